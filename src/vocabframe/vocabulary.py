@@ -1,0 +1,111 @@
+"""The whole rule: count the tokens, rank the types, cut the ranking, number what is left.
+
+records   b a b c        counts   b 2     entries   0 <pad> ... 3 <eos>
+                                  a 1               4 b
+                                  c 1               5 a        (max_size 6 excludes c)
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from types import MappingProxyType
+
+import polars as pl
+
+from vocabframe.config import VocabularyConfig
+
+ORDERING = "reserved first, then count descending, then text ascending by code point"
+EXTENDED_ORDERING = (
+    "the parent's entries first, then count descending, then text ascending by code point"
+)
+
+IS_BLANK = pl.col("text").str.strip_chars() == ""
+
+
+def count_records(records: pl.DataFrame) -> pl.DataFrame:
+    """Token records (text, kind) to counts (text, kind, count)."""
+    return merge_counts([records.select("text", "kind", count=pl.lit(1, pl.UInt64))])
+
+
+def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Sum frames of (text, count) by text. `kind` and `documents` come along where present."""
+    counts = pl.concat(parts)
+    kind = pl.col("kind")
+    agreed = pl.when((kind.min() == kind.max()) & (kind.null_count() == 0)).then(kind.min())
+    return counts.group_by("text").agg(
+        agreed if name == "kind" else pl.col(name).cast(pl.UInt64).sum()
+        for name in counts.columns
+        if name != "text"
+    )
+
+
+def rank(counts: pl.DataFrame) -> pl.DataFrame:
+    """Count descending, then text ascending. UTF-8 sorts in the order of its code points."""
+    return counts.sort("count", "text", descending=[True, False])
+
+
+def choose_entries(
+    ranking: Iterable[pl.DataFrame],
+    config: VocabularyConfig,
+    *,
+    documents: int = 0,
+    parent: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """Ranked counts, in one or more slices, to entries (id, text, count, kind, reserved).
+
+    `documents` is the number of documents in the corpus. A `parent`'s entries keep their IDs.
+    """
+    fixed = pl.DataFrame({"text": config.reserved, "kind": None}, {"text": str, "kind": str})
+    fixed = fixed if parent is None else parent.select("text", "kind")
+    is_fixed = pl.col("text").is_in(fixed["text"].implode())
+    eligible = pl.all_horizontal(limits(config, documents).values())
+
+    room, non_blank, seen, chosen = config.max_size - len(fixed), 0, [], []
+    for counts in ranking:
+        seen.append(counts.filter(is_fixed))
+        chosen.append(counts.clear() if not room else counts.filter(eligible, ~is_fixed).head(room))
+        room -= len(chosen[-1])
+        if config.coverage is not None:
+            non_blank += _non_blank_tokens(counts)
+
+    held, ordinary = pl.concat(seen), pl.concat(chosen)
+    if config.coverage is not None and config.coverage < 1:
+        missing = math.ceil(_exact(config.coverage) * non_blank) - _non_blank_tokens(held)
+        covers = pl.when(IS_BLANK).then(0).otherwise("count")
+        ordinary = ordinary.filter(covers.cum_sum() - covers < max(missing, 0))
+
+    first = fixed.join(held.drop("kind"), on="text", how="left", maintain_order="left")
+    return pl.concat([first.fill_null(0), ordinary], how="diagonal").select(
+        pl.int_range(pl.len(), dtype=pl.UInt32).alias("id"),
+        "text",
+        "count",
+        "kind",
+        (pl.int_range(pl.len()) < len(config.reserved)).alias("reserved"),
+        pl.col("^documents$"),
+    )
+
+
+def limits(config: VocabularyConfig, documents: int) -> dict[str, pl.Expr]:
+    """By setting, what a type must meet wherever it stands in the ranking."""
+    met = {"min_count": pl.col("count") >= config.min_count}
+    if config.min_docs is not None:
+        met["min_docs"] = pl.col("documents") >= config.min_docs
+    if config.max_doc_share is not None:
+        most = math.floor(_exact(config.max_doc_share) * documents)
+        met["max_doc_share"] = pl.col("documents") <= most
+    return met
+
+
+def mappings(entries: pl.DataFrame) -> tuple[Mapping[str, int], Mapping[int, str]]:
+    """Token to ID and ID to token: exact inverses, both read-only."""
+    by_id = dict(entries.select("id", "text").iter_rows())
+    return MappingProxyType({text: i for i, text in by_id.items()}), MappingProxyType(by_id)
+
+
+def _non_blank_tokens(counts: pl.DataFrame) -> int:
+    return int(counts.filter(~IS_BLANK)["count"].sum())
+
+
+def _exact(share: float) -> Fraction:
+    """The share as it was written: 0.07 of 100 is 7, though the floats multiply to more."""
+    return Fraction(str(share))
