@@ -1,0 +1,95 @@
+"""Documents in batches of a size that suits counting, whatever the size of their sources."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from vocabframe.hashing import buffers
+
+BLOCK = 2 * 2**20  # bytes read and counted at a time
+
+# Where a long document may be cut: before an ASCII blank that follows a non-blank, only before
+# such a U+0020, or nowhere.
+Cut = Literal["blank", "space", "never"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Valid UTF-8 from a document that comes in parts."""
+
+    data: bytes
+    more: bool
+
+
+# What a format's reader yields: one whole document, an array of them, or a part of one.
+Piece = bytes | pa.Array | Part
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole documents, or a single part of a long one."""
+
+    texts: pa.Array  # large_string, no nulls
+    first: int = 0  # the index in the corpus of the first text's document
+    more: bool = False  # the next batch goes on with this document
+
+    def frame(self) -> pl.DataFrame:
+        """(document, text)"""
+        numbers = np.arange(self.first, self.first + len(self.texts), dtype=np.uint64)
+        return pl.DataFrame({"document": numbers, "text": pl.Series(self.texts)})
+
+
+def as_texts(documents: list[bytes]) -> pa.Array:
+    """A large_string array of bytes that are not checked again."""
+    return pa.array(documents, pa.large_binary()).view(pa.large_string())
+
+
+def pack(pieces: Iterable[Piece]) -> Iterator[Batch]:
+    first, size = 0, 0
+    arrays: list[pa.Array] = []
+    loose: list[bytes] = []
+
+    def gather() -> None:
+        if loose:
+            arrays.append(as_texts(loose))
+            loose.clear()
+
+    def flush() -> Iterator[Batch]:
+        nonlocal first, size
+        gather()
+        if arrays:
+            texts = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
+            arrays.clear()
+            yield Batch(texts, first)
+            first, size = first + len(texts), 0
+
+    for piece in pieces:
+        if isinstance(piece, Part):
+            yield from flush()
+            yield Batch(as_texts([piece.data]), first, piece.more)
+            first += not piece.more
+        elif isinstance(piece, bytes):
+            loose.append(piece)
+            size += len(piece) + 8
+        else:
+            for texts in _slices(piece):
+                gather()
+                arrays.append(texts)
+                size += texts.nbytes
+                if size >= BLOCK * 0.75:
+                    yield from flush()
+        if size >= BLOCK * 0.75:
+            yield from flush()
+    yield from flush()
+
+
+def _slices(texts: pa.Array) -> Iterator[pa.Array]:
+    offsets, start = buffers(texts)[1], 0
+    while start < len(texts):
+        end = min(int(np.searchsorted(offsets, offsets[start] + BLOCK)), len(texts))
+        yield texts[start:end]
+        start = end

@@ -1,0 +1,82 @@
+"""Any encoding to UTF-8. Bad bytes stay bad, for each format to judge document by document."""
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+
+SNIFF = 8192  # how far "early" reaches
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark begins it
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# What cannot be decoded becomes byte 0xFF, which no UTF-8 holds.
+codecs.register_error("vocabframe", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+def peek(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes, and the blocks with nothing taken from them."""
+    rest = iter(blocks)
+    head: list[bytes] = []
+    failure: list[Exception] = []
+    missing = size
+    try:
+        while missing > 0 and (block := next(rest, None)) is not None:
+            head.append(block)
+            missing -= len(block)
+    except Exception as error:  # belongs after the blocks that came before it
+        failure.append(error)
+
+    def again() -> Iterator[bytes]:
+        yield from head
+        if failure:
+            raise failure[0]
+        yield from rest
+
+    return b"".join(block[:size] for block in head)[:size], again()
+
+
+def detect(head: bytes, named: str | None) -> tuple[str, int]:
+    """The encoding and the length of its byte-order mark. A mark outranks `--encoding`."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding, len(mark)
+    name = codecs.lookup(named or "utf-8").name.removesuffix("-sig")
+    if name in ("utf-8", "utf-16") and b"\0" in head and (named is None or name == "utf-16"):
+        name = next((e for e in ("utf-16-le", "utf-16-be") if _reads_as_text(head, e)), name)
+    return (f"{name}-le" if name in ("utf-16", "utf-32") else name), 0
+
+
+def _reads_as_text(head: bytes, encoding: str) -> bool:
+    """Real UTF-16 has no controls, and even in other scripts a fair share of ASCII."""
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(head, final=len(head) < SNIFF)
+    except UnicodeDecodeError:
+        return False
+    plain = sum(character.isascii() for character in text)
+    controls = re.search("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f-\x9f\ufffe\uffff]", text)
+    return not controls and plain >= max(min(3, len(text)), len(text) / 10)
+
+
+def is_binary(head: bytes, encoding: str) -> bool:
+    return b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
+
+
+def to_utf8(blocks: Iterable[bytes], encoding: str, mark: int) -> Iterator[bytes]:
+    def unmarked(skip: int) -> Iterator[bytes]:
+        for block in blocks:
+            if len(block) > skip:
+                yield block[skip:]
+            skip = max(skip - len(block), 0)
+
+    if encoding == "utf-8":
+        yield from unmarked(mark)
+        return
+    decoder = codecs.getincrementaldecoder(encoding)("vocabframe")
+    for block in itertools.chain(unmarked(mark), [b""]):
+        if text := decoder.decode(block, final=not block):
+            yield text.encode("utf-8", "surrogateescape")

@@ -1,0 +1,144 @@
+"""Plain text: a file as one document, or each line as one."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from vocabframe.corpus.batches import Cut, Part, Piece, as_texts
+from vocabframe.corpus.reading import Reading, is_utf8, line_ends
+
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+def read_document(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
+    """One document, in parts if it is long. A bad part ends it."""
+    line, held, parts = reading.first_line, None, 0
+    for data in _parts(blocks, reading):
+        if held is not None:
+            line += _count_lines(held)
+        if data is None:
+            reading.reject_long(line, "document" if reading.cut == "never" else "unbroken run")
+            return
+        if not is_utf8(data) and (data := _repaired(data, line, reading)) is None:
+            return
+        if held is not None:
+            yield Part(held, more=True)
+        held, parts = data, parts + 1
+    yield Part(held or b"", more=False) if parts > 1 else held or b""
+
+
+def _repaired(data: bytes, line: int, reading: Reading) -> bytes | None:
+    # Line by line, so that the lines on record do not depend on where the parts were cut.
+    lines = []
+    for number, text in enumerate(data.splitlines(keepends=True), line):
+        if (valid := reading.checked(text, number)) is None:
+            return None
+        lines.append(valid)
+    return b"".join(lines)
+
+
+def _parts(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | None]:
+    """Blocks cut again where `reading.cut` allows. None stands for a run past the limit."""
+    limit = reading.config.max_record_size
+    pending: list[bytes] = []
+    size = 0
+    for block in blocks:
+        # A small file is not searched at all.
+        if size + len(block) > reading.block:
+            if len(pending) == 1 and (at := last_cut(pending[0], reading.cut)):
+                yield pending[0][:at]
+                pending, size = [pending[0][at:]], size - at
+            before = pending[-1][-4:] if pending else b""
+            if size + len(block) > limit:
+                cuts = _cuts(before + block, len(before), reading.cut)
+                if size + min(cuts, default=len(before + block)) - len(before) > limit:
+                    yield None
+                    return
+            if at := last_cut(before + block, reading.cut, len(before)):
+                yield b"".join([*pending, block[: at - len(before)]])
+                pending, size, block = [], 0, block[at - len(before) :]
+        pending.append(block)
+        size += len(block)
+    if pending:
+        yield b"".join(pending)
+
+
+def last_cut(data: bytes, cut: Cut, start: int = 0) -> int:
+    """The last place from `start` on where text may be cut, or 0."""
+    near = max(start, len(data) - 1024)
+    return next(_cuts(data, near, cut), 0) or next(_cuts(data, start, cut), 0)
+
+
+def _cuts(data: bytes, start: int, cut: Cut) -> Iterator[int]:
+    """Places to cut, the last first."""
+    if cut == "never":
+        return
+    start = max(start, 1)
+    codes = np.frombuffer(data, np.uint8)[start - 1 :]
+    blank = (codes == 32) | ((codes >= 9) & (codes <= 13))
+    wanted = blank if cut == "blank" else codes == 32
+    for at in np.flatnonzero(wanted[1:] & ~blank[:-1])[::-1] + start:
+        before = data[max(at - 4, 0) : at].decode(errors="replace")[-1]
+        # Fewer than four bytes might be the end of a blank that began in an earlier block.
+        if not before.isspace() and (at >= 4 or before != "\ufffd"):
+            yield int(at)
+
+
+def _count_lines(data: bytes) -> int:
+    if b"\r" in data:
+        return line_ends(data)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+
+
+def line_blocks(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int, bytes]]:
+    """(number of the first line, whole lines with their ends). Overlong lines are rejected."""
+    line, size, dropping = reading.first_line, 0, False
+    pending: list[bytes] = []
+    for block in _whole_line_ends(blocks):
+        first = _LINE_END.search(block)
+        run = first.start() if first else len(block)
+        if not dropping and size + run > reading.config.max_record_size:
+            reading.reject_long(line)
+            pending, size, dropping = [], 0, True
+        if dropping:
+            if not first:
+                continue
+            block, line, dropping = block[first.end() :], line + 1, False
+        if end := max(block.rfind(b"\n"), block.rfind(b"\r")) + 1:
+            lines = b"".join([*pending, block[:end]])
+            yield line, lines
+            line += _count_lines(lines)
+            pending, size = [], 0
+        pending.append(block[end:])
+        size += len(block) - end
+    if size:
+        yield line, b"".join(pending)
+
+
+def _whole_line_ends(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, with no CRLF across two blocks."""
+    held = b""
+    for block in blocks:
+        block = held + block
+        held = b"\r" if block.endswith(b"\r") else b""
+        yield block.removesuffix(held)
+    yield held
+
+
+def with_lf(lines: bytes) -> bytes:
+    """Lines joined by LF, with none after the last."""
+    if b"\r" in lines:
+        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return lines.removesuffix(b"\n")
+
+
+def read_lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
+    for first, block in line_blocks(blocks, reading):
+        if is_utf8(block):
+            yield pc.split_pattern(as_texts([with_lf(block)]), "\n").flatten()
+            continue
+        for number, line in enumerate(block.splitlines(), first):
+            if (valid := reading.checked(line, number)) is not None:
+                yield valid

@@ -1,0 +1,91 @@
+"""The one way in which every command reads a corpus."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from vocabframe.config import ReadConfig, StrPath
+from vocabframe.corpus.batches import Batch, Cut, Piece, pack
+from vocabframe.corpus.files import read_file
+from vocabframe.corpus.manifest import SourceRecord, manifest_frame, tell_losses
+from vocabframe.corpus.memory import read_memory
+from vocabframe.corpus.reading import Reading
+from vocabframe.corpus.sources import Source, find_sources
+from vocabframe.display import some
+from vocabframe.errors import CorpusError
+
+# Paths, globs and URLs; a frame, table or data set; or an iterable of documents.
+CorpusSource = StrPath | Iterable[Any] | pl.DataFrame | pl.LazyFrame
+
+
+@dataclass
+class Corpus:
+    """Files, or else `documents` that are already in memory. `records` fills as they are read."""
+
+    sources: Sequence[Source]
+    config: ReadConfig
+    documents: Any = None
+    records: list[SourceRecord] = field(default_factory=list)
+
+    @property
+    def size(self) -> int | None:
+        """The bytes to read, or None if the corpus can be read only once and by this process."""
+        sizes = [source.size for source in self.sources]
+        known = [size for size in sizes if size is not None]
+        return sum(known) if self.documents is None and len(known) == len(sizes) else None
+
+    def batches(self, cut: Cut, advance: Callable[[int], None] | None = None) -> Iterator[Batch]:
+        """The documents in manifest order. `advance` hears of the bytes as they are read."""
+        self.records = []
+        return pack(self._pieces(cut, advance))
+
+    def manifest(self) -> pl.DataFrame:
+        """What was read, once it all has been. Tells the user of anything left out."""
+        if all(record.status == "ignored" for record in self.records):
+            passed = some([f"{record.path} ({record.reason})" for record in self.records])
+            raise CorpusError(f"No file to read. Passed over: {passed}. Name a file to read it.")
+        manifest = manifest_frame(self.records)
+        tell_losses(manifest)
+        return manifest
+
+    def _pieces(self, cut: Cut, advance: Callable[[int], None] | None) -> Iterator[Piece]:
+        if self.documents is not None:
+            self.records.append(SourceRecord("<documents>"))
+            yield from read_memory(self.documents, Reading(self.records[-1], self.config), advance)
+        for source in self.sources:
+            self.records.append(SourceRecord(source.path))
+            yield from read_file(source, Reading(self.records[-1], self.config, cut), advance)
+
+
+def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus:
+    """Find the sources. `options` are `CorpusOptions`, perhaps among others."""
+    config, manifest = ReadConfig.pick(options), options.get("manifest")
+    names = [] if source is None else _as_paths(source)
+    if names is None:
+        if manifest is not None:
+            raise CorpusError("A manifest lists files. Give it or the documents, not both.")
+        return Corpus([], config, source)
+    if not names and manifest is None:
+        raise CorpusError("No source was given. Name a file, a folder or a glob, or a --manifest.")
+    return Corpus(find_sources(names, manifest), config)
+
+
+def _as_paths(source: Any) -> list[StrPath] | None:
+    """The paths, or None for documents. Strings in a list could be either."""
+    if isinstance(source, str | os.PathLike):
+        return [source]
+    if not isinstance(source, list | tuple):
+        return None
+    if not all(isinstance(item, str | os.PathLike) for item in source):
+        return None
+    if not source or any(isinstance(item, os.PathLike) for item in source):
+        return list(source)
+    exists = [item == "-" or os.path.exists(item) for item in source[:1000]]
+    unbroken = [not re.search(r"\s", item) for item in source[:1000]]
+    shaped = [bool(re.search(r"[/*]|\.\w+$", item)) for item in source[:1000]]
+    votes = sum(e or (u and s) for e, u, s in zip(exists, unbroken, shaped, strict=True))
+    return list(source) if 2 * votes >= len(exists) or (any(exists) and all(unbroken)) else None

@@ -1,0 +1,86 @@
+"""The reading of one source: its record, and what `--on-error` does with a bad document."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from vocabframe.config import ReadConfig
+from vocabframe.corpus import batches
+from vocabframe.corpus.batches import Cut, as_texts
+from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.errors import CorpusError
+
+_REPLACEMENT = "\ufffd"
+
+
+@dataclass
+class Reading:
+    record: SourceRecord
+    config: ReadConfig
+    cut: Cut = "never"
+    encoding: str = "utf-8"
+    unit: str = "line"  # what the numbers in messages count
+    first_line: int = 1
+    fields: tuple[str, ...] = ()  # once they are settled
+
+    @property
+    def block(self) -> int:
+        # No larger than a record may be, so that only records across blocks need measuring.
+        return min(batches.BLOCK, self.config.max_record_size)
+
+    def reject(self, line: int | None, problem: str, advice: str) -> None:
+        """Stop at a bad document, or count it as skipped."""
+        where = f"{self.unit} {line}: " if line else ""
+        if self.config.on_error == "fail":
+            raise CorpusError(
+                f"{self.record.path}{', ' if line else ': '}{where}{problem}. "
+                f"{advice}, or pass --on-error skip."
+            )
+        self.record.skipped_documents += 1
+        self.record.lines += [line] if line else []
+        self.record.note("partial", where + problem)
+
+    def reject_long(self, line: int | None, what: str = "record") -> None:
+        limit = self.config.max_record_size
+        size = f"{limit >> 20} MiB" if limit % 2**20 == 0 else f"{limit:,} bytes"
+        advice = "Pass --per-line, raise" if what == "document" else "Raise"
+        self.reject(line, f"one {what} is longer than {size}", f"{advice} --max-record-size")
+
+    def checked(self, data: bytes, line: int) -> bytes | None:
+        """Valid UTF-8, repaired if so asked, or None for a document that is skipped."""
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            if self.encoding == "utf-8":
+                problem = f"byte 0x{data[error.start]:02X} is not UTF-8"
+            else:
+                problem = f"some bytes are not {self.encoding}"
+        else:
+            return data
+        if self.config.on_error != "replace":
+            self.reject(line, problem, "Name its encoding, as in --encoding cp1252")
+            return None
+        text = data.decode(errors="replace")
+        self.replaced(line, text.count(_REPLACEMENT) - data.count(_REPLACEMENT.encode()), problem)
+        return text.encode()
+
+    def replaced(self, line: int, characters: int, problem: str) -> None:
+        self.record.replacements += characters
+        if self.record.lines[-1:] != [line]:
+            self.record.lines.append(line)
+        self.record.note("replaced", f"{self.unit} {line}: {problem}")
+
+
+def line_ends(data: bytes) -> int:
+    ends = data.count(b"\n")
+    return ends + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else ends
+
+
+def is_utf8(data: bytes | pa.Array) -> bool:
+    if isinstance(data, bytes) and data.isascii():
+        return True
+    try:
+        (as_texts([data]) if isinstance(data, bytes) else data).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
