@@ -1,0 +1,55 @@
+"""How much memory counting may use."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from vocabframe.config import RunConfig
+
+# Grouping or sorting a frame takes several times its size, beside what the libraries hold.
+_OVERHEAD = 10
+_BATCH = 12 * 2**20  # of the budget, for each thread
+_ROW = 24  # bytes that a row takes beside its text: a string view and a count
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`size` bytes of counts may be held; what goes past that is spilled into `folder`."""
+
+    size: int
+    folder: str | None = None
+
+    @property
+    def threads(self) -> int:
+        """Every core, unless the batches in flight would then take more than the counts."""
+        return min(pl.thread_pool_size(), max(self.size // _BATCH, 2))
+
+    @classmethod
+    def of(cls, run: RunConfig) -> "Budget":
+        limit = run.memory_limit or available_memory() // 2
+        folder = None if run.work_dir is None else os.path.abspath(run.work_dir)
+        return cls(max(limit // _OVERHEAD, 2**12), folder)
+
+
+def size_of(counts: pl.DataFrame) -> int:
+    text = counts["text"].str.len_bytes().cast(pl.UInt64).sum()
+    return int(text) + len(counts) * (_ROW + 8 * (counts.width - 2))
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """The machine's memory, or less if a control group says so."""
+    limits = [8 * 2**30]
+    with suppress(AttributeError, ValueError, OSError):
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    groups = [Path("/")]
+    with suppress(OSError):
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+        groups += [Path(line.split(":", 2)[-1]) for line in lines]
+    for group in {str(above).lstrip("/") for own in groups for above in (own, *own.parents)}:
+        for name in (f"{group}/memory.max", f"memory/{group}/memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):
+                limits.append(int(Path(f"{root}/sys/fs/cgroup/{name}").read_text()))
+    return min(limits)

@@ -1,0 +1,74 @@
+"""Chooses the way to count a corpus. Every way gives the same counts."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import polars as pl
+
+from vocabframe.config import RunConfig, identity
+from vocabframe.corpus import Corpus
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.store import CountStore
+from vocabframe.engine.tally import Tally
+from vocabframe.engine.threads import count_batches, in_threads, no_counts
+from vocabframe.errors import notify
+from vocabframe.progress import Progress
+
+
+def count_types(
+    corpus: Corpus, tally: Tally, run: RunConfig, work: dict[str, int]
+) -> Iterator[pl.DataFrame]:
+    """(text, count) in frames that share no text.
+
+    By the time the last is out, `corpus.records` is whole, and `work` tells of any shards.
+    """
+    budget = Budget.of(run)
+    sharded = run.work_dir is not None or run.ray is not None
+    if sharded and corpus.size is None:
+        notify("pipes and documents in memory are counted in one go, not resumed or sent to Ray")
+    with Progress(corpus.size, shown=run.progress) as progress:
+        if sharded and corpus.size is not None:
+            yield no_counts(tally)
+            yield from _count_shards(corpus, tally, run, progress, work)
+        else:
+            store = CountStore(budget)
+            count_batches(corpus.batches(tally.cut, progress.advance), tally, store, budget)
+            yield from store.parts()
+
+
+def _count_shards(
+    corpus: Corpus, tally: Tally, run: RunConfig, progress: Progress, work: dict[str, int]
+) -> Iterator[pl.DataFrame]:
+    # Imported here, so that a plain build does not pay for them.
+    from vocabframe.engine.behaviour import behaviour
+    from vocabframe.engine.cluster import join_cluster
+    from vocabframe.engine.shards import Job, plan
+    from vocabframe.engine.work import WorkDir
+
+    budget, folder = Budget.of(run), None
+    if budget.folder is not None:
+        settings = {"tally": tally.settings, "read": corpus.config.as_json(), "with": behaviour()}
+        folder = WorkDir(Path(budget.folder), identity(settings))
+    job = Job(tally, corpus.config, budget, folder)
+    finished = []
+    with (
+        folder.claim() if folder else nullcontext(),
+        nullcontext() if run.ray is None else join_cluster(run.ray) as cluster,
+    ):
+        planned = plan(corpus.sources, job, cluster.map if cluster else in_threads)
+        if cluster:
+            finished, parts = cluster.count(planned.shards, job, progress.advance)
+        else:
+            store = CountStore(budget)
+            for shard in planned.shards:
+                records, counts, reused = job.count(shard, progress.advance)
+                finished.append((shard, records, reused))
+                for part in counts:
+                    store.add(part)
+            parts = store.parts()
+        corpus.records = planned.records((shard, records) for shard, records, _ in finished)
+        work["shards"] = len(finished)
+        work["reused_shards"] = sum(reused for *_, reused in finished)
+        work["counted_bytes"] = sum(shard.size for shard, _, reused in finished if not reused)
+        yield from parts

@@ -1,0 +1,99 @@
+"""The scanner as a tally: the same tokens as `scan.scan`, found on distinct chunks only."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.compute as pc
+
+from vocabframe import scan
+from vocabframe.config import ScanConfig
+from vocabframe.corpus import Batch, Cut
+from vocabframe.engine.chunks import Mask, batch_bytes, count_runs, cut_runs
+from vocabframe.hashing import buffers
+
+
+@dataclass(frozen=True)
+class ScanTally:
+    config: ScanConfig
+    documents: bool = False  # also count the documents that hold each type
+
+    @cached_property
+    def cut(self) -> Cut:
+        return "blank" if scan.stops_at_blanks(self.config) else "never"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.as_json() | ({"documents": True} if self.documents else {})
+
+    def kind(self) -> pl.Expr:
+        return scan.kind(self.config)
+
+    def chunks(self, batch: Batch) -> pl.DataFrame:
+        if self.documents:
+            return self._types_with_documents(batch)
+        if self.cut == "never":  # whole documents hardly repeat, and are too large to hold on to
+            whole = batch.frame().select("text", count=pl.lit(1, pl.UInt64))
+            return self._tokens(whole).group_by("text").agg(pl.col("count").sum())
+        return count_runs(batch, self._starts(batch))
+
+    def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        return chunks if self.documents or self.cut == "never" else self._tokens(chunks)
+
+    def _starts(self, batch: Batch) -> Mask:
+        """Where runs of what may be inside a token meet runs of the ASCII around it."""
+        codes = batch_bytes(batch)
+        if self.cut == "never":
+            inside = np.ones(len(codes), np.bool_)
+        elif self.config.pattern is not None or self.config.scanner == "whitespace":
+            inside = (codes != 32) & (codes - 9 > 4)
+        else:
+            wide = codes > 127
+            inside = wide | ((codes | 32) - 97 < 26) | (codes - 48 < 10) | (codes == ord("'"))
+            # A mark may sit on any symbol.
+            inside[:-1] |= wide[1:] & (codes[:-1] != 32) & (codes[:-1] - 9 > 4)
+            if self.config.lowercase:  # a final sigma is told by looking past these
+                for character in b".:^`":
+                    inside |= codes == character
+        starts = np.empty_like(inside)
+        np.not_equal(inside[1:], inside[:-1], out=starts[1:])
+        return starts
+
+    def _tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """A row for each token of each chunk, with the chunk's count and other columns."""
+        text, config = pl.col("text"), self.config
+        chunks = chunks.with_columns(scan.prepare(text, config))
+        aside = chunks.clear()
+        if config.pattern is not None:
+            rest = text.str.replace_all(config.pattern, "").str.len_chars().cast(pl.UInt64)
+            aside = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
+        elif config.scanner == "default":
+            # Most chunks are one word, and matching is much faster than extracting.
+            is_word = chunks["text"].str.contains(rf"^{scan.LETTER}+$")
+            aside, chunks = chunks.filter(is_word), chunks.filter(~is_word)
+        found = chunks.with_columns(scan.tokens(text, config)).explode("text")
+        return pl.concat([aside.filter(pl.col("count") > 0), found.filter(text != "")])
+
+    def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
+        """(text, count, documents)"""
+        runs, offsets = cut_runs(batch, self._starts(batch))
+        coded = pc.dictionary_encode(runs)
+        lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
+        places = pl.DataFrame(
+            {"chunk": pl.Series(coded.indices), "document": np.arange(len(lengths)).repeat(lengths)}
+        )
+        distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_columns(
+            chunk=pl.int_range(pl.len(), dtype=pl.Int32), count=pl.lit(1, pl.UInt64)
+        )
+        return (
+            places.group_by("chunk", "document")
+            .agg(times=pl.len().cast(pl.UInt64))
+            .join(self._tokens(distinct), on="chunk")
+            .group_by("text")
+            .agg(
+                count=(pl.col("count") * pl.col("times")).sum(),
+                documents=pl.col("document").n_unique().cast(pl.UInt64),
+            )
+        )

@@ -1,0 +1,57 @@
+"""Frames set aside on disk, in a file that has no name and so cannot be left behind."""
+
+import io
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+import pyarrow as pa
+
+from vocabframe.errors import ArtifactError
+
+Place = tuple[int, int]  # offset and length
+
+
+class SpillFile:
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        with self._guard():
+            if folder:
+                os.makedirs(folder, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
+
+    def write(self, frame: pl.DataFrame) -> Place:
+        table, sink = frame.to_arrow(), pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+            writer.write_table(table)
+        data = memoryview(sink.getvalue())
+        with self._guard():
+            place = self._file.seek(0, io.SEEK_END), len(data)
+            while data:
+                data = data[self._file.write(data) :]
+        return place
+
+    def read(self, place: Place) -> pl.DataFrame:
+        with self._guard():
+            self._file.seek(place[0])
+            data = self._file.read(place[1])
+        return pl.DataFrame(pa.ipc.open_stream(data).read_all())
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except OSError as error:
+            raise ArtifactError(
+                f"Counts cannot spill to {self._folder or tempfile.gettempdir()}: "
+                f"{error.strerror}. Free some space, raise --memory-limit, or pass a --work-dir "
+                "on a larger disk."
+            ) from error

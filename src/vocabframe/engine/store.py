@@ -1,0 +1,80 @@
+"""Sums counts exactly within a budget: in memory while they fit, by partition on disk beyond."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import polars as pl
+
+from vocabframe.engine.budget import Budget, size_of
+from vocabframe.engine.spill import Place, SpillFile
+from vocabframe.vocabulary import merge_counts
+
+PARTITIONS = 64
+_MERGE_AT = 32 * 2**20
+
+
+def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
+    """A text always falls in the same part. Empty parts are left out."""
+    keyed = counts.with_columns(part=pl.col("text").hash(seed) % parts)
+    found = keyed.partition_by("part", as_dict=True, include_key=False)
+    return {key[0]: frame for key, frame in found.items()}
+
+
+def compact(counts: pl.DataFrame) -> pl.DataFrame:
+    """A copy that lets go of the text of all the rows that were filtered or merged away."""
+    return pl.DataFrame(counts.to_arrow())
+
+
+class CountStore:
+    def __init__(self, budget: Budget, level: int = 1) -> None:
+        self._budget, self._level = budget, level
+        self._held: list[pl.DataFrame] = []
+        self._size = self._merged = 0
+        self._file: SpillFile | None = None
+        self._spilled: dict[int, list[Place]] = defaultdict(list)
+
+    @property
+    def has_spilled(self) -> bool:
+        return self._file is not None
+
+    def add(self, counts: pl.DataFrame) -> None:
+        """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
+        size = size_of(counts)
+        if self._size + size > min(self._budget.size, self._merged * 3 // 2 + _MERGE_AT):
+            self._merge()
+        self._held.append(counts)
+        self._size += size
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """The sums, in frames that share no text. It empties the store."""
+        if self._file is None:
+            if self._held:
+                yield merge_counts(self._take())
+            return
+        self._spill(merge_counts(self._take()))
+        for places in self._spilled.values():
+            # A partition that is itself too large is partitioned again, by another hash.
+            inner = CountStore(self._budget, self._level + 1)
+            for place in places:
+                inner.add(self._file.read(place))
+            yield from inner.parts()
+        self._file.close()
+
+    def _take(self) -> list[pl.DataFrame]:
+        held, self._held, self._size, self._merged = self._held, [], 0, 0
+        return held
+
+    def _merge(self) -> None:
+        if not self._held:
+            return
+        merged = merge_counts(self._take())
+        size = size_of(merged)
+        if size > self._budget.size // 2 and len(merged) > PARTITIONS:
+            self._spill(merged)
+        else:
+            self._held, self._size, self._merged = [compact(merged)], size, size
+
+    def _spill(self, counts: pl.DataFrame) -> None:
+        self._file = self._file or SpillFile(self._budget.folder)
+        for index, part in partition(counts, PARTITIONS, self._level).items():
+            self._spilled[index].append(self._file.write(part))

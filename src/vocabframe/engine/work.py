@@ -1,0 +1,163 @@
+"""The work folder: finished shards, each named by its own SHA-256 and tied to its sources'."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vocabframe.corpus.litter import METADATA_KEY, WORK_MARKER
+from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.corpus.sources import Source
+from vocabframe.corpus.streams import fingerprint
+from vocabframe.errors import ArtifactError, CorpusError, notify
+from vocabframe.locking import locked
+
+_SHARD = "[0-9a-f]" * 64 + ".shard"
+_PARTIAL = "[0-9a-f]" * 32 + ".partial"
+
+
+@dataclass(frozen=True)
+class WorkDir:
+    folder: Path
+    settings_id: str  # shards made under other settings are left alone
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Hold the folder against other builds, and clear what a killed one left half written."""
+        with self._writing():
+            self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder, tell=True):
+            with self._writing():
+                (self.folder / WORK_MARKER).touch()
+                for partial in self.folder.glob(_PARTIAL):
+                    partial.unlink(missing_ok=True)
+            yield
+
+    def reusable(
+        self, units: Sequence[Source], mapper: Callable[[Any, Any], Iterable[Any]]
+    ) -> dict[str, list[int]]:
+        """Kept shards whose sources are all among `units` and unchanged, with their indexes."""
+        free = defaultdict(list)
+        for index, unit in enumerate(units):
+            free[_key(unit)].append(index)
+        names = sorted(path.name for path in self.folder.glob(_SHARD))
+        about = {name: found for name in names if (found := self._about(name))}
+        matching = [name for name in about if all(key in free for key in about[name]["units"])]
+        checks = [
+            ([units[free[key][0]] for key in about[name]["units"]], about[name]["records"])
+            for name in matching
+        ]
+        reused = {}
+        for name, unchanged in zip(matching, mapper(_unchanged, checks), strict=True):
+            keys = about[name]["units"]
+            if not unchanged:
+                (self.folder / name).unlink(missing_ok=True)
+            elif all(len(free[key]) >= count for key, count in Counter(keys).items()):
+                reused[name] = [free[key].pop(0) for key in keys]
+        return reused
+
+    def read(self, name: str) -> tuple[list[SourceRecord], Iterator[pl.DataFrame]] | None:
+        """A kept shard, or None if it is not to the byte what was written."""
+        path = self.folder / name
+        if _digest(path) != path.stem or not (about := self._about(name)):
+            self._discard(name)
+            return None
+        return [SourceRecord(**record) for record in about["records"]], _counts(path)
+
+    def keep(
+        self,
+        units: Sequence[Source],
+        records: list[SourceRecord],
+        counts: Iterable[pl.DataFrame],
+        schema: pa.Schema,
+    ) -> Iterator[pl.DataFrame]:
+        """Store a finished shard, and give its counts back."""
+        about = {
+            "settings_id": self.settings_id,
+            "units": [_key(unit) for unit in units],
+            "records": [asdict(record) for record in records],
+        }
+        partial = self.folder / f"{uuid.uuid4().hex}.partial"
+        with self._writing():
+            try:
+                schema = schema.with_metadata({METADATA_KEY: json.dumps(about)})
+                with pq.ParquetWriter(partial, schema, use_dictionary=False) as writer:
+                    for part in counts:
+                        writer.write_table(part.to_arrow(), 2**17)
+                path = self.folder / f"{_digest(partial)}.shard"
+                os.replace(partial, path)
+            finally:
+                partial.unlink(missing_ok=True)
+        return _counts(path)
+
+    def _about(self, name: str) -> dict[str, Any] | None:
+        try:
+            about: dict[str, Any] = json.loads(
+                pq.read_schema(self.folder / name).metadata[METADATA_KEY]
+            )
+            if about["settings_id"] != self.settings_id:
+                return None
+            pairs = zip(about["units"], about["records"], strict=True)
+            if all(isinstance(key, str) and SourceRecord(**record) for key, record in pairs):
+                return about
+        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+            pass
+        self._discard(name)
+        return None
+
+    def _discard(self, name: str) -> None:
+        notify(f"{self.folder / name} is damaged, so its sources are counted again")
+        (self.folder / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ArtifactError(
+                f"The work folder {self.folder} cannot be written: {error.strerror or error}. "
+                "Mend that and run the same command again; finished shards are kept."
+            ) from error
+
+
+def _key(unit: Source) -> str:
+    """All that decides how a unit is read, its content apart."""
+    return json.dumps([unit.path, unit.named, unit.ignored, unit.span and astuple(unit.span)])
+
+
+def _unchanged(check: tuple[list[Source], list[dict[str, Any]]]) -> bool:
+    """Content is hashed again, since sizes and times can stay the same through an edit."""
+    for unit, record in zip(*check, strict=True):
+        try:
+            if unit.ignored:
+                continue
+            now = unit.sha256 if unit.span else fingerprint(unit)
+        except (OSError, CorpusError):
+            return False
+        if now != record["sha256"] or unit.sha256 not in (None, now):
+            return False
+    return True
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except FileNotFoundError:
+        return None
+
+
+def _counts(path: Path) -> Iterator[pl.DataFrame]:
+    with pq.ParquetFile(path) as file:
+        for index in range(file.num_row_groups):
+            yield pl.DataFrame(file.read_row_group(index))
