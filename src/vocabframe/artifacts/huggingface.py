@@ -1,0 +1,99 @@
+"""A frequency vocabulary as a WordLevel tokenizer.json that scans as we do."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.artifacts.result import Vocabulary, file_bytes, scan_config
+from vocabframe.config import ScanConfig
+from vocabframe.display import quote
+from vocabframe.errors import ArtifactError
+
+# tokenizers lowers one character at a time, and so knows no final sigma.
+_CASED = r"[\p{Cased}&&\P{Case_Ignorable}]"
+_FINAL_SIGMA = rf"{_CASED}\p{{Case_Ignorable}}*\KΣ(?!\p{{Case_Ignorable}}*{_CASED})"
+
+_STARTS = {"word": r"[\p{L}\p{Han}]", "number": r"[\p{N}&&\P{Han}]"}
+_KIND_PATTERNS = {
+    "newline": r"\A\n\z",
+    "space": r"\A(?!\n\z)\s+\z",
+    "word": rf"\A\s*{_STARTS['word']}[\s\S]*",
+    "number": rf"\A\s*{_STARTS['number']}[\s\S]*",
+    "symbol": r"\A\s*[^\s\p{L}\p{Han}\p{N}][\s\S]*",
+}
+# What the two regex engines are most likely to disagree on.
+_PROBE = "It's 1,5 kg—x²½ ‿ _a_b\u00a0c\n^d$ é e\u0301 ΟΔΟΣ ß İ 山川 ٣ Ⅷ a\u200db 👍🏽\tend.\r\n"
+
+
+def tokenizer_json(vocabulary: Vocabulary) -> str:
+    """Harris and trimmed vocabularies already have theirs."""
+    if vocabulary.header["method"] != "frequency":
+        return file_bytes(vocabulary, "tokenizer.json").decode()
+    config, frame = scan_config(vocabulary), vocabulary.frame
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    spec = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {"id": id, "content": text, **flags, "special": True}
+            for id, text in frame.filter("reserved").select("id", "text").iter_rows()
+        ],
+        "normalizer": {"type": "Sequence", "normalizers": _normalizers(config)},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": _pre_tokenizers(config)},
+        "post_processor": None,
+        # Without a decoder, tokens are joined by spaces.
+        "decoder": None if config.pattern or "space" in config.drop_kind else {"type": "Fuse"},
+        "model": {"type": "WordLevel", "vocab": dict(vocabulary.token_to_id), "unk_token": "<unk>"},
+    }
+    text = json.dumps(spec, ensure_ascii=False, indent=2) + "\n"
+    if config.pattern is not None:
+        _check_pattern(text, config, frame["text"].head(2000).to_list())
+    return text
+
+
+def _normalizers(config: ScanConfig) -> list[dict[str, Any]]:
+    steps = [_replace(r"\r\n?", "\n")]
+    if config.normalize != "none":
+        steps.append({"type": config.normalize.upper()})
+    if config.lowercase:
+        steps += [_replace(_FINAL_SIGMA, "ς"), {"type": "Lowercase"}]
+    return steps
+
+
+def _replace(pattern: str, content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+def _pre_tokenizers(config: ScanConfig) -> list[dict[str, Any]]:
+    """Keep the pattern's matches, then remove each whole token of a dropped kind."""
+    kinds = _KIND_PATTERNS
+    if config.scanner == "whitespace":
+        kinds = {"newline": kinds["newline"], "space": kinds["space"], "word": r"\A\S+"}
+    removed = [kinds[kind] for kind in config.drop_kind if kind in kinds]
+    return [
+        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": not step}
+        for step, pattern in enumerate([scan.pattern(config), *removed])
+    ]
+
+
+def _check_pattern(text: str, config: ScanConfig, entries: list[str]) -> None:
+    """A user's pattern goes to another regex engine, so try both on the entries and a probe."""
+    from tokenizers import Tokenizer
+
+    advice = "Build with a pattern that both read alike, such as one of \\p{L} and \\p{N}."
+    try:
+        theirs = Tokenizer.from_str(text)
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise ArtifactError(f"tokenizers cannot read the pattern: {error}. {advice}") from error
+    for sample in (_PROBE, " ".join(entries), "\n".join(entries)):
+        pieces = theirs.pre_tokenizer.pre_tokenize_str(theirs.normalizer.normalize_str(sample))
+        ours = scan.scan(pl.DataFrame({"document": [0], "text": [sample]}), config)["text"]
+        pairs = zip([*ours, ""], [*(piece for piece, _ in pieces), ""], strict=False)
+        if differing := next((pair for pair in pairs if pair[0] != pair[1]), None):
+            raise ArtifactError(
+                f"tokenizers reads the pattern differently: it finds {quote(differing[1])} where "
+                f"we find {quote(differing[0])}. {advice}"
+            )
