@@ -1,0 +1,72 @@
+"""Exact, reproducible and inspectable token vocabularies from large text corpora."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from vocabframe.errors import (
+    ArtifactError,
+    ConfigError,
+    CorpusError,
+    MissingExtraError,
+    VocabframeError,
+    VocabframeWarning,
+)
+
+if TYPE_CHECKING:
+    from vocabframe.artifacts import Counts, Vocabulary, load, load_counts
+    from vocabframe.artifacts.exports import export
+    from vocabframe.building import build, count, token_records
+    from vocabframe.coding.api import Tokenizer, decode, encode
+    from vocabframe.inspection.explanation import explain
+    from vocabframe.inspection.verification import verify
+    from vocabframe.morphemes.api import harris
+    from vocabframe.trimming.api import trim
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArtifactError",
+    "ConfigError",
+    "CorpusError",
+    "Counts",
+    "MissingExtraError",
+    "Tokenizer",
+    "VocabframeError",
+    "VocabframeWarning",
+    "Vocabulary",
+    "build",
+    "count",
+    "decode",
+    "encode",
+    "explain",
+    "export",
+    "harris",
+    "load",
+    "load_counts",
+    "token_records",
+    "trim",
+    "verify",
+]
+
+# Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
+_HOMES = {
+    "artifacts": ("Counts", "Vocabulary", "load", "load_counts"),
+    "artifacts.exports": ("export",),
+    "building": ("build", "count", "token_records"),
+    "coding.api": ("Tokenizer", "decode", "encode"),
+    "inspection.explanation": ("explain",),
+    "inspection.verification": ("verify",),
+    "morphemes.api": ("harris",),
+    "trimming.api": ("trim",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"vocabframe.{module}"), name)
+    raise AttributeError(f"module 'vocabframe' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

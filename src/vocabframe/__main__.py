@@ -1,0 +1,5 @@
+"""`python -m vocabframe`"""
+
+from vocabframe.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,38 @@
+"""Count a corpus once, for `build --counts`
+
+examples:
+  vocabframe count corpus/ --out counts.parquet
+  vocabframe count news.jsonl --documents --lowercase --out news.parquet
+"""
+
+import argparse
+
+import vocabframe as vf
+from vocabframe.cli import options
+from vocabframe.cli.output import show
+from vocabframe.config import ScanOptions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_sources(parser)
+    parser.add_argument(
+        "--out", default="counts.parquet", metavar="FILE", help="default: counts.parquet"
+    )
+    options.add_json(parser)
+    options.add_scan_options(parser)
+    options.add_corpus_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from vocabframe.cli.summary import counts_summary
+
+    counts = vf.count(
+        options.sources(args),
+        documents=args.documents,
+        config=args.config,
+        **options.corpus_options(args, ScanOptions),
+    )
+    counts.save(args.out)
+    facts, lines = counts_summary(counts)
+    show(args, facts | {"out": args.out}, "\n".join([*lines, f"Wrote {args.out}."]))
+    return 0

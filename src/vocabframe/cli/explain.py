@@ -1,0 +1,33 @@
+r"""Say why a token is where it is
+
+A token may be typed as vocabulary.txt shows it, such as \s for a space.
+
+examples:
+  vocabframe explain output --id 4
+  vocabframe explain output harbour
+  vocabframe explain output tide wind     why one comes before the other
+"""
+
+import argparse
+
+import vocabframe as vf
+from vocabframe.cli import options
+from vocabframe.cli.output import show
+from vocabframe.display import unescape
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="what build, harris or trim wrote")
+    parser.add_argument("tokens", nargs="*", metavar="TOKEN", help="one, or two to compare")
+    parser.add_argument("--id", type=int, metavar="N", help="an entry's ID instead of a token")
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.tokens) > 2 or bool(args.tokens) == (args.id is not None):
+        args.usage_error("give one TOKEN, two, or --id")
+    vocabulary = vf.load(args.folder)
+    tokens = [t if t in vocabulary.token_to_id else unescape(t) for t in args.tokens]
+    explanation = vf.explain(vocabulary, *tokens, id=args.id)
+    show(args, explanation.facts, explanation.text)
+    return 0

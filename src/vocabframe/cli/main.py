@@ -1,0 +1,91 @@
+"""The `vocabframe` command."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from vocabframe import __version__
+from vocabframe.cli.output import tell
+from vocabframe.errors import VocabframeError, VocabframeWarning
+
+# Each has a module here, whose docstring is its help.
+COMMANDS = (
+    *("build", "count", "verify", "explain", "export"),
+    *("harris", "encode", "decode", "trim", "audit", "sizes", "diff", "report"),
+)
+
+
+def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="vocabframe",
+        description="Turn a text corpus into a vocabulary that you can trust, reproduce and inspect.",
+        epilog="Start with: vocabframe build corpus/",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"vocabframe {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        try:  # TEMPORARY
+            module = importlib.import_module(f"vocabframe.cli.{name}")
+        except ModuleNotFoundError:  # TEMPORARY
+            continue
+        summary, _, examples = (module.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.configure(command)
+        command.set_defaults(run=module.run, usage_error=command.error)
+    return parser, dict(commands.choices)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser, commands = make_parser()
+    if argv and argv[0] in commands and "--" not in argv:
+        args = commands[argv[0]].parse_intermixed_args(argv[1:])  # flags may stand among sources
+    else:
+        args = parser.parse_args(argv)
+    if getattr(args, "threads", None):
+        os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
+    if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", VocabframeWarning)
+        warnings.showwarning = _show_warning
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return status
+    except VocabframeError as error:
+        tell(f"error: {error}")
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        tell(f"error: {error.filename or 'input or output'}: {error.strerror or error}.")
+    except MemoryError:
+        tell("error: Out of memory. Pass a lower --memory-limit.")
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+    return 1
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"notice: {message}")

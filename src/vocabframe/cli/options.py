@@ -1,0 +1,79 @@
+"""The flags that several commands share."""
+
+import argparse
+import sys
+from typing import Any
+
+from vocabframe import config
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help="a file, folder, glob or URL, or - for standard input",
+    )
+
+
+def add_corpus_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add("--manifest", metavar="FILE", help="paths to read, one a line, or as sha256sum lists them")
+    add(
+        "--text-field",
+        action="append",
+        metavar="NAME",
+        help="the column or dotted path that holds the text; repeat it for several",
+    )
+    add("--format", choices=config.FORMATS, help="default: by each file's suffix")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8 or UTF-16)")
+    add("--on-error", choices=config.ON_ERROR, help="for a bad document (default: fail)")
+    add("--per-line", action="store_true", default=None, help="each line of text is a document")
+    add("--max-record-size", metavar="SIZE", help="of a record or unbroken run (default: 256MiB)")
+    add("--max-json-depth", type=int, metavar="N", help="of nesting in JSON (default: 200)")
+    add = parser.add_argument_group("running").add_argument
+    add("--threads", type=positive, metavar="N", help="default: every core")
+    add("--memory-limit", metavar="SIZE", help="spill to disk past this (default: half of memory)")
+    add("--work-dir", metavar="DIR", help="keep finished shards here, and resume from them")
+    add("--ray", metavar="ADDRESS", help='count on a Ray cluster; "local" starts one')
+
+
+def add_scan_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("scanning").add_argument
+    add("--scanner", choices=config.SCANNERS, help="how text becomes tokens")
+    add("--pattern", metavar="REGEX", help="take this pattern's matches as the tokens")
+    add("--lowercase", action=argparse.BooleanOptionalAction, help="default: letter case stays")
+    add("--normalize", choices=config.NORMAL_FORMS, type=str.lower, help="default: nfc")
+    add("--drop-kind", action="append", choices=config.KINDS, help="leave it out; repeatable")
+    add("--documents", action="store_true", default=None, help="count each type's documents too")
+    parser.add_argument("--config", metavar="FILE", help="settings in TOML; flags override them")
+
+
+def corpus_options(args: argparse.Namespace, known: type = config.CorpusOptions) -> Any:
+    """The keywords for the function that a command calls."""
+    found = {name: getattr(args, name, None) for name in known.__annotations__}
+    return config.given(found | {"progress": sys.stderr.isatty()})
+
+
+def sources(args: argparse.Namespace, *, required: bool = True) -> Any:
+    """The command's sources as paths, or None if it has only a manifest or nothing."""
+    if required and not args.sources and args.manifest is None:
+        args.usage_error("give a SOURCE or a --manifest")
+    return [_Named(source) for source in args.sources] or None
+
+
+class _Named(str):
+    """A path that cannot be taken for a document. `Path` would spoil a URL."""
+
+    def __fspath__(self) -> str:
+        return str(self)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

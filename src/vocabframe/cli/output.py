@@ -1,0 +1,19 @@
+"""Results to standard output, and all else to standard error."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from vocabframe.display import printable
+
+
+def tell(message: str) -> None:
+    clear = "\r\x1b[K" if sys.stderr.isatty() else ""  # of the progress line
+    print(clear + printable(message), file=sys.stderr)
+
+
+def show(args: argparse.Namespace, facts: Mapping[str, Any], text: str) -> None:
+    """Print a command's result: `facts` under --json, else `text`."""
+    print(json.dumps(dict(facts), indent=2) if args.json else printable(text))

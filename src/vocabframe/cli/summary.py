@@ -1,0 +1,58 @@
+"""The short account with which a command that counted ends."""
+
+from typing import Any
+
+from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
+from vocabframe.display import byte_size, plural
+
+
+def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
+    """What was read, as facts and as lines."""
+    manifest = counts.manifest
+    read = manifest.filter(IS_ACCEPTED)
+    facts: dict[str, Any] = {
+        "corpus_id": counts.corpus_id,
+        "sources": len(read),
+        "documents": counts.total_documents,
+        "bytes": int(read["bytes"].sum()),
+        **losses(manifest),
+        **counts._work,
+    }
+    lines = [
+        f"Read {plural(len(read), 'source')}: {plural(facts['documents'], 'document')}, "
+        f"{byte_size(facts['bytes'])}.",
+        *(f"  {phrase} (see the manifest)" for phrase, _ in describe_losses(manifest)),
+    ]
+    if counts._work:
+        lines.append(
+            f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
+            f"{plural(facts['shards'], 'shard')} came from the work folder"
+        )
+    return facts, lines
+
+
+def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
+    facts, lines = corpus_summary(counts)
+    facts |= {"total_types": counts.total_types, "total_tokens": counts.total_tokens}
+    lines.append(
+        f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
+    )
+    for name, number in counts._dropped.items():
+        what = name.replace("_characters", " character") if "_" in name else f"{name} token"
+        lines.append(f"  dropped {plural(number, what)}")
+    return facts | {"dropped": dict(counts._dropped)}, lines
+
+
+def vocabulary_summary(vocabulary: Vocabulary, out: str) -> tuple[dict[str, Any], list[str]]:
+    """The header and where it went, as facts and as lines."""
+    header = vocabulary.header
+    lines = [
+        f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {out}.",
+        *(
+            f"  {name:<14} {header[name]}"
+            for name in ("vocabulary_id", "corpus_id")
+            if header[name]
+        ),
+    ]
+    return {**header, "size": len(vocabulary), "out": out}, lines

@@ -1,0 +1,1 @@
+"""Looking into a result: explanations, checks, audits, comparisons and pictures."""
