@@ -1,0 +1,95 @@
+"""How `vocabframe build` grows with formats, files, bytes and types."""
+
+import argparse
+import json
+import multiprocessing
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import corpora
+from harness import VOCABFRAME, print_table, side_by_side
+
+MANY_TYPES = 30_000_000
+
+
+def documents(path: Path) -> Iterator[str]:
+    """A file as documents of about 2 kB, cut at line ends."""
+    with path.open(encoding="utf-8", newline="") as file:
+        while lines := file.readlines(2000):
+            yield "".join(lines)
+
+
+def make_jsonl(folder: Path) -> None:
+    for path in corpora.prose().iterdir():
+        with (folder / f"{path.stem}.jsonl").open("w", encoding="utf-8") as out:
+            for number, text in enumerate(documents(path)):
+                print(json.dumps({"id": number, "text": text}, ensure_ascii=False), file=out)
+
+
+def make_parquet(folder: Path) -> None:
+    import polars as pl
+
+    for path in corpora.prose().iterdir():
+        frame = pl.DataFrame({"text": list(documents(path))}).with_row_index("id")
+        frame.write_parquet(folder / f"{path.stem}.parquet")
+
+
+def make_copies(folder: Path) -> None:
+    for copy in range(10):
+        (folder / str(copy)).symlink_to(corpora.prose())
+
+
+def make_one_line(folder: Path) -> None:
+    with (folder / "line.txt").open("wb") as out:
+        for path in sorted(corpora.prose().iterdir()) * 5:
+            out.write(path.read_bytes().translate(bytes.maketrans(b"\r\n", b"  ")))
+
+
+def make_many_types(folder: Path) -> None:
+    """Distinct words of ten letters in no order, every seventh of them twice."""
+    import numpy as np
+
+    with (folder / "types.txt").open("wb") as out:
+        for start in range(0, MANY_TYPES, 10**6):
+            numbers = np.arange(start, start + 10**6)
+            scrambled = np.append(numbers, numbers[::7]) * 100_000_000_003 % 26**10
+            letters = (scrambled[:, None] // 26 ** np.arange(11) % 26 + ord("a")).astype(np.uint8)
+            letters[:, -1] = ord(" ")
+            out.write(letters.tobytes())
+
+
+def made(make: Callable[[Path], None]) -> Path:
+    """In another process, so that this one stays small."""
+    with multiprocessing.Pool(1) as pool:
+        return pool.apply(corpora.cached, (make.__name__.removeprefix("make_"), make))
+
+
+def main() -> None:
+    parts: dict[str, Callable[[], tuple[object, ...]]] = {
+        "jsonl": lambda: (made(make_jsonl),),
+        "parquet": lambda: (made(make_parquet),),
+        "recut": lambda: ("--counts", f"{scratch}/prose/counts.parquet"),
+        "merge": lambda: ("--counts", *(f"{scratch}/prose/counts.parquet",) * 2),
+        "documents": lambda: (made(make_jsonl), "--documents"),
+        "ray": lambda: (corpora.prose(), "--ray", "local"),
+        "kernel": lambda: (corpora.linux(), "--format", "text", "--on-error", "skip"),
+        "ten-copies": lambda: (made(make_copies),),
+        "one-line": lambda: (made(make_one_line),),
+        "many-types": lambda: (made(make_many_types), "--memory-limit", "1GB"),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--parts", nargs="*", default=list(parts), choices=list(parts))
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        chosen = {"prose": (corpora.prose(),)} | {name: parts[name]() for name in args.parts}
+        commands = {
+            name: (*VOCABFRAME, "build", *words, "--out", f"{scratch}/{name}")
+            for name, words in chosen.items()
+        }
+        print_table(side_by_side(commands, args.runs), "prose")
+
+
+if __name__ == "__main__":
+    main()

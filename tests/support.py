@@ -1,0 +1,56 @@
+"""Helpers that several test files share."""
+
+import random
+import subprocess
+import sys
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+
+import vocabframe as vf
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+CORPUS = FIXTURES / "corpus"
+COMMAND = (sys.executable, "-m", "vocabframe")
+
+
+def run(*words, **options):
+    """The command in a process of its own."""
+    return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, **options)
+
+
+def write(folder, files):
+    """Make files from {name: text or bytes}, and give back the folder."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def ordinary(vocabulary):
+    return vocabulary.frame.filter(reserved=False).select("text", "count").rows()
+
+
+def counted(counts):
+    return counts.frame.select("text", "count").rows()
+
+
+def words(seed, number, kinds=5000):
+    """Seeded text with a long tail of types, ten words a line."""
+    rng = random.Random(seed)
+    drawn = (str(int(kinds ** rng.random())) for _ in range(number))
+    spelled = (word.translate(str.maketrans("0123456789", "abcdéfghiж")) for word in drawn)
+    return "".join(word + ("\n" if n % 10 == 9 else " ") for n, word in enumerate(spelled))
+
+
+@contextmanager
+def quietly():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", vf.VocabframeWarning)
+        yield
