@@ -7,6 +7,11 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# `pa.scalar` would import pandas wherever that is installed.
+_NOTHING = pa.Array.from_buffers(
+    pa.large_binary(), 1, [None, pa.py_buffer(bytes(16)), pa.py_buffer(b"")]
+)[0]
+
 
 def buffers(texts: pa.Array) -> tuple[npt.NDArray[np.uint8], npt.NDArray[np.int64]]:
     """The bytes of a large_string array and the offsets of its texts in them, without a copy."""
@@ -30,7 +35,7 @@ class TextHash:
             lengths = pa.py_buffer(np.diff(buffers(data)[1]).astype("<u8"))
             prefixes = pa.Array.from_buffers(pa.binary(8), len(data), [None, lengths])
             fields += [prefixes.cast(pa.large_binary()), data]
-        rows = pc.binary_join_element_wise(*fields, pa.scalar(b"", pa.large_binary()))
+        rows = pc.binary_join_element_wise(*fields, _NOTHING)
         self._hash.update(buffers(rows)[0].data)
         return self
 

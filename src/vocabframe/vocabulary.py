@@ -32,11 +32,12 @@ def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     counts = pl.concat(parts)
     kind = pl.col("kind")
     agreed = pl.when((kind.min() == kind.max()) & (kind.null_count() == 0)).then(kind.min())
-    return counts.group_by("text").agg(
+    sums = [
         agreed if name == "kind" else pl.col(name).cast(pl.UInt64).sum()
         for name in counts.columns
         if name != "text"
-    )
+    ]
+    return counts.lazy().group_by("text").agg(sums).collect(engine="streaming")
 
 
 def rank(counts: pl.DataFrame) -> pl.DataFrame:

@@ -153,7 +153,7 @@ def write_counts(counts: Counts, path: Path) -> None:
 
 
 def load_counts(path: StrPath) -> Counts:
-    """Open a counts file, or the one in a result's folder. Its rows are checked as they are read."""
+    """Open a counts file, or the one in a result's folder. Rows are checked as they are read."""
     path = Path(path)
     if not path.is_dir():
         return open_counts(path)

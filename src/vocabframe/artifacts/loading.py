@@ -21,7 +21,7 @@ _HEADER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("excluded_types", "excluded_tokens", "total_tokens"), (int,)),
     **{"corpus_id": (str, _NONE), "config": (dict,), "max_size": (int, _NONE)},
 }
-_FURTHER_COLUMNS = {
+_FURTHER_COLUMNS: dict[str, Any] = {
     "documents": pl.UInt64,
     "bytes": pl.String,
     "slab": pl.String,

@@ -24,7 +24,7 @@ COMMANDS = (
 def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="vocabframe",
-        description="Turn a text corpus into a vocabulary that you can trust, reproduce and inspect.",
+        description="Turn a corpus into a vocabulary that you can trust, reproduce and inspect.",
         epilog="Start with: vocabframe build corpus/",
         allow_abbrev=False,
     )

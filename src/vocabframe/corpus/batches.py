@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ class Part:
 
 
 # What a format's reader yields: one whole document, an array of them, or a part of one.
-Piece = bytes | pa.Array | Part
+Piece: TypeAlias = bytes | pa.Array | Part
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ class Batch:
 
 def as_texts(documents: list[bytes]) -> pa.Array:
     """A large_string array of bytes that are not checked again."""
-    return pa.array(documents, pa.large_binary()).view(pa.large_string())
+    # `pa.array` would copy a lone document, and import pandas wherever that is installed.
+    offsets = np.cumsum([0, *map(len, documents)], dtype=np.int64)
+    parts = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(documents))]
+    return pa.Array.from_buffers(pa.large_string(), len(documents), parts)
 
 
 def pack(pieces: Iterable[Piece]) -> Iterator[Batch]:

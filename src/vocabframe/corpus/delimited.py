@@ -125,7 +125,7 @@ def _rows(lines: _Lines, layout: _Layout, reading: Reading) -> Iterator[tuple[in
 def _columns(layout: _Layout, reading: Reading) -> dict[str, bool]:
     """Every cell is text; but to guess the field, columns of numbers and dates are ruled out."""
     asked = bool(reading.config.text_field)
-    columns = {}
+    columns: dict[str, bool] = {}
     for index, name in enumerate(layout.header):
         cells = [row[index] for row in layout.rows if index < len(row)]
         wordy = any(len(cell) > 40 or not _NOT_TEXT.fullmatch(cell) for cell in cells)

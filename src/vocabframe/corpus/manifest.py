@@ -12,16 +12,16 @@ from vocabframe.errors import notify
 
 MANIFEST_SCHEMA = pl.Schema(
     {
-        "path": pl.String,
-        "sha256": pl.String,
-        "bytes": pl.UInt64,
-        "documents": pl.UInt64,
-        "status": pl.String,
-        "reason": pl.String,
-        "reading": pl.String,
-        "null_rows": pl.UInt64,
-        "skipped_documents": pl.UInt64,
-        "replacements": pl.UInt64,
+        "path": pl.String(),
+        "sha256": pl.String(),
+        "bytes": pl.UInt64(),
+        "documents": pl.UInt64(),
+        "status": pl.String(),
+        "reason": pl.String(),
+        "reading": pl.String(),
+        "null_rows": pl.UInt64(),
+        "skipped_documents": pl.UInt64(),
+        "replacements": pl.UInt64(),
         "lines": pl.List(pl.UInt64),
     }
 )

@@ -43,7 +43,7 @@ class Source:
 def find_sources(names: Iterable[StrPath], manifest: StrPath | None = None) -> list[Source]:
     """Names in the order given; within a folder or glob, paths by code point."""
     sources = [] if manifest is None else list(_listed(Path(manifest)))
-    for name in map(os.fspath, names):
+    for name in (os.fspath(each) for each in names):
         found = _expand(name)
         if all(source.ignored for source in found):
             passed = [f"{source.path} ({source.ignored})" for source in found]

@@ -42,7 +42,7 @@ def _count_shards(
 ) -> Iterator[pl.DataFrame]:
     # Imported here, so that a plain build does not pay for them.
     from vocabframe.engine.behaviour import behaviour
-    from vocabframe.engine.cluster import join_cluster
+    from vocabframe.engine.cluster import Finished, join_cluster
     from vocabframe.engine.shards import Job, plan
     from vocabframe.engine.work import WorkDir
 
@@ -51,7 +51,7 @@ def _count_shards(
         settings = {"tally": tally.settings, "read": corpus.config.as_json(), "with": behaviour()}
         folder = WorkDir(Path(budget.folder), identity(settings))
     job = Job(tally, corpus.config, budget, folder)
-    finished = []
+    finished: list[Finished] = []
     with (
         folder.claim() if folder else nullcontext(),
         nullcontext() if run.ray is None else join_cluster(run.ray) as cluster,
