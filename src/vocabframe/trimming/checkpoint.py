@@ -1,0 +1,159 @@
+"""The files of a tokenizer and its model: in a folder, on the hub, or one `tokenizer.json`."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from vocabframe.config import StrPath
+from vocabframe.errors import ConfigError, require
+
+TOKENIZER = "tokenizer.json"
+# Files that hold token IDs, and so are rewritten.
+CONFIGS = (
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer_config.json",
+)
+# Files that hold none, and so are copied. vocab.txt, merges.txt and SentencePiece models are in
+# neither list: they would describe the old vocabulary.
+COMPANIONS = (
+    "special_tokens_map.json",
+    "normalizer.json",
+    "video_preprocessor_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/*.jinja",
+    "LICENSE*",
+    "NOTICE*",
+)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where the files lie. `folder` is None for a tokenizer file that was named alone."""
+
+    name: str
+    tokenizer_file: Path
+    folder: Path | None = None
+    commit: str | None = None  # set for a repository on the hub
+
+    def find(self, *patterns: str) -> list[str]:
+        """The names of the files that match, downloading them if need be."""
+        if self.folder is None:
+            return []
+        if self.commit is not None:
+            _download(self.name, self.commit, patterns)
+        return self.present(*patterns)
+
+    def present(self, *patterns: str) -> list[str]:
+        """The names of the files that match and are on this disk already."""
+        if self.folder is None:
+            return []
+        paths = {path for pattern in patterns for path in self.folder.glob(pattern)}
+        return sorted(path.relative_to(self.folder).as_posix() for path in paths if path.is_file())
+
+    def listing(self) -> list[str]:
+        """The names of all top-level files, downloaded or not."""
+        if self.commit is not None:
+            hub = require("huggingface_hub", "trim")
+            if not hub.constants.HF_HUB_OFFLINE:
+                with hub_errors(self.name):
+                    return list(hub.list_repo_files(self.name, revision=self.commit))
+        return self.present("*")
+
+    def path(self, name: str) -> Path:
+        """The place of a file. Names come from the checkpoint's own JSON, so they are checked."""
+        parts = PurePosixPath(name)
+        if self.folder is None or parts.is_absolute() or ".." in parts.parts or "\\" in name:
+            raise ConfigError(f"{self.name} names the file {name!r}, which is outside its folder.")
+        return self.folder / name
+
+    def json(self, name: str, shape: type = dict) -> Any:
+        """A JSON file's content, or an empty `shape` if there is no such file."""
+        if not self.present(name):
+            return shape()
+        try:
+            content = json.loads(read_text(self.path(name)))
+        except ValueError as error:
+            raise ConfigError(f"{self.name}: {name} is not valid JSON ({error}).") from None
+        if not isinstance(content, shape):
+            raise ConfigError(f"{self.name}: {name} should hold a JSON {shape.__name__}.")
+        return content
+
+
+def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
+    """Find a tokenizer. A path that exists wins over a repository of the same name."""
+    if not isinstance(source, str | os.PathLike):
+        raise ConfigError(
+            f"A {type(source).__name__} is no name or path. Save the tokenizer, and give its "
+            "folder or its tokenizer.json."
+        )
+    name, path = os.fspath(source), Path(source).expanduser()
+    if name and path.exists():
+        if revision is not None:
+            raise ConfigError(f"{name} is a local path, and --revision is for names on the hub.")
+        path = path.absolute()  # the weights are read later, perhaps from another working folder
+        if not path.is_dir():
+            return Checkpoint(name, path)
+        checkpoint = Checkpoint(name, path / TOKENIZER, path)
+    elif isinstance(source, str) and _HUB_NAME.fullmatch(name) and not name.endswith(".json"):
+        folder = _download(name, revision, (TOKENIZER, "added_tokens.json", *CONFIGS, *COMPANIONS))
+        checkpoint = Checkpoint(name, folder / TOKENIZER, folder, commit=folder.name)
+    else:
+        raise ConfigError(
+            f"{name}: no such file or folder. Name a tokenizer.json, a folder that holds one, "
+            "or a repository on the hub."
+        )
+    if not checkpoint.tokenizer_file.is_file():
+        raise ConfigError(
+            f"{name} has no {TOKENIZER}. Load the tokenizer in transformers and call "
+            "save_pretrained() to make one."
+        )
+    return checkpoint
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file without its byte-order mark."""
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+
+
+@contextmanager
+def hub_errors(name: str) -> Iterator[None]:
+    """Turn whatever the hub's client and its HTTP library raise into one of our errors."""
+    try:
+        yield
+    except Exception as error:
+        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise ConfigError(
+            f"{name} is no local path, and the hub did not deliver it: {reason}\n"
+            "Check the name and the connection; a gated model needs `hf auth login`."
+        ) from error
+
+
+def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+    hub = require("huggingface_hub", "trim")
+
+    class Quiet(hub.utils.tqdm):  # type: ignore[misc,name-defined]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": True})
+
+    # Only weights take long enough to deserve the client's progress bars.
+    bars = None if any(pattern.endswith(".safetensors") for pattern in patterns) else Quiet
+    with hub_errors(name):
+        wanted = list(patterns)
+        return Path(
+            hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=bars)
+        )

@@ -1,0 +1,79 @@
+"""What a tokenizer's normalizer and pre-tokenizer allow: may a text be encoded in pieces?"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+Step = Mapping[str, Any]
+
+# Normalizers that keep a space and never look across one.
+_LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
+# These may also delete a character or make it a blank, and so lengthen a run of blanks.
+_CLEANING = _LOCAL | {"BertNormalizer", "Nmt", "Precompiled", "StripAccents"}
+_DROPS_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
+# The splitting rules of GPT-4, Llama 3 and Qwen 2. No match runs from a non-blank into a space.
+_KNOWN_PATTERNS = {
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
+    + digits
+    + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    for digits in (r"\p{N}", r"\p{N}{1,3}")
+}
+
+
+def steps(stage: Step | None) -> list[Step]:
+    """The steps of one stage of the pipeline, with nested sequences laid flat."""
+    if stage is None:
+        return []
+    for key in ("normalizers", "pretokenizers", "processors", "decoders"):
+        if key in stage:
+            return [step for inner in stage[key] for step in steps(inner)]
+    return [stage]
+
+
+def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str]) -> bool:
+    """Whether cutting before each U+0020 that follows a non-blank leaves the tokens the same.
+
+    Only pipelines for which that follows from the steps' definitions say yes.
+    """
+    normalizers = steps(document.get("normalizer"))
+    splitters = steps(document.get("pre_tokenizer"))
+    kinds = {step.get("type") for step in normalizers}
+    added = document.get("added_tokens") or []
+    for token in added:
+        content = normalize(token["content"]) if token["normalized"] else token["content"]
+        if token["rstrip"] or not content or re.search(r"\S\s", content):
+            return False
+        # One that starts with a blank may need to see what stands to its left.
+        blanks_may_join = token["normalized"] and kinds - _LOCAL
+        if content[:1].isspace() and (token["single_word"] or blanks_may_join):
+            return False
+    while splitters and _splits_off_characters(splitters[0]):
+        splitters = splitters[1:]
+    # "first" treats the start of the text specially, and every piece would have a start.
+    if not splitters or any(step.get("prepend_scheme") == "first" for step in splitters[1:]):
+        return False
+
+    first, kind = splitters[0], splitters[0].get("type")
+    if kind in _DROPS_BLANKS:
+        return all(step.get("type") in _CLEANING or _tidies_blanks(step) for step in normalizers)
+    if kinds - _LOCAL and any(token["normalized"] and token["lstrip"] for token in added):
+        return False
+    if kind == "Metaspace":
+        return bool(first.get("split", True)) and kinds <= _CLEANING
+    if kind == "ByteLevel":
+        return bool(first.get("use_regex", True)) and kinds <= _LOCAL
+    if kind == "Split" and first["behavior"] == "Isolated":
+        return first["pattern"].get("Regex") in _KNOWN_PATTERNS and kinds <= _LOCAL
+    return False
+
+
+def _splits_off_characters(step: Step) -> bool:
+    if step.get("type") == "Punctuation":
+        return step.get("behavior", "Isolated") in ("Isolated", "Contiguous")
+    return step.get("type") == "Digits"
+
+
+def _tidies_blanks(step: Step) -> bool:
+    if step.get("type") == "Replace":
+        return step["pattern"].get("Regex") in (" {2,}", r"\s+") and step["content"] == " "
+    return step.get("type") == "Strip"

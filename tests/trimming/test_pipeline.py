@@ -1,0 +1,81 @@
+"""Where a text may be cut without changing its tokens."""
+
+import random
+import re
+from itertools import product
+
+import pytest
+from tokenizers import AddedToken, Regex, Tokenizer, models, trainers
+from tokenizers import normalizers as norm
+from tokenizers import pre_tokenizers as split
+from trimming.tiny import trained
+
+from vocabframe.trimming.spec import TokenizerSpec
+
+LLAMA_3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+NORMALIZERS = [
+    None,
+    norm.NFKC(),
+    norm.BertNormalizer(),
+    norm.Nmt(),
+    norm.Strip(),
+    norm.Prepend("▁"),
+    norm.Sequence([norm.Nmt(), norm.Replace(Regex(" {2,}"), " ")]),
+]
+SPLITTERS = [
+    None,
+    split.BertPreTokenizer(),
+    split.ByteLevel(),
+    split.ByteLevel(use_regex=False),
+    split.Metaspace(prepend_scheme="first"),
+    split.Metaspace(split=False),
+    split.Sequence([split.Digits(True), split.ByteLevel(add_prefix_space=False)]),
+    split.Sequence([split.Punctuation(), split.Metaspace()]),
+    split.Sequence([split.WhitespaceSplit(), split.Metaspace()]),
+    split.Sequence([split.WhitespaceSplit(), split.Metaspace(prepend_scheme="first")]),
+    split.Sequence(
+        [split.Split(Regex(LLAMA_3), "isolated"), split.ByteLevel(False, use_regex=False)]
+    ),
+]
+ADDED = [
+    AddedToken("<m>"),
+    AddedToken("<m>", lstrip=True),
+    AddedToken("<m>", rstrip=True),
+    AddedToken("<m>", single_word=True),
+    AddedToken("a b"),
+    AddedToken("  "),
+]
+PARTS = [*"ab1.'s \n\x01\u00a0\u200b\u0301´猫▁", " ", " ", " ", "<m>"]
+
+
+def test_a_pipeline_that_is_said_to_cut_does():
+    draw = random.Random(0)
+    texts = ["".join(draw.choices(PARTS, k=12)) for _ in range(150)]
+    pieces = [re.split(r"(?<=\S)(?= )", text) for text in texts]
+    accepted = 0
+    for normalizer, splitter in product(NORMALIZERS, SPLITTERS):
+        # Every word that the pre-tokenizer gives is a token, so any other split shows.
+        base = Tokenizer(models.WordLevel(unk_token="?"))
+        base.normalizer, base.pre_tokenizer = normalizer, splitter
+        trainer = trainers.WordLevelTrainer(special_tokens=["?"], show_progress=False)
+        base.train_from_iterator(texts, trainer)
+        for added in ADDED:
+            tokenizer = Tokenizer.from_str(base.to_str())
+            tokenizer.add_tokens([added])
+            spec = TokenizerSpec.from_json(tokenizer.to_str())
+            if spec.cuts_at_spaces:
+                accepted += 1
+                cut = [[i for piece in text for i in spec.encode(piece)] for text in pieces]
+                assert cut == spec.encode_all(texts), (normalizer, splitter, added)
+    assert accepted > 80
+
+
+@pytest.mark.parametrize(
+    ("kind", "cuts"),
+    [("byte_level", True), ("wordpiece", True), ("unigram", True), ("fallback", False)],
+)
+def test_common_pipelines(kind, cuts):
+    assert TokenizerSpec.from_json(trained(kind)).cuts_at_spaces == cuts

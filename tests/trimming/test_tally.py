@@ -1,0 +1,81 @@
+"""Every way of counting gives what `tokenizers` gives document by document."""
+
+import importlib.util
+import json
+import pickle
+from collections import Counter
+
+import pytest
+from tokenizers import Tokenizer, pre_tokenizers
+from trimming.tiny import CORPUS, KINDS, documents, trained
+
+from vocabframe.artifacts import count_corpus
+from vocabframe.corpus.batches import as_texts
+from vocabframe.errors import VocabframeWarning
+from vocabframe.trimming.fast import FastEncoder
+from vocabframe.trimming.spec import TokenizerSpec
+from vocabframe.trimming.tally import TokenTally
+
+AWKWARD = [
+    "",
+    " ",
+    "a\u00a0  b",
+    "a\u3000  b \u2003 c  ",
+    " t c</s> <pad>x\r\n é \x00 ",
+    "\u0085  a",
+]
+needs_fast = pytest.mark.skipif(
+    not importlib.util.find_spec("gigatoken"), reason="needs the extra fast"
+)
+
+
+def plainly(text, texts):
+    tokenizer = Tokenizer.from_str(text)
+    encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+    return Counter(tokenizer.id_to_token(i) for encoding in encodings for i in encoding.ids)
+
+
+def counted(source, tally):
+    return dict(count_corpus(source, tally, {}).frame.select("text", "count").rows())
+
+
+@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize("kind", KINDS)
+def test_counts_are_exact(kind, fast):
+    texts = [*CORPUS, *AWKWARD, *documents(200, 2)]
+    tally = pickle.loads(pickle.dumps(TokenTally(TokenizerSpec.from_json(trained(kind)), fast)))
+    assert counted(iter(texts), tally) == plainly(trained(kind), texts)
+
+
+def test_a_document_that_comes_in_parts(tmp_path):
+    text = "".join(documents(200, 3) + AWKWARD) * 350
+    (tmp_path / "long.txt").write_bytes(text.encode())
+    assert len(text.encode()) > 2**21
+    tally = TokenTally(TokenizerSpec.from_json(trained("byte_level")), fast=False)
+    assert counted(tmp_path / "long.txt", tally) == plainly(trained("byte_level"), [text])
+
+
+def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
+    document = json.loads(trained("byte_level"))
+    document["model"]["dropout"] = 1.0
+    tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)), fast=False)
+    frame = count_corpus(iter([" cat 7,\n</s>"]), tally, {}).frame
+    kinds = {"Ġcat": "word", "Ġ7": "number", ",": "symbol", "Ċ": "newline", "</s>": None}
+    assert dict(frame.select("text", "kind").rows()) == kinds
+
+
+@needs_fast
+def test_gigatoken_counts_byte_level_bpe():
+    encoder = FastEncoder(spec := TokenizerSpec.from_json(trained("byte_level")))
+    ids = encoder.encode(as_texts([b"skipped", b"the cat", b" sat"])[1:])
+    assert ids.tolist() == spec.encode("the cat sat")
+
+
+@needs_fast
+def test_tokenizers_takes_over_where_gigatoken_disagrees():
+    spec = TokenizerSpec.from_json(trained("byte_level"))
+    # gigatoken reads the file, and so does not see this.
+    spec.tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    with pytest.warns(VocabframeWarning, match="gigatoken disagrees"):
+        counts = counted(iter(CORPUS), TokenTally(spec))
+    assert counts == plainly(spec.tokenizer.to_str(), CORPUS)
