@@ -1,0 +1,1 @@
+"""Text to IDs and back, with a vocabulary of any method."""

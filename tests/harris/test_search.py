@@ -1,0 +1,62 @@
+"""The NumPy search against trying every way to cut every pre-token."""
+
+import itertools
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vocabframe.morphemes import lattice, selection
+from vocabframe.morphemes.candidates import lay_out, number_substrings
+
+
+def cheapest(text, steps, segments):
+    def price(piece):
+        if piece in segments:
+            return 0
+        return (len(piece.encode()) - 1) * lattice.UNIT if len(piece) == 1 else float("inf")
+
+    inner = range(1, len(text))
+    ways = (way for n in range(len(text)) for way in itertools.combinations(inner, n))
+    spans = (itertools.pairwise((0, *way, len(text))) for way in ways)
+    return min(sum(price(text[a:b]) + steps[b] for a, b in way) for way in spans)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_paths_gains_and_losses_match_brute_force(seed):
+    chance = random.Random(seed)
+    # No letter twice in a text: gains and losses treat each occurrence on its own.
+    texts = sorted({"".join(chance.sample("abcdé語", 6)) for _ in range(12)})
+    ones = np.ones(len(texts))
+    candidates, table = number_substrings(pl.Series(texts), ones, 1)
+    names = candidates.texts(np.arange(len(candidates)))
+    assert sorted(names[1:]) == sorted({t[a:b] for t in texts for b in range(7) for a in range(b)})
+
+    segments = {n for n in names if len(n.encode()) > 1 and chance.random() < 0.3}
+    chosen = np.array([name in segments for name in names])
+    steps = np.array([[chance.randint(-900, 1024) for _ in texts] for _ in range(7)], np.int32)
+    shape = lattice.spans(6)
+    block = lattice.Block(shape, lay_out(table, shape, 0, len(texts)), steps, ones, ones)
+    price = selection.prices(candidates, chosen)
+
+    def cost(held):
+        return sum(cheapest(text, steps[:, n], held) for n, text in enumerate(texts))
+
+    now = cost(segments)
+    assert lattice.viterbi(shape, price[block.candidates], steps)[0][-1].sum() == now
+
+    gains = np.bincount(*selection._gains(price, block), len(names))
+    without = selection.prices(candidates, np.zeros_like(chosen))
+    used, lost = selection._losses(price, without, block)
+    losses = np.bincount(used, lost - 1, len(names))
+    for number in chance.sample(range(1, len(names)), 40):
+        if names[number] in segments:
+            assert losses[number] == cost(segments - {names[number]}) - now
+        else:
+            assert gains[number] == now - cost(segments | {names[number]})
+
+
+def test_rare_substrings_are_no_candidates_but_rare_characters_are():
+    candidates, _ = number_substrings(pl.Series(["abc", "abd"]), np.array([2.0, 1.0]), 3)
+    assert candidates.texts(np.arange(1, len(candidates))) == ["a", "b", "c", "d", "ab"]
