@@ -64,7 +64,7 @@ class Checkpoint:
         """The names of all top-level files, downloaded or not."""
         if self.commit is not None:
             hub = require("huggingface_hub", "trim")
-            if not hub.constants.HF_HUB_OFFLINE:
+            if not require("huggingface_hub.constants", "trim").HF_HUB_OFFLINE:
                 with hub_errors(self.name):
                     return list(hub.list_repo_files(self.name, revision=self.commit))
         return self.present("*")
@@ -146,7 +146,7 @@ def hub_errors(name: str) -> Iterator[None]:
 def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
     hub = require("huggingface_hub", "trim")
 
-    class Quiet(hub.utils.tqdm):  # type: ignore[misc,name-defined]
+    class Quiet(require("huggingface_hub.utils", "trim").tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": True})
 
