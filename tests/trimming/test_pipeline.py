@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from itertools import product
 
 import pytest
@@ -48,14 +49,15 @@ ADDED = [
     AddedToken("a b"),
     AddedToken("  "),
 ]
-PARTS = [*"ab1.'s \n\x01\u00a0\u200b\u0301´猫▁", " ", " ", " ", "<m>"]
+PARTS = [*"ab1.'s \r\n\x01\u00a0\u200b\u0301´猫▁", " ", " ", " ", "<m>"]
 
 
 def test_a_pipeline_that_is_said_to_cut_does():
     draw = random.Random(0)
     texts = ["".join(draw.choices(PARTS, k=12)) for _ in range(150)]
     pieces = [re.split(r"(?<=\S)(?= )", text) for text in texts]
-    accepted = 0
+    finer = [re.split(r"(?=[ \n])", text) for text in texts]
+    accepted = Counter()
     for normalizer, splitter in product(NORMALIZERS, SPLITTERS):
         # Every word that the pre-tokenizer gives is a token, so any other split shows.
         base = Tokenizer(models.WordLevel(unk_token="?"))
@@ -67,10 +69,11 @@ def test_a_pipeline_that_is_said_to_cut_does():
             tokenizer.add_tokens([added])
             spec = TokenizerSpec.from_json(tokenizer.to_str())
             if spec.cuts_at_spaces:
-                accepted += 1
-                cut = [[i for piece in text for i in spec.encode(piece)] for text in pieces]
-                assert cut == spec.encode_all(texts), (normalizer, splitter, added)
-    assert accepted > 80
+                accepted[spec.drops_blanks] += 1
+                for way in (pieces, finer) if spec.drops_blanks else (pieces,):
+                    cut = [[i for piece in text for i in spec.encode(piece)] for text in way]
+                    assert cut == spec.encode_all(texts), (normalizer, splitter, added)
+    assert min(accepted[True], accepted[False]) > 30
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ class Checkpoint:
         if self.folder is None:
             return []
         if self.commit is not None:
-            _download(self.name, self.commit, patterns)
+            # With a file that is sure to match, since the client complains if none does.
+            _download(self.name, self.commit, (TOKENIZER, *patterns))
         return self.present(*patterns)
 
     def present(self, *patterns: str) -> list[str]:

@@ -113,10 +113,8 @@ def can_bypass_dead_ends(spec: TokenizerSpec) -> bool:
 
 def dead_end_pieces(spec: TokenizerSpec, text: str) -> Iterator[str]:
     """The pieces that WordPiece takes in each unk word of a text before it gives up."""
-    tokenizer, model = spec.tokenizer, spec.document["model"]
-    if tokenizer.normalizer is not None:
-        text = tokenizer.normalizer.normalize_str(text)
-    splitter = tokenizer.pre_tokenizer
+    text, model = spec.normalize(text), spec.document["model"]
+    splitter = spec.tokenizer.pre_tokenizer
     words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
     for word in words:
         if len(word) > model["max_input_chars_per_word"]:

@@ -23,42 +23,52 @@ class FastEncoder:
         self._spec = spec
         self._usable = spec.model_type == "BPE" and spec.byte_level
         self._encoder: Any = None
-        self._lock = threading.Lock()
+        self._has_passed = False
+        # One encoder, since its speed comes from its cache of words. It has threads of its own.
+        self._lock = threading.RLock()
 
     def encode(self, texts: pa.Array) -> npt.NDArray[np.uint32] | None:
         """The IDs of all the texts, or None if `tokenizers` has to do the work."""
         data, offsets = buffers(texts)
-        if not len(data):
+        if not len(data) or not self._loaded():
             return None
-        # One encoder, since its speed comes from its cache of words. It has threads of its own.
+        sample = _windows(texts, _LATER_WINDOWS if self._has_passed else _FIRST_WINDOWS)
+        if not self._agrees(sample):
+            return None
+        self._has_passed = True
+        awkward = importlib.import_module("awkward")
+        characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
+        strings = awkward.contents.ListOffsetArray(
+            awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
+        )
         with self._lock:
-            if not (self._usable and self._passes(texts)):
-                self._usable = False
-                return None
-            awkward = importlib.import_module("awkward")
-            characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
-            strings = awkward.contents.ListOffsetArray(
-                awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
-            )
-            rows = self._encoder.encode_batch(awkward.Array(strings), parallel=False)
+            rows = self._encoder.encode_batch(awkward.Array(strings))
         ids: npt.NDArray[np.uint32] = awkward.flatten(rows).to_numpy()
         return ids
 
-    def _passes(self, texts: pa.Array) -> bool:
-        spec, is_first = self._spec, self._encoder is None
-        sample = _windows(texts, _FIRST_WINDOWS if is_first else _LATER_WINDOWS)
-        if is_first:
-            try:
-                self._encoder = importlib.import_module("gigatoken").Tokenizer.from_json(spec.text)
-            except (ImportError, RuntimeError, ValueError):  # absent, or not its kind of tokenizer
-                return False
-            # A sample would miss the rare text that holds an added token.
-            added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
-            sample += [f"a{token}b  {token}  c" for token in added]
-        if self._encoder.encode_batch_list(sample, parallel=False) == spec.encode_all(sample):
-            return True
-        notify("gigatoken disagrees with tokenizers on a sample, so tokenizers counts from here on")
-        return False
+    def _loaded(self) -> bool:
+        spec = self._spec
+        with self._lock:
+            if self._usable and self._encoder is None:
+                try:
+                    importlib.import_module("awkward")
+                    gigatoken = importlib.import_module("gigatoken")
+                    self._encoder = gigatoken.Tokenizer.from_json(spec.text)
+                except (ImportError, RuntimeError, ValueError):  # absent, or not its kind
+                    self._usable = False
+                    return False
+                # A sample would miss the rare text that holds an added token.
+                added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
+                self._agrees([f"a{token}b  {token}  c" for token in added] or ["a"])
+            return self._usable
+
+    def _agrees(self, sample: list[str]) -> bool:
+        expected = self._spec.encode_all(sample)
+        with self._lock:
+            if self._usable and self._encoder.encode_batch_list(sample) != expected:
+                self._usable = False
+                notify("gigatoken disagrees with tokenizers on a sample, so tokenizers takes over")
+            return self._usable
 
 
 def _windows(texts: pa.Array, number: int) -> list[str]:

@@ -67,6 +67,18 @@ def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str])
     return False
 
 
+def drops_blanks(document: Mapping[str, Any], normalize: Callable[[str], str]) -> bool:
+    """Whether spaces and line feeds only part words, so that a text may be cut before any."""
+    splitters = steps(document.get("pre_tokenizer"))
+    contents = [token["content"] for token in document.get("added_tokens") or []]
+    return (
+        cuts_at_spaces(document, normalize)
+        and splitters[0].get("type") in _DROPS_BLANKS
+        and not any(re.search(r"\s", content + normalize(content)) for content in contents)
+        and len(normalize("a b\nc\r\nd").split()) == 4
+    )
+
+
 def _splits_off_characters(step: Step) -> bool:
     if step.get("type") == "Punctuation":
         return step.get("behavior", "Isolated") in ("Isolated", "Contiguous")

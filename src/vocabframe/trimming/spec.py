@@ -15,7 +15,7 @@ from vocabframe.config import StrPath
 from vocabframe.errors import ConfigError
 from vocabframe.trimming import exact_json
 from vocabframe.trimming.checkpoint import Checkpoint, open_checkpoint, read_text
-from vocabframe.trimming.pipeline import cuts_at_spaces, steps
+from vocabframe.trimming.pipeline import cuts_at_spaces, drops_blanks, steps
 
 # Byte-level BPE spells a visible Latin-1 byte as itself, and the others from U+0100 upwards.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -138,10 +138,17 @@ class TokenizerSpec:
     @cached_property
     def cuts_at_spaces(self) -> bool:
         """Whether a text may be encoded in pieces, cut before each U+0020 after a non-blank."""
+        return cuts_at_spaces(self.document, self.normalize)
+
+    @cached_property
+    def drops_blanks(self) -> bool:
+        """Whether a text may even be cut before every U+0020 and line feed."""
+        return drops_blanks(self.document, self.normalize)
+
+    def normalize(self, text: str) -> str:
+        """The text as the pre-tokenizer gets it."""
         normalizer = self.tokenizer.normalizer
-        return cuts_at_spaces(
-            self.document, str if normalizer is None else normalizer.normalize_str
-        )
+        return text if normalizer is None else normalizer.normalize_str(text)
 
     def encode(self, text: str) -> list[int]:
         """The IDs of a text, without those that the post-processor would put around it."""

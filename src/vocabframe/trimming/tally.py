@@ -55,12 +55,16 @@ class TokenTally:
         if self.cut == "never":  # whole documents hardly repeat, and are too large to hold on to
             whole = batch.frame().select("text", count=pl.lit(1, pl.UInt64))
             return _tagged(_TOKEN, self._encoded(whole))
+        if self.spec.drops_blanks:  # shorter chunks repeat more
+            codes = batch_bytes(batch)
+            return _tagged(_CHUNK, count_runs(batch, (codes == 32) | (codes == 10)))
         return _tagged(_CHUNK, space_chunks(batch))
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         is_token = chunks["text"].str.starts_with(_TOKEN)
         plain = chunks.with_columns(pl.col("text").str.slice(1))
-        return pl.concat([plain.filter(is_token), self._encoded(_joined(plain.filter(~is_token)))])
+        texts = _joined(plain.filter(~is_token), self.spec.drops_blanks)
+        return pl.concat([plain.filter(is_token), self._encoded(texts)])
 
     def kind(self) -> pl.Expr:
         return token_kind(self.spec)
@@ -109,12 +113,12 @@ def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:
         start += length
 
 
-def _joined(chunks: pl.DataFrame) -> pl.DataFrame:
+def _joined(chunks: pl.DataFrame, drops_blanks: bool) -> pl.DataFrame:
     """Chunks of equal count, put end to end: `tokenizers` pays more per text than per word.
 
     That undoes a cut, so it is as exact as cutting, for chunks that had a cut at both ends.
     """
-    inner = chunks["text"].str.starts_with(" ") & ~chunks["text"].str.contains(r"\s$")
+    inner = chunks["text"].str.contains(r"^[ \n]" if drops_blanks else r"(?s)^ .*\S$")
     group = pl.int_range(pl.len()) // _JOINED
     joined = chunks.filter(inner).sort("count").group_by("count", group=group)
     texts = joined.agg(pl.col("text").str.join(""))

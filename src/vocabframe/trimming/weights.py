@@ -79,7 +79,8 @@ class Model:
         return sorted(token_id for token_id in kept_ids if token_id < self.rows)
 
     def _write(self, name: str, rows: Sequence[int], out: Path) -> None:
-        self.checkpoint.find(glob.escape(name))  # only now, so that a dry run downloads no weights
+        if not self.checkpoint.path(name).exists():  # only now, so that a dry run fetches none
+            self.checkpoint.find(glob.escape(name))
         write_gathered(self.checkpoint.path(name), self.axes, rows, out)
 
 
