@@ -1,0 +1,223 @@
+"""`audit`: how well a vocabulary or a tokenizer fits a corpus, and how much of it is wasted."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+from tokenizers import Tokenizer
+
+from vocabframe.artifacts import Vocabulary, load
+from vocabframe.artifacts.result import scan_config
+from vocabframe.config import CorpusOptions, RunConfig, StrPath
+from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.errors import ConfigError, CorpusError, notify
+from vocabframe.inspection.audit_text import audit_text
+from vocabframe.inspection.encoders import Encoder, ScanEncoder, SubwordEncoder
+from vocabframe.inspection.entries import described, is_result, spec_of, tokenizer_entries
+from vocabframe.inspection.ratios import ratio
+from vocabframe.inspection.scripts import COMMON
+from vocabframe.inspection.usage import SUMS, Usage, measure
+from vocabframe.trimming.checkpoint import TOKENIZER
+from vocabframe.trimming.spec import TokenizerSpec, load_tokenizer
+from vocabframe.validation import check_known, check_whole
+
+_RATIOS = {
+    "unused_share": ("unused_entries", "ordinary_entries"),
+    "rare_share": ("rare_entries", "ordinary_entries"),
+    "unknown_rate": ("unknown_tokens", "tokens"),
+    "word_unknown_rate": ("unknown_word_tokens", "word_tokens"),
+    "byte_fallback_rate": ("fallback_tokens", "tokens"),
+    "single_byte_rate": ("single_byte_tokens", "tokens"),
+    "bytes_per_token": ("bytes", "tokens"),
+    "tokens_per_word": ("tokens", "words"),
+}
+_TOTALS = (
+    *("bytes", "words", "tokens", "unknown_tokens"),
+    *("ordinary_entries", "unused_entries", "rare_entries"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """Shares and rates are fractions, and None where there is nothing to divide by."""
+
+    corpus_id: str
+    size: int
+    bytes: int
+    words: int
+    tokens: int
+    unknown_tokens: int
+    ordinary_entries: int
+    unused_entries: int
+    rare_entries: int
+    unused_share: float | None
+    rare_share: float | None
+    unknown_rate: float
+    word_unknown_rate: float | None
+    byte_fallback_rate: float
+    single_byte_rate: float
+    bytes_per_token: float
+    tokens_per_word: float | None
+    rare_below: int
+    missing_types: int
+    dim: int | None
+    embedding_parameters: int | None
+    unused_parameters: int | None
+    rare_parameters: int | None
+    failures: tuple[str, ...]  # the limits that were passed, a sentence each
+    missing: pl.DataFrame  # text, count
+    by_source: pl.DataFrame
+    by_script: pl.DataFrame
+    entries: pl.DataFrame  # id, text, count, reserved, script
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What `--json` prints: every field but `entries`."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "entries"}
+        return {k: v.to_dicts() if isinstance(v, pl.DataFrame) else v for k, v in values.items()}
+
+    def __repr__(self) -> str:
+        return audit_text(vars(self))
+
+
+def audit(
+    vocabulary: Vocabulary | StrPath | Tokenizer,
+    source: CorpusSource | None = None,
+    *,
+    dim: int | None = None,
+    rare_below: int = 10,
+    max_unused: float | None = None,
+    max_unknown: float | None = None,
+    revision: str | None = None,
+    **options: Unpack[CorpusOptions],
+) -> Audit:
+    """Hold a vocabulary, or a Hugging Face tokenizer, against a corpus.
+
+    `dim` prices the waste in embedding parameters. A share above `max_unused` or `max_unknown`
+    is named in the result's `failures`.
+    """
+    check_known(options, CorpusOptions.__annotations__)
+    check_whole("rare_below", rare_below, 1)
+    if dim is not None:
+        check_whole("dim", dim, 1)
+    limits = {
+        "unused_share": ("max_unused", max_unused),
+        "unknown_rate": ("max_unknown", max_unknown),
+    }
+    for name, limit in limits.values():
+        if limit is not None and (type(limit) not in (int, float) or not 0 <= limit <= 1):
+            raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
+    encoder = _encoder(vocabulary, revision)
+    corpus, run = open_corpus(source, options), RunConfig.pick(options)
+    if run.ray is not None or run.work_dir is not None:
+        notify("an audit is one pass on this machine; it is not resumed or sent to Ray")
+
+    usage = measure(corpus, encoder, rare_below, run)
+    manifest = corpus.manifest()
+    if not usage.sums["tokens"].sum():
+        raise CorpusError("The corpus has no tokens to audit. Check the sources and --text-field.")
+    entries = encoder.entries.select("id", "text", "reserved", "script").join(
+        usage.counts, on="id", how="left", maintain_order="left"
+    )
+    entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
+    by_script = _by_script(usage, entries, rare_below)
+    totals = _figures(by_script.drop("script").sum()).row(0, named=True)
+    return Audit(
+        corpus_id=corpus_id(manifest),
+        size=len(entries),
+        **totals,
+        rare_below=rare_below,
+        missing_types=usage.missing_types,
+        dim=dim,
+        embedding_parameters=dim and dim * len(entries),
+        unused_parameters=dim and dim * totals["unused_entries"],
+        rare_parameters=dim and dim * totals["rare_entries"],
+        failures=tuple(
+            f"{figure} is {totals[figure]:.6g}, above {name} {limit:g}"
+            for figure, (name, limit) in limits.items()
+            if limit is not None and (totals[figure] or 0) > limit
+        ),
+        missing=usage.missing,
+        by_source=_figures(_by_source(usage, manifest, totals["ordinary_entries"]), "path"),
+        by_script=_figures(by_script, "script").with_columns(
+            pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
+        ),
+        entries=entries,
+    )
+
+
+def _encoder(given: Any, revision: str | None) -> Encoder:
+    is_named = isinstance(given, str | os.PathLike)
+    if is_named and not is_result(Path(given)):
+        if os.path.isdir(given) and not Path(given, TOKENIZER).exists():
+            raise ConfigError(
+                f"{given} has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the "
+                "vocabulary or tokenizer first, and the corpus after it."
+            )
+        return _subword(load_tokenizer(given, revision))
+    if revision is not None:
+        raise ConfigError("--revision is for a tokenizer's name on the hub. Leave it out.")
+    if is_named or isinstance(given, Vocabulary):
+        return _own(load(given) if is_named else given)
+    tokenizer = getattr(given, "backend_tokenizer", given)  # as transformers wraps it
+    if not isinstance(tokenizer, Tokenizer):
+        raise ConfigError(
+            f"A {type(given).__name__} cannot be audited. Give a vocabulary, a Hugging Face "
+            "tokenizer, or the path or name of one."
+        )
+    return _subword(TokenizerSpec.from_json(tokenizer.to_str()))
+
+
+def _own(vocabulary: Vocabulary) -> Encoder:
+    method = vocabulary.header["method"]
+    if method == "frequency":
+        return ScanEncoder(described(vocabulary), ScanTally(scan_config(vocabulary)))
+    spec = spec_of(vocabulary)
+    if method == "trim":
+        return _subword(spec)
+    return SubwordEncoder(described(vocabulary), spec, "blank", None, frozenset(range(256)))
+
+
+def _subword(spec: TokenizerSpec) -> Encoder:
+    cut: Any = "space" if spec.cuts_at_spaces else "never"
+    return SubwordEncoder(tokenizer_entries(spec), spec, cut, spec.unk_id, spec.byte_ids)
+
+
+def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:
+    count = pl.col("count")
+    held = entries.filter(~pl.col("reserved")).group_by("script")
+    waste = held.agg(
+        ordinary_entries=pl.len(),
+        unused_entries=(count == 0).sum(),
+        rare_entries=count.is_between(1, rare_below - 1).sum(),
+    )
+    return (
+        usage.sums.group_by("script")
+        .agg(pl.col(SUMS).sum())
+        .join(waste, on="script", how="full", coalesce=True)
+        .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int64))
+        .filter(pl.any_horizontal(pl.exclude("script") > 0))
+        .sort("tokens", "ordinary_entries", "script", descending=[True, True, False])
+    )
+
+
+def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFrame:
+    sums = usage.sums.group_by("source").agg(pl.col(SUMS).sum())
+    return (
+        manifest.with_row_index("source")
+        .filter(IS_ACCEPTED)
+        .select("source", "path", ordinary_entries=pl.lit(ordinary, pl.Int64))
+        .join(sums, on="source", how="left", maintain_order="left")
+        .join(usage.used, on="source", how="left", maintain_order="left")
+        .fill_null(0)
+        .with_columns(unused_entries=ordinary - pl.col("used_entries"))
+    )
+
+
+def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    ratios = {name: ratio(pl.col(part), pl.col(whole)) for name, (part, whole) in _RATIOS.items()}
+    return sums.select(*keys, *_TOTALS, **ratios)

@@ -1,0 +1,151 @@
+"""`report`: one HTML file with the summary, the plots and every entry. It needs no network."""
+
+import base64
+import hashlib
+import html
+import json
+from collections.abc import Iterator
+from importlib import resources
+from string import Template
+from typing import Any
+
+import polars as pl
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.loading import as_vocabulary
+from vocabframe.artifacts.staging import write_file
+from vocabframe.config import StrPath
+from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
+from vocabframe.display import RULE, byte_size, escape, plural, printable
+from vocabframe.errors import require
+from vocabframe.inspection.charts import CHARTS, Subject, variety
+from vocabframe.inspection.entries import spelled_bytes
+from vocabframe.inspection.layout import number, percent
+
+_TITLES = {"frequency": "Frequency", "harris": "Harris", "trim": "Trimmed"}
+_COLUMNS = ("text", "count", "documents", "kind", "script", "slab", "bytes", "old_id", "reasons")
+
+
+def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> None:
+    """Write the report. The same vocabulary and libraries give the same bytes."""
+    require("altair", "notebook")
+    converter = require("vl_convert", "notebook")
+    subject = Subject(as_vocabulary(vocabulary))
+    header = subject.vocabulary.header
+    scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
+    page = Template(_page_file("report.html")).substitute(
+        scripts,
+        # Nothing may be fetched, and only these two scripts may run, whatever the entries hold.
+        allowed=" ".join(map(_script_hash, scripts.values())),
+        style=_page_file("report.css"),
+        title=f"{_TITLES[header['method']]} vocabulary",
+        name=_text(header["vocabulary_id"][:12]),
+        origin=_text(_origin(subject.vocabulary)),
+        figures="".join(
+            f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
+            for name, value in _figures(subject)
+        ),
+        facts="".join(
+            f"<dt>{_text(name)}</dt><dd>{_text(value)}</dd>"
+            for name, value in _facts(subject.vocabulary)
+        ),
+        rule=_text(RULE),
+        charts=_json([chart.to_dict() for chart in _charts(subject)]),
+        entries=_json(_columns(subject.entries)),
+    )
+    write_file(out, page.encode())
+
+
+def _origin(vocabulary: Vocabulary) -> str:
+    if vocabulary.counts is None:
+        return ""
+    manifest = vocabulary.counts.manifest
+    read = manifest.filter(IS_ACCEPTED)
+    documents = plural(vocabulary.counts.total_documents, "document")
+    size = byte_size(int(read["bytes"].sum()))
+    losses = "".join(f"; {phrase}" for phrase, _ in describe_losses(manifest))
+    return f"From {plural(len(read), 'source')}: {documents}, {size}{losses}."
+
+
+def _figures(subject: Subject) -> Iterator[tuple[str, str]]:
+    header, entries = subject.vocabulary.header, subject.entries
+    tokens, method = header["total_tokens"], header["method"]
+    yield "entries", number(len(entries))
+    if method == "trim":
+        yield "entries before", number(header.get("original_size"))
+    if not tokens:
+        return
+    yield "tokens in the corpus", number(tokens)
+    if method == "harris":
+        yield "bytes per token", number(spelled_bytes(entries) / tokens)
+    else:
+        yield "of tokens covered", percent(1 - header["excluded_tokens"] / tokens)
+    if method == "frequency":
+        yield "types excluded", number(header["excluded_types"])
+    least: Any = subject.ordinary["count"].min()
+    if method != "frequency" or not least:
+        yield "entries never seen", number(int((subject.ordinary["count"] == 0).sum()))
+    else:
+        yield "count of the rarest entry", f"{least:,}"
+
+
+def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
+    header = vocabulary.header
+    for name in ("vocabulary_id", "corpus_id", "config_id", "ordering"):
+        yield name, header[name] or "none"
+    for name, value in header["config"].items():
+        yield name, json.dumps(value, ensure_ascii=False)
+
+
+def _charts(subject: Subject) -> Iterator[Any]:
+    header = subject.vocabulary.header
+    kinds = ["reasons"] if header["method"] == "trim" else []
+    kinds += ["rank", "coverage"] if header["total_tokens"] else []
+    kinds += ["lengths", "kinds", "scripts"] if len(subject.ordinary) else []
+    yield from (CHARTS[kind](subject) for kind in kinds)
+    if header["method"] == "harris" and (word := _long_word(subject.vocabulary)):
+        yield variety(subject, word)
+
+
+def _long_word(vocabulary: Vocabulary) -> str | None:
+    """The commonest word that is long enough to have parts."""
+    for counts in vocabulary.counts.batches() if vocabulary.counts else ():
+        if len(found := counts.filter(pl.col("text").str.contains(r"^ \p{Ll}{11,20}$"))):
+            return str(found["text"][0][1:])
+    return None
+
+
+def _columns(entries: pl.DataFrame) -> dict[str, Any]:
+    """Column by column, and those with few values as codes. The row number is the ID."""
+    kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
+    entries, columns = entries.with_columns(kind=kind), dict[str, Any]()
+    for name in (name for name in _COLUMNS if name in entries.columns):
+        column = entries[name]
+        if column.dtype.is_numeric():
+            # JavaScript would round a number from 2^53 on.
+            columns[name] = {"numbers": [n if n < 2**53 else str(n) for n in column.fill_null(0)]}
+        elif name in ("text", "bytes"):
+            columns[name] = {"texts": list(map(escape, column.fill_null("").to_list()))}
+        else:
+            column = (column.list.join(", ") if name == "reasons" else column).fill_null("")
+            names = column.unique().sort().to_list()
+            codes = column.cast(pl.Enum(names)).to_physical().to_list()
+            columns[name] = {"names": list(map(printable, names)), "codes": codes}
+    return columns
+
+
+def _json(value: Any) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _script_hash(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def _page_file(name: str) -> str:
+    return (resources.files("vocabframe.inspection") / "page" / name).read_text(encoding="utf-8")

@@ -1,0 +1,87 @@
+import json
+
+import polars as pl
+import pytest
+from support import CORPUS, FIXTURES, write
+
+import vocabframe as vf
+
+ID_MAP = [
+    *((n, n, text) for n, text in enumerate(["<pad>", "<unk>", "<bos>", "<eos>"])),
+    *[(5, 4, "b"), (4, 5, "a"), (None, 6, "d"), (6, None, "c")],
+]
+
+
+@pytest.fixture
+def pair():
+    return [
+        vf.build(iter([text]), drop_kind="space") for text in ("a a a b b c", "b b b b a a a d")
+    ]
+
+
+def test_entries_worked_by_hand(pair):
+    diff = vf.diff(*pair)
+    assert diff.added.rows() == [(None, 6, "d", None, 1)]
+    assert diff.removed.rows() == [(6, None, "c", 1, None)]
+    assert diff.moved.rows() == [(5, 4, "b", 2, 4), (4, 5, "a", 3, 3)]
+    assert diff.recounted.rows() == [(5, 4, "b", 2, 4)]
+    assert vf.diff(*reversed(pair)).recounted.rows() == [(4, 5, "b", 4, 2)]
+    assert "7 -> 7; 1 added, 1 removed, 2 moved, 1 recounted" in str(diff)
+
+
+def test_the_id_map_is_written_as_it_was_first_stored(cli, pair):
+    for name, vocabulary in zip(("old", "new"), pair, strict=True):
+        vocabulary.save(name)
+    assert cli("diff", "old", "new", "--id-map", "ids.parquet").status == 0
+    for path in ("ids.parquet", FIXTURES / "formats/v1/id-map/ids.parquet"):
+        stored = pl.read_parquet(path)
+        assert stored.schema == {"old_id": pl.UInt32, "new_id": pl.UInt32, "text": pl.String}
+        assert stored.rows() == ID_MAP
+        assert json.loads(pl.read_parquet_metadata(path)["vocabframe"]) == {
+            "format_version": 1,
+            "old_vocabulary_id": pair[0].header["vocabulary_id"],
+            "new_vocabulary_id": pair[1].header["vocabulary_id"],
+        }
+
+
+def test_it_names_the_sources_and_settings_that_differ(cli, tmp_path):
+    write(tmp_path, {"c/same.txt": "a", "c/edited.txt": "b", "c/gone.txt": "c"})
+    cli("build", "c", "--out", "old")
+    write(tmp_path, {"c/edited.txt": "B b", "c/new.txt": "d"})
+    (tmp_path / "c/gone.txt").unlink()
+    cli("build", "c", "--out", "new", "--lowercase", "--coverage", 1)
+    facts = cli("diff", "old", "new", "--json").json
+    assert {row["path"]: row["change"] for row in facts["sources"]} == {
+        "c/edited.txt": "changed",
+        "c/gone.txt": "removed",
+        "c/new.txt": "added",
+    }
+    assert facts["settings"] == {
+        "coverage": {"old": None, "new": 1.0},
+        "lowercase": {"old": False, "new": True},
+    }
+    assert not any(facts[f"same_{part}"] for part in ("vocabulary", "corpus", "config"))
+    text = cli("diff", "old", "new").out
+    assert "lowercase: False -> True" in text
+    assert "changed  c/edited.txt" in text
+    assert "no list of sources" in cli("diff", "old/vocabulary.json", "new").out
+
+
+def test_no_change(cli):
+    cli("build", CORPUS)
+    result = cli("diff", "output", "output")
+    assert result.out.splitlines()[1:] == [
+        "Every ID means the same in both.",
+        "Corpus: the same.",
+        "Config: the same.",
+    ]
+
+
+def test_other_methods():
+    small, large = (vf.harris(CORPUS, segments=n) for n in (10, 20))
+    diff = vf.diff(small, large)
+    assert len(diff.added) - len(diff.removed) == 10
+    assert diff.moved.row(-1)[:3] == (266, 276, "<bos>")
+    assert diff.settings == {"segments": {"old": 10, "new": 20}}
+    with pytest.warns(vf.VocabframeWarning, match="different methods"):
+        assert "Method: harris -> trim" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))

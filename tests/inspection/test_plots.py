@@ -1,0 +1,94 @@
+import sys
+
+import pytest
+from support import CORPUS, FIXTURES, quietly, words
+
+import vocabframe as vf
+
+KINDS = ("rank", "coverage", "kinds", "scripts", "lengths")
+TRIM = FIXTURES / "formats/v1/trim"
+
+
+def values(chart, *fields):
+    spec = chart.to_dict()
+    (rows,) = spec["datasets"].values()
+    return [tuple(row[name] for name in fields) for row in rows]
+
+
+@pytest.fixture
+def small():
+    return vf.build(iter(["a a a a a bb bb кот кот 7"]), max_size=7, drop_kind="space")
+
+
+def test_curves_go_past_the_cut_and_mark_it(small):
+    assert values(vf.plot(small), "rank", "count") == [(1, 5), (2, 2), (3, 2), (4, 1)]
+    assert values(vf.plot(small, "coverage"), "coverage") == [(0.5,), (0.7,), (0.9,), (1.0,)]
+    assert "cut: 3 types kept" in vf.plot(small).to_json()
+    assert "cut:" not in vf.plot(vf.build(CORPUS)).to_json()
+
+
+def test_bars(small):
+    assert values(vf.plot(small, "lengths"), "length", "entries") == [(1, 1), (2, 1), (3, 1)]
+    assert values(vf.plot(small, "kinds"), "kind", "number") == [("word", 3), ("word", 9)]
+    assert values(vf.plot(small, "scripts"), "script", "of", "number") == [
+        ("Latin", "entries", 2),
+        ("Cyrillic", "entries", 1),
+        ("Latin", "tokens", 7),
+        ("Cyrillic", "tokens", 2),
+    ]
+
+
+def test_the_rarer_scripts_share_a_bar():
+    vocabulary = vf.build(iter(["a ж α 猫 あ ア 한 ب א क"]), drop_kind="space")
+    assert ("3 others", 3) in values(vf.plot(vocabulary, "scripts"), "script", "number")
+
+
+def test_a_curve_is_thinned_but_keeps_its_ends_and_the_cut():
+    counts = vf.count(iter([words(1, 20_000, 10**6)]), memory_limit="200kB")
+    points = dict(values(vf.plot(vf.build(counts, max_size=1238)), "rank", "count"))
+    assert len(points) <= 301 < 5000 < counts.total_types
+    assert {1, 1234, counts.total_types} <= points.keys()
+    ranked = counts.frame["count"]
+    assert points == {rank: ranked[rank - 1] for rank in points}
+
+
+def test_successor_variety():
+    with quietly():
+        vocabulary = vf.harris(iter(["read reads reader reading real"]))
+    found = values(vf.plot(vocabulary, "variety", word="reads"), "variety", "spike")
+    assert found == [(1, False), (1, False), (2, False), (4, True), (1, False)]
+
+
+def test_reasons():
+    found = dict(values(vf.plot(TRIM, "reasons"), "reason", "entries"))
+    assert found == vf.load(TRIM).header["counts_by_reason"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_method_has_the_general_plots(kind, tmp_path):
+    vf.build(CORPUS, max_size=20).save(tmp_path)
+    for vocabulary in (TRIM, vf.harris(CORPUS, segments=20), tmp_path / "vocabulary.json"):
+        assert values(vf.plot(vocabulary, kind))
+
+
+@pytest.mark.parametrize(
+    ("kind", "word", "message"),
+    [
+        ("pie", None, "Choose from"),
+        ("variety", None, "needs a word"),
+        ("rank", "cat", "needs a word"),
+        ("variety", "cat", "`harris`"),
+        ("reasons", None, "`trim`"),
+    ],
+)
+def test_bad_input(small, kind, word, message):
+    with pytest.raises(vf.ConfigError, match=message):
+        vf.plot(small, kind, word=word)
+
+
+def test_the_missing_extra_is_named(small, cli, monkeypatch):
+    small.save("v")
+    monkeypatch.setitem(sys.modules, "altair", None)
+    with pytest.raises(vf.MissingExtraError, match=r"\[notebook\]"):
+        vf.plot(small)
+    assert "[notebook]" in cli("report", "v").err
