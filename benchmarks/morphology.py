@@ -27,7 +27,7 @@ LEAST_F1 = {"eng": 0.535, "ces": 0.50, "hun": 0.58}
 LEAST_COMPRESSION = 0.98  # of BPE's bytes per token
 MOST_TIME = 3  # times BPE's
 MOST_MB, MOST_MB_LARGE = 1500, 4000
-WEIGHTS = (0, 0.2, 0.45, 1, 3)
+WEIGHTS = (0, 0.2, 0.5, 1, 3)
 PARTS = ("quality", "time", "tradeoff", "large")
 
 

@@ -161,6 +161,22 @@ def test_a_trimmed_vocabulary_keeps_its_own_marks(tmp_path):
         tokenizer.encode(b"\xff")
 
 
+@pytest.mark.parametrize(
+    ("special", "config", "bos"),
+    [("<s>", {"bos_token": "<s>"}, 1), ("<|endoftext|>", {}, 1), ("<pad>", {}, None)],
+)
+def test_a_trimmed_vocabulary_that_adds_no_bos_itself(tmp_path, special, config, bos):
+    original = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0}, []))
+    original.add_special_tokens([special])
+    write(
+        tmp_path, {"tokenizer.json": original.to_str(), "tokenizer_config.json": json.dumps(config)}
+    )
+    with quietly():
+        tokenizer = vf.Tokenizer(vf.trim(tmp_path, iter(["a"])))
+    assert tokenizer.bos_id == bos
+    assert tokenizer.encode("a") == ([0] if bos is None else [bos, 0])
+
+
 @pytest.mark.parametrize("bos", [True, False])
 def test_the_flat_file_has_bos_before_each_document(
     cli, folder, tokenizer, tmp_path, any_block, bos

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--morphology",
         type=float,
         metavar="F",
-        help="the weight of true cuts against fewer tokens; 0 only compresses (default: 0.45)",
+        help="the weight of true cuts against fewer tokens; 0 only compresses (default: 0.5)",
     )
     options.add_corpus_options(parser)
 

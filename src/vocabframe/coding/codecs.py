@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -177,9 +178,9 @@ def _template(tokenizer: tokenizers.Tokenizer) -> tuple[tuple[int, ...], tuple[i
 
 
 def _named_bos(vocabulary: Vocabulary) -> tuple[int, ...]:
-    """The BOS of a tokenizer such as GPT-2's, which has one but does not add it."""
-    try:
+    """The BOS of a tokenizer that has one but does not add it."""
+    name = "<|endoftext|>"  # GPT-2's, which its files leave unsaid
+    with suppress(ArtifactError, ValueError, LookupError, TypeError):
         named = json.loads(file_bytes(vocabulary, "tokenizer_config.json"))["bos_token"]
-        return (vocabulary.token_to_id[named["content"] if isinstance(named, dict) else named],)
-    except (ArtifactError, ValueError, LookupError, TypeError):
-        return ()
+        name = named["content"] if isinstance(named, dict) else str(named)
+    return (vocabulary.token_to_id[name],) if name in vocabulary.token_to_id else ()

@@ -18,7 +18,7 @@ from vocabframe.morphemes.sample import sample, words_in
 from vocabframe.validation import check_choice, check_known, check_texts, check_whole
 
 METHODS = ("guided", "classic")
-MORPHOLOGY = 0.45
+MORPHOLOGY = 0.5
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
 
 
@@ -68,7 +68,7 @@ def harris(
 ) -> Vocabulary:
     """Learn 256 bytes, `segments` morpheme-shaped segments and BOS from a corpus.
 
-    `morphology` (0.45 unless given) weighs cuts at morphemes against fewer tokens: 0 asks for
+    `morphology` (0.5 unless given) weighs cuts at morphemes against fewer tokens: 0 asks for
     compression alone. An earlier result's `counts` can stand in for the corpus.
     """
     config = HarrisConfig(segments, method, morphology)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from vocabframe.morphemes import evidence, lattice, scoring, selection
-from vocabframe.morphemes.candidates import lay_out, number_substrings
+from vocabframe.morphemes.candidates import Candidates, lay_out, number_substrings
 from vocabframe.morphemes.lattice import UNIT, Block, Floats, Ints
 from vocabframe.morphemes.sample import words_in
 
@@ -21,6 +21,7 @@ AGREEMENT = 0.2  # on top, where two kinds of evidence meet
 BEGINNING = 0.7  # of an ending's strength: a word starts like a prefix by chance more often
 CAPITALISED = 0.5  # of a lower-case word's say
 UNSPACED = 0.2  # of a word's say when no space stands before it
+SPARE = 0.04  # chosen beyond the size at first, to replace segments that turn out idle
 RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
 
 _text, _word, _kind = pl.col("text"), pl.col("word"), pl.col("evidence")
@@ -29,6 +30,19 @@ _spaced = _text.str.starts_with(" ")
 
 def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII seen."""
+    blocks, candidates = _lay_out(types, size, morphology)
+    chosen = selection.select(blocks, candidates, size + int(size * SPARE))
+    if chosen.sum() > size:
+        # Some segments mislead the encoder so often that they are priced out of use.
+        chosen &= scoring.taken(blocks, scoring.fit_costs(blocks, candidates, chosen))
+        chosen = selection.resize(blocks, candidates, chosen, size)
+    costs = scoring.fit_costs(blocks, candidates, chosen)
+    entries = np.flatnonzero(chosen | (candidates.widths == 1))
+    return pl.DataFrame({"text": candidates.texts(entries), "cost": costs[entries]})
+
+
+def _lay_out(types: pl.DataFrame, size: int, morphology: float) -> tuple[list[Block], Candidates]:
+    """The lattice of the pre-tokens, with the evidence turned into the costs of its steps."""
     words = words_in(types)
     rewards = _rewards(evidence.find_cuts(words, words))
     counts = (types["count"] * types["stands_for"]).to_numpy()
@@ -46,11 +60,7 @@ def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
         numbers = lay_out(table, shape, offset, width)
         blocks.append(Block(shape, numbers, costs, counts[part] + says[part], counts[part]))
         offset += width * shape.length
-    del table
-
-    chosen = selection.select(blocks, candidates, size)
-    numbers_kept, costs = scoring.fit_costs(blocks, candidates, chosen)
-    return pl.DataFrame({"text": candidates.texts(numbers_kept), "cost": costs})
+    return blocks, candidates
 
 
 def _rewards(cuts: pl.DataFrame) -> pl.DataFrame:

@@ -17,8 +17,8 @@ from vocabframe.morphemes.lattice import NEVER, UNIT, Block, Flags, Floats, Indi
 from vocabframe.morphemes.selection import prices
 from vocabframe.morphemes.unigram import BYTE_COST, NAT
 
-PASSES = 16
-RATE = 0.8  # nats that the first pass may move a cost by
+PASSES = 12
+RATE = 1.0  # nats that the first pass may move a cost by
 MEMORY = 0.9  # of the earlier passes' corrections, by which a segment's step is scaled
 # The guided path must win by this many nats for each token's worth that a rival is worse. A path
 # that only just wins in the words seen is lost in the next ones.
@@ -36,16 +36,14 @@ class _Lesson:
     pieces: Ints
 
 
-def fit_costs(
-    blocks: Sequence[Block], candidates: Candidates, chosen: Flags
-) -> tuple[Indices, Ints]:
-    """The chosen candidates and the ASCII characters, with their costs."""
+def fit_costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Ints:
+    """The encoder's cost for each candidate."""
     # Numbering only what can be used keeps the table of costs in the processor's cache.
     usable = np.flatnonzero(chosen | (candidates.widths > 0))
     renumber = np.full(len(candidates), len(usable), np.int32)
     renumber[usable] = np.arange(len(usable))
     price = np.append(prices(candidates, chosen)[usable], np.int32(NEVER))
-    spelled = np.append(candidates.widths[usable] * BYTE_COST, NEVER)
+    spelled = np.append(candidates.widths[usable] * BYTE_COST, NEVER)  # for what is no entry
     entry = price == 0
     lessons = [_lesson(replace(b, candidates=renumber.take(b.candidates)), price) for b in blocks]
 
@@ -59,7 +57,17 @@ def fit_costs(
         energy = MEMORY * energy + push * push
         costs += NAT * RATE * (1 - done / PASSES) * push / np.sqrt(energy + 1)
         costs = np.clip(np.rint(costs), NAT // 8, 2 * BYTE_COST - 1)
-    return usable[entry[:-1]], costs[entry].astype(np.int32)
+    return np.where(entry, costs, spelled).astype(np.int32)[renumber]
+
+
+def taken(blocks: Sequence[Block], costs: Ints) -> Flags:
+    """Which candidates the encoder ever takes."""
+
+    def uses(block: Block) -> tuple[Ints, Floats]:
+        _, paths = lattice.viterbi(block.spans, costs.take(block.candidates), 0 * block.steps)
+        return block.candidates[paths.rows, paths.columns], block.counts[paths.columns]
+
+    return lattice.total(uses, blocks, len(costs)) > 0
 
 
 def _lesson(block: Block, price: Ints) -> _Lesson:

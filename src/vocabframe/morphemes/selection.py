@@ -20,13 +20,13 @@ def select(blocks: Sequence[Block], candidates: Candidates, size: int) -> Flags:
     chosen = search.seed(size)
     for share in GROWTH:
         chosen = search.prune(search.grow(chosen, size + int(size * share) + 1), size)
-    # In a small corpus most of what is added goes unused, and one segment makes way for the next.
-    while chosen.sum() < size:
-        grown = search.grow(chosen, size)
-        if grown.sum() in (size, chosen.sum()):
-            return grown
-        chosen = search.prune(grown, size)
-    return chosen
+    return search.fill(chosen, size)
+
+
+def resize(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size: int) -> Flags:
+    """Bring a choice that is near `size` to that size."""
+    search = _Search(blocks, candidates)
+    return search.fill(search.prune(chosen, size), size)
 
 
 def prices(candidates: Candidates, chosen: Flags) -> Ints:
@@ -60,6 +60,15 @@ class _Search:
             chosen = _best(self._total(measure), chosen, keep)
             if chosen.sum() <= size:
                 return chosen
+
+    def fill(self, chosen: Flags, size: int) -> Flags:
+        """Grow to `size` if possible. In a small corpus, most of what is added goes unused."""
+        while chosen.sum() < size:
+            grown = self.grow(chosen, size)
+            if grown.sum() in (size, chosen.sum()):
+                return grown
+            chosen = self.prune(grown, size)
+        return chosen
 
     def _total(self, measure: Callable[[Block], tuple[Ints, Floats]]) -> Floats:
         return lattice.total(measure, self.blocks, len(self.candidates))
