@@ -194,3 +194,31 @@ def test_the_original_is_never_overwritten(tmp_path):
     with pytest.raises(vf.VocabframeError, match="original"):
         vf.trim(folder, keep_text="the").save(folder)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("kind", ["bart", "llama"])
+def test_transformers_runs_a_sharded_bf16_model(tmp_path, kind):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    shared = {"vocab_size": SIZE + 5, "eos_token_id": OLD["</s>"], "pad_token_id": OLD["<pad>"]}
+    if kind == "bart":
+        layers = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 32}
+        old = transformers.BartForConditionalGeneration(transformers.BartConfig(**shared, **layers))
+        old.final_logits_bias.normal_()
+    else:  # with a head of its own, and layers as wide as the vocabulary
+        layers = {"num_hidden_layers": 1, "hidden_size": 64, "intermediate_size": SIZE + 5}
+        old = transformers.LlamaForCausalLM(transformers.LlamaConfig(**shared, **layers))
+    folder = folder_of(tmp_path / "old")
+    old.to(torch.bfloat16).save_pretrained(folder, max_shard_size="60KB")
+    out, kept = trim(folder)
+    assert len(list(out.glob("*.safetensors"))) > 1
+
+    logits = []
+    for path in (folder, out):
+        ids = Tokenizer.from_file(str(path / "tokenizer.json")).encode("the cat walked").ids
+        with torch.no_grad():
+            logits.append(type(old).from_pretrained(path)(torch.tensor([ids])).logits)
+    torch.testing.assert_close(logits[1], logits[0][..., kept])

@@ -12,12 +12,12 @@ from vocabframe.corpus import CorpusSource
 from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError, VocabframeError, notify
 from vocabframe.trimming.chat import chat_prompts
-from vocabframe.trimming.result import Trimmed, assemble, counts_by_id, original_tokenizer
+from vocabframe.trimming.result import Trimmed, assemble, original_tokenizer
 from vocabframe.trimming.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.trimming.selection import Selection, SelectionConfig, select_tokens
 from vocabframe.trimming.spec import TokenizerSpec, load_tokenizer
 from vocabframe.trimming.survey import Survey
-from vocabframe.trimming.tally import TokenTally
+from vocabframe.trimming.tally import TokenTally, counts_by_id
 from vocabframe.trimming.verification import Verification, compare
 from vocabframe.trimming.weights import open_model
 
@@ -72,7 +72,9 @@ def trim(
     # All that can be refused without the corpus is refused before it is counted.
     spec = load_tokenizer(tokenizer, revision)
     weights = open_model(spec) if model else None
-    counts = None if counts is None else _saved_counts(counts, spec)
+    if not isinstance(counts, Counts | None):
+        counts = load_counts(counts)
+    by_id = counts_by_id(spec, counts)
     selection = select_tokens(spec, None, config)
 
     survey = None
@@ -80,11 +82,12 @@ def trim(
         survey = Survey(spec, size, fast)
         if counts is None:
             counts = survey.count(source, options)
+            by_id = counts_by_id(spec, counts)
         else:
             survey.read(source, options)
     if counts is not None:
         dead_ends = survey.dead_ends if survey else ()
-        selection = select_tokens(spec, counts_by_id(spec, counts), config, dead_ends=dead_ends)
+        selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
     if not selection:
         raise ConfigError("No token would be kept. Give a corpus, a --preset or a --keep-text.")
     _tell_surprises(spec, selection, config, counts)
@@ -99,14 +102,6 @@ def recount(
 ) -> Counts:
     """Count a corpus as it was counted for a trimmed vocabulary, in the original's tokens."""
     return count_corpus(source, TokenTally(original_tokenizer(vocabulary)), options)
-
-
-def _saved_counts(given: Counts | StrPath, spec: TokenizerSpec) -> Counts:
-    counts = given if isinstance(given, Counts) else load_counts(given)
-    if counts.settings.get("tokenizer_id") != spec.tokenizer_id:
-        name = "These counts" if isinstance(given, Counts) else f"The counts in {given}"
-        raise ConfigError(f"{name} were not made with this tokenizer. Give the corpus instead.")
-    return counts
 
 
 def _verify(

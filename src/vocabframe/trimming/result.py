@@ -2,7 +2,6 @@
 
 import gzip
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from vocabframe.trimming.decisions import DECISIONS, decide
 from vocabframe.trimming.rewrite import renumbering
 from vocabframe.trimming.selection import Selection, SelectionConfig
 from vocabframe.trimming.spec import TokenizerSpec
-from vocabframe.trimming.tally import token_kind
+from vocabframe.trimming.tally import counts_by_id, token_kind
 from vocabframe.trimming.verification import Verification
 from vocabframe.trimming.weights import Model
 
@@ -116,11 +115,6 @@ def assemble(
         savings=savings,
         _original=original,
     )
-
-
-def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> Mapping[int, int]:
-    rows = counts.frame.select("text", "count").rows() if counts else []
-    return {spec.token_to_id[text]: count for text, count in rows}
 
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:

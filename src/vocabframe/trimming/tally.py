@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from vocabframe import scan
+from vocabframe.artifacts import Counts
 from vocabframe.config import ScanConfig
 from vocabframe.corpus import Batch, Cut
 from vocabframe.engine.chunks import Mask, batch_bytes, count_runs
+from vocabframe.errors import ConfigError
 from vocabframe.trimming.fast import FastEncoder
 from vocabframe.trimming.spec import TokenizerSpec
 
@@ -83,6 +85,15 @@ class TokenTally:
         return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, _SCHEMA)
 
 
+def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
+    """Counts by token ID. They are refused unless this very tokenizer made them."""
+    if counts is None:
+        return {}
+    if counts.settings.get("tokenizer_id") != spec.tokenizer_id:
+        raise ConfigError("The counts were not made with this tokenizer. Give the corpus instead.")
+    return {spec.token_to_id[text]: n for text, n in counts.frame.select("text", "count").rows()}
+
+
 def token_kind(spec: TokenizerSpec) -> pl.Expr:
     """The scanner's kind for the token in `text`; null if it is special or part of a character."""
     ids = [i for i, text in spec.decoded.items() if text and i not in spec.special_ids]
@@ -93,7 +104,12 @@ def token_kind(spec: TokenizerSpec) -> pl.Expr:
 
 
 def space_chunks(batch: Batch) -> pl.DataFrame:
-    """(text, count) of a batch that is cut before each U+0020 that follows a non-blank."""
+    """(text, count) of a batch that is cut at `space_starts`."""
+    return count_runs(batch, space_starts(batch))
+
+
+def space_starts(batch: Batch) -> Mask:
+    """For each of a batch's bytes, whether it is a U+0020 that follows a non-blank."""
     codes = batch_bytes(batch)
     starts: Mask = codes == 32
     starts[1:] &= codes[:-1] > 32
@@ -101,7 +117,7 @@ def space_chunks(batch: Batch) -> pl.DataFrame:
     last = [codes.take(wide - back, mode="clip").astype(np.uint32) for back in (1, 2, 3)]
     two = last[1] << 8 | last[0]
     starts[wide[np.isin(two, _WIDE_BLANKS) | np.isin(last[2] << 16 | two, _WIDE_BLANKS)]] = False
-    return count_runs(batch, starts)
+    return starts
 
 
 def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -32,14 +32,17 @@ _BLIND_MODULES = {"CNN", "Dense", "Dropout", "LayerNorm", "LSTM", "Normalize", "
 
 _EMBEDDING = re.compile(
     r"(.*\.)?(word_embeddings?|wte|embed_tokens(_per_layer)?|embed_in|shared|tok_embeddings"
-    r"|token_embeddings?|tokens_embed|embeddings?)(\.weight)?"
+    r"|token_embeddings?|tokens_embed|transformer\.w|embeddings?)(\.weight)?"
 )
 _HEAD = re.compile(
     r"((.*\.)?(lm_head|generator_lm_head|predictions|embed_out|proj_out|output_projection"
-    r"|vocab_projector|lm_loss|pred_layer\.proj)(\.decoder)?|decoder|output|head)\.(weight|bias)"
+    r"|vocab_projector|lm_loss|pred_layer\.proj)(\.decoder|\.out_proj)?"
+    r"|decoder|output|head)\.(weight|bias)"
     r"|(.*\.)?final_logits_bias"
 )
-_SUSPECT = re.compile(r"vocab|lm_head|logit|word|token(?!_type)")
+# Tensors that are as long as the vocabulary only by chance.
+_POSITIONS = re.compile(r"position|pos_emb|wpe")
+_INNER = re.compile(r"\.\d+\.|norm|\bln_|dense|transform\b|pooler|token_type|attn|conv", re.I)
 
 
 @dataclass(frozen=True)
@@ -167,11 +170,12 @@ def _vocabulary_axes(
         name, shape = tensor.name, tensor.shape
         axis = len(shape) - 1 if name.endswith("final_logits_bias") else 0
         known = _EMBEDDING.fullmatch(name) or _HEAD.fullmatch(name)
+        by_chance = _POSITIONS.search(name) or (rows in other_sizes and _INNER.search(name))
         if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1:
             if tensor.dtype not in FLOAT_BYTES:
                 refuse(f"{name} is quantized ({tensor.dtype})")
             axes[name] = axis
-        elif rows in shape and (rows not in other_sizes or _SUSPECT.search(name)):
+        elif rows in shape and not by_chance:
             refuse(f"{name} {list(shape)} may have a row for each token, but is not known to")
         elif re.fullmatch(r"(.*\.)?lm_head\.weight", name):
             refuse(f"{name} {list(shape)} does not have vocab_size, {rows}, rows")
