@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from vocabframe.morphemes.lattice import LONGEST_SEGMENT, Floats, Indices, Ints, Spans
@@ -44,7 +43,8 @@ def number_substrings(texts: pl.Series, counts: Floats, least: float) -> tuple[C
     offsets, lengths = [np.zeros(1, np.intp)], [np.zeros(1, np.intp)]
     alive, keys, total = np.arange(len(letters)), letters, 1
     for length in range(1, LONGEST_SEGMENT + 1):
-        groups = pc.dictionary_encode(pa.array(keys)).indices.to_numpy()
+        # By way of Polars, since Arrow's own conversions import pandas wherever it is installed.
+        groups = pl.Series(pc.dictionary_encode(pl.Series(keys).to_arrow()).indices).to_numpy()
         common = np.bincount(groups, weights[alive]) >= (least if length > 1 else 0)
         # Groups are numbered as they first appear, so a new maximum marks a first appearance.
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
