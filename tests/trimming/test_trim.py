@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer, models, processors
-from trimming.tiny import CORPUS, KINDS, folder_of, numbered, spec_of, tokens, trained
+from trimming.tiny import CORPUS, KINDS, bpe, folder_of, numbered, spec_of, tokens, trained
 
 import vocabframe as vf
 
@@ -88,6 +88,11 @@ def test_an_unk_word_stays_unk(tmp_path):
     result = vf.trim(saved(spec, tmp_path), iter(["a xbc abc"]))
     assert list(result.token_to_id) == ["?", "a", "x", "ab", "##bc"]
     assert vf.explain(result, "ab").facts["needed_by"] == ["?"]
+
+
+def test_characters_that_would_vanish_are_told(tmp_path):
+    with pytest.warns(vf.VocabframeWarning, match='2 removed characters.*"b", "c"'):
+        vf.trim(saved(bpe("abcd", "b+c"), tmp_path), iter(["a a bc"]), min_count=2)
 
 
 def test_scores_keep_their_digits(tmp_path):

@@ -12,6 +12,7 @@ from vocabframe.corpus import CorpusSource
 from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError, VocabframeError, notify
 from vocabframe.trimming.chat import chat_prompts
+from vocabframe.trimming.dependencies import merge_parts
 from vocabframe.trimming.result import Trimmed, assemble, original_tokenizer
 from vocabframe.trimming.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.trimming.selection import Selection, SelectionConfig, select_tokens
@@ -91,6 +92,7 @@ def trim(
     if not selection:
         raise ConfigError("No token would be kept. Give a corpus, a --preset or a --keep-text.")
     _tell_surprises(spec, selection, config, counts)
+    _tell_lost_characters(spec, selection, by_id)
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
     verification = _verify(spec, trimmed, config, survey if size else None)
@@ -151,3 +153,19 @@ def _tell_surprises(
         notify("--min-count, --top-k and --coverage do nothing without a corpus")
     if counts is not None and not counts.total_tokens:
         notify("the corpus has no tokens, so it keeps none")
+
+
+def _tell_lost_characters(
+    spec: TokenizerSpec, selection: Selection, counts: Mapping[int, int]
+) -> None:
+    """BPE with neither unk nor bytes passes over a character that it lacks, without a word."""
+    if spec.model_type != "BPE" or spec.unk_id is not None or spec.byte_ids:
+        return
+    parts = merge_parts(spec, counts)
+    lost = sorted(i for i in parts.keys() - selection.kept_ids if not parts[i])
+    if lost:
+        notify(
+            f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the corpus "
+            f"will vanish from its encodings: {some([quote(spec.id_to_token[i]) for i in lost])}. "
+            "--preset single_characters keeps them"
+        )

@@ -48,7 +48,7 @@ def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def vocabulary_sizes(config: dict[str, Any]) -> list[int]:
     """The distinct numbers of embedding rows that a config states, the main one first."""
     keys = ("vocab_size", "decoder_vocab_size", "src_vocab_size", "tgt_vocab_size")
-    parts = [config.get("text_config") or {}, *sections(config)]
+    parts = sorted(sections(config), key=lambda part: part is not config.get("text_config"))
     sizes = (part.get(key) for part in parts for key in keys)
     return list(dict.fromkeys(size for size in sizes if type(size) is int))
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -70,12 +71,16 @@ class TokenizerSpec:
     @cached_property
     def token_to_id(self) -> Mapping[str, int]:
         """Every token in its own spelling, added ones too, in the order of the IDs."""
-        return dict(sorted(self.tokenizer.get_vocab().items(), key=lambda item: item[::-1]))
+        return dict(sorted(self.tokenizer.get_vocab().items(), key=itemgetter(1)))
 
     @cached_property
     def id_to_token(self) -> Mapping[int, str]:
         """The inverse of `token_to_id`."""
-        return {token_id: token for token, token_id in self.token_to_id.items()}
+        tokens = {token_id: token for token, token_id in self.token_to_id.items()}
+        if len(tokens) < len(self.token_to_id):
+            shared = next(i for token, i in self.token_to_id.items() if tokens[i] != token)
+            raise ConfigError(f"The tokenizer gives ID {shared} to several tokens. Renumber them.")
+        return tokens
 
     @cached_property
     def added_ids(self) -> frozenset[int]:
