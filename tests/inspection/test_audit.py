@@ -119,7 +119,7 @@ def byte_level():
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(initial_alphabet=alphabet, show_progress=False)
-    tokenizer.train_from_iterator([LEARNED + "  é\n\n"], trainer)
+    tokenizer.train_from_iterator([LEARNED + "  é\n\n", "\u00a0 ", "\u3000 "], trainer)
     return tokenizer
 
 
@@ -169,6 +169,12 @@ def test_counts_are_those_of_encoding_each_document(make, documents):
     assert {id: n for id, n in audit.entries.select("id", "count").rows() if n} == expected
     assert audit.tokens == expected.total()
     assert audit.bytes == len("".join(documents).encode())
+
+
+@pytest.mark.parametrize("blank", ["\u00a0", "\u3000"])
+def test_a_run_of_blanks_is_not_cut_after_one_beyond_ascii(blank):
+    tokenizer, text = byte_level(), f"the{blank}  cat"
+    assert vf.audit(tokenizer, iter([text])).tokens == len(tokenizer.encode(text).ids) == 3
 
 
 def test_harris():

@@ -36,15 +36,9 @@ def audit_text(audit: Mapping[str, Any]) -> str:
         lines += table(audit["missing"].head(_ROWS), columns)
     lines += ["", "By script:", *_scripts(audit["by_script"])]
     if len(sources := audit["by_source"]) > 1:
-        worst = sources.sort(
-            "unknown_rate",
-            "byte_fallback_rate",
-            -pl.col("bytes_per_token"),
-            descending=True,
-            nulls_last=True,
-            maintain_order=True,
-        )
-        lines += ["", "By source, the worst fit first:"]
+        missed = pl.col("unknown_tokens") + pl.col("byte_fallback_rate") * pl.col("tokens")
+        worst = sources.sort(missed.fill_null(0), "tokens", descending=True, maintain_order=True)
+        lines += ["", "By source, those with the most unknown and fallback tokens first:"]
         lines += table(worst, _COLUMNS | {"path": ("path", _one_line)}, _ROWS)
     return "\n".join(lines)
 

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from vocabframe.artifacts import Vocabulary, load
 from vocabframe.artifacts.result import scan_config
 from vocabframe.config import CorpusOptions, RunConfig, StrPath
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import CorpusSource, Cut, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, CorpusError, notify
@@ -183,7 +183,7 @@ def _own(vocabulary: Vocabulary) -> Encoder:
 
 
 def _subword(spec: TokenizerSpec) -> Encoder:
-    cut: Any = "space" if spec.cuts_at_spaces else "never"
+    cut: Cut = "space" if spec.cuts_at_spaces else "never"
     return SubwordEncoder(tokenizer_entries(spec), spec, cut, spec.unk_id, spec.byte_ids)
 
 

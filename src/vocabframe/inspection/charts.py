@@ -27,7 +27,7 @@ WIDTH, HEIGHT = 480, 230
 _POINTS = 300  # of a curve, evenly spaced on its logarithmic axis
 _BARS = 8
 _LONGEST = 24  # characters; longer entries share one bar
-_WHOLE = {"format": ",d", "tickCount": 4, "tickMinStep": 1}  # an axis of whole numbers
+_WHOLE = {"tickCount": 4, "labelExpr": "datum.value % 1 ? '' : format(datum.value, ',')"}
 
 _count = pl.col("count")
 
@@ -196,7 +196,7 @@ def variety(subject: Subject, word: str) -> Any:
     bars = alt.Chart().mark_bar(cornerRadiusEnd=2)
     bars = bars.encode(
         alt.X("prefix:N", sort=rows["prefix"].to_list(), axis=axis, title="after this letter"),
-        alt.Y("variety:Q", axis={"tickMinStep": 1}, title="letters that can follow"),
+        alt.Y("variety:Q", axis=_WHOLE, title="letters that can follow"),
         alt.Color("mark:N", scale=colours, legend={"orient": "bottom", "title": None}),
         tooltip=["prefix:N", "variety:Q"],
     )

@@ -14,6 +14,7 @@ from vocabframe.engine.chunks import Mask, batch_bytes
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.morphemes.pretokens import chunk_starts
 from vocabframe.trimming.spec import TokenizerSpec
+from vocabframe.trimming.tally import space_starts
 
 TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
 
@@ -84,13 +85,9 @@ class SubwordEncoder:
     byte_ids: frozenset[int]
 
     def starts(self, batch: Batch) -> Mask:
-        if self.cut == "blank":
-            return chunk_starts(batch)
-        codes = batch_bytes(batch)
-        starts = np.zeros(len(codes), np.bool_)
-        if self.cut != "never":
-            starts[1:] = (codes[1:] == 32) & (codes[:-1] > 32) & (codes[:-1] < 127)
-        return starts
+        if self.cut == "never":
+            return np.zeros(len(batch_bytes(batch)), np.bool_)
+        return chunk_starts(batch) if self.cut == "blank" else space_starts(batch)
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
         rows = self.spec.encode_all(chunks["text"].to_list())
@@ -109,6 +106,7 @@ class SubwordEncoder:
         return frozenset([*partial, *([] if self.unk_id is None else [self.unk_id])])
 
     def _missing(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """The rows of `tokens` for each unk and each part of a character."""
         texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
         encodings = self.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
         for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
