@@ -1,7 +1,5 @@
 """Counting on Ray: a task for each shard, then tasks that sum each partition of the types."""
 
-import logging
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +10,11 @@ import pyarrow as pa
 
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.engine.behaviour import behaviour
+from vocabframe.engine.connection import connected
 from vocabframe.engine.shards import Job, Shard
 from vocabframe.engine.store import CountStore, partition
 from vocabframe.engine.threads import no_counts
-from vocabframe.errors import ConfigError, VocabframeError, VocabframeWarning, notify, require
+from vocabframe.errors import ConfigError, VocabframeWarning, notify
 
 _WAVE = 256  # shards whose counts are folded into the partitions at a time
 _RETRIES = 10
@@ -27,45 +26,8 @@ Finished = tuple[Shard, list[SourceRecord], bool]
 
 @contextmanager
 def join_cluster(address: str) -> Iterator["Cluster"]:
-    """Start Ray ("local") or join it. A connection that the program already has is used as is."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray = require("ray", "ray")
-    ours = not ray.is_initialized()
-    try:
-        if ours:
-            _connect(ray, address)
+    with connected(address) as ray:
         yield Cluster(ray)
-    except ray.exceptions.RayError as error:
-        cause = getattr(error, "cause", None)
-        if isinstance(cause, VocabframeError):
-            raise cause from None
-        raise VocabframeError(
-            f"The Ray cluster could not finish: {str(cause or error).strip().splitlines()[-1]} "
-            "Check that every node is up, has vocabframe and sees the sources."
-        ) from error
-    finally:
-        if ours:
-            ray.shutdown()
-
-
-def _connect(ray: Any, address: str) -> None:
-    local = {"include_dashboard": False, "num_cpus": pl.thread_pool_size()}
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Ray's notes on its own future
-            ray.init(
-                address,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                # A task has one core.
-                runtime_env={"env_vars": {"POLARS_MAX_THREADS": "1"}},
-                **(local if address == "local" else {}),
-            )
-    except (OSError, ValueError, RuntimeError) as error:
-        raise ConfigError(
-            f"Ray at {address} cannot be reached: {error} "
-            "Pass the address that `ray start --head` printed, or --ray local."
-        ) from error
 
 
 class Cluster:
