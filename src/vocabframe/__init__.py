@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from vocabframe.artifacts.exports import export
     from vocabframe.building import build, count, token_records
     from vocabframe.coding.api import Tokenizer, decode, encode
+    from vocabframe.inspection.auditing import audit
+    from vocabframe.inspection.charts import plot
+    from vocabframe.inspection.comparison import diff
     from vocabframe.inspection.explanation import explain
+    from vocabframe.inspection.reporting import report
+    from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
     from vocabframe.morphemes.api import harris
     from vocabframe.trimming.api import trim
@@ -34,15 +39,20 @@ __all__ = [
     "VocabframeError",
     "VocabframeWarning",
     "Vocabulary",
+    "audit",
     "build",
     "count",
     "decode",
+    "diff",
     "encode",
     "explain",
     "export",
     "harris",
     "load",
     "load_counts",
+    "plot",
+    "report",
+    "sizes",
     "token_records",
     "trim",
     "verify",
@@ -54,7 +64,12 @@ _HOMES = {
     "artifacts.exports": ("export",),
     "building": ("build", "count", "token_records"),
     "coding.api": ("Tokenizer", "decode", "encode"),
+    "inspection.auditing": ("audit",),
+    "inspection.charts": ("plot",),
+    "inspection.comparison": ("diff",),
     "inspection.explanation": ("explain",),
+    "inspection.reporting": ("report",),
+    "inspection.sizing": ("sizes",),
     "inspection.verification": ("verify",),
     "morphemes.api": ("harris",),
     "trimming.api": ("trim",),

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--min-docs", type=int, metavar="N", help="exclude types in fewer documents")
     add("--max-doc-share", type=float, metavar="F", help="exclude types in more of the documents")
     add("--reserved", action="append", metavar="TEXT", help="reserve this after <eos>; repeatable")
-    options.add_scan_options(parser)
+    options.add_scan_options(parser, documents=True)
     options.add_corpus_options(parser)
 
 

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", default="counts.parquet", metavar="FILE", help="default: counts.parquet"
     )
     options.add_json(parser)
-    options.add_scan_options(parser)
+    options.add_scan_options(parser, documents=True)
     options.add_corpus_options(parser)
 
 

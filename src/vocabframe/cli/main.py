@@ -31,10 +31,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentP
     parser.add_argument("--version", action="version", version=f"vocabframe {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        try:  # TEMPORARY
-            module = importlib.import_module(f"vocabframe.cli.{name}")
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
+        module = importlib.import_module(f"vocabframe.cli.{name}")
         summary, _, examples = (module.__doc__ or "").partition("\n\n")
         command = commands.add_parser(
             name,

@@ -42,14 +42,15 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     add("--ray", metavar="ADDRESS", help='count on a Ray cluster; "local" starts one')
 
 
-def add_scan_options(parser: argparse.ArgumentParser) -> None:
+def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False) -> None:
     add = parser.add_argument_group("scanning").add_argument
     add("--scanner", choices=config.SCANNERS, help="how text becomes tokens")
     add("--pattern", metavar="REGEX", help="take this pattern's matches as the tokens")
     add("--lowercase", action=argparse.BooleanOptionalAction, help="default: letter case stays")
     add("--normalize", choices=config.NORMAL_FORMS, type=str.lower, help="default: nfc")
     add("--drop-kind", action="append", choices=config.KINDS, help="leave it out; repeatable")
-    add("--documents", action="store_true", default=None, help="count each type's documents too")
+    if documents:
+        add("--documents", action="store_true", default=None, help="count each type's documents")
     parser.add_argument("--config", metavar="FILE", help="settings in TOML; flags override them")
 
 

@@ -24,7 +24,7 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
         f"{byte_size(facts['bytes'])}.",
         *(f"  {phrase} (see the manifest)" for phrase, _ in describe_losses(manifest)),
     ]
-    if counts._work:
+    if counts._work.get("reused_shards"):
         lines.append(
             f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
             f"{plural(facts['shards'], 'shard')} came from the work folder"

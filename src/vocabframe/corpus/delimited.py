@@ -12,6 +12,7 @@ from vocabframe.corpus.fields import SAMPLE, USUAL_NAMES, match, settle
 from vocabframe.corpus.plain import line_blocks
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.streams import CutOffError
+from vocabframe.display import plural
 
 _NO_SEPARATOR = "\udc00"  # in no decoded text; a single column keeps its commas
 _NOT_TEXT = re.compile(r"[-+\d\s.,:/%eET]*\d[\d\s.,%Z]*|true|false|", re.IGNORECASE)
@@ -82,11 +83,11 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
     settle(reading, _columns(layout, reading))
     wanted = [layout.header.index(field) for field in reading.fields]
     width = len(layout.header)
-    for line, row in _rows(lines, layout, reading):
+    for line, row in _rows(lines, layout, reading, tabs):
         if not any(map(str.strip, row)):
             continue
         if len(row) <= max(wanted) or any(map(str.strip, row[width:])):
-            problem = f"the row has {len(row)} cells and the header {width}"
+            problem = f"the row has {plural(len(row), 'cell')} and the header {width}"
             reading.reject(line, problem, "Quote cells that hold a separator or a line break")
             continue
         for index in wanted:
@@ -97,10 +98,13 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
                 yield valid
 
 
-def _rows(lines: _Lines, layout: _Layout, reading: Reading) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    lines: _Lines, layout: _Layout, reading: Reading, tabs: bool
+) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
         lines, delimiter=layout.separator, skipinitialspace=layout.padded, strict=True
     )
+    literal = layout.separator == "\t" or (tabs and layout.separator == _NO_SEPARATOR)
     while True:
         lines.taken, lines.size = [], 0
         try:
@@ -111,7 +115,7 @@ def _rows(lines: _Lines, layout: _Layout, reading: Reading) -> Iterator[tuple[in
             (line, data), *rest = lines.taken
             cells = _decoded(data).rstrip("\r\n").split(layout.separator)
             lines.again.extendleft(reversed(rest))
-            if layout.separator == "\t" and len(cells) == len(layout.header):
+            if isinstance(error, csv.Error) and literal and len(cells) == len(layout.header):
                 yield line, cells  # much TSV has no quoting, and its quotes are text
             elif isinstance(error, OverflowError):
                 reading.reject_long(line)
@@ -137,10 +141,12 @@ def _columns(layout: _Layout, reading: Reading) -> dict[str, bool]:
 def _find_layout(lines: list[str], reading: Reading, tabs: bool) -> _Layout | None:
     """The separator and header row under which the first lines make the best table."""
     stated = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
-    separators = [stated[1]] if stated else ["\t"] if tabs else [*",;\t|"]
+    separators = [stated[1]] if stated else [*",;\t|", _NO_SEPARATOR]
+    if tabs and any("\t" in line for line in lines):
+        separators = ["\t"]
     names = reading.config.text_field or USUAL_NAMES
     scored = []
-    for separator in [*separators, *([] if tabs else [_NO_SEPARATOR])]:
+    for separator in separators:
         padded = _is_padded(lines, separator)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
         rows = [(row, reader.line_num) for row in reader if any(map(str.strip, row))]

@@ -124,7 +124,7 @@ class Records:
         except UnicodeEncodeError as error:
             problem = f"U+{ord(text[error.start]):04X} is half a surrogate pair"
         if self.reading.config.on_error != "replace":
-            self.reading.reject(line, problem, "Pass --on-error replace")
+            self.reading.reject(line, problem, "Mend it, pass --on-error replace")
             return None
         text, halves = _SURROGATE.subn("\ufffd", text)
         self.reading.replaced(line, halves, problem)

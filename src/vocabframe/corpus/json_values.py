@@ -83,9 +83,7 @@ def split_values(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[in
             yield from take()
         elif size > limit:  # only its lines are still of use
             pending[:] = [b"_" + b"\n" * sum(map(line_ends, pending))]
-    unfinished = any(map(bytes.strip, pending))
+    skipped = reading.record.skipped_documents
     yield from take()
-    if structure.depth > 0 and not unfinished:
+    if structure.depth > 0 and reading.record.skipped_documents == skipped:
         raise CutOffError("the JSON array is cut off")
-    if structure.depth > 0 and reading.record.status != "partial":
-        raise CutOffError("the JSON array is not closed")

@@ -36,13 +36,13 @@ class ScanTally:
             return self._types_with_documents(batch)
         if self.cut == "never":  # whole documents hardly repeat, and are too large to hold on to
             whole = batch.frame().select("text", count=pl.lit(1, pl.UInt64))
-            return self._tokens(whole).group_by("text").agg(pl.col("count").sum())
-        return count_runs(batch, self._starts(batch))
+            return self.tokens(whole).group_by("text").agg(pl.col("count").sum())
+        return count_runs(batch, self.starts(batch))
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        return chunks if self.documents or self.cut == "never" else self._tokens(chunks)
+        return chunks if self.documents or self.cut == "never" else self.tokens(chunks)
 
-    def _starts(self, batch: Batch) -> Mask:
+    def starts(self, batch: Batch) -> Mask:
         """Where runs of what may be inside a token meet runs of the ASCII around it."""
         codes = batch_bytes(batch)
         if self.cut == "never":
@@ -61,13 +61,13 @@ class ScanTally:
         np.not_equal(inside[1:], inside[:-1], out=starts[1:])
         return starts
 
-    def _tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
         """A row for each token of each chunk, with the chunk's count and other columns."""
         text, config = pl.col("text"), self.config
         chunks = chunks.with_columns(scan.prepare(text, config))
         aside = chunks.clear()
         if config.pattern is not None:
-            rest = text.str.replace_all(config.pattern, "").str.len_chars().cast(pl.UInt64)
+            rest = text.str.replace_all(scan.pattern(config), "").str.len_chars().cast(pl.UInt64)
             aside = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
         elif config.scanner == "default":
             # Most chunks are one word, and matching is much faster than extracting.
@@ -78,7 +78,7 @@ class ScanTally:
 
     def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
         """(text, count, documents)"""
-        runs, offsets = cut_runs(batch, self._starts(batch))
+        runs, offsets = cut_runs(batch, self.starts(batch))
         coded = pc.dictionary_encode(runs)
         lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
         places = pl.DataFrame(
@@ -90,7 +90,7 @@ class ScanTally:
         return (
             places.group_by("chunk", "document")
             .agg(times=pl.len().cast(pl.UInt64))
-            .join(self._tokens(distinct), on="chunk")
+            .join(self.tokens(distinct), on="chunk")
             .group_by("text")
             .agg(
                 count=(pl.col("count") * pl.col("times")).sum(),

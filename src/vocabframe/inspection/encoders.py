@@ -59,11 +59,11 @@ class ScanEncoder:
         return self.tally.cut
 
     def starts(self, batch: Batch) -> Mask:
-        return self.tally._starts(batch)
+        return self.tally.starts(batch)
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
         text, unknown = pl.col("text"), pl.col("id") == self.unk_id
-        found = self.tally._tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
+        found = self.tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
         if dropped := self.tally.config.drop_kind:
             found = found.filter(~self.tally.kind().is_in(dropped))
         return (

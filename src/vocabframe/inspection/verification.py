@@ -119,9 +119,9 @@ def _further_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     missing = [name for name in header.get("files", ()) if not (folder / name).is_file()]
     yield from (f"{name} is missing." for name in missing)
     if header["method"] == "harris" and not missing:
-        from vocabframe.morphemes.invariants import check
+        from vocabframe.morphemes.invariants import checked_tokenizer
 
-        yield from check(header, vocabulary.frame)
+        checked_tokenizer(vocabulary)
 
 
 def _against_corpus(
