@@ -1,13 +1,16 @@
 """Helpers that several test files share."""
 
 import random
+import socket
 import subprocess
 import sys
+import time
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
 import vocabframe as vf
+from vocabframe.corpus import open_corpus
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -54,3 +57,25 @@ def quietly():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", vf.VocabframeWarning)
         yield
+
+
+def documents_of(source, **options):
+    """The documents as the reader hands them to every method, long ones joined again."""
+    documents, more = [], False
+    for batch in open_corpus(source, options).batches("blank"):
+        texts = batch.texts.to_pylist()
+        documents += [documents.pop() + texts[0]] if more else texts
+        more = batch.more
+    return documents
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)

@@ -1,0 +1,149 @@
+import gzip
+import io
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import counted, documents_of, quietly, words, write
+
+import vocabframe as vf
+
+A, B = b'{"text": "a"}\n', b'{"text": "b"}\n'
+
+
+def parquet_with_bad_text():
+    sink = io.BytesIO()
+    pq.write_table(pa.table({"text": pa.array([b"a", b"\xe9", b"b"]).view(pa.string())}), sink)
+    return sink.getvalue()
+
+
+# The second document of each is bad.
+BAD = {
+    "broken.jsonl": (A + b'{"text": "x\n' + B, "line 2: this is not valid JSON"),
+    "two.jsonl": (A + A.strip() + A + B, "line 2: this is not valid JSON"),
+    "bytes.jsonl": (A + b'{"text": "\xe9"}\n' + B, "line 2: byte 0xE9 is not UTF-8"),
+    "high.jsonl": (A + b'{"text": "\\ud83d"}\n' + B, "line 2: U+D83D is half"),
+    "low.jsonl": (A + b'{"text": "\\ude00"}\n' + B, "line 2: U+DE00 is half"),
+    "number.jsonl": (A + b'{"text": 7}\n' + B, "line 2: text is a number"),
+    "deep.jsonl": (A + b'{"x":' + b"[" * 200 + b"]" * 200 + b"}\n" + B, "line 2: JSON is nested"),
+    "array.json": (b"[" + A + b", {oops},\n" + B + b"]", "line 2: this is not valid JSON"),
+    "cells.csv": (b"id,text\n1,a\n2,x,y\n3,b\n", "line 3: the row has 3 cells"),
+    "quote.csv": (b'id,text\n1,a\n2,"x\n3,b\n', "line 3: a quoted cell is not closed"),
+    "bytes.csv": (b"id,text\n1,a\n2,\xe9\n3,b\n", "line 3: byte 0xE9"),
+    "bytes.parquet": (parquet_with_bad_text(), "row 2: byte 0xE9"),
+}
+
+
+@pytest.mark.parametrize("sample", [1, 100])
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_document_is_named_or_alone_skipped(
+    cli, tmp_path, monkeypatch, any_block, name, sample
+):
+    monkeypatch.setattr("vocabframe.corpus.fields.SAMPLE", sample)
+    content, problem = BAD[name]
+    write(tmp_path, {name: content})
+    failed = cli("build", name)
+    assert (failed.status, f"{name}, {problem}" in failed.err) == (1, True), failed.err
+    assert "skipped 1 bad document" in cli("build", name, "--on-error", "skip").out
+    counts = vf.load("output").counts
+    assert counted(counts) == [("a", 1), ("b", 1)]
+    assert counts.manifest["status"][0] == "partial" and problem in counts.manifest["reason"][0]
+
+
+@pytest.mark.parametrize("name", ["bytes.jsonl", "high.jsonl", "bytes.csv", "bytes.parquet"])
+def test_replacing_is_counted(tmp_path, name):
+    write(tmp_path, {name: BAD[name][0]})
+    with pytest.warns(vf.VocabframeWarning, match="replaced 1 bad character"):
+        assert counted(vf.count(tmp_path, on_error="replace")) == [
+            ("a", 1),
+            ("b", 1),
+            ("\ufffd", 1),
+        ]
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_nothing_of_a_text_that_goes_bad_late_is_counted(tmp_path, any_block, suffix):
+    late = b"one two\r\n" * 1000 + b"caf\xe9 \xef\xbf\xbd"
+    write(tmp_path, {f"a.txt{suffix}": gzip.compress(late) if suffix else late, "b.txt": "b"})
+    with pytest.raises(vf.CorpusError, match=r"line 1001: byte 0xE9 .*--encoding"):
+        vf.count(tmp_path)
+    with quietly():
+        skipped = vf.count(tmp_path, on_error="skip")
+        replaced = vf.count(tmp_path, on_error="replace").manifest
+    assert counted(skipped) == [("b", 1)]
+    assert skipped.manifest["status"].to_list() == ["skipped", "ok"]
+    assert replaced.select("replacements", "lines").row(0) == (1, [1001])
+
+
+def test_bad_bytes_in_other_encodings(tmp_path):
+    write(tmp_path, {"a.txt": "a\nb".encode("utf-16") + b"\x00\xd8"})
+    with pytest.raises(vf.CorpusError, match="line 2: some bytes are not utf-16-le"):
+        vf.count(tmp_path)
+    assert documents_of(tmp_path, on_error="skip", per_line=True) == ["a"]
+    assert documents_of(tmp_path, on_error="replace") == ["a\nb\ufffd"]
+
+
+def test_a_cut_off_archive_keeps_its_whole_records(tmp_path, any_block):
+    stored = gzip.compress(A + B + b'{"text": "lost"}\n', compresslevel=0)[:-14]
+    write(tmp_path, {"a.jsonl.gz": stored, "b.txt.gz": stored})
+    with pytest.raises(vf.CorpusError, match=r"a\.jsonl\.gz: the gzip data is cut off"):
+        vf.count(tmp_path)
+    assert documents_of(tmp_path, on_error="skip") == ["a", "b"]
+
+
+def test_nothing_of_an_archive_with_a_wrong_checksum_is_counted(tmp_path, any_block):
+    write(tmp_path, {"a.jsonl.gz": gzip.compress(A * 200, compresslevel=0).replace(b'"a"', b'"z"')})
+    assert documents_of(tmp_path, on_error="skip") == []
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.gz", "a.zst", "a.xz", "a.bz2"])
+def test_a_file_that_is_not_what_its_name_says(cli, tmp_path, name):
+    write(tmp_path, {name: "<html>404 not found</html>"})
+    assert f"{name}: this is damaged or not" in cli("build", name).err
+
+
+@pytest.mark.parametrize("text", ['["a", "b"', '["a", "b",', '[{"text": "a"}, {"te'])
+def test_a_cut_off_array_is_an_error(tmp_path, text):
+    with pytest.raises(vf.CorpusError, match=r"cut off|not valid JSON"):
+        vf.count(write(tmp_path, {"a.json": text}))
+
+
+LONG = "x" * 3000
+TOO_LONG = {
+    "a.txt": f"a {LONG} b",
+    "a.txt.gz": gzip.compress(LONG.encode()),
+    "a.jsonl": f'"a"\n"{LONG}"\n"b"',
+    "a.json": f'["a",\n"{LONG}", "b"]',
+    "a.csv": f"text\na\n{LONG}\nb",
+    "b.csv": 'id,text\n1,"' + "x\n" * 1500 + '"',
+}
+
+
+@pytest.mark.parametrize("name", TOO_LONG)
+def test_the_record_limit_is_told_and_adjustable(tmp_path, name):
+    write(tmp_path, {name: TOO_LONG[name]})
+    with pytest.raises(vf.CorpusError, match=r"longer than 2,900 bytes.*--max-record-size"):
+        vf.count(tmp_path, max_record_size=2900)
+    assert vf.count(tmp_path, max_record_size="3.1kB").total_tokens
+    if name in ("a.jsonl", "a.json", "a.csv"):
+        assert documents_of(tmp_path, max_record_size=100, on_error="skip") == ["a", "b"]
+
+
+def test_the_limit_holds_for_tables_and_not_for_a_long_line(tmp_path):
+    with pytest.raises(vf.CorpusError, match="row 2: one record is longer"):
+        vf.count(pl.DataFrame({"text": ["a", LONG]}), max_record_size=100)
+    write(tmp_path, {"a.txt": words(0, 1000).replace("\n", " ")})
+    assert vf.count(tmp_path, max_record_size=100).total_tokens == 2000
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_the_depth_limit_is_exact_and_adjustable(tmp_path, name):
+    def nested(depth):
+        record = '{"text": "[[[", "x": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}"
+        return write(tmp_path, {name: f"[{record}]" if name == "a.json" else record})
+
+    assert documents_of(nested(200)) == documents_of(nested(201), max_json_depth=201) == ["[[["]
+    for depth in (201, 100_000):
+        with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*--max-json-depth"):
+            vf.count(nested(depth))

@@ -1,0 +1,67 @@
+import os
+
+import polars as pl
+import pytest
+import reference
+from support import contents, counted, words, write
+
+import vocabframe as vf
+from vocabframe.engine.budget import Budget, available_memory
+from vocabframe.engine.spill import SpillFile
+from vocabframe.engine.store import CountStore
+
+TEXTS = [words(n, 8000, kinds=10**6) for n in range(3)]
+
+
+@pytest.fixture
+def corpus(tmp_path, monkeypatch):
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 2**13)
+    monkeypatch.setattr("tempfile.tempdir", str(write(tmp_path / "scratch", {"mine": ""})))
+    return write(tmp_path / "corpus", {f"{n}.txt": text for n, text in enumerate(TEXTS)})
+
+
+def test_a_spilled_build_gives_the_same_bytes(tmp_path, corpus, monkeypatch):
+    vf.build(corpus, max_size=5000, coverage=0.7).save(tmp_path / "plain")
+    written, write_out = [], SpillFile.write
+    monkeypatch.setattr(SpillFile, "write", lambda s, f: written.append(len(f)) or write_out(s, f))
+    spilled = vf.build(corpus, max_size=5000, coverage=0.7, memory_limit="500kB")
+    spilled.save(tmp_path / "spilled")
+    assert sum(written) >= 3 * spilled.counts.total_types  # by partition, in runs, and merged
+    assert contents(tmp_path / "spilled") == contents(tmp_path / "plain")
+    assert counted(spilled.counts) == reference.ranking(TEXTS)
+    assert os.listdir(tmp_path / "scratch") == ["mine"]
+
+
+def test_a_partition_that_is_too_large_is_split_again(monkeypatch):
+    monkeypatch.setattr("vocabframe.engine.store.PARTITIONS", 2)
+    store = CountStore(Budget(4096))
+    for start in range(0, 2000, 20):
+        store.add(
+            pl.DataFrame({"text": [str(n % 1000) for n in range(start, start + 20)], "count": 1})
+        )
+    parts = list(store.parts())
+    assert max(map(len, parts)) < 200
+    assert sorted(pl.concat(parts).rows()) == sorted((str(n), 2) for n in range(1000))
+
+
+def test_no_spill_file_is_left_after_an_error(tmp_path, corpus):
+    write(corpus, {"z.txt": b"\xe9"})
+    with pytest.raises(vf.CorpusError):
+        vf.build(corpus, memory_limit="500kB")
+    assert os.listdir(tmp_path / "scratch") == ["mine"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"proc/self/cgroup": "0::/", "sys/fs/cgroup/memory.max": "5000\n"},
+        {
+            "proc/self/cgroup": "0::/job/step",
+            "sys/fs/cgroup/job/memory.max": "5000",
+            "sys/fs/cgroup/job/step/memory.max": "max",
+        },
+        {"proc/self/cgroup": "4:memory:/c", "sys/fs/cgroup/memory/memory.limit_in_bytes": "5000"},
+    ],
+)
+def test_the_default_limit_follows_the_container(tmp_path, files):
+    assert available_memory(write(tmp_path, files)) == 5000
