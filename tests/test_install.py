@@ -1,0 +1,65 @@
+"""The ways in which a user gets the program, each from a clean start."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import pytest
+from support import CORPUS, ROOT, contents
+
+import vocabframe as vf
+
+
+def call(*words, **options):
+    subprocess.run([str(word) for word in words], check=True, **options)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The files that git would commit, as a repository of their own."""
+    folder = tmp_path_factory.mktemp("repository")
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for words in (("init", "-q"), ("add", "."), (*author, "commit", "-qm", "Test")):
+        call("git", *words, cwd=folder)
+    return folder
+
+
+@pytest.mark.install
+def test_the_readmes_first_command_builds_the_fixture(repository, tmp_path):
+    call("git", "clone", "-q", repository, tmp_path)
+    shutil.rmtree(tmp_path / "output")
+    first = re.search(r"^python3 (run\.py .*)", (ROOT / "README.md").read_text("utf-8"), re.M)
+    call(sys.executable, *shlex.split(first[1], comments=True), cwd=tmp_path)
+    assert contents(tmp_path / "output") == contents(ROOT / "output")
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_builds(repository, tmp_path, way):
+    call(sys.executable, "-m", "venv", tmp_path / "env")
+    pip, wanted = tmp_path / "env/bin/pip", f"git+{repository.as_uri()}"
+    if way == "wheel":
+        call(pip, "wheel", "-q", "--no-deps", repository, cwd=tmp_path)
+        (wanted,) = tmp_path.glob("*-py3-none-any.whl")
+        source = {p.relative_to(repository / "src") for p in repository.glob("src/**/*.*")}
+        with zipfile.ZipFile(wanted) as wheel:
+            assert set(map(str, source)) <= set(wheel.namelist())
+    call(pip, "install", "-q", "-c", ROOT / "requirements/core.txt", wanted)
+    call(tmp_path / "env/bin/vocabframe", "build", CORPUS, cwd=tmp_path)
+    assert vf.load(tmp_path / "output") == vf.build(CORPUS)
+
+
+def test_the_extra_all_has_every_other():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    assert extras.pop("all") == [f"vocabframe[{','.join(sorted(extras))}]"]
+    assert project["version"] == vf.__version__
