@@ -14,6 +14,8 @@ from vocabframe.trimming.spec import TokenizerSpec
 
 # Of the first batch, 64 kB are checked; of every later one (2 MB), 4 kB.
 _WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
+# An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
+_MOST_ENCODERS = 4
 
 
 class FastEncoder:
@@ -22,53 +24,55 @@ class FastEncoder:
     def __init__(self, spec: TokenizerSpec) -> None:
         self._spec = spec
         self._usable = spec.model_type == "BPE" and spec.byte_level
-        self._encoder: Any = None
         self._has_passed = False
-        # One encoder, since its speed comes from its cache of words. It has threads of its own.
-        self._lock = threading.RLock()
+        self._idle: list[Any] = []
+        self._places = threading.Semaphore(_MOST_ENCODERS)
+        self._lock = threading.Lock()
 
     def encode(self, texts: pa.Array) -> npt.NDArray[np.uint32] | None:
         """The IDs of all the texts, or None if `tokenizers` has to do the work."""
         data, offsets = buffers(texts)
-        if not len(data) or not self._loaded():
+        if not len(data):
             return None
-        sample = _windows(texts, _LATER_WINDOWS if self._has_passed else _FIRST_WINDOWS)
-        if not self._agrees(sample):
-            return None
-        self._has_passed = True
-        awkward = importlib.import_module("awkward")
-        characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
-        strings = awkward.contents.ListOffsetArray(
-            awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
-        )
-        with self._lock:
-            rows = self._encoder.encode_batch(awkward.Array(strings))
+        with self._places:
+            if (encoder := self._take()) is None or not self._agrees(encoder, texts):
+                return None
+            awkward = importlib.import_module("awkward")
+            characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
+            strings = awkward.contents.ListOffsetArray(
+                awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
+            )
+            rows = encoder.encode_batch(awkward.Array(strings), parallel=False)
+            self._idle.append(encoder)
         ids: npt.NDArray[np.uint32] = awkward.flatten(rows).to_numpy()
         return ids
 
-    def _loaded(self) -> bool:
-        spec = self._spec
+    def _take(self) -> Any:
         with self._lock:
-            if self._usable and self._encoder is None:
-                try:
-                    importlib.import_module("awkward")
-                    gigatoken = importlib.import_module("gigatoken")
-                    self._encoder = gigatoken.Tokenizer.from_json(spec.text)
-                except (ImportError, RuntimeError, ValueError):  # absent, or not its kind
-                    self._usable = False
-                    return False
-                # A sample would miss the rare text that holds an added token.
-                added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
-                self._agrees([f"a{token}b  {token}  c" for token in added] or ["a"])
-            return self._usable
-
-    def _agrees(self, sample: list[str]) -> bool:
-        expected = self._spec.encode_all(sample)
-        with self._lock:
-            if self._usable and self._encoder.encode_batch_list(sample) != expected:
+            if not self._usable:
+                return None
+            if self._idle:
+                return self._idle.pop()
+            try:
+                return importlib.import_module("gigatoken").Tokenizer.from_json(self._spec.text)
+            except (ImportError, RuntimeError, ValueError):  # absent, or not its kind of tokenizer
                 self._usable = False
-                notify("gigatoken disagrees with tokenizers on a sample, so tokenizers takes over")
-            return self._usable
+                return None
+
+    def _agrees(self, encoder: Any, texts: pa.Array) -> bool:
+        spec = self._spec
+        sample = _windows(texts, _LATER_WINDOWS if self._has_passed else _FIRST_WINDOWS)
+        if not self._has_passed:  # a sample would miss the rare text that holds an added token
+            added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
+            sample += [f"a{token}b  {token}  c" for token in added]
+        if encoder.encode_batch_list(sample, parallel=False) == spec.encode_all(sample):
+            self._has_passed = True
+            return True
+        with self._lock:
+            was_usable, self._usable = self._usable, False
+        if was_usable:
+            notify("gigatoken disagrees with tokenizers on a sample, so tokenizers takes over")
+        return False
 
 
 def _windows(texts: pa.Array, number: int) -> list[str]:
