@@ -57,7 +57,7 @@ SAVED = {
     "stated.csv": "sep=;\n" + SEMICOLONS,
     "title.csv": "Text\nExported, at last;\n\n" + SEMICOLONS + ";\n\n",
     "titled.csv": "Survey 2026,\n,\n" + CSV.replace("text", "Answer"),
-    "padded.csv": 'id, text\n0, "née ""Smith"", 007"\n1, NA\n2, "two\nlines; 山\\"\n',
+    "padded.csv": 'id, text\n0,"née ""Smith"", 007"\n1, NA\n2, "two\nlines; 山\\"\n',
     "column.csv": 'review\nnée "Smith", 007\nNA\n"two\nlines; 山\\"',
     "a.tsv": SEMICOLONS.replace(";", "\t", 4).encode("utf-16"),
     "commas.tsv": CSV,

@@ -178,5 +178,5 @@ def _is_data(layout: _Layout, above: list[list[str]]) -> bool:
 
 def _is_padded(lines: list[str], separator: str) -> bool:
     outside_quotes = re.sub(r'"[^"]*"', '""', "".join(lines))
-    separators = outside_quotes.count(separator)
-    return separators > 0 and outside_quotes.count(separator + " ") == separators
+    after = set(re.findall(f"{re.escape(separator)}(.)", outside_quotes))
+    return " " in after and after <= {" ", '"', "\r"}
