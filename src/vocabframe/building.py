@@ -12,6 +12,7 @@ from vocabframe.artifacts.counting import count_token_records
 from vocabframe.artifacts.counts import differences, merge
 from vocabframe.artifacts.loading import as_vocabulary
 from vocabframe.config import (
+    SCANNERS,
     BuildOptions,
     ReadConfig,
     RunConfig,
@@ -146,8 +147,8 @@ def _merged(
     names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
     parts = [item if isinstance(item, Counts) else load_counts(item) for item in items]
     for part, name in zip(parts, names, strict=True):
-        if "scanner" not in part.settings:
-            raise ConfigError(f"{name} was not counted by a scanner. Use `vocabframe count`.")
+        if part.settings.get("scanner") not in (*SCANNERS, "records"):
+            raise ConfigError(f"{name} is from Harris or a trim. Use `vocabframe count` instead.")
         if documents and not part.settings.get("documents"):
             raise ConfigError(f"{name} has no document counts. Count again with --documents.")
         if part.settings["scanner"] != "records":

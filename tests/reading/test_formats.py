@@ -58,7 +58,7 @@ SAVED = {
     "title.csv": "Text\nExported, at last;\n\n" + SEMICOLONS + ";\n\n",
     "titled.csv": "Survey 2026,\n,\n" + CSV.replace("text", "Answer"),
     "padded.csv": 'id, text\n0,"née ""Smith"", 007"\n1, NA\n2, "two\nlines; 山\\"\n',
-    "column.csv": 'review\nnée "Smith", 007\nNA\n"two\nlines; 山\\"',
+    "column.csv": 'Text\nnée "Smith", 007\nNA\n"two\nlines; 山\\"',
     "a.tsv": SEMICOLONS.replace(";", "\t", 4).encode("utf-16"),
     "commas.tsv": CSV,
     "a.parquet": table_bytes("write_parquet", row_group_size=2),
@@ -108,6 +108,25 @@ def test_per_line(tmp_path, any_block):
 def test_tsv_without_quoting_keeps_its_quotes(tmp_path):
     write(tmp_path, {"a.tsv": 'id\ttext\n1\t"Go" he said\n2\t"open\n3\t5" nail\n'})
     assert documents_of(tmp_path) == ['"Go" he said', '"open', '5" nail']
+
+
+def test_a_first_row_that_may_be_data_is_not_lost_silently(tmp_path):
+    write(tmp_path, {"a.csv": "1,good day\n2,good night\n", "b.csv": "review\nfine\n"})
+    with pytest.raises(vf.CorpusError, match=r"a\.csv, line 1: .*header.*--text-field"):
+        documents_of(tmp_path / "a.csv")
+    with pytest.warns(vf.VocabframeWarning, match='"review" is taken as the header'):
+        assert documents_of(tmp_path / "b.csv") == ["fine"]
+
+
+def test_records_inside_one_object(tmp_path):
+    write(tmp_path, {"a.json": '{"data": [\n{"text": "a"},\n{"text": "b"}\n]}'})
+    assert documents_of(tmp_path, text_field="data.text") == ["a", "b"]
+
+
+@pytest.mark.parametrize("first", ["[1, 2]", '{"text": "a",', '{"te', "{"])
+def test_a_bad_first_line_does_not_hide_json_lines(tmp_path, first):
+    write(tmp_path, {"a.jsonl": f"{first}\n{LINES}"})
+    assert documents_of(tmp_path, on_error="skip") == DOCUMENTS
 
 
 CHATS = [

@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from vocabframe.cli.summary import corpus_summary, vocabulary_summary
+    from vocabframe.inspection.entries import spelled_bytes
 
     vocabulary = vf.harris(
         options.sources(args),
@@ -47,8 +48,7 @@ def run(args: argparse.Namespace) -> int:
     assert vocabulary.counts is not None
     read, lines = corpus_summary(vocabulary.counts)
     facts, written = vocabulary_summary(vocabulary, args.out)
-    entries, tokens = vocabulary.frame, facts["total_tokens"]
-    size = int((entries["count"] * entries["bytes"].str.len_bytes()).sum()) // 2
+    size, tokens = spelled_bytes(vocabulary.frame), facts["total_tokens"]
     facts |= {
         "segments": len(vocabulary) - 257,
         "bytes_per_token": size / tokens if tokens else None,

@@ -12,7 +12,8 @@ from vocabframe.corpus.fields import SAMPLE, USUAL_NAMES, match, settle
 from vocabframe.corpus.plain import line_blocks
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.streams import CutOffError
-from vocabframe.display import plural
+from vocabframe.display import plural, quote
+from vocabframe.errors import CorpusError, notify
 
 _NO_SEPARATOR = "\udc00"  # in no decoded text; a single column keeps its commas
 _NOT_TEXT = re.compile(r"[-+\d\s.,:/%eET]*\d[\d\s.,%Z]*|true|false|", re.IGNORECASE)
@@ -81,6 +82,8 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
     if layout.titles:
         reading.record.reason = f"the header is on line {number}; what stands above is a title"
     settle(reading, _columns(layout, reading))
+    if not reading.config.text_field and not any(match(n, layout.header) for n in USUAL_NAMES):
+        _doubt_header(layout, reading, number)
     wanted = [layout.header.index(field) for field in reading.fields]
     width = len(layout.header)
     for line, row in _rows(lines, layout, reading, tabs):
@@ -124,6 +127,22 @@ def _rows(
                 reading.reject(line, problem, "Double the quotes inside it")
         else:
             yield lines.taken[0][0], row
+
+
+def _doubt_header(layout: _Layout, reading: Reading, line: int) -> None:
+    """Where the column was guessed, the header might be a first row of data."""
+    where, name = f"{reading.record.path}, line {line}", quote(reading.fields[0])
+    if len(layout.header) == 1:
+        notify(f"{where}: {name} is taken as the header; if it is a document, put `text` above it")
+    elif _has_number(layout.header):
+        raise CorpusError(
+            f"{where}: this looks like data, not a header. Add a header row, or confirm this one "
+            f"by passing {name} to --text-field."
+        )
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(0 < len(cell) <= 40 and _NOT_TEXT.fullmatch(cell) for cell in row)
 
 
 def _columns(layout: _Layout, reading: Reading) -> dict[str, bool]:
@@ -172,8 +191,8 @@ def _find_layout(lines: list[str], reading: Reading, tabs: bool) -> _Layout | No
 
 def _is_data(layout: _Layout, above: list[list[str]]) -> bool:
     """Whether a row with the word "text" in it is only a row, under a header that is fuller."""
-    has_number = any(cell and _NOT_TEXT.fullmatch(cell) for cell in layout.header if len(cell) < 40)
-    return has_number and any(len(row) == len(layout.header) and all(row) for row in above)
+    full = any(len(row) == len(layout.header) and all(row) for row in above)
+    return full and _has_number(layout.header)
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:

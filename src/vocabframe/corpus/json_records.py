@@ -18,8 +18,14 @@ from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.streams import CutOffError
 
 _ARROW_DEPTH = 100  # Arrow refuses what is nested deeper
-# An array, or an object whose first line stops where only an indenting writer would stop.
-_NOT_LINES = re.compile(rb'\s*(\[|\{(?:[^\r\n]*[\[{,])?[ \t]*[\r\n]+[ \t]*(?:"|[ \t][\[{]))')
+_NOT_LINES = re.compile(
+    rb"""\s*(?:
+        \[ (?! [^\r\n]*\] \s*[\r\n] [{"] )    # an array, unless it is one line among others
+      | \{ [^\r\n]*\[ [ \t]*[\r\n]            # an object whose first line opens a list,
+      | \{ (?:[^\r\n]*[{,])? [ \t]*[\r\n]+ [ \t]*"  # or whose second line begins with a key
+    )""",
+    re.VERBOSE,
+)
 
 
 def is_lines(head: bytes) -> bool:

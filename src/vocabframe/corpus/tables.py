@@ -53,6 +53,9 @@ def _parquet_batches(
     for index in range(parquet.num_row_groups):
         group = parquet.metadata.row_group(index)
         rows = min(max(group.num_rows * block // max(group.total_byte_size, 1), 1), _MOST_ROWS)
+        # With a dictionary, the stored size says little of how large the rows are.
+        if any(group.column(i).has_dictionary_page for i in range(group.num_columns)):
+            rows = min(rows, 2**10)
         yield from parquet.iter_batches(rows, [index], columns, use_threads=False)
 
 
