@@ -10,7 +10,7 @@ from vocabframe.config import ScanConfig
 from vocabframe.errors import ConfigError
 
 LETTER = r"[\p{L}&&[^\p{Han}]]"
-_LETTERS = rf"{LETTER}[\p{{M}}{LETTER}]*"
+_JOINER = r"['’\x{200C}\x{200D}]"  # as in don't, and in Persian and Indic words
 _PICTOGRAPH = r"\p{Extended_Pictographic}[\p{M}\x{1F3FB}-\x{1F3FF}]*"
 
 # The first rule that fits makes the token. The spelling is one that Polars' engine and
@@ -18,13 +18,17 @@ _PICTOGRAPH = r"\p{Extended_Pictographic}[\p{M}\x{1F3FB}-\x{1F3FF}]*"
 _DEFAULT_RULES = (
     r"\s",  # each blank alone, so that runs of blanks make no new types
     r"\p{Han}\p{M}*",  # Han has no spaces, and one character is a usable unit
-    rf"{_LETTERS}(?:['’\x{{200C}}\x{{200D}}]{_LETTERS})*",  # don't; Persian and Indic joiners
+    rf"{LETTER}(?:\p{{M}}|{_JOINER}?{LETTER})*",
     r"\p{N}+",
     r"[\x{1F1E6}-\x{1F1FF}]{2}",  # a flag
     rf"{_PICTOGRAPH}(?:\x{{200D}}{_PICTOGRAPH})*",  # an emoji sequence
     r"\S\p{M}*",
 )
 _PATTERNS = {"default": "|".join(_DEFAULT_RULES), "whitespace": r"\s|\S+", "chars": r"\s|\S"}
+
+# Normalising is slow, and leaves a text of these alone: Latin, Cyrillic, kana and common Han.
+_ASCII_BUT_CR = r"\x00-\x0C\x0E-\x7F"
+_INERT_IN_NFC = "\x80-\u02ff\u0400-\u0482\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff"
 
 RECORD_SCHEMA = pl.Schema(
     {"document": pl.UInt64, "position": pl.UInt64, "text": pl.String, "kind": pl.String}
@@ -38,7 +42,9 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
     document before any kind is dropped.
     """
     return (
-        documents.select("document", tokens(prepare(pl.col("text"), config), config))
+        documents.select(
+            "document", prepare(pl.col("text"), config).str.extract_all(pattern(config))
+        )
         .explode("text")
         .filter(pl.col("text") != "")
         .select(
@@ -53,18 +59,16 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
 
 def prepare(text: pl.Expr, config: ScanConfig) -> pl.Expr:
     """Line ends to LF, then the normal form, then lower case if asked."""
-    text = text.str.replace_all(r"\r\n?", "\n")
+    inert = _ASCII_BUT_CR + (_INERT_IN_NFC if config.normalize == "nfc" else "")
+    changed = pl.when(text.str.contains(f"[^{inert}]")).then(text).str.replace_all(r"\r\n?", "\n")
     if config.normalize != "none":
-        text = text.str.normalize(cast(Any, config.normalize.upper()))
+        changed = changed.str.normalize(cast(Any, config.normalize.upper()))
+    text = changed.fill_null(text)
     return text.str.to_lowercase() if config.lowercase else text
 
 
-def tokens(prepared: pl.Expr, config: ScanConfig) -> pl.Expr:
-    """Each prepared text as a list of tokens. A user's pattern may give empty ones."""
-    return prepared.str.extract_all(pattern(config))
-
-
 def pattern(config: ScanConfig) -> str:
+    """The regex whose matches in a prepared text are its tokens, unless they are empty."""
     if config.pattern is None:
         return _PATTERNS[config.scanner]
     try:

@@ -1,3 +1,5 @@
+import unicodedata
+
 import polars as pl
 import pytest
 import reference
@@ -7,7 +9,7 @@ from support import counted, quietly, write
 
 import vocabframe as vf
 from vocabframe.config import ScanConfig
-from vocabframe.scan import stops_at_blanks
+from vocabframe.scan import _INERT_IN_NFC, stops_at_blanks
 from vocabframe.vocabulary import count_records, rank
 
 
@@ -85,6 +87,14 @@ def test_unicode_tables_have_not_moved():
     assert tokens(probe, drop_kind="space") == ["a\U00011f04", "a\U00010d4a", "a", "\U00010940"]
 
 
+def test_what_is_spared_normalising_is_inert():
+    ranges = zip(_INERT_IN_NFC[::3], _INERT_IN_NFC[2::3], strict=True)
+    inert = {chr(code) for low, high in ranges for code in range(ord(low), ord(high) + 1)}
+    decomposed = (unicodedata.normalize("NFD", chr(code)) for code in range(0x20000))
+    assert not inert & {later for text in decomposed for later in text[1:]}
+    assert all(unicodedata.is_normalized("NFC", c) and not unicodedata.combining(c) for c in inert)
+
+
 PIECES = [
     *"abAΣσ19.,'’-=:^`# \t\n\r\x00\x0b\x1f\u00a0\u2028\u0301\u0338\u200c\u200d\ufe0f",
     *"éßİ¨ﬁ²Ⅷ〇山かก्😀🏽🇳🇱❤\u1100\u1161",
@@ -115,6 +125,7 @@ def test_fast_path_equals_group_by_and_counter(
     tmp_path_factory, monkeypatch, block, documents, options
 ):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", block)
+    monkeypatch.setattr("vocabframe.engine.scanning._CACHED", 5)
     folder = write(tmp_path_factory.mktemp("c"), {f"{n}.txt": d for n, d in enumerate(documents)})
     files, options = sorted(folder.iterdir()), options | {"encoding": "utf-8"}
     with quietly():

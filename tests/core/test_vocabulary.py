@@ -33,6 +33,12 @@ def test_ties_go_by_code_point_not_by_utf16_or_locale():
     assert [text for text, _ in ordinary(build(*reversed(texts)))] == texts
 
 
+def test_ties_between_texts_that_begin_alike():
+    texts = sorted("x" * size + end for size in (1, 15, 16, 17) for end in ("", "\0", "\0a", "é"))
+    built = vf.build(records=pl.DataFrame({"text": texts[::-1]}))
+    assert [text for text, _ in ordinary(built)] == texts
+
+
 def test_the_limit_includes_the_reserved_block_and_cuts_through_a_tie():
     vocabulary = build("z", "z", "y", "x", "w", max_size=7, reserved=[*RESERVED, "<mask>"])
     assert ordinary(vocabulary) == [("z", 2), ("w", 1)]

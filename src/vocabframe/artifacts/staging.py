@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,7 @@ from vocabframe.corpus.litter import output_files
 from vocabframe.errors import ArtifactError
 from vocabframe.locking import locked
 
-Content = bytes | Callable[[Path], None]  # or a function that writes the file
+Content = bytes | Callable[[Path], object]  # or a function that writes the file
 
 LAST = "vocabulary.json"
 _STAGING = ".vocabframe-staging"  # being written; worthless if found
@@ -79,11 +80,12 @@ def is_inside(name: object) -> bool:
 def _stage(folder: Path, files: Mapping[str, Content]) -> None:
     staging = folder / _STAGING
     shutil.rmtree(staging, ignore_errors=True)
-    for name, content in files.items():
+    for name in files:
         above = [folder / parent for parent in PurePosixPath(name).parents]
         if (folder / name).is_dir() or any(path.is_file() for path in above):
             raise FileExistsError(0, f"something else stands in the way of {name}")
-        _write(staging / name, content)
+    with ThreadPoolExecutor(2) as pool:  # Parquet is written without the GIL, beside the text
+        list(pool.map(_write, [staging / name for name in files], files.values()))
     gone = [name for name in output_files(folder) if name not in files]
     _write(staging / _PLAN, json.dumps({"new": list(files), "gone": gone}).encode())
     staging.rename(folder / _READY)

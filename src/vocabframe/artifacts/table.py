@@ -49,7 +49,7 @@ def _cells(entries: pl.DataFrame) -> dict[str, list[str]]:
     for name in [*(name for name in entries.columns if name != "text"), "text"]:
         column = entries[name]
         if column.dtype == pl.Boolean:
-            cells[name] = ["yes" if value else "no" for value in column]
+            cells[name] = ["yes" if value else "no" for value in column.to_list()]
         elif column.dtype.is_numeric():
             cells[name] = column.cast(pl.String).fill_null("-").to_list()
         else:

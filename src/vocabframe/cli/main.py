@@ -56,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if getattr(args, "threads", None):
         os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
     if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")

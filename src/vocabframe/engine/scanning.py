@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import polars as pl
 import pyarrow.compute as pc
 
@@ -13,6 +14,8 @@ from vocabframe.config import ScanConfig
 from vocabframe.corpus import Batch, Cut
 from vocabframe.engine.chunks import Mask, batch_bytes, count_runs, cut_runs
 from vocabframe.hashing import buffers
+
+_CACHED = 2**18  # bytes whose masks fit in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,13 @@ class ScanTally:
             return self._types_with_documents(batch)
         if self.cut == "never":  # whole documents hardly repeat, and are too large to hold on to
             whole = batch.frame().select("text", count=pl.lit(1, pl.UInt64))
-            return self.tokens(whole).group_by("text").agg(pl.col("count").sum())
+            return self.tokens(whole, summed=True)
         return count_runs(batch, self.starts(batch))
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        return chunks if self.documents or self.cut == "never" else self.tokens(chunks)
+        if self.documents or self.cut == "never":
+            return chunks
+        return self.tokens(chunks, summed=True)
 
     def starts(self, batch: Batch) -> Mask:
         """Where runs of what may be inside a token meet runs of the ASCII around it."""
@@ -50,31 +55,46 @@ class ScanTally:
         elif self.config.pattern is not None or self.config.scanner == "whitespace":
             inside = (codes != 32) & (codes - 9 > 4)
         else:
-            wide = codes > 127
-            inside = wide | ((codes | 32) - 97 < 26) | (codes - 48 < 10) | (codes == ord("'"))
-            # A mark may sit on any symbol.
-            inside[:-1] |= wide[1:] & (codes[:-1] != 32) & (codes[:-1] - 9 > 4)
-            if self.config.lowercase:  # a final sigma is told by looking past these
-                for character in b".:^`":
-                    inside |= codes == character
+            inside = np.empty(len(codes), np.bool_)
+            for at in range(0, len(codes), _CACHED):
+                found = self._may_be_in_a_word(codes[at : at + _CACHED + 1])
+                inside[at : at + _CACHED] = found[:_CACHED]
         starts = np.empty_like(inside)
         np.not_equal(inside[1:], inside[:-1], out=starts[1:])
         return starts
 
-    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        """A row for each token of each chunk, with the chunk's count and other columns."""
+    def _may_be_in_a_word(self, codes: npt.NDArray[np.uint8]) -> Mask:
+        inside: Mask = (codes > 127) | ((codes | 32) - 97 < 26) | (codes - 48 < 10)
+        inside |= codes == ord("'")
+        # A mark may sit on any symbol. The first mark, U+0300, begins with byte 0xCC.
+        inside[:-1] |= (codes[1:] >= 0xCC) & (codes[:-1] != 32) & (codes[:-1] - 9 > 4)
+        if self.config.lowercase:  # a final sigma is told by looking past these
+            for character in b".:^`":
+                inside |= codes == character
+        return inside
+
+    def tokens(self, chunks: pl.DataFrame, *, summed: bool = False) -> pl.DataFrame:
+        """A row for each token of each chunk, with the chunk's count and other columns.
+
+        `summed` merges most rows of equal text, which is cheap while they are in the cache.
+        """
         text, config = pl.col("text"), self.config
         chunks = chunks.with_columns(scan.prepare(text, config))
-        aside = chunks.clear()
+        words = unmatched = chunks.clear()
         if config.pattern is not None:
             rest = text.str.replace_all(scan.pattern(config), "").str.len_chars().cast(pl.UInt64)
-            aside = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
+            unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
         elif config.scanner == "default":
             # Most chunks are one word, and matching is much faster than extracting.
             is_word = chunks["text"].str.contains(rf"^{scan.LETTER}+$")
-            aside, chunks = chunks.filter(is_word), chunks.filter(~is_word)
-        found = chunks.with_columns(scan.tokens(text, config)).explode("text")
-        return pl.concat([aside.filter(pl.col("count") > 0), found.filter(text != "")])
+            words, chunks = chunks.filter(is_word), chunks.filter(~is_word)
+        # As a series it stays on this thread, whose regex has its states worked out already.
+        lists = chunks["text"].str.extract_all(scan.pattern(config))
+        found = chunks.with_columns(lists).explode("text")
+        found = pl.concat([found.filter(text != ""), unmatched.filter(pl.col("count") > 0)])
+        if summed:
+            found = found.group_by("text").agg(pl.col("count").sum())
+        return pl.concat([words, found])
 
     def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
         """(text, count, documents)"""

@@ -1,8 +1,10 @@
 """Counts a stream of batches on every core. Every way of counting comes through here."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import polars as pl
@@ -18,23 +20,33 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _CHUNKS_AT = 32 * 2**20  # bytes of distinct chunks that are scanned together
-_SLICE = 2**16  # chunks that one thread scans at a time
+_SLICE = 2**17  # chunks that one thread scans at a time
 
 
 def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int = 0) -> Iterator[B]:
-    """`map` on a pool, in order, never far ahead of the caller. The work must release the GIL."""
+    """`map` on a pool, in order, never far ahead of the caller.
+
+    The work must release the GIL to gain anything, and must not call this function itself.
+    """
     threads = threads or pl.thread_pool_size()
+    pool = _pool(threads, os.getpid())
     running: deque[Future[B]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                running.append(pool.submit(work, item))
-                if len(running) > threads + 1:
-                    yield running.popleft().result()
-            while running:
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads + 1:
                 yield running.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since each builds its own copy of a regex. A forked process has none."""
+    return ThreadPoolExecutor(threads)
 
 
 def no_counts(tally: Tally) -> pl.DataFrame:
