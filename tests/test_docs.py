@@ -1,0 +1,71 @@
+"""The manual's examples run, and it leaves nothing out."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import vocabframe as vf
+from vocabframe.cli.main import make_parser
+
+PAGES = {
+    path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+MANUAL = "\n".join(PAGES.values())
+
+
+def examples(page):
+    """(language, marker, code) of the blocks that are meant to run."""
+    return re.findall(r"^```(sh|python)( model)?\n(.*?)^```", PAGES[page], re.M | re.S)
+
+
+def cases():
+    for page in PAGES:
+        markers = {marker for _, marker, _ in examples(page)}
+        if "" in markers:
+            yield pytest.param(page, False, id=page.name)
+        if " model" in markers:
+            yield pytest.param(page, True, id=f"{page.name} with models", marks=pytest.mark.model)
+
+
+@pytest.mark.parametrize(("page", "models"), list(cases()))
+def test_examples_run(tmp_path, monkeypatch, page, models):
+    for name in ("fixtures", "output"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    names = {}
+    for language, marker, code in examples(page):
+        if marker and not models:
+            continue
+        if language == "sh":
+            result = subprocess.run(["bash", "-eo", "pipefail", "-c", code], capture_output=True)
+            assert result.returncode == 0, (code, result.stderr.decode())
+        else:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                exec(compile(code, page.name, "exec"), names)
+
+
+def test_every_command_flag_and_function_is_in_the_manual():
+    commands = make_parser()[1]
+    flags = {a.option_strings[0] for c in commands.values() for a in c._actions if a.option_strings}
+    wanted = [*(f"vocabframe {name}" for name in commands), *flags - {"-h"}]
+    assert [word for word in wanted if not re.search(rf"{word}(?![\w-])", MANUAL)] == []
+    assert [name for name in vf.__all__ if f"`{name}" not in PAGES[ROOT / "docs/api.md"]] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = (page.parent / target).resolve() if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", PAGES.get(path, ""), re.M)
+        slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in slugs, anchor
