@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from vocabframe import validation as valid
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, why
 
 StrPath = str | os.PathLike[str]
 
@@ -210,7 +210,7 @@ def read_config(path: StrPath) -> dict[str, Any]:
     try:
         settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}. Check the path after --config.") from error
+        raise ConfigError(f"{path}: {why(error)}. Check the path after --config.") from error
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not TOML in UTF-8: {error}. Mend the file.") from error
     version = settings.pop("format_version", FORMAT_VERSION)

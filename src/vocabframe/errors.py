@@ -1,6 +1,7 @@
 """The errors and notices that a user can meet."""
 
 import importlib
+import os
 import warnings
 from typing import Any
 
@@ -31,6 +32,13 @@ class VocabframeWarning(UserWarning):
 
 def notify(message: str) -> None:
     warnings.warn(message, VocabframeWarning, stacklevel=2)
+
+
+def why(error: Exception) -> str:
+    """The system's own words for an error, which PyArrow wraps in others or leaves out."""
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return getattr(error, "strerror", None) or str(error)
 
 
 def require(module: str, extra: str) -> Any:

@@ -12,7 +12,7 @@ from vocabframe.artifacts.parquet import StoredTable, check_version, damaged
 from vocabframe.artifacts.result import ENTRY_SCHEMA, StoredFile, Vocabulary, vocabulary_id
 from vocabframe.artifacts.staging import is_inside, reading_folder
 from vocabframe.config import ScanConfig, StrPath, VocabularyConfig, identity
-from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.errors import ArtifactError, ConfigError, why
 from vocabframe.vocabulary import ORDERING
 
 _NONE = type(None)
@@ -41,7 +41,7 @@ def load(path: StrPath) -> Vocabulary:
         return Vocabulary(*(read_parquet if path.suffix == ".parquet" else read_json)(path))
     except OSError as error:
         raise ArtifactError(
-            f"{error.filename or path}: {error.strerror}. Give the folder that a build wrote."
+            f"{error.filename or path}: {why(error)}. Give the folder that a build wrote."
         ) from error
 
 

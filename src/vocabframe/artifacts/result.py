@@ -17,7 +17,7 @@ from vocabframe.artifacts.staging import Content, write_folder
 from vocabframe.artifacts.table import html_summary
 from vocabframe.artifacts.writing import result_files
 from vocabframe.config import FORMAT_VERSION, SCANNER_RULES, ScanConfig, StrPath, identity
-from vocabframe.errors import ArtifactError, ConfigError, notify
+from vocabframe.errors import ArtifactError, ConfigError, notify, why
 from vocabframe.hashing import TextHash
 from vocabframe.vocabulary import mappings
 
@@ -159,7 +159,7 @@ def file_bytes(vocabulary: Vocabulary, name: str) -> bytes:
     try:
         return content.path.read_bytes()
     except OSError as error:
-        raise ArtifactError(f"{content.path}: {error.strerror}. Restore it.") from error
+        raise ArtifactError(f"{content.path}: {why(error)}. Restore it.") from error
 
 
 def scan_config(vocabulary: Vocabulary) -> ScanConfig:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from vocabframe.config import StrPath
 from vocabframe.corpus.litter import output_files
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, why
 from vocabframe.locking import locked
 
 Content = bytes | Callable[[Path], object]  # or a function that writes the file
@@ -126,6 +126,6 @@ def _reporting(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ArtifactError(
-            f"{path} cannot be written: {error.strerror or error}. Nothing that was there is "
+            f"{path} cannot be written: {why(error)}. Nothing that was there is "
             "lost. Mend that, or choose another --out."
         ) from error

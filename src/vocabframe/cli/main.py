@@ -12,7 +12,7 @@ from typing import Any
 
 from vocabframe import __version__
 from vocabframe.cli.output import tell
-from vocabframe.errors import VocabframeError, VocabframeWarning
+from vocabframe.errors import VocabframeError, VocabframeWarning, why
 
 # Each has a module here, whose docstring is its help.
 COMMANDS = (
@@ -76,7 +76,7 @@ def _run(args: argparse.Namespace) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        tell(f"error: {error.filename or 'input or output'}: {error.strerror or error}.")
+        tell(f"error: {error.filename or 'input or output'}: {why(error)}.")
     except MemoryError:
         tell("error: Out of memory. Pass a lower --memory-limit.")
     except KeyboardInterrupt:

@@ -25,7 +25,7 @@ from vocabframe.corpus.streams import (
     unpack,
 )
 from vocabframe.corpus.tables import read_table_file
-from vocabframe.errors import CorpusError
+from vocabframe.errors import CorpusError, why
 
 _COMPRESSIONS = {
     **{"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"},
@@ -72,8 +72,8 @@ def read_file(
             record.sha256, record.bytes = blocks.finish(), blocks.size
     except OSError as error:
         if record.documents:
-            raise CorpusError(f"{source.path}: {error.strerror}. Check the disk.") from error
-        reading.reject(None, error.strerror or str(error), "Make it readable")
+            raise CorpusError(f"{source.path}: {why(error)}. Check the disk.") from error
+        reading.reject(None, why(error), "Make it readable")
     if record.status == "partial" and not record.documents:
         record.status = "skipped"
     if source.sha256 and source.sha256 != record.sha256:

@@ -13,7 +13,7 @@ from vocabframe.config import StrPath
 from vocabframe.corpus import remote
 from vocabframe.corpus.litter import is_work_folder, litter_among
 from vocabframe.display import some
-from vocabframe.errors import CorpusError, notify
+from vocabframe.errors import CorpusError, notify, why
 
 STDIN = "-"
 _SHA256SUM = re.compile(r"(\\?)([0-9a-fA-F]{64}) [ *](.+)")
@@ -93,7 +93,7 @@ def _named(path: str) -> Source:
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
+        reason = why(error)
         raise CorpusError(f"{path}: {reason}. Check the path.") from error
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
     return replace(_source(path, size), named=True)
@@ -134,7 +134,7 @@ def _walk(folder: str, parents: tuple[str, ...]) -> Iterator[Source]:
     try:
         names = os.listdir(real)
     except OSError as error:
-        raise CorpusError(f"{folder}: {error.strerror}. Make it readable or move it.") from error
+        raise CorpusError(f"{folder}: {why(error)}. Make it readable or move it.") from error
     if is_work_folder(names):
         yield _source(folder, 0, "vocabframe's own work folder")
         return
@@ -151,7 +151,7 @@ def _entry(path: str, parents: tuple[str, ...], litter: str | None) -> Iterator[
         status = os.stat(path)
     except OSError as error:
         if not os.path.islink(path):
-            raise CorpusError(f"{path}: {error.strerror}. Make it readable or move it.") from error
+            raise CorpusError(f"{path}: {why(error)}. Make it readable or move it.") from error
         yield _source(path, 0, "a link that loops or leads nowhere")
         return
     if stat.S_ISDIR(status.st_mode):
@@ -167,7 +167,7 @@ def _listed(manifest: Path) -> Iterator[Source]:
     try:
         lines = os.fsdecode(manifest.read_bytes()).removeprefix("\ufeff").split("\n")
     except OSError as error:
-        raise CorpusError(f"{manifest}: {error.strerror}. Check the path.") from error
+        raise CorpusError(f"{manifest}: {why(error)}. Check the path.") from error
     rows = [(n, *_parse(line.rstrip("\r"))) for n, line in enumerate(lines, 1) if line.strip()]
     if not rows:
         raise CorpusError(f"{manifest} lists no files. Put one path on each line.")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, why
 
 Place = tuple[int, int]  # offset and length
 
@@ -52,6 +52,6 @@ class SpillFile:
         except OSError as error:
             raise ArtifactError(
                 f"Counts cannot spill to {self._folder or tempfile.gettempdir()}: "
-                f"{error.strerror}. Free some space, raise --memory-limit, or pass a --work-dir "
+                f"{why(error)}. Free some space, raise --memory-limit, or pass a --work-dir "
                 "on a larger disk."
             ) from error

@@ -19,7 +19,7 @@ from vocabframe.corpus.litter import METADATA_KEY, WORK_MARKER
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.sources import Source
 from vocabframe.corpus.streams import fingerprint
-from vocabframe.errors import ArtifactError, CorpusError, notify
+from vocabframe.errors import ArtifactError, CorpusError, notify, why
 from vocabframe.locking import locked
 
 _SHARD = "[0-9a-f]" * 64 + ".shard"
@@ -125,7 +125,7 @@ class WorkDir:
             yield
         except OSError as error:
             raise ArtifactError(
-                f"The work folder {self.folder} cannot be written: {error.strerror or error}. "
+                f"The work folder {self.folder} cannot be written: {why(error)}. "
                 "Mend that and run the same command again; finished shards are kept."
             ) from error
 

@@ -183,7 +183,7 @@ def _text_sums(chunks: pl.DataFrame) -> list[pl.DataFrame]:
     """Each word and its bytes go to its script, and the bytes between words to Common."""
     size, common = _text.str.len_bytes().cast(pl.Int64), pl.lit(COMMON)
     bare = chunks.with_columns(_text.str.strip_chars(), count=pl.lit(1, pl.UInt64))
-    words = _WORDS.types(bare).filter(_WORDS.kind() == "word")
+    words = _WORDS.tokens(bare).filter(_WORDS.kind() == "word")
     return [
         chunks.select("chunk", script=common, bytes=size),
         words.select("chunk", script=common, bytes=-size),

@@ -25,7 +25,7 @@ from vocabframe.display import plural, quote, some
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.store import CountStore
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, why
 from vocabframe.inspection.sources import source_changes
 from vocabframe.validation import check_known
 
@@ -74,7 +74,7 @@ def _attempt(check: Callable[[], Iterator[str]]) -> list[str]:
     except ArtifactError as error:
         return [str(error)]
     except OSError as error:
-        return [f"{error.filename}: {error.strerror}."]
+        return [f"{error.filename}: {why(error)}."]
 
 
 def _parquet(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:

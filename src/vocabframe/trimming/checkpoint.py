@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from vocabframe.config import StrPath
-from vocabframe.errors import ConfigError, require
+from vocabframe.errors import ConfigError, require, why
 
 TOKENIZER = "tokenizer.json"
 # Files that hold token IDs, and so are rewritten.
@@ -126,7 +126,7 @@ def read_text(path: Path) -> str:
     try:
         return path.read_bytes().decode("utf-8-sig")
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}.") from None
+        raise ConfigError(f"{path}: {why(error)}.") from None
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
 

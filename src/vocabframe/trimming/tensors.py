@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, why
 
 FLOAT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
 _LONGEST_HEADER = 100_000_000  # the format's own limit
@@ -59,7 +59,7 @@ def read_header(path: Path) -> Header:
         if 8 + length + position != path.stat().st_size:
             raise ValueError("its length is not the one that its header states")
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}. Fetch it, or pass --no-model.") from None
+        raise ConfigError(f"{path}: {why(error)}. Fetch it, or pass --no-model.") from None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ConfigError(
             f"{path} is not a whole safetensors file: {error}. Fetch it again, or pass --no-model."
