@@ -1,8 +1,10 @@
 """Real text for the benchmarks, from Debian 12's packages. Needs `apt-get update` to have run."""
 
 import gzip
+import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,7 +42,12 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
     if not folder.exists():
         DATA.mkdir(parents=True, exist_ok=True)
         unfinished = Path(tempfile.mkdtemp(dir=DATA))
-        make(unfinished)
+        # In another process, since what this one takes would show in every measured peak.
+        maker = multiprocessing.get_context("fork").Process(target=make, args=(unfinished,))
+        maker.start()
+        maker.join()
+        if maker.exitcode:
+            sys.exit(f"failed to make {folder}")
         unfinished.rename(folder)
     return folder
 

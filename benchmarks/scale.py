@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import multiprocessing
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -60,9 +59,7 @@ def make_many_types(folder: Path) -> None:
 
 
 def made(make: Callable[[Path], None]) -> Path:
-    """In another process, so that this one stays small."""
-    with multiprocessing.Pool(1) as pool:
-        return pool.apply(corpora.cached, (make.__name__.removeprefix("make_"), make))
+    return corpora.cached(make.__name__.removeprefix("make_"), make)
 
 
 def main() -> None:

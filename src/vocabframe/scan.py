@@ -84,19 +84,19 @@ def pattern(config: ScanConfig) -> str:
 
 def kind(config: ScanConfig) -> pl.Expr:
     """The kind of the token in `text`, which its first character past any blanks settles."""
-    first = pl.col("text").str.strip_chars_start().str.head(1)
+    text = pl.col("text")
     blank = (
-        pl.when(pl.col("text") == "\n")
+        pl.when(text == "\n")
         .then(pl.lit("newline"))
-        .when(first == "")
+        .when(~text.str.contains(r"\S"))
         .then(pl.lit("space"))
     )
     if config.scanner == "whitespace":
         return blank.otherwise(pl.lit("word"))
     return (
-        blank.when(first.str.contains(r"[\p{L}\p{Han}]"))
+        blank.when(text.str.contains(r"^\s*[\p{L}\p{Han}]"))
         .then(pl.lit("word"))
-        .when(first.str.contains(r"\p{N}"))
+        .when(text.str.contains(r"^\s*\p{N}"))
         .then(pl.lit("number"))
         .otherwise(pl.lit("symbol"))
     )

@@ -1,6 +1,8 @@
 """The `vocabframe` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -57,6 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
     if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
+        # Else imports and the exit spend a good part of a short run looking for cycles.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")

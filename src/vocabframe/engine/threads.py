@@ -20,7 +20,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _CHUNKS_AT = 32 * 2**20  # bytes of distinct chunks that are scanned together
-_SLICE = 2**17  # chunks that one thread scans at a time
+_SLICE = 2**15  # chunks that one thread scans at a time: few, so that all finish together
 
 
 def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int = 0) -> Iterator[B]:
