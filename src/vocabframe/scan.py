@@ -26,9 +26,18 @@ _DEFAULT_RULES = (
 )
 _PATTERNS = {"default": "|".join(_DEFAULT_RULES), "whitespace": r"\s|\S+", "chars": r"\s|\S"}
 
-# Normalising is slow, and leaves a text of these alone: Latin, Cyrillic, kana and common Han.
+# Normalising is slow, and leaves a text of these alone: Latin, Cyrillic, kana, common Han,
+# and the punctuation that goes with them.
 _ASCII_BUT_CR = r"\x00-\x0C\x0E-\x7F"
-_INERT_IN_NFC = "\x80-\u02ff\u0400-\u0482\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff"
+_INERT_IN_NFC = (
+    "\x80-\u02ff\u0400-\u0482\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff"
+    "\u2010-\u2027\u2500-\u259f\u3001-\u3005\u3008-\u3011\uff01-\uff5e"
+)
+# They hold no mark and no part of an emoji sequence, so on them the default rules come down to
+# three, which match several times faster.
+INERT = f"[{_ASCII_BUT_CR}{_INERT_IN_NFC}]"
+INERT_LETTER = f"[{LETTER}&&{INERT}]"
+INERT_PATTERN = rf"{INERT_LETTER}(?:['’]?{INERT_LETTER})*|[\p{{N}}&&{INERT}]+|{INERT}"
 
 RECORD_SCHEMA = pl.Schema(
     {"document": pl.UInt64, "position": pl.UInt64, "text": pl.String, "kind": pl.String}

@@ -1,4 +1,5 @@
 import unicodedata
+from collections import Counter
 
 import polars as pl
 import pytest
@@ -93,6 +94,15 @@ def test_what_is_spared_normalising_is_inert():
     decomposed = (unicodedata.normalize("NFD", chr(code)) for code in range(0x20000))
     assert not inert & {later for text in decomposed for later in text[1:]}
     assert all(unicodedata.is_normalized("NFC", c) and not unicodedata.combining(c) for c in inert)
+
+
+def test_every_inert_character_is_scanned_as_the_reference_scans_it():
+    ranges = zip(_INERT_IN_NFC[::3], _INERT_IN_NFC[2::3], strict=True)
+    codes = [*range(128), *(c for low, high in ranges for c in range(ord(low), ord(high) + 1))]
+    text = "".join(f"{c}{c}1{c}a{c}a'{c}山{c}é " for c in map(chr, codes))
+    assert dict(vf.count(iter([text])).frame["text", "count"].rows()) == Counter(
+        reference.tokens(text)
+    )
 
 
 PIECES = [

@@ -59,6 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
     if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # holds less than its own
         # Else imports and the exit spend a good part of a short run looking for cycles.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)

@@ -79,22 +79,28 @@ class ScanTally:
         `summed` merges most rows of equal text, which is cheap while they are in the cache.
         """
         text, config = pl.col("text"), self.config
+        default = config.scanner == "default" and config.pattern is None
+        # Most chunks are one word, and matching is much faster than preparing and extracting.
+        ready = words = inert = unmatched = chunks.clear()
+        if default and config.normalize in ("nfc", "none") and not config.lowercase:
+            ready, chunks = _made_of(scan.INERT_LETTER, chunks)
         chunks = chunks.with_columns(scan.prepare(text, config))
-        words = unmatched = chunks.clear()
-        if config.pattern is not None:
+        if default:
+            words, chunks = _made_of(scan.LETTER, chunks)
+            inert, chunks = _made_of(scan.INERT, chunks)
+        elif config.pattern is not None:
             rest = text.str.replace_all(scan.pattern(config), "").str.len_chars().cast(pl.UInt64)
             unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
-        elif config.scanner == "default":
-            # Most chunks are one word, and matching is much faster than extracting.
-            is_word = chunks["text"].str.contains(rf"^{scan.LETTER}+$")
-            words, chunks = chunks.filter(is_word), chunks.filter(~is_word)
-        # As a series it stays on this thread, whose regex has its states worked out already.
-        lists = chunks["text"].str.extract_all(scan.pattern(config))
-        found = chunks.with_columns(lists).explode("text")
-        found = pl.concat([found.filter(text != ""), unmatched.filter(pl.col("count") > 0)])
+        found = pl.concat(
+            [
+                _matches(scan.INERT_PATTERN, inert),
+                _matches(scan.pattern(config), chunks),
+                unmatched.filter(pl.col("count") > 0),
+            ]
+        )
         if summed:
             found = found.group_by("text").agg(pl.col("count").sum())
-        return pl.concat([words, found])
+        return pl.concat([ready, words, found])
 
     def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
         """(text, count, documents)"""
@@ -117,3 +123,17 @@ class ScanTally:
                 documents=pl.col("document").n_unique().cast(pl.UInt64),
             )
         )
+
+
+def _made_of(characters: str, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The chunks that have these characters alone, and the others."""
+    fits = chunks["text"].str.contains(f"^{characters}+$")
+    return chunks.filter(fits), chunks.filter(~fits)
+
+
+def _matches(pattern: str, chunks: pl.DataFrame) -> pl.DataFrame:
+    if chunks.is_empty():
+        return chunks
+    # As a series it stays on this thread, whose regex has its states worked out already.
+    lists = chunks["text"].str.extract_all(pattern)
+    return chunks.with_columns(lists).explode("text").filter(pl.col("text") != "")
