@@ -18,9 +18,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from corpora import DATA, cached, prose
+from corpora import cached, prose
 from harness import VOCABFRAME, Measure, measure, print_table, side_by_side
-from morphology_corpora import LANGUAGES
+from morphology_corpora import LANGUAGES, texts
 
 HERE = Path(__file__).parent
 LEAST_F1 = {"eng": 0.535, "ces": 0.50, "hun": 0.58}
@@ -63,7 +63,7 @@ class Trial:
             yield f"{MOST_MB} MB"
 
     def _text(self, part: str) -> Path:
-        return DATA / "morphology" / f"{self.language}.{part}.txt"
+        return texts() / f"{self.language}.{part}.txt"
 
     def _peer(self, name: str, out: Path) -> list[object]:
         return [sys.executable, HERE / "morphology_peers.py", name, self._text("train"), out]
@@ -91,7 +91,7 @@ class Trial:
 
     def _print_scores(self, models: dict[str, Path]) -> dict[str, dict[str, float]]:
         files = self.gold / f"{self.language}.dev.tsv", self._text("train"), self._text("held")
-        scores = {name: json.loads(_script("score", m, *files)) for name, m in models.items()}
+        scores = {name: _score(model, *files) for name, model in models.items()}
         for row in scores.values():
             row["of BPE's"] = row["bytes per token"] / scores["BPE"]["bytes per token"]
         print("| | " + " | ".join(scores["BPE"]) + " |\n|---|" + "--:|" * len(scores["BPE"]))
@@ -109,9 +109,11 @@ def large(scratch: Path) -> Iterator[str]:
         yield f"{MOST_MB_LARGE} MB on the multilingual prose"
 
 
-def _script(name: str, *arguments: Path) -> bytes:
+def _score(*files: Path) -> dict[str, float]:
     """Run in a process of its own, since what this one holds would count toward each peak."""
-    return subprocess.check_output([sys.executable, HERE / f"morphology_{name}.py", *arguments])
+    return json.loads(
+        subprocess.check_output([sys.executable, HERE / "morphology_score.py", *files])
+    )
 
 
 def main() -> int:
@@ -126,7 +128,6 @@ def main() -> int:
         if not (args.gold / f"{language}.dev.tsv").is_file():
             parser.error(f"{args.gold} has no {language}.dev.tsv")
 
-    _script("corpora")
     missed: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         for part in (part for part in args.parts if part != "large"):

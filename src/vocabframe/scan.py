@@ -68,7 +68,7 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
 
 def prepare(text: pl.Expr, config: ScanConfig) -> pl.Expr:
     """Line ends to LF, then the normal form, then lower case if asked."""
-    inert = _ASCII_BUT_CR + (_INERT_IN_NFC if config.normalize == "nfc" else "")
+    inert = INERT if config.normalize == "nfc" else _ASCII_BUT_CR
     changed = pl.when(text.str.contains(f"[^{inert}]")).then(text).str.replace_all(r"\r\n?", "\n")
     if config.normalize != "none":
         changed = changed.str.normalize(cast(Any, config.normalize.upper()))

@@ -88,18 +88,21 @@ def test_unicode_tables_have_not_moved():
     assert tokens(probe, drop_kind="space") == ["a\U00011f04", "a\U00010d4a", "a", "\U00010940"]
 
 
-def test_what_is_spared_normalising_is_inert():
+def inert_characters():
     ranges = zip(_INERT_IN_NFC[::3], _INERT_IN_NFC[2::3], strict=True)
-    inert = {chr(code) for low, high in ranges for code in range(ord(low), ord(high) + 1)}
+    return [chr(code) for low, high in ranges for code in range(ord(low), ord(high) + 1)]
+
+
+def test_what_is_spared_normalising_is_inert():
+    inert = set(inert_characters())
     decomposed = (unicodedata.normalize("NFD", chr(code)) for code in range(0x20000))
     assert not inert & {later for text in decomposed for later in text[1:]}
     assert all(unicodedata.is_normalized("NFC", c) and not unicodedata.combining(c) for c in inert)
 
 
 def test_every_inert_character_is_scanned_as_the_reference_scans_it():
-    ranges = zip(_INERT_IN_NFC[::3], _INERT_IN_NFC[2::3], strict=True)
-    codes = [*range(128), *(c for low, high in ranges for c in range(ord(low), ord(high) + 1))]
-    text = "".join(f"{c}{c}1{c}a{c}a'{c}山{c}é " for c in map(chr, codes))
+    characters = [*map(chr, range(128)), *inert_characters()]
+    text = "".join(f"{c}{c}1{c}a{c}a'{c}山{c}é " for c in characters)
     assert dict(vf.count(iter([text])).frame["text", "count"].rows()) == Counter(
         reference.tokens(text)
     )

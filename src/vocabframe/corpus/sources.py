@@ -93,8 +93,7 @@ def _named(path: str) -> Source:
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
-        reason = why(error)
-        raise CorpusError(f"{path}: {reason}. Check the path.") from error
+        raise CorpusError(f"{path}: {why(error)}. Check the path.") from error
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
     return replace(_source(path, size), named=True)
 

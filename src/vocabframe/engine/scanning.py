@@ -78,7 +78,7 @@ class ScanTally:
 
         `summed` merges most rows of equal text, which is cheap while they are in the cache.
         """
-        text, config = pl.col("text"), self.config
+        text, config, pattern = pl.col("text"), self.config, scan.pattern(self.config)
         default = config.scanner == "default" and config.pattern is None
         # Most chunks are one word, and matching is much faster than preparing and extracting.
         ready = words = inert = unmatched = chunks.clear()
@@ -89,12 +89,12 @@ class ScanTally:
             words, chunks = _made_of(scan.LETTER, chunks)
             inert, chunks = _made_of(scan.INERT, chunks)
         elif config.pattern is not None:
-            rest = text.str.replace_all(scan.pattern(config), "").str.len_chars().cast(pl.UInt64)
+            rest = text.str.replace_all(pattern, "").str.len_chars().cast(pl.UInt64)
             unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
         found = pl.concat(
             [
                 _matches(scan.INERT_PATTERN, inert),
-                _matches(scan.pattern(config), chunks),
+                _matches(pattern, chunks),
                 unmatched.filter(pl.col("count") > 0),
             ]
         )

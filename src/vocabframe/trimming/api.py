@@ -96,7 +96,7 @@ def trim(
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
     verification = _verify(spec, trimmed, config, survey if size else None)
-    return assemble(spec, trimmed, weights, selection, config, counts, verification)
+    return assemble(spec, trimmed, weights, selection, config, counts, by_id, verification)
 
 
 def recount(

@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from vocabframe.trimming.decisions import DECISIONS, decide
 from vocabframe.trimming.rewrite import renumbering
 from vocabframe.trimming.selection import Selection, SelectionConfig
 from vocabframe.trimming.spec import TokenizerSpec
-from vocabframe.trimming.tally import counts_by_id, token_kind
+from vocabframe.trimming.tally import token_kind
 from vocabframe.trimming.verification import Verification
 from vocabframe.trimming.weights import Model
 
@@ -62,9 +63,10 @@ def assemble(
     selection: Selection,
     config: SelectionConfig,
     counts: Counts | None,
+    by_id: Mapping[int, int],
     verification: Verification | None,
 ) -> Trimmed:
-    by_id, kept = counts_by_id(spec, counts), sorted(selection.kept_ids)
+    kept = sorted(selection.kept_ids)
     entries = pl.DataFrame(
         {
             "text": [spec.id_to_token[old] for old in kept],
