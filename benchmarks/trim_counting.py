@@ -74,11 +74,14 @@ def write_corpus(path: Path, wanted: float) -> int:
 
 
 def ours(tokenizer: str, corpus: str) -> dict[str, int]:
-    from vocabframe.artifacts import count_corpus
-    from vocabframe.trimming.spec import load_tokenizer
-    from vocabframe.trimming.tally import TokenTally
+    from vocabframe.config import RunConfig
+    from vocabframe.corpus import open_corpus
+    from vocabframe.counting import count_corpus
+    from vocabframe.subword.spec import load_tokenizer
+    from vocabframe.subword.tally import TokenTally
 
-    counts = count_corpus(corpus, TokenTally(load_tokenizer(tokenizer)), {})
+    tally = TokenTally(load_tokenizer(tokenizer))
+    counts = count_corpus(open_corpus(corpus, {}), tally, RunConfig())
     return dict(counts.frame.select("text", "count").rows())
 
 

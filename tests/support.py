@@ -11,6 +11,7 @@ from pathlib import Path
 
 import vocabframe as vf
 from vocabframe.corpus import open_corpus
+from vocabframe.engine.cuts import BEFORE_BLANKS
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -62,7 +63,7 @@ def quietly():
 def documents_of(source, **options):
     """The documents as the reader hands them to every method, long ones joined again."""
     documents, more = [], False
-    for batch in open_corpus(source, options).batches("blank"):
+    for batch in open_corpus(source, options).batches(BEFORE_BLANKS):
         texts = batch.texts.to_pylist()
         documents += [documents.pop() + texts[0]] if more else texts
         more = batch.more

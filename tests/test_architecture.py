@@ -5,13 +5,14 @@ from support import ROOT
 SOURCE = ROOT / "src/vocabframe"
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "display", "validation", "config", "hashing", "progress", "locking"},
-    {"corpus", "scan", "vocabulary"},
+    {"errors", "display", "validation", "config", "hashing", "progress", "locking", "counted"},
+    {"corpus", "scan", "vocabulary", "scripts", "layout", "native"},
     {"engine"},
     {"artifacts"},
-    {"building", "morphemes", "trimming"},
-    {"coding"},
-    {"inspection"},
+    {"counting"},
+    {"subword"},
+    {"checkpoint"},
+    {"methods", "coding", "inspection"},
     {"__init__", "__main__", "cli"},
 ]
 

@@ -14,9 +14,8 @@ from vocabframe.errors import (
 
 if TYPE_CHECKING:
     from vocabframe.artifacts import Counts, Vocabulary, load, load_counts
-    from vocabframe.artifacts.exports import export
-    from vocabframe.building import build, count, token_records
     from vocabframe.coding.api import Tokenizer, decode, encode
+    from vocabframe.coding.exports import export
     from vocabframe.inspection.auditing import audit
     from vocabframe.inspection.charts import plot
     from vocabframe.inspection.comparison import diff
@@ -24,8 +23,9 @@ if TYPE_CHECKING:
     from vocabframe.inspection.reporting import report
     from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
-    from vocabframe.morphemes.api import harris
-    from vocabframe.trimming.api import trim
+    from vocabframe.methods.frequency.api import build, count, token_records
+    from vocabframe.methods.harris.api import harris
+    from vocabframe.methods.trim.api import trim
 
 __version__ = "0.1.0"
 
@@ -61,8 +61,8 @@ __all__ = [
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
     "artifacts": ("Counts", "Vocabulary", "load", "load_counts"),
-    "artifacts.exports": ("export",),
-    "building": ("build", "count", "token_records"),
+    "coding.exports": ("export",),
+    "methods.frequency.api": ("build", "count", "token_records"),
     "coding.api": ("Tokenizer", "decode", "encode"),
     "inspection.auditing": ("audit",),
     "inspection.charts": ("plot",),
@@ -71,8 +71,8 @@ _HOMES = {
     "inspection.reporting": ("report",),
     "inspection.sizing": ("sizes",),
     "inspection.verification": ("verify",),
-    "morphemes.api": ("harris",),
-    "trimming.api": ("trim",),
+    "methods.harris.api": ("harris",),
+    "methods.trim.api": ("trim",),
 }
 
 

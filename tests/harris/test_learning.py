@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import CORPUS, FIXTURES, contents, counted, quietly, run, words, write
 
 import vocabframe as vf
-from vocabframe.morphemes.api import count_pretokens, successor_variety
-from vocabframe.morphemes.invariants import check
+from vocabframe.methods.harris.api import count_pretokens, successor_variety
+from vocabframe.methods.harris.invariants import check
 
 BLANK = r" \t\n\r\v\f"
 REFERENCE = regex.compile(

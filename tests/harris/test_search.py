@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vocabframe.morphemes import lattice, selection
-from vocabframe.morphemes.candidates import lay_out, number_substrings
+from vocabframe.methods.harris import lattice, selection
+from vocabframe.methods.harris.candidates import lay_out, number_substrings
 
 
 def cheapest(text, steps, segments):

@@ -5,8 +5,8 @@ import math
 import polars as pl
 import pytest
 
-from vocabframe.morphemes import affixes, evidence, variety
-from vocabframe.morphemes.sample import sample
+from vocabframe.methods.harris import affixes, evidence, variety
+from vocabframe.methods.harris.sample import sample
 
 READ = pl.Series(["read", "reader", "reading", "reads", "real"])
 STEMS = [f"{a}{b}{c}t" for a in "bdfgh" for b in "aeiou" for c in "lmnr"]  # 100 of them

@@ -11,7 +11,7 @@ from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as split
 from trimming.tiny import trained
 
-from vocabframe.trimming.spec import TokenizerSpec
+from vocabframe.subword.spec import TokenizerSpec
 
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -68,7 +68,7 @@ def test_a_pipeline_that_is_said_to_cut_does():
             tokenizer = Tokenizer.from_str(base.to_str())
             tokenizer.add_tokens([added])
             spec = TokenizerSpec.from_json(tokenizer.to_str())
-            if spec.cuts_at_spaces:
+            if spec.cut:
                 accepted[spec.drops_blanks] += 1
                 for way in (pieces, finer) if spec.drops_blanks else (pieces,):
                     cut = [[i for piece in text for i in spec.encode(piece)] for text in way]
@@ -81,4 +81,4 @@ def test_a_pipeline_that_is_said_to_cut_does():
     [("byte_level", True), ("wordpiece", True), ("unigram", True), ("fallback", False)],
 )
 def test_common_pipelines(kind, cuts):
-    assert TokenizerSpec.from_json(trained(kind)).cuts_at_spaces == cuts
+    assert bool(TokenizerSpec.from_json(trained(kind)).cut) == cuts

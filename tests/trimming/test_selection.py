@@ -5,15 +5,15 @@ from tokenizers import models, pre_tokenizers
 from trimming.tiny import bpe, numbered, spec_of, trained, words
 
 from vocabframe.errors import ConfigError
-from vocabframe.trimming.rewrite import renumbering, rewrite_tokenizer
-from vocabframe.trimming.selection import (
+from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
+from vocabframe.methods.trim.selection import (
     CORPUS,
     DEPENDENCY,
     STRUCTURAL,
     SelectionConfig,
     select_tokens,
 )
-from vocabframe.trimming.spec import TokenizerSpec
+from vocabframe.subword.spec import TokenizerSpec
 
 
 def select(spec, counts=None, **settings):

@@ -9,12 +9,14 @@ import pytest
 from tokenizers import Tokenizer, pre_tokenizers
 from trimming.tiny import CORPUS, KINDS, documents, trained
 
-from vocabframe.artifacts import count_corpus
+from vocabframe.config import RunConfig
+from vocabframe.corpus import open_corpus
 from vocabframe.corpus.batches import as_texts
+from vocabframe.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
-from vocabframe.trimming.fast import FastEncoder
-from vocabframe.trimming.spec import TokenizerSpec
-from vocabframe.trimming.tally import TokenTally
+from vocabframe.subword.fast import FastEncoder
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.tally import TokenTally
 
 AWKWARD = [
     "",
@@ -36,7 +38,11 @@ def plainly(text, texts):
 
 
 def counted(source, tally):
-    return dict(count_corpus(source, tally, {}).frame.select("text", "count").rows())
+    return dict(
+        count_corpus(open_corpus(source, {}), tally, RunConfig())
+        .frame.select("text", "count")
+        .rows()
+    )
 
 
 @pytest.mark.parametrize("fast", [True, False])
@@ -59,7 +65,7 @@ def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
     document = json.loads(trained("byte_level"))
     document["model"]["dropout"] = 1.0
     tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)), fast=False)
-    frame = count_corpus(iter([" cat 7,\n</s>"]), tally, {}).frame
+    frame = count_corpus(open_corpus(iter([" cat 7,\n</s>"]), {}), tally, RunConfig()).frame
     kinds = {"Ġcat": "word", "Ġ7": "number", ",": "symbol", "Ċ": "newline", "</s>": None}
     assert dict(frame.select("text", "kind").rows()) == kinds
 

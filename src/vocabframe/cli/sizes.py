@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _coverage(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.inspection.layout import Columns, number, percent, table
+    from vocabframe.layout import Columns, number, percent, table
 
     columns: Columns = {
         "size": ("size", number),
@@ -51,8 +51,8 @@ def _coverage(frame: "pl.DataFrame") -> list[str]:
 
 
 def _sweep(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.inspection.layout import Columns, number, percent, table
     from vocabframe.inspection.sizing import LEVEL
+    from vocabframe.layout import Columns, number, percent, table
 
     columns: Columns = {
         **{name: (name, number) for name in ("segments", "size", "tokens")},

@@ -17,8 +17,8 @@ from vocabframe.config import given
 from vocabframe.display import byte_size, plural
 
 if TYPE_CHECKING:
-    from vocabframe.trimming.result import Trimmed
-    from vocabframe.trimming.verification import Verification
+    from vocabframe.methods.trim.comparing import Verification
+    from vocabframe.methods.trim.result import Trimmed
 
 _KEYWORDS = (
     *("revision", "counts", "min_count", "top_k", "coverage", "max_size", "preset", "keep_text"),
@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from vocabframe.cli.summary import counts_summary, vocabulary_summary
-    from vocabframe.trimming.presets import describe_presets
+    from vocabframe.methods.trim.presets import describe_presets
 
     if args.list_presets:
         presets = describe_presets()

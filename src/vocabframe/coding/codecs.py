@@ -17,12 +17,13 @@ from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import file_bytes, scan_config
 from vocabframe.corpus import Batch, Cut
+from vocabframe.engine import cuts
 from vocabframe.engine.chunks import cut_runs
+from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ArtifactError, CorpusError
 from vocabframe.hashing import buffers
-from vocabframe.morphemes.invariants import checked_tokenizer
-from vocabframe.morphemes.pretokens import chunk_starts
-from vocabframe.trimming.pipeline import cuts_at_spaces
+from vocabframe.methods.harris.invariants import checked_tokenizer
+from vocabframe.subword.pipeline import cuts_at_spaces
 
 Ids = NDArray[np.uint32]
 Encoded = tuple[Ids, NDArray[np.int64]]  # the IDs of several texts, and where each text's begin
@@ -32,7 +33,7 @@ _SLICE = 1 << 20  # IDs decoded at a time
 
 
 class Codec(Protocol):
-    cut: Cut  # where a text may be cut without changing its IDs
+    cut: Cut | None  # where a text may be cut without changing its IDs
     opening: tuple[int, ...]  # BOS; the marks around a document, which decoding drops
     closing: tuple[int, ...]
 
@@ -80,7 +81,7 @@ class Backend:
 
 class HarrisCodec:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.cut: Cut = "blank"
+        self.cut: Cut | None = cuts.BEFORE_BLANKS
         self.opening: tuple[int, ...] = (len(vocabulary) - 1,)
         self.closing: tuple[int, ...] = ()
         self._backend = Backend(checked_tokenizer(vocabulary))
@@ -90,7 +91,7 @@ class HarrisCodec:
         if texts.nbytes < _SMALL:
             return self._backend.encode(texts)
         # Most chunks repeat, so encode each once. That also shares one long text among the threads.
-        chunks, places = cut_runs(Batch(texts), chunk_starts(Batch(texts)))
+        chunks, places = cut_runs(Batch(texts), cuts.BEFORE_ASCII_BLANKS)
         distinct = pc.dictionary_encode(chunks)
         ids, offsets = self._backend.encode(distinct.dictionary)
         rows = pa.LargeListArray.from_arrays(offsets, ids).take(distinct.indices)
@@ -107,7 +108,7 @@ class HarrisCodec:
 class FrequencyCodec:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._config, ids = scan_config(vocabulary), vocabulary.token_to_id
-        self.cut: Cut = "blank" if scan.stops_at_blanks(self._config) else "never"
+        self.cut: Cut | None = ScanTally(self._config).cut
         self.opening: tuple[int, ...] = (ids["<bos>"],)
         self.closing: tuple[int, ...] = ()
         self._unknown = ids["<unk>"]
@@ -143,7 +144,9 @@ class TrimmedCodec:
         self._backend = Backend(text)
         tokenizer = self._backend.tokenizer
         normalize = tokenizer.normalizer.normalize_str if tokenizer.normalizer else str
-        self.cut: Cut = "space" if cuts_at_spaces(json.loads(text), normalize) else "never"
+        self.cut: Cut | None = (
+            cuts.BEFORE_SPACES if cuts_at_spaces(json.loads(text), normalize) else None
+        )
         self.opening, self.closing = _template(tokenizer)
         if not self.opening and not self.closing:
             self.opening = _named_bos(vocabulary)

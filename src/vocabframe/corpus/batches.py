@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from vocabframe.hashing import buffers
 
 BLOCK = 2 * 2**20  # bytes read and counted at a time
 
-# Where a long document may be cut: before an ASCII blank that follows a non-blank, only before
-# such a U+0020, or nowhere.
-Cut = Literal["blank", "space", "never"]
+
+class Cut(Protocol):
+    """Where a long document may be cut into parts. `engine.cuts` has the rules."""
+
+    def starts(self, codes: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """For each byte, whether a part may begin there."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ class Batch:
     texts: pa.Array  # large_string, no nulls
     first: int = 0  # the index in the corpus of the first text's document
     more: bool = False  # the next batch goes on with this document
+    times: NDArray[np.uint64] | None = None  # how often each text counts, if not once
+
+    def counted(self) -> pl.DataFrame:
+        """(text, count)"""
+        count = pl.lit(1, pl.UInt64) if self.times is None else pl.Series(self.times)
+        return pl.Series("text", self.texts).to_frame().with_columns(count=count)
 
     def frame(self) -> pl.DataFrame:
         """(document, text)"""

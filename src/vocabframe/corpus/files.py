@@ -87,7 +87,7 @@ def _may_fail_late(source: Source, reading: Reading, form: str) -> bool:
     """Whether a fault could spoil text that has already been handed on."""
     if source.span:
         return False
-    in_parts = form == "text" and not reading.config.per_line and reading.cut != "never"
+    in_parts = form == "text" and not reading.config.per_line and reading.cut is not None
     large = source.size is None or source.size > reading.block // 4  # decoding can widen text
     return by_suffix(source.path)[1] is not None or source.size is None or (in_parts and large)
 

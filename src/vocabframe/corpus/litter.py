@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from vocabframe.config import StrPath
@@ -48,5 +48,10 @@ def output_files(folder: StrPath) -> list[str]:
         return []
     if "vocabulary_id" not in header:
         return []
-    extra = header.get("files")
-    return [*OUTPUT_FILES, *(map(str, extra) if isinstance(extra, list) else ())]
+    return files_of(header)
+
+
+def files_of(header: Mapping[str, Any]) -> list[str]:
+    """The files that a result with this header has. One without a corpus has no counts."""
+    usual, extra = OUTPUT_FILES[0 if header.get("corpus_id") else 2 :], header.get("files")
+    return [*usual, *(map(str, extra) if isinstance(extra, list) else ())]

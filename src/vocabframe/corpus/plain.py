@@ -19,7 +19,7 @@ def read_document(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
         if held is not None:
             line += _count_lines(held)
         if data is None:
-            reading.reject_long(line, "document" if reading.cut == "never" else "unbroken run")
+            reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
             return
         if not is_utf8(data) and (data := _repaired(data, line, reading)) is None:
             return
@@ -65,25 +65,22 @@ def _parts(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | None]:
         yield b"".join(pending)
 
 
-def last_cut(data: bytes, cut: Cut, start: int = 0) -> int:
+def last_cut(data: bytes, cut: Cut | None, start: int = 0) -> int:
     """The last place from `start` on where text may be cut, or 0."""
     near = max(start, len(data) - 1024)
     return next(_cuts(data, near, cut), 0) or next(_cuts(data, start, cut), 0)
 
 
-def _cuts(data: bytes, start: int, cut: Cut) -> Iterator[int]:
+def _cuts(data: bytes, start: int, cut: Cut | None) -> Iterator[int]:
     """Places to cut, the last first."""
-    if cut == "never":
+    if cut is None:
         return
-    start = max(start, 1)
-    codes = np.frombuffer(data, np.uint8)[start - 1 :]
-    blank = (codes == 32) | ((codes >= 9) & (codes <= 13))
-    wanted = blank if cut == "blank" else codes == 32
-    for at in np.flatnonzero(wanted[1:] & ~blank[:-1])[::-1] + start:
-        before = data[max(at - 4, 0) : at].decode(errors="replace")[-1]
-        # Fewer than four bytes might be the end of a blank that began in an earlier block.
-        if not before.isspace() and (at >= 4 or before != "\ufffd"):
-            yield int(at)
+    # A rule looks back over one character, which must not have begun in an earlier block.
+    first = max(start - 3, 0)
+    places = np.flatnonzero(cut.starts(np.frombuffer(data, np.uint8)[first:])) + first
+    for at in map(int, places[places >= start][::-1]):
+        if at >= 3 or not 0x80 <= data[0] < 0xC0:
+            yield at
 
 
 def _count_lines(data: bytes) -> int:

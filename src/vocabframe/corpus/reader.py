@@ -38,7 +38,9 @@ class Corpus:
         known = [size for size in sizes if size is not None]
         return sum(known) if self.documents is None and len(known) == len(sizes) else None
 
-    def batches(self, cut: Cut, advance: Callable[[int], None] | None = None) -> Iterator[Batch]:
+    def batches(
+        self, cut: Cut | None, advance: Callable[[int], None] | None = None
+    ) -> Iterator[Batch]:
         """The documents in manifest order. `advance` hears of the bytes as they are read."""
         self.records = []
         return pack(self._pieces(cut, advance))
@@ -52,7 +54,7 @@ class Corpus:
         tell_losses(manifest)
         return manifest
 
-    def _pieces(self, cut: Cut, advance: Callable[[int], None] | None) -> Iterator[Piece]:
+    def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
             self.records.append(SourceRecord("<documents>"))
             yield from read_memory(self.documents, Reading(self.records[-1], self.config), advance)

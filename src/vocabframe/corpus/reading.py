@@ -17,7 +17,7 @@ _REPLACEMENT = "\ufffd"
 class Reading:
     record: SourceRecord
     config: ReadConfig
-    cut: Cut = "never"
+    cut: Cut | None = None  # None where documents must stay whole
     encoding: str = "utf-8"
     unit: str = "line"  # what the numbers in messages count
     first_line: int = 1

@@ -37,13 +37,13 @@ class Split:
         return whole
 
 
-def split(source: Source, config: ReadConfig, cut: Cut, size: int) -> Split:
+def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Split:
     """Spans of about `size` bytes, if the source is uncompressed UTF-8 text or JSON Lines."""
     form = format_of(source, config)
     one_document = form == "text" and not config.per_line
     if form in ("text", "json") and not by_suffix(source.path)[1]:
         try:
-            if not (one_document and cut == "never"):
+            if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)
         except (CorpusError, OSError):
             pass  # reading it whole reports the fault, or skips it, in the usual way
@@ -51,7 +51,7 @@ def split(source: Source, config: ReadConfig, cut: Cut, size: int) -> Split:
 
 
 def _survey(
-    source: Source, config: ReadConfig, cut: Cut, size: int, form: str, one_document: bool
+    source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
 ) -> Split:
     strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut)
     with open_source(source) as file:

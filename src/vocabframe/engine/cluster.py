@@ -13,7 +13,6 @@ from vocabframe.engine.behaviour import behaviour
 from vocabframe.engine.connection import connected
 from vocabframe.engine.shards import Job, Shard
 from vocabframe.engine.store import CountStore, partition
-from vocabframe.engine.threads import no_counts
 from vocabframe.errors import ConfigError, VocabframeWarning, notify
 
 _WAVE = 256  # shards whose counts are folded into the partitions at a time
@@ -97,7 +96,7 @@ def _count_shard(job: Job, shard: Shard, parts: int) -> list[Any]:
 
 def _sum_partition(job: Job, *inputs: list[pa.Table]) -> list[pa.Table]:
     store = CountStore(job.budget)
-    store.add(no_counts(job.tally))
+    store.add(job.tally.schema.to_frame())
     for tables in inputs:
         for table in tables:
             store.add(pl.DataFrame(table))

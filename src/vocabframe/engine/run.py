@@ -1,27 +1,30 @@
 """Chooses the way to count a corpus. Every way gives the same counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 import polars as pl
 
 from vocabframe.config import RunConfig, identity
-from vocabframe.corpus import Corpus
+from vocabframe.corpus import Batch, Corpus
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import count_batches, in_threads, no_counts
+from vocabframe.engine.threads import count_batches, in_threads
 from vocabframe.errors import notify
 from vocabframe.progress import Progress
 
+Watch = Callable[[Batch], None]
+
 
 def count_types(
-    corpus: Corpus, tally: Tally, run: RunConfig, work: dict[str, int]
+    corpus: Corpus, tally: Tally, run: RunConfig, work: dict[str, int], watch: Watch | None = None
 ) -> Iterator[pl.DataFrame]:
     """(text, count) in frames that share no text.
 
     By the time the last is out, `corpus.records` is whole, and `work` tells of any shards.
+    `watch` is shown every batch, in order.
     """
     budget = Budget.of(run)
     sharded = run.work_dir is not None or run.ray is not None
@@ -29,12 +32,22 @@ def count_types(
         notify("pipes and documents in memory are counted in one go, not resumed or sent to Ray")
     with Progress(corpus.size, shown=run.progress) as progress:
         if sharded and corpus.size is not None:
-            yield no_counts(tally)
+            if watch:  # shards that are counted elsewhere, or were earlier, do not pass by here
+                for batch in corpus.batches(tally.cut):
+                    watch(batch)
+            yield tally.schema.to_frame()
             yield from _count_shards(corpus, tally, run, progress, work)
         else:
             store = CountStore(budget)
-            count_batches(corpus.batches(tally.cut, progress.advance), tally, store, budget)
+            batches = corpus.batches(tally.cut, progress.advance)
+            count_batches(_watched(batches, watch) if watch else batches, tally, store, budget)
             yield from store.parts()
+
+
+def _watched(batches: Iterator[Batch], watch: Watch) -> Iterator[Batch]:
+    for batch in batches:
+        watch(batch)
+        yield batch
 
 
 def _count_shards(
@@ -48,8 +61,8 @@ def _count_shards(
 
     budget, folder = Budget.of(run), None
     if budget.folder is not None:
-        settings = {"tally": tally.settings, "read": corpus.config.as_json(), "with": behaviour()}
-        folder = WorkDir(Path(budget.folder), identity(settings))
+        settings = {"tally": tally.counted.as_json(), "read": corpus.config.as_json()}
+        folder = WorkDir(Path(budget.folder), identity(settings | {"with": behaviour()}))
     job = Job(tally, corpus.config, budget, folder)
     finished: list[Finished] = []
     with (

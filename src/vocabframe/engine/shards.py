@@ -14,7 +14,7 @@ from vocabframe.corpus.spans import Split, split
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import count_batches, no_counts
+from vocabframe.engine.threads import count_batches
 from vocabframe.engine.work import WorkDir
 
 SPAN = 32 * 2**20  # of a large file
@@ -60,7 +60,7 @@ class Job:
         count_batches(corpus.batches(self.tally.cut, advance), self.tally, store, self.budget)
         if self.work is None:
             return corpus.records, store.parts(), False
-        schema = no_counts(self.tally).to_arrow().schema
+        schema = self.tally.schema.to_frame().to_arrow().schema
         counts = self.work.keep(shard.units, corpus.records, store.parts(), schema)
         return corpus.records, counts, False
 
@@ -90,7 +90,7 @@ def plan(sources: Sequence[Source], job: Job, mapper: Mapper) -> Plan:
 
     span = SPAN
     # Where documents are counted, none may lie in two shards.
-    cut = "never" if job.tally.settings.get("documents") else job.tally.cut
+    cut = None if job.tally.counted.documents else job.tally.cut
     surveyed = iter(mapper(survey, [source for source in sources if is_large(source)]))
     splits = [next(surveyed) if is_large(source) else Split([source]) for source in sources]
     units = [unit for each in splits for unit in each.units]

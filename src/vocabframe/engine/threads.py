@@ -10,8 +10,8 @@ from typing import TypeVar
 import polars as pl
 
 from vocabframe.corpus import Batch
-from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.budget import Budget, size_of
+from vocabframe.engine.chunks import count_runs
 from vocabframe.engine.store import CountStore, compact
 from vocabframe.engine.tally import Tally
 from vocabframe.vocabulary import merge_counts
@@ -49,33 +49,38 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
 
 
-def no_counts(tally: Tally) -> pl.DataFrame:
-    """An empty frame with the columns that this tally gives."""
-    return tally.types(tally.chunks(Batch(as_texts([b""])))).clear()
-
-
 def count_batches(
     batches: Iterable[Batch], tally: Tally, store: CountStore, budget: Budget
 ) -> None:
     """Add the counts of the batches' types to the store."""
-    store.add(no_counts(tally))
+    store.add(tally.schema.to_frame())
     held: list[pl.DataFrame] = []
-    size = 0
 
     def scan_held() -> None:
-        chunks = merge_counts(held)
+        slices = merge_counts(held).iter_slices(_SLICE)
         held.clear()
-        slices = chunks.iter_slices(_SLICE)
         for types in in_threads(lambda part: compact(tally.types(part)), slices, budget.threads):
             store.add(types)
 
-    counted = in_threads(lambda batch: (tally.chunks(batch), batch.more), batches, budget.threads)
-    for chunks in _documents_once(counted, budget):
-        held.append(chunks)
-        size += size_of(chunks)
-        if size > min(_CHUNKS_AT, budget.size // 2):
-            scan_held()
-            size = 0
+    def first_stage(batch: Batch) -> tuple[pl.DataFrame, bool, bool]:
+        types = tally.at_once(batch)
+        is_chunks = types is None
+        return count_runs(batch, tally.chunking) if types is None else types, is_chunks, batch.more
+
+    def finished() -> Iterator[tuple[pl.DataFrame, bool]]:
+        size = 0
+        for counts, is_chunks, more in in_threads(first_stage, batches, budget.threads):
+            if not is_chunks:
+                yield counts, more
+                continue
+            held.append(counts)
+            size += size_of(counts)
+            if size > min(_CHUNKS_AT, budget.size // 2):
+                scan_held()
+                size = 0
+
+    for types in _documents_once(finished(), budget):
+        store.add(types)
     if held:
         scan_held()
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.display import byte_size, plural, printable, quote
-from vocabframe.inspection.layout import Columns, number, percent, table
+from vocabframe.layout import Columns, number, percent, table
 
 _ROWS = 8
 _COLUMNS: Columns = {

@@ -11,18 +11,19 @@ from tokenizers import Tokenizer
 from vocabframe.artifacts import Vocabulary, load
 from vocabframe.artifacts.result import scan_config
 from vocabframe.config import CorpusOptions, RunConfig, StrPath
-from vocabframe.corpus import CorpusSource, Cut, open_corpus
+from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
+from vocabframe.engine import cuts
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, CorpusError, notify
 from vocabframe.inspection.audit_text import audit_text
 from vocabframe.inspection.encoders import Encoder, ScanEncoder, SubwordEncoder
 from vocabframe.inspection.entries import described, is_result, spec_of, tokenizer_entries
 from vocabframe.inspection.ratios import ratio
-from vocabframe.inspection.scripts import COMMON
 from vocabframe.inspection.usage import SUMS, Usage, measure
-from vocabframe.trimming.checkpoint import TOKENIZER
-from vocabframe.trimming.spec import TokenizerSpec, load_tokenizer
+from vocabframe.scripts import COMMON
+from vocabframe.subword.locating import TOKENIZER
+from vocabframe.subword.spec import TokenizerSpec, load_tokenizer
 from vocabframe.validation import check_known, check_whole
 
 _RATIOS = {
@@ -179,11 +180,13 @@ def _own(vocabulary: Vocabulary) -> Encoder:
     spec = spec_of(vocabulary)
     if method == "trim":
         return _subword(spec)
-    return SubwordEncoder(described(vocabulary), spec, "blank", None, frozenset(range(256)))
+    return SubwordEncoder(
+        described(vocabulary), spec, cuts.BEFORE_BLANKS, None, frozenset(range(256))
+    )
 
 
 def _subword(spec: TokenizerSpec) -> Encoder:
-    cut: Cut = "space" if spec.cuts_at_spaces else "never"
+    cut = spec.cut
     return SubwordEncoder(tokenizer_entries(spec), spec, cut, spec.unk_id, spec.byte_ids)
 
 

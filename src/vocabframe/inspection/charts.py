@@ -15,7 +15,7 @@ from vocabframe.display import escape, printable, quote
 from vocabframe.errors import ConfigError, require
 from vocabframe.inspection.curves import running
 from vocabframe.inspection.entries import described
-from vocabframe.morphemes.api import successor_variety
+from vocabframe.methods.harris.api import successor_variety
 from vocabframe.validation import check_choice
 from vocabframe.vocabulary import rank
 

@@ -13,9 +13,9 @@ from vocabframe.artifacts.staging import write_file
 from vocabframe.config import FORMAT_VERSION, StrPath
 from vocabframe.display import plural, printable, quote
 from vocabframe.errors import notify
-from vocabframe.inspection.layout import Columns, number, table
 from vocabframe.inspection.sources import source_changes
-from vocabframe.inspection.why import identities
+from vocabframe.layout import Columns, number, table
+from vocabframe.methods.explanation import identities
 
 _ROWS = 8
 _old_id, _new_id = pl.col("old_id"), pl.col("new_id")

@@ -9,12 +9,10 @@ import numpy as np
 import polars as pl
 
 from vocabframe.config import REQUIRED_RESERVED
-from vocabframe.corpus import Batch, Cut
-from vocabframe.engine.chunks import Mask, batch_bytes
+from vocabframe.engine import cuts
+from vocabframe.engine.cuts import Cut
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.morphemes.pretokens import chunk_starts
-from vocabframe.trimming.spec import TokenizerSpec
-from vocabframe.trimming.tally import space_starts
+from vocabframe.subword.spec import TokenizerSpec
 
 TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
 
@@ -32,9 +30,10 @@ class Encoder(Protocol):
         """The entries of one byte, with which any text can be spelled."""
 
     @property
-    def cut(self) -> Cut: ...
+    def cut(self) -> Cut | None: ...
 
-    def starts(self, batch: Batch) -> Mask:
+    @property
+    def chunking(self) -> Cut:
         """The bytes before which a batch may be cut without changing its tokens or words."""
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
@@ -55,11 +54,12 @@ class ScanEncoder:
     byte_ids: frozenset[int] = frozenset()
 
     @property
-    def cut(self) -> Cut:
+    def cut(self) -> Cut | None:
         return self.tally.cut
 
-    def starts(self, batch: Batch) -> Mask:
-        return self.tally.starts(batch)
+    @property
+    def chunking(self) -> Cut:
+        return self.tally.chunking
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
         text, unknown = pl.col("text"), pl.col("id") == self.unk_id
@@ -80,14 +80,13 @@ class SubwordEncoder:
 
     entries: pl.DataFrame
     spec: TokenizerSpec
-    cut: Cut
+    cut: Cut | None
     unk_id: int | None
     byte_ids: frozenset[int]
 
-    def starts(self, batch: Batch) -> Mask:
-        if self.cut == "never":
-            return np.zeros(len(batch_bytes(batch)), np.bool_)
-        return chunk_starts(batch) if self.cut == "blank" else space_starts(batch)
+    @property
+    def chunking(self) -> Cut:
+        return self.cut or cuts.NOWHERE
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
         rows = self.spec.encode_all(chunks["text"].to_list())

@@ -6,12 +6,12 @@ import polars as pl
 
 from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.huggingface import tokenizer_json
 from vocabframe.config import ScanConfig
 from vocabframe.corpus.litter import output_files
-from vocabframe.inspection.scripts import scripts_of
-from vocabframe.morphemes.invariants import checked_tokenizer
-from vocabframe.trimming.spec import TokenizerSpec
+from vocabframe.methods.frequency.huggingface import tokenizer_json
+from vocabframe.methods.harris.invariants import checked_tokenizer
+from vocabframe.scripts import scripts_of
+from vocabframe.subword.spec import TokenizerSpec
 
 PARTIAL = "partial"  # the kind and script of an entry that is only a part of a character
 

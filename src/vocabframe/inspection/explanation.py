@@ -4,8 +4,8 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.loading import as_vocabulary
 from vocabframe.config import StrPath
 from vocabframe.errors import ConfigError
-from vocabframe.inspection.why import Explanation
-from vocabframe.inspection.why_frequency import explain_entry, explain_order, explain_type
+from vocabframe.methods.explanation import Explanation
+from vocabframe.methods.frequency.explaining import explain_entry, explain_order, explain_type
 from vocabframe.validation import check_texts
 
 
@@ -31,11 +31,11 @@ def explain(
     if other is not None:
         return explain_order(vocabulary, token, other)
     if method == "harris":
-        from vocabframe.inspection.why_harris import explain_harris
+        from vocabframe.methods.harris.explaining import explain_harris
 
         return explain_harris(vocabulary, token)
     if method == "trim":
-        from vocabframe.inspection.why_trim import explain_trim
+        from vocabframe.methods.trim.explaining import explain_trim
 
         return explain_trim(vocabulary, token)
     return explain_type(vocabulary, token)

@@ -20,7 +20,7 @@ from vocabframe.display import RULE, byte_size, escape, plural, printable
 from vocabframe.errors import require
 from vocabframe.inspection.charts import CHARTS, Subject, variety
 from vocabframe.inspection.entries import spelled_bytes
-from vocabframe.inspection.layout import number, percent
+from vocabframe.layout import number, percent
 
 _TITLES = {"frequency": "Frequency", "harris": "Harris", "trim": "Trimmed"}
 _COLUMNS = ("text", "count", "documents", "kind", "script", "slab", "bytes", "old_id", "reasons")

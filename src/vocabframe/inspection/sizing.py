@@ -11,7 +11,6 @@ import polars as pl
 
 from vocabframe.artifacts import Counts, Vocabulary, load, load_counts
 from vocabframe.artifacts.parquet import StoredTable
-from vocabframe.building import count
 from vocabframe.config import (
     REQUIRED_RESERVED,
     CorpusOptions,
@@ -25,7 +24,9 @@ from vocabframe.errors import ArtifactError, ConfigError, CorpusError
 from vocabframe.inspection.curves import NON_BLANK, running
 from vocabframe.inspection.entries import is_result, spelled_bytes
 from vocabframe.inspection.ratios import ratio
-from vocabframe.morphemes.api import HarrisConfig, count_pretokens, from_counts
+from vocabframe.methods.frequency.api import count
+from vocabframe.methods.harris.api import count_pretokens, from_counts
+from vocabframe.methods.harris.learning import HarrisConfig
 from vocabframe.validation import check_known, check_switch, check_whole
 
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)

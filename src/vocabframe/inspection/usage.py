@@ -22,8 +22,8 @@ from vocabframe.engine.threads import in_threads
 from vocabframe.hashing import buffers
 from vocabframe.inspection.encoders import Encoder
 from vocabframe.inspection.entries import kinds_of
-from vocabframe.inspection.scripts import COMMON, scripts_of
 from vocabframe.progress import Progress
+from vocabframe.scripts import COMMON, scripts_of
 
 SUMS = (
     *("bytes", "words", "tokens", "word_tokens"),
@@ -91,7 +91,7 @@ def _with_sources(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[tuple[Ba
 
 def _chunks(encoder: Encoder, batch: Batch, sources: _Sources) -> pl.DataFrame:
     """(source, text, count)"""
-    runs, offsets = cut_runs(batch, encoder.starts(batch))
+    runs, offsets = cut_runs(batch, encoder.chunking)
     if sources[0] == sources[-1]:
         return count_texts(runs).select(pl.lit(sources[0], pl.UInt32).alias("source"), pl.all())
     coded = pc.dictionary_encode(runs)

@@ -10,23 +10,23 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary, count_corpus
-from vocabframe.artifacts.counting import count_token_records
+from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.artifacts.loading import read_folder, read_parquet
 from vocabframe.artifacts.parquet import StoredTable
 from vocabframe.artifacts.result import scan_config, vocabulary_id
 from vocabframe.artifacts.staging import reading_folder
 from vocabframe.artifacts.table import text_table
-from vocabframe.building import from_counts
 from vocabframe.config import FORMATS, CorpusOptions, RunConfig, StrPath, VocabularyConfig, given
-from vocabframe.corpus import CorpusSource
+from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED
+from vocabframe.counting import count_corpus, count_token_records
 from vocabframe.display import plural, quote, some
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.store import CountStore
 from vocabframe.errors import ArtifactError, why
 from vocabframe.inspection.sources import source_changes
+from vocabframe.methods.frequency.api import from_counts
 from vocabframe.validation import check_known
 
 
@@ -119,7 +119,7 @@ def _further_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     missing = [name for name in header.get("files", ()) if not (folder / name).is_file()]
     yield from (f"{name} is missing." for name in missing)
     if header["method"] == "harris" and not missing:
-        from vocabframe.morphemes.invariants import checked_tokenizer
+        from vocabframe.methods.harris.invariants import checked_tokenizer
 
         checked_tokenizer(vocabulary)
 
@@ -163,18 +163,22 @@ def _as_read(manifest: pl.DataFrame) -> dict[str, Any]:
 def _recount(vocabulary: Vocabulary, source: Any, options: Any) -> Counts:
     method, config = vocabulary.header["method"], vocabulary.header["config"]
     if method == "harris":
-        from vocabframe.morphemes import api as morphemes
+        from vocabframe.methods.harris import api as morphemes
 
         return morphemes.recount(vocabulary, source, options)
     if method == "trim":
-        from vocabframe.trimming import api as trimming
+        from vocabframe.methods.trim import api as trimming
 
         return trimming.recount(vocabulary, source, options)
     documents = config.get("documents", False)
     if config["scanner"] == "records":
         records = source[0] if isinstance(source, list) else source
         return count_token_records(records, config["drop_kind"], documents, RunConfig.pick(options))
-    return count_corpus(source, ScanTally(scan_config(vocabulary), documents), options)
+    return count_corpus(
+        open_corpus(source, options),
+        ScanTally(scan_config(vocabulary), documents),
+        RunConfig.pick(options),
+    )
 
 
 def _count_changes(before: Counts, now: Counts, run: RunConfig) -> tuple[int, list[str]]:

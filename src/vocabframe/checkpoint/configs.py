@@ -1,0 +1,184 @@
+"""The token IDs in a model's configs: which tokens they need, and their new numbers."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from vocabframe.errors import ConfigError
+from vocabframe.subword.locating import CONFIGS, Checkpoint
+from vocabframe.subword.spec import TokenizerSpec
+
+Renumber = Callable[[int, str], int]  # from an ID and the key that it stands under
+
+# Keys under which every integer, however nested, is a token ID.
+_ID_KEY = re.compile(
+    r"(.*_)?token_(id|ids|index)|(.*_)?suppress_tokens|(bad|force)_words_ids"
+    r"|(lang|lang_code|task)_to_id|(bos|eos|pad|unk|mask)_index|(bos|eos|pad|unk|sep|cls)_id"
+    r"|(image|img|im|video|vision|audio|slice)_(start|end|patch|newline|pad)_id"
+)
+# Keys that hold pairs, and the side of each pair that has the IDs.
+_PAIR_KEYS = {"forced_decoder_ids": 1, "sequence_bias": 0}
+_LABEL_KEYS = {"id2label", "label2id"}
+# These name files of the old vocabulary, or code, and neither is carried along.
+_STALE_KEYS = {
+    "auto_map",
+    "fast_tokenizer_files",
+    "merges_file",
+    "special_tokens_map_file",
+    "tokenizer_file",
+    "vocab_file",
+}
+# Models that count positions from the ID of the padding token, which therefore must not move.
+_POSITIONS_FOLLOW_PAD = re.compile(
+    r".*roberta.*|altclip.*|bridgetower.*|camembert|clap.*|data2vec-text|esm|fsmt|ibert|kosmos.*"
+    r"|layoutlmv3|lilt|longformer|luke|m2m_100|markuplm|mpnet|nllb-moe|.*prophetnet|seamless.*"
+    r"|speech_to_text.*|speecht5|trocr|xglm|xmod"
+)
+
+
+def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A config and those nested in it, such as `text_config`."""
+    yield config
+    for key, value in config.items():
+        if isinstance(value, dict) and key not in _LABEL_KEYS:
+            yield from sections(value)
+
+
+def vocabulary_sizes(config: dict[str, Any]) -> list[int]:
+    """The distinct numbers of embedding rows that a config states, the main one first."""
+    keys = ("vocab_size", "decoder_vocab_size", "src_vocab_size", "tgt_vocab_size")
+    parts = sorted(sections(config), key=lambda part: part is not config.get("text_config"))
+    sizes = (part.get(key) for part in parts for key in keys)
+    return list(dict.fromkeys(size for size in sizes if type(size) is int))
+
+
+def named_tokens(checkpoint: Checkpoint) -> dict[str, Any]:
+    """What transformers calls `eos_token`, `additional_special_tokens` and so on."""
+
+    def spelling(value: Any) -> Any:
+        if isinstance(value, dict):
+            return value["content"] if "content" in value else spelling(list(value.values()))
+        return [spelling(item) for item in value] if isinstance(value, list) else value
+
+    stored = checkpoint.json("special_tokens_map.json") | checkpoint.json("tokenizer_config.json")
+    return {
+        key: spelling(value)
+        for key, value in stored.items()
+        if key.endswith(("_token", "_special_tokens")) and isinstance(value, str | list | dict)
+    }
+
+
+def needed_ids(spec: TokenizerSpec) -> dict[int, str]:
+    """The tokens that the configs beside a tokenizer name, each with the first key that does."""
+    checkpoint = spec.checkpoint
+    if checkpoint is None:
+        return {}
+    config = checkpoint.json("config.json")
+    rows = next(iter(vocabulary_sizes(config)), 0)
+    needed: dict[int, str] = {}
+
+    def note(token_id: int, key: str) -> int:
+        if token_id in spec.id_to_token:
+            needed.setdefault(token_id, key)
+        elif 0 <= token_id < rows:
+            raise ConfigError(
+                f"{checkpoint.name}: {key} is {token_id}, a row of the model for which the "
+                "tokenizer has no token. Add the token, or trim the tokenizer.json alone."
+            )
+        return token_id
+
+    for name in CONFIGS:
+        _map_config(checkpoint.json(name), note)
+    for key, value in named_tokens(checkpoint).items():
+        for token in value if isinstance(value, list) else [value]:
+            if isinstance(token, str) and token in spec.token_to_id:
+                note(spec.token_to_id[token], key)
+    for part in sections(config):
+        pad = part.get("pad_token_id")
+        if _POSITIONS_FOLLOW_PAD.fullmatch(str(part.get("model_type"))) and type(pad) is int:
+            for token_id in spec.id_to_token.keys() & range(pad):
+                note(token_id, "the place of pad_token_id")
+    return needed
+
+
+def rewrite_configs(spec: TokenizerSpec, new_ids: Mapping[int, int]) -> dict[str, bytes]:
+    """The configs for the trimmed tokenizer, by file name."""
+    checkpoint = spec.checkpoint
+    names = checkpoint.present(*CONFIGS) if checkpoint else []
+    # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
+    configs = {
+        name: _map_config(checkpoint.json(name), lambda old, _: new_ids.get(old, old))
+        for name in names
+        if checkpoint
+    }
+    if sizes := vocabulary_sizes(configs.get("config.json", {})):
+        rows = sum(old < sizes[0] for old in new_ids)
+        for part in sections(configs["config.json"]):
+            stated = (key for key in part if "vocab_size" in key and key != "type_vocab_size")
+            part.update({key: rows for key in stated if part[key] == sizes[0]})
+
+    if not {"config.json", "tokenizer_config.json"} & configs.keys():
+        configs["tokenizer_config.json"] = _plain_settings(spec)
+    settings = configs.get("tokenizer_config.json", {})
+    if "vocab_size" in settings:
+        settings["vocab_size"] = len(new_ids)
+    if added := settings.get("added_tokens_decoder"):
+        old_ids = [spec.token_to_id[token["content"]] for token in added.values()]
+        keys = [str(new_ids[old]) for old in old_ids]
+        settings["added_tokens_decoder"] = dict(zip(keys, added.values(), strict=True))
+    if checkpoint and (tokens := checkpoint.json("added_tokens.json")):
+        old_ids = [spec.token_to_id[token] for token in tokens if token in spec.token_to_id]
+        configs["added_tokens.json"] = {spec.id_to_token[old]: new_ids[old] for old in old_ids}
+    return {name: to_json(config) for name, config in configs.items()}
+
+
+def to_json(config: Mapping[str, Any]) -> bytes:
+    """A config as transformers lays it out."""
+    return (json.dumps(config, indent=2, ensure_ascii=False) + "\n").encode(
+        errors="backslashreplace"
+    )
+
+
+def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:
+    """Settings with which `AutoTokenizer` takes `tokenizer.json` as it stands."""
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    # Naming an ordinary token here would make it an added one, and change the encoding.
+    if spec.unk_id is not None and spec.unk_id in spec.special_ids:
+        settings["unk_token"] = spec.id_to_token[spec.unk_id]
+    return settings
+
+
+def _map_config(config: Mapping[str, Any], renumber: Renumber) -> dict[str, Any]:
+    result = {}
+    for key, value in config.items():
+        if key in _STALE_KEYS:
+            continue
+        if key in _PAIR_KEYS and value:
+            value = _map_pairs(value, renumber, key)
+        elif _ID_KEY.fullmatch(key):
+            value = _map_ids(value, renumber, key)
+        elif isinstance(value, dict) and key not in _LABEL_KEYS:
+            value = _map_config(value, renumber)
+        result[key] = value
+    return result
+
+
+def _map_pairs(pairs: Any, renumber: Renumber, key: str) -> list[list[Any]]:
+    if not isinstance(pairs, list) or any(type(p) is not list or len(p) != 2 for p in pairs):
+        raise ConfigError(f"{key} in the model's configs should be a list of pairs. Mend it first.")
+    return [
+        [
+            _map_ids(value, renumber, key) if side == _PAIR_KEYS[key] else value
+            for side, value in enumerate(pair)
+        ]
+        for pair in pairs
+    ]
+
+
+def _map_ids(value: Any, renumber: Renumber, key: str) -> Any:
+    if isinstance(value, list):
+        return [_map_ids(item, renumber, key) for item in value]
+    if isinstance(value, dict):
+        return {name: _map_ids(item, renumber, key) for name, item in value.items()}
+    return renumber(value, key) if type(value) is int else value

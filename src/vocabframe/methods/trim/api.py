@@ -1,0 +1,179 @@
+"""`trim`: count, select, rewrite, verify."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+import polars as pl
+
+from vocabframe import validation as valid
+from vocabframe.artifacts import Counts, Vocabulary, load_counts
+from vocabframe.checkpoint.chat import chat_prompts
+from vocabframe.checkpoint.weights import open_model
+from vocabframe.config import CorpusOptions, RunConfig, StrPath
+from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.counting import count_corpus
+from vocabframe.display import plural, quote, some
+from vocabframe.errors import ConfigError, VocabframeError, notify
+from vocabframe.methods.trim.comparing import Verification, compare
+from vocabframe.methods.trim.dependencies import merge_parts
+from vocabframe.methods.trim.result import Trimmed, assemble, original_tokenizer
+from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
+from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
+from vocabframe.methods.trim.survey import Survey
+from vocabframe.subword.spec import TokenizerSpec, load_tokenizer
+from vocabframe.subword.tally import TokenTally, counts_by_id
+
+
+def trim(
+    tokenizer: StrPath,
+    source: CorpusSource | None = None,
+    *,
+    revision: str | None = None,
+    counts: Counts | StrPath | None = None,
+    min_count: int = 1,
+    top_k: int | None = None,
+    coverage: float | None = None,
+    max_size: int | None = None,
+    preset: str | Iterable[str] = (),
+    keep_text: str | Iterable[str] = (),
+    keep_token: str | Iterable[str] = (),
+    keep_id: int | Iterable[int] = (),
+    keep_pattern: str | Iterable[str] = (),
+    keep_file: StrPath | Iterable[StrPath] = (),
+    chat_template: bool = True,
+    model: bool = True,
+    verify_size: int | str | None = "10MB",
+    fast: bool = True,
+    **options: Unpack[CorpusOptions],
+) -> Trimmed:
+    """Keep the tokens that a corpus and the requests need. `save` writes the result.
+
+    `tokenizer` is a name on the hub, a folder or a tokenizer.json. Up to `verify_size` of the
+    corpus is encoded with the old and the new tokenizer and compared; None leaves that out.
+    """
+    valid.check_known(options, CorpusOptions.__annotations__)
+    valid.check_switch("model", model)
+    valid.check_switch("fast", fast)
+    size = 0 if verify_size is None else valid.check_size("verify_size", verify_size)
+    requests: dict[str, Any] = {
+        "preset": preset,
+        "keep_text": keep_text,
+        "keep_token": keep_token,
+        "keep_id": keep_id,
+        "keep_pattern": keep_pattern,
+        "keep_file": keep_file,
+    }
+    config = SelectionConfig(
+        min_count=min_count,
+        top_k=top_k,
+        coverage=coverage,
+        max_vocab_size=max_size,
+        chat_template=chat_template,
+        **requests,
+    )
+    # All that can be refused without the corpus is refused before it is counted.
+    spec = load_tokenizer(tokenizer, revision)
+    weights = open_model(spec) if model else None
+    if not isinstance(counts, Counts | None):
+        counts = load_counts(counts)
+    by_id = counts_by_id(spec, counts)
+    selection = select_tokens(spec, None, config)
+
+    survey = None
+    if source is not None or options.get("manifest") is not None:
+        survey, corpus = Survey(spec, size), open_corpus(source, options)
+        if counts is None:
+            watch = survey.see if survey.needs_text else None
+            counts = count_corpus(corpus, TokenTally(spec, fast), RunConfig.pick(options), watch)
+            by_id = counts_by_id(spec, counts)
+        else:
+            for batch in corpus.batches(spec.cut):
+                survey.see(batch)
+            corpus.manifest()  # tells of anything left out
+    if counts is not None:
+        dead_ends = survey.dead_ends if survey else ()
+        selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
+    if not selection:
+        raise ConfigError("No token would be kept. Give a corpus, a --preset or a --keep-text.")
+    _tell_surprises(spec, selection, config, counts)
+    _tell_lost_characters(spec, selection, by_id)
+
+    trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
+    verification = _verify(spec, trimmed, config, survey if size else None)
+    return assemble(spec, trimmed, weights, selection, config, counts, by_id, verification)
+
+
+def recount(
+    vocabulary: Vocabulary, source: CorpusSource | None, options: Mapping[str, Any]
+) -> Counts:
+    """Count a corpus as it was counted for a trimmed vocabulary, in the original's tokens."""
+    return count_corpus(
+        open_corpus(source, options),
+        TokenTally(original_tokenizer(vocabulary)),
+        RunConfig.pick(options),
+    )
+
+
+def _verify(
+    spec: TokenizerSpec, trimmed: TokenizerSpec, config: SelectionConfig, survey: Survey | None
+) -> Verification | None:
+    """Compare the two tokenizers, and refuse a change that the settings rule out."""
+    is_capped = config.max_vocab_size is not None
+    if not is_capped:
+        texts = [
+            *config.keep_text,
+            *(chat_prompts(spec.checkpoint) if config.chat_template else ()),
+        ]
+        asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
+        if change := compare(spec, trimmed, asked, whole=True)[1]:
+            raise VocabframeError(
+                f"Verification failed: a kept text would encode differently: {change}. Nothing was "
+                "written. Keep the tokens that it needs with --keep-token."
+            )
+    if survey is None:
+        return None
+    verification, change = compare(spec, trimmed, survey.sample, whole=survey.is_whole)
+    if change and not (is_capped or config.limits_corpus):
+        raise VocabframeError(
+            f"Verification failed: {plural(verification.changed_documents, 'document')} would "
+            f"encode differently, though no limit was set: {change}. Nothing was written. Count "
+            "the corpus again, with --no-fast and without --counts."
+        )
+    return verification
+
+
+def _tell_surprises(
+    spec: TokenizerSpec, selection: Selection, config: SelectionConfig, counts: Counts | None
+) -> None:
+    if unknown := selection.unknown_tokens:
+        notify(
+            f"the tokenizer lacks {plural(len(unknown), 'requested token')}: "
+            f"{some([quote(token) for token in unknown])}. Spell a token as the tokenizer does, "
+            "or use --keep-text"
+        )
+    if dropped := [quote(spec.id_to_token[old]) for old in selection.dropped_requested]:
+        notify(f"--max-size took {plural(len(dropped), 'requested token')}: {some(dropped)}")
+    used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
+    for pattern in config.keep_pattern:
+        if f"pattern:{pattern}" not in used:
+            notify(f"the pattern {pattern} matches the decoded text of no token")
+    if counts is None and config.limits_corpus:
+        notify("--min-count, --top-k and --coverage do nothing without a corpus")
+    if counts is not None and not counts.total_tokens:
+        notify("the corpus has no tokens, so it keeps none")
+
+
+def _tell_lost_characters(
+    spec: TokenizerSpec, selection: Selection, counts: Mapping[int, int]
+) -> None:
+    """BPE with neither unk nor bytes passes over a character that it lacks, without a word."""
+    if spec.model_type != "BPE" or spec.unk_id is not None or spec.byte_ids:
+        return
+    parts = merge_parts(spec, counts)
+    lost = sorted(i for i in parts.keys() - selection.kept_ids if not parts[i])
+    if lost:
+        notify(
+            f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the corpus "
+            f"will vanish from its encodings: {some([quote(spec.id_to_token[i]) for i in lost])}. "
+            "--preset single_characters keeps them"
+        )

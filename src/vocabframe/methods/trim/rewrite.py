@@ -1,0 +1,95 @@
+"""Edit `tokenizer.json` itself, so that everything but the vocabulary stays as it was."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from vocabframe.errors import ConfigError
+from vocabframe.methods.trim.dependencies import merged, split_merge
+from vocabframe.subword import exact_json
+from vocabframe.subword.spec import TokenizerSpec
+
+
+def renumbering(kept_ids: Collection[int]) -> dict[int, int]:
+    """Old ID to new ID. Kept tokens stay in their old order."""
+    return {old: new for new, old in enumerate(sorted(kept_ids))}
+
+
+def pipeline_ids(spec: TokenizerSpec) -> dict[int, str]:
+    """The tokens that the post-processor and the padding name, each with which of them does."""
+    named: dict[int, str] = {}
+    for stage in ("padding", "post_processor"):
+
+        def note(token_id: int, stage: str = stage) -> int:
+            if token_id not in spec.id_to_token:
+                raise ConfigError(
+                    f"The tokenizer's {stage} names ID {token_id}, which is not in its "
+                    "vocabulary. Mend tokenizer.json first."
+                )
+            named[token_id] = stage
+            return token_id
+
+        _map_stage(spec.document.get(stage), note)
+    return named
+
+
+def rewrite_tokenizer(spec: TokenizerSpec, new_ids: Mapping[int, int]) -> TokenizerSpec:
+    """The tokenizer with only the tokens in `new_ids`."""
+    expected = {spec.id_to_token[old]: new for old, new in new_ids.items()}
+    document = dict(spec.document)
+    document["model"] = _rewrite_model(spec, expected)
+    document["added_tokens"] = [
+        token | {"id": expected[token["content"]]}
+        for token in document.get("added_tokens") or []
+        if token["content"]
+    ]
+    for stage in document.keys() & {"padding", "post_processor"}:
+        document[stage] = _map_stage(document[stage], new_ids.__getitem__)
+
+    trimmed = TokenizerSpec.from_json(exact_json.dumps(document) + "\n")
+    # tokenizers numbers added tokens itself, whatever the file says.
+    for token, new in expected.items():
+        if trimmed.token_to_id.get(token) != new:
+            raise ConfigError(
+                f"tokenizers would not give {token!r} its new ID {new}, because the original's "
+                "IDs have gaps or repeats. Renumber that tokenizer.json first."
+            )
+    return trimmed
+
+
+def _rewrite_model(spec: TokenizerSpec, kept: Mapping[str, int]) -> dict[str, Any]:
+    # Older files leave the type out, and are then recognised by their keys.
+    model = {"type": spec.model_type, **spec.document["model"]}
+    if spec.model_type == "Unigram":
+        scores = dict(model["vocab"])
+        model["vocab"] = [[piece, scores[piece]] for piece in kept if piece in scores]
+        if spec.unk_id is not None:
+            model["unk_id"] = kept[spec.id_to_token[spec.unk_id]]
+        return model
+    vocab = model["vocab"] = {token: new for token, new in kept.items() if token in model["vocab"]}
+    if spec.model_type == "BPE":
+        model["merges"] = [
+            merge
+            for merge in model["merges"]
+            if (pair := split_merge(merge))[0] in vocab
+            and pair[1] in vocab
+            and merged(pair, spec.prefix) in vocab
+        ]
+    return model
+
+
+def _map_stage(stage: Mapping[str, Any] | None, renumber: Callable[[int], int]) -> Any:
+    if stage is None:
+        return None
+    result = dict(stage)
+    if "pad_id" in stage:
+        result["pad_id"] = renumber(stage["pad_id"])
+    if "processors" in stage:
+        result["processors"] = [_map_stage(inner, renumber) for inner in stage["processors"]]
+    for key in stage.keys() & {"cls", "sep"}:
+        result[key] = [stage[key][0], renumber(stage[key][1])]
+    if "special_tokens" in stage:
+        result["special_tokens"] = {
+            name: token | {"ids": [renumber(token_id) for token_id in token["ids"]]}
+            for name, token in stage["special_tokens"].items()
+        }
+    return result

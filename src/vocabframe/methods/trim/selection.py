@@ -1,0 +1,216 @@
+"""Choose the tokens to keep, and record why.
+
+kept = structural | requested | corpus, closed over dependencies, and only then capped
+"""
+
+import heapq
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+
+from vocabframe.checkpoint.chat import chat_prompts
+from vocabframe.checkpoint.configs import needed_ids
+from vocabframe.errors import ConfigError
+from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
+from vocabframe.methods.trim.presets import preset_ids
+from vocabframe.methods.trim.rewrite import pipeline_ids, renumbering, rewrite_tokenizer
+from vocabframe.methods.trim.settings import SelectionConfig
+from vocabframe.subword.spec import TokenizerSpec
+
+__all__ = ["CORPUS", "DEPENDENCY", "STRUCTURAL", "Selection", "SelectionConfig", "select_tokens"]
+
+STRUCTURAL = "structural"
+CORPUS = "corpus"
+DEPENDENCY = "dependency"
+CORPUS_ALPHABET = "preset:corpus_alphabet"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tokens that stay, by their IDs in the original tokenizer."""
+
+    kept_ids: frozenset[int]
+    structural_ids: frozenset[int]
+    provenance: Mapping[int, frozenset[str]]  # each kept ID's reasons
+    dropped_requested: Mapping[int, frozenset[str]]  # asked for, but taken by the cap
+    unknown_tokens: list[str]  # asked for, but not in the vocabulary
+    capped_ids: frozenset[int]  # all that the cap took
+    needed_by: Mapping[int, frozenset[int]]  # for a kept ID, the kept IDs that depend on it
+
+    def __len__(self) -> int:
+        return len(self.kept_ids)
+
+    def counts_by_reason(self) -> dict[str, int]:
+        """How many tokens each reason keeps. A token counts under each of its reasons."""
+        counts = Counter(reason for reasons in self.provenance.values() for reason in reasons)
+        return dict(sorted(counts.items()))
+
+
+def select_tokens(
+    spec: TokenizerSpec,
+    counts: Mapping[int, int] | None,
+    config: SelectionConfig,
+    *,
+    dead_ends: Collection[int] = (),
+) -> Selection:
+    """Choose tokens, given how often each ID occurs in the corpus (None without one).
+
+    `dead_ends` are the pieces that WordPiece takes in the corpus's unk words before it gives up.
+    """
+    counts = {token_id: count for token_id, count in (counts or {}).items() if count > 0}
+    if strangers := (counts.keys() | set(config.keep_id)) - spec.id_to_token.keys():
+        raise ConfigError(
+            f"The tokenizer has no token with ID {min(strangers)}. "
+            f"Its IDs run from 0 to {max(spec.id_to_token, default=0)}."
+        )
+    structural = frozenset(structural_roles(spec))
+    prompts = chat_prompts(spec.checkpoint) if config.chat_template else []
+
+    reasons: defaultdict[int, set[str]] = defaultdict(set)
+    for reason, ids in [
+        (STRUCTURAL, structural),
+        *_requests(spec, config, prompts),
+        (CORPUS, _corpus_ids(counts, config)),
+        (CORPUS_ALPHABET, _alphabet_ids(spec, counts)),
+    ]:
+        for token_id in ids:
+            reasons[token_id].add(reason)
+
+    parts = merge_parts(spec, reasons)
+    guards = {*dead_ends, *_unk_guards(spec, counts, [*config.keep_text, *prompts], reasons)}
+    for token_id in (parts.keys() | guards) - reasons.keys():
+        reasons[token_id].add(DEPENDENCY)
+
+    capped = _cap(reasons, parts, counts, config.max_vocab_size)
+    kept = frozenset(reasons.keys() - capped)
+    needed_by = defaultdict(set)
+    for token_id in kept:
+        for part in parts.get(token_id, ()):
+            needed_by[part].add(token_id)
+    if spec.unk_id is not None:
+        needed_by.update({guard: {spec.unk_id} for guard in guards & kept})
+    literals = [*config.keep_token, *(t for lines in config.file_tokens.values() for t in lines)]
+    return Selection(
+        kept_ids=kept,
+        structural_ids=structural,
+        provenance={token_id: frozenset(reasons[token_id]) for token_id in sorted(kept)},
+        dropped_requested={i: asked for i in sorted(capped) if (asked := _asked(reasons[i]))},
+        unknown_tokens=[t for t in dict.fromkeys(literals) if t not in spec.token_to_id],
+        capped_ids=frozenset(capped),
+        needed_by={part: frozenset(users) for part, users in needed_by.items()},
+    )
+
+
+def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
+    """The tokens that are never removed, each with the part that it plays."""
+    roles = {i: f"the configs need it for {key}" for i, key in needed_ids(spec).items()}
+    roles |= dict.fromkeys(spec.byte_ids, "it is one of the bytes that spell any text")
+    roles |= dict.fromkeys(spec.added_ids, "it is an added token")
+    roles |= {i: f"the tokenizer's {stage} names it" for i, stage in pipeline_ids(spec).items()}
+    if spec.unk_id is not None:
+        roles[spec.unk_id] = "it is the unknown token"
+    return roles
+
+
+def _requests(
+    spec: TokenizerSpec, config: SelectionConfig, prompts: list[str]
+) -> Iterator[tuple[str, Iterable[int]]]:
+    def spelled(tokens: Iterable[str]) -> list[int]:
+        return [spec.token_to_id[token] for token in tokens if token in spec.token_to_id]
+
+    yield "explicit_id", config.keep_id
+    yield "explicit_token", spelled(config.keep_token)
+    yield from (("text", ids) for ids in spec.encode_all(list(config.keep_text)))
+    yield from (("chat_template", ids) for ids in spec.encode_all(prompts))
+    yield from ((f"preset:{name}", preset_ids(spec, name)) for name in config.preset)
+    yield from ((f"file:{name}", spelled(lines)) for name, lines in config.file_tokens.items())
+    for pattern in config.keep_pattern:
+        search = re.compile(pattern).search
+        yield f"pattern:{pattern}", [i for i, text in spec.decoded.items() if text and search(text)]
+
+
+def _corpus_ids(counts: Mapping[int, int], config: SelectionConfig) -> list[int]:
+    """The head of the ranking by count descending, then ID, that every limit allows."""
+    ranked = sorted(counts, key=lambda token_id: (-counts[token_id], token_id))
+    ranked = [token_id for token_id in ranked if counts[token_id] >= config.min_count]
+    if config.coverage is not None:
+        # As a decimal fraction, so that 0.07 of 100 tokens is 7 and not a little more.
+        wanted = Fraction(str(config.coverage)) * sum(counts.values())
+        covered = accumulate((counts[token_id] for token_id in ranked), initial=0)
+        ranked = [i for i, before in zip(ranked, covered, strict=False) if before < wanted]
+    return ranked[: config.top_k]
+
+
+def _characters(spec: TokenizerSpec, ids: Iterable[int]) -> set[str]:
+    ordinary = set(ids) - spec.added_ids - spec.byte_ids - {spec.unk_id}
+    tokens = (spec.id_to_token[token_id] for token_id in ordinary)
+    return {character for token in tokens for character in token.removeprefix(spec.prefix) or token}
+
+
+def _alphabet_ids(spec: TokenizerSpec, counts: Mapping[int, int]) -> set[int]:
+    """One-character pieces, with which a word whose token went is spelled instead of unk."""
+    if spec.model_type not in ("WordPiece", "Unigram"):
+        return set()
+    pieces = {mark + c for c in _characters(spec, counts) for mark in ("", spec.prefix)}
+    return {spec.token_to_id[piece] for piece in pieces if piece in spec.token_to_id}
+
+
+def _unk_guards(
+    spec: TokenizerSpec, counts: Mapping[int, int], texts: list[str], kept: Collection[int]
+) -> set[int]:
+    """Tokens without which unk would appear in other places than before."""
+    if spec.model_type == "WordPiece":
+        return {spec.token_to_id[piece] for text in texts for piece in dead_end_pieces(spec, text)}
+    if spec.model_type != "Unigram" or spec.unk_id is None:
+        return set()
+    # Unigram considers unk at every character that has no piece of its own.
+    if (
+        counts.keys() & {spec.unk_id, *spec.byte_ids}
+        or not _characters(spec, counts) <= spec.token_to_id.keys()
+    ):
+        return {lowest_piece(spec)}
+    if texts:
+        new_ids = renumbering(kept)
+        before = [[new_ids[old] for old in ids] for ids in spec.encode_all(texts)]
+        if rewrite_tokenizer(spec, new_ids).encode_all(texts) != before:
+            return {lowest_piece(spec)}
+    return set()
+
+
+def _asked(reasons: Iterable[str]) -> frozenset[str]:
+    return frozenset(reasons) - {CORPUS, DEPENDENCY}
+
+
+def _cap(
+    reasons: Mapping[int, set[str]],
+    parts: Mapping[int, frozenset[int]],
+    counts: Mapping[int, int],
+    size: int | None,
+) -> set[int]:
+    """The tokens to take away: only ever one on which nothing kept depends."""
+    if size is None:
+        return set()
+    users = Counter(part for token_parts in parts.values() for part in token_parts)
+
+    def removable(ids: Iterable[int]) -> list[tuple[bool, int, int]]:
+        free = (i for i in ids if not users[i] and STRUCTURAL not in reasons[i])
+        return [(bool(_asked(reasons[i])), counts.get(i, 0), -i) for i in free]
+
+    queue = sorted(removable(reasons))
+    taken: set[int] = set()
+    while len(reasons) - len(taken) > size:
+        if not queue:
+            least = len(reasons) - len(taken)
+            raise ConfigError(
+                f"--max-size {size} is below the {least} structural tokens, without which the "
+                f"tokenizer or its model would break. Pass {least} or more."
+            )
+        token_id = -heapq.heappop(queue)[2]
+        taken.add(token_id)
+        users.subtract(parts.get(token_id, ()))
+        for candidate in removable(parts.get(token_id, ())):
+            heapq.heappush(queue, candidate)
+    return taken

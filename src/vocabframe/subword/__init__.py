@@ -1,0 +1,1 @@
+"""What subword methods share: split rules, the byte spelling, and `tokenizer.json`."""

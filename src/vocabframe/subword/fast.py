@@ -1,0 +1,84 @@
+"""Count byte-level BPE with gigatoken, for as long as it agrees with `tokenizers`."""
+
+import importlib
+import threading
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from vocabframe.errors import notify
+from vocabframe.hashing import buffers
+from vocabframe.subword.spec import TokenizerSpec
+
+# Of the first batch, 64 kB are checked; of every later one (2 MB), 4 kB.
+_WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
+# An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
+_MOST_ENCODERS = 4
+
+
+class FastEncoder:
+    """gigatoken, if it is installed and takes the tokenizer. Safe to share among threads."""
+
+    def __init__(self, spec: TokenizerSpec) -> None:
+        self._spec = spec
+        self._usable = spec.model_type == "BPE" and spec.byte_level
+        self._has_passed = False
+        self._idle: list[Any] = []
+        self._places = threading.Semaphore(_MOST_ENCODERS)
+        self._lock = threading.Lock()
+
+    def encode(self, texts: pa.Array) -> npt.NDArray[np.uint32] | None:
+        """The IDs of all the texts, or None if `tokenizers` has to do the work."""
+        data, offsets = buffers(texts)
+        if not len(data):
+            return None
+        with self._places:
+            if (encoder := self._take()) is None or not self._agrees(encoder, texts):
+                return None
+            awkward = importlib.import_module("awkward")
+            characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
+            strings = awkward.contents.ListOffsetArray(
+                awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
+            )
+            rows = encoder.encode_batch(awkward.Array(strings), parallel=False)
+            self._idle.append(encoder)
+        ids: npt.NDArray[np.uint32] = awkward.flatten(rows).to_numpy()
+        return ids
+
+    def _take(self) -> Any:
+        with self._lock:
+            if not self._usable:
+                return None
+            if self._idle:
+                return self._idle.pop()
+            try:
+                return importlib.import_module("gigatoken").Tokenizer.from_json(self._spec.text)
+            except (ImportError, RuntimeError, ValueError):  # absent, or not its kind of tokenizer
+                self._usable = False
+                return None
+
+    def _agrees(self, encoder: Any, texts: pa.Array) -> bool:
+        spec = self._spec
+        sample = _windows(texts, _LATER_WINDOWS if self._has_passed else _FIRST_WINDOWS)
+        if not self._has_passed:  # a sample would miss the rare text that holds an added token
+            added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
+            sample += [f"a{token}b  {token}  c" for token in added]
+        if encoder.encode_batch_list(sample, parallel=False) == spec.encode_all(sample):
+            self._has_passed = True
+            return True
+        with self._lock:
+            was_usable, self._usable = self._usable, False
+        if was_usable:
+            notify("gigatoken disagrees with tokenizers on a sample, so tokenizers takes over")
+        return False
+
+
+def _windows(texts: pa.Array, number: int) -> list[str]:
+    """Evenly spaced stretches of the texts, or all of the texts if they are short."""
+    data, _ = buffers(texts)
+    if len(data) <= number * _WINDOW:
+        return list(texts.to_pylist())
+    starts = np.linspace(0, len(data) - _WINDOW, number, dtype=np.int64)
+    return [data[start : start + _WINDOW].tobytes().decode(errors="ignore") for start in starts]

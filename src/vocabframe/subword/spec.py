@@ -1,0 +1,242 @@
+"""A Hugging Face tokenizer, as the facts that counting and trimming need."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from vocabframe.config import StrPath
+from vocabframe.engine import cuts
+from vocabframe.errors import ConfigError
+from vocabframe.subword import exact_json
+from vocabframe.subword.locating import Checkpoint, open_checkpoint, read_text
+from vocabframe.subword.pipeline import cuts_at_spaces, drops_blanks, steps
+
+# Byte-level BPE spells a visible Latin-1 byte as itself, and the others from U+0100 upwards.
+_INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+BYTE_OF_CHARACTER = {chr(byte): byte for byte in range(256) if byte not in _INVISIBLE} | {
+    chr(0x100 + place): byte for place, byte in enumerate(_INVISIBLE)
+}
+_FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+@dataclass(frozen=True, eq=False)
+class TokenizerSpec:
+    """A tokenizer. Make one with `load_tokenizer` or `TokenizerSpec.from_json`."""
+
+    text: str  # of tokenizer.json
+    tokenizer: Tokenizer  # with truncation, padding and dropout switched off
+    checkpoint: Checkpoint | None = None
+
+    @classmethod
+    def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> TokenizerSpec:
+        """Read the text of a `tokenizer.json`."""
+        try:
+            tokenizer = Tokenizer.from_str(text)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # some faults come as a Rust panic, which is no Exception
+            where = checkpoint.tokenizer_file if checkpoint else "The text"
+            raise ConfigError(
+                f"{where} is not a tokenizer.json that tokenizers can load: {error}"
+            ) from None
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        if getattr(tokenizer.model, "dropout", None):
+            tokenizer.model.dropout = None
+        return cls(text, tokenizer, checkpoint)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_json, (self.text, self.checkpoint)
+
+    @cached_property
+    def tokenizer_id(self) -> str:
+        """The SHA-256 of `tokenizer.json`, which ties saved counts to it."""
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+    @cached_property
+    def document(self) -> Mapping[str, Any]:
+        """`tokenizer.json`, parsed."""
+        document: Mapping[str, Any] = exact_json.loads(self.text)
+        return document
+
+    @property
+    def model_type(self) -> str:
+        """BPE, WordPiece, Unigram or WordLevel. Older files do not say, so the library is asked."""
+        return type(self.tokenizer.model).__name__
+
+    @cached_property
+    def token_to_id(self) -> Mapping[str, int]:
+        """Every token in its own spelling, added ones too, in the order of the IDs."""
+        return dict(sorted(self.tokenizer.get_vocab().items(), key=itemgetter(1)))
+
+    @cached_property
+    def id_to_token(self) -> Mapping[int, str]:
+        """The inverse of `token_to_id`."""
+        tokens = {token_id: token for token, token_id in self.token_to_id.items()}
+        if len(tokens) < len(self.token_to_id):
+            shared = next(i for token, i in self.token_to_id.items() if tokens[i] != token)
+            raise ConfigError(f"The tokenizer gives ID {shared} to several tokens. Renumber them.")
+        return tokens
+
+    @cached_property
+    def added_ids(self) -> frozenset[int]:
+        """Tokens that are matched in the text before the model sees it."""
+        return frozenset(self.tokenizer.get_added_tokens_decoder())
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        """The added tokens that are marked special."""
+        added = self.tokenizer.get_added_tokens_decoder()
+        return frozenset(token_id for token_id, token in added.items() if token.special)
+
+    @cached_property
+    def unk_id(self) -> int | None:
+        """The token for unknown text, if the model has one."""
+        model = self.document["model"]
+        if self.model_type == "Unigram":
+            unk_id: int | None = model.get("unk_id")
+            return unk_id
+        return self.token_to_id.get(model.get("unk_token"))
+
+    @cached_property
+    def prefix(self) -> str:
+        """The mark on a piece that continues a word, such as `##`."""
+        return self.document["model"].get("continuing_subword_prefix") or ""
+
+    @cached_property
+    def suffix(self) -> str:
+        """The mark on a piece that ends a word, such as `</w>`."""
+        return self.document["model"].get("end_of_word_suffix") or ""
+
+    @cached_property
+    def byte_level(self) -> bool:
+        """Whether tokens spell bytes (`Ġthe`) rather than characters."""
+        return any(step.get("type") == "ByteLevel" for step in self._input_steps)
+
+    @cached_property
+    def byte_ids(self) -> frozenset[int]:
+        """The byte alphabet or the fallback bytes (`<0xE9>`), with which any text is spelled."""
+        tokens: list[str] = []
+        if self.byte_level:
+            tokens += [
+                prefix + character + suffix
+                for character in BYTE_OF_CHARACTER
+                for prefix in ("", self.prefix)
+                for suffix in ("", self.suffix)
+            ]
+        if self.document["model"].get("byte_fallback"):
+            tokens += [f"<0x{byte:02X}>" for byte in range(256)]
+        return frozenset(self.token_to_id[token] for token in tokens if token in self.token_to_id)
+
+    @cached_property
+    def decoded(self) -> Mapping[int, str | None]:
+        """The text each token stands for: `Ġthe` and `▁the` are " the", and `##ing` is "ing".
+
+        None for a token whose bytes are only a part of a character.
+        """
+        return {i: self._decode(token, i) for i, token in self.id_to_token.items()}
+
+    @cached_property
+    def cut(self) -> cuts.Cut | None:
+        """Where a text may be cut to be encoded in pieces."""
+        return cuts.BEFORE_SPACES if cuts_at_spaces(self.document, self.normalize) else None
+
+    @property
+    def chunking(self) -> cuts.Cut:
+        """The finest such rule, since shorter chunks repeat more."""
+        return cuts.BEFORE_EACH_SPACE_AND_LF if self.drops_blanks else self.cut or cuts.NOWHERE
+
+    @cached_property
+    def drops_blanks(self) -> bool:
+        """Whether a text may even be cut before every U+0020 and line feed."""
+        return drops_blanks(self.document, self.normalize)
+
+    def normalize(self, text: str) -> str:
+        """The text as the pre-tokenizer gets it."""
+        normalizer = self.tokenizer.normalizer
+        return text if normalizer is None else normalizer.normalize_str(text)
+
+    def encode(self, text: str) -> list[int]:
+        """The IDs of a text, without those that the post-processor would put around it."""
+        return self.encode_all([text])[0]
+
+    def encode_all(self, texts: list[str]) -> list[list[int]]:
+        """`encode` for many texts."""
+        try:
+            encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise ConfigError(
+                f"The tokenizer cannot encode this text: {error}. The text must be valid Unicode, "
+                "and a tokenizer that lacks some of its characters needs an unknown token."
+            ) from None
+        return [encoding.ids for encoding in encodings]
+
+    @cached_property
+    def _input_steps(self) -> list[Mapping[str, Any]]:
+        return steps(self.document.get("normalizer")) + steps(self.document.get("pre_tokenizer"))
+
+    @cached_property
+    def _space_mark(self) -> str:
+        for step in self._input_steps:
+            if step.get("type") == "Metaspace":
+                return str(step["replacement"])
+            if step.get("type") == "Replace" and step["pattern"].get("String") == " ":
+                return str(step["content"]) or " "
+        return " "
+
+    def _decode(self, token: str, token_id: int) -> str | None:
+        if token_id in self.byte_ids and (byte := _FALLBACK_BYTE.fullmatch(token)):
+            return chr(int(byte[1], 16)) if byte[1] < "80" else None
+        if token_id in self.added_ids and token_id not in self.byte_ids:
+            return token
+        token = token.removeprefix(self.prefix) or token
+        token = token.removesuffix(self.suffix) or token
+        if not self.byte_level:
+            return token.replace(self._space_mark, " ")
+        try:
+            return bytes(map(BYTE_OF_CHARACTER.__getitem__, token)).decode()
+        except KeyError:
+            return token
+        except UnicodeDecodeError:
+            return None
+
+
+def load_tokenizer(source: StrPath, revision: str | None = None) -> TokenizerSpec:
+    """Load a tokenizer from a name on the hub, a folder or a `tokenizer.json`."""
+    checkpoint = open_checkpoint(source, revision)
+    spec = TokenizerSpec.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
+    late = [token for token in _declared(checkpoint) if token["content"] not in spec.token_to_id]
+    if not late:
+        return spec
+    # transformers appends these on loading, and the model has rows for them.
+    document = {**spec.document, "added_tokens": [*spec.document.get("added_tokens", []), *late]}
+    return TokenizerSpec.from_json(exact_json.dumps(document), checkpoint)
+
+
+def _declared(checkpoint: Checkpoint) -> list[dict[str, Any]]:
+    """The added tokens that transformers' own files list, as `tokenizer.json` would list them."""
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "special"), False)
+    try:
+        tokens = checkpoint.json("tokenizer_config.json").get("added_tokens_decoder") or {
+            token_id: {"content": token}
+            for token, token_id in checkpoint.json("added_tokens.json").items()
+        }
+        return [
+            {"id": int(key), "content": tokens[key]["content"], "normalized": True}
+            | flags
+            | {name: tokens[key][name] for name in (*flags, "normalized") if name in tokens[key]}
+            for key in sorted(tokens, key=int)
+        ]
+    except (KeyError, TypeError, ValueError):
+        raise ConfigError(
+            f"{checkpoint.name}: the added tokens in tokenizer_config.json or added_tokens.json "
+            "are malformed. Each needs a numeric ID and its content."
+        ) from None

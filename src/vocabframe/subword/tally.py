@@ -1,0 +1,101 @@
+"""Count any Hugging Face tokenizer's tokens over a corpus."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.artifacts import Counts
+from vocabframe.config import ScanConfig
+from vocabframe.corpus import Batch
+from vocabframe.counted import Counted, CountKind
+from vocabframe.engine import Tally
+from vocabframe.errors import ConfigError
+from vocabframe.subword.fast import FastEncoder
+from vocabframe.subword.spec import TokenizerSpec
+
+_SCHEMA = {"text": pl.String, "count": pl.UInt64}
+_JOINED = 32  # chunks in one text
+
+
+class TokenTally(Tally):
+    """A `Tally` whose types are the tokenizer's own spellings, such as `Ġthe`.
+
+    The counts are those of `encode(document, add_special_tokens=False)`, with stored truncation,
+    padding and dropout ignored. `fast` allows gigatoken, and changes no count.
+    """
+
+    def __init__(self, spec: TokenizerSpec, fast: bool = True) -> None:
+        self.spec = spec
+        self.cut, self.chunking = spec.cut, spec.chunking
+        rules = {"scanner": "tokenizer", "tokenizer_id": spec.tokenizer_id}
+        self.counted = Counted(CountKind.TOKENIZER, rules)
+        self._fast = FastEncoder(spec) if fast else None
+        self._tokens = pl.Series([None] * (max(spec.id_to_token, default=0) + 1), dtype=pl.String)
+        self._tokens.scatter(list(spec.id_to_token), list(spec.id_to_token.values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TokenTally, (self.spec, self._fast is not None)
+
+    def at_once(self, batch: Batch) -> pl.DataFrame | None:
+        fast = self._fast if batch.times is None else None
+        if fast and (ids := fast.encode(batch.texts)) is not None:
+            return self._spelled(np.bincount(ids, minlength=len(self._tokens)))
+        return super().at_once(batch)
+
+    def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        totals = np.zeros(len(self._tokens), np.uint64)
+        for part in in_slices(_joined(chunks, self.spec.drops_blanks) if self.cut else chunks):
+            rows = self.spec.encode_all(part["text"].to_list())
+            ids = np.fromiter(chain.from_iterable(rows), np.intp)
+            np.add.at(totals, ids, part["count"].to_numpy().repeat(list(map(len, rows))))
+        return self._spelled(totals)
+
+    def kind(self) -> pl.Expr:
+        return token_kind(self.spec)
+
+    def _spelled(self, totals: np.ndarray[Any, Any]) -> pl.DataFrame:
+        seen = np.flatnonzero(totals)
+        return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, _SCHEMA)
+
+
+def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
+    """Counts by token ID. They are refused unless this very tokenizer made them."""
+    if counts is None:
+        return {}
+    if counts.settings.get("tokenizer_id") != spec.tokenizer_id:
+        raise ConfigError("The counts were not made with this tokenizer. Give the corpus instead.")
+    return {spec.token_to_id[text]: n for text, n in counts.frame.select("text", "count").rows()}
+
+
+def token_kind(spec: TokenizerSpec) -> pl.Expr:
+    """The scanner's kind for the token in `text`; null if it is special or part of a character."""
+    ids = [i for i, text in spec.decoded.items() if text and i not in spec.special_ids]
+    decoded = pl.DataFrame({"text": [spec.decoded[i] for i in ids]}, {"text": pl.String})
+    kinds = decoded.select(scan.kind(ScanConfig())).to_series()
+    tokens = pl.Series([spec.id_to_token[i] for i in ids], dtype=pl.String)
+    return pl.col("text").replace_strict(tokens, kinds, default=None, return_dtype=pl.String)
+
+
+def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """About 256 kB of `text` at a time, since an encoding is a hundred times its text's size."""
+    ends = (texts["text"].str.len_bytes().cast(pl.UInt64) + 16).cum_sum() // 2**18
+    start = 0
+    for length in ends.unique_counts():
+        yield texts.slice(start, length)
+        start += length
+
+
+def _joined(chunks: pl.DataFrame, drops_blanks: bool) -> pl.DataFrame:
+    """Chunks of equal count, put end to end: `tokenizers` pays more per text than per word.
+
+    That undoes a cut, so it is as exact as cutting, for chunks that had a cut at both ends.
+    """
+    inner = chunks["text"].str.contains(r"^[ \n]" if drops_blanks else r"(?s)^ .*\S$")
+    group = pl.int_range(pl.len()) // _JOINED
+    joined = chunks.filter(inner).sort("count").group_by("count", group=group)
+    texts = joined.agg(pl.col("text").str.join(""))
+    return pl.concat([chunks.filter(~inner), texts.select("text", "count")])
