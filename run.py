@@ -13,19 +13,23 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+NATIVE = ROOT / "src/vocabframe/native"
 ENV = ROOT / ".venv"
 PYTHON = ENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def install(name: str) -> None:
-    """Install requirements/NAME.txt, unless it is there already as it now stands."""
+    """Install requirements/NAME.txt, and build the kernels, unless nothing has changed."""
     pins, stamp = ROOT / "requirements" / f"{name}.txt", ENV / f"{name}.installed"
     wanted = hashlib.sha256(bytes(ROOT))
-    for path in (ROOT / "pyproject.toml", *sorted(pins.parent.glob("*.txt"))):
+    recipe = [ROOT / "pyproject.toml", ROOT / "setup.py", *pins.parent.glob("*.txt")]
+    for path in sorted([*recipe, *NATIVE.glob("*.[ch]")]):
         wanted.update(path.read_bytes())
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted.hexdigest():
         return
     print(f"Installing into {ENV} ...", file=sys.stderr)
+    for built in (*NATIVE.glob("*.so"), *NATIVE.glob("*.pyd")):
+        built.unlink()  # if the compiler has gone, an old kernel must not meet new code
     try:
         if not PYTHON.exists() or not any(ENV.glob("*.installed")):
             venv.create(ENV, with_pip=True, symlinks=os.name != "nt")

@@ -1,5 +1,6 @@
 """The ways in which a user gets the program, each from a clean start."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,6 +13,15 @@ import pytest
 from support import CORPUS, ROOT, contents
 
 import vocabframe as vf
+
+KERNELS = sorted(source.stem for source in ROOT.glob("src/vocabframe/native/*.c"))
+NO_COMPILER = os.environ | {"CC": "no-such-compiler"}
+
+
+def missing_kernels(environment):
+    program = "import vocabframe.native as n; print(*n.missing())"
+    command = [environment / "bin/python", "-I", "-c", program]
+    return subprocess.check_output(command, text=True).split()
 
 
 def call(*words, **options):
@@ -38,22 +48,36 @@ def test_the_readmes_first_command_builds_the_fixture(repository, tmp_path):
     call("git", "clone", "-q", repository, tmp_path)
     shutil.rmtree(tmp_path / "output")
     first = re.search(r"^python3 (run\.py .*)", (ROOT / "README.md").read_text("utf-8"), re.M)
-    call(sys.executable, *shlex.split(first[1], comments=True), cwd=tmp_path)
+    command = (sys.executable, *shlex.split(first[1], comments=True))
+    call(*command, cwd=tmp_path)
     assert contents(tmp_path / "output") == contents(ROOT / "output")
+    assert missing_kernels(tmp_path / ".venv") == []
+
+    # An edited kernel is built again. With no compiler for that, the twins take over.
+    shutil.rmtree(tmp_path / "output")
+    with open(tmp_path / f"src/vocabframe/native/{KERNELS[0]}.c", "a") as source:
+        source.write("\n")
+    call(*command, cwd=tmp_path, env=NO_COMPILER)
+    assert contents(tmp_path / "output") == contents(ROOT / "output")
+    assert missing_kernels(tmp_path / ".venv") == KERNELS
 
 
 @pytest.mark.install
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", "git", "no compiler"])
 def test_an_installed_copy_builds(repository, tmp_path, way):
     call(sys.executable, "-m", "venv", tmp_path / "env")
     pip, wanted = tmp_path / "env/bin/pip", f"git+{repository.as_uri()}"
     if way == "wheel":
         call(pip, "wheel", "-q", "--no-deps", repository, cwd=tmp_path)
-        (wanted,) = tmp_path.glob("*-py3-none-any.whl")
-        source = {p.relative_to(repository / "src") for p in repository.glob("src/**/*.*")}
+        (wanted,) = tmp_path.glob("*-cp311-abi3-*.whl")
+        files = repository.glob("src/vocabframe/**/*.*")
+        source = {path.relative_to(repository / "src") for path in files}
         with zipfile.ZipFile(wanted) as wheel:
             assert set(map(str, source)) <= set(wheel.namelist())
-    call(pip, "install", "-q", "-c", ROOT / "requirements/core.txt", wanted)
+    compiles = way != "no compiler"
+    install = (pip, "install", "-q", "-c", ROOT / "requirements/core.txt")
+    call(*install, wanted if compiles else repository, env=None if compiles else NO_COMPILER)
+    assert missing_kernels(tmp_path / "env") == ([] if compiles else KERNELS)
     call(tmp_path / "env/bin/vocabframe", "build", CORPUS, cwd=tmp_path)
     assert vf.load(tmp_path / "output") == vf.build(CORPUS)
 
