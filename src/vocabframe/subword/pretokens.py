@@ -1,48 +1,135 @@
-r"""Pre-tokens: the words, numbers, runs of symbols and runs of blanks that no segment crosses.
+"""Counts pre-tokens.
 
-    "Don't stop.\n\n  Go"    Don|'t| stop|.|\n\n | Go
-
-This is GPT-2's rule, in which a space stays with the word after it, with two changes. Marks belong
-to their word, or Hindi would break at every vowel. And only ASCII blanks are blanks, so that a
-text can be cut before one without a look at what surrounds it.
+It finds those of `Split.pattern` with masks over the characters, not with the pattern: Polars has
+no look-ahead, and its regex takes several times as long over Unicode's letters.
 """
 
+from functools import cache
+
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally, cuts
+from vocabframe.engine.cuts import Mask
+from vocabframe.hashing import buffers
+from vocabframe.subword.splits import RULES, Split
 
-RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
+__all__ = ["PATTERN", "RULES", "PretokenTally", "from_chunks"]
+PATTERN = Split().pattern
 BLANKS = " \t\n\r\v\f"
-_BLANK = r"[ \t-\r]"
-_SOLID = r"'s|'t|'re|'ve|'m|'ll|'d| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^ \t-\r\p{L}\p{M}\p{N}]+"
-PATTERN = rf"{_SOLID}|{_BLANK}+(?![^ \t-\r])|{_BLANK}+"
 
-_text = pl.col("text")
+_UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
+_ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
+
+_ASCII = frozenset(range(128))
+_LETTERS = frozenset(b for b in _ASCII if chr(b).isalpha())
+_DIGITS, _BLANKS = frozenset(b"0123456789"), frozenset(b" \t\n\v\f\r")
+_SYMBOLS = _ASCII - _LETTERS - _DIGITS - _BLANKS
+_SOLID = frozenset(range(256)) - _BLANKS
+_AFTER_RUNS = ((_LETTERS, _ASCII - _LETTERS), (_DIGITS, _ASCII - _DIGITS))
+_GPT2 = ((_SOLID, _BLANKS), *_AFTER_RUNS, (_SYMBOLS - {ord("'")}, _LETTERS | _DIGITS))
+_GPT4 = (
+    (_SOLID, frozenset(b" \t")),
+    (frozenset(b"\n"), _SOLID - {0xC2, 0xE1, 0xE2, 0xE3}),
+)
+_CUTS = {
+    "default": (cuts.BEFORE_BLANKS, cuts.Cut(_GPT2)),
+    "gpt2": (cuts.BEFORE_BLANKS, cuts.Cut(_GPT2, spares_wide_blanks=True)),
+    "gpt4": (
+        cuts.Cut(_GPT4, spares_wide_blanks=True),
+        cuts.Cut(_GPT4 + _AFTER_RUNS, spares_wide_blanks=True),
+    ),
+}
 
 
 class PretokenTally(Tally):
-    counted = Counted(CountKind.PRETOKENS, RULES)
-    cut, chunking = cuts.BEFORE_BLANKS, cuts.BEFORE_ASCII_BLANKS
+    def __init__(self, split: Split | None = None) -> None:
+        self.split = split or Split()
+        self.counted = Counted(CountKind.PRETOKENS, self.split.as_json())
+        self.cut, self.chunking = _CUTS[self.split.rule]
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        return from_chunks(chunks)
+        return from_chunks(chunks, self.split).group_by("text").agg(pl.col("count").sum())
 
 
-def from_chunks(chunks: pl.DataFrame) -> pl.DataFrame:
-    """Counted chunks (text, count) to their pre-tokens (text, count), not yet summed.
+def from_chunks(chunks: pl.DataFrame, split: Split | None = None) -> pl.DataFrame:
+    """Counted texts (text, count) to their pre-tokens (text, count), in order and not summed."""
+    data, offsets = buffers(chunks["text"].rechunk().to_arrow())
+    edges = np.zeros(len(data) + 1, np.bool_)
+    edges[offsets] = True
+    leads = data & 0xC0 != 0x80  # the first byte of each character
+    points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
+    edges[:-1][leads] = _starts(points, edges[:-1][leads], split or Split())
+    places = np.flatnonzero(edges).astype(np.int64, copy=False)
+    parts = [None, pa.py_buffer(places), pa.py_buffer(data)]
+    texts = pa.Array.from_buffers(pa.large_string(), len(places) - 1, parts)
+    counts = chunks["count"].to_numpy().repeat(np.diff(np.searchsorted(places, offsets)))
+    return pl.DataFrame({"text": pl.Series(texts), "count": counts})
 
-    A chunk is a run of blanks and the run of other characters after it. Polars has no look-ahead,
-    so the blanks that `PATTERN` keeps apart, all but the last, are taken off first.
-    """
-    solid = _text.str.strip_chars_start(BLANKS).str.len_chars().cast(pl.Int64)
-    apart = (_text.str.len_chars() - solid - (solid > 0)).clip(0)
-    parts = chunks.lazy().with_columns(apart=apart)
-    blanks = parts.filter(pl.col("apart") > 0).select(_text.str.head("apart"), "count")
-    rest = (
-        parts.select(_text.str.slice("apart"), "count")
-        .filter(_text != "")
-        .select(_text.str.extract_all(f"{_SOLID}|{_BLANK}"), "count")
-        .explode("text")
-    )
-    return pl.concat([blanks, rest]).collect()
+
+def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:
+    """For each code point, whether a pre-token starts there. A text starts at each of `first`."""
+    size, gpt4 = len(points), split.rule == "gpt4"
+
+    def follows(mask: Mask) -> Mask:
+        return np.roll(mask, 1) & ~first
+
+    def precedes(mask: Mask) -> Mask:
+        return np.roll(mask & ~first, -1)
+
+    kinds = _kinds(points, split.rule)
+    letter, number, blank, symbol = (kinds == k for k in (_LETTER, _NUMBER, _BLANK, _SYMBOL))
+    starts: Mask = first | (kinds != np.roll(kinds, 1))
+    last_blank = blank & precedes(~blank)
+    takes_space = letter | symbol if gpt4 else ~blank
+
+    if split.digits:
+        places = np.flatnonzero(number)
+        run_start = np.maximum.accumulate(np.where(starts[places], places, 0))
+        starts[places[(places - run_start) % split.digits == 0]] = True
+    if gpt4:
+        newline = (points == ord("\n")) | (points == ord("\r"))
+        last_blank &= ~newline
+        # Line ends stay with the symbols before them; other blanks are cut after their last one.
+        begins, ends = newline & ~follows(newline), newline & ~precedes(newline)
+        stays, after = follows(symbol)[begins], np.flatnonzero(ends) + 1
+        run = np.searchsorted(np.flatnonzero(starts), after)
+        cut = after[stays | (np.diff(run, append=-1) != 0)]
+        starts[cut[cut < size]] = True
+        starts &= ~(newline & follows(symbol))
+    starts |= last_blank
+    starts &= ~(takes_space & follows(points == ord(" ")))
+    apostrophes = np.flatnonzero(starts & (points == ord("'")))
+    if gpt4:  # a word also takes any other blank before it, or a symbol that stands alone
+        starts &= ~(letter & follows(last_blank | (symbol & starts)))
+
+    for ending in _ENDINGS:
+        found = apostrophes[apostrophes + len(ending) < size]
+        for step, wanted in enumerate(ending, 1):
+            spellings = wanted + wanted.upper() + "ſ" * (wanted == "s") if gpt4 else wanted
+            found = found[np.isin(points[found + step], [*map(ord, spellings)])]
+            found = found[~first[found + step]]
+        after = found + len(ending) + 1
+        starts[found + 1], starts[after[after < size]] = False, True
+    return starts
+
+
+def _kinds(points: np.ndarray, rule: str) -> np.ndarray:
+    """Each character is classed when first met, by Polars: Python's Unicode tables are older."""
+    known = _known_kinds(rule)
+    kinds = known.take(points)
+    if kinds.all():
+        return kinds
+    new = np.unique(points[kinds == _UNKNOWN])
+    letter, blank = (r"[\p{L}\p{M}]", r"[ \t-\r]") if rule == "default" else (r"\p{L}", r"\s")
+    characters = pl.Series(list(map(chr, new.tolist())))
+    fits = [characters.str.contains(each).to_numpy() for each in (letter, r"\p{N}", blank)]
+    known[new] = np.select(fits, [_LETTER, _NUMBER, _BLANK], _SYMBOL)
+    return known.take(points)
+
+
+@cache
+def _known_kinds(rule: str) -> np.ndarray:
+    return np.full(0x110000, _UNKNOWN, np.uint8)

@@ -1,0 +1,69 @@
+r"""The rules for pre-tokens: the stretches of text that no subword crosses.
+
+    "Don't pay 1234.\n\n  Go"    default, gpt2    Don|'t| pay| 1234|.|\n\n | Go
+                                 gpt4             Don|'t| pay| |123|4|.\n\n| | Go
+
+The default is GPT-2's rule, in which a space stays with the word after it, with two changes. Marks
+belong to their word, or Hindi would break at every vowel. And only ASCII blanks are blanks, so
+that a text can be cut before one without a look at what surrounds it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from vocabframe.config import given
+from vocabframe.errors import ConfigError
+from vocabframe.validation import check_choice, check_whole
+
+RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
+_MOST_DIGITS = 100  # regex engines write out a counted repeat, and limit its size
+_CONTRACTION = "'s|'t|'re|'ve|'m|'ll|'d"
+_PATTERNS = {
+    "default": (
+        _CONTRACTION + r"| ?[\p{L}\p{M}]+| ?\p{N}DIGITS| ?[^ \t-\r\p{L}\p{M}\p{N}]+"
+        r"|[ \t-\r]+(?![^ \t-\r])|[ \t-\r]+"
+    ),
+    "gpt2": _CONTRACTION + r"| ?\p{L}+| ?\p{N}DIGITS| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "gpt4": (
+        f"(?i:{_CONTRACTION})"
+        r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    rule: str = "default"
+    digits: int | None = None  # the most in a pre-token
+
+    def __post_init__(self) -> None:
+        check_choice("split", self.rule, _PATTERNS)
+        if self.digits is None and self.rule == "gpt4":
+            object.__setattr__(self, "digits", 3)
+        if self.digits is not None:
+            check_whole("digits", self.digits, 1)
+            if self.digits > _MOST_DIGITS:
+                raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
+
+    @classmethod
+    def of(cls, split: str | None, digits: int | None) -> Self:
+        """From the keywords of a function, where None stands for the default."""
+        return cls("default" if split is None else split, digits)
+
+    @classmethod
+    def from_json(cls, settings: Mapping[str, Any]) -> Self:
+        """From the settings of counts of pre-tokens, or of what was learned from them."""
+        if not RULES.items() <= settings.items():
+            raise ConfigError("These counts have other rules for pre-tokens. Upgrade vocabframe.")
+        return cls.of(settings.get("split"), settings.get("digits"))
+
+    def as_json(self) -> dict[str, Any]:
+        rule = None if self.rule == "default" else self.rule
+        return RULES | given({"split": rule, "digits": self.digits})
+
+    @property
+    def pattern(self) -> str:
+        """The rule as tokenizers and tiktoken take it."""
+        repeat = "+" if self.digits is None else f"{{1,{self.digits}}}"
+        return _PATTERNS[self.rule].replace("DIGITS", repeat)
