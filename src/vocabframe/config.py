@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
@@ -21,6 +22,7 @@ SCANNERS = ("default", "whitespace", "chars")
 NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
 KINDS = ("word", "number", "symbol", "space", "newline")
 FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
+QUOTING = ("csv", "none")
 ON_ERROR = ("fail", "skip", "replace")
 EXPORT_FORMATS = ("huggingface", "vocab-txt", "csv", "gensim")
 
@@ -36,6 +38,12 @@ class CorpusOptions(TypedDict, total=False):
     per_line: bool | None
     max_record_size: int | str | None
     max_json_depth: int | None
+    delimiter: str | None
+    header: int | str | None
+    quoting: str | None
+    count_field: str | None
+    exclude: str | Sequence[str] | None
+    max_skipped: float | None
     memory_limit: int | str | None
     work_dir: StrPath | None
     ray: str | None
@@ -105,6 +113,12 @@ class ReadConfig(_Settings):
     per_line: bool = False
     max_record_size: int = 256 * 2**20
     max_json_depth: int = 200
+    delimiter: str | None = None
+    header: int | str | None = None  # its line, or "none"
+    quoting: str | None = None
+    count_field: str | None = None
+    exclude: tuple[str, ...] = ()
+    max_skipped: float | None = None
 
     def __post_init__(self) -> None:
         names = valid.check_texts("text_field", self.text_field)
@@ -113,15 +127,20 @@ class ReadConfig(_Settings):
         valid.check_whole("max_json_depth", self.max_json_depth, 1)
         valid.check_choice("on_error", self.on_error, ON_ERROR)
         valid.check_switch("per_line", self.per_line)
-        if self.format is not None:
-            valid.check_choice("format", self.format, FORMATS)
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-            except (LookupError, TypeError, ValueError):
-                raise ConfigError(
-                    f"encoding {self.encoding!r} is unknown. Give one such as cp1252 or shift_jis."
-                ) from None
+        self._set("exclude", valid.check_texts("exclude", self.exclude))
+        for name, check in (
+            ("format", partial(valid.check_choice, choices=FORMATS)),
+            ("quoting", partial(valid.check_choice, choices=QUOTING)),
+            ("encoding", valid.check_encoding),
+            ("delimiter", valid.check_delimiter),
+            ("header", valid.check_header),
+            ("count_field", valid.check_text),
+            ("max_skipped", partial(valid.check_share, zero=True)),
+        ):
+            if getattr(self, name) is not None:
+                self._set(name, check(name, getattr(self, name)))
+        if self.count_field in self.text_field:
+            raise ConfigError(f"{self.count_field!r} cannot hold both the text and its count.")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Checks of single settings, each refusing with the setting's name and what it takes."""
 
+import codecs
 import difflib
 import re
 from collections.abc import Collection, Iterable
@@ -14,10 +15,12 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise ConfigError(f"{name} is {value!r}. Give a whole number, {least} or more.")
 
 
-def check_share(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
-        raise ConfigError(f"{name} is {value!r}. Give a share above 0 and up to 1, such as 0.95.")
-    return float(value)
+def check_share(name: str, value: object, *, zero: bool = False) -> float:
+    share = value if isinstance(value, int | float) and not isinstance(value, bool) else -1
+    if 0 < share <= 1 or (zero and share == 0):
+        return float(share)
+    wanted = "from 0 to 1, such as 0.01" if zero else "above 0 and up to 1, such as 0.95"
+    raise ConfigError(f"{name} is {value!r}. Give a share {wanted}.")
 
 
 def check_switch(name: str, value: object) -> None:
@@ -25,9 +28,10 @@ def check_switch(name: str, value: object) -> None:
         raise ConfigError(f"{name} is {value!r}. Give true or false.")
 
 
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ConfigError(f"{name} is {value!r}. Choose from: {', '.join(choices)}.")
+    return value
 
 
 def check_texts(name: str, value: object) -> tuple[str, ...]:
@@ -37,6 +41,41 @@ def check_texts(name: str, value: object) -> tuple[str, ...]:
         if not isinstance(text, str) or not text or re.search("[\ud800-\udfff]", text):
             raise ConfigError(f"{name} holds {text!r}. Give valid text that is not empty.")
     return tuple(map(str, texts))
+
+
+def check_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ConfigError(f"{name} is {value!r}. Give one text.")
+    return check_texts(name, value)[0]
+
+
+def check_encoding(name: str, value: object) -> str:
+    encoding = check_text(name, value)
+    try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as hex
+        codecs.getincrementaldecoder(encoding)("backslashreplace").decode(b"a")  # and idna
+    except (LookupError, ValueError):
+        raise ConfigError(
+            f"{name} {value!r} is unknown. Give one such as cp1252 or shift_jis."
+        ) from None
+    return encoding
+
+
+def check_delimiter(name: str, value: object) -> str:
+    text = check_text(name, value)
+    text = "\t" if text in ("\\t", "tab") else text  # a tab is hard to type in a shell
+    if len(text) != 1 or text in '"\r\n':
+        raise ConfigError(f"{name} is {value!r}. Give one character, such as ';', or tab.")
+    return text
+
+
+def check_header(name: str, value: object) -> int | str:
+    line = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value) else value
+    if type(line) is int and line > 0:
+        return line
+    if isinstance(value, str) and value.lower() == "none":
+        return "none"
+    raise ConfigError(f"{name} is {value!r}. Give the header's line, counted from 1, or none.")
 
 
 def check_size(name: str, value: object) -> int:

@@ -16,7 +16,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="*",
         metavar="SOURCE",
-        help="a file, folder, glob or URL, or - for standard input",
+        help="a file, folder, archive, glob or URL, or - for standard input",
     )
 
 
@@ -29,9 +29,15 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the column or dotted path that holds the text; repeat it for several",
     )
+    add("--count-field", metavar="NAME", help="the column that says how often each text counts")
+    add("--exclude", action="append", metavar="GLOB", help="pass over what matches; repeatable")
     add("--format", choices=config.FORMATS, help="default: by each file's suffix")
     add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8 or UTF-16)")
+    add("--delimiter", metavar="C", help="between a table's cells: one character, or tab")
+    add("--header", metavar="N|none", help="the header's line; with none, columns are 1, 2, ...")
+    add("--quoting", choices=config.QUOTING, help="whether quotes wrap a table's cells or are text")
     add("--on-error", choices=config.ON_ERROR, help="for a bad document (default: fail)")
+    add("--max-skipped", type=float, metavar="F", help="fail if a larger share of them is skipped")
     add("--per-line", action="store_true", default=None, help="each line of text is a document")
     add("--max-record-size", metavar="SIZE", help="of a record or unbroken run (default: 256MiB)")
     add("--max-json-depth", type=int, metavar="N", help="of nesting in JSON (default: 200)")
