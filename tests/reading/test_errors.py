@@ -1,5 +1,8 @@
+import bz2
 import gzip
 import io
+import lzma
+import os
 
 import polars as pl
 import pyarrow as pa
@@ -8,6 +11,8 @@ import pytest
 from support import counted, documents_of, quietly, words, write
 
 import vocabframe as vf
+from vocabframe.corpus import open_corpus
+from vocabframe.corpus.streams import zstd
 
 A, B = b'{"text": "a"}\n', b'{"text": "b"}\n'
 
@@ -147,3 +152,67 @@ def test_the_depth_limit_is_exact_and_adjustable(tmp_path, name):
     for depth in (201, 100_000):
         with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*--max-json-depth"):
             vf.count(nested(depth))
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, any_block, suffix):
+    compress = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd}[suffix].compress
+    write(tmp_path, {f"a.jsonl.{suffix}": compress(A) + b"\xff" + compress(B)[1:]})
+    with pytest.raises(vf.CorpusError, match="damaged"):
+        vf.count(tmp_path)
+
+
+def test_a_codec_that_gives_half_a_surrogate_pair(tmp_path):
+    write(tmp_path, {"a.txt": "a\n+2AA- +3MPcqQ-"})
+    with pytest.raises(vf.CorpusError, match="line 2: some bytes are not utf-7"):
+        vf.count(tmp_path, encoding="utf-7")
+    assert documents_of(tmp_path, encoding="utf-7", on_error="replace") == [
+        "a\n\ufffd \ufffd\ufffd"
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.parquet", "a.jsonl.gz", "a.zip"])
+def test_a_git_lfs_pointer(tmp_path, name):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    with pytest.raises(vf.CorpusError, match=f"{name} is a Git LFS pointer"):
+        vf.count(write(tmp_path, {name: pointer}) / name, on_error="skip")
+
+
+@pytest.mark.parametrize("work", [(), ("--work-dir", "work")])
+def test_skipping_has_a_limit(cli, tmp_path, work):
+    write(tmp_path, {"a.jsonl": A * 3, "b.jsonl": "{oops\n"})
+    build = ("build", "a.jsonl", "b.jsonl", "--on-error", "skip", *work, "--max-skipped")
+    assert "1 of 4 documents" in cli(*build, "0.24").err
+    assert not (tmp_path / "output").exists()
+    assert cli(*build, "0.25").status == 0
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.jsonl"])
+def test_a_file_that_is_rewritten_while_it_is_read(tmp_path, monkeypatch, name):
+    def save(text):
+        frame, sink = pl.DataFrame({"text": [text] * 9}), io.BytesIO()
+        {"a.parquet": frame.write_parquet, "a.arrow": frame.write_ipc}.get(
+            name, frame.write_ndjson
+        )(sink)
+        write(tmp_path, {name: sink.getvalue()})
+
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 7)
+    save("old")
+    os.utime(tmp_path / name, (0, 0))
+    batches = open_corpus(tmp_path, {"on_error": "skip"}).batches(None)
+    next(batches)
+    save("new")
+    with pytest.raises(vf.CorpusError, match=f"{name} changed while it was read"):
+        list(batches)
+
+
+def test_closed_standard_input(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)  # as Python leaves it
+    assert "error: Standard input is closed" in cli("build", "-", "--on-error", "skip").err
+
+
+def test_our_counts_are_no_corpus(tmp_path):
+    vf.count(iter(["a a"])).save(tmp_path / "c.parquet")
+    with pytest.raises(vf.CorpusError, match="--counts"):
+        vf.count(tmp_path / "c.parquet", on_error="skip")
+    assert documents_of(tmp_path / "c.parquet", text_field="text") == ["a", " "]

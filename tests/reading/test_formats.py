@@ -8,6 +8,7 @@ import lzma
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,6 +52,7 @@ SAVED = {
     "a.jsonl.gz": in_two(gzip.compress) + bytes(9),
     "a.jsonl.BZ2": in_two(bz2.compress),
     "a.jsonl.xz": in_two(lzma.compress),
+    "padded.jsonl.xz": in_two(lambda data: lzma.compress(data) + bytes(20)),
     "a.jsonl.zst": in_two(zstd.compress),
     "a.csv": CSV,
     "semicolons.csv": "\ufeff" + SEMICOLONS,
@@ -63,6 +65,8 @@ SAVED = {
     "commas.tsv": CSV,
     "a.parquet": table_bytes("write_parquet", row_group_size=2),
     "a.parquet.gz": gzip.compress(table_bytes("write_parquet")),
+    "df.parquet.gzip": table_bytes("write_parquet", compression="gzip"),
+    "df.parquet.snappy": table_bytes("write_parquet", compression="snappy"),
     "coded.parquet": table_bytes(
         "write_parquet", pl.DataFrame(RECORDS).cast({"text": pl.Categorical})
     ),
@@ -219,3 +223,58 @@ def test_datasets_and_their_cache(tmp_path):
     datasets.DatasetDict(train=data).save_to_disk(tmp_path)
     datasets.load_from_disk(tmp_path).map(lambda row: {"text": "derived"})
     assert documents_of(tmp_path) == DOCUMENTS
+
+
+PARTS = [{"type": "text", "text": "b"}, {"type": "image", "text": None}]
+AS_MET = {
+    "chat": ({"m": [{"content": "a"}, {"content": PARTS}]}, "m.content"),
+    "lists": ([[{"v": "a"}], [[{"v": "b"}]]], "v"),
+    "strings": ([["a"], ["b"]], None),
+    "pandas": ({"id": {"0": 7, "3": 8}, "text": {"0": "a", "3": "b"}}, None),
+    "a path into pandas": ({"v": {"0": ["a", "b"], "1": "c"}}, "v.0"),
+    "wrapped": ('{"data": [{"text": "a"},\n{"text": "b"}]}\n', "data.text"),
+    "commas first": ('{"data": [{"text": "a"}\n,{"text": "b"}\n]}', "data.text"),
+}
+
+
+@pytest.mark.parametrize("name", AS_MET)
+def test_json_as_it_is_met(tmp_path, any_block, name):
+    value, field = AS_MET[name]
+    write(tmp_path, {"a.json": value if isinstance(value, str) else json.dumps(value)})
+    assert documents_of(tmp_path, text_field=field) == ["a", "b"]
+
+
+def test_a_long_object_whose_lines_look_like_records(tmp_path):
+    write(tmp_path, {"a.json": '{"data": [' + ",\n".join(['{"text": "a"}'] * 80_000) + "]}"})
+    assert documents_of(tmp_path, text_field="data.text") == ["a"] * 80_000
+
+
+def test_typed_parts_in_parquet(tmp_path):
+    pl.DataFrame([{"m": [{"content": PARTS}]}]).write_parquet(tmp_path / "a.parquet")
+    assert documents_of(tmp_path, text_field="m.content") == ["b"]
+
+
+def test_json_lines_under_another_name_are_told(tmp_path):
+    write(tmp_path, {"wiki_00": LINES, "wiki_01": LINES, "code": '{"a" + b}\n'})
+    with pytest.warns(vf.VocabframeWarning, match=r"^\S*wiki_00, \S*wiki_01: .*--format jsonl"):
+        vf.count(tmp_path, text_field="body")
+    with pytest.raises(vf.CorpusError, match=r"wiki_00 .*--format jsonl"):
+        vf.count(tmp_path, text_field="text", on_error="skip")
+    assert vf.count(tmp_path, text_field="text", format="text").total_documents == 3
+
+
+def test_a_parquet_footer_that_says_no_rows(tmp_path):
+    data = table_bytes("write_parquet")
+    # In Thrift, the file's 3 rows are the field 0x16 0x06, before its list of one row group.
+    at = data.index(b"\x16\x06\x19\x1c")
+    write(tmp_path, {"a.parquet": data[: at + 1] + b"\0" + data[at + 2 :]})
+    assert pq.read_metadata(tmp_path / "a.parquet").num_rows == 0
+    assert documents_of(tmp_path) == DOCUMENTS
+
+
+def test_times_beside_the_text_are_never_made_into_python_values(tmp_path):
+    kind = pa.list_(pa.struct({"text": pa.string(), "at": pa.int64(), "day": pa.int32()}))
+    timed = pa.list_(pa.struct({"text": pa.string(), "at": pa.timestamp("ns"), "day": pa.date32()}))
+    turns = pa.array([[{"text": "a", "at": 1, "day": 2**30}]], kind).cast(timed)
+    pq.write_table(pa.table({"turns": turns}), tmp_path / "a.parquet")
+    assert documents_of(tmp_path, text_field="turns.text") == ["a"]

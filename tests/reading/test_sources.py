@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import json
 import os
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 from support import CORPUS, contents, counted, quietly, run, write
 
 import vocabframe as vf
+from vocabframe.corpus.streams import zstd
 
 
 def paths(source, **options):
@@ -110,3 +112,67 @@ def test_standard_input(tmp_path, flags):
     data = gzip.compress(b'{"text": "b"}\n{"text": "b"}')
     run("count", "-", "--format", "jsonl", *flags, input=data, cwd=tmp_path, check=True)
     assert counted(vf.load_counts(tmp_path / "counts.parquet")) == [("b", 2)]
+
+
+def test_zstd_that_begins_with_a_frame_to_skip(tmp_path):
+    data = b"\x50\x2a\x4d\x18\x02\0\0\0hi" + zstd.compress(b"b")
+    run("count", "-", input=data, cwd=tmp_path, check=True)
+    assert counted(vf.load_counts(tmp_path / "counts.parquet")) == [("b", 1)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_tagged_lines_and_comments_in_a_manifest(tree, encoding):
+    line = f"SHA256 (c/b.txt) = {hashlib.sha256(b'c/b.txt').hexdigest()}"
+    write(tree, {"#1": "x", "list": f"# made today\n{line}\n#1\n".encode(encoding)})
+    assert paths(None, manifest="list") == ["c/b.txt", "#1"]
+    write(tree, {"c/b.txt": "edited"})
+    with pytest.raises(vf.CorpusError, match="has changed"):
+        vf.count(manifest="list")
+
+
+@pytest.mark.parametrize("source", ["c", "c/*", "c/**", ["c/a", "c/a.txt", "c/B.md", "c/9.txt"]])
+def test_exclude(tree, source):
+    assert paths(source, exclude=["[!a].txt", "10.*", "c/a/", "*.md", "other/a.txt"]) == ["c/a.txt"]
+
+
+def test_exclude_looks_no_higher_than_the_source(tree):
+    assert paths("c/a", exclude="c") == paths("c/a/*", exclude="c") == ["c/a/z.txt"]
+    assert paths("c/*/*.txt", exclude="b") == ["c/a/z.txt"]
+    with pytest.raises(vf.CorpusError, match=r"z\.txt \(excluded\)"):
+        paths("c/*/*.txt", exclude="a")
+
+
+SCRIPT = "import datasets\nclass Birds(datasets.GeneratorBasedBuilder):\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        {"dataset_infos.json": "{}"},
+        {"README.md": "---\nlicense: mit\ntask_categories:\n- other\n---\n"},
+        {".gitattributes": "*.parquet filter=lfs diff=lfs\n"},
+    ],
+)
+def test_a_dataset_repository_gives_its_data(tree, sign):
+    write(tree / "r", {"README.md": "---\nlicense: mit\n---\n", "birds.py": SCRIPT, "own.py": "x"})
+    assert paths("r") == ["r/README.md", "r/birds.py", "r/own.py"]
+    write(tree / "r", sign | {"_SUCCESS": "", "_committed_7": "{}", "_notes": "x"})
+    assert paths("r") == paths("r/*") == ["r/_notes", "r/own.py"]
+
+
+def test_token_files_are_passed_over(cli, tree):
+    cli("build", "c")
+    before = paths("c")
+    assert cli("encode", "output", "c", "--out", "c/ids").status == 0
+    about = json.loads((tree / "c/ids.json").read_text()) | {"files": ["ids.more"]}
+    write(tree, {"c/ids.json": json.dumps(about), "c/ids.more": "x", "c/b.txt.json": '"mine"'})
+    assert sorted(paths("c")) == sorted([*before, "c/b.txt.json"])
+
+
+def test_a_work_folder_hides_its_own_files_only(tree):
+    work = tree / os.fsdecode(b"c/caf\xe9")
+    before = paths("c")
+    for _ in range(2):
+        assert paths("c", work_dir=work) == before
+    write(work, {"mine.txt": "x"})
+    assert set(paths("c")) == {*before, r"c/caf\xe9/mine.txt"}

@@ -33,6 +33,9 @@ class Proxy(BaseHTTPRequestHandler):
         response = upstream.getresponse()
         body = response.read()
         upstream.close()
+        if self.command == "GET" and self.headers["Range"] and self.server.after_get:
+            self.server.after_get()
+            self.server.after_get = None
         self.send_response_only(response.status)
         for header in response.getheaders():
             self.send_header(*header)
@@ -60,6 +63,7 @@ def proxy():
         client.put_object(Bucket="corpus", Key=key, Body=body)
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
         server.upstream, server.drops = port, 0
+        server.client, server.after_get = client, None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -79,11 +83,27 @@ def build(proxy, tmp_path):
     return lambda *words: run("build", *words, cwd=tmp_path, env=env, text=True)
 
 
-@pytest.mark.parametrize("source", ["many/*.txt", "few", "few/long.txt"])
+@pytest.mark.parametrize("source", ["many/*.txt", "few", "few/long.txt", "fe*", "few/*"])
 def test_objects_give_what_files_give(build, tmp_path, source):
     assert build(f"s3://corpus/{source}").returncode == 0
     assert build(f"local/{source}", "--out", "plain").returncode == 0
     assert vf.load(tmp_path / "output") == vf.load(tmp_path / "plain")
+
+
+def test_a_chained_url(build, tmp_path):
+    assert build("simplecache::s3://corpus/few").returncode == 0
+    assert build("local/few", "--out", "plain").returncode == 0
+    assert vf.load(tmp_path / "output") == vf.load(tmp_path / "plain")
+
+
+def test_an_object_that_is_replaced_while_it_is_read(build, proxy):
+    def put(text):
+        proxy.client.put_object(Bucket="corpus", Key="changing.txt", Body=text * 2_500_000)
+
+    put(b"old ")
+    proxy.after_get = lambda: put(b"new ")
+    result = build("s3://corpus/changing.txt", "--on-error", "skip")
+    assert (result.returncode, "changed while it was read" in result.stderr) == (1, True)
 
 
 def test_a_dropped_connection_loses_nothing(build, proxy, tmp_path):

@@ -29,8 +29,16 @@ class Part:
     more: bool
 
 
+@dataclass(frozen=True)
+class Repeated:
+    """One text or an array of them, and how often each counts: once or more."""
+
+    texts: bytes | pa.Array
+    times: list[int]
+
+
 # What a format's reader yields: one whole document, an array of them, or a part of one.
-Piece: TypeAlias = bytes | pa.Array | Part
+Piece: TypeAlias = bytes | pa.Array | Part | Repeated
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,7 @@ def pack(pieces: Iterable[Piece]) -> Iterator[Batch]:
     first, size = 0, 0
     arrays: list[pa.Array] = []
     loose: list[bytes] = []
+    times: list[int] = []  # of all texts that wait, in a corpus with counts
 
     def gather() -> None:
         if loose:
@@ -77,10 +86,15 @@ def pack(pieces: Iterable[Piece]) -> Iterator[Batch]:
         if arrays:
             texts = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
             arrays.clear()
-            yield Batch(texts, first)
+            counts = np.array(times[: len(texts)], np.uint64) if times else None
+            del times[: len(texts)]
+            yield Batch(texts, first, times=counts)
             first, size = first + len(texts), 0
 
     for piece in pieces:
+        if isinstance(piece, Repeated):
+            times += piece.times
+            piece = piece.texts
         if isinstance(piece, Part):
             yield from flush()
             yield Batch(as_texts([piece.data]), first, piece.more)

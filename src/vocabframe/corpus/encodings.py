@@ -1,9 +1,10 @@
 """Any encoding to UTF-8. Bad bytes stay bad, for each format to judge document by document."""
 
 import codecs
-import itertools
 import re
 from collections.abc import Iterable, Iterator
+
+from vocabframe.corpus.streams import DamagedError
 
 SNIFF = 8192  # how far "early" reaches
 
@@ -14,30 +15,39 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-# What cannot be decoded becomes byte 0xFF, which no UTF-8 holds.
-codecs.register_error("vocabframe", lambda error: ("\udcff", getattr(error, "end", 0)))
+# What cannot be decoded, and half a surrogate pair, become byte 0xFF, which no UTF-8 holds.
+codecs.register_error(
+    "vocabframe",
+    lambda error: (
+        (b"\xff" * (error.end - error.start), error.end)
+        if isinstance(error, UnicodeEncodeError)
+        else ("\udcff", getattr(error, "end", 0))
+    ),
+)
 
 
-def peek(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """The first `size` bytes, and the blocks with nothing taken from them."""
-    rest = iter(blocks)
-    head: list[bytes] = []
-    failure: list[Exception] = []
-    missing = size
+def as_utf8(data: bytes) -> bytes:
+    """A small file's bytes, read as a source's are."""
+    return b"".join(to_utf8([data], *detect(data[:SNIFF], None)))
+
+
+def to_utf8(blocks: Iterable[bytes], encoding: str, mark: int) -> Iterator[bytes]:
+    blocks = _without(mark, blocks) if mark else blocks
+    return iter(blocks) if encoding == "utf-8" else _recoded(blocks, encoding)
+
+
+def _without(start: int, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        yield block[start:]
+        start = max(start - len(block), 0)
+
+
+def _recoded(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        while missing > 0 and (block := next(rest, None)) is not None:
-            head.append(block)
-            missing -= len(block)
-    except Exception as error:  # belongs after the blocks that came before it
-        failure.append(error)
-
-    def again() -> Iterator[bytes]:
-        yield from head
-        if failure:
-            raise failure[0]
-        yield from rest
-
-    return b"".join(block[:size] for block in head)[:size], again()
+        for text in codecs.iterdecode(blocks, encoding, "vocabframe"):
+            yield text.encode("utf-8", "vocabframe")
+    except UnicodeError as error:  # some codecs give up, whatever they are told
+        raise DamagedError(f"this is not {encoding} ({error})") from error
 
 
 def detect(head: bytes, named: str | None) -> tuple[str, int]:
@@ -64,19 +74,3 @@ def _reads_as_text(head: bytes, encoding: str) -> bool:
 
 def is_binary(head: bytes, encoding: str) -> bool:
     return b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
-
-
-def to_utf8(blocks: Iterable[bytes], encoding: str, mark: int) -> Iterator[bytes]:
-    def unmarked(skip: int) -> Iterator[bytes]:
-        for block in blocks:
-            if len(block) > skip:
-                yield block[skip:]
-            skip = max(skip - len(block), 0)
-
-    if encoding == "utf-8":
-        yield from unmarked(mark)
-        return
-    decoder = codecs.getincrementaldecoder(encoding)("vocabframe")
-    for block in itertools.chain(unmarked(mark), [b""]):
-        if text := decoder.decode(block, final=not block):
-            yield text.encode("utf-8", "surrogateescape")

@@ -1,13 +1,17 @@
 """Which fields of a record hold text, and the documents in them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from vocabframe.corpus.batches import Piece
+from vocabframe.corpus.batches import Piece, Repeated
+from vocabframe.corpus.paths import follow, leaves
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.display import some
 from vocabframe.errors import CorpusError
@@ -23,7 +27,11 @@ def settle(reading: Reading, paths: Mapping[str, bool], *, complete: bool = True
 
     Paths from a sample are not `complete`: a field that was asked for may still turn up.
     """
-    texts = [path for path, is_text in paths.items() if is_text]
+    if name := reading.config.count_field:
+        reading.count_field = match(name, paths) or name
+        if complete:
+            _check_counts(reading, paths)
+    texts = [path for path, is_text in paths.items() if is_text and path != reading.count_field]
     if reading.config.text_field:
         reading.fields = tuple(match(name, paths) or name for name in reading.config.text_field)
         if complete:
@@ -50,6 +58,14 @@ def check_found(reading: Reading, found: Iterable[str], texts: Sequence[str]) ->
         raise CorpusError(f"{reading.record.path}: no text in {missing[0]!r}. {_advice(texts)}")
 
 
+def _check_counts(reading: Reading, paths: Collection[str]) -> None:
+    if reading.count_field and reading.count_field not in paths:
+        raise CorpusError(
+            f"{reading.record.path}: no field is named {reading.count_field!r}. "
+            f"Pass --count-field with one of: {some(sorted(paths), 30)}."
+        )
+
+
 def _advice(texts: Sequence[str]) -> str:
     if not texts:
         return "No field holds text. Pass --format text to read the file as it stands."
@@ -61,11 +77,11 @@ class Records:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.found = set(reading.fields)
+        self.found = {*reading.fields, *filter(None, [reading.count_field])}
         self._sample: list[tuple[int, Any]] = []
         self._texts: list[str] = []
 
-    def add(self, line: int, record: Any) -> Iterator[bytes]:
+    def add(self, line: int, record: Any) -> Iterator[Piece]:
         if self.reading.fields or not (self._sample or isinstance(record, Mapping)):
             yield from self._documents(line, record)
             return
@@ -73,11 +89,11 @@ class Records:
         if len(self._sample) == SAMPLE:
             yield from self.flush()
 
-    def flush(self) -> Iterator[bytes]:
+    def flush(self) -> Iterator[Piece]:
         sample, self._sample = self._sample, []
         paths: dict[str, bool] = {}
         for _, record in sample:
-            for path, value in _leaves(record):
+            for path, value in leaves(record):
                 paths[path] = paths.get(path, False) or isinstance(value, str | bytes)
         paths.pop("", None)
         if sample:
@@ -87,16 +103,28 @@ class Records:
         for line, record in sample:
             yield from self._documents(line, record)
 
-    def finish(self) -> Iterator[bytes]:
+    def finish(self) -> Iterator[Piece]:
         yield from self.flush()
         check_found(self.reading, self.found, self._texts)
+        _check_counts(self.reading, self.found)
 
-    def _documents(self, line: int, record: Any) -> Iterator[bytes]:
+    def _documents(self, line: int, record: Any) -> Iterator[Piece]:
+        reading, name = self.reading, self.reading.count_field or self.reading.config.count_field
+        if name is None:
+            yield from self._texts_of(line, record)
+        elif texts := list(self._texts_of(line, record)):
+            values = list(follow(record, name))
+            if values != [None]:
+                self.found.add(name)
+            if times := reading.times(values[0] if len(values) == 1 else values, line):
+                yield from (Repeated(text, [times]) for text in texts)
+
+    def _texts_of(self, line: int, record: Any) -> Iterator[bytes]:
         if not isinstance(record, Mapping):
             yield from self._document(line, "the record", record)
             return
         for field in self.reading.fields:
-            for value in _follow(record, field):
+            for value in follow(record, field):
                 if isinstance(value, str | bytes):
                     self.found.add(field)
                 yield from self._document(line, field, value)
@@ -109,7 +137,9 @@ class Records:
             data = reading.checked(value, line)
         elif not isinstance(value, str):
             what = {dict: "an object", list: "a list", bool: "true or false"}.get(type(value))
-            what = what or ("a number" if isinstance(value, int | float) else type(value).__name__)
+            what = what or (
+                "a number" if isinstance(value, int | float | Decimal) else type(value).__name__
+            )
             reading.reject(line, f"{name} is {what}, not text", "Check --text-field")
         else:
             data = self._encoded(line, value)
@@ -132,7 +162,10 @@ class Records:
 
     def add_columns(self, table: pa.Table) -> Piece | None:
         """The same documents at once, if every field is a column of sound text; else None."""
-        columns = []
+        columns, name = [], self.reading.count_field
+        counts = _sound_counts(table, name) if name else None
+        if name and counts is None:
+            return None
         for field in self.reading.fields:
             if field not in table.column_names or not is_text_type(table[field].type):
                 return None
@@ -148,35 +181,20 @@ class Records:
             by_row = np.arange(len(table) * len(columns)).reshape(len(columns), -1).T.ravel()
             texts = pa.concat_arrays(columns).take(by_row)
         self.reading.record.null_rows += texts.null_count
-        return texts.drop_null() if texts.null_count else texts
+        if counts is None:
+            return texts.drop_null() if texts.null_count else texts
+        self.found.add(str(name))
+        counts = counts.repeat(len(columns))
+        kept = (counts > 0) & pl.Series(texts.is_valid()).to_numpy()
+        return Repeated(texts.filter(pl.Series(kept).to_arrow()), counts[kept].tolist())
+
+
+def _sound_counts(table: pa.Table, name: str) -> NDArray[np.integer[Any]] | None:
+    if name not in table.column_names or not pa.types.is_integer(table[name].type):
+        return None
+    counts = pl.Series(table[name])
+    return None if counts.has_nulls() or (counts < 0).any() else counts.to_numpy()
 
 
 def is_text_type(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _follow(value: Any, path: str) -> Iterator[Any]:
-    """The values at a dotted path, through any lists on the way. A missing one is None."""
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _follow(item, path)
-    elif not path:
-        yield value
-    elif not isinstance(value, Mapping):
-        yield None
-    elif path in value:  # a key may have dots of its own
-        yield from _follow(value[path], "")
-    else:
-        key = next((key for key in value if path.startswith(f"{key}.")), None)
-        yield from [None] if key is None else _follow(value[key], path[len(key) + 1 :])
-
-
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}" if path else str(key))
-    elif isinstance(value, list | tuple):
-        for item in value or [None]:
-            yield from _leaves(item, path)
-    else:
-        yield path, value

@@ -5,71 +5,55 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
-from vocabframe.config import ReadConfig
-from vocabframe.corpus import encodings
-from vocabframe.corpus.batches import Part, Piece
+from vocabframe.corpus import encodings, urls
+from vocabframe.corpus.batches import Piece
 from vocabframe.corpus.delimited import read_delimited
-from vocabframe.corpus.json_records import read_json
+from vocabframe.corpus.json_records import doubt_plain, read_json
 from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.corpus.members import Opener
+from vocabframe.corpus.opening import open_file
 from vocabframe.corpus.plain import read_document, read_lines
 from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.sources import Source
+from vocabframe.corpus.sources import TABLES, Source
 from vocabframe.corpus.streams import (
     CutOffError,
     DamagedError,
     HashedBlocks,
-    open_source,
+    peek,
+    source_blocks,
     spool,
     unpack,
+    wrong_digest,
 )
 from vocabframe.corpus.tables import read_table_file
 from vocabframe.errors import CorpusError, why
 
-_COMPRESSIONS = {
-    **{"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"},
-    **{"bz2": "bz2", "xz": "xz"},
-}
-_FORMATS = {
-    **{"jsonl": "json", "ndjson": "json", "json": "json", "csv": "csv", "tsv": "tsv"},
-    **{"parquet": "parquet", "pq": "parquet", "arrow": "arrow", "feather": "arrow", "ipc": "arrow"},
-}
-# A pipe has no suffix. These signatures are not valid UTF-8, so no plain text begins with one.
-_SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz"}
-_TABLES = ("parquet", "arrow")
-
-
-def by_suffix(path: str) -> tuple[str, str | None]:
-    """The format and the compression that a name announces."""
-    _, *suffixes = path.rpartition("/")[2].lower().split(".")
-    compression = _COMPRESSIONS.get(suffixes[-1]) if suffixes else None
-    suffixes = suffixes[:-1] if compression else suffixes
-    return _FORMATS.get(suffixes[-1] if suffixes else "", "text"), compression
-
-
-def format_of(source: Source, config: ReadConfig) -> str:
-    named = config.format
-    return by_suffix(source.path)[0] if named is None else _FORMATS.get(named, named)
+# A pipe has no suffix, and no plain text begins with one of these. zstd's second form is a frame
+# to be skipped.
+_PACKED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\0)"
+)
+_ARCHIVE = re.compile(rb"PK\x03\x04|.{257}ustar(?:\x0000|  \0)", re.DOTALL)
 
 
 def read_file(
-    source: Source, reading: Reading, advance: Callable[[int], None] | None = None
+    source: Source, reading: Reading, opener: Opener, advance: Callable[[int], None] | None = None
 ) -> Iterator[Piece]:
     """Yield a file's documents and fill in `reading.record`."""
-    record, config = reading.record, reading.config
+    record = reading.record
     if source.ignored:
         record.note("ignored", source.ignored)
         return
-    form = format_of(source, config)
-    rehearse = config.on_error != "fail" and _may_fail_late(source, reading, form)
     try:
-        with open_source(source, seekable=rehearse or form in _TABLES) as file:
-            sound = not rehearse or _rehearse(file, source, reading, form)
-            blocks = HashedBlocks(file, source, reading.block, advance)
-            if sound:
-                yield from _read(file, blocks, source, reading, form)
-            record.sha256, record.bytes = blocks.finish(), blocks.size
+        if source.fault:
+            raise DamagedError(source.fault)
+        yield from _File(source, reading).read(opener, advance)
+    except DamagedError as error:  # of the archive that holds it
+        if not record.skipped_documents:
+            reading.reject(None, str(error), "Fetch the file again")
     except OSError as error:
         if record.documents:
             raise CorpusError(f"{source.path}: {why(error)}. Check the disk.") from error
@@ -77,98 +61,139 @@ def read_file(
     if record.status == "partial" and not record.documents:
         record.status = "skipped"
     if source.sha256 and source.sha256 != record.sha256:
-        raise CorpusError(
-            f"{source.path} has changed: its SHA-256 is {record.sha256}, and {source.sha256} was "
-            "expected. Restore the file, or make the manifest anew."
-        )
+        raise wrong_digest(source, record.sha256, source.sha256)
 
 
-def _may_fail_late(source: Source, reading: Reading, form: str) -> bool:
-    """Whether a fault could spoil text that has already been handed on."""
-    if source.span:
-        return False
-    in_parts = form == "text" and not reading.config.per_line and reading.cut is not None
-    large = source.size is None or source.size > reading.block // 4  # decoding can widen text
-    return by_suffix(source.path)[1] is not None or source.size is None or (in_parts and large)
+class _File:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self.source, self.reading = source, reading
+        self.suffix, self.compression = source.announced
+        self.form = source.format(reading.config)
 
+    def read(self, opener: Opener, advance: Callable[[int], None] | None) -> Iterator[Piece]:
+        source, reading, record = self.source, self.reading, self.reading.record
+        rehearse = reading.config.on_error != "fail" and self._may_fail_late()
+        sound = True
+        if rehearse and source.member and not source.member.archive.announced[1]:
+            with opener.open(source) as file:  # it can be opened again, and so needs no copy
+                rehearse, sound = False, self._rehearse(file)
+        with opener.open(source, seekable=rehearse or self.form in TABLES) as file:
+            if rehearse:
+                sound = self._rehearse(file)
+                file.seek(0)
+            blocks = HashedBlocks(source_blocks(file, source, reading.block), advance)
+            if sound:
+                yield from self._documents(file, blocks)
+            record.sha256, record.bytes = blocks.finish(), blocks.size
 
-def _rehearse(file: IO[bytes], source: Source, reading: Reading, form: str) -> bool:
-    """Read a file once without counting, so that nothing of a skipped one is ever counted."""
-    trial = replace(reading, record=SourceRecord(source.path))
-    blocks = HashedBlocks(file, source, reading.block, None)
-    if form == "text" and not reading.config.per_line:
-        for _ in _read(file, blocks, source, trial, form):
-            pass
-    else:
-        try:
-            for _ in _unpacked(blocks, source, trial):
+    def _may_fail_late(self) -> bool:
+        """Whether a fault could spoil text that has already been handed on."""
+        source, reading = self.source, self.reading
+        if source.span:
+            return False
+        if self.compression or source.size is None:
+            return True
+        if source.member and source.member.archive.announced[0] == "zip":  # its CRC comes last
+            return True
+        in_parts = self.form == "text" and not reading.config.per_line and reading.cut is not None
+        return in_parts and source.size > reading.block // 4  # decoding can widen text
+
+    def _rehearse(self, file: IO[bytes]) -> bool:
+        """Read a file once without counting, so that nothing of a skipped one is ever counted."""
+        trial = replace(self.reading, record=SourceRecord(self.source.path))
+        blocks = source_blocks(file, self.source, trial.block)
+        if self.form == "text" and not trial.config.per_line:
+            for _ in _File(self.source, trial)._documents(file, blocks):
                 pass
-        except CutOffError:
-            pass  # the records before the cut are whole
-        except DamagedError as error:
-            trial.reject(None, str(error), "")
-    file.seek(0)
-    if trial.record.status == "partial":
-        reading.record.skipped_documents, reading.record.lines = 1, trial.record.lines[-1:]
-        reading.record.note("partial", trial.record.reason or "")
-    return trial.record.status != "partial"
+        else:
+            try:
+                for _ in self._unpacked(blocks):
+                    pass
+            except CutOffError:
+                pass  # the records before the cut are whole
+            except DamagedError as error:
+                trial.reject(None, str(error), "")
+        if trial.record.status == "partial":
+            record = self.reading.record
+            record.skipped_documents, record.lines = 1, trial.record.lines[-1:]
+            record.note("partial", trial.record.reason or "")
+        return trial.record.status != "partial"
 
-
-def _read(
-    file: IO[bytes], blocks: HashedBlocks, source: Source, reading: Reading, form: str
-) -> Iterator[Piece]:
-    read = _read_table if form in _TABLES else _read_text
-    try:
-        for piece in read(file, blocks, source, reading, form):
-            if isinstance(piece, Part):
-                reading.record.documents += not piece.more
-            else:
-                reading.record.documents += 1 if isinstance(piece, bytes) else len(piece)
-            yield piece
-    except DamagedError as error:
-        reading.reject(None, str(error), "Fetch the file again")
-    how = ["lines" if form == "text" and reading.config.per_line else form]
-    how += [] if form in _TABLES else [reading.encoding]
-    how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
-    reading.record.reading = re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
-
-
-def _unpacked(blocks: Iterable[bytes], source: Source, reading: Reading) -> Iterator[bytes]:
-    compression = by_suffix(source.path)[1]
-    if source.size is None and compression is None and reading.config.encoding is None:
-        head, blocks = encodings.peek(blocks, 6)
-        compression = next((c for sign, c in _SIGNATURES.items() if head.startswith(sign)), None)
-    return unpack(blocks, compression, reading.block)
-
-
-def _read_table(
-    file: IO[bytes], blocks: HashedBlocks, source: Source, reading: Reading, form: str
-) -> Iterator[Piece]:
-    packed = by_suffix(source.path)[1] is not None
-    with spool(_unpacked(blocks, source, reading)) if packed else nullcontext(file) as table:
+    def _documents(self, file: IO[bytes], blocks: Iterable[bytes]) -> Iterator[Piece]:
         try:
-            yield from read_table_file(table, form, reading, source.named)
-        finally:
-            if not packed and not file.closed:
-                file.seek(0)  # for the pass that hashes it
+            pieces = self._table(file, blocks) if self.form in TABLES else self._text(blocks)
+            yield from map(self.reading.counted, pieces)
+        except DamagedError as error:
+            self.reading.reject(None, str(error), "Fetch the file again")
+        self.reading.record.reading = self._how()
 
+    def _how(self) -> str:
+        reading, config = self.reading, self.reading.config
+        how = ["lines" if self.form == "text" and config.per_line else self.form]
+        how += [] if self.form in TABLES else [reading.encoding]
+        how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
+        further: dict[str, object] = {"count": reading.count_field}
+        if self.form in ("csv", "tsv"):
+            further |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
+        how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in further.items() if v]
+        return re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
 
-def _read_text(
-    _: IO[bytes], blocks: HashedBlocks, source: Source, reading: Reading, form: str
-) -> Iterator[Piece]:
-    data = _unpacked(blocks, source, reading)
-    if source.span:
-        reading.first_line, reading.fields = source.span.first_line, source.span.fields
-    else:
-        head, data = encodings.peek(data, encodings.SNIFF)
-        reading.encoding, mark = encodings.detect(head, reading.config.encoding)
-        unannounced = not source.named and by_suffix(source.path)[0] in ("text", *_TABLES)
-        if unannounced and encodings.is_binary(head, reading.encoding):
-            reading.record.note("ignored", "binary")
-            return iter(())
-        data = encodings.to_utf8(data, reading.encoding, mark)
-    if form == "json":
-        return read_json(data, reading)
-    if form != "text":
-        return read_delimited(data, reading, tabs=form == "tsv")
-    return (read_lines if reading.config.per_line else read_document)(data, reading)
+    def _unpacked(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
+        compression = self.compression
+        if compression and self.form == "parquet":  # the name may tell of its pages' codec
+            head, blocks = peek(blocks, 4)
+            compression = None if head == b"PAR1" else compression
+        elif self.source.size is None and not compression and not self.reading.config.encoding:
+            head, blocks = peek(blocks, 6)
+            compression = found.lastgroup if (found := _PACKED.match(head)) else None
+        return unpack(blocks, compression, self.reading.block) if compression else blocks
+
+    def _table(self, file: IO[bytes], blocks: Iterable[bytes]) -> Iterator[Piece]:
+        copied = self.compression or self.source.size is None
+        with spool(self._unpacked(blocks)) if copied else nullcontext(file) as table:
+            try:
+                yield from read_table_file(table, self.form, self.reading, self.source.named)
+            finally:
+                if not copied and not file.closed:
+                    file.seek(0)  # for the pass that hashes it
+
+    def _text(self, blocks: Iterable[bytes]) -> Iterator[Piece]:
+        source, reading, config = self.source, self.reading, self.reading.config
+        data, mark = self._unpacked(blocks), 0
+        if span := source.span:
+            reading.first_line, reading.fields = span.first_line, span.fields
+            reading.count_field = span.count_field
+        else:
+            head, data = peek(data, encodings.SNIFF)
+            reading.encoding, mark = encodings.detect(head, config.encoding)
+            if encodings.is_binary(head, reading.encoding):
+                if not source.named and self.suffix in ("text", *TABLES):
+                    reading.record.note("ignored", "binary")
+                    return iter(())
+                if _ARCHIVE.match(head):
+                    raise CorpusError(
+                        f"{source.path} is an archive. Save it under a name that says so, such "
+                        "as corpus.zip or corpus.tar.gz."
+                    )
+            data = encodings.to_utf8(data, reading.encoding, mark)
+        if self.form == "json":
+            return read_json(data, reading)
+        if self.form != "text":
+            return read_delimited(data, reading, tabs=self.form == "tsv")
+        if config.format is None and not span:
+            data = doubt_plain(data, reading)
+        if config.count_field:
+            raise CorpusError(
+                f"{source.path} is read as plain text, which has no field of counts. "
+                "Pass --format, as in --format tsv, or --exclude it."
+            )
+        if config.per_line:
+            return read_lines(data, reading)
+        as_stored = reading.encoding == "utf-8" and not (self.compression or source.member)
+        on_disk = as_stored and source.size is not None and not urls.is_url(source.location)
+        return read_document(data, reading, partial(self._again, mark) if on_disk else None)
+
+    def _again(self, mark: int) -> Iterator[bytes]:
+        with open_file(self.source) as file:
+            file.seek(mark)
+            yield from source_blocks(file, self.source, self.reading.block)

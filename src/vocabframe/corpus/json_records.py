@@ -4,20 +4,28 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.encodings import peek
 from vocabframe.corpus.fields import Records
 from vocabframe.corpus.json_values import depth_of, split_values
 from vocabframe.corpus.plain import line_blocks, with_lf
 from vocabframe.corpus.reading import Reading, is_utf8
-from vocabframe.corpus.streams import CutOffError
+from vocabframe.corpus.streams import CutOffError, peek
+from vocabframe.errors import CorpusError
 
 _ARROW_DEPTH = 100  # Arrow refuses what is nested deeper
+HEAD = 2**20  # of a file, to tell how its records are laid out
+_LINE = re.compile(rb"\S[^\r\n]*")
+_OBJECT = re.compile(rb'\s*\{ *"')
+_QUICK = json.JSONDecoder(parse_int=float)
+_EXACT = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal)
+_ROW_NUMBER = re.compile(r"-?\d+")
 _NOT_LINES = re.compile(
     rb"""\s*(?:
         \[ (?! [^\r\n]*\] \s*[\r\n] [{"] )    # an array, unless it is one line among others
@@ -29,12 +37,58 @@ _NOT_LINES = re.compile(
 
 
 def is_lines(head: bytes) -> bool:
-    return not _NOT_LINES.match(head)
+    """Whether a file that begins so is JSON Lines, though its first line may be a bad one."""
+    if _NOT_LINES.match(head, 0, 4096):
+        return False
+    first = _LINE.search(head)
+    if not first or first.end() == len(head) or _is_json(first[0]):
+        return True
+    # Not so if the lines after the first go on with its value, to its end or to that of the head.
+    text = head[: max(head.rfind(b"\n"), first.end())] if len(head) >= HEAD else head
+    whole = text.decode(errors="replace").strip()
+    try:
+        end = _QUICK.raw_decode(whole)[1]
+    except json.JSONDecodeError as error:
+        end = error.pos if error.pos == len(whole) and len(head) >= HEAD else 0
+    except RecursionError:
+        return True
+    return not re.search("[\r\n]", whole[:end])
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        _QUICK.decode(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def doubt_plain(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:
+    """The same blocks. Tells, or stops, if what is taken for plain text is JSON Lines."""
+    head, blocks = peek(blocks, 64)
+    if not _OBJECT.match(head):
+        return blocks
+    head, blocks = peek(blocks, HEAD)
+    lines = [found for found, _ in zip(_LINE.finditer(head), range(5), strict=False)]
+    if all(_OBJECT.match(line[0]) and (line.end() == HEAD or _is_json(line[0])) for line in lines):
+        for name in reading.config.text_field:
+            keys = {name, name.partition(".")[0]}
+            spelled = [json.dumps(key, ensure_ascii=a) for key in keys for a in (True, False)]
+            if re.search(rf"(?i)(?:{'|'.join(map(re.escape, spelled))})\s*:".encode(), head):
+                raise CorpusError(
+                    f"{reading.record.path} is plain text by its name, but its lines are JSON "
+                    f"objects with {name!r}. Pass --format jsonl, or --format text."
+                )
+        reading.record.notice = (
+            "its lines are JSON objects, and were counted as plain text, braces and all; "
+            "pass --format jsonl to read them as records, or --format text"
+        )
+    return blocks
 
 
 def read_json(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
     records = Records(reading)
-    head, blocks = peek(blocks, 4096)
+    head, blocks = peek(blocks, 0 if reading.fields else HEAD)
     try:
         if reading.fields or is_lines(head):
             for first, block in line_blocks(blocks, reading):
@@ -66,7 +120,9 @@ def _read_lines(line: int, block: bytes, records: Records) -> Iterator[Piece]:
 
 def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
     """Arrow's fast reading of lines, taken only where it must agree with `_read_record`."""
-    if reading.config.max_json_depth <= _ARROW_DEPTH or any("." in f for f in reading.fields):
+    kinds = dict.fromkeys(reading.fields, pa.large_string())
+    kinds |= {reading.count_field: pa.uint64()} if reading.count_field else {}
+    if reading.config.max_json_depth <= _ARROW_DEPTH or any("." in name for name in kinds):
         return None
     # Arrow pays no heed to line ends, so make sure of one object on each line that is not empty.
     codes = np.frombuffer(block, np.uint8)
@@ -75,7 +131,7 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
     starts, ends = starts[starts < ends], ends[starts < ends]
     if (codes[starts] != ord("{")).any() or (codes[ends - 1] != ord("}")).any():
         return None
-    schema = pa.schema([(field, pa.large_string()) for field in reading.fields])
+    schema = pa.schema(kinds)
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(block),
@@ -87,7 +143,7 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
     return table if len(table) == len(starts) and is_utf8(block) else None
 
 
-def _read_record(line: int, data: bytes, records: Records) -> Iterator[bytes]:
+def _read_record(line: int, data: bytes, records: Records) -> Iterator[Piece]:
     reading = records.reading
     # Files that were joined with `cat` have a byte-order mark at each seam.
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -97,11 +153,31 @@ def _read_record(line: int, data: bytes, records: Records) -> Iterator[bytes]:
     if data.count(b"[") + data.count(b"{") > deepest and depth_of(data) > deepest:
         reading.reject(line, f"JSON is nested more than {deepest} deep", "Raise --max-json-depth")
         return
+    # Numbers are never text, and as floats even endless ones parse quickly. Counts must be exact.
     try:
-        # Numbers are never text, and as floats even endless ones parse quickly.
-        yield from records.add(line, json.loads(valid.decode(), parse_int=float))
+        value = (_EXACT if reading.config.count_field else _QUICK).decode(valid.decode())
+        for record in _records_in(value, reading.config.text_field):
+            yield from records.add(line, record)
     except json.JSONDecodeError as error:
         problem = f"this is not valid JSON ({error.msg.removesuffix(' at')})"
         reading.reject(line + error.lineno - 1, problem, "Mend the record")
     except RecursionError:
         reading.reject(line, "JSON is nested too deep for Python", "Flatten the record")
+    except ArithmeticError:
+        reading.reject(line, "a number's exponent is too large", "Mend the record")
+
+
+def _records_in(value: Any, fields: tuple[str, ...]) -> Iterable[Any]:
+    """The items of a list of records, the rows of a frame that pandas wrote, or just the value."""
+    if isinstance(value, list):
+        items = [item for each in value for item in _records_in(each, fields)]
+        kinds = {type(item) for item in items} - {type(None)}
+        return items or [None] if kinds <= {dict} or kinds == {str} else [value]
+    if isinstance(value, dict) and value and all(type(each) is dict for each in value.values()):
+        # pandas' to_json gives {"text": {"0": "a", "1": "b"}, "id": {"0": 7, "1": 8}}.
+        rows = next(iter(value.values())).keys()
+        is_frame = all(column.keys() == rows for column in value.values())
+        asked = any(step in rows for field in fields for step in field.split(".")[1:])
+        if rows and is_frame and all(map(_ROW_NUMBER.fullmatch, rows)) and not asked:
+            return ({name: column[row] for name, column in value.items()} for row in rows)
+    return [value]

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import numpy.typing as npt
 
-from vocabframe.corpus.encodings import peek
 from vocabframe.corpus.reading import Reading, line_ends
-from vocabframe.corpus.streams import CutOffError
+from vocabframe.corpus.streams import CutOffError, peek
 
 _STEPS = np.zeros(256, np.int64)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1

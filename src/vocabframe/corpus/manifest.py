@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from vocabframe.display import plural, some
-from vocabframe.errors import notify
+from vocabframe.errors import CorpusError, notify
 
 MANIFEST_SCHEMA = pl.Schema(
     {
@@ -26,6 +27,7 @@ MANIFEST_SCHEMA = pl.Schema(
     }
 )
 IS_ACCEPTED = pl.col("status").is_in(["ok", "partial", "replaced"])
+TITLE = "the header is on line {}; what stands above is a title"
 
 
 @dataclass
@@ -43,6 +45,10 @@ class SourceRecord:
     skipped_documents: int = 0
     replacements: int = 0
     lines: list[int] = field(default_factory=list)  # where text was skipped or replaced
+    # The rest is not in the manifest.
+    texts: int = 0  # as the batches hold them, each once whatever its count
+    weight: int = 0  # with counts, the bytes that the texts stand for
+    notice: str | None = None
 
     def note(self, status: str, reason: str) -> None:
         """Keep the gravest status and the first reason for it."""
@@ -53,11 +59,33 @@ class SourceRecord:
     def absorb(self, later: "SourceRecord") -> None:
         """Add what a later span of the same file gave."""
         self.documents += later.documents
+        self.texts += later.texts
+        self.weight += later.weight
         self.null_rows += later.null_rows
         self.skipped_documents += later.skipped_documents
         self.replacements += later.replacements
         self.lines += later.lines
         self.note(later.status, later.reason or "")
+
+
+def check_weight(weight: int) -> None:
+    """No count can pass the bytes that were counted, so below this bound no sum wraps round."""
+    if weight >= 2**64:
+        raise CorpusError(
+            "The texts, each taken as often as its count says, come to 2^64 bytes or more, which "
+            "64-bit sums cannot hold. Scale the counts down."
+        )
+
+
+def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
+    skipped = sum(record.skipped_documents for record in records)
+    total = skipped + sum(record.texts for record in records)
+    if most is not None and skipped and skipped / total > most:
+        where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
+        raise CorpusError(
+            f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than "
+            f"--max-skipped {most:g}: {some(where, 3)}. Mend them, or raise the limit."
+        )
 
 
 def manifest_frame(records: Sequence[SourceRecord]) -> pl.DataFrame:
@@ -96,9 +124,18 @@ def describe_losses(manifest: pl.DataFrame) -> Iterable[tuple[str, pl.DataFrame]
     ):
         if totals[name]:
             yield f"{verb} {plural(totals[name], noun)}", manifest.filter(where)
+    line = pl.col("reason").str.extract(f"^{TITLE.format(r'([0-9]+)')}$").cast(pl.Int64)
+    if lines := manifest.select((line - 1).sum()).item():
+        yield f"left out {plural(lines, 'line')} as a title", manifest.filter(line.is_not_null())
 
 
-def tell_losses(manifest: pl.DataFrame) -> None:
+def tell_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
     for phrase, sources in describe_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
         notify(f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
+    paths = defaultdict(list)
+    for record in records:
+        if record.notice not in (None, record.reason):
+            paths[record.notice].append(record.path)
+    for notice, alike in paths.items():
+        notify(f"{some(alike, 3)}: {notice}")

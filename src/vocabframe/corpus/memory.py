@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus.batches import Piece, pack
+from vocabframe.corpus.batches import Piece, Repeated, as_texts, pack
 from vocabframe.corpus.fields import Records, settle
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.tables import read_tables
@@ -22,15 +22,20 @@ def read_memory(
     """Yield the documents and fill in `reading.record`. Their content alone is their identity."""
     record, digest = reading.record, TextHash()
     reading.unit = "row"
-    for batch in pack(_pieces(documents, reading)):
+    for batch in pack(map(reading.counted, _pieces(documents, reading))):
         size = len(buffers(batch.texts)[0])
-        digest.update(batch.texts)
-        record.documents += len(batch.texts)
         record.bytes += size
         if advance:
             advance(size)
-        yield batch.texts
-    record.sha256, record.reading = digest.hexdigest(), "documents"
+        if batch.times is None:
+            digest.update(batch.texts)
+            yield batch.texts
+        else:
+            times = batch.times.tolist()
+            digest.update(batch.texts, as_texts([b"%d" % count for count in times]))
+            yield Repeated(batch.texts, times)
+    record.sha256 = digest.hexdigest()
+    record.reading = "documents with counts" if reading.config.count_field else "documents"
 
 
 def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:

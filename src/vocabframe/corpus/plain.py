@@ -1,28 +1,41 @@
 """Plain text: a file as one document, or each line as one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow.compute as pc
 
 from vocabframe.corpus.batches import Cut, Part, Piece, as_texts
 from vocabframe.corpus.reading import Reading, is_utf8, line_ends
+from vocabframe.corpus.streams import BlockFile, blocks_of
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_document(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
-    """One document, in parts if it is long. A bad part ends it."""
-    line, held, parts = reading.first_line, None, 0
+def read_document(
+    blocks: Iterable[bytes], reading: Reading, again: Callable[[], Iterable[bytes]] | None = None
+) -> Iterator[bytes | Part]:
+    """One document, in parts if it is long. A bad part ends it.
+
+    If the blocks can be had `again`, lines are not counted until a fault needs a number.
+    """
+    line, held, parts, passed = reading.first_line, None, 0, 0
     for data in _parts(blocks, reading):
-        if held is not None:
-            line += _count_lines(held)
-        if data is None:
-            reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
-            return
-        if not is_utf8(data) and (data := _repaired(data, line, reading)) is None:
-            return
+        if held is not None and again:
+            passed += len(held)
+        elif held is not None:
+            line += line_ends(held)
+        if data is None or not is_utf8(data):
+            if again and passed:
+                before = blocks_of(BlockFile(again()), reading.block, passed)
+                line += sum(map(line_ends, _whole_line_ends(before)))
+            again = None
+            if data is None:
+                reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
+                return
+            if (data := _repaired(data, line, reading)) is None:
+                return
         if held is not None:
             yield Part(held, more=True)
         held, parts = data, parts + 1
@@ -56,9 +69,13 @@ def _parts(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | None]:
                 if size + min(cuts, default=len(before + block)) - len(before) > limit:
                     yield None
                     return
-            if at := last_cut(before + block, reading.cut, len(before)):
-                yield b"".join([*pending, block[: at - len(before)]])
-                pending, size, block = [], 0, block[at - len(before) :]
+            # A cut is nearly always close to the end, where what came before plays no part.
+            end = next(_cuts(block, max(len(block) - 1024, 4), reading.cut), None)
+            if end is None and (at := last_cut(before + block, reading.cut, len(before))):
+                end = at - len(before)
+            if end is not None:
+                yield b"".join([*pending, memoryview(block)[:end]])
+                pending, size, block = [], 0, block[end:]
         pending.append(block)
         size += len(block)
     if pending:
@@ -83,12 +100,6 @@ def _cuts(data: bytes, start: int, cut: Cut | None) -> Iterator[int]:
             yield at
 
 
-def _count_lines(data: bytes) -> int:
-    if b"\r" in data:
-        return line_ends(data)
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
-
-
 def line_blocks(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int, bytes]]:
     """(number of the first line, whole lines with their ends). Overlong lines are rejected."""
     line, size, dropping = reading.first_line, 0, False
@@ -103,10 +114,11 @@ def line_blocks(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int
             if not first:
                 continue
             block, line, dropping = block[first.end() :], line + 1, False
-        if end := max(block.rfind(b"\n"), block.rfind(b"\r")) + 1:
-            lines = b"".join([*pending, block[:end]])
+        end = block.rfind(b"\n") + 1
+        if end := max(end, block.rfind(b"\r", end) + 1):
+            lines = b"".join([*pending, memoryview(block)[:end]])
             yield line, lines
-            line += _count_lines(lines)
+            line += line_ends(lines)
             pending, size = [], 0
         pending.append(block[end:])
         size += len(block) - end
@@ -125,16 +137,14 @@ def _whole_line_ends(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def with_lf(lines: bytes) -> bytes:
-    """Lines joined by LF, with none after the last."""
-    if b"\r" in lines:
-        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return lines.removesuffix(b"\n")
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
 
 
 def read_lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
     for first, block in line_blocks(blocks, reading):
         if is_utf8(block):
-            yield pc.split_pattern(as_texts([with_lf(block)]), "\n").flatten()
+            lines = pc.split_pattern(as_texts([with_lf(block)]), "\n").flatten()
+            yield lines[:-1] if block.endswith((b"\n", b"\r")) else lines
             continue
         for number, line in enumerate(block.splitlines(), first):
             if (valid := reading.checked(line, number)) is not None:

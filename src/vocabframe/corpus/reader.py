@@ -11,10 +11,18 @@ import polars as pl
 from vocabframe.config import ReadConfig, StrPath
 from vocabframe.corpus.batches import Batch, Cut, Piece, pack
 from vocabframe.corpus.files import read_file
-from vocabframe.corpus.manifest import SourceRecord, manifest_frame, tell_losses
+from vocabframe.corpus.finding import find_sources
+from vocabframe.corpus.manifest import (
+    SourceRecord,
+    check_skipped,
+    check_weight,
+    manifest_frame,
+    tell_losses,
+)
+from vocabframe.corpus.members import Opener
 from vocabframe.corpus.memory import read_memory
 from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.sources import Source, find_sources
+from vocabframe.corpus.sources import Source
 from vocabframe.display import some
 from vocabframe.errors import CorpusError
 
@@ -50,17 +58,21 @@ class Corpus:
         if all(record.status == "ignored" for record in self.records):
             passed = some([f"{record.path} ({record.reason})" for record in self.records])
             raise CorpusError(f"No file to read. Passed over: {passed}. Name a file to read it.")
+        check_weight(sum(record.weight for record in self.records))
+        check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
-        tell_losses(manifest)
+        tell_losses(manifest, self.records)
         return manifest
 
     def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
             self.records.append(SourceRecord("<documents>"))
             yield from read_memory(self.documents, Reading(self.records[-1], self.config), advance)
-        for source in self.sources:
-            self.records.append(SourceRecord(source.path))
-            yield from read_file(source, Reading(self.records[-1], self.config, cut), advance)
+        with Opener(self.sources) as opener:
+            for source in self.sources:
+                self.records.append(SourceRecord(source.path))
+                reading = Reading(self.records[-1], self.config, cut)
+                yield from read_file(source, reading, opener, advance)
 
 
 def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus:
@@ -73,7 +85,7 @@ def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corp
         return Corpus([], config, source)
     if not names and manifest is None:
         raise CorpusError("No source was given. Name a file, a folder or a glob, or a --manifest.")
-    return Corpus(find_sources(names, manifest), config)
+    return Corpus(find_sources(names, manifest, config.exclude), config)
 
 
 def _as_paths(source: Any) -> list[StrPath] | None:

@@ -4,15 +4,17 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from vocabframe.config import ReadConfig
-from vocabframe.corpus import encodings
+from vocabframe.corpus import encodings, urls
 from vocabframe.corpus.batches import Cut, Part
-from vocabframe.corpus.files import by_suffix, format_of, read_file
-from vocabframe.corpus.json_records import is_lines
+from vocabframe.corpus.files import read_file
+from vocabframe.corpus.json_records import HEAD, doubt_plain, is_lines
 from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.corpus.members import Opener
+from vocabframe.corpus.opening import open_file
 from vocabframe.corpus.plain import line_blocks, read_document
 from vocabframe.corpus.reading import Reading, line_ends
 from vocabframe.corpus.sources import Source, Span
-from vocabframe.corpus.streams import HashedBlocks, open_source
+from vocabframe.corpus.streams import HashedBlocks, peek, source_blocks
 from vocabframe.errors import CorpusError
 
 
@@ -33,15 +35,17 @@ class Split:
             for record in rest:
                 whole.absorb(record)
             whole.sha256, whole.bytes = self.sha256, span.end
-            whole.documents = 1 if self.one_document else whole.documents
+            if self.one_document:
+                whole.documents = whole.texts = 1
         return whole
 
 
 def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Split:
     """Spans of about `size` bytes, if the source is uncompressed UTF-8 text or JSON Lines."""
-    form = format_of(source, config)
+    form = source.format(config)
     one_document = form == "text" and not config.per_line
-    if form in ("text", "json") and not by_suffix(source.path)[1]:
+    in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
+    if (form == "json" or (form == "text" and not config.count_field)) and not in_one_run:
         try:
             if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)
@@ -54,16 +58,21 @@ def _survey(
     source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
 ) -> Split:
     strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut)
-    with open_source(source) as file:
-        hashed = HashedBlocks(file, source, strict.block, None)
-        head, blocks = encodings.peek(hashed, encodings.SNIFF)
+    with open_file(source) as file:
+        hashed = HashedBlocks(source_blocks(file, source, strict.block))
+        head, blocks = peek(hashed, encodings.SNIFF)
         encoding, mark = encodings.detect(head, config.encoding)
-        if encoding != "utf-8" or b"\0" in head or (form == "json" and not is_lines(head[mark:])):
+        if encoding != "utf-8" or b"\0" in head:
             return Split([source])
-        fields = _fields(source, config) if form == "json" else ()
-        if form == "json" and not fields:
-            return Split([source])
-        data = encodings.to_utf8(blocks, encoding, mark)
+        data, settled = encodings.to_utf8(blocks, encoding, mark), strict
+        if form == "json":
+            head, data = peek(data, HEAD)
+            if not is_lines(head) or not (settled := _settled(source, config)).fields:
+                return Split([source])
+        elif config.format is None:
+            data = doubt_plain(data, strict)
+            if strict.record.notice:
+                return Split([source])
         if one_document:
             parts = (p.data if isinstance(p, Part) else p for p in read_document(data, strict))
         else:
@@ -74,7 +83,7 @@ def _survey(
             digest.update(part)
             end, lines = end + len(part), lines + line_ends(part)
             if end - start >= size or end == source.size:
-                span = Span(start, end, line, fields)
+                span = Span(start, end, line, settled.fields, settled.count_field)
                 units.append(
                     replace(source, size=end - start, sha256=digest.hexdigest(), span=span)
                 )
@@ -85,10 +94,11 @@ def _survey(
     return Split(units, whole, one_document)
 
 
-def _fields(source: Source, config: ReadConfig) -> tuple[str, ...]:
-    """The fields that the file's first records settle, if each of them holds text there."""
+def _settled(source: Source, config: ReadConfig) -> Reading:
+    """With the fields that the file's first records settle, if each of them holds text there."""
     reading = Reading(SourceRecord(source.path), config)
-    for _ in read_file(source, reading):
-        if reading.fields and reading.record.documents >= len(reading.fields):
+    for _ in read_file(source, reading, Opener([source])):
+        if reading.fields and reading.record.texts >= len(reading.fields):
             break
-    return () if reading.record.null_rows and len(reading.fields) > 1 else reading.fields
+    doubtful = reading.record.null_rows and len(reading.fields) > 1
+    return replace(reading, fields=()) if doubtful else reading

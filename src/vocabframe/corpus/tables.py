@@ -11,6 +11,7 @@ from vocabframe.corpus.fields import Records, is_text_type, settle
 from vocabframe.corpus.litter import METADATA_KEY, OWN_OUTPUT
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.streams import DamagedError
+from vocabframe.errors import CorpusError
 
 _MOST_ROWS = 2**15
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -24,9 +25,17 @@ def read_table_file(file: IO[bytes], form: str, reading: Reading, named: bool) -
         parquet = pq.ParquetFile(
             file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
         )
-        if not named and METADATA_KEY in (parquet.metadata.metadata or {}):
+        about = parquet.metadata
+        ours = (about.metadata or {}).get(METADATA_KEY)
+        if ours is not None and not named:
             reading.record.note("ignored", OWN_OUTPUT)
-        elif parquet.metadata.num_rows:
+        elif ours and b'"total_tokens"' in ours and not reading.config.text_field:
+            raise CorpusError(
+                f"{reading.record.path} holds counts that vocabframe made, and is no corpus. Pass "
+                "it to --counts, or pass --text-field text to read its types as documents."
+            )
+        # Some writers leave the footer's own number of rows at 0.
+        elif any(about.row_group(index).num_rows for index in range(about.num_row_groups)):
             columns = settle_columns(parquet.schema_arrow, reading)
             yield from read_tables(_parquet_batches(parquet, columns, reading.block), reading)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -70,7 +79,8 @@ def settle_columns(schema: pa.Schema, reading: Reading) -> list[str]:
             for path, kind, _ in leaves
         },
     )
-    return list(dict.fromkeys(column for path, _, column in leaves if path in reading.fields))
+    wanted = (*reading.fields, reading.count_field)
+    return list(dict.fromkeys(column for path, _, column in leaves if path in wanted))
 
 
 def read_tables(tables: Iterable[pa.Table | pa.RecordBatch], reading: Reading) -> Iterator[Piece]:
@@ -101,18 +111,26 @@ def _plain(column: pa.Array) -> pa.Array:
 
 
 def _as_python(table: pa.Table) -> list[dict[str, object]]:
-    # Writers do not always check their strings. As bytes, each is judged on its own.
-    if not all(is_utf8(column) for column in table.columns):
-        table = table.cast(pa.schema([f.with_type(_as_bytes(f.type)) for f in table.schema]))
-    return list(table.to_pylist())
+    sound = all(is_utf8(column) for column in table.columns)
+    schema = pa.schema([f.with_type(_for_python(f.type, sound)) for f in table.schema])
+    return list((table if schema == table.schema else table.cast(schema)).to_pylist())
 
 
-def _as_bytes(kind: pa.DataType) -> pa.DataType:
+def _for_python(kind: pa.DataType, sound: bool) -> pa.DataType:
+    """A type of which Python can take every value."""
     if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_as_bytes(field.type)) for field in kind])
-    if hasattr(kind, "value_field"):
-        return pa.large_list(_as_bytes(kind.value_type))
-    return pa.large_binary() if is_text_type(kind) else kind
+        return pa.struct([field.with_type(_for_python(field.type, sound)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_for_python(kind.key_type, sound), _for_python(kind.item_type, sound))
+    if hasattr(kind, "value_type"):  # a list or a dictionary
+        inner = _for_python(kind.value_type, sound)
+        if inner == kind.value_type:
+            return kind
+        return inner if pa.types.is_dictionary(kind) else pa.large_list(inner)
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):  # nanoseconds need pandas
+        return pa.int64() if kind.bit_width == 64 else pa.int32()
+    # Writers do not always check their strings. As bytes, each is judged on its own.
+    return pa.large_binary() if is_text_type(kind) and not sound else kind
 
 
 def _leaves(kind: pa.DataType, path: str) -> Iterator[tuple[str, pa.DataType]]:
@@ -120,6 +138,9 @@ def _leaves(kind: pa.DataType, path: str) -> Iterator[tuple[str, pa.DataType]]:
         for field in kind:
             yield from _leaves(field.type, f"{path}.{field.name}")
     elif hasattr(kind, "value_type"):  # a list or a dictionary
-        yield from _leaves(kind.value_type, path)
+        item = kind.value_type
+        if pa.types.is_struct(item) and {"type", "text"} <= {field.name for field in item}:
+            yield path, item.field("text").type  # the parts of a chat message
+        yield from _leaves(item, path)
     else:
         yield path, kind

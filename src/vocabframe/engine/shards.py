@@ -9,7 +9,7 @@ import polars as pl
 from vocabframe.config import ReadConfig
 from vocabframe.corpus import Corpus
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.corpus.sources import Source
+from vocabframe.corpus.sources import Source, together
 from vocabframe.corpus.spans import Split, split
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
@@ -108,15 +108,15 @@ def _bundle(units: Sequence[Source], done: set[int]) -> Iterator[list[int]]:
     total = sum(unit.size or 0 for unit in units)
     target = 0 if len(units) <= FEW else min(total // 64, _LARGEST)
     bundle, size = [], 0
-    for index, unit in enumerate(units):
-        if index in done:
+    for run in together(units):
+        indexes = [index for index in run if index not in done]
+        own = sum(units[index].size or 0 for index in indexes)
+        if indexes and own >= target:
+            yield indexes
             continue
-        if (unit.size or 0) >= target:
-            yield [index]
-            continue
-        bundle.append(index)
-        size += unit.size or 0
-        if size >= target:
+        bundle += indexes
+        size += own
+        if bundle and size >= target:
             yield bundle
             bundle, size = [], 0
     if bundle:

@@ -15,15 +15,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vocabframe.corpus.litter import METADATA_KEY, WORK_MARKER
+from vocabframe.corpus.litter import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
 from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.corpus.members import Opener
 from vocabframe.corpus.sources import Source
-from vocabframe.corpus.streams import fingerprint
+from vocabframe.corpus.streams import DamagedError
 from vocabframe.errors import ArtifactError, CorpusError, notify, why
 from vocabframe.locking import locked
-
-_SHARD = "[0-9a-f]" * 64 + ".shard"
-_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class WorkDir:
         with locked(self.folder, tell=True):
             with self._writing():
                 (self.folder / WORK_MARKER).touch()
-                for partial in self.folder.glob(_PARTIAL):
+                for partial in self.folder.glob(PARTIAL):
                     partial.unlink(missing_ok=True)
             yield
 
@@ -50,11 +48,16 @@ class WorkDir:
         free = defaultdict(list)
         for index, unit in enumerate(units):
             free[_key(unit)].append(index)
-        names = sorted(path.name for path in self.folder.glob(_SHARD))
+        names = sorted(path.name for path in self.folder.glob(SHARD))
         about = {name: found for name in names if (found := self._about(name))}
         matching = [name for name in about if all(key in free for key in about[name]["units"])]
+        # URLs that differ in their query alone have one key, so each of them must be unchanged.
         checks = [
-            ([units[free[key][0]] for key in about[name]["units"]], about[name]["records"])
+            [
+                (units[index], record["sha256"])
+                for key, record in zip(about[name]["units"], about[name]["records"], strict=True)
+                for index in free[key]
+            ]
             for name in matching
         ]
         reused = {}
@@ -91,7 +94,10 @@ class WorkDir:
         with self._writing():
             try:
                 schema = schema.with_metadata({METADATA_KEY: json.dumps(about)})
-                with pq.ParquetWriter(partial, schema, use_dictionary=False) as writer:
+                with (
+                    _open(partial, "w") as file,
+                    pq.ParquetWriter(file, schema, use_dictionary=False) as writer,
+                ):
                     for part in counts:
                         writer.write_table(part.to_arrow(), 2**17)
                 path = self.folder / f"{_digest(partial)}.shard"
@@ -102,9 +108,8 @@ class WorkDir:
 
     def _about(self, name: str) -> dict[str, Any] | None:
         try:
-            about: dict[str, Any] = json.loads(
-                pq.read_schema(self.folder / name).metadata[METADATA_KEY]
-            )
+            with _open(self.folder / name) as file:
+                about: dict[str, Any] = json.loads(pq.read_schema(file).metadata[METADATA_KEY])
             if about["settings_id"] != self.settings_id:
                 return None
             pairs = zip(about["units"], about["records"], strict=True)
@@ -132,21 +137,31 @@ class WorkDir:
 
 def _key(unit: Source) -> str:
     """All that decides how a unit is read, its content apart."""
-    return json.dumps([unit.path, unit.named, unit.ignored, unit.span and astuple(unit.span)])
+    span = unit.span and astuple(unit.span)
+    return json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span])
 
 
-def _unchanged(check: tuple[list[Source], list[dict[str, Any]]]) -> bool:
+def _unchanged(check: list[tuple[Source, str | None]]) -> bool:
     """Content is hashed again, since sizes and times can stay the same through an edit."""
-    for unit, record in zip(*check, strict=True):
-        try:
-            if unit.ignored:
-                continue
-            now = unit.sha256 if unit.span else fingerprint(unit)
-        except (OSError, CorpusError):
-            return False
-        if now != record["sha256"] or unit.sha256 not in (None, now):
-            return False
+    check = sorted(check, key=lambda pair: _as_stored(pair[0]))
+    try:
+        with Opener([unit for unit, _ in check]) as opener:
+            for unit, digest in check:
+                if not (unit.ignored or unit.fault):
+                    now = unit.sha256 if unit.span else opener.fingerprint(unit)
+                    if now != digest or unit.sha256 not in (None, now):
+                        return False
+    except (OSError, CorpusError, DamagedError):
+        return False
     return True
+
+
+def _as_stored(unit: Source) -> tuple[int, int]:
+    return (id(unit.member.archive), unit.member.place) if unit.member else (0, 0)
+
+
+def _open(path: Path, mode: str = "r") -> pa.OSFile:
+    return pa.OSFile(os.fsencode(path), mode)  # PyArrow takes a name as text only if it is UTF-8
 
 
 def _digest(path: Path) -> str | None:
@@ -158,6 +173,6 @@ def _digest(path: Path) -> str | None:
 
 
 def _counts(path: Path) -> Iterator[pl.DataFrame]:
-    with pq.ParquetFile(path) as file:
+    with _open(path) as raw, pq.ParquetFile(raw) as file:
         for index in range(file.num_row_groups):
             yield pl.DataFrame(file.read_row_group(index))

@@ -1,0 +1,144 @@
+"""A real HTTP server on loopback, with the habits that real ones have."""
+
+import base64
+import io
+import re
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import polars as pl
+import pytest
+from support import contents, counted, documents_of, quietly, write
+
+import vocabframe as vf
+
+pytestmark = [pytest.mark.cluster, pytest.mark.filterwarnings("ignore::ResourceWarning")]
+
+LONG = b"old text " * 1_100_000  # more than one request's 8 MiB
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, path = self.server, self.path.partition("?")[0][1:]
+        server.seen.append((self.path, self.headers["Authorization"]))
+        names = {re.match("[^/]*/?", n[len(path) :])[0] for n in server.files if n.startswith(path)}
+        index = "".join(f'<a href="{name}">x</a>' for name in [*names, "../", "?C=N"]).encode()
+        body = index if path.endswith("/") else server.files.get(path)
+        if body is None:
+            return self.send_error(403)
+        asked = server.ranges and re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
+        self.send_response(206 if asked else 200)
+        self.send_header("Content-Type", "text/html" if body is index else "text/plain")
+        if server.etag:
+            self.send_header("ETag", f'"{hash(body)}"')
+        body = body[int(asked[1]) :] if asked else body
+        if server.length:
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            if server.drop:
+                body, server.files, server.drop = body[: len(body) // 2], server.drop, None
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.ranges = server.etag = server.length = True
+        server.files, server.drop, server.seen = {}, None, []
+        server.handle_error = lambda *_: None  # a client may hang up early
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("on_error", ["fail", "skip"])
+@pytest.mark.parametrize("lacking", ["nothing", "ranges", "length", "etag"])
+def test_any_server_gives_what_the_files_give(web, tmp_path, lacking, on_error):
+    table, archive = io.BytesIO(), io.BytesIO()
+    pl.DataFrame({"text": ["table"]}).write_parquet(table)
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("b", LONG[:2_000_000])
+        file.writestr("a", "member")
+    web.files = {
+        "a.txt": LONG,
+        "b.parquet": table.getvalue(),
+        "c.zip": archive.getvalue(),
+        "d": b"",
+    }
+    setattr(web, lacking, False)
+    write(tmp_path, web.files)
+    remote = vf.count([f"{web.url}/{name}" for name in web.files], on_error=on_error)
+    local = vf.count([tmp_path / name for name in web.files])
+    assert (counted(remote), remote.corpus_id) == (counted(local), local.corpus_id)
+
+
+@pytest.mark.parametrize("lacking", ["nothing", "ranges", "etag"])
+def test_a_dropped_connection_is_resumed_in_the_same_version_only(web, lacking):
+    setattr(web, lacking, False)
+    web.files = web.drop = {"a.txt": LONG}
+    assert documents_of(f"{web.url}/a.txt") == [LONG.decode()]
+    web.drop = {"a.txt": LONG.replace(b"old", b"new")}
+    with pytest.raises(vf.CorpusError, match=r"a\.txt changed while it was read"):
+        vf.count(f"{web.url}/a.txt", on_error="skip")
+
+
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+def test_credentials_reach_the_server_and_nothing_else(cli, web, tmp_path, chain):
+    web.files = {"d.jsonl": b'{"text": "a"}'}
+    base = chain + web.url.replace("//", "//me:SECRET@")
+    query = "?download=true&Signature=SECRET%2B"
+    result = cli("build", f"{base}/d.jsonl{query}", "--work-dir", "work", "--json")
+    counts = vf.load("output").counts
+    assert counted(counts) == [("a", 1)]
+    assert counts.manifest["path"].to_list() == [f"{chain}{web.url}/d.jsonl"]
+    assert set(web.seen) == {
+        (f"/d.jsonl{query}", f"Basic {base64.b64encode(b'me:SECRET').decode()}")
+    }
+    write(tmp_path, {"../list": f"{base}/gone{query}\n"})
+    failures = [cli("build", f"{base}/gone{query}"), cli("build", "--manifest", "../list")]
+    assert [(each.status, "/gone" in each.err) for each in failures] == [(1, True)] * 2
+    assert all("SECRET" not in each.out + each.err for each in [result, *failures])
+    assert all(b"SECRET" not in data for data in contents(tmp_path).values())
+
+
+TREE = {
+    "train.txt": b"a",
+    "train/part.txt": b"b",
+    "m/.hidden": b"no",
+    "m/c.txt": b"c",
+    "m/sub/d.txt": b"d",
+    "m/sub/_SUCCESS": b"",
+    "m/sub/README.md": b"---\nconfigs:\n---\n",
+}
+
+
+@pytest.mark.parametrize("store", ["memory", "http"])
+@pytest.mark.parametrize("source", ["train*", "m/*", "m/", "*/*.txt", "**/*.txt", "*/sub/*", "*/"])
+def test_folders_and_globs_give_what_local_ones_give(web, tmp_path, store, source):
+    import fsspec
+
+    web.files = {f"top/{name}": data for name, data in TREE.items()}
+    fsspec.filesystem("memory").pipe(web.files)
+    root = f"{web.url}/top" if store == "http" else "memory://top"
+    with quietly():
+        remote, local = (vf.count(f"{r}/{source}") for r in (root, write(tmp_path, TREE)))
+    paths = pl.col("path").str.replace(root, str(tmp_path), literal=True)
+    assert remote.manifest.with_columns(paths).equals(local.manifest)
+
+
+def test_a_chain_keeps_its_end(web):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("d/a.jsonl", '{"text": "a"}')
+        file.writestr("d/b.txt", "b")
+    web.files, web.ranges = {"a.zip": archive.getvalue()}, False
+    assert documents_of(f"zip://d/*.jsonl::simplecache::{web.url}/a.zip") == ["a"]
+    assert documents_of(f"zip://d::simplecache::{web.url}/a.zip") == ["a", "b"]
