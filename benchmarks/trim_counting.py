@@ -74,14 +74,12 @@ def write_corpus(path: Path, wanted: float) -> int:
 
 
 def ours(tokenizer: str, corpus: str) -> dict[str, int]:
-    from vocabframe.config import RunConfig
-    from vocabframe.corpus import open_corpus
     from vocabframe.counting import count_corpus
-    from vocabframe.subword.spec import load_tokenizer
+    from vocabframe.subword.spec import TokenizerSpec
     from vocabframe.subword.tally import TokenTally
 
-    tally = TokenTally(load_tokenizer(tokenizer))
-    counts = count_corpus(open_corpus(corpus, {}), tally, RunConfig())
+    tally = TokenTally(TokenizerSpec.load(tokenizer))
+    counts = count_corpus(corpus, tally, {})
     return dict(counts.frame.select("text", "count").rows())
 
 

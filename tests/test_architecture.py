@@ -1,33 +1,107 @@
 import ast
+import subprocess
+import sys
 
+import pytest
 from support import ROOT
 
+from vocabframe.methods import METHODS
+
 SOURCE = ROOT / "src/vocabframe"
+MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.rglob("*.py")}
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "display", "validation", "config", "hashing", "progress", "locking", "counted"},
-    {"corpus", "scan", "vocabulary", "scripts", "layout", "native"},
+    {"errors", "display", "validation", "config", "counted", "frozen", "moved", "forks"},
+    {"hashing", "progress", "locking", "layout", "drawing", "scripts", "native"},
+    {"corpus", "scan", "vocabulary"},
     {"engine"},
     {"artifacts"},
-    {"counting"},
+    {"counting", "codec", "mixing"},
     {"subword"},
     {"checkpoint"},
-    {"methods", "coding", "inspection"},
+    {"methods"},
+    {"coding"},
+    {"inspection"},
     {"__init__", "__main__", "cli"},
 ]
 
 
 def layer(name):
-    return next(index for index, names in enumerate(LAYERS) if name in names)
+    """A public name, such as `vocabframe.build`, is of the last layer."""
+    return next((at for at, names in enumerate(LAYERS) if name in names), len(LAYERS) - 1)
+
+
+def imported(code, package):
+    """The dotted names below `vocabframe` that code imports, however it spells that."""
+    for node in ast.walk(ast.parse(code)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name.split(".") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = ["vocabframe", *package][: len(package) + 2 - node.level] if node.level else []
+            base += node.module.split(".") if node.module else []
+            names = [[*base, alias.name] for alias in node.names]
+        for top, *rest in names:
+            if top == "vocabframe" and rest != ["__version__"]:
+                yield rest or ["__init__"]
+
+
+def all_imports():
+    for path, code in MODULES.items():
+        yield from ((path, name) for name in imported(code, path.parts[:-1]))
+
+
+def compared(code):
+    """The texts that code compares something with, matches against or looks up by."""
+    for node in ast.walk(ast.parse(code)):
+        parts = node.keys if isinstance(node, ast.Dict) else []
+        parts = [node] if isinstance(node, ast.Compare | ast.MatchValue) else parts
+        for part in filter(None, parts):
+            yield from (n.value for n in ast.walk(part) if isinstance(n, ast.Constant))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import vocabframe.cli.main",
+        "def f():\n  from vocabframe import cli",
+        "from ..cli import main",
+        "from .. import cli",
+    ],
+)
+def test_every_spelling_of_an_import_is_seen(code):
+    assert [name[0] for name in imported(code, ["engine"])] == ["cli"]
+
+
+@pytest.mark.parametrize("code", ["a == 'trim'", "a in ('x', 'trim')", "{'trim': 1}[a]"])
+def test_every_spelling_of_a_comparison_is_seen(code):
+    assert "trim" in compared(code)
+
+
+def test_every_module_has_a_layer():
+    assert {path.parts[0].removesuffix(".py") for path in MODULES} <= set().union(*LAYERS)
 
 
 def test_imports_point_one_way():
-    backwards = []
-    for path in SOURCE.rglob("*.py"):
-        own = layer(path.relative_to(SOURCE).parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "vocabframe":
-                names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                if any(name != "__version__" and layer(name) > own for name in names):
-                    backwards.append(f"{path.name} imports {node.module}")
-    assert backwards == []
+    own = {path: layer(path.parts[0].removesuffix(".py")) for path in MODULES}
+    assert [(path, name) for path, name in all_imports() if layer(name[0]) > own[path]] == []
+
+
+def test_artifacts_run_nothing():
+    pairs = [(path.parts[0], name[0]) for path, name in all_imports()]
+    assert ("artifacts", "engine") not in pairs and ("counting.py", "engine") in pairs
+
+
+def test_only_the_table_tells_methods_apart():
+    outside = {path: code for path, code in MODULES.items() if str(path) != "methods/__init__.py"}
+    assert [path for path, code in outside.items() if METHODS.keys() & set(compared(code))] == []
+
+
+def test_a_build_loads_no_other_method():
+    script = "import sys, vocabframe as vf; vf.build(iter(['a'])); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert [name for name in METHODS if f"vocabframe.methods.{name}" in loaded] == ["frequency"]
+
+
+def test_no_file_has_grown_past_one_job():
+    assert [path for path, code in MODULES.items() if code.count("\n") > 250] == []

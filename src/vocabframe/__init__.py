@@ -1,8 +1,10 @@
 """Exact, reproducible and inspectable token vocabularies from large text corpora."""
 
+import functools
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from vocabframe import moved
 from vocabframe.errors import (
     ArtifactError,
     ConfigError,
@@ -13,7 +15,7 @@ from vocabframe.errors import (
 )
 
 if TYPE_CHECKING:
-    from vocabframe.artifacts import Counts, Vocabulary, load, load_counts
+    from vocabframe.artifacts import Counts, Vocabulary, load_counts
     from vocabframe.coding.api import Tokenizer, decode, encode
     from vocabframe.coding.exports import export
     from vocabframe.inspection.auditing import audit
@@ -23,9 +25,12 @@ if TYPE_CHECKING:
     from vocabframe.inspection.reporting import report
     from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
+    from vocabframe.methods import load
     from vocabframe.methods.frequency.api import build, count, token_records
     from vocabframe.methods.harris.api import harris
     from vocabframe.methods.trim.api import trim
+    from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
+    from vocabframe.subword.spec import TokenizerSpec
 
 __version__ = "0.1.0"
 
@@ -35,7 +40,10 @@ __all__ = [
     "CorpusError",
     "Counts",
     "MissingExtraError",
+    "Selection",
+    "SelectionConfig",
     "Tokenizer",
+    "TokenizerSpec",
     "VocabframeError",
     "VocabframeWarning",
     "Vocabulary",
@@ -52,6 +60,7 @@ __all__ = [
     "load_counts",
     "plot",
     "report",
+    "select_tokens",
     "sizes",
     "token_records",
     "trim",
@@ -60,7 +69,10 @@ __all__ = [
 
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
-    "artifacts": ("Counts", "Vocabulary", "load", "load_counts"),
+    "artifacts": ("Counts", "Vocabulary", "load_counts"),
+    "methods": ("load",),
+    "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
+    "subword.spec": ("TokenizerSpec",),
     "coding.exports": ("export",),
     "methods.frequency.api": ("build", "count", "token_records"),
     "coding.api": ("Tokenizer", "decode", "encode"),
@@ -79,9 +91,27 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"vocabframe.{module}"), name)
+            found = getattr(importlib.import_module(f"vocabframe.{module}"), name)
+            is_plain = isinstance(found, type) or name in ("encode", "decode")
+            return globals().setdefault(name, found if is_plain else _public(found))
     raise AttributeError(f"module 'vocabframe' has no attribute {name!r}")
+
+
+def _public(function: Any) -> Any:
+    """The function, refusing to hang after a fork."""
+    from vocabframe.forks import refuse_if_stranded
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        refuse_if_stranded()
+        return function(*arguments, **keywords)
+
+    call.__module__ = __name__  # where pickle finds it
+    return call
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+moved.register()

@@ -1,28 +1,50 @@
-"""From a corpus, or from token records, to `Counts`."""
+"""Runs the engine: from a corpus, token records or earlier counts to `Counts`."""
 
+import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.counts import Counts, from_ranking
-from vocabframe.config import RunConfig, StrPath
-from vocabframe.corpus import Corpus
+from vocabframe.artifacts.counts import Counts, from_ranking, load_counts
+from vocabframe.artifacts.merging import merge
+from vocabframe.artifacts.outputs import Output, check_work_dir, files_named
+from vocabframe.config import ReadConfig, RunConfig, StrPath
+from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import SourceRecord, manifest_frame
 from vocabframe.corpus.token_records import read_records
+from vocabframe.counted import Counted, CountKind
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.ranking import rank_parts
 from vocabframe.engine.run import Watch, count_types
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.vocabulary import count_records
+from vocabframe.errors import ConfigError
+from vocabframe.vocabulary import Ranking, count_records
+
+AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
 UNMATCHED = "unmatched_characters"
 
 
 def count_corpus(
-    corpus: Corpus, tally: Tally, run: RunConfig, watch: Watch | None = None
+    source: CorpusSource | None,
+    tally: Tally,
+    options: Mapping[str, Any],
+    output: Output | None = None,
+    watch: Watch | None = None,
 ) -> Counts:
+    """Read and count a corpus. `options` are `CorpusOptions`, perhaps among others.
+
+    An `output` that would harm anything is refused before the counting starts.
+    """
+    corpus, run = open_corpus(source, options), RunConfig.pick(options)
+    inputs = (*corpus.sources, *files_named(options.get("manifest")))
+    check_work_dir(run.work_dir, source, corpus.sources)
+    if output is not None:
+        output.check(inputs)
     dropped, work = Counter[str](), dict[str, int]()
     parts = (
         part.lazy().select("text", tally.kind().alias("kind"), "count", "^documents$").collect()
@@ -30,7 +52,37 @@ def count_corpus(
     )
     kept = _without(parts, tally.drop_kind, dropped)
     ranking = rank_parts(kept, Budget.of(run))
-    return from_ranking(ranking, corpus.manifest(), tally.counted.as_json(), dropped, work)
+    defaults = ReadConfig().as_json()
+    return from_ranking(
+        ranking,
+        corpus.manifest(),
+        tally.counted,
+        _dropped=dict(sorted(dropped.items())),
+        _read={n: v for n, v in corpus.config.as_json().items() if v != defaults.get(n)},
+        _work=work,
+        _inputs=inputs,
+    )
+
+
+def merge_files(counts: AnyCounts, run: RunConfig, check: Callable[[Counts, str], None]) -> Counts:
+    """Counts or their files, as one. `check` sees each with its name before any is read."""
+    items = [counts] if isinstance(counts, Counts | str | os.PathLike) else list(counts)
+    if not items:
+        raise ConfigError("The list of counts is empty. Give one or more.")
+
+    def opened(item: Counts | StrPath, name: str) -> Counts:
+        part = item if isinstance(item, Counts) else load_counts(item)
+        check(part, name)
+        return part
+
+    def total(frames: Iterable[pl.DataFrame]) -> Ranking:
+        store = CountStore(budget := Budget.of(run))
+        for frame in frames:
+            store.add(frame)
+        return rank_parts(store.parts(), budget)
+
+    names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
+    return merge([(n, partial(opened, c, n)) for c, n in zip(items, names, strict=True)], total)
 
 
 def count_token_records(
@@ -53,12 +105,13 @@ def count_token_records(
         text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
         zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
         store.add(part.select(text, "kind", count=zero, documents=one))
-    settings = {"scanner": "records", "drop_kind": list(drop_kind)}
+    rules = {"scanner": "records", "drop_kind": list(drop_kind)}
     return from_ranking(
         rank_parts(store.parts(), budget),
         manifest_frame([record]),
-        settings | ({"documents": True} if documents else {}),
-        dropped,
+        Counted(CountKind.RECORDS, rules, documents),
+        _dropped=dict(sorted(dropped.items())),
+        _inputs=files_named(records),
     )
 
 

@@ -1,36 +1,28 @@
 """A lock on a folder that the operating system releases however the process ends."""
 
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import filelock
 
 from vocabframe.errors import notify
 
 
 @contextmanager
-def locked(folder: Path, *, shared: bool = False, tell: bool = False) -> Iterator[None]:
-    if sys.platform == "win32":  # has no lock on folders
-        yield
-        return
-    import fcntl
-
-    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-    handle = os.open(folder, os.O_RDONLY)
-    try:
+def locked(folder: Path, *, reading: bool = False, tell: bool = False) -> Iterator[None]:
+    """Locking the folder itself leaves no file in it, and works where it is read-only."""
+    with ExitStack() as stack:
         try:
-            fcntl.flock(handle, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if tell:
-                notify(f"{folder} is in use by another build; waiting for it to end")
-            fcntl.flock(handle, mode)
-        except OSError:  # NFS locks only what is open for writing
-            if not shared:
-                file = os.open(folder / ".vocabframe-lock", os.O_RDWR | os.O_CREAT, 0o666)
-                os.close(handle)
-                handle = file
-                fcntl.flock(handle, mode)
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            if not filelock.lock_descriptor(handle, blocking=False):
+                if tell:
+                    notify(f"{folder} is in use by another build; waiting for it to end")
+                filelock.lock_descriptor(handle)
+            stack.callback(filelock.unlock_descriptor, handle)  # a forked child shares the handle
+        except OSError:  # Windows opens no folder, and NFS locks only what is open for writing
+            if not reading or os.access(folder, os.W_OK):
+                stack.enter_context(filelock.FileLock(folder / ".vocabframe-lock"))
         yield
-    finally:
-        os.close(handle)

@@ -3,23 +3,32 @@
 records   b a b c        counts   b 2     entries   0 <pad> ... 3 <eos>
                                   a 1               4 b
                                   c 1               5 a        (max_size 6 excludes c)
+
+Token records take just these steps. A corpus is too large for a row a token, so the engine first
+sums equal chunks of its text, and scans each distinct chunk once. Those records, each with its
+chunk's count, then reach the same `group_by` in `merge_counts`. Beyond memory that runs on one
+partition of the types at a time, and `rank` on runs that are merged from disk.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from types import MappingProxyType
 
 import polars as pl
 
 from vocabframe.config import VocabularyConfig
+from vocabframe.frozen import FrozenDict
 
 ORDERING = "reserved first, then count descending, then text ascending by code point"
 EXTENDED_ORDERING = (
     "the parent's entries first, then count descending, then text ascending by code point"
 )
 
+# Each call goes through the ranked counts again, in one frame or more.
+Ranking = Callable[[], Iterator[pl.DataFrame]]
+
 IS_BLANK = pl.col("text").str.strip_chars() == ""
+NON_BLANK = pl.when(IS_BLANK).then(0).otherwise("count").cast(pl.UInt64)  # what coverage counts
 # A text's first 16 bytes as a number. It sorts as the text does, and four times faster.
 _FIRST_BYTES = (
     (pl.col("text") + "\0" * 16)
@@ -75,13 +84,12 @@ def choose_entries(
         chosen.append(counts.clear() if not room else counts.filter(eligible, ~is_fixed).head(room))
         room -= len(chosen[-1])
         if config.coverage is not None:
-            non_blank += _non_blank_tokens(counts)
+            non_blank += counts.select(NON_BLANK.sum()).item()
 
     held, ordinary = pl.concat(seen), pl.concat(chosen)
     if config.coverage is not None and config.coverage < 1:
-        missing = math.ceil(_exact(config.coverage) * non_blank) - _non_blank_tokens(held)
-        covers = pl.when(IS_BLANK).then(0).otherwise("count")
-        ordinary = ordinary.filter(covers.cum_sum() - covers < max(missing, 0))
+        missing = tokens_to_cover(config.coverage, non_blank) - held.select(NON_BLANK.sum()).item()
+        ordinary = ordinary.filter(NON_BLANK.cum_sum() - NON_BLANK < max(missing, 0))
 
     first = fixed.join(held.drop("kind"), on="text", how="left", maintain_order="left")
     return pl.concat([first.fill_null(0), ordinary], how="diagonal").select(
@@ -107,12 +115,12 @@ def limits(config: VocabularyConfig, documents: int) -> dict[str, pl.Expr]:
 
 def mappings(entries: pl.DataFrame) -> tuple[Mapping[str, int], Mapping[int, str]]:
     """Token to ID and ID to token: exact inverses, both read-only."""
-    by_id = dict(entries.select("id", "text").iter_rows())
-    return MappingProxyType({text: i for i, text in by_id.items()}), MappingProxyType(by_id)
+    by_id = FrozenDict(enumerate(entries["text"].to_list()))
+    return FrozenDict((text, id) for id, text in by_id.items()), by_id
 
 
-def _non_blank_tokens(counts: pl.DataFrame) -> int:
-    return int(counts.filter(~IS_BLANK)["count"].sum())
+def tokens_to_cover(share: float, tokens: int) -> int:
+    return math.ceil(_exact(share) * tokens)
 
 
 def _exact(share: float) -> Fraction:

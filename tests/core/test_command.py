@@ -42,9 +42,9 @@ def test_the_summary_goes_to_standard_output(cli):
 def test_progress_shows_on_a_terminal_alone(tmp_path):
     ours, theirs = pty.openpty()
     subprocess.run([*COMMAND, "build", CORPUS], cwd=tmp_path, stderr=theirs, check=True)
-    assert re.search(rb" of 1\.8 kB  .*/s  \d+:\d\d left", os.read(ours, 4096))
-    os.close(ours)
     os.close(theirs)
+    assert re.search(rb"%\|.*/1\.76k \[\d\d:\d\d<.*B/s\]", os.read(ours, 4096))
+    os.close(ours)
     assert run("build", CORPUS, cwd=tmp_path).stderr == b""
 
 

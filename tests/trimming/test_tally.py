@@ -9,8 +9,6 @@ import pytest
 from tokenizers import Tokenizer, pre_tokenizers
 from trimming.tiny import CORPUS, KINDS, documents, trained
 
-from vocabframe.config import RunConfig
-from vocabframe.corpus import open_corpus
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
@@ -38,11 +36,7 @@ def plainly(text, texts):
 
 
 def counted(source, tally):
-    return dict(
-        count_corpus(open_corpus(source, {}), tally, RunConfig())
-        .frame.select("text", "count")
-        .rows()
-    )
+    return dict(count_corpus(source, tally, {}).frame.select("text", "count").rows())
 
 
 @pytest.mark.parametrize("fast", [True, False])
@@ -65,7 +59,7 @@ def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
     document = json.loads(trained("byte_level"))
     document["model"]["dropout"] = 1.0
     tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)), fast=False)
-    frame = count_corpus(open_corpus(iter([" cat 7,\n</s>"]), {}), tally, RunConfig()).frame
+    frame = count_corpus(iter([" cat 7,\n</s>"]), tally, {}).frame
     kinds = {"Ġcat": "word", "Ġ7": "number", ",": "symbol", "Ċ": "newline", "</s>": None}
     assert dict(frame.select("text", "kind").rows()) == kinds
 

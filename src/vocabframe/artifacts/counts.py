@@ -1,10 +1,9 @@
 """The counts of every type in a corpus: a value that can be saved, loaded and added."""
 
 import base64
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vocabframe.artifacts.outputs import Output, files_named
 from vocabframe.artifacts.parquet import StoredTable, damaged, write_parquet
 from vocabframe.artifacts.staging import reading_folder, write_file
-from vocabframe.config import FORMAT_VERSION, RunConfig, StrPath
+from vocabframe.config import FORMAT_VERSION, StrPath
 from vocabframe.corpus import manifest as manifests
-from vocabframe.display import some
-from vocabframe.engine.budget import Budget
-from vocabframe.engine.ranking import Ranking, rank_parts
-from vocabframe.engine.store import CountStore
-from vocabframe.errors import ConfigError, notify
+from vocabframe.corpus.sources import Source
+from vocabframe.counted import Counted
+from vocabframe.errors import ConfigError
+from vocabframe.forks import refuse_if_stranded
+from vocabframe.frozen import FrozenDict
+from vocabframe.vocabulary import Ranking, merge_counts, rank
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
@@ -32,11 +33,17 @@ class Counts:
 
     _ranking: Ranking
     _manifest: pl.DataFrame
-    settings: Mapping[str, Any]
+    _counted: Counted
     total_types: int
     total_tokens: int
     _dropped: Mapping[str, int] = field(default_factory=dict)  # tokens by kind, and so on
+    _read: Mapping[str, Any] = field(default_factory=dict)  # the reading options that were given
     _work: Mapping[str, int] = field(default_factory=dict)  # of this run; never stored
+    _inputs: tuple[Source, ...] = ()  # the files behind them, which no output may replace
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return FrozenDict(self._counted.as_json())
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -45,6 +52,7 @@ class Counts:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """`frame` in slices, for counts that do not fit in memory."""
+        refuse_if_stranded()
         return (frame.clone() for frame in self._ranking())
 
     @property
@@ -60,80 +68,29 @@ class Counts:
         return int(self._manifest["documents"].sum())
 
     def save(self, path: StrPath) -> None:
-        write_file(path, lambda staged: write_counts(self, staged))
+        Output.file(path, renews=True).check(self._inputs)
+        write_file(path, partial(write_counts, self))
 
     def __add__(self, other: "Counts") -> "Counts":
+        """In memory. `build(counts=[...])` adds within a limit."""
         if not isinstance(other, Counts):
             return NotImplemented
-        return merge([self, other], ["the left counts", "the right counts"], RunConfig())
+        from vocabframe.artifacts.merging import merge  # which needs this class
+
+        parts = [("the left counts", lambda: self), ("the right counts", lambda: other)]
+        return merge(parts, lambda frames: partial(iter, [rank(merge_counts(frames))]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ranking": partial(iter, list(self.batches())), "_inputs": ()}
 
     def __repr__(self) -> str:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
 
 
-def from_ranking(
-    ranking: Ranking,
-    manifest: pl.DataFrame,
-    settings: Mapping[str, Any],
-    dropped: Mapping[str, int] | None = None,
-    work: Mapping[str, int] | None = None,
-) -> Counts:
+def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:
     totals = [(len(frame), _exact_sum(frame)) for frame in ranking()]
     types, tokens = map(sum, zip(*totals, strict=True))
-    dropped = dict(sorted((dropped or {}).items()))
-    return Counts(ranking, manifest, dict(settings), types, tokens, dropped, work or {})
-
-
-def merge(parts: Sequence[Counts], names: Sequence[str], run: RunConfig) -> Counts:
-    """The counts of the parts' corpora, one after the other."""
-    if len(parts) == 1:
-        return parts[0]
-    settings = dict(parts[0].settings)
-    for part, name in zip(parts, names, strict=True):
-        if changes := differences(settings, part.settings, but="documents"):
-            raise ConfigError(
-                f"{names[0]} and {name} were made under different scanner settings "
-                f"({changes}). Count one of them again."
-            )
-    if sum(part.total_tokens for part in parts) >= 2**64:
-        raise ConfigError("Together these counts pass 2^64 tokens. Merge fewer of them.")
-    columns = list(COUNT_SCHEMA)
-    if all(part.settings.get("documents") for part in parts):
-        columns.append("documents")
-    elif any(part.settings.get("documents") for part in parts):
-        notify("document counts are left out, since only some of the counts have them")
-        settings.pop("documents", None)
-    _warn_of_repeats(parts)
-
-    budget = Budget.of(run)
-    store, dropped = CountStore(budget), Counter[str]()
-    for part in parts:
-        dropped.update(part._dropped)
-        for frame in part.batches():
-            store.add(frame.select(columns))
-    manifest = pl.concat(part.manifest for part in parts)
-    return from_ranking(rank_parts(store.parts(), budget), manifest, settings, dropped)
-
-
-def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any], but: str = "") -> str:
-    """Such as "lowercase False and True"; empty if the settings agree."""
-    names = sorted({*ours, *theirs} - {but})
-    return ", ".join(
-        f"{name} {ours.get(name)!r} and {theirs.get(name)!r}"
-        for name in names
-        if ours.get(name) != theirs.get(name)
-    )
-
-
-def _warn_of_repeats(parts: Sequence[Counts]) -> None:
-    sources = pl.concat(
-        part.manifest.filter(manifests.IS_ACCEPTED, pl.col("bytes") > 0).unique(
-            "sha256", maintain_order=True
-        )
-        for part in parts
-    )
-    if again := sources.filter(~pl.col("sha256").is_first_distinct())["path"].to_list():
-        notify(f"a source appears twice among the counts, and so is counted twice: {some(again)}")
+    return Counts(ranking, manifest, counted, types, tokens, **more)
 
 
 def write_counts(counts: Counts, path: Path) -> None:
@@ -146,6 +103,7 @@ def write_counts(counts: Counts, path: Path) -> None:
         "total_types": counts.total_types,
         "total_tokens": counts.total_tokens,
         "dropped": dict(counts._dropped),
+        **({"read": dict(counts._read)} if counts._read else {}),
     }
     write_parquet(
         path, counts.batches(), header, {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
@@ -162,18 +120,24 @@ def load_counts(path: StrPath) -> Counts:
 
 
 def open_counts(path: Path) -> Counts:
-    stored = StoredTable(path)
+    advice = (
+        "Give a file that `vocabframe count` wrote. A table of words and their counts is a source: "
+        "name its column of counts with --count-field."
+    )
+    stored = StoredTable(path, foreign=advice)
     if _MANIFEST_KEY not in stored.metadata:
-        raise ConfigError(f"{path} is not a counts file. Give one that `vocabframe count` wrote.")
+        raise ConfigError(f"{path} is not a counts file. {advice}")
     with stored.reporting():
         header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
         counts = Counts(
-            lambda: _checked(stored),
+            lambda: _checked(stored, counts._counted),
             pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
-            dict(header["settings"]),
+            Counted.from_json(header["settings"]),
             int(header["total_types"]),
             int(header["total_tokens"]),
             dict(header["dropped"]),
+            dict(header.get("read", {})),
+            _inputs=files_named(path, renewable=True),
         )
         if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
             raise damaged(path, "its manifest has other columns")
@@ -182,10 +146,8 @@ def open_counts(path: Path) -> Counts:
     return counts
 
 
-def _checked(stored: StoredTable) -> Iterator[pl.DataFrame]:
-    schema = COUNT_SCHEMA | (
-        {"documents": pl.UInt64} if stored.header["settings"].get("documents") else {}
-    )
+def _checked(stored: StoredTable, counted: Counted) -> Iterator[pl.DataFrame]:
+    schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
     types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
     for frame in stored.frames():
         if frame.schema != schema or frame.select("text", "count").null_count().row(0) != (0, 0):

@@ -1,19 +1,22 @@
 """Opens a stored result, trusting nothing in it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.counts import is_ranked, open_counts
+from vocabframe.artifacts.counts import open_counts
+from vocabframe.artifacts.further import TRAVELLING, StoredFile
+from vocabframe.artifacts.outputs import files_named
 from vocabframe.artifacts.parquet import StoredTable, check_version, damaged
-from vocabframe.artifacts.result import ENTRY_SCHEMA, StoredFile, Vocabulary, vocabulary_id
-from vocabframe.artifacts.staging import is_inside, reading_folder
-from vocabframe.config import ScanConfig, StrPath, VocabularyConfig, identity
-from vocabframe.errors import ArtifactError, ConfigError, why
-from vocabframe.vocabulary import ORDERING
+from vocabframe.artifacts.result import ENTRY_SCHEMA, Vocabulary, vocabulary_id
+from vocabframe.artifacts.staging import Content, is_inside, reading_folder
+from vocabframe.config import identity
+from vocabframe.corpus.litter import output_files
+from vocabframe.errors import ArtifactError, why
 
 _NONE = type(None)
 _HEADER: dict[str, tuple[type, ...]] = {
@@ -21,80 +24,93 @@ _HEADER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("excluded_types", "excluded_tokens", "total_tokens"), (int,)),
     **{"corpus_id": (str, _NONE), "config": (dict,), "max_size": (int, _NONE)},
 }
-_FURTHER_COLUMNS: dict[str, Any] = {
-    "documents": pl.UInt64,
-    "bytes": pl.String,
-    "slab": pl.String,
-    "old_id": pl.UInt32,
-    "reasons": pl.List(pl.String),
-}
 _AS_JSON: dict[Any, type] = {pl.String: str, pl.Boolean: bool, pl.UInt32: int, pl.UInt64: int}
 
 
-def load(path: StrPath) -> Vocabulary:
-    """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone."""
-    path = Path(path)
+Columns = Callable[[str], Mapping[str, Any]]  # from a method's name to its own columns' types
+
+
+def is_result(path: Path) -> bool:
+    """Whether a path names a vocabulary of ours, sound or not, and no tokenizer or corpus."""
+    ours = ("vocabulary.json", "vocabulary.parquet")
+    if not path.is_dir():
+        return path.name in ours
+    return bool(output_files(path)) or all((path / name).exists() for name in ours)
+
+
+def read_result(path: Path, columns: Columns) -> Vocabulary:
+    """A folder, or one file of it. The checks that differ by method are the caller's."""
     try:
         if path.is_dir():
             with reading_folder(path):
-                return read_folder(path)
-        return Vocabulary(*(read_parquet if path.suffix == ".parquet" else read_json)(path))
+                return read_folder(path, columns)
+        read = read_parquet if path.suffix == ".parquet" else read_json
+        return replace(read(path, columns), _inputs=files_named(path))
     except OSError as error:
         raise ArtifactError(
             f"{error.filename or path}: {why(error)}. Give the folder that a build wrote."
         ) from error
 
 
-def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:
-    return vocabulary if isinstance(vocabulary, Vocabulary) else load(vocabulary)
-
-
-def read_folder(folder: Path) -> Vocabulary:
-    header, entries = read_json(folder / "vocabulary.json")
-    counts = None
-    if header["corpus_id"] and (path := folder / "counts.parquet").exists():
+def read_folder(folder: Path, columns: Columns) -> Vocabulary:
+    bare, counts = read_json(folder / "vocabulary.json", columns), None
+    if bare._header["corpus_id"] and (path := folder / "counts.parquet").exists():
         counts = open_counts(path)
-        if counts.corpus_id != header["corpus_id"]:
+        if counts.corpus_id != bare._header["corpus_id"]:
             raise damaged(path, "it is of another corpus than vocabulary.json")
-    files = {name: StoredFile(folder.absolute() / name) for name in header.get("files", ())}
-    return Vocabulary(header, entries, counts, files)
+    files: dict[str, Content] = {}
+    for name in bare._header.get("files", ()):
+        stored = StoredFile.at(folder / name, bare._digests.get(name))
+        files[name] = stored.read() if name in TRAVELLING and stored.stamp else stored
+    return replace(bare, counts=counts, _files=files, _is_whole=True)
 
 
-def read_json(path: Path) -> tuple[dict[str, Any], pl.DataFrame]:
+def read_json(path: Path, columns: Columns) -> Vocabulary:
     try:
         header = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise damaged(path, f"it is not JSON ({error})") from error
     check_version(path, header)
+    types = {**ENTRY_SCHEMA, "documents": pl.UInt64, **_own_columns(path, header, columns)}
     rows = header.pop("entries", None)
     if not isinstance(rows, list) or not rows or not all(type(row) is dict for row in rows):
         raise damaged(path, "it has no list of entries")
-    columns = []
+    series = []
     for name in dict.fromkeys([*ENTRY_SCHEMA, *rows[0]]):
-        kind, values = (ENTRY_SCHEMA | _FURTHER_COLUMNS).get(name), [r.get(name) for r in rows]
+        kind, values = types.get(name), [r.get(name) for r in rows]
         try:
             if kind in _AS_JSON and not set(map(type, values)) <= {_AS_JSON[kind], _NONE}:
                 raise TypeError(name)
-            columns.append(pl.Series(name, values, kind))
+            series.append(pl.Series(name, values, kind))
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
             raise damaged(path, f"an entry's {name} is of the wrong type or range") from error
-    return _checked(path, header, pl.DataFrame(columns))
+    return _checked(path, header, pl.DataFrame(series))
 
 
-def read_parquet(path: Path) -> tuple[dict[str, Any], pl.DataFrame]:
+def read_parquet(path: Path, columns: Columns) -> Vocabulary:
     stored = StoredTable(path)
+    _own_columns(path, stored.header, columns)
     entries = stored.read()
     if any(entries.schema.get(name) != kind for name, kind in ENTRY_SCHEMA.items()):
         raise damaged(path, "its columns are not those of a vocabulary")
     return _checked(path, stored.header, entries)
 
 
-def _checked(
-    path: Path, header: dict[str, Any], entries: pl.DataFrame
-) -> tuple[dict[str, Any], pl.DataFrame]:
+def _own_columns(path: Path, header: Mapping[str, Any], columns: Columns) -> Mapping[str, Any]:
+    """Asked first, since a later release's method may break any rule that we know."""
+    if type(header.get("method")) is not str:
+        raise damaged(path, "its method is missing or of the wrong type")
+    try:
+        return columns(header["method"])
+    except ArtifactError as error:
+        raise ArtifactError(f"{path}: {error}") from None
+
+
+def _checked(path: Path, header: dict[str, Any], entries: pl.DataFrame) -> Vocabulary:
     if problem := next(_problems(header, entries), None):
         raise damaged(path, problem)
-    return header, entries
+    digests = header.pop("sha256", {})
+    return Vocabulary(header, entries, _digests=digests)
 
 
 def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:
@@ -106,6 +122,9 @@ def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]
         map(is_inside, header.get("files", []))
     ):
         yield "its list of files leads out of the folder"
+    digests = header.get("sha256", dict.fromkeys(header.get("files", []), ""))
+    if type(digests) is not dict or {*digests} != {*header.get("files", [])}:
+        yield "its sha256 does not cover its files"
     if any(entries.drop("kind").select(pl.col(set(ENTRY_SCHEMA) - {"kind"})).null_count().row(0)):
         yield "an entry lacks its id, text, count or reserved"
     if not entries["id"].equals(pl.int_range(len(entries), dtype=pl.UInt32, eager=True)):
@@ -122,34 +141,3 @@ def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]
         yield "its excluded_types do not fit its excluded_tokens"
     if entries["count"].cast(pl.Int128).sum() + header["excluded_tokens"] != header["total_tokens"]:
         yield "its counts and excluded_tokens do not add up to its total_tokens"
-    if header["method"] == "frequency":
-        yield from _frequency_problems(header, entries)
-    elif header["method"] not in ("harris", "trim"):
-        yield f"its method {header['method']!r} is not one that this release knows"
-
-
-def _frequency_problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:
-    try:
-        config = VocabularyConfig.pick(header["config"])
-        if header["config"].get("scanner") != "records":
-            ScanConfig.pick(header["config"])
-    except ConfigError as error:
-        yield f"its config is refused: {error}"
-        return
-    block, parent = entries.head(len(config.reserved)), header.get("parent")
-    if config.max_size != header["max_size"]:
-        yield "its max_size is not that of its config"
-    if tuple(block["text"]) != config.reserved or block["kind"].is_not_null().any():
-        yield "its first entries are not the reserved strings of its config"
-    if not block["reserved"].all() or entries["reserved"].sum() != len(block):
-        yield "other entries are marked reserved than the reserved block"
-    fixed = len(block)
-    if parent is not None:
-        if type(parent) is not dict or type(fixed := parent.get("size", "")) is not int:
-            yield "its parent has no size"
-        elif vocabulary_id(entries.head(fixed)) != parent.get("vocabulary_id"):
-            yield "its first entries are not those of its parent"
-    elif header["ordering"] != ORDERING:
-        yield "its ordering is not that of a frequency vocabulary"
-    if not is_ranked(entries[fixed:]) or (entries[fixed:]["count"] < config.min_count).any():
-        yield "its entries are not those that its ordering and min_count give"

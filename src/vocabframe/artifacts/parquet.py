@@ -1,8 +1,9 @@
 """Our Parquet files: a JSON header in the metadata, checksums on the pages, the same bytes."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ _GROUP = 2**18  # rows in a row group, however the frames were sliced
 
 
 def write_parquet(
-    path: Path,
+    path: Path | pa.NativeFile,
     frames: Iterable[pl.DataFrame],
     header: Mapping[str, Any],
     more: Mapping[bytes, bytes] | None = None,
@@ -26,14 +27,18 @@ def write_parquet(
     tables = _groups(frames)
     first = next(tables)
     few_values = [name for name in ("kind", "count", "status") if name in first.column_names]
-    with pq.ParquetWriter(
-        path,
-        first.schema,
-        compression="zstd",
-        use_dictionary=few_values,
-        write_page_checksum=True,
-        store_schema=False,
-    ) as writer:
+    with (
+        # As bytes, since PyArrow takes no name that is not UTF-8.
+        pa.OSFile(os.fsencode(path), "wb") if isinstance(path, Path) else nullcontext(path) as sink,
+        pq.ParquetWriter(
+            sink,
+            first.schema,
+            compression="zstd",
+            use_dictionary=few_values,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer,
+    ):
         writer.add_key_value_metadata({METADATA_KEY: json.dumps(dict(header)), **(more or {})})
         writer.write_table(first)
         for table in tables:
@@ -54,13 +59,19 @@ def _groups(frames: Iterable[pl.DataFrame]) -> Iterator[pa.Table]:
 class StoredTable:
     """An open file, which stays readable when a later build replaces it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, content: bytes | None = None, foreign: str = "Check the path."
+    ) -> None:
+        """`content` stands in for the file. `foreign` is the advice if it is none of ours."""
         self.path = path
         with self.reporting():
-            self._file = pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False)
-            self.metadata: dict[bytes, bytes] = self._file.metadata.metadata or {}
+            file = pa.OSFile(os.fsencode(path)) if content is None else pa.BufferReader(content)
+            self.metadata: dict[bytes, bytes] = {}
+            if file.read(4) == b"PAR1":
+                self._file = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+                self.metadata = self._file.metadata.metadata or {}
             if METADATA_KEY not in self.metadata:
-                raise ArtifactError(f"{path} was not written by vocabframe. Check the path.")
+                raise ArtifactError(f"{path} is damaged, or not written by vocabframe. {foreign}")
             self.header: dict[str, Any] = json.loads(self.metadata[METADATA_KEY])
         check_version(path, self.header)
 

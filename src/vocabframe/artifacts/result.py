@@ -2,22 +2,33 @@
 
 import copy
 import json
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from vocabframe.artifacts.counts import Counts
+from vocabframe.artifacts.further import (
+    TRAVELLING,
+    StoredFile,
+    digest,
+    is_as_written,
+    not_as_written,
+)
+from vocabframe.artifacts.outputs import Output, header_in
 from vocabframe.artifacts.staging import Content, write_folder
 from vocabframe.artifacts.table import html_summary
 from vocabframe.artifacts.writing import result_files
-from vocabframe.config import FORMAT_VERSION, SCANNER_RULES, ScanConfig, StrPath, identity
-from vocabframe.errors import ArtifactError, ConfigError, notify, why
+from vocabframe.config import FORMAT_VERSION, StrPath, identity
+from vocabframe.corpus.litter import files_of
+from vocabframe.corpus.sources import Source
+from vocabframe.display import some
+from vocabframe.errors import ArtifactError
+from vocabframe.forks import refuse_if_stranded
 from vocabframe.hashing import TextHash
 from vocabframe.vocabulary import mappings
 
@@ -38,6 +49,9 @@ class Vocabulary:
     _frame: pl.DataFrame
     counts: Counts | None = None  # of every type seen, the excluded ones too
     _files: Mapping[str, Content] = field(default_factory=dict)  # such as tokenizer.json
+    _digests: Mapping[str, str] = field(default_factory=dict)  # of those, as they were first saved
+    _inputs: tuple[Source, ...] = ()  # beside those of the counts, files that no output may replace
+    _is_whole: bool = False  # not so for a pickle, or for one file opened without its folder
 
     @property
     def header(self) -> Mapping[str, Any]:
@@ -60,11 +74,49 @@ class Vocabulary:
     def _mappings(self) -> tuple[Mapping[str, int], Mapping[int, str]]:
         return mappings(self._frame)
 
-    def save(self, folder: StrPath) -> None:
-        """Write every file of the result, or else leave the folder as it was."""
-        write_folder(
-            folder, {**self._files, **result_files(self._header, self._frame, self.counts)}
+    @property
+    def _all_inputs(self) -> tuple[Source, ...]:
+        return self._inputs + (self.counts._inputs if self.counts else ())
+
+    def save(self, folder: StrPath, *, force: bool = False) -> None:
+        """Write every file of the result, or else leave the folder as it was.
+
+        `force` allows replacing files that no result of vocabframe's owns.
+        """
+
+        @cache
+        def header(staging: Path) -> Mapping[str, Any]:
+            if not self._files:
+                return self._header
+            names = sorted(self._files)
+            digests = {name: self._digests.get(name) or digest(staging / name) for name in names}
+            return self._header | {"files": names, "sha256": digests}
+
+        def check() -> None:
+            output.check(self._all_inputs if self._is_whole else ())
+            lost = [] if self._is_whole else self._would_lose(Path(folder), [*self._files, *usual])
+            if lost:
+                raise ArtifactError(
+                    f"This vocabulary came from a pickle or from one file, and lacks {some(lost)}, "
+                    f"which saving would delete from {folder}. Load the whole folder, or save to "
+                    "another."
+                )
+
+        refuse_if_stranded()
+        usual = result_files(header, self._frame, self.counts)
+        output = Output.folder(folder, force, self._files, usual=usual)
+        write_folder(folder, [self._files, usual], check)
+
+    def _would_lose(self, folder: Path, written: list[str]) -> list[str]:
+        """The files that this very vocabulary has in a folder, beyond those to be written."""
+        header = header_in(folder)
+        names = (
+            files_of(header) if header.get("vocabulary_id") == self._header["vocabulary_id"] else []
         )
+        return [name for name in names if name not in written and (folder / name).exists()]
+
+    def __contains__(self, token: object) -> bool:
+        return token in self.token_to_id
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -79,14 +131,8 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Worker processes get the entries and the tokenizer, not the counts or weights."""
-        files = {name: file_bytes(self, name) for name in self._files if name == "tokenizer.json"}
-        header = {name: value for name, value in self._header.items() if name != "files"}
-        return Vocabulary, (
-            header | {"files": list(files)} if files else header,
-            self._frame,
-            None,
-            files,
-        )
+        files = {name: self._files[name] for name in TRAVELLING if name in self._files}
+        return Vocabulary, (self._header, self._frame, None, files, self._digests)
 
     def __repr__(self) -> str:
         method, name = self._header["method"], self._header["vocabulary_id"][:12]
@@ -94,6 +140,9 @@ class Vocabulary:
 
     def _repr_html_(self) -> str:
         return html_summary(self._header, self._frame)
+
+
+V = TypeVar("V", bound=Vocabulary)
 
 
 def make_vocabulary(
@@ -106,6 +155,7 @@ def make_vocabulary(
     counts: Counts | None,
     header: Mapping[str, Any] | None = None,
     files: Mapping[str, Content] | None = None,
+    inputs: tuple[Source, ...] = (),
 ) -> Vocabulary:
     """Give entries their header. `header` adds fields, or replaces the totals.
 
@@ -132,42 +182,26 @@ def make_vocabulary(
         **json.loads(json.dumps(dict(header or {}))),
         **({"files": sorted(files)} if files else {}),
     }
-    return Vocabulary(fields, entries, counts, dict(files or {}))
+    return Vocabulary(fields, entries, counts, dict(files or {}), {}, inputs, _is_whole=True)
+
+
+def saved(vocabulary: V, output: Output) -> V:
+    if output.path is not None:
+        vocabulary.save(output.path, force=output.force)
+    return vocabulary
 
 
 def vocabulary_id(entries: pl.DataFrame) -> str:
     return TextHash().update(entries["text"].rechunk().to_arrow()).hexdigest()
 
 
-@dataclass(frozen=True)
-class StoredFile:
-    """A further file of a loaded result, left on disk until it is needed."""
-
-    path: Path
-
-    def __call__(self, target: Path) -> None:
-        shutil.copyfile(self.path, target)
-
-
-def file_bytes(vocabulary: Vocabulary, name: str) -> bytes:
+def file_bytes(vocabulary: Vocabulary, name: str, *, as_written: bool = True) -> bytes:
     """The content of one of a result's further files, such as tokenizer.json."""
     content = vocabulary._files.get(name)
-    if isinstance(content, bytes):
-        return content
-    if not isinstance(content, StoredFile):
+    content = content.read() if isinstance(content, StoredFile) else content
+    if not isinstance(content, bytes):
         raise ArtifactError(f"This vocabulary has no {name}. Open its whole folder.")
-    try:
-        return content.path.read_bytes()
-    except OSError as error:
-        raise ArtifactError(f"{content.path}: {why(error)}. Restore it.") from error
-
-
-def scan_config(vocabulary: Vocabulary) -> ScanConfig:
-    """The scanner that gives a frequency vocabulary's tokens."""
-    config = vocabulary._header["config"]
-    if config.get("scanner") == "records":
-        notify("this vocabulary was built from token records, so the default scanner is assumed")
-        return ScanConfig(drop_kind=config["drop_kind"])
-    if config.get("scanner_rules") != SCANNER_RULES:
-        raise ConfigError("This vocabulary has other scanner rules. Upgrade vocabframe.")
-    return ScanConfig.pick(config)
+    sha256 = vocabulary._digests.get(name) if as_written else None
+    if sha256 and not is_as_written(name, content, sha256):
+        raise ArtifactError(f"{not_as_written(name)} Restore it.")
+    return content

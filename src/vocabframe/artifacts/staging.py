@@ -4,13 +4,13 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
+from vocabframe.artifacts.outputs import owned_files
 from vocabframe.config import StrPath
-from vocabframe.corpus.litter import output_files
 from vocabframe.errors import ArtifactError, why
 from vocabframe.locking import locked
 
@@ -22,8 +22,13 @@ _READY = ".vocabframe-ready"  # whole; its move is finished if found
 _PLAN = ".plan.json"
 
 
-def write_folder(folder: StrPath, files: Mapping[str, Content]) -> None:
-    """Replace the result in a folder. Files that belong to neither result are not touched."""
+def write_folder(
+    folder: StrPath, stages: Sequence[Mapping[str, Content]], check: Callable[[], None]
+) -> None:
+    """Replace the result in a folder, if `check` passes. Other files are not touched.
+
+    Each stage's files are written side by side, once those of the stage before are there.
+    """
     folder = Path(folder)
     is_new = not folder.exists()
     with _reporting(folder):
@@ -31,7 +36,8 @@ def write_folder(folder: StrPath, files: Mapping[str, Content]) -> None:
         with locked(folder):
             _finish_move(folder)
             try:
-                _stage(folder, files)
+                check()
+                _stage(folder, stages)
             finally:
                 shutil.rmtree(folder / _STAGING, ignore_errors=True)
                 _finish_move(folder)
@@ -44,7 +50,7 @@ def write_folder(folder: StrPath, files: Mapping[str, Content]) -> None:
 def reading_folder(folder: Path) -> Iterator[None]:
     """Keep writers out, having finished a move that was cut off."""
     while True:
-        with locked(folder, shared=True):
+        with locked(folder, reading=True):
             if not (folder / _READY).exists():
                 yield
                 return
@@ -77,17 +83,18 @@ def is_inside(name: object) -> bool:
     return bool(parts) and parts[0] != "/" and ".." not in parts and "\\" not in str(name)
 
 
-def _stage(folder: Path, files: Mapping[str, Content]) -> None:
-    staging = folder / _STAGING
+def _stage(folder: Path, stages: Sequence[Mapping[str, Content]]) -> None:
+    staging, files = folder / _STAGING, [name for stage in stages for name in stage]
     shutil.rmtree(staging, ignore_errors=True)
     for name in files:
         above = [folder / parent for parent in PurePosixPath(name).parents]
         if (folder / name).is_dir() or any(path.is_file() for path in above):
             raise FileExistsError(0, f"something else stands in the way of {name}")
     with ThreadPoolExecutor(2) as pool:  # Parquet is written without the GIL, beside the text
-        list(pool.map(_write, [staging / name for name in files], files.values()))
-    gone = [name for name in output_files(folder) if name not in files]
-    _write(staging / _PLAN, json.dumps({"new": list(files), "gone": gone}).encode())
+        for stage in stages:
+            list(pool.map(_write, [staging / name for name in stage], stage.values()))
+    gone = [name for name in owned_files(folder) if name not in files]
+    _write(staging / _PLAN, json.dumps({"new": files, "gone": gone}).encode())
     staging.rename(folder / _READY)
 
 

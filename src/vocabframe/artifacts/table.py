@@ -1,32 +1,36 @@
 """Entries for people to read: an aligned text table, and an HTML one for notebooks."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from vocabframe.display import RULE, escape, printable
+from vocabframe.layout import align
 
 _SHOWN = (
     *("method", "vocabulary_id", "corpus_id", "config_id", "ordering", "max_size"),
     *("excluded_types", "excluded_tokens", "total_tokens"),
 )
 _HTML_ROWS = 20
+SLICE = 2**16  # entries that are spelled out at a time
+_ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that stand for themselves
 
 
-def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> str:
-    """The text stands last, since no font agrees on its width."""
-    lines = [f"# Display rule: {RULE}."]
-    lines += [f"# {name}: {printable(str(header[name]))}" for name in ("format_version", *_SHOWN)]
-    columns = _cells(entries)
-    for name, cells in columns.items():
-        cells.insert(0, name)
-        if name != "text":
-            longest = max(map(len, cells))
-            pad = str.rjust if entries.schema[name].is_numeric() else str.ljust
-            cells[:] = [pad(cell, longest) for cell in cells]
-    return "\n".join([*lines, *map("  ".join, zip(*columns.values(), strict=True)), ""])
+def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:
+    """In parts. The text stands last, since no font agrees on its width."""
+    yield f"# Display rule: {RULE}.\n"
+    yield from (f"# {n}: {printable(str(header[n]))}\n" for n in ("format_version", *_SHOWN))
+    others = entries.drop("text")
+    names = pl.DataFrame({name: [name] for name in [*others.columns, "text"]})
+    longest = pl.all().str.len_chars().max()
+    parts = chain([names.drop("text")], map(_cells, others.iter_slices(SLICE)))
+    widths = pl.concat(part.select(longest) for part in parts).max().row(0, named=True)
+    numeric = [name for name, kind in entries.schema.items() if kind.is_numeric()]
+    for cells in chain([names], map(_cells, entries.iter_slices(SLICE))):
+        yield (align(cells, numeric, widths | {"text": 0}) + "\n").str.join().item()
 
 
 def html_summary(header: Mapping[str, Any], entries: pl.DataFrame) -> str:
@@ -38,21 +42,24 @@ def html_summary(header: Mapping[str, Any], entries: pl.DataFrame) -> str:
 
     columns = _cells(entries.head(_HTML_ROWS))
     facts = [row("td", "entries", len(entries)), *(row("td", n, header[n]) for n in _SHOWN)]
-    rows = [row("th", *columns), *(row("td", *r) for r in zip(*columns.values(), strict=True))]
+    rows = [row("th", *columns.columns), *(row("td", *cells) for cells in columns.rows())]
     rest = len(entries) - _HTML_ROWS
     more = f"<p>{rest:,} more entries are in <code>.frame</code>.</p>" if rest > 0 else ""
     return f"<div><table>{''.join(facts)}</table><table>{''.join(rows)}</table>{more}</div>"
 
 
-def _cells(entries: pl.DataFrame) -> dict[str, list[str]]:
-    cells = {}
-    for name in [*(name for name in entries.columns if name != "text"), "text"]:
-        column = entries[name]
+def respelled(texts: pl.Series, unusual: str, spell: Callable[[str], str]) -> pl.Series:
+    """`spell` on the texts that match a pattern. Most do not, and are spared Python."""
+    found = texts.filter(texts.str.contains(unusual)).unique()
+    return texts.replace(found, pl.Series([spell(text) for text in found], dtype=pl.String))
+
+
+def _cells(entries: pl.DataFrame) -> pl.DataFrame:
+    cells = []
+    for column in sorted(entries, key=lambda column: column.name == "text"):
         if column.dtype == pl.Boolean:
-            cells[name] = ["yes" if value else "no" for value in column.to_list()]
-        elif column.dtype.is_numeric():
-            cells[name] = column.cast(pl.String).fill_null("-").to_list()
-        else:
-            texts = column.list.join(",") if column.dtype == pl.List else column.cast(pl.String)
-            cells[name] = [escape(text) for text in texts.fill_null("-").to_list()]
-    return cells
+            column = column.replace_strict({True: "yes", False: "no"}, default="no")
+        texts = column.list.join(",") if column.dtype == pl.List else column.cast(pl.String)
+        texts = texts.fill_null("-")
+        cells.append(texts if column.dtype.is_numeric() else respelled(texts, _ESCAPED, escape))
+    return pl.DataFrame(cells)

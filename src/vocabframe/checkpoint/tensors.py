@@ -60,7 +60,7 @@ def read_header(path: Path) -> Header:
             raise ValueError("its length is not the one that its header states")
     except OSError as error:
         raise ConfigError(f"{path}: {why(error)}. Fetch it, or pass --no-model.") from None
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ConfigError(
             f"{path} is not a whole safetensors file: {error}. Fetch it again, or pass --no-model."
         ) from None

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from vocabframe.artifacts.result import StoredFile
+from vocabframe.artifacts.further import StoredFile
 from vocabframe.artifacts.staging import Content
 from vocabframe.checkpoint.configs import sections, to_json, vocabulary_sizes
 from vocabframe.checkpoint.tensors import (
@@ -65,7 +65,7 @@ class Model:
         """The trimmed model by file name. Large files are functions that write them."""
         rows, checkpoint = self._kept_rows(kept_ids), self.checkpoint
         files: dict[str, Content] = {
-            name: StoredFile(checkpoint.path(name)) for name in self.companions
+            name: StoredFile.at(checkpoint.path(name)) for name in self.companions
         }
         files |= {name: partial(self._write, name, rows) for name in self.shards}
         if _WEIGHTS not in self.shards:

@@ -10,7 +10,7 @@ import argparse
 
 import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.output import show
+from vocabframe.cli.output import add_folder, show
 from vocabframe.config import REQUIRED_RESERVED, BuildOptions
 from vocabframe.display import plural
 
@@ -18,7 +18,7 @@ from vocabframe.display import plural
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)
     add = parser.add_argument
-    add("--out", default="output", metavar="DIR", help="default: output")
+    add_folder(parser)
     add("--records", metavar="FILE", help="build from token records in Parquet")
     add("--counts", nargs="+", action="extend", metavar="FILE", help="build from counts files")
     add("--extend", metavar="DIR", help="keep every ID of this vocabulary, and append")
@@ -48,9 +48,10 @@ def run(args: argparse.Namespace) -> int:
         counts=args.counts,
         extend=args.extend,
         config=args.config,
+        out=args.out,
+        force=args.force,
         **options.corpus_options(args, BuildOptions),
     )
-    vocabulary.save(args.out)
 
     assert vocabulary.counts is not None
     read, lines = counts_summary(vocabulary.counts)

@@ -30,9 +30,9 @@ def run(args: argparse.Namespace) -> int:
         options.sources(args),
         documents=args.documents,
         config=args.config,
+        out=args.out,
         **options.corpus_options(args, ScanOptions),
     )
-    counts.save(args.out)
     facts, lines = counts_summary(counts)
     show(args, facts | {"out": args.out}, "\n".join([*lines, f"Wrote {args.out}."]))
     return 0

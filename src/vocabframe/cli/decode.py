@@ -29,16 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from vocabframe.coding.codecs import make_codec
     from vocabframe.coding.flat import read_tokens
     from vocabframe.coding.text import checked_ids, parse_ids
+    from vocabframe.methods import method_of
 
     vocabulary = vf.load(args.folder)
     ids = None if args.file == "-" else read_tokens(args.file, vocabulary)
     if ids is None:
         with open_input(args.file) as file:
             ids = parse_ids(file.read(), "standard input" if args.file == "-" else args.file)
-    parts = make_codec(vocabulary).decode(checked_ids(ids, len(vocabulary)))
+    parts = method_of(vocabulary).codec().decode(checked_ids(ids, len(vocabulary)))
     if args.json:
         show(args, {"text": b"".join(parts).decode(errors="replace")}, "")
     else:

@@ -17,7 +17,7 @@ from typing import BinaryIO
 
 import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.output import show
+from vocabframe.cli.output import add_force, show
 from vocabframe.display import plural
 
 
@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--no-bos", dest="bos", action="store_false", help="put no BOS before a document")
     add("--out", metavar="FILE", help="write little-endian uint16 here, or uint32 where needed")
+    add_force(parser)
     options.add_json(parser)
     options.add_corpus_options(parser)
 
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     args.sources = args.sources or ([] if args.manifest else ["-"])
     sources, reading = options.sources(args), options.corpus_options(args)
-    facts = vf.encode(args.folder, sources, out=args.out, bos=args.bos, **reading)
+    facts = vf.encode(args.folder, sources, out=args.out, bos=args.bos, force=args.force, **reading)
     text = (
         f"Wrote {plural(facts['tokens'], 'token')} of {plural(facts['documents'], 'document')} "
         f"to {args.out} as {facts['dtype']}, and their description to {args.out}.json."
@@ -54,20 +55,21 @@ def run(args: argparse.Namespace) -> int:
 
 
 def open_input(name: str) -> AbstractContextManager[BinaryIO]:
+    if name == "-" and sys.stdin is None:
+        raise vf.CorpusError("Standard input is closed. Name a FILE.")
     return nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb")
 
 
 def _print_ids(args: argparse.Namespace) -> None:
-    from vocabframe.coding.codecs import make_codec
     from vocabframe.coding.text import encode_stream
     from vocabframe.corpus.batches import BLOCK
+    from vocabframe.methods import method_of
 
-    vocabulary = vf.load(args.folder)
-    codec = make_codec(vocabulary)
+    codec = method_of(args.folder).codec()
     lead, gap, end = ('{"ids": [', ", ", "]}") if args.json else ("", " ", "")
     with open_input(args.sources[0] if args.sources else "-") as file:
         head = file.read(BLOCK)
-        if vocabulary.header["method"] != "harris":  # only Harris gives back every byte
+        if not codec.is_lossless:
             head = head.removeprefix(b"\xef\xbb\xbf")
         blocks = itertools.chain([head], iter(lambda: file.read(BLOCK), b""))
         between = ""

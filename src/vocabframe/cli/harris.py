@@ -12,13 +12,13 @@ import argparse
 
 import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.output import show
+from vocabframe.cli.output import add_folder, show
 from vocabframe.display import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_sources(parser)
-    parser.add_argument("--out", default="output", metavar="DIR", help="default: output")
+    add_folder(parser)
     options.add_json(parser)
     add = parser.add_argument_group("choosing").add_argument
     add("--segments", type=int, default=8192, metavar="N", help="default: 8192, for 8449 entries")
@@ -34,16 +34,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from vocabframe.cli.summary import corpus_summary, vocabulary_summary
-    from vocabframe.inspection.entries import spelled_bytes
+    from vocabframe.methods.harris.slabs import spelled_bytes
 
     vocabulary = vf.harris(
         options.sources(args),
         segments=args.segments,
         method=args.method,
         morphology=args.morphology,
+        out=args.out,
+        force=args.force,
         **options.corpus_options(args),
     )
-    vocabulary.save(args.out)
 
     assert vocabulary.counts is not None
     read, lines = corpus_summary(vocabulary.counts)

@@ -6,7 +6,6 @@ import gc
 import importlib
 import io
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -63,7 +62,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Else imports and the exit spend a good part of a short run looking for cycles.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
@@ -85,9 +83,6 @@ def _run(args: argparse.Namespace) -> int:
         tell(f"error: {error.filename or 'input or output'}: {why(error)}.")
     except MemoryError:
         tell("error: Out of memory. Pass a lower --memory-limit.")
-    except KeyboardInterrupt:
-        tell("interrupted")
-        return 130
     return 1
 
 

@@ -9,6 +9,15 @@ from typing import Any
 from vocabframe.display import printable
 
 
+def add_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", default="output", metavar="DIR", help="default: output")
+    add_force(parser)
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace files that are not ours")
+
+
 def tell(message: str) -> None:
     clear = "\r\x1b[K" if sys.stderr.isatty() else ""  # of the progress line
     print(clear + printable(message), file=sys.stderr)

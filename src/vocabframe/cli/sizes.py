@@ -51,8 +51,8 @@ def _coverage(frame: "pl.DataFrame") -> list[str]:
 
 
 def _sweep(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.inspection.sizing import LEVEL
     from vocabframe.layout import Columns, number, percent, table
+    from vocabframe.methods.harris.method import LEVEL
 
     columns: Columns = {
         **{name: (name, number) for name in ("segments", "size", "tokens")},

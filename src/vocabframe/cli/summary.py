@@ -5,6 +5,7 @@ from typing import Any
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.display import byte_size, plural
+from vocabframe.layout import aligned
 
 
 def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
@@ -49,10 +50,6 @@ def vocabulary_summary(vocabulary: Vocabulary, out: str) -> tuple[dict[str, Any]
     header = vocabulary.header
     lines = [
         f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {out}.",
-        *(
-            f"  {name:<14} {header[name]}"
-            for name in ("vocabulary_id", "corpus_id")
-            if header[name]
-        ),
+        *aligned({name: header[name] for name in ("vocabulary_id", "corpus_id")}),
     ]
     return {**header, "size": len(vocabulary), "out": out}, lines

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.output import show
+from vocabframe.cli.output import add_folder, show
 from vocabframe.config import given
 from vocabframe.display import byte_size, plural
 
 if TYPE_CHECKING:
-    from vocabframe.methods.trim.comparing import Verification
+    from vocabframe.methods.trim.comparing import Comparison
     from vocabframe.methods.trim.result import Trimmed
 
 _KEYWORDS = (
     *("revision", "counts", "min_count", "top_k", "coverage", "max_size", "preset", "keep_text"),
     *("keep_token", "keep_id", "keep_pattern", "keep_file", "chat_template", "model"),
-    *("verify_size", "fast"),
+    *("verify_size", "fast", "out", "force"),
 )
 
 
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("tokenizer", nargs="?", metavar="TOKENIZER", help="a hub name, folder or tokenizer.json")
     options.add_sources(parser)
-    add("--out", default="output", metavar="DIR", help="default: output")
+    add_folder(parser)
     add("--revision", metavar="REF", help="a branch, tag or commit on the hub")
     add("--counts", metavar="FILE", help="use the counts.parquet of an earlier trim")
     add("--no-model", dest="model", action="store_false", help="leave the weights out")
@@ -73,11 +73,9 @@ def run(args: argparse.Namespace) -> int:
         args.usage_error("give a TOKENIZER, or --list-presets")
     keywords = given({name: getattr(args, name) for name in _KEYWORDS})
     if args.dry_run:
-        keywords["verify_size"] = None
+        keywords |= {"verify_size": None, "out": None}
     source = options.sources(args, required=False)
     result = vf.trim(args.tokenizer, source, **keywords, **options.corpus_options(args))
-    if not args.dry_run:
-        result.save(args.out)
 
     read, lines = counts_summary(result.counts) if result.counts else ({}, [])
     facts, written = vocabulary_summary(result, args.out)
@@ -123,7 +121,7 @@ def _totals(result: "Trimmed") -> list[str]:
     return lines
 
 
-def _checked(checked: "Verification") -> list[str]:
+def _checked(checked: "Comparison") -> list[str]:
     what = "the whole corpus" if checked.whole else "a sample of the corpus"
     return [
         f"Verified {what}: {byte_size(checked.bytes)} of {plural(checked.documents, 'document')}.",

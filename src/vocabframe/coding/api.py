@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from typing import Any, Unpack, overload
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import as_vocabulary
-from vocabframe.coding.codecs import make_codec
 from vocabframe.coding.flat import write_tokens
 from vocabframe.coding.text import as_bytes, checked_ids, encode_bytes
 from vocabframe.config import CorpusOptions, StrPath, given
 from vocabframe.corpus import CorpusSource
 from vocabframe.errors import ConfigError
+from vocabframe.forks import refuse_if_stranded
+from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.validation import check_known, check_switch
 
-_COUNTING_ONLY = ("memory_limit", "work_dir", "ray")
+_COUNTING_ONLY = ("memory_limit", "work_dir", "ray", "count_field")
 
 
 class Tokenizer:
@@ -24,7 +24,7 @@ class Tokenizer:
 
     def __init__(self, vocabulary: Vocabulary | StrPath) -> None:
         self._vocabulary = as_vocabulary(vocabulary)
-        self._codec = make_codec(self._vocabulary)
+        self._codec = method_of(self._vocabulary).codec()
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -59,6 +59,14 @@ class Tokenizer:
     def decode_batch(self, batch: Iterable[Iterable[int]]) -> list[str]:
         return [self.decode(ids) for ids in batch]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer, (self._vocabulary,)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For a pickle of release 0.1.0, where only the codec knew a trim's BOS."""
+        Tokenizer.__init__(self, state["_vocabulary"])
+        self._codec.opening = state["_codec"].opening
+
     def __len__(self) -> int:
         return len(self._vocabulary)
 
@@ -77,6 +85,7 @@ def encode(
     *,
     out: StrPath,
     bos: bool = True,
+    force: bool = False,
     **options: Unpack[CorpusOptions],
 ) -> dict[str, Any]: ...
 def encode(
@@ -85,6 +94,7 @@ def encode(
     *,
     out: StrPath | None = None,
     bos: bool = True,
+    force: bool = False,
     **options: Unpack[CorpusOptions],
 ) -> list[int] | dict[str, Any]:
     """The IDs of one text. With `out`, write those of a whole corpus to that flat file instead.
@@ -93,6 +103,7 @@ def encode(
     """
     check_known(options, CorpusOptions.__annotations__)
     check_switch("bos", bos)
+    check_switch("force", force)
     for name in given(options):
         if name in _COUNTING_ONLY:
             raise ConfigError(f"{name} is for counting, and encoding streams. Leave it out.")
@@ -100,8 +111,9 @@ def encode(
             raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
     if out is None:
         return Tokenizer(vocabulary).encode(source, bos=bos)
-    vocabulary = as_vocabulary(vocabulary)
-    return write_tokens(vocabulary, make_codec(vocabulary), source, out, bos, options)
+    refuse_if_stranded()
+    method = method_of(vocabulary)
+    return write_tokens(method.vocabulary, method.codec(), source, out, bos, force, options)
 
 
 def decode(vocabulary: Vocabulary | StrPath, ids: Iterable[int]) -> str:

@@ -6,15 +6,14 @@ from collections.abc import Callable
 
 import polars as pl
 
-from vocabframe.artifacts.loading import as_vocabulary
+from vocabframe.artifacts.outputs import Output
 from vocabframe.artifacts.result import Vocabulary
 from vocabframe.artifacts.staging import write_file
 from vocabframe.config import EXPORT_FORMATS, StrPath
 from vocabframe.display import escape, plural, quote, some
 from vocabframe.errors import ArtifactError
-from vocabframe.methods.frequency.huggingface import tokenizer_json
+from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.validation import check_choice
-from vocabframe.vocabulary import IS_BLANK
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -26,12 +25,14 @@ def export(vocabulary: Vocabulary | StrPath, *, format: str, out: StrPath) -> No
     """Write one file for another tool: "huggingface", "vocab-txt", "csv" or "gensim"."""
     check_choice("format", format, EXPORT_FORMATS)
     writers: dict[str, Callable[[Vocabulary], str]] = {
-        "huggingface": tokenizer_json,
+        "huggingface": lambda vocabulary: method_of(vocabulary).tokenizer_json(),
         "vocab-txt": _vocab_txt,
         "csv": _csv,
         "gensim": _gensim,
     }
-    write_file(out, writers[format](as_vocabulary(vocabulary)).encode())
+    vocabulary = as_vocabulary(vocabulary)
+    Output.file(out).check(vocabulary._all_inputs)
+    write_file(out, writers[format](vocabulary).encode())
 
 
 def _vocab_txt(vocabulary: Vocabulary) -> str:
@@ -72,12 +73,7 @@ def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
     if unfit.is_empty():
         return
     named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
-    ways = []
-    if vocabulary.header["method"] == "frequency":
-        if unfit.select(IS_BLANK.any()).item():
-            ways.append("--drop-kind space --drop-kind newline")
-        if not unfit.select(IS_BLANK.all()).item():
-            ways.append("--drop-kind symbol (or a --pattern that leaves the others out)")
+    ways = method_of(vocabulary).ways_around(unfit)
     again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
     raise ArtifactError(
         f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "

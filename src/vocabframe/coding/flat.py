@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.outputs import Output, files_named, refuse_foreign
 from vocabframe.artifacts.parquet import check_version, damaged
 from vocabframe.artifacts.staging import write_file
-from vocabframe.coding.codecs import Codec, Ids
+from vocabframe.codec import Codec, Ids
 from vocabframe.config import FORMAT_VERSION, StrPath
 from vocabframe.corpus import Corpus, CorpusSource, open_corpus
 from vocabframe.corpus.manifest import corpus_id
 from vocabframe.errors import ArtifactError, ConfigError, notify
-from vocabframe.progress import Progress
+from vocabframe.progress import progress
 
 _TYPES = {"uint16": "<u2", "uint32": "<u4"}
 
@@ -33,6 +36,7 @@ def write_tokens(
     source: CorpusSource | None,
     out: StrPath,
     bos: bool,
+    force: bool,
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Write both files, or leave them as they were. Gives the description."""
@@ -40,7 +44,16 @@ def write_tokens(
         raise ConfigError(f"{out} is not a file. Give --out a name such as tokens.bin.")
     if bos and not codec.opening + codec.closing:
         notify("this tokenizer has no BOS, so nothing marks where a document begins")
-    corpus = _without_output(open_corpus(source, options), out)
+    corpus, beside = open_corpus(source, options), description_of(out)
+    is_ours = _description(out) is not None
+    if is_ours:  # an earlier run's files may lie in the corpus's folder
+        ours = {os.path.realpath(out), os.path.realpath(beside)}
+        kept = [s for s in corpus.sources if s.named or os.path.realpath(s.location) not in ours]
+        corpus = replace(corpus, sources=kept)
+    inputs = (*corpus.sources, *files_named(options.get("manifest")), *vocabulary._inputs)
+    for path in (out, beside):
+        Output.file(path).check(inputs)
+    refuse_foreign([] if is_ours else [beside], force)
     dtype = "uint16" if len(vocabulary) <= 2**16 else "uint32"
     description: dict[str, Any] = {}
 
@@ -48,9 +61,9 @@ def write_tokens(
         tokens = 0
         with (
             path.open("wb") as file,
-            Progress(corpus.size, shown=bool(options.get("progress"))) as progress,
+            progress(corpus.size, shown=bool(options.get("progress"))) as advance,
         ):
-            for ids in _encode(corpus, codec, bos, progress):
+            for ids in _encode(corpus, codec, bos, advance):
                 file.write(ids.astype(_TYPES[dtype]).data)
                 tokens += len(ids)
         manifest = corpus.manifest()
@@ -76,11 +89,7 @@ def write_tokens(
 def read_tokens(path: StrPath, vocabulary: Vocabulary) -> NDArray[np.integer[Any]] | None:
     """The IDs in a flat file made with this vocabulary, or None if the file is not described."""
     about = description_of(path)
-    try:
-        description = json.loads(about.read_bytes())
-    except (OSError, ValueError, RecursionError):
-        return None
-    if not isinstance(description, dict) or "dtype" not in description:
+    if (description := _description(path)) is None:
         return None
     check_version(about, description)
     if description.get("vocabulary_id") != vocabulary.header["vocabulary_id"]:
@@ -93,24 +102,20 @@ def read_tokens(path: StrPath, vocabulary: Vocabulary) -> NDArray[np.integer[Any
     return np.memmap(path, dtype, mode="r") if size else np.empty(0, dtype)
 
 
-def _without_output(corpus: Corpus, out: StrPath) -> Corpus:
-    """Pass over an earlier run's files in a corpus folder, and never overwrite a source."""
-    ours = {os.path.realpath(path) for path in (out, description_of(out))}
-    sources = []
-    for source in corpus.sources:
-        if os.path.realpath(source.path) not in ours:
-            sources.append(source)
-        elif source.named or not description_of(out).exists():
-            raise ConfigError(
-                f"{source.path} is a source, and would be lost. Choose another --out."
-            )
-    return Corpus(sources, corpus.config, corpus.documents)
+def _description(path: StrPath) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError, RecursionError):
+        found = json.loads(description_of(path).read_bytes())
+        if isinstance(found, dict) and {"dtype", "vocabulary_id"} <= found.keys():
+            return found
+    return None
 
 
-def _encode(corpus: Corpus, codec: Codec, bos: bool, progress: Progress) -> Iterator[Ids]:
+def _encode(
+    corpus: Corpus, codec: Codec, bos: bool, advance: Callable[[int], None]
+) -> Iterator[Ids]:
     opening, closing = (codec.opening, codec.closing) if bos else ((), ())
     begun = False  # whether an earlier batch began this one's document
-    for batch in corpus.batches(codec.cut, progress.advance):
+    for batch in corpus.batches(codec.cut, advance):
         ids, offsets = codec.encode(batch.texts)
         before, after = () if begun else opening, () if batch.more else closing
         places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabframe.coding.codecs import Codec, Ids
+from vocabframe.codec import Codec, Ids
 from vocabframe.corpus.batches import BLOCK, as_texts
 from vocabframe.corpus.plain import last_cut
 from vocabframe.display import quote

@@ -1,16 +1,13 @@
 """Puts counts in the order of the ranking, on disk if they do not fit in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from vocabframe.engine.budget import Budget, size_of
 from vocabframe.engine.spill import Place, SpillFile
 from vocabframe.engine.store import compact
-from vocabframe.vocabulary import rank
-
-# Each call goes through the ranked counts again, in one frame or more.
-Ranking = Callable[[], Iterator[pl.DataFrame]]
+from vocabframe.vocabulary import Ranking, rank
 
 _Block = tuple[int, str, int, Place]  # the first row's negated count and text, the size, the place
 

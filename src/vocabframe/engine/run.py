@@ -13,7 +13,7 @@ from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
 from vocabframe.engine.threads import count_batches, in_threads
 from vocabframe.errors import notify
-from vocabframe.progress import Progress
+from vocabframe.progress import progress
 
 Watch = Callable[[Batch], None]
 
@@ -30,16 +30,16 @@ def count_types(
     sharded = run.work_dir is not None or run.ray is not None
     if sharded and corpus.size is None:
         notify("pipes and documents in memory are counted in one go, not resumed or sent to Ray")
-    with Progress(corpus.size, shown=run.progress) as progress:
+    with progress(corpus.size, shown=run.progress) as advance:
         if sharded and corpus.size is not None:
             if watch:  # shards that are counted elsewhere, or were earlier, do not pass by here
                 for batch in corpus.batches(tally.cut):
                     watch(batch)
             yield tally.schema.to_frame()
-            yield from _count_shards(corpus, tally, run, progress, work)
+            yield from _count_shards(corpus, tally, run, advance, work)
         else:
             store = CountStore(budget)
-            batches = corpus.batches(tally.cut, progress.advance)
+            batches = corpus.batches(tally.cut, advance)
             count_batches(_watched(batches, watch) if watch else batches, tally, store, budget)
             yield from store.parts()
 
@@ -51,7 +51,11 @@ def _watched(batches: Iterator[Batch], watch: Watch) -> Iterator[Batch]:
 
 
 def _count_shards(
-    corpus: Corpus, tally: Tally, run: RunConfig, progress: Progress, work: dict[str, int]
+    corpus: Corpus,
+    tally: Tally,
+    run: RunConfig,
+    advance: Callable[[int], None],
+    work: dict[str, int],
 ) -> Iterator[pl.DataFrame]:
     # Imported here, so that a plain build does not pay for them.
     from vocabframe.engine.behaviour import behaviour
@@ -71,11 +75,11 @@ def _count_shards(
     ):
         planned = plan(corpus.sources, job, cluster.map if cluster else in_threads)
         if cluster:
-            finished, parts = cluster.count(planned.shards, job, progress.advance)
+            finished, parts = cluster.count(planned.shards, job, advance)
         else:
             store = CountStore(budget)
             for shard in planned.shards:
-                records, counts, reused = job.count(shard, progress.advance)
+                records, counts, reused = job.count(shard, advance)
                 finished.append((shard, records, reused))
                 for part in counts:
                     store.add(part)

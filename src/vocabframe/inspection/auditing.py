@@ -8,22 +8,21 @@ from typing import Any, Unpack
 import polars as pl
 from tokenizers import Tokenizer
 
-from vocabframe.artifacts import Vocabulary, load
-from vocabframe.artifacts.result import scan_config
+from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.loading import is_result
+from vocabframe.codec import Codec
 from vocabframe.config import CorpusOptions, RunConfig, StrPath
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
-from vocabframe.engine import cuts
-from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, CorpusError, notify
 from vocabframe.inspection.audit_text import audit_text
-from vocabframe.inspection.encoders import Encoder, ScanEncoder, SubwordEncoder
-from vocabframe.inspection.entries import described, is_result, spec_of, tokenizer_entries
 from vocabframe.inspection.ratios import ratio
 from vocabframe.inspection.usage import SUMS, Usage, measure
+from vocabframe.methods import method_of
 from vocabframe.scripts import COMMON
+from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.locating import TOKENIZER
-from vocabframe.subword.spec import TokenizerSpec, load_tokenizer
+from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.validation import check_known, check_whole
 
 _RATIOS = {
@@ -112,16 +111,16 @@ def audit(
     for name, limit in limits.values():
         if limit is not None and (type(limit) not in (int, float) or not 0 <= limit <= 1):
             raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
-    encoder = _encoder(vocabulary, revision)
+    codec = _codec(vocabulary, revision)
     corpus, run = open_corpus(source, options), RunConfig.pick(options)
     if run.ray is not None or run.work_dir is not None:
         notify("an audit is one pass on this machine; it is not resumed or sent to Ray")
 
-    usage = measure(corpus, encoder, rare_below, run)
+    usage = measure(corpus, codec, rare_below, run)
     manifest = corpus.manifest()
     if not usage.sums["tokens"].sum():
         raise CorpusError("The corpus has no tokens to audit. Check the sources and --text-field.")
-    entries = encoder.entries.select("id", "text", "reserved", "script").join(
+    entries = codec.entries.select("id", "text", "reserved", "script").join(
         usage.counts, on="id", how="left", maintain_order="left"
     )
     entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
@@ -151,7 +150,7 @@ def audit(
     )
 
 
-def _encoder(given: Any, revision: str | None) -> Encoder:
+def _codec(given: Any, revision: str | None) -> Codec:
     is_named = isinstance(given, str | os.PathLike)
     if is_named and not is_result(Path(given)):
         if os.path.isdir(given) and not Path(given, TOKENIZER).exists():
@@ -159,35 +158,18 @@ def _encoder(given: Any, revision: str | None) -> Encoder:
                 f"{given} has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the "
                 "vocabulary or tokenizer first, and the corpus after it."
             )
-        return _subword(load_tokenizer(given, revision))
+        return TokenizerCodec(TokenizerSpec.load(given, revision))
     if revision is not None:
         raise ConfigError("--revision is for a tokenizer's name on the hub. Leave it out.")
     if is_named or isinstance(given, Vocabulary):
-        return _own(load(given) if is_named else given)
+        return method_of(given).codec()
     tokenizer = getattr(given, "backend_tokenizer", given)  # as transformers wraps it
     if not isinstance(tokenizer, Tokenizer):
         raise ConfigError(
             f"A {type(given).__name__} cannot be audited. Give a vocabulary, a Hugging Face "
             "tokenizer, or the path or name of one."
         )
-    return _subword(TokenizerSpec.from_json(tokenizer.to_str()))
-
-
-def _own(vocabulary: Vocabulary) -> Encoder:
-    method = vocabulary.header["method"]
-    if method == "frequency":
-        return ScanEncoder(described(vocabulary), ScanTally(scan_config(vocabulary)))
-    spec = spec_of(vocabulary)
-    if method == "trim":
-        return _subword(spec)
-    return SubwordEncoder(
-        described(vocabulary), spec, cuts.BEFORE_BLANKS, None, frozenset(range(256))
-    )
-
-
-def _subword(spec: TokenizerSpec) -> Encoder:
-    cut = spec.cut
-    return SubwordEncoder(tokenizer_entries(spec), spec, cut, spec.unk_id, spec.byte_ids)
+    return TokenizerCodec(TokenizerSpec.from_json(tokenizer.to_str()))
 
 
 def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:

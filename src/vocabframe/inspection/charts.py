@@ -1,33 +1,31 @@
-"""`plot`: Altair charts of a vocabulary, each made of a few hundred points at most."""
+"""`plot`: Altair charts of a vocabulary."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import as_vocabulary
 from vocabframe.config import StrPath
-from vocabframe.display import escape, printable, quote
-from vocabframe.errors import ConfigError, require
+from vocabframe.display import printable, quote
+from vocabframe.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
+from vocabframe.drawing import altair as _alt
+from vocabframe.errors import ConfigError
 from vocabframe.inspection.curves import running
-from vocabframe.inspection.entries import described
-from vocabframe.methods.harris.api import successor_variety
+from vocabframe.methods import METHODS, method_named, method_of
+from vocabframe.methods.base import Method
 from vocabframe.validation import check_choice
 from vocabframe.vocabulary import rank
 
 if TYPE_CHECKING:
     import altair
 
-BLUE, ORANGE, GREY = "#3b76d1", "#dd7a2c", "#a3acba"
-WIDTH, HEIGHT = 480, 230
 _POINTS = 300  # of a curve, evenly spaced on its logarithmic axis
 _BARS = 8
 _LONGEST = 24  # characters; longer entries share one bar
-_WHOLE = {"tickCount": 4, "labelExpr": "datum.value % 1 ? '' : format(datum.value, ',')"}
 
 _count = pl.col("count")
 
@@ -35,43 +33,39 @@ _count = pl.col("count")
 def plot(
     vocabulary: Vocabulary | StrPath, kind: str = "rank", *, word: str | None = None
 ) -> "altair.Chart | altair.LayerChart":
-    """One of: rank, coverage, kinds, scripts, lengths, variety (of a `word`), reasons."""
-    check_choice("kind", kind, [*CHARTS, "variety"])
-    if (kind == "variety") != (word is not None):
-        raise ConfigError('The plot "variety" needs a word, and no other plot takes one.')
-    require("altair", "notebook")
-    subject = Subject(as_vocabulary(vocabulary))
-    chart: altair.Chart = CHARTS[kind](subject) if word is None else variety(subject, word)
-    return chart
+    """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method."""
+    makers = {name: m for m in map(method_named, METHODS) for name in m.plots}
+    check_choice("kind", kind, [*CHARTS, *makers])
+    worded = [name for name, maker in makers.items() if maker.plots[name].takes_word]
+    if (kind in worded) != (word is not None):
+        raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
+    method = method_of(vocabulary)
+    if kind in CHARTS:
+        chart = CHARTS[kind](Subject(method))
+    elif kind in method.plots:
+        chart = method.plots[kind].draw(method.vocabulary, *([] if word is None else [word]))
+    else:
+        raise ConfigError(f"Only a vocabulary that `{makers[kind].command}` made has this plot.")
+    return cast("altair.Chart", chart)
 
 
 @dataclass(frozen=True)
 class Subject:
     """A vocabulary, with what several of its charts share worked out once."""
 
-    vocabulary: Vocabulary
-
-    @cached_property
-    def entries(self) -> pl.DataFrame:
-        return described(self.vocabulary)
-
-    @property
-    def ordinary(self) -> pl.DataFrame:
-        return self.entries.filter(~pl.col("reserved"))
+    method: Method
 
     @cached_property
     def seen(self) -> pl.DataFrame:
         """The entries that occur, ranked."""
-        return rank(self.vocabulary.frame.filter(_count > 0).select("text", "count"))
+        return rank(self.method.vocabulary.frame.filter(_count > 0).select("text", "count"))
 
     @cached_property
     def curve(self) -> pl.DataFrame:
         """(rank, text, count, coverage) over every type, or over the entries if that is all."""
-        vocabulary, header = self.vocabulary, self.vocabulary.header
+        counts, header = self.method.ranking, self.method.vocabulary.header
         if not header["total_tokens"]:
             raise ConfigError("This vocabulary was made without counts, so it has no such plot.")
-        # Harris's counts are of pre-tokens, which are not what its entries are chosen from.
-        counts = None if header["method"] == "harris" else vocabulary.counts
         types = counts.total_types if counts else len(self.seen)
         ranks = np.geomspace(1, max(types, 1), _POINTS).round().astype(np.int64).tolist()
         wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
@@ -100,11 +94,11 @@ def _curve(subject: Subject, y: Any, title: str) -> Any:
     alt, points = _alt(), subject.curve
     scale = {"type": "log", "nice": False}
     x = alt.X("rank:Q", scale=scale, axis=_log_axis(points["rank"]))
-    tips = [_tip("rank"), "text:N", _tip("count"), _tip("coverage", ".2%")]
+    tips = [tip("rank"), "text:N", tip("count"), tip("coverage", ".2%")]
     line = alt.Chart().encode(x, y)
     cut, layers = len(subject.seen), []
     kept = line.transform_filter(alt.datum.rank <= cut)
-    if cut and subject.vocabulary.header["excluded_types"]:
+    if cut and subject.method.vocabulary.header["excluded_types"]:
         at = alt.Chart().encode(x).transform_filter(alt.datum.rank == cut)
         # The label stands where the curve does not: above a falling one, below a rising one.
         height = {"y": 8} if y.shorthand.startswith("count") else {"y": alt.expr("height - 10")}
@@ -120,7 +114,7 @@ def _curve(subject: Subject, y: Any, title: str) -> Any:
         kept.mark_line(color=BLUE, strokeWidth=2.5, point=len(points) < 2),
         line.mark_circle(size=150, opacity=0).encode(tooltip=tips),
     ]
-    return _finished(alt.layer(*layers), points, title)
+    return finished(alt.layer(*layers), points, title)
 
 
 def _kinds(subject: Subject) -> Any:
@@ -134,26 +128,24 @@ def _scripts(subject: Subject) -> Any:
 def _shares(subject: Subject, column: str) -> Any:
     """Each group's share of the ordinary entries, beside its share of their tokens."""
     alt, group = _alt(), pl.col(column)
-    totals = subject.ordinary.group_by(column).agg(entries=pl.len(), tokens=_count.sum())
+    totals = subject.method.ordinary.group_by(column).agg(entries=pl.len(), tokens=_count.sum())
     totals = _leading(totals, column).with_columns(group.map_elements(printable, pl.String))
     rows = totals.unpivot(index=column, variable_name="of", value_name="number")
     rows = rows.with_columns(share=pl.col("number") / pl.sum("number").over("of"))
-    colours = {"domain": ["entries", "tokens"], "range": [BLUE, ORANGE]}
-    bars = alt.Chart().mark_bar(cornerRadiusEnd=2)
-    bars = bars.encode(
+    chart = bars().encode(
         alt.X("share:Q", axis={"format": ".0%", "tickCount": 5}, title=None),
         alt.Y(f"{column}:N", sort=totals[column].to_list(), title=None),
         alt.YOffset("of:N"),
-        alt.Color("of:N", scale=colours, legend={"orient": "bottom", "title": None}),
-        tooltip=[f"{column}:N", "of:N", _tip("number"), _tip("share", ".2%")],
+        colours("of", {"entries": BLUE, "tokens": ORANGE}),
+        tooltip=[f"{column}:N", "of:N", tip("number"), tip("share", ".2%")],
     )
-    return _finished(bars, rows.drop_nans("share"), f"Entries and tokens by {column}")
+    return finished(chart, rows.drop_nans("share"), f"Entries and tokens by {column}")
 
 
 def _lengths(subject: Subject) -> Any:
     alt = _alt()
     length = pl.col("decoded").str.len_chars().fill_null(0).clip(upper_bound=_LONGEST)
-    rows = subject.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
+    rows = subject.method.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
     axis = {
         "labelAngle": 0,
         "labelOverlap": True,
@@ -161,46 +153,12 @@ def _lengths(subject: Subject) -> Any:
         "labelExpr": f"datum.value == {_LONGEST} ? '{_LONGEST}+' : datum.value || '<1'",
     }
     every = list(range(rows["length"][0], rows["length"][-1] + 1)) if len(rows) else []
-    bars = alt.Chart().mark_bar(color=BLUE, cornerRadiusEnd=2)
-    bars = bars.encode(
+    chart = bars().encode(
         alt.X("length:O", scale={"domain": every}, axis=axis, title="characters"),
-        alt.Y("entries:Q", axis=_WHOLE),
-        tooltip=["length:O", _tip("entries")],
+        alt.Y("entries:Q", axis=WHOLE),
+        tooltip=["length:O", tip("entries")],
     )
-    return _finished(bars, rows, "Entries by length")
-
-
-def _reasons(subject: Subject) -> Any:
-    if subject.vocabulary.header["method"] != "trim":
-        raise ConfigError("Only a vocabulary that `trim` made has reasons.")
-    alt, reasons = _alt(), subject.vocabulary.frame.select(reason="reasons").explode("reason")
-    rows = reasons.group_by("reason").agg(entries=pl.len())
-    rows = rows.sort("entries", "reason", descending=[True, False])
-    rows = rows.with_columns(pl.col("reason").map_elements(printable, pl.String))
-    bars = alt.Chart().encode(
-        alt.X("entries:Q", axis=_WHOLE),
-        alt.Y("reason:N", sort=rows["reason"].to_list(), title=None),
-        tooltip=["reason:N", _tip("entries")],
-    )
-    return _finished(bars.mark_bar(color=BLUE, cornerRadiusEnd=2), rows, "Why tokens were kept")
-
-
-def variety(subject: Subject, word: str) -> Any:
-    alt, rows = _alt(), successor_variety(subject.vocabulary, word)
-    rows = rows.with_columns(
-        pl.col("prefix").map_elements(escape, pl.String),
-        mark=pl.when("spike").then(pl.lit("spike")).otherwise(pl.lit("no spike")),
-    )
-    colours = {"domain": ["spike", "no spike"], "range": [ORANGE, BLUE]}
-    axis = {"labelAngle": 0, "labelExpr": "slice(datum.value, -1)", "labelFontSize": 13}
-    bars = alt.Chart().mark_bar(cornerRadiusEnd=2)
-    bars = bars.encode(
-        alt.X("prefix:N", sort=rows["prefix"].to_list(), axis=axis, title="after this letter"),
-        alt.Y("variety:Q", axis=_WHOLE, title="letters that can follow"),
-        alt.Color("mark:N", scale=colours, legend={"orient": "bottom", "title": None}),
-        tooltip=["prefix:N", "variety:Q"],
-    )
-    return _finished(bars, rows, f"Successor variety of {quote(word)}")
+    return finished(chart, rows, "Entries by length")
 
 
 CHARTS: dict[str, Callable[[Subject], Any]] = {
@@ -209,7 +167,6 @@ CHARTS: dict[str, Callable[[Subject], Any]] = {
     "kinds": _kinds,
     "scripts": _scripts,
     "lengths": _lengths,
-    "reasons": _reasons,
 }
 
 
@@ -223,19 +180,6 @@ def _leading(totals: pl.DataFrame, column: str) -> pl.DataFrame:
     return pl.concat([totals.head(_BARS - 1), other])
 
 
-def _finished(chart: Any, rows: pl.DataFrame, title: str) -> Any:
-    data = _alt().InlineData(values=rows.to_dicts())
-    return chart.properties(data=data, title=title, width=WIDTH, height=HEIGHT)
-
-
 def _log_axis(values: pl.Series) -> dict[str, Any]:
     digits = len(str(values.max() or 1))
     return {"values": [10**power for power in range(digits + 1)], "format": "~s"}
-
-
-def _tip(name: str, format: str = ",") -> Any:
-    return _alt().Tooltip(f"{name}:Q", format=format)
-
-
-def _alt() -> Any:
-    return require("altair", "notebook")

@@ -7,14 +7,16 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import as_vocabulary
+from vocabframe.artifacts.outputs import Output
 from vocabframe.artifacts.parquet import write_parquet
 from vocabframe.artifacts.staging import write_file
 from vocabframe.config import FORMAT_VERSION, StrPath
+from vocabframe.corpus.sources import Source
 from vocabframe.display import plural, printable, quote
 from vocabframe.errors import notify
-from vocabframe.inspection.sources import source_changes
+from vocabframe.inspection.manifests import source_changes
 from vocabframe.layout import Columns, number, table
+from vocabframe.methods import as_vocabulary
 from vocabframe.methods.explanation import identities
 
 _ROWS = 8
@@ -30,6 +32,7 @@ class Diff:
     frame: pl.DataFrame  # old_id, new_id, text, old_count, new_count; by new ID, the removed last
     settings: Mapping[str, Mapping[str, Any]]  # each that differs, as {"old": ..., "new": ...}
     sources: pl.DataFrame | None  # path, change; None if the corpora differ and one is not listed
+    _inputs: tuple[Source, ...] = ()
 
     @property
     def added(self) -> pl.DataFrame:
@@ -69,6 +72,7 @@ class Diff:
             "new_vocabulary_id": self.new["vocabulary_id"],
         }
         rows = self.frame.select("old_id", "new_id", "text")
+        Output.file(path).check(self._inputs)
         write_file(path, lambda staged: write_parquet(staged, [rows], header))
 
     def __repr__(self) -> str:
@@ -129,7 +133,8 @@ def diff(old: Vocabulary | StrPath, new: Vocabulary | StrPath) -> Diff:
         for name in sorted({*before, *after})
         if before.get(name) != after.get(name)
     }
-    return Diff(_about(old), _about(new), frame, settings, _sources(old, new))
+    inputs = old._all_inputs + new._all_inputs
+    return Diff(_about(old), _about(new), frame, settings, _sources(old, new), inputs)
 
 
 def _side(vocabulary: Vocabulary, side: str) -> pl.DataFrame:

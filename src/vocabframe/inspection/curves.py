@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from vocabframe.vocabulary import IS_BLANK
-
-_count = pl.col("count")
-NON_BLANK = pl.when(IS_BLANK).then(0).otherwise(_count).cast(pl.UInt64)
+from vocabframe.vocabulary import NON_BLANK
 
 
 def running(ranking: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -18,7 +15,7 @@ def running(ranking: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             "text",
             "count",
             rank=pl.int_range(1, pl.len() + 1) + rank,
-            tokens=_count.cum_sum() + pl.lit(tokens, pl.UInt64),
+            tokens=pl.col("count").cum_sum() + pl.lit(tokens, pl.UInt64),
             non_blank=NON_BLANK.cum_sum() + pl.lit(non_blank, pl.UInt64),
         )
         rank, tokens, non_blank = frame.select("rank", "tokens", "non_blank").row(-1)

@@ -12,46 +12,47 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import as_vocabulary
+from vocabframe.artifacts.outputs import Output
 from vocabframe.artifacts.staging import write_file
 from vocabframe.config import StrPath
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
 from vocabframe.display import RULE, byte_size, escape, plural, printable
 from vocabframe.errors import require
-from vocabframe.inspection.charts import CHARTS, Subject, variety
-from vocabframe.inspection.entries import spelled_bytes
-from vocabframe.layout import number, percent
+from vocabframe.inspection.charts import CHARTS, Subject
+from vocabframe.layout import number
+from vocabframe.methods import method_of
+from vocabframe.methods.base import Method
 
-_TITLES = {"frequency": "Frequency", "harris": "Harris", "trim": "Trimmed"}
-_COLUMNS = ("text", "count", "documents", "kind", "script", "slab", "bytes", "old_id", "reasons")
+_COLUMNS = ("text", "count", "documents", "kind", "script")
 
 
 def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> None:
     """Write the report. The same vocabulary and libraries give the same bytes."""
     require("altair", "notebook")
     converter = require("vl_convert", "notebook")
-    subject = Subject(as_vocabulary(vocabulary))
-    header = subject.vocabulary.header
+    method = method_of(vocabulary)
+    header = method.vocabulary.header
+    Output.file(out).check(method.vocabulary._all_inputs)
     scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
     page = Template(_page_file("report.html")).substitute(
         scripts,
         # Nothing may be fetched, and only these two scripts may run, whatever the entries hold.
         allowed=" ".join(map(_script_hash, scripts.values())),
         style=_page_file("report.css"),
-        title=f"{_TITLES[header['method']]} vocabulary",
+        title=f"{method.title} vocabulary",
         name=_text(header["vocabulary_id"][:12]),
-        origin=_text(_origin(subject.vocabulary)),
+        origin=_text(_origin(method.vocabulary)),
         figures="".join(
             f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
-            for name, value in _figures(subject)
+            for name, value in _figures(method)
         ),
         facts="".join(
             f"<dt>{_text(name)}</dt><dd>{_text(value)}</dd>"
-            for name, value in _facts(subject.vocabulary)
+            for name, value in _facts(method.vocabulary)
         ),
         rule=_text(RULE),
-        charts=_json([chart.to_dict() for chart in _charts(subject)]),
-        entries=_json(_columns(subject.entries)),
+        charts=_json([chart.to_dict() for chart in _charts(method)]),
+        entries=_json(_columns(method)),
     )
     write_file(out, page.encode())
 
@@ -67,26 +68,11 @@ def _origin(vocabulary: Vocabulary) -> str:
     return f"From {plural(len(read), 'source')}: {documents}, {size}{losses}."
 
 
-def _figures(subject: Subject) -> Iterator[tuple[str, str]]:
-    header, entries = subject.vocabulary.header, subject.entries
-    tokens, method = header["total_tokens"], header["method"]
-    yield "entries", number(len(entries))
-    if method == "trim":
-        yield "entries before", number(header.get("original_size"))
-    if not tokens:
-        return
-    yield "tokens in the corpus", number(tokens)
-    if method == "harris":
-        yield "bytes per token", number(spelled_bytes(entries) / tokens)
-    else:
-        yield "of tokens covered", percent(1 - header["excluded_tokens"] / tokens)
-    if method == "frequency":
-        yield "types excluded", number(header["excluded_types"])
-    least: Any = subject.ordinary["count"].min()
-    if method != "frequency" or not least:
-        yield "entries never seen", number(int((subject.ordinary["count"] == 0).sum()))
-    else:
-        yield "count of the rarest entry", f"{least:,}"
+def _figures(method: Method) -> Iterator[tuple[str, str]]:
+    yield "entries", number(len(method.vocabulary))
+    if tokens := method.vocabulary.header["total_tokens"]:
+        yield "tokens in the corpus", number(tokens)
+    yield from method.figures()
 
 
 def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -97,29 +83,18 @@ def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
         yield name, json.dumps(value, ensure_ascii=False)
 
 
-def _charts(subject: Subject) -> Iterator[Any]:
-    header = subject.vocabulary.header
-    kinds = ["reasons"] if header["method"] == "trim" else []
-    kinds += ["rank", "coverage"] if header["total_tokens"] else []
-    kinds += ["lengths", "kinds", "scripts"] if len(subject.ordinary) else []
-    yield from (CHARTS[kind](subject) for kind in kinds)
-    if header["method"] == "harris" and (word := _long_word(subject.vocabulary)):
-        yield variety(subject, word)
+def _charts(method: Method) -> list[Any]:
+    kinds = ["rank", "coverage"] if method.vocabulary.header["total_tokens"] else []
+    kinds += ["lengths", "kinds", "scripts"] if len(method.ordinary) else []
+    subject = Subject(method)
+    return [*method.charts(), *(CHARTS[kind](subject) for kind in kinds)]
 
 
-def _long_word(vocabulary: Vocabulary) -> str | None:
-    """The commonest word that is long enough to have parts."""
-    for counts in vocabulary.counts.batches() if vocabulary.counts else ():
-        if len(found := counts.filter(pl.col("text").str.contains(r"^ \p{Ll}{11,20}$"))):
-            return str(found["text"][0][1:])
-    return None
-
-
-def _columns(entries: pl.DataFrame) -> dict[str, Any]:
+def _columns(method: Method) -> dict[str, Any]:
     """Column by column, and those with few values as codes. The row number is the ID."""
     kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
-    entries, columns = entries.with_columns(kind=kind), dict[str, Any]()
-    for name in (name for name in _COLUMNS if name in entries.columns):
+    entries, columns = method.entries.with_columns(kind=kind), dict[str, Any]()
+    for name in (name for name in (*_COLUMNS, *method.columns) if name in entries.columns):
         column = entries[name]
         if column.dtype.is_numeric():
             # JavaScript would round a number from 2^53 on.
@@ -127,7 +102,7 @@ def _columns(entries: pl.DataFrame) -> dict[str, Any]:
         elif name in ("text", "bytes"):
             columns[name] = {"texts": list(map(escape, column.fill_null("").to_list()))}
         else:
-            column = (column.list.join(", ") if name == "reasons" else column).fill_null("")
+            column = (column.list.join(", ") if column.dtype == pl.List else column).fill_null("")
             names = column.unique().sort().to_list()
             codes = column.cast(pl.Enum(names)).to_physical().to_list()
             columns[name] = {"names": list(map(printable, names)), "codes": codes}

@@ -3,14 +3,14 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary, load, load_counts
-from vocabframe.artifacts.parquet import StoredTable
+from vocabframe.artifacts import Counts, Vocabulary, load_counts
+from vocabframe.artifacts.loading import is_result
+from vocabframe.artifacts.outputs import holds_counts
 from vocabframe.config import (
     REQUIRED_RESERVED,
     CorpusOptions,
@@ -20,18 +20,19 @@ from vocabframe.config import (
     read_config,
 )
 from vocabframe.corpus import CorpusSource
-from vocabframe.errors import ArtifactError, ConfigError, CorpusError
-from vocabframe.inspection.curves import NON_BLANK, running
-from vocabframe.inspection.entries import is_result, spelled_bytes
+from vocabframe.counted import CountKind
+from vocabframe.counting import count_corpus
+from vocabframe.errors import ConfigError, CorpusError
+from vocabframe.inspection.curves import running
 from vocabframe.inspection.ratios import ratio
+from vocabframe.methods import load, method_of
 from vocabframe.methods.frequency.api import count
-from vocabframe.methods.harris.api import count_pretokens, from_counts
-from vocabframe.methods.harris.learning import HarrisConfig
+from vocabframe.methods.harris.method import sweep
+from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.validation import check_known, check_switch, check_whole
+from vocabframe.vocabulary import NON_BLANK, tokens_to_cover
 
-SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
 PERCENTS = (90, 95, 99)  # the least size that covers each is among the default sizes
-LEVEL = 0.01  # compression has levelled off once 1,024 more segments save less than this
 
 
 def sizes(
@@ -58,17 +59,16 @@ def sizes(
     counts = _counted(source, harris, settings) if stored is None else _counts(stored, settings)
     if not counts.total_tokens:
         raise CorpusError("The corpus has no tokens, so no size is better than another.")
+    made, own = {} if config is None else read_config(config), []
     if isinstance(stored, Vocabulary):
-        made = stored.header["config"]
-    else:
-        made = {} if config is None else read_config(config)
-    if "pretoken_rules" in counts.settings:
-        return _sweep(counts, sorted(set(wanted or SEGMENTS)), made)
-    if harris:
-        raise ConfigError("These counts were not made by `harris`. Give the corpus itself.")
-    of_tokenizer = counts.settings.get("scanner") == "tokenizer"
-    reserved = () if of_tokenizer else made.get("reserved", REQUIRED_RESERVED)
-    own = [len(stored)] if isinstance(stored, Vocabulary) and not of_tokenizer else []
+        made, own = dict(stored.header["config"]), [len(stored)]
+        if not harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
+            return swept
+    if harris or counts._counted.kind is CountKind.PRETOKENS:
+        return sweep(counts, wanted, made)
+    reserved = made.get("reserved", REQUIRED_RESERVED)
+    if counts._counted.kind is CountKind.TOKENIZER:
+        reserved, own = (), []
     return _coverage(counts, reserved, wanted, own)
 
 
@@ -81,14 +81,7 @@ def _stored(source: Any) -> Vocabulary | Counts | None:
         return None
     if is_result(Path(source)):
         return load(source)
-    return load_counts(source) if _is_counts_file(source) else None
-
-
-def _is_counts_file(path: StrPath) -> bool:
-    if os.path.isfile(path):
-        with suppress(ArtifactError):
-            return "total_types" in StoredTable(Path(path)).header
-    return False
+    return load_counts(source) if holds_counts(Path(source)) else None
 
 
 def _counts(stored: Vocabulary | Counts, options: Mapping[str, Any]) -> Counts:
@@ -107,7 +100,7 @@ def _counted(source: Any, harris: bool, options: Mapping[str, Any]) -> Counts:
         return count(source, **options)
     if scanning := sorted(given(options).keys() - CorpusOptions.__annotations__.keys()):
         raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
-    return count_pretokens(source, options)
+    return count_corpus(source, PretokenTally(), options)
 
 
 def _coverage(
@@ -131,7 +124,7 @@ def _coverage(
     steps = wanted or [*_round_sizes(largest), *own, largest]
     chosen = size.is_in([min(step, largest) for step in steps])
     for percent in () if wanted else PERCENTS:
-        needed = -(-percent * non_blank // 100)
+        needed = tokens_to_cover(percent / 100, non_blank)
         chosen |= (covered >= needed) & (covered - NON_BLANK < needed)
     ordinary = running(frame.filter(~is_reserved) for frame in counts.batches())
     rows = [frame.filter(chosen) for frame in ordinary]
@@ -150,22 +143,3 @@ def _round_sizes(largest: int) -> Iterator[int]:
     """1, 2 and 5 times the powers of ten, over the three or so below the largest size."""
     first = min(max(int(math.log10(largest)) - 2, 1), 3)
     return (step * 10**power for power in range(first, 12) for step in (1, 2, 5))
-
-
-def _sweep(counts: Counts, numbers: list[int], made: Mapping[str, Any]) -> pl.DataFrame:
-    """(segments, size, tokens, bytes_per_token, saving, levelled), learning once for each row."""
-    rows = []
-    for number in numbers:
-        config = HarrisConfig(number, made.get("method", "guided"), made.get("morphology"))
-        entries = from_counts(counts, config).frame
-        segments, tokens = int((entries["slab"] == "segment").sum()), int(entries["count"].sum())
-        rows.append((segments, len(entries), tokens, spelled_bytes(entries) / tokens))
-        if segments < number:  # the corpus has no more to give
-            break
-    frame = pl.DataFrame(rows, ["segments", "size", "tokens", "bytes_per_token"], orient="row")
-    tokens_left = pl.col("tokens") / pl.col("tokens").shift()
-    return (
-        frame.unique("segments", keep="first", maintain_order=True)
-        .with_columns(saving=1 - tokens_left ** (1024 / pl.col("segments").diff()))
-        .with_columns(levelled=pl.col("saving").shift(-1) < LEVEL)
-    )

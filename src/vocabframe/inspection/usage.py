@@ -11,6 +11,7 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow.compute as pc
 
+from vocabframe.codec import Codec, kinds_of
 from vocabframe.config import RunConfig, ScanConfig
 from vocabframe.corpus import Batch, Corpus
 from vocabframe.engine.budget import Budget, size_of
@@ -20,9 +21,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.store import CountStore, compact
 from vocabframe.engine.threads import in_threads
 from vocabframe.hashing import buffers
-from vocabframe.inspection.encoders import Encoder
-from vocabframe.inspection.entries import kinds_of
-from vocabframe.progress import Progress
+from vocabframe.progress import progress
 from vocabframe.scripts import COMMON, scripts_of
 
 SUMS = (
@@ -47,19 +46,19 @@ class Usage:
     missing_types: int
 
 
-def measure(corpus: Corpus, encoder: Encoder, rare_below: int, run: RunConfig) -> Usage:
+def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig) -> Usage:
     budget = Budget.of(run)
-    ordinary = encoder.entries.filter(~pl.col("reserved")).select("id")
+    ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
     sums, used, missing = [], [], CountStore(budget)
     counts = pl.DataFrame(schema={"id": pl.UInt32, "count": pl.UInt64})
     unfinished = pl.DataFrame(schema={"source": pl.UInt32, **counts.schema})
 
-    with Progress(corpus.size, shown=run.progress) as progress:
-        batches = _with_sources(corpus, corpus.batches(encoder.cut, progress.advance))
-        counted = in_threads(lambda pair: _chunks(encoder, *pair), batches, budget.threads)
+    with progress(corpus.size, shown=run.progress) as advance:
+        batches = _with_sources(corpus, corpus.batches(codec.cut, advance))
+        counted = in_threads(lambda pair: _chunks(codec, *pair), batches, budget.threads)
         for window in _windows(counted, min(_WINDOW, budget.size // 2)):
             uses = []
-            for part in in_threads(lambda s: _tally(encoder, s), _slices(window), budget.threads):
+            for part in in_threads(lambda s: _tally(codec, s), _slices(window), budget.threads):
                 sums.append(part.sums)
                 uses.append(part.uses)
                 missing.add(part.missing)
@@ -89,9 +88,9 @@ def _with_sources(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[tuple[Ba
         yield batch, (np.searchsorted(starts, documents, "right") - 1).astype(np.uint32)
 
 
-def _chunks(encoder: Encoder, batch: Batch, sources: _Sources) -> pl.DataFrame:
+def _chunks(codec: Codec, batch: Batch, sources: _Sources) -> pl.DataFrame:
     """(source, text, count)"""
-    runs, offsets = cut_runs(batch, encoder.chunking)
+    runs, offsets = cut_runs(batch, codec.chunking)
     if sources[0] == sources[-1]:
         return count_texts(runs).select(pl.lit(sources[0], pl.UInt32).alias("source"), pl.all())
     coded = pc.dictionary_encode(runs)
@@ -136,12 +135,12 @@ class _Part:
     missing: pl.DataFrame  # text, count
 
 
-def _tally(encoder: Encoder, distinct: pl.DataFrame) -> _Part:
+def _tally(codec: Codec, distinct: pl.DataFrame) -> _Part:
     numbered = distinct.with_row_index("chunk")
     chunks = numbered.select("chunk", "text")
     places = numbered.drop("text").explode("source", "count")
-    tokens = encoder.tokens(chunks)
-    each = _total([_token_sums(encoder, tokens), *_text_sums(chunks)], "chunk", "script")
+    tokens = codec.tokens(chunks)
+    each = _total([_token_sums(codec, tokens), *_text_sums(chunks)], "chunk", "script")
     sums = each.join(places, on="chunk").select(
         "source", "script", pl.col(SUMS).cast(pl.Int64) * _count.cast(pl.Int64)
     )
@@ -154,23 +153,21 @@ def _tally(encoder: Encoder, distinct: pl.DataFrame) -> _Part:
     )
 
 
-def _token_sums(encoder: Encoder, tokens: pl.DataFrame) -> pl.DataFrame:
+def _token_sums(codec: Codec, tokens: pl.DataFrame) -> pl.DataFrame:
     """A token is of the kind and script of its entry, or else of the text that is missing."""
     lacks, id = pl.col("missing").is_not_null(), pl.col("id")
-    known = tokens.filter(~lacks).join(encoder.entries.select("id", "kind", "script"), on="id")
+    known = tokens.filter(~lacks).join(codec.entries.select("id", "kind", "script"), on="id")
     lacking = tokens.filter(lacks)
     texts = lacking["missing"]
     lacking = lacking.with_columns(kind=kinds_of(texts), script=scripts_of(texts))
-    unknown, word = id.eq_missing(encoder.unk_id), pl.col("kind").eq_missing("word")
+    unknown, word = id.eq_missing(codec.unk_id), pl.col("kind").eq_missing("word")
     flags = {
         "tokens": pl.lit(True),
         "word_tokens": word,
         "unknown_tokens": unknown,
         "unknown_word_tokens": unknown & word,
         "fallback_tokens": lacks & ~unknown,
-        "single_byte_tokens": id.is_in(
-            pl.Series(list(encoder.byte_ids), dtype=pl.UInt32).implode()
-        ),
+        "single_byte_tokens": id.is_in(pl.Series(list(codec.byte_ids), dtype=pl.UInt32).implode()),
     }
     return pl.concat([known, lacking]).select(
         "chunk",

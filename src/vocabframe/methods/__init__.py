@@ -1,1 +1,53 @@
-"""The ways of choosing entries, a folder each."""
+"""The ways of choosing entries: a folder each, and the one table that names them."""
+
+import importlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vocabframe.artifacts import Vocabulary, loading
+from vocabframe.artifacts.parquet import damaged
+from vocabframe.config import StrPath
+from vocabframe.errors import ArtifactError
+from vocabframe.forks import safely
+from vocabframe.methods.base import Method
+
+# By the name that a result stores. Each is the class of that name in `method.py` of its folder.
+METHODS = {"frequency": "Frequency", "harris": "Harris", "trim": "Trim"}
+
+
+def method_named(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise ArtifactError(
+            f"it was made by the method {name!r}, and this release knows only "
+            f"{', '.join(METHODS)}. Upgrade vocabframe."
+        )
+    method: type[Method] = getattr(
+        importlib.import_module(f"{__name__}.{name}.method"), METHODS[name]
+    )
+    return method
+
+
+def method_of(vocabulary: Vocabulary | StrPath) -> Method:
+    vocabulary = as_vocabulary(vocabulary)
+    return method_named(vocabulary._header["method"])(vocabulary)
+
+
+def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:
+    return vocabulary if isinstance(vocabulary, Vocabulary) else safely(load, vocabulary)
+
+
+def load(path: StrPath) -> Vocabulary:
+    """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone."""
+    path = Path(path)
+    return checked(loading.read_result(path, columns_of), path)
+
+
+def columns_of(name: str) -> Mapping[str, Any]:
+    return method_named(name).columns
+
+
+def checked(vocabulary: Vocabulary, path: Path) -> Vocabulary:
+    if problem := next(method_of(vocabulary).problems(), None):
+        raise damaged(path / "vocabulary.json" if path.is_dir() else path, problem)
+    return vocabulary

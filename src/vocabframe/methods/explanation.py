@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vocabframe.artifacts import Vocabulary
+from vocabframe.display import quote
+from vocabframe.layout import aligned
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +27,19 @@ def identities(vocabulary: Vocabulary) -> dict[str, Any]:
     return {name: header[name] for name in ("corpus_id", "config_id", "vocabulary_id")}
 
 
-def aligned(facts: Mapping[str, Any]) -> list[str]:
-    """Indented lines of name and value."""
-    shown = {name: f"{v:,}" if type(v) is int else v for name, v in facts.items() if v is not None}
-    return [f"  {name:<14} {value}" for name, value in shown.items()]
+def told(vocabulary: Vocabulary, facts: dict[str, Any], verdict: str) -> Explanation:
+    facts |= identities(vocabulary)
+    said = ("id", "text", "reserved", "status", "cut_by")
+    details = aligned({name: value for name, value in facts.items() if name not in said})
+    return Explanation(facts, "\n".join([f"{quote(facts['text'], 1000)} {verdict}.", *details]))
+
+
+def comes_before(
+    first: dict[str, Any], second: dict[str, Any], rule: str, why: str, **facts: Any
+) -> Explanation:
+    def named(placed: dict[str, Any]) -> str:
+        place = "excluded" if placed["id"] is None else f"ID {placed['id']}"
+        return f"{quote(placed['text'])} ({place})"
+
+    text = f"{named(first)} comes before {named(second)}: {why}."
+    return Explanation({"first": first, "second": second, "rule": rule, **facts}, text)

@@ -83,11 +83,35 @@ class Checkpoint:
             return shape()
         try:
             content = json.loads(read_text(self.path(name)))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ConfigError(f"{self.name}: {name} is not valid JSON ({error}).") from None
         if not isinstance(content, shape):
             raise ConfigError(f"{self.name}: {name} should hold a JSON {shape.__name__}.")
         return content
+
+    def declared_tokens(self) -> list[dict[str, Any]]:
+        """The added tokens in transformers' own files, in `tokenizer.json`'s form."""
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "special"), False)
+        try:
+            tokens = self.json("tokenizer_config.json").get("added_tokens_decoder") or {
+                token_id: {"content": token}
+                for token, token_id in self.json("added_tokens.json").items()
+            }
+            return [
+                {"id": int(key), "content": tokens[key]["content"], "normalized": True}
+                | flags
+                | {
+                    name: tokens[key][name]
+                    for name in (*flags, "normalized")
+                    if name in tokens[key]
+                }
+                for key in sorted(tokens, key=int)
+            ]
+        except (KeyError, TypeError, ValueError):
+            raise ConfigError(
+                f"{self.name}: the added tokens in tokenizer_config.json or added_tokens.json "
+                "are malformed. Each needs a numeric ID and its content."
+            ) from None
 
 
 def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:

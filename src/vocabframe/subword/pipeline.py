@@ -30,6 +30,18 @@ def steps(stage: Step | None) -> list[Step]:
     return [stage]
 
 
+def check_shape(document: Any) -> None:
+    """Raise ValueError unless the parts of a tokenizer.json that we read are objects."""
+    if not isinstance(document, dict):
+        raise ValueError("it is no JSON object")
+    parts = [document.get("model"), *(document.get("added_tokens") or [])]
+    for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder", "padding"):
+        parts += steps(document.get(stage))
+    for part in parts:
+        if not isinstance(part, dict):
+            raise ValueError(f"{str(part)[:40]} stands where an object should")
+
+
 def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str]) -> bool:
     """Whether cutting before each U+0020 that follows a non-blank leaves the tokens the same.
 

@@ -1,15 +1,17 @@
-"""A Hugging Face tokenizer, as the facts that counting and trimming need."""
+"""The one wrapper of a Hugging Face tokenizer."""
 
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.config import StrPath
@@ -17,21 +19,16 @@ from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError
 from vocabframe.subword import exact_json
 from vocabframe.subword.locating import Checkpoint, open_checkpoint, read_text
-from vocabframe.subword.pipeline import cuts_at_spaces, drops_blanks, steps
-
-# Byte-level BPE spells a visible Latin-1 byte as itself, and the others from U+0100 upwards.
-_INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-BYTE_OF_CHARACTER = {chr(byte): byte for byte in range(256) if byte not in _INVISIBLE} | {
-    chr(0x100 + place): byte for place, byte in enumerate(_INVISIBLE)
-}
-_FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+from vocabframe.subword.pipeline import check_shape, cuts_at_spaces, drops_blanks, steps
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES, whole
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TokenizerSpec:
-    """A tokenizer. Make one with `load_tokenizer` or `TokenizerSpec.from_json`."""
+    """A tokenizer. Make one with `TokenizerSpec.load` or `TokenizerSpec.from_json`."""
 
     text: str  # of tokenizer.json
+    document: Mapping[str, Any]  # the same, parsed
     tokenizer: Tokenizer  # with truncation, padding and dropout switched off
     checkpoint: Checkpoint | None = None
 
@@ -39,6 +36,9 @@ class TokenizerSpec:
     def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> TokenizerSpec:
         """Read the text of a `tokenizer.json`."""
         try:
+            # The library also takes lists for objects, which nothing else reads as it does.
+            document = exact_json.loads(text)
+            check_shape(document)
             tokenizer = Tokenizer.from_str(text)
         except (KeyboardInterrupt, SystemExit):
             raise
@@ -51,21 +51,31 @@ class TokenizerSpec:
         tokenizer.no_padding()
         if getattr(tokenizer.model, "dropout", None):
             tokenizer.model.dropout = None
-        return cls(text, tokenizer, checkpoint)
+        return cls(text, document, tokenizer, checkpoint)
+
+    @classmethod
+    def load(cls, source: StrPath, revision: str | None = None) -> TokenizerSpec:
+        """Load a tokenizer from a name on the hub, a folder or a `tokenizer.json`."""
+        checkpoint = open_checkpoint(source, revision)
+        spec = cls.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
+        late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
+        if not late:
+            return spec
+        # transformers appends these on loading, and the model has rows for them.
+        added = [*spec.document.get("added_tokens", []), *late]
+        return cls.from_json(exact_json.dumps({**spec.document, "added_tokens": added}), checkpoint)
+
+    def with_markers_as_text(self) -> TokenizerSpec:
+        """A copy to which a special token's spelling is just text, which no file can say."""
+        return _revived(self.text, self.checkpoint, True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_json, (self.text, self.checkpoint)
+        return _revived, (self.text, self.checkpoint, self.tokenizer.encode_special_tokens)
 
     @cached_property
     def tokenizer_id(self) -> str:
         """The SHA-256 of `tokenizer.json`, which ties saved counts to it."""
         return hashlib.sha256(self.text.encode()).hexdigest()
-
-    @cached_property
-    def document(self) -> Mapping[str, Any]:
-        """`tokenizer.json`, parsed."""
-        document: Mapping[str, Any] = exact_json.loads(self.text)
-        return document
 
     @property
     def model_type(self) -> str:
@@ -133,7 +143,7 @@ class TokenizerSpec:
                 for suffix in ("", self.suffix)
             ]
         if self.document["model"].get("byte_fallback"):
-            tokens += [f"<0x{byte:02X}>" for byte in range(256)]
+            tokens += FALLBACK_BYTES
         return frozenset(self.token_to_id[token] for token in tokens if token in self.token_to_id)
 
     @cached_property
@@ -179,6 +189,12 @@ class TokenizerSpec:
             ) from None
         return [encoding.ids for encoding in encodings]
 
+    def encode_flat(self, texts: list[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        """The IDs of all the texts, and where each text's begin and the last one's end."""
+        rows = self.encode_all(texts)
+        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+        return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets
+
     @cached_property
     def _input_steps(self) -> list[Mapping[str, Any]]:
         return steps(self.document.get("normalizer")) + steps(self.document.get("pre_tokenizer"))
@@ -193,50 +209,20 @@ class TokenizerSpec:
         return " "
 
     def _decode(self, token: str, token_id: int) -> str | None:
-        if token_id in self.byte_ids and (byte := _FALLBACK_BYTE.fullmatch(token)):
-            return chr(int(byte[1], 16)) if byte[1] < "80" else None
+        if token_id in self.byte_ids and token in FALLBACK_BYTES:
+            return whole(bytes([FALLBACK_BYTES.index(token)]))
         if token_id in self.added_ids and token_id not in self.byte_ids:
             return token
         token = token.removeprefix(self.prefix) or token
         token = token.removesuffix(self.suffix) or token
         if not self.byte_level:
             return token.replace(self._space_mark, " ")
-        try:
-            return bytes(map(BYTE_OF_CHARACTER.__getitem__, token)).decode()
-        except KeyError:
+        if not BYTE_OF_CHARACTER.keys() >= set(token):
             return token
-        except UnicodeDecodeError:
-            return None
+        return whole(bytes(map(BYTE_OF_CHARACTER.__getitem__, token)))
 
 
-def load_tokenizer(source: StrPath, revision: str | None = None) -> TokenizerSpec:
-    """Load a tokenizer from a name on the hub, a folder or a `tokenizer.json`."""
-    checkpoint = open_checkpoint(source, revision)
-    spec = TokenizerSpec.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
-    late = [token for token in _declared(checkpoint) if token["content"] not in spec.token_to_id]
-    if not late:
-        return spec
-    # transformers appends these on loading, and the model has rows for them.
-    document = {**spec.document, "added_tokens": [*spec.document.get("added_tokens", []), *late]}
-    return TokenizerSpec.from_json(exact_json.dumps(document), checkpoint)
-
-
-def _declared(checkpoint: Checkpoint) -> list[dict[str, Any]]:
-    """The added tokens that transformers' own files list, as `tokenizer.json` would list them."""
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "special"), False)
-    try:
-        tokens = checkpoint.json("tokenizer_config.json").get("added_tokens_decoder") or {
-            token_id: {"content": token}
-            for token, token_id in checkpoint.json("added_tokens.json").items()
-        }
-        return [
-            {"id": int(key), "content": tokens[key]["content"], "normalized": True}
-            | flags
-            | {name: tokens[key][name] for name in (*flags, "normalized") if name in tokens[key]}
-            for key in sorted(tokens, key=int)
-        ]
-    except (KeyError, TypeError, ValueError):
-        raise ConfigError(
-            f"{checkpoint.name}: the added tokens in tokenizer_config.json or added_tokens.json "
-            "are malformed. Each needs a numeric ID and its content."
-        ) from None
+def _revived(text: str, checkpoint: Checkpoint | None, markers_as_text: bool) -> TokenizerSpec:
+    spec = TokenizerSpec.from_json(text, checkpoint)
+    spec.tokenizer.encode_special_tokens = markers_as_text
+    return spec

@@ -1,15 +1,13 @@
 """Count any Hugging Face tokenizer's tokens over a corpus."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vocabframe import scan
 from vocabframe.artifacts import Counts
-from vocabframe.config import ScanConfig
+from vocabframe.codec import kinds_of
 from vocabframe.corpus import Batch
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally
@@ -49,9 +47,8 @@ class TokenTally(Tally):
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         totals = np.zeros(len(self._tokens), np.uint64)
         for part in in_slices(_joined(chunks, self.spec.drops_blanks) if self.cut else chunks):
-            rows = self.spec.encode_all(part["text"].to_list())
-            ids = np.fromiter(chain.from_iterable(rows), np.intp)
-            np.add.at(totals, ids, part["count"].to_numpy().repeat(list(map(len, rows))))
+            ids, offsets = self.spec.encode_flat(part["text"].to_list())
+            np.add.at(totals, ids, part["count"].to_numpy().repeat(np.diff(offsets)))
         return self._spelled(totals)
 
     def kind(self) -> pl.Expr:
@@ -66,7 +63,7 @@ def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
     """Counts by token ID. They are refused unless this very tokenizer made them."""
     if counts is None:
         return {}
-    if counts.settings.get("tokenizer_id") != spec.tokenizer_id:
+    if counts._counted.rules.get("tokenizer_id") != spec.tokenizer_id:
         raise ConfigError("The counts were not made with this tokenizer. Give the corpus instead.")
     return {spec.token_to_id[text]: n for text, n in counts.frame.select("text", "count").rows()}
 
@@ -74,8 +71,7 @@ def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
 def token_kind(spec: TokenizerSpec) -> pl.Expr:
     """The scanner's kind for the token in `text`; null if it is special or part of a character."""
     ids = [i for i, text in spec.decoded.items() if text and i not in spec.special_ids]
-    decoded = pl.DataFrame({"text": [spec.decoded[i] for i in ids]}, {"text": pl.String})
-    kinds = decoded.select(scan.kind(ScanConfig())).to_series()
+    kinds = kinds_of(pl.Series([spec.decoded[i] for i in ids], dtype=pl.String))
     tokens = pl.Series([spec.id_to_token[i] for i in ids], dtype=pl.String)
     return pl.col("text").replace_strict(tokens, kinds, default=None, return_dtype=pl.String)
 

@@ -1,17 +1,16 @@
 """Vocabularies by frequency: `build`, `count` and `token_records`."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Counts, Vocabulary, load_counts, make_vocabulary
-from vocabframe.artifacts.counts import differences, merge
-from vocabframe.artifacts.loading import as_vocabulary
+from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts.merging import differences
+from vocabframe.artifacts.outputs import Output, files_named
+from vocabframe.artifacts.result import saved
 from vocabframe.config import (
-    SCANNERS,
     BuildOptions,
     ReadConfig,
     RunConfig,
@@ -23,21 +22,26 @@ from vocabframe.config import (
     read_config,
 )
 from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counting import count_corpus, count_token_records
+from vocabframe.counted import Counted, CountKind
+from vocabframe.counting import AnyCounts, count_corpus, count_token_records, merge_files
 from vocabframe.display import plural, quote
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, notify
+from vocabframe.methods import as_vocabulary, method_of
+from vocabframe.methods.frequency.choosing import from_counts
+from vocabframe.methods.frequency.method import Frequency
 from vocabframe.validation import check_known, check_switch
-from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries
 
 
 def build(
     source: CorpusSource | None = None,
     *,
     records: StrPath | pl.DataFrame | pl.LazyFrame | None = None,
-    counts: Counts | StrPath | Sequence[Counts | StrPath] | None = None,
+    counts: AnyCounts | None = None,
     extend: Vocabulary | StrPath | None = None,
     config: StrPath | None = None,
+    out: StrPath | None = None,
+    force: bool = False,
     **options: Unpack[BuildOptions],
 ) -> Vocabulary:
     """Build a vocabulary from one of: a corpus, token `records`, or `counts` made earlier.
@@ -58,19 +62,21 @@ def build(
     if parent is not None:
         _check_parent(parent, choice)
     documents = _wants_documents(settings)
+    output = Output.folder(out, force, inputs=files_named(config, records))
+    output.check()
 
     if counts is not None:
-        counted = _merged(counts, settings, documents)
+        counted = _merged(counts, settings, documents, output)
     elif records is not None:
         counted = _of_records(records, settings, documents)
     else:
         tally = ScanTally(ScanConfig.pick(settings), documents)
-        if parent is not None and parent.header["config"]["scanner"] != "records":
-            _check_scanner(parent.header["config"], tally.counted.rules, "The vocabulary to extend")
-        counted = count_corpus(open_corpus(source, settings), tally, RunConfig.pick(settings))
+        if parent is not None and (made := Frequency(parent).counted).kind is CountKind.SCANNED:
+            _check_scanner(made, tally.counted.rules, "The vocabulary to extend")
+        counted = count_corpus(source, tally, settings, output)
     vocabulary = from_counts(counted, choice, parent)
     _tell(vocabulary, parent)
-    return vocabulary
+    return saved(vocabulary, output)
 
 
 def count(
@@ -78,12 +84,17 @@ def count(
     *,
     documents: bool | None = None,
     config: StrPath | None = None,
+    out: StrPath | None = None,
     **options: Unpack[ScanOptions],
 ) -> Counts:
     """Count every type in a corpus, and with `documents` the documents that hold each."""
     settings = _settings(config, options, ScanOptions) | given({"documents": documents})
     tally = ScanTally(ScanConfig.pick(settings), _wants_documents(settings))
-    return count_corpus(open_corpus(source, settings), tally, RunConfig.pick(settings))
+    output = Output.file(out, renews=True, inputs=files_named(config))
+    counts = count_corpus(source, tally, settings, output)
+    if out is not None:
+        counts.save(out)
+    return counts
 
 
 def token_records(
@@ -91,36 +102,12 @@ def token_records(
 ) -> pl.DataFrame:
     """Every token of a corpus in manifest order: (document, position, text, kind)."""
     settings = _settings(None, options, ScanOptions)
+    if "count_field" in settings:
+        raise ConfigError("Token records have a row for each token. Leave out count_field.")
     corpus, config = open_corpus(source, settings), ScanConfig.pick(settings)
     frames = [batch.frame() for batch in corpus.batches(ScanTally(config).cut)]
     corpus.manifest()
     return scan.scan(pl.concat(frames), config) if frames else scan.RECORD_SCHEMA.to_frame()
-
-
-def from_counts(
-    counts: Counts, choice: VocabularyConfig, parent: Vocabulary | None = None
-) -> Vocabulary:
-    entries = choose_entries(
-        counts.batches(),
-        choice,
-        documents=counts.total_documents,
-        parent=None if parent is None else parent.frame,
-    )
-    config, header = dict(counts.settings) | choice.as_json(), dict[str, Any]()
-    if counts.settings.get("documents"):
-        header["total_documents"] = counts.total_documents
-    if parent is not None:
-        config["extend"] = parent.header["vocabulary_id"]
-        header["parent"] = {"vocabulary_id": config["extend"], "size": len(parent)}
-    return make_vocabulary(
-        "frequency",
-        entries,
-        config=config,
-        ordering=ORDERING if parent is None else EXTENDED_ORDERING,
-        max_size=choice.max_size,
-        counts=counts,
-        header=header,
-    )
 
 
 def _settings(config: StrPath | None, options: Mapping[str, Any], known: type) -> dict[str, Any]:
@@ -136,25 +123,16 @@ def _wants_documents(settings: Mapping[str, Any]) -> bool:
     return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
 
 
-def _merged(
-    counts: Counts | StrPath | Sequence[Counts | StrPath],
-    settings: Mapping[str, Any],
-    documents: bool,
-) -> Counts:
-    items = [counts] if isinstance(counts, Counts | str | os.PathLike) else list(counts)
-    if not items:
-        raise ConfigError("The list of counts is empty. Give one or more.")
-    names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
-    parts = [item if isinstance(item, Counts) else load_counts(item) for item in items]
-    for part, name in zip(parts, names, strict=True):
-        if part.settings.get("scanner") not in (*SCANNERS, "records"):
-            raise ConfigError(f"{name} is from Harris or a trim. Use `vocabframe count` instead.")
-        if documents and not part.settings.get("documents"):
+def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
+    def check(part: Counts, name: str) -> None:
+        out.check(part._inputs)
+        if part._counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
+            raise ConfigError(f"{name} is from a subword method. Use `vocabframe count` instead.")
+        if documents and not part._counted.documents:
             raise ConfigError(f"{name} has no document counts. Count again with --documents.")
-        if part.settings["scanner"] != "records":
-            asked = ScanConfig.pick({**part.settings, **settings}).as_json()
-            _check_scanner(part.settings, asked, name)
-    return merge(parts, names, RunConfig.pick(settings))
+        _check_scanner(part._counted, settings, name)
+
+    return merge_files(counts, RunConfig.pick(settings), check)
 
 
 def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> Counts:
@@ -170,8 +148,12 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
     return count_token_records(records, config.drop_kind, documents, RunConfig.pick(settings))
 
 
-def _check_scanner(made: Mapping[str, Any], asked: Mapping[str, Any], name: str) -> None:
-    made, asked = ({key: side.get(key) for key in ScanConfig.names()} for side in (made, asked))
+def _check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
+    """Records were counted as they stood, which no option but `drop_kind` can have changed."""
+    rules = dict(counted.rules)
+    if counted.kind is CountKind.RECORDS:
+        del rules["scanner"]
+    made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
     if changes := differences(made, asked):
         raise ConfigError(
             f"{name} was made under different scanner settings than these ({changes}). "
@@ -180,10 +162,10 @@ def _check_scanner(made: Mapping[str, Any], asked: Mapping[str, Any], name: str)
 
 
 def _inherited(parent: Vocabulary) -> dict[str, Any]:
-    if parent.header["method"] != "frequency":
+    if not isinstance(method := method_of(parent), Frequency):
         raise ConfigError("Only a vocabulary that `build` made can be extended.")
     config = parent.header["config"]
-    scanning = ["drop_kind"] if config["scanner"] == "records" else ScanConfig.names()
+    scanning = ["drop_kind"] if method.counted.kind is CountKind.RECORDS else ScanConfig.names()
     return given({name: config.get(name) for name in ["reserved", *scanning]})
 
 

@@ -7,42 +7,29 @@ import polars as pl
 from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
 from vocabframe.config import ScanConfig, VocabularyConfig
+from vocabframe.counted import Counted, CountKind
 from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError
-from vocabframe.methods.explanation import Explanation, aligned, identities
+from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.vocabulary import limits
 
 
-def explain_entry(vocabulary: Vocabulary, id: int) -> Explanation:
-    entry = vocabulary.frame.row(id, named=True)
-    role = "a reserved entry" if entry["reserved"] else "an ordinary entry"
-    if not entry["reserved"] and id < _fixed(vocabulary):
-        role += ", kept in place from the vocabulary that was extended"
-    return _told(vocabulary, entry | {"status": "entry"}, f"has ID {id}, {role}")
-
-
 def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
-    if text in vocabulary.token_to_id:
-        return explain_entry(vocabulary, vocabulary.token_to_id[text])
+    """For a text that is no entry."""
     found = _counted(vocabulary, text)
     if found is None:
         facts = {"id": None, "text": text, "count": 0, "status": "absent"}
-        return _told(vocabulary, facts, _why_absent(vocabulary, text))
+        return told(vocabulary, facts, _why_absent(vocabulary, text))
     cut_by, why = _cut(vocabulary, found)
     facts = {"id": None, **found, "status": "excluded", "cut_by": cut_by}
-    return _told(vocabulary, facts, f"is excluded by {cut_by}: {why}")
+    return told(vocabulary, facts, f"is excluded by {cut_by}: {why}")
 
 
 def explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
-    if one == other:
-        raise ConfigError(f"Both tokens are {quote(one)}. Give two different ones.")
     first, second = sorted((_placed(vocabulary, text) for text in (one, other)), key=_standing)
     a, b = first["text"], second["text"]
-    fixed = _fixed(vocabulary)
     facts: dict[str, Any] = {}
-    if vocabulary.header["method"] != "frequency":
-        rule, why = "ordering", f"the order is: {vocabulary.header['ordering']}"
-    elif first["id"] is not None and first["id"] < fixed:
+    if first["id"] is not None and first["id"] < fixed_entries(vocabulary):
         rule = "reserved" if first["reserved"] else "parent"
         why = "reserved entries come first, as the config lists them"
         why = why if first["reserved"] else "the extended vocabulary's entries keep their IDs"
@@ -64,18 +51,10 @@ def explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
             f"{points[0]} {quote(a[at])} is below " if points[0] else "the first has ended, before "
         )
         why += f"{points[1]} {quote(b[at])}"
-    text = f"{_named(first)} comes before {_named(second)}: {why}."
-    return Explanation({"first": first, "second": second, "rule": rule, **facts}, text)
+    return comes_before(first, second, rule, why, **facts)
 
 
-def _told(vocabulary: Vocabulary, facts: dict[str, Any], verdict: str) -> Explanation:
-    facts |= identities(vocabulary)
-    said = ("id", "text", "reserved", "status", "cut_by")
-    details = aligned({name: value for name, value in facts.items() if name not in said})
-    return Explanation(facts, "\n".join([f"{quote(facts['text'], 1000)} {verdict}.", *details]))
-
-
-def _fixed(vocabulary: Vocabulary) -> int:
+def fixed_entries(vocabulary: Vocabulary) -> int:
     """How many entries stand where they do whatever their counts."""
     header = vocabulary.header
     return int(header.get("parent", {}).get("size", len(header["config"].get("reserved", ()))))
@@ -108,7 +87,7 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
     if len(vocabulary) < config.max_size:
         return "coverage", f"the entries already cover {config.coverage} of the non-blank tokens"
     last, why = vocabulary.frame.row(-1, named=True), f"all {config.max_size:,} places are taken"
-    if len(vocabulary) > _fixed(vocabulary):
+    if len(vocabulary) > fixed_entries(vocabulary):
         why += f", the last by {quote(last['text'])} with a count of {last['count']:,}"
         why += ", which wins the tie by its text" if last["count"] == found["count"] else ""
     return "max_size", why
@@ -116,7 +95,7 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
 
 def _why_absent(vocabulary: Vocabulary, text: str) -> str:
     settings = vocabulary.header["config"]
-    if settings["scanner"] != "records":
+    if Counted.from_json(settings).kind is CountKind.SCANNED:
         config = ScanConfig.pick(settings)
         whole = ScanConfig.pick({**settings, "drop_kind": ()})
         records = scan.scan(pl.DataFrame({"document": [0], "text": [text]}), whole)
@@ -131,8 +110,6 @@ def _why_absent(vocabulary: Vocabulary, text: str) -> str:
 def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
     if text in vocabulary.token_to_id:
         return vocabulary.frame.row(vocabulary.token_to_id[text], named=True)
-    if vocabulary.header["method"] != "frequency":
-        raise ConfigError(f"{quote(text)} is no entry, so it has no place. Explain it alone.")
     if (found := _counted(vocabulary, text)) is None:
         raise ConfigError(f"{quote(text)} {_why_absent(vocabulary, text)}, so it has no place.")
     return {"id": None, **found}
@@ -140,8 +117,3 @@ def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
 
 def _standing(placed: dict[str, Any]) -> tuple[int, int]:
     return (1, placed["rank"]) if placed["id"] is None else (0, placed["id"])
-
-
-def _named(placed: dict[str, Any]) -> str:
-    place = "excluded" if placed["id"] is None else f"ID {placed['id']}"
-    return f"{quote(placed['text'])} ({place})"

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts.result import Vocabulary, file_bytes, scan_config
+from vocabframe.artifacts.result import Vocabulary
 from vocabframe.config import ScanConfig
 from vocabframe.display import quote
 from vocabframe.errors import ArtifactError
@@ -27,11 +27,8 @@ _KIND_PATTERNS = {
 _PROBE = "It's 1,5 kg—x²½ ‿ _a_b\u00a0c\n^d$ é e\u0301 ΟΔΟΣ ß İ 山川 ٣ Ⅷ a\u200db 👍🏽\tend.\r\n"
 
 
-def tokenizer_json(vocabulary: Vocabulary) -> str:
-    """Harris and trimmed vocabularies already have theirs."""
-    if vocabulary.header["method"] != "frequency":
-        return file_bytes(vocabulary, "tokenizer.json").decode()
-    config, frame = scan_config(vocabulary), vocabulary.frame
+def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
+    frame = vocabulary.frame
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     spec = {
         "version": "1.0",

@@ -1,23 +1,23 @@
 """Vocabularies by morphemes: `harris`."""
 
 import hashlib
-from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Unpack
 
 import polars as pl
 
 from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
-from vocabframe.config import CorpusOptions, RunConfig
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.artifacts.outputs import Output
+from vocabframe.artifacts.result import saved
+from vocabframe.config import CorpusOptions, StrPath
+from vocabframe.corpus import CorpusSource
+from vocabframe.counted import Counted, CountKind
 from vocabframe.counting import count_corpus
-from vocabframe.display import plural, quote
+from vocabframe.display import plural
 from vocabframe.errors import ConfigError, notify
-from vocabframe.methods.harris import slabs, unigram, variety
-from vocabframe.methods.harris.evidence import word_of
+from vocabframe.methods.harris import slabs, unigram
 from vocabframe.methods.harris.learning import HarrisConfig, learn
-from vocabframe.methods.harris.sample import sample, words_in
 from vocabframe.subword import pretokens
-from vocabframe.validation import check_known, check_texts
+from vocabframe.validation import check_known
 
 
 def harris(
@@ -26,6 +26,8 @@ def harris(
     segments: int = 8192,
     method: str = "guided",
     morphology: float | None = None,
+    out: StrPath | None = None,
+    force: bool = False,
     **options: Unpack[CorpusOptions],
 ) -> Vocabulary:
     """Learn 256 bytes, `segments` morpheme-shaped segments and BOS from a corpus.
@@ -35,18 +37,15 @@ def harris(
     """
     config = HarrisConfig(segments, method, morphology)
     check_known(options, CorpusOptions.__annotations__)
-    counts = source if isinstance(source, Counts) else count_pretokens(source, options)
-    return from_counts(counts, config)
-
-
-def count_pretokens(source: CorpusSource | None, options: Mapping[str, Any]) -> Counts:
-    return count_corpus(
-        open_corpus(source, options), pretokens.PretokenTally(), RunConfig.pick(options)
-    )
+    output = Output.folder(out, force, unigram.FILES)
+    if not isinstance(source, Counts):
+        source = count_corpus(source, pretokens.PretokenTally(), options, output)
+    output.check(source._inputs)
+    return saved(from_counts(source, config), output)
 
 
 def from_counts(counts: Counts, config: HarrisConfig) -> Vocabulary:
-    _check_rules(counts.settings)
+    check_rules(counts._counted)
     if not counts.total_tokens:
         learned = pl.DataFrame(schema={"text": pl.String, "cost": pl.Int32})
     else:
@@ -75,34 +74,8 @@ def from_counts(counts: Counts, config: HarrisConfig) -> Vocabulary:
     )
 
 
-def recount(
-    vocabulary: Vocabulary, source: CorpusSource | None, options: Mapping[str, Any]
-) -> Counts:
-    """Count a corpus as this vocabulary's was counted."""
-    _check_rules(vocabulary.header["config"])
-    return count_pretokens(source, options)
-
-
-def known_words(vocabulary: Vocabulary) -> pl.Series:
-    """The words from whose statistics a vocabulary was learned."""
-    if vocabulary.header["method"] != "harris":
-        raise ConfigError("Only a vocabulary that `harris` made has successor varieties.")
-    if vocabulary.counts is None:
-        raise ConfigError("The varieties come from counts.parquet. Open the whole folder.")
-    return words_in(sample(vocabulary.counts.batches))
-
-
-def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
-    """For each prefix of a word, seen or not: at, prefix (in lower case), variety, spike."""
-    check_texts("word", [word])
-    lowered = pl.select(word=word_of(pl.lit(word))).to_series()
-    if lowered.has_nulls():
-        raise ConfigError(f"{quote(word)} is not one word. Give a run of letters.")
-    return variety.profile(known_words(vocabulary), lowered).drop("word")
-
-
-def _check_rules(settings: Mapping[str, Any]) -> None:
-    if "pretoken_rules" not in settings:
+def check_rules(counted: Counted) -> None:
+    if counted.kind is not CountKind.PRETOKENS:
         raise ConfigError("These counts were not made by `harris`. Give it the corpus itself.")
-    if not pretokens.RULES.items() <= settings.items():
+    if not pretokens.RULES.items() <= counted.rules.items():
         raise ConfigError("These counts have other rules for pre-tokens. Upgrade vocabframe.")

@@ -9,15 +9,16 @@ import polars as pl
 from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.coding.api import Tokenizer
-from vocabframe.display import escape, quote, width
-from vocabframe.methods.explanation import Explanation, aligned, identities
-from vocabframe.methods.frequency.explaining import explain_entry
+from vocabframe.codec import Codec
+from vocabframe.corpus.batches import as_texts
+from vocabframe.display import escape, quote
+from vocabframe.errors import ConfigError
+from vocabframe.layout import Columns, align, aligned, number, table
+from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.harris import evidence, variety
-from vocabframe.methods.harris.api import known_words
-from vocabframe.methods.harris.slabs import BYTE_TEXTS
-from vocabframe.methods.harris.unigram import BOS
+from vocabframe.methods.harris.sample import sample, words_in
 from vocabframe.subword.pretokens import PATTERN
+from vocabframe.validation import check_texts
 
 SIZE_LIMIT = "size limit"
 _BAR = 20  # columns
@@ -26,15 +27,28 @@ _LONGEST = 60  # letters in a word that gets a chart
 Row = dict[str, Any]
 
 
-def explain_harris(vocabulary: Vocabulary, word: str) -> Explanation:
+def known_words(vocabulary: Vocabulary) -> pl.Series:
+    """The words from whose statistics a vocabulary was learned."""
+    if vocabulary.counts is None:
+        raise ConfigError("The varieties come from counts.parquet. Open the whole folder.")
+    return words_in(sample(vocabulary.counts.batches))
+
+
+def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
+    """For each prefix of a word, seen or not: at, prefix (in lower case), variety, spike."""
+    check_texts("word", [word])
+    lowered = pl.select(word=evidence.word_of(pl.lit(word))).to_series()
+    if lowered.has_nulls():
+        raise ConfigError(f"{quote(word)} is not one word. Give a run of letters.")
+    return variety.profile(known_words(vocabulary), lowered).drop("word")
+
+
+def explain_word(vocabulary: Vocabulary, codec: Codec, word: str) -> Explanation:
     """The variety after each prefix, then the pieces with the evidence for each cut."""
-    if word == BOS or word in BYTE_TEXTS[128:]:
-        return explain_entry(vocabulary, vocabulary.token_to_id[word])
-    tokenizer = Tokenizer(vocabulary)
     # In running text a word has a space before it, and often other pieces for that.
     texts = [word, f" {word}"] if word[0].isalpha() else [word]
     prefixes = _prefixes(vocabulary, pl.concat(map(_pretokens, texts))["word"])
-    pieces = [_pieces(tokenizer, text, prefixes) for text in texts]
+    pieces = [_pieces(vocabulary, codec, text, prefixes) for text in texts]
 
     charted = _pretokens(word)["word"].drop_nulls().unique(maintain_order=True)
     facts = {
@@ -73,7 +87,9 @@ def _prefixes(vocabulary: Vocabulary, words: pl.Series) -> dict[str, list[Row]]:
     return rows
 
 
-def _pieces(tokenizer: Tokenizer, text: str, prefixes: dict[str, list[Row]]) -> list[Row]:
+def _pieces(
+    vocabulary: Vocabulary, codec: Codec, text: str, prefixes: dict[str, list[Row]]
+) -> list[Row]:
     reasons: dict[int, list[str]] = {}  # by the number of bytes before a cut
     start = 0
     for pretoken, word in _pretokens(text).iter_rows():
@@ -86,8 +102,8 @@ def _pieces(tokenizer: Tokenizer, text: str, prefixes: dict[str, list[Row]]) -> 
         start = ends[-1]
         reasons[start] = ["word boundary"]
 
-    pieces, end, entries = [], 0, tokenizer.vocabulary.frame
-    for id in tokenizer.encode(text, bos=False):
+    pieces, end, entries = [], 0, vocabulary.frame
+    for id in codec.encode(as_texts([text.encode()]))[0].tolist():
         entry = entries.select("id", "text", "bytes", "count").row(id, named=True)
         end += len(entry["bytes"]) // 2
         pieces.append(entry | {"evidence": reasons.get(end) or [SIZE_LIMIT]})
@@ -98,24 +114,30 @@ def _pieces(tokenizer: Tokenizer, text: str, prefixes: dict[str, list[Row]]) -> 
 def _chart(word: str, rows: list[Row]) -> Iterator[str]:
     yield f"Letters that can follow each prefix of {quote(word)}, the word's end being one:"
     most = max(1, *(row["variety"] for row in rows))
-    for row in rows:
-        bar = "█" * -(-row["variety"] * _BAR // most)
-        marks = f"◀ {', '.join(row['evidence'])}" if row["evidence"] else ""
-        prefix = _padded(escape(row["prefix"]), width(escape(word)))
-        yield f"  {prefix} {row['variety']:>4} {bar:<{_BAR}} {marks}".rstrip()
-    yield ""
+    cells = [
+        (
+            escape(row["prefix"]),
+            str(row["variety"]),
+            "█" * -(-row["variety"] * _BAR // most),
+            f"◀ {', '.join(row['evidence'])}" if row["evidence"] else "",
+        )
+        for row in rows
+    ]
+    lines = align(
+        pl.DataFrame(cells, ["prefix", "variety", "bar", "why"], orient="row"), ["variety"]
+    )
+    yield from (f"  {line}".rstrip() for line in [*lines, ""])
 
 
-def _table(text: str, pieces: list[Row]) -> Iterator[str]:
-    shown = [escape(piece["text"]) for piece in pieces]
-    yield f"{quote(text, 1000)} is {' + '.join(shown)}:"
-    column = max(5, *map(width, shown))
-    yield f"  {'id':>6}  {_padded('piece', column)}  {'count':>11}  evidence for the cut after it"
-    for piece, name in zip(pieces, shown, strict=True):
-        why = ", ".join(piece["evidence"]).replace(SIZE_LIMIT, "only the size limit")
-        yield f"  {piece['id']:>6}  {_padded(name, column)}  {piece['count']:>11,}  {why}".rstrip()
-    yield ""
+def _table(text: str, pieces: list[Row]) -> list[str]:
+    def why(found: pl.Series) -> str:
+        return ", ".join(found).replace(SIZE_LIMIT, "only the size limit")
 
-
-def _padded(shown: str, columns: int) -> str:
-    return shown + " " * (columns - width(shown))
+    columns: Columns = {
+        "id": ("id", str),
+        "text": ("piece", escape),
+        "count": ("count", number),
+        "evidence": ("evidence for the cut after it", why),
+    }
+    shown = " + ".join(escape(piece["text"]) for piece in pieces)
+    return [f"{quote(text, 1000)} is {shown}:", *table(pl.DataFrame(pieces), columns), ""]

@@ -1,17 +1,13 @@
 """What must hold of any Harris vocabulary."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.counts import is_ranked
-from vocabframe.artifacts.result import file_bytes
-from vocabframe.errors import ArtifactError
-from vocabframe.methods.harris.slabs import BYTE_TEXTS
 from vocabframe.methods.harris.unigram import BOS
+from vocabframe.subword.spelling import BYTE_TEXTS
 
 
 def check(header: Mapping[str, Any], frame: pl.DataFrame) -> list[str]:
@@ -41,17 +37,3 @@ def check(header: Mapping[str, Any], frame: pl.DataFrame) -> list[str]:
         ),
     }
     return [problem for problem, held in holds.items() if not held]
-
-
-def checked_tokenizer(vocabulary: Vocabulary) -> str:
-    """The text of tokenizer.json, if it is the one that was learned with these entries."""
-    header, content = vocabulary.header, file_bytes(vocabulary, "tokenizer.json")
-    problems = check(header, vocabulary.frame)
-    # A checkout on Windows may have changed the line ends, which does no harm.
-    if hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() != header.get(
-        "tokenizer_sha256"
-    ):
-        problems.append("tokenizer.json is not the one that vocabulary.json names.")
-    if problems:
-        raise ArtifactError(f"{problems[0]} Restore the folder, or run `vocabframe harris` again.")
-    return content.decode()

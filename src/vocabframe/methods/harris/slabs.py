@@ -6,9 +6,9 @@ from vocabframe import scan
 from vocabframe.artifacts import Counts
 from vocabframe.config import ScanConfig
 from vocabframe.methods.harris import unigram
+from vocabframe.subword.spelling import BYTE_TEXTS
 
 ORDERING = "bytes by value, then segments by count descending and text ascending, then BOS"
-BYTE_TEXTS = [chr(byte) if byte < 128 else f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def make_entries(learned: pl.DataFrame, counts: Counts) -> tuple[pl.DataFrame, unigram.Pieces]:
@@ -45,3 +45,8 @@ def make_entries(learned: pl.DataFrame, counts: Counts) -> tuple[pl.DataFrame, u
         "slab",
     )
     return entries, [pieces[index] for index in ordinary["piece"]]
+
+
+def spelled_bytes(entries: pl.DataFrame) -> int:
+    """The size of the text that the entries' counts spell."""
+    return int((entries["count"] * (entries["bytes"].str.len_bytes() // 2)).sum())

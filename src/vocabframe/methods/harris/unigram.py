@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.subword.pretokens import PATTERN
+from vocabframe.subword.spelling import spell
 
 BOS = "<bos>"
+FILES = ("tokenizer.json", "tokenizer_config.json")
 NAT = 1024  # costs are whole 1024ths of a nat, which floats add exactly on every machine
 BYTE_COST = 16 * NAT  # of a byte that the corpus never shows as a character
 
-# ByteLevel spells a printable byte as its Latin-1 character and the others from U+0100 on.
-_SPELLING = {byte: 256 + rank for rank, byte in enumerate([*range(33), *range(127, 161), 173])}
 _BYTE_LEVEL = {
     "type": "ByteLevel",
     **dict.fromkeys(("add_prefix_space", "trim_offsets", "use_regex"), False),
@@ -25,11 +25,6 @@ _SEQUENCE = 2048  # pre-tokens that go to tokenizers as one sequence
 _BATCH = 1 << 16  # and in one call
 
 Pieces = Sequence[tuple[bytes, int]]  # by ID: the bytes and their cost
-
-
-def spell(data: bytes) -> str:
-    """Bytes as tokenizer.json spells them: b" the" is "Ġthe"."""
-    return data.decode("latin-1").translate(_SPELLING)
 
 
 def tokenizer_files(pieces: Pieces) -> dict[str, bytes]:
@@ -70,7 +65,7 @@ def tokenizer_files(pieces: Pieces) -> dict[str, bytes]:
     }
     return {
         name: (json.dumps(content, ensure_ascii=False, indent=1) + "\n").encode()
-        for name, content in (("tokenizer.json", tokenizer), ("tokenizer_config.json", settings))
+        for name, content in zip(FILES, (tokenizer, settings), strict=True)
     }
 
 

@@ -6,21 +6,22 @@ from typing import Any, Unpack
 import polars as pl
 
 from vocabframe import validation as valid
-from vocabframe.artifacts import Counts, Vocabulary, load_counts
+from vocabframe.artifacts import Counts, load_counts
+from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.chat import chat_prompts
 from vocabframe.checkpoint.weights import open_model
-from vocabframe.config import CorpusOptions, RunConfig, StrPath
+from vocabframe.config import CorpusOptions, StrPath
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.counting import count_corpus
 from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError, VocabframeError, notify
-from vocabframe.methods.trim.comparing import Verification, compare
+from vocabframe.methods.trim.comparing import Comparison, compare
 from vocabframe.methods.trim.dependencies import merge_parts
-from vocabframe.methods.trim.result import Trimmed, assemble, original_tokenizer
+from vocabframe.methods.trim.result import Trimmed, assemble, planned_output
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
 from vocabframe.methods.trim.survey import Survey
-from vocabframe.subword.spec import TokenizerSpec, load_tokenizer
+from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
 
 
@@ -44,6 +45,8 @@ def trim(
     model: bool = True,
     verify_size: int | str | None = "10MB",
     fast: bool = True,
+    out: StrPath | None = None,
+    force: bool = False,
     **options: Unpack[CorpusOptions],
 ) -> Trimmed:
     """Keep the tokens that a corpus and the requests need. `save` writes the result.
@@ -72,24 +75,27 @@ def trim(
         **requests,
     )
     # All that can be refused without the corpus is refused before it is counted.
-    spec = load_tokenizer(tokenizer, revision)
+    spec = TokenizerSpec.load(tokenizer, revision)
     weights = open_model(spec) if model else None
     if not isinstance(counts, Counts | None):
         counts = load_counts(counts)
     by_id = counts_by_id(spec, counts)
     selection = select_tokens(spec, None, config)
+    has_corpus = source is not None or options.get("manifest") is not None
+    output = planned_output(out, force, spec, weights, has_corpus or counts is not None)
+    output.check(counts._inputs if counts else ())
 
-    survey = None
-    if source is not None or options.get("manifest") is not None:
-        survey, corpus = Survey(spec, size), open_corpus(source, options)
-        if counts is None:
-            watch = survey.see if survey.needs_text else None
-            counts = count_corpus(corpus, TokenTally(spec, fast), RunConfig.pick(options), watch)
-            by_id = counts_by_id(spec, counts)
-        else:
-            for batch in corpus.batches(spec.cut):
-                survey.see(batch)
-            corpus.manifest()  # tells of anything left out
+    survey = Survey(spec, size) if has_corpus else None
+    if survey and counts is None:
+        watch = survey.see if survey.needs_text else None
+        counts = count_corpus(source, TokenTally(spec, fast), options, output, watch)
+        by_id = counts_by_id(spec, counts)
+    elif survey:
+        corpus = open_corpus(source, options)
+        output.check(corpus.sources)
+        for batch in corpus.batches(spec.cut):
+            survey.see(batch)
+        corpus.manifest()  # tells of anything left out
     if counts is not None:
         dead_ends = survey.dead_ends if survey else ()
         selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
@@ -100,23 +106,13 @@ def trim(
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
     verification = _verify(spec, trimmed, config, survey if size else None)
-    return assemble(spec, trimmed, weights, selection, config, counts, by_id, verification)
-
-
-def recount(
-    vocabulary: Vocabulary, source: CorpusSource | None, options: Mapping[str, Any]
-) -> Counts:
-    """Count a corpus as it was counted for a trimmed vocabulary, in the original's tokens."""
-    return count_corpus(
-        open_corpus(source, options),
-        TokenTally(original_tokenizer(vocabulary)),
-        RunConfig.pick(options),
-    )
+    result = assemble(spec, trimmed, weights, selection, config, counts, by_id, verification)
+    return saved(result, output)
 
 
 def _verify(
     spec: TokenizerSpec, trimmed: TokenizerSpec, config: SelectionConfig, survey: Survey | None
-) -> Verification | None:
+) -> Comparison | None:
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
     is_capped = config.max_vocab_size is not None
     if not is_capped:

@@ -11,7 +11,7 @@ from vocabframe.subword.tally import in_slices
 
 
 @dataclass(frozen=True)
-class Verification:
+class Comparison:
     """What became of the checked text. Unless `whole`, that is a sample of the corpus."""
 
     whole: bool
@@ -26,7 +26,7 @@ class Verification:
 
 def compare(
     original: TokenizerSpec, trimmed: TokenizerSpec, sample: pl.DataFrame, *, whole: bool
-) -> tuple[Verification, str | None]:
+) -> tuple[Comparison, str | None]:
     """The figures for passages (document, text), and the first difference in words."""
     old_ids = {new: original.token_to_id[token] for new, token in trimmed.id_to_token.items()}
     changed: set[int] = set()
@@ -44,7 +44,7 @@ def compare(
                 if (unk := original.unk_id) is not None:
                     new_unknowns += max(after.count(unk) - before.count(unk), 0)
                 example = example or _difference(original.id_to_token, before, after)
-    figures = Verification(
+    figures = Comparison(
         whole=whole,
         bytes=int(sample["text"].str.len_bytes().cast(pl.UInt64).sum()),
         documents=sample["document"].n_unique(),

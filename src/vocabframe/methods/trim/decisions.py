@@ -1,16 +1,15 @@
 """`decisions.parquet`: what became of each token of the original, for `explain`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.parquet import StoredTable, damaged, write_parquet
-from vocabframe.artifacts.result import StoredFile
+from vocabframe.artifacts.result import file_bytes
 from vocabframe.config import FORMAT_VERSION
-from vocabframe.errors import ArtifactError
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, structural_roles
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -28,19 +27,9 @@ _SCHEMA = pl.Schema(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """The file before it is saved."""
-
-    frame: pl.DataFrame
-
-    def __call__(self, path: Path) -> None:
-        write_parquet(path, [self.frame], {"format_version": FORMAT_VERSION})
-
-
 def decide(
     spec: TokenizerSpec, selection: Selection, counts: Mapping[int, int], config: SelectionConfig
-) -> Decisions:
+) -> bytes:
     ranked = sorted(counts, key=lambda token_id: (-counts[token_id], token_id))
     beyond_top = set(ranked[config.top_k :] if config.top_k else ())
 
@@ -74,20 +63,18 @@ def decide(
         lists("needed_by", selection.needed_by),
     ):
         frame = frame.join(part, on="old_id", how="left", maintain_order="left")
-    return Decisions(frame.select(_SCHEMA.names()))
+    sink = pa.BufferOutputStream()
+    write_parquet(sink, [frame.select(_SCHEMA.names())], {"format_version": FORMAT_VERSION})
+    return bytes(sink.getvalue())
 
 
 def read_decisions(vocabulary: Vocabulary) -> pl.DataFrame:
     """A row for each token of the original. `requested` and `needed_by` are null if empty."""
-    content = vocabulary._files.get(DECISIONS)
-    if isinstance(content, Decisions):
-        return content.frame
-    if not isinstance(content, StoredFile):
-        raise ArtifactError(f"This vocabulary has no {DECISIONS}. Open its whole folder.")
-    frame = StoredTable(content.path).read()
+    path = Path(DECISIONS)
+    frame = StoredTable(path, file_bytes(vocabulary, DECISIONS), "Restore it.").read()
     if frame.schema != _SCHEMA:
-        raise damaged(content.path, "its columns are not those of a trim's decisions")
+        raise damaged(path, "its columns are not those of a trim's decisions")
     kept = frame.filter(pl.col("removed_by").is_null()).select("old_id", "text")
     if not kept.equals(vocabulary.frame.select("old_id", "text")):
-        raise damaged(content.path, "it keeps other tokens than vocabulary.json")
+        raise damaged(path, "it keeps other tokens than vocabulary.json")
     return frame

@@ -7,7 +7,8 @@ import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.display import plural, quote, some
-from vocabframe.methods.explanation import Explanation, aligned, identities
+from vocabframe.layout import aligned
+from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.trim.decisions import read_decisions
 
 _REASONS = {

@@ -4,18 +4,20 @@ import gzip
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
+from vocabframe.artifacts.outputs import Output, files_named
 from vocabframe.artifacts.result import file_bytes
 from vocabframe.artifacts.staging import Content
 from vocabframe.checkpoint.configs import rewrite_configs
 from vocabframe.checkpoint.weights import Model
 from vocabframe.config import StrPath
+from vocabframe.corpus.litter import OUTPUT_FILES
+from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError
-from vocabframe.methods.trim.comparing import Verification
+from vocabframe.methods.trim.comparing import Comparison
 from vocabframe.methods.trim.decisions import DECISIONS, decide
 from vocabframe.methods.trim.rewrite import renumbering
 from vocabframe.methods.trim.selection import Selection, SelectionConfig
@@ -42,18 +44,34 @@ class Trimmed(Vocabulary):
     """What `trim` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
 
     selection: Selection
-    verification: Verification | None  # None without a corpus to check
+    verification: Comparison | None  # None without a corpus to check
     savings: Savings | None  # None without a model
-    _original: Path | None
-
-    def save(self, folder: StrPath) -> None:
-        refuse_overwriting(self._original, folder)
-        super().save(folder)
 
 
-def refuse_overwriting(original: Path | None, folder: StrPath) -> None:
-    if original is not None and original == Path(folder).resolve() / TOKENIZER:
-        raise ArtifactError(f"{folder} holds the original tokenizer. Choose another --out.")
+def planned_output(
+    out: StrPath | None, force: bool, spec: TokenizerSpec, model: Model | None, has_counts: bool
+) -> Output:
+    """The files that a trim will write, whichever tokens it keeps."""
+    everything = {id: id for id in spec.id_to_token}
+    names = [TOKENIZER, ORIGINAL, DECISIONS, *_beside(spec, model, everything)] if out else []
+    return Output.folder(
+        out, force, names, _originals(spec), OUTPUT_FILES[0 if has_counts else 2 :]
+    )
+
+
+def _beside(spec: TokenizerSpec, model: Model | None, ids: Mapping[int, int]) -> dict[str, Content]:
+    """The configs, the weights and the files that are only copied."""
+    files = {**rewrite_configs(spec, ids), **(model.files(ids) if model else {})}
+    if checkpoint := spec.checkpoint:
+        files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
+    return files
+
+
+def _originals(spec: TokenizerSpec) -> tuple[Source, ...]:
+    checkpoint = spec.checkpoint
+    if checkpoint is None:
+        return ()
+    return files_named(checkpoint.tokenizer_file, *map(checkpoint.path, checkpoint.present("*")))
 
 
 def assemble(
@@ -64,7 +82,7 @@ def assemble(
     config: SelectionConfig,
     counts: Counts | None,
     by_id: Mapping[int, int],
-    verification: Verification | None,
+    verification: Comparison | None,
 ) -> Trimmed:
     kept = sorted(selection.kept_ids)
     entries = pl.DataFrame(
@@ -81,15 +99,8 @@ def assemble(
         TOKENIZER: trimmed.text.encode(),
         ORIGINAL: gzip.compress(spec.text.encode(), 3, mtime=0),
         DECISIONS: decide(spec, selection, by_id, config),
-        **rewrite_configs(spec, renumbering(kept)),
-        **(model.files(kept) if model else {}),
+        **_beside(spec, model, renumbering(kept)),
     }
-    original = None
-    if checkpoint := spec.checkpoint:
-        files |= {
-            name: checkpoint.path(name).read_bytes() for name in checkpoint.present(*COMPANIONS)
-        }
-        original = checkpoint.tokenizer_file.parent.resolve() / checkpoint.tokenizer_file.name
     vocabulary = make_vocabulary(
         "trim",
         entries.with_row_index("id").with_columns(kind=token_kind(trimmed)),
@@ -102,20 +113,14 @@ def assemble(
             "counts_by_reason": selection.counts_by_reason(),
         },
         files=files,
+        inputs=_originals(spec),
     )
     savings = None
     if model:
         before, after = model.size(), model.size(kept)
         savings = Savings(before[0], after[0], before[1], after[1])
     return Trimmed(
-        vocabulary._header,
-        vocabulary._frame,
-        counts,
-        files,
-        selection=selection,
-        verification=verification,
-        savings=savings,
-        _original=original,
+        **vars(vocabulary), selection=selection, verification=verification, savings=savings
     )
 
 

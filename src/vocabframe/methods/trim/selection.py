@@ -8,7 +8,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import accumulate
 
 from vocabframe.checkpoint.chat import chat_prompts
@@ -19,6 +18,7 @@ from vocabframe.methods.trim.presets import preset_ids
 from vocabframe.methods.trim.rewrite import pipeline_ids, renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.settings import SelectionConfig
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.vocabulary import tokens_to_cover
 
 __all__ = ["CORPUS", "DEPENDENCY", "STRUCTURAL", "Selection", "SelectionConfig", "select_tokens"]
 
@@ -137,8 +137,7 @@ def _corpus_ids(counts: Mapping[int, int], config: SelectionConfig) -> list[int]
     ranked = sorted(counts, key=lambda token_id: (-counts[token_id], token_id))
     ranked = [token_id for token_id in ranked if counts[token_id] >= config.min_count]
     if config.coverage is not None:
-        # As a decimal fraction, so that 0.07 of 100 tokens is 7 and not a little more.
-        wanted = Fraction(str(config.coverage)) * sum(counts.values())
+        wanted = tokens_to_cover(config.coverage, sum(counts.values()))
         covered = accumulate((counts[token_id] for token_id in ranked), initial=0)
         ranked = [i for i, before in zip(ranked, covered, strict=False) if before < wanted]
     return ranked[: config.top_k]

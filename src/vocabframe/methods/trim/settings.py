@@ -54,7 +54,7 @@ class SelectionConfig:
         for pattern in self.keep_pattern:
             try:
                 re.compile(pattern)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise ConfigError(f"{pattern!r} is not a regular expression: {error}.") from None
         self.file_tokens  # noqa: B018 - a missing file should fail before the corpus is counted
 

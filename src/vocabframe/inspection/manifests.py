@@ -1,9 +1,13 @@
-"""Which sources differ between two manifests."""
+"""What manifests tell: which sources differ between two, and how they were read."""
 
+import json
 import posixpath
+import re
+from typing import Any
 
 import polars as pl
 
+from vocabframe.config import FORMATS, given
 from vocabframe.corpus.manifest import IS_ACCEPTED
 
 _SCHEMA = {"path": pl.String, "change": pl.String}
@@ -28,6 +32,28 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     changes += [(path, "removed") for path in gone if old[path] not in renamed]
     changes += [(path, "added") for path in come if new[path] not in renamed]
     return pl.DataFrame(changes, _SCHEMA, orient="row")
+
+
+def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
+    """The reading options as far as a manifest shows them, since release 0.1.0 stored none."""
+    readings = manifest.filter(IS_ACCEPTED)["reading"].drop_nulls().unique().to_list()
+    words = [reading.partition(' "')[0].split() for reading in readings]
+    forms = {"text" if form == "lines" else form for form, *_ in words}
+    encodings = {name for _, *names in words for name in names[:1]}
+    named = {name for name in encodings if not name.startswith("utf")} or encodings
+    fields = {tuple(map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', r))) for r in readings} - {()}
+    skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
+    limits = manifest["reason"].str.extract(r"is longer than (.*)").drop_nulls()
+    return given(
+        {
+            "per_line": any(form == "lines" for form, *_ in words),
+            "format": forms.pop() if len(forms) == 1 and forms <= set(FORMATS) else None,
+            "encoding": named.pop() if len(named) == 1 and named != {"utf-8"} else None,
+            "text_field": fields.pop() if len(fields) == 1 else None,
+            "on_error": "replace" if replaced else "skip" if skipped else None,
+            "max_record_size": re.sub(",|bytes", "", limits[0]) if len(limits) else None,
+        }
+    )
 
 
 def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:

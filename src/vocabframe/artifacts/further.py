@@ -1,0 +1,68 @@
+"""A result's further files, such as a tokenizer and its weights, and their digests."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from vocabframe.errors import ArtifactError, why
+
+# Small, and all that encoding needs: they are read on loading, and they travel in a pickle.
+TRAVELLING = ("tokenizer.json", "tokenizer_config.json")
+_TEXT = (".json", ".jinja", ".txt", ".md", "")
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file that is left on disk until it is needed, and is refused if it has changed by then."""
+
+    path: Path
+    stamp: tuple[int, ...] | None
+    sha256: str | None
+
+    @classmethod
+    def at(cls, path: Path, sha256: str | None = None) -> Self:
+        return cls(path.absolute(), _stamp(path), sha256)
+
+    def __call__(self, target: Path) -> None:
+        shutil.copyfile(self.path, target)
+        self._check()
+
+    def read(self) -> bytes:
+        try:
+            content = self.path.read_bytes()
+        except OSError as error:
+            raise ArtifactError(f"{self.path}: {why(error)}. Restore it.") from error
+        self._check()
+        return content
+
+    def _check(self) -> None:
+        if _stamp(self.path) != self.stamp and digest(self.path) != self.sha256:
+            raise ArtifactError(f"{self.path} has changed since it was opened. Load it again.")
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_as_written(name: str, content: bytes | Path, sha256: str) -> bool:
+    """A checkout on Windows may have changed the line ends of text, which does no harm."""
+    if isinstance(content, Path):
+        if digest(content) == sha256:
+            return True
+        return content.stat().st_size < 2**28 and is_as_written(name, content.read_bytes(), sha256)
+    forms = [content, content.replace(b"\r\n", b"\n")] if Path(name).suffix in _TEXT else [content]
+    return any(hashlib.sha256(form).hexdigest() == sha256 for form in forms)
+
+
+def not_as_written(name: str) -> str:
+    return f"{name} is not the one that was written with vocabulary.json."
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    if not path.is_file():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,125 @@
+"""The frequency method, as the rest of the program sees it."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts.counts import is_ranked
+from vocabframe.artifacts.result import vocabulary_id
+from vocabframe.config import SCANNER_RULES, RunConfig, ScanConfig, VocabularyConfig
+from vocabframe.counted import Counted, CountKind
+from vocabframe.counting import count_token_records
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.errors import ConfigError, notify
+from vocabframe.layout import number
+from vocabframe.methods.base import Method
+from vocabframe.methods.explanation import Explanation
+from vocabframe.methods.frequency import explaining, huggingface
+from vocabframe.methods.frequency.choosing import from_counts
+from vocabframe.methods.frequency.codec import ScanCodec
+from vocabframe.vocabulary import IS_BLANK, ORDERING
+
+
+class Frequency(Method):
+    title, command = "Frequency", "build"
+
+    @cached_property
+    def counted(self) -> Counted:
+        return Counted.from_json(self.vocabulary.header["config"])
+
+    @property
+    def scanner(self) -> ScanConfig:
+        if self.counted.kind is CountKind.RECORDS:
+            notify("this vocabulary is from token records, so the default scanner is assumed")
+            return ScanConfig(drop_kind=self.counted.rules["drop_kind"])
+        if self.counted.rules.get("scanner_rules") != SCANNER_RULES:
+            raise ConfigError("This vocabulary has other scanner rules. Upgrade vocabframe.")
+        return ScanConfig.pick(self.counted.rules)
+
+    def tally(self) -> ScanTally:
+        return ScanTally(self.scanner, self.counted.documents)
+
+    def recount(self, source: Any, options: Mapping[str, Any]) -> Counts:
+        if self.counted.kind is not CountKind.RECORDS:
+            return super().recount(source, options)
+        records = source[0] if isinstance(source, list) else source
+        dropped, run = self.counted.rules["drop_kind"], RunConfig.pick(options)
+        return count_token_records(records, dropped, self.counted.documents, run)
+
+    def codec(self) -> ScanCodec:
+        return ScanCodec(self.vocabulary, self.scanner)
+
+    def tokenizer_json(self) -> str:
+        return huggingface.tokenizer_json(self.vocabulary, self.scanner)
+
+    def decoded(self) -> pl.Series:
+        return self.vocabulary.frame["text"]
+
+    def problems(self) -> Iterator[str]:
+        header, entries = self.vocabulary.header, self.vocabulary.frame
+        try:
+            config = VocabularyConfig.pick(header["config"])
+            if self.counted.kind is not CountKind.RECORDS:
+                ScanConfig.pick(header["config"])
+        except ConfigError as error:
+            yield f"its config is refused: {error}"
+            return
+        block, parent = entries.head(len(config.reserved)), header.get("parent")
+        if config.max_size != header["max_size"]:
+            yield "its max_size is not that of its config"
+        if tuple(block["text"]) != config.reserved or block["kind"].is_not_null().any():
+            yield "its first entries are not the reserved strings of its config"
+        if not block["reserved"].all() or entries["reserved"].sum() != len(block):
+            yield "other entries are marked reserved than the reserved block"
+        fixed = len(block)
+        if parent is not None:
+            if type(parent) is not dict or type(fixed := parent.get("size", "")) is not int:
+                yield "its parent has no size"
+            elif vocabulary_id(entries.head(fixed)) != parent.get("vocabulary_id"):
+                yield "its first entries are not those of its parent"
+        elif header["ordering"] != ORDERING:
+            yield "its ordering is not that of a frequency vocabulary"
+        if not is_ranked(entries[fixed:]) or (entries[fixed:]["count"] < config.min_count).any():
+            yield "its entries are not those that its ordering and min_count give"
+
+    def verify(self) -> Iterator[str]:
+        header, counts, parent = self.vocabulary.header, self.vocabulary.counts, None
+        if "parent" in header:
+            kept = self.vocabulary.frame.head(header["parent"]["size"])
+            parent = Vocabulary({"vocabulary_id": vocabulary_id(kept)}, kept)
+        config = VocabularyConfig.pick(header["config"])
+        if counts and from_counts(counts, config, parent) != self.vocabulary:
+            yield "counts.parquet and the config do not give what vocabulary.json holds."
+
+    def explain(self, token: str) -> Explanation:
+        if token in self.vocabulary:
+            return self.explain_id(self.vocabulary.token_to_id[token])
+        return explaining.explain_type(self.vocabulary, token)
+
+    def explain_id(self, id: int, note: str = "") -> Explanation:
+        reserved = len(self.vocabulary.header["config"]["reserved"])
+        if reserved <= id < explaining.fixed_entries(self.vocabulary):
+            note = ", kept in place from the vocabulary that was extended"
+        return super().explain_id(id, note)
+
+    def explain_order(self, one: str, other: str) -> Explanation:
+        return explaining.explain_order(self.vocabulary, one, other)
+
+    def fit(self) -> Iterator[tuple[str, str]]:
+        yield from super().fit()
+        yield "types excluded", number(self.vocabulary.header["excluded_types"])
+
+    def figures(self) -> Iterator[tuple[str, str]]:
+        least: Any = self.ordinary["count"].min()
+        if not least:
+            return super().figures()
+        return iter([*self.fit(), ("count of the rarest entry", number(least))])
+
+    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
+        blanks = ["--drop-kind space --drop-kind newline"]
+        others = ["--drop-kind symbol (or a --pattern that leaves the others out)"]
+        is_blank = unfit.select(IS_BLANK).to_series()
+        return blanks * is_blank.any() + others * (not is_blank.all())

@@ -1,0 +1,52 @@
+"""The defaults for any method whose result is backed by a `tokenizer.json`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import polars as pl
+
+from vocabframe.artifacts.result import file_bytes
+from vocabframe.codec import Codec
+from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.methods.base import Method
+from vocabframe.subword.codec import TokenizerCodec
+from vocabframe.subword.locating import TOKENIZER
+from vocabframe.subword.spec import TokenizerSpec
+
+
+class TokenizerMethod(Method):
+    def tokenizer_json(self) -> str:
+        return self.spec.text
+
+    @cached_property
+    def spec(self) -> TokenizerSpec:
+        """The tokenizer, if it is the one that belongs to these entries."""
+        try:
+            spec = TokenizerSpec.from_json(file_bytes(self.vocabulary, TOKENIZER).decode())
+            problem = next(self.mismatches(spec), None)
+        except (ConfigError, UnicodeDecodeError) as error:
+            problem = f"{TOKENIZER} cannot be read ({str(error).rstrip('.')})."
+        if problem:
+            raise ArtifactError(
+                f"{problem} Restore the folder, or run `vocabframe {self.command}` again."
+            )
+        return spec
+
+    def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
+        if spec.id_to_token != self.vocabulary.id_to_token:
+            yield f"{TOKENIZER} has other tokens than vocabulary.json."
+
+    def codec(self) -> Codec:
+        settings = {}
+        with suppress(ArtifactError, ValueError, TypeError, RecursionError):  # users may edit it
+            content = file_bytes(self.vocabulary, "tokenizer_config.json", as_written=False)
+            settings = dict(json.loads(content))
+        return TokenizerCodec(self.spec.with_markers_as_text(), settings.get("bos_token"))
+
+    def decoded(self) -> pl.Series:
+        return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)
+
+    def verify(self) -> Iterator[str]:
+        return self.mismatches(self.spec)

@@ -1,0 +1,69 @@
+"""Trimming, as the rest of the program sees it."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import polars as pl
+
+from vocabframe import drawing
+from vocabframe.artifacts import Vocabulary
+from vocabframe.checkpoint.checks import stored_problems
+from vocabframe.display import printable
+from vocabframe.layout import number
+from vocabframe.methods.base import Plot
+from vocabframe.methods.explanation import Explanation
+from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.methods.trim.decisions import read_decisions
+from vocabframe.methods.trim.explaining import explain_trim
+from vocabframe.methods.trim.result import original_tokenizer
+from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
+from vocabframe.subword.tally import TokenTally
+
+
+def _reasons(vocabulary: Vocabulary) -> Any:
+    alt, reasons = drawing.altair(), vocabulary.frame.select(reason="reasons").explode("reason")
+    rows = reasons.group_by("reason").agg(entries=pl.len())
+    rows = rows.sort("entries", "reason", descending=[True, False])
+    rows = rows.with_columns(pl.col("reason").map_elements(printable, pl.String))
+    bars = drawing.bars().encode(
+        alt.X("entries:Q", axis=drawing.WHOLE),
+        alt.Y("reason:N", sort=rows["reason"].to_list(), title=None),
+        tooltip=["reason:N", drawing.tip("entries")],
+    )
+    return drawing.finished(bars, rows, "Why tokens were kept")
+
+
+class Trim(TokenizerMethod):
+    title, command = "Trimmed", "trim"
+    columns: ClassVar = {"old_id": pl.UInt32, "reasons": pl.List(pl.String)}
+    plots: ClassVar = {"reasons": Plot(_reasons)}
+
+    def tally(self) -> TokenTally:
+        return TokenTally(original_tokenizer(self.vocabulary))
+
+    def verify(self) -> Iterator[str]:
+        """These need no digest, and so hold for the results of release 0.1.0 too."""
+        vocabulary, original = self.vocabulary, original_tokenizer(self.vocabulary)
+        entries, decisions = vocabulary.frame, read_decisions(vocabulary)
+        if decisions.select("old_id", "text").rows() != list(original.id_to_token.items()):
+            yield "decisions.parquet does not list the tokens of the original."
+        elif (
+            self.spec.document
+            != rewrite_tokenizer(original, renumbering(entries["old_id"])).document
+        ):
+            yield "tokenizer.json is not the original with these entries."
+        if vocabulary.counts:
+            found = entries.join(vocabulary.counts.frame, on="text", how="left", suffix="ed")
+            if (found["count"] != found["counted"].fill_null(0)).any():
+                yield "counts.parquet does not have the counts that vocabulary.json holds."
+        yield from stored_problems(vocabulary)
+
+    def explain(self, token: str) -> Explanation:
+        return explain_trim(self.vocabulary, token)
+
+    def explain_id(self, id: int, note: str = "") -> Explanation:
+        return self.explain(self.vocabulary.id_to_token[id])
+
+    def figures(self) -> Iterator[tuple[str, str]]:
+        yield "entries before", number(self.vocabulary.header.get("original_size"))
+        yield from super().figures()

@@ -1,0 +1,131 @@
+"""Encoding and decoding with a `tokenizer.json`."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import tokenizers
+from numpy.typing import NDArray
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.codec import Codec, Encoded, describe, look_up
+from vocabframe.corpus import Batch
+from vocabframe.corpus.batches import as_texts
+from vocabframe.engine import Tally
+from vocabframe.engine.chunks import cut_runs
+from vocabframe.errors import CorpusError
+from vocabframe.hashing import buffers
+from vocabframe.subword.spec import TokenizerSpec
+
+_TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
+_SMALL = 16_384  # bytes below which looking for repeated chunks does not pay
+
+
+class TokenizerCodec(Codec):
+    """`bos` is the `bos_token` of the settings, for a tokenizer that does not add one itself."""
+
+    def __init__(self, spec: TokenizerSpec, bos: Any = None) -> None:
+        self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
+        self.unk_id, self.byte_ids = spec.unk_id, spec.byte_ids
+        self.opening, self.closing = _template(spec.tokenizer)
+        # GPT-2's files leave its BOS unsaid.
+        name = str(bos.get("content") if isinstance(bos, dict) else bos or "<|endoftext|>")
+        if not self.opening + self.closing and name in spec.token_to_id:
+            self.opening = (spec.token_to_id[name],)
+
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        spec, schema = self.spec, {"id": pl.UInt32, "text": str, "reserved": bool, "kind": str}
+        reserved = {*spec.special_ids, spec.unk_id}
+        rows = [(id, text, id in reserved, None) for id, text in spec.id_to_token.items()]
+        decoded = pl.Series(list(spec.decoded.values()), dtype=pl.String)
+        return describe(pl.DataFrame(rows, schema, orient="row"), decoded)
+
+    def encode(self, texts: pa.Array) -> Encoded:
+        if self.cut is None or texts.nbytes < _SMALL:
+            return self.spec.encode_flat(texts.to_pylist())
+        # Most chunks repeat, so encode each once. That also shares one long text among the threads.
+        chunks, places = cut_runs(Batch(texts), self.chunking)
+        distinct = pc.dictionary_encode(chunks)
+        ids, offsets = self.spec.encode_flat(distinct.dictionary.to_pylist())
+        rows = pa.LargeListArray.from_arrays(offsets, ids).take(distinct.indices)
+        first_chunks = np.searchsorted(places, buffers(texts)[1])
+        return rows.values.to_numpy(), rows.offsets.to_numpy()[first_chunks]
+
+    def stray(self, byte: int) -> int:
+        raise CorpusError(
+            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. "
+            "Convert the input, or pass --out with --encoding."
+        )
+
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+        for document in np.split(ids, np.flatnonzero(np.isin(ids, self.opening[:1]))):
+            kept = document[~np.isin(document, self.opening + self.closing)]
+            yield self.spec.tokenizer.decode(kept.tolist(), skip_special_tokens=False).encode()
+
+    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        ids, offsets = self.spec.encode_flat(chunks["text"].to_list())
+        numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
+        tokens = pl.DataFrame({"chunk": numbers, "id": ids})
+        lacks = pl.col("id").is_in(list(self._lacking))
+        # Offsets cost time, so only the chunks that need them are encoded again.
+        again = chunks.join(tokens.filter(lacks), on="chunk", how="semi")
+        plain = tokens.filter(~lacks).with_columns(missing=pl.lit(None, pl.String), opens=False)
+        return pl.concat([plain, self._missing(again)])
+
+    @cached_property
+    def _lacking(self) -> frozenset[int]:
+        partial = self.entries.filter(pl.col("decoded").is_null())["id"]
+        return frozenset([*partial, *([] if self.unk_id is None else [self.unk_id])])
+
+    def _missing(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """The rows of `tokens` for each unk and each part of a character."""
+        texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
+        encodings = self.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
+        for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
+            last = None
+            for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+                if id == self.unk_id:
+                    rows.append((chunk, id, text[start:end].strip() or text[start:end], True))
+                elif id in lacking:
+                    while end - start > 1 and text[end - 1].isascii():
+                        end -= 1
+                    rows.append((chunk, id, text[end - 1 : end], end != last))
+                    last = end
+        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row")
+
+
+class ByteCodec(TokenizerCodec):
+    """For entries that begin with the 256 bytes, and each have their `bytes` in hexadecimal."""
+
+    is_lossless = True
+
+    def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, pretokens: Tally) -> None:
+        super().__init__(spec)
+        self.cut, self.chunking = pretokens.cut, pretokens.chunking
+        self._frame = vocabulary.frame
+        spelled = as_texts(list(map(bytes.fromhex, self._frame["bytes"].to_list())))
+        self._bytes = spelled.view(pa.large_binary())
+
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        return super().entries.with_columns(self._frame["text"])
+
+    def stray(self, byte: int) -> int:
+        return byte
+
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+        return look_up(self._bytes, ids)
+
+
+def _template(tokenizer: tokenizers.Tokenizer) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The IDs that a tokenizer puts before and after a text, such as [CLS] and [SEP]."""
+    probe = tokenizer.encode("", add_special_tokens=False)
+    probe.pad(1, pad_id=2**32 - 1)  # stands for the text, whichever entries are left
+    ids: Sequence[int] = tokenizer.post_process(probe).ids
+    at = ids.index(2**32 - 1)
+    return tuple(ids[:at]), tuple(ids[at + 1 :])
