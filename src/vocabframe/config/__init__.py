@@ -1,0 +1,32 @@
+"""Frozen, validated settings and their identity."""
+
+from vocabframe.config.base import EXPORT_FORMATS, FORMAT_VERSION, StrPath, given, identity
+from vocabframe.config.choosing import REQUIRED_RESERVED, VocabularyConfig
+from vocabframe.config.files import read_config
+from vocabframe.config.options import BuildOptions, CorpusOptions, ScanOptions
+from vocabframe.config.reading import FORMATS, ON_ERROR, QUOTING, ReadConfig, RunConfig
+from vocabframe.config.scanning import KINDS, NORMAL_FORMS, SCANNER_RULES, SCANNERS, ScanConfig
+
+__all__ = [
+    "EXPORT_FORMATS",
+    "FORMATS",
+    "FORMAT_VERSION",
+    "KINDS",
+    "NORMAL_FORMS",
+    "ON_ERROR",
+    "QUOTING",
+    "REQUIRED_RESERVED",
+    "SCANNERS",
+    "SCANNER_RULES",
+    "BuildOptions",
+    "CorpusOptions",
+    "ReadConfig",
+    "RunConfig",
+    "ScanConfig",
+    "ScanOptions",
+    "StrPath",
+    "VocabularyConfig",
+    "given",
+    "identity",
+    "read_config",
+]
