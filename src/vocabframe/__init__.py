@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
     from vocabframe.methods import load
+    from vocabframe.methods.bpe.api import bpe
     from vocabframe.methods.frequency.api import build, count, token_records
     from vocabframe.methods.harris.api import harris
     from vocabframe.methods.trim.api import trim
@@ -48,6 +49,7 @@ __all__ = [
     "VocabframeWarning",
     "Vocabulary",
     "audit",
+    "bpe",
     "build",
     "count",
     "decode",
@@ -83,6 +85,7 @@ _HOMES = {
     "inspection.reporting": ("report",),
     "inspection.sizing": ("sizes",),
     "inspection.verification": ("verify",),
+    "methods.bpe.api": ("bpe",),
     "methods.harris.api": ("harris",),
     "methods.trim.api": ("trim",),
 }

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
+_NO_RULES = ("documents", "weights", "balance")
+
 
 class CountKind(Enum):
     SCANNED = auto()
@@ -15,22 +17,40 @@ class CountKind(Enum):
 
 
 @dataclass(frozen=True)
+class Mix:
+    weights: tuple[int, ...]  # by part, as the smallest whole numbers in their ratio
+    balance: float | None = None  # the power that gave them
+
+
+@dataclass(frozen=True)
 class Counted:
     kind: CountKind
     rules: Mapping[str, Any]  # as JSON, all else that can change a count
     documents: bool = False  # each type has the number of documents that hold it
+    mix: Mix | None = None  # each type has a `weighted` count, and is ranked by it
 
     @classmethod
     def from_json(cls, settings: Mapping[str, Any]) -> Self:
         """The stored form names no kind, so this is the one place where the keys tell it."""
         named = {"records": CountKind.RECORDS, "tokenizer": CountKind.TOKENIZER}
         kind = named.get(str(settings.get("scanner")), CountKind.SCANNED)
-        rules = {name: value for name, value in settings.items() if name != "documents"}
+        rules = {name: value for name, value in settings.items() if name not in _NO_RULES}
+        weights = tuple(map(int, settings.get("weights", ())))
         return cls(
             CountKind.PRETOKENS if "pretoken_rules" in settings else kind,
             rules,
             bool(settings.get("documents")),
+            Mix(weights, settings.get("balance")) if weights else None,
         )
 
+    @property
+    def least_weight(self) -> int:
+        """What one occurrence in the lightest part counts for. A `min_count` is in these."""
+        return min(self.mix.weights) if self.mix else 1
+
     def as_json(self) -> dict[str, Any]:
-        return copy.deepcopy(dict(self.rules)) | ({"documents": True} if self.documents else {})
+        settings = copy.deepcopy(dict(self.rules)) | ({"documents": True} if self.documents else {})
+        if self.mix:
+            settings["weights"] = list(self.mix.weights)
+            settings |= {} if self.mix.balance is None else {"balance": self.mix.balance}
+        return settings

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts.counts import Counts, from_ranking, load_counts
-from vocabframe.artifacts.merging import merge
+from vocabframe.artifacts.merging import Part
 from vocabframe.artifacts.outputs import Output, check_work_dir, files_named
 from vocabframe.config import ReadConfig, RunConfig, StrPath
 from vocabframe.corpus import CorpusSource, open_corpus
@@ -64,8 +64,8 @@ def count_corpus(
     )
 
 
-def merge_files(counts: AnyCounts, run: RunConfig, check: Callable[[Counts, str], None]) -> Counts:
-    """Counts or their files, as one. `check` sees each with its name before any is read."""
+def parts_of(counts: AnyCounts, check: Callable[[Counts, str], None]) -> list[Part]:
+    """Counts or their files, ready to merge. `check` sees each with its name before any is read."""
     items = [counts] if isinstance(counts, Counts | str | os.PathLike) else list(counts)
     if not items:
         raise ConfigError("The list of counts is empty. Give one or more.")
@@ -75,14 +75,15 @@ def merge_files(counts: AnyCounts, run: RunConfig, check: Callable[[Counts, str]
         check(part, name)
         return part
 
-    def total(frames: Iterable[pl.DataFrame]) -> Ranking:
-        store = CountStore(budget := Budget.of(run))
-        for frame in frames:
-            store.add(frame)
-        return rank_parts(store.parts(), budget)
-
     names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
-    return merge([(n, partial(opened, c, n)) for c, n in zip(items, names, strict=True)], total)
+    return [(n, partial(opened, c, n)) for c, n in zip(items, names, strict=True)]
+
+
+def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
+    store = CountStore(budget := Budget.of(run))
+    for frame in frames:
+        store.add(frame)
+    return rank_parts(store.parts(), budget)
 
 
 def count_token_records(

@@ -62,6 +62,12 @@ def rank(counts: pl.DataFrame) -> pl.DataFrame:
     return by_text.sort("count", descending=True, maintain_order=True)
 
 
+def weighed(counts: pl.DataFrame) -> pl.DataFrame:
+    """A mix is ranked and cut by `weighted`: this swaps it with `count`, and swaps them back."""
+    is_mix = "weighted" in counts.columns
+    return counts.with_columns(count="weighted", weighted="count") if is_mix else counts
+
+
 def choose_entries(
     ranking: Iterable[pl.DataFrame],
     config: VocabularyConfig,
@@ -98,7 +104,7 @@ def choose_entries(
         "count",
         "kind",
         (pl.int_range(pl.len()) < len(config.reserved)).alias("reserved"),
-        pl.col("^documents$"),
+        pl.col("^(documents|weighted)$"),
     )
 
 

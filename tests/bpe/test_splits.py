@@ -9,8 +9,6 @@ from support import counted, quietly, write
 from tokenizers import Regex, pre_tokenizers
 
 import vocabframe as vf
-from vocabframe.config import RunConfig
-from vocabframe.corpus import open_corpus
 from vocabframe.counting import count_corpus
 from vocabframe.subword.pretokens import PretokenTally, from_chunks
 from vocabframe.subword.splits import Split
@@ -38,9 +36,7 @@ def found(split, texts):
 
 def count(source, split):
     with quietly():
-        return dict(
-            counted(count_corpus(open_corpus(source, {}), PretokenTally(split), RunConfig()))
-        )
+        return dict(counted(count_corpus(source, PretokenTally(split), {})))
 
 
 @pytest.mark.parametrize(

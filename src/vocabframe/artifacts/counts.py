@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from vocabframe.counted import Counted
 from vocabframe.errors import ConfigError
 from vocabframe.forks import refuse_if_stranded
 from vocabframe.frozen import FrozenDict
-from vocabframe.vocabulary import Ranking, merge_counts, rank
+from vocabframe.vocabulary import Ranking, merge_counts, rank, weighed
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
@@ -40,6 +40,21 @@ class Counts:
     _read: Mapping[str, Any] = field(default_factory=dict)  # the reading options that were given
     _work: Mapping[str, int] = field(default_factory=dict)  # of this run; never stored
     _inputs: tuple[Source, ...] = ()  # the files behind them, which no output may replace
+    _parts: tuple[tuple[str, int], ...] = ()  # a mix's names and bytes of text; never stored
+
+    @property
+    def _ranked_by(self) -> str:
+        return "weighted" if self._counted.mix else "count"
+
+    def _weighed(self) -> "Counts":
+        """The counts of a corpus that held each part of a mix as often as its weight says."""
+        if not self._counted.mix:
+            return self
+
+        def ranking() -> Iterator[pl.DataFrame]:
+            return (weighed(frame).drop("weighted") for frame in self._ranking())
+
+        return from_ranking(ranking, self._manifest, replace(self._counted, mix=None))
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -47,7 +62,7 @@ class Counts:
 
     @property
     def frame(self) -> pl.DataFrame:
-        """(text, kind, count) and perhaps `documents`, in the order of the ranking."""
+        """(text, kind, count) and perhaps `documents` and `weighted`, in ranked order."""
         return pl.concat(self.batches()).clone()
 
     def batches(self) -> Iterator[pl.DataFrame]:
@@ -148,6 +163,7 @@ def open_counts(path: Path) -> Counts:
 
 def _checked(stored: StoredTable, counted: Counted) -> Iterator[pl.DataFrame]:
     schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
+    schema |= {"weighted": pl.UInt64} if counted.mix else {}
     types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
     for frame in stored.frames():
         if frame.schema != schema or frame.select("text", "count").null_count().row(0) != (0, 0):
@@ -163,7 +179,7 @@ def _checked(stored: StoredTable, counted: Counted) -> Iterator[pl.DataFrame]:
 def is_ranked(counts: pl.DataFrame) -> bool:
     count, text = pl.col("count"), pl.col("text")
     follows = (count < count.shift()) | ((count == count.shift()) & (text > text.shift()))
-    return bool(counts.select(follows.all()).item())
+    return bool(weighed(counts).select(follows.all()).item())
 
 
 def _exact_sum(counts: pl.DataFrame) -> int:

@@ -24,6 +24,7 @@ _HEADER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("excluded_types", "excluded_tokens", "total_tokens"), (int,)),
     **{"corpus_id": (str, _NONE), "config": (dict,), "max_size": (int, _NONE)},
 }
+_SUMS = {"documents": pl.UInt64, "weighted": pl.UInt64}
 _AS_JSON: dict[Any, type] = {pl.String: str, pl.Boolean: bool, pl.UInt32: int, pl.UInt64: int}
 
 
@@ -71,7 +72,7 @@ def read_json(path: Path, columns: Columns) -> Vocabulary:
     except (ValueError, RecursionError) as error:
         raise damaged(path, f"it is not JSON ({error})") from error
     check_version(path, header)
-    types = {**ENTRY_SCHEMA, "documents": pl.UInt64, **_own_columns(path, header, columns)}
+    types = {**ENTRY_SCHEMA, **_SUMS, **_own_columns(path, header, columns)}
     rows = header.pop("entries", None)
     if not isinstance(rows, list) or not rows or not all(type(row) is dict for row in rows):
         raise damaged(path, "it has no list of entries")

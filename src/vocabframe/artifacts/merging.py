@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.counts import COUNT_SCHEMA, Counts, from_ranking
+from vocabframe.artifacts.counts import Counts, from_ranking
 from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.display import some
 from vocabframe.errors import ConfigError, notify
@@ -25,6 +25,8 @@ def merge(parts: Sequence[Part], total: Callable[[Iterable[pl.DataFrame]], Ranki
         return parts[0][1]()
     heads = [replace(opened(), _ranking=lambda: iter(())) for _, opened in parts]
     for head, (name, _) in zip(heads, parts, strict=True):
+        if head._counted.mix:
+            raise ConfigError(f"{name} is a mix already. Give it alone, or give its parts' counts.")
         if changes := differences(heads[0]._counted.rules, head._counted.rules):
             raise ConfigError(
                 f"{parts[0][0]} and {name} were made under different scanner settings "
@@ -42,7 +44,7 @@ def merge(parts: Sequence[Part], total: Callable[[Iterable[pl.DataFrame]], Ranki
             if (part := opened()).corpus_id != head.corpus_id or part._counted != head._counted:
                 raise ConfigError(f"{name} changed while it was read. Run the command again.")
             for frame in part.batches():
-                yield frame if all(documents) else frame.select(*COUNT_SCHEMA)
+                yield frame if all(documents) else frame.drop("documents", strict=False)
 
     read = {name: value for head in heads for name, value in head._read.items()}
     return from_ranking(

@@ -9,7 +9,7 @@ examples:
 import argparse
 
 import vocabframe as vf
-from vocabframe.cli import options
+from vocabframe.cli import learning, options
 from vocabframe.cli.output import add_folder, show
 from vocabframe.config import REQUIRED_RESERVED, BuildOptions
 from vocabframe.display import plural
@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--min-docs", type=int, metavar="N", help="exclude types in fewer documents")
     add("--max-doc-share", type=float, metavar="F", help="exclude types in more of the documents")
     add("--reserved", action="append", metavar="TEXT", help="reserve this after <eos>; repeatable")
+    learning.add_mix(parser)
     options.add_scan_options(parser, documents=True)
     options.add_corpus_options(parser)
 
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
         records=args.records,
         counts=args.counts,
         extend=args.extend,
+        weights=args.weights,
+        balance=args.balance,
         config=args.config,
         out=args.out,
         force=args.force,

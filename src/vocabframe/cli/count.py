@@ -1,14 +1,15 @@
-"""Count a corpus once, for `build --counts`
+"""Count a corpus once, for the --counts of build, bpe or harris
 
 examples:
   vocabframe count corpus/ --out counts.parquet
   vocabframe count news.jsonl --documents --lowercase --out news.parquet
+  vocabframe count web/ --split gpt4 --out web.parquet      pre-tokens, for bpe or harris
 """
 
 import argparse
 
 import vocabframe as vf
-from vocabframe.cli import options
+from vocabframe.cli import learning, options
 from vocabframe.cli.output import show
 from vocabframe.config import ScanOptions
 
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_json(parser)
     options.add_scan_options(parser, documents=True)
+    learning.add_split(parser)
     options.add_corpus_options(parser)
 
 
@@ -29,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
     counts = vf.count(
         options.sources(args),
         documents=args.documents,
+        split=args.split,
+        digits=args.digits,
         config=args.config,
         out=args.out,
         **options.corpus_options(args, ScanOptions),

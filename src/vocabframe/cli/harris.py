@@ -1,6 +1,6 @@
 """Learn a subword tokenizer whose pieces follow morphemes
 
-It has the 256 bytes, N segments and one BOS, and so can encode anything.
+It has the 256 bytes, N segments, BOS and any further reserved strings.
 
 examples:
   vocabframe harris corpus/
@@ -11,15 +11,11 @@ examples:
 import argparse
 
 import vocabframe as vf
-from vocabframe.cli import options
-from vocabframe.cli.output import add_folder, show
-from vocabframe.display import plural
+from vocabframe.cli import learning, options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_sources(parser)
-    add_folder(parser)
-    options.add_json(parser)
+    learning.add_inputs(parser)
     add = parser.add_argument_group("choosing").add_argument
     add("--segments", type=int, default=8192, metavar="N", help="default: 8192, for 8449 entries")
     add("--method", choices=("guided", "classic"), default="guided", help="default: guided")
@@ -29,33 +25,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="F",
         help="the weight of true cuts against fewer tokens; 0 only compresses (default: 0.5)",
     )
-    options.add_corpus_options(parser)
+    learning.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from vocabframe.cli.summary import corpus_summary, vocabulary_summary
-    from vocabframe.methods.harris.slabs import spelled_bytes
-
     vocabulary = vf.harris(
-        options.sources(args),
+        options.sources(args, required=not args.counts),
         segments=args.segments,
         method=args.method,
         morphology=args.morphology,
-        out=args.out,
-        force=args.force,
-        **options.corpus_options(args),
+        **learning.keywords(args),
     )
-
-    assert vocabulary.counts is not None
-    read, lines = corpus_summary(vocabulary.counts)
-    facts, written = vocabulary_summary(vocabulary, args.out)
-    size, tokens = spelled_bytes(vocabulary.frame), facts["total_tokens"]
-    facts |= {
-        "segments": len(vocabulary) - 257,
-        "bytes_per_token": size / tokens if tokens else None,
-    }
-    learned = f"Learned {plural(facts['segments'], 'segment')}"
-    if tokens:
-        learned += f": the corpus is {plural(tokens, 'token')} of {size / tokens:.2f} bytes each"
-    show(args, read | facts, "\n".join([*lines, f"{learned}.", *written]))
+    learning.show_result(args, vocabulary, "segment")
     return 0

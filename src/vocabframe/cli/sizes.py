@@ -3,7 +3,7 @@
 It takes what an earlier command wrote, or counts a corpus once.
 
 examples:
-  vocabframe sizes output                      coverage against size
+  vocabframe sizes output                      coverage, or a BPE's compression, against size
   vocabframe sizes corpus/ --lowercase --at 8000 --at 32000
   vocabframe sizes corpus/ --harris            compression from 2048 to 16384 segments
 """
@@ -33,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     sources, settings = options.sources(args), options.corpus_options(args, ScanOptions)
     frame = vf.sizes(sources, at=args.at, harris=args.harris, config=args.config, **settings)
-    lines = _sweep(frame) if "segments" in frame.columns else _coverage(frame)
+    tables = {"segments": _sweep, "merges": _merges, "coverage": _coverage}
+    (lines,) = (table(frame) for column, table in tables.items() if column in frame.columns)
     show(args, {"sizes": frame.to_dicts()}, "\n".join(lines))
     return 0
 
@@ -48,6 +49,12 @@ def _coverage(frame: "pl.DataFrame") -> list[str]:
         "least_count": ("least count", number),
     }
     return ["Coverage is of the non-blank tokens, and unknown of all.", *table(frame, columns)]
+
+
+def _merges(frame: "pl.DataFrame") -> list[str]:
+    from vocabframe.layout import number, table
+
+    return table(frame, {name: (name.replace("_per_", "/"), number) for name in frame.columns})
 
 
 def _sweep(frame: "pl.DataFrame") -> list[str]:

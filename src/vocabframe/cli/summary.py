@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import polars as pl
+
+from vocabframe import layout
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.display import byte_size, plural
@@ -30,7 +33,29 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
             f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
             f"{plural(facts['shards'], 'shard')} came from the work folder"
         )
+    if counts._parts:
+        facts["parts"], table = _mix(counts)
+        lines += table
     return facts, lines
+
+
+def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each part's share of the text, before and after weighing."""
+    size, weight = pl.col("bytes"), pl.col("weight")
+    parts = pl.DataFrame(counts._parts, ["source", "bytes"], orient="row").with_columns(
+        weight=pl.Series(counts.settings["weights"])
+    )
+    parts = parts.with_columns(
+        share=size / size.sum(), weighted_share=size * weight / (size * weight).sum()
+    )
+    columns: layout.Columns = {
+        "bytes": ("text", byte_size),
+        "share": ("share", layout.percent),
+        "weight": ("weight", layout.number),
+        "weighted_share": ("weighted share", layout.percent),
+        "source": ("part", str),
+    }
+    return parts.to_dicts(), layout.table(parts, columns)
 
 
 def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:

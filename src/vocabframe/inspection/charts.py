@@ -66,15 +66,14 @@ class Subject:
         counts, header = self.method.ranking, self.method.vocabulary.header
         if not header["total_tokens"]:
             raise ConfigError("This vocabulary was made without counts, so it has no such plot.")
+        counts = counts and counts._weighed()
         types = counts.total_types if counts else len(self.seen)
+        total = counts.total_tokens if counts else header["total_tokens"]
         ranks = np.geomspace(1, max(types, 1), _POINTS).round().astype(np.int64).tolist()
         wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
         slices = running(counts.batches() if counts else [self.seen])
         points = [row for frame in slices for row in frame.filter(wanted).to_dicts()]
-        rows = [
-            (p["rank"], quote(p["text"], 30), p["count"], p["tokens"] / header["total_tokens"])
-            for p in points
-        ]
+        rows = [(p["rank"], quote(p["text"], 30), p["count"], p["tokens"] / total) for p in points]
         schema = {"rank": pl.Int64, "text": pl.String, "count": pl.UInt64, "coverage": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")
 

@@ -29,6 +29,7 @@ from vocabframe.methods import load, method_of
 from vocabframe.methods.frequency.api import count
 from vocabframe.methods.harris.method import sweep
 from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.subword.splits import Split
 from vocabframe.validation import check_known, check_switch, check_whole
 from vocabframe.vocabulary import NON_BLANK, tokens_to_cover
 
@@ -69,7 +70,7 @@ def sizes(
     reserved = made.get("reserved", REQUIRED_RESERVED)
     if counts._counted.kind is CountKind.TOKENIZER:
         reserved, own = (), []
-    return _coverage(counts, reserved, wanted, own)
+    return _coverage(counts._weighed(), reserved, wanted, own)
 
 
 def _stored(source: Any) -> Vocabulary | Counts | None:
@@ -100,7 +101,7 @@ def _counted(source: Any, harris: bool, options: Mapping[str, Any]) -> Counts:
         return count(source, **options)
     if scanning := sorted(given(options).keys() - CorpusOptions.__annotations__.keys()):
         raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
-    return count_corpus(source, PretokenTally(), options)
+    return count_corpus(source, PretokenTally(Split()), options)
 
 
 def _coverage(

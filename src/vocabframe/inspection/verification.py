@@ -133,9 +133,11 @@ def _against_corpus(
     yield from (f"{path}: {change}." for path, change in changes.iter_rows())
     if now.corpus_id != before.corpus_id and changes.is_empty():
         yield "The sources are the same, but not their order or number."
-    total, examples = _count_changes(before, now, RunConfig.pick(options))
+    total, examples = _count_changes(before, now, run := RunConfig.pick(options))
     if total:
         yield f"The counts of {plural(total, 'type')} differ, among them {some(examples)}."
+    elif before._counted.mix and _count_changes(before._weighed(), now._weighed(), run)[0]:
+        yield "The weighted counts differ: the sources fall into other parts than they did."
 
 
 def _count_changes(before: Counts, now: Counts, run: RunConfig) -> tuple[int, list[str]]:

@@ -11,12 +11,12 @@ import polars as pl
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.codec import Codec, describe
 from vocabframe.corpus import CorpusSource
-from vocabframe.counting import count_corpus
 from vocabframe.display import quote
 from vocabframe.engine import Tally
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.layout import number, percent
 from vocabframe.methods.explanation import Explanation, comes_before, told
+from vocabframe.mixing import count_sources
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,26 @@ class Method(ABC):
         """Counts as the vocabulary's corpus was counted."""
 
     def recount(self, source: CorpusSource | None, options: Mapping[str, Any]) -> Counts:
-        return count_corpus(source, self.tally(), options)
+        weights = self.vocabulary.header["config"].get("weights")
+        return count_sources(source, self.tally(), {**options, "weights": weights})
 
     @abstractmethod
     def codec(self) -> Codec: ...
 
     @abstractmethod
     def tokenizer_json(self) -> str: ...
+
+    def tokenizer_settings(self) -> Mapping[str, Any]:
+        """What transformers needs beside `tokenizer_json`, such as the reserved entries' roles."""
+        return {}
+
+    def tiktoken(self) -> Mapping[str, Any]:
+        """`pat_str` and `special_tokens`, if the IDs are ranks by which tiktoken can merge."""
+        raise ArtifactError(
+            f"tiktoken joins bytes in the order of a list of merges, and what `{self.command}` "
+            "makes is not encoded that way, so the IDs would differ. Export as huggingface, or "
+            "learn with `vocabframe bpe`."
+        )
 
     @abstractmethod
     def decoded(self) -> pl.Series:

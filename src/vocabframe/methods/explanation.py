@@ -24,7 +24,8 @@ class Explanation:
 
 def identities(vocabulary: Vocabulary) -> dict[str, Any]:
     header = vocabulary.header
-    return {name: header[name] for name in ("corpus_id", "config_id", "vocabulary_id")}
+    mix = {name: value for name, value in header["config"].items() if name == "weights"}
+    return mix | {name: header[name] for name in ("corpus_id", "config_id", "vocabulary_id")}
 
 
 def told(vocabulary: Vocabulary, facts: dict[str, Any], verdict: str) -> Explanation:

@@ -14,11 +14,7 @@ from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.cuts import Mask
 from vocabframe.hashing import buffers
-from vocabframe.subword.splits import RULES, Split
-
-__all__ = ["PATTERN", "RULES", "PretokenTally", "from_chunks"]
-PATTERN = Split().pattern
-BLANKS = " \t\n\r\v\f"
+from vocabframe.subword.splits import Split
 
 _UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
@@ -54,14 +50,14 @@ class PretokenTally(Tally):
         return from_chunks(chunks, self.split).group_by("text").agg(pl.col("count").sum())
 
 
-def from_chunks(chunks: pl.DataFrame, split: Split | None = None) -> pl.DataFrame:
+def from_chunks(chunks: pl.DataFrame, split: Split) -> pl.DataFrame:
     """Counted texts (text, count) to their pre-tokens (text, count), in order and not summed."""
     data, offsets = buffers(chunks["text"].rechunk().to_arrow())
     edges = np.zeros(len(data) + 1, np.bool_)
     edges[offsets] = True
     leads = data & 0xC0 != 0x80  # the first byte of each character
     points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
-    edges[:-1][leads] = _starts(points, edges[:-1][leads], split or Split())
+    edges[:-1][leads] = _starts(points, edges[:-1][leads], split)
     places = np.flatnonzero(edges).astype(np.int64, copy=False)
     parts = [None, pa.py_buffer(places), pa.py_buffer(data)]
     texts = pa.Array.from_buffers(pa.large_string(), len(places) - 1, parts)

@@ -30,6 +30,7 @@ _PATTERNS = {
         r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
 }
+SPLITS = tuple(_PATTERNS)
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Split:
     digits: int | None = None  # the most in a pre-token
 
     def __post_init__(self) -> None:
-        check_choice("split", self.rule, _PATTERNS)
+        check_choice("split", self.rule, SPLITS)
         if self.digits is None and self.rule == "gpt4":
             object.__setattr__(self, "digits", 3)
         if self.digits is not None:
@@ -47,16 +48,15 @@ class Split:
                 raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
 
     @classmethod
-    def of(cls, split: str | None, digits: int | None) -> Self:
-        """From the keywords of a function, where None stands for the default."""
-        return cls("default" if split is None else split, digits)
+    def pick(cls, options: Mapping[str, Any]) -> Self:
+        return cls(given(options).get("split", "default"), options.get("digits"))
 
     @classmethod
     def from_json(cls, settings: Mapping[str, Any]) -> Self:
         """From the settings of counts of pre-tokens, or of what was learned from them."""
         if not RULES.items() <= settings.items():
             raise ConfigError("These counts have other rules for pre-tokens. Upgrade vocabframe.")
-        return cls.of(settings.get("split"), settings.get("digits"))
+        return cls.pick(settings)
 
     def as_json(self) -> dict[str, Any]:
         rule = None if self.rule == "default" else self.rule

@@ -1,6 +1,6 @@
 """Vocabularies by frequency: `build`, `count` and `token_records`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import polars as pl
@@ -23,13 +23,17 @@ from vocabframe.config import (
 )
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.counted import Counted, CountKind
-from vocabframe.counting import AnyCounts, count_corpus, count_token_records, merge_files
+from vocabframe.counting import AnyCounts, count_corpus, count_token_records
 from vocabframe.display import plural, quote
+from vocabframe.engine import Tally
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, notify
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts
 from vocabframe.methods.frequency.method import Frequency
+from vocabframe.mixing import add_counts, count_sources, is_mix
+from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.subword.splits import Split
 from vocabframe.validation import check_known, check_switch
 
 
@@ -39,6 +43,8 @@ def build(
     records: StrPath | pl.DataFrame | pl.LazyFrame | None = None,
     counts: AnyCounts | None = None,
     extend: Vocabulary | StrPath | None = None,
+    weights: str | Sequence[float | str] | None = None,
+    balance: float | None = None,
     config: StrPath | None = None,
     out: StrPath | None = None,
     force: bool = False,
@@ -47,9 +53,10 @@ def build(
     """Build a vocabulary from one of: a corpus, token `records`, or `counts` made earlier.
 
     `config` is a TOML file, which the keywords override. `extend` keeps an earlier vocabulary's
-    IDs, and its scanner and reserved strings.
+    IDs, and its scanner and reserved strings. `weights` or `balance` mix the sources or counts.
     """
     settings = _settings(config, options, BuildOptions)
+    settings |= given({"weights": weights, "balance": balance})
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     has_corpus = source is not None or "manifest" in settings
@@ -73,7 +80,7 @@ def build(
         tally = ScanTally(ScanConfig.pick(settings), documents)
         if parent is not None and (made := Frequency(parent).counted).kind is CountKind.SCANNED:
             _check_scanner(made, tally.counted.rules, "The vocabulary to extend")
-        counted = count_corpus(source, tally, settings, output)
+        counted = count_sources(source, tally, settings, output)
     vocabulary = from_counts(counted, choice, parent)
     _tell(vocabulary, parent)
     return saved(vocabulary, output)
@@ -83,13 +90,22 @@ def count(
     source: CorpusSource | None = None,
     *,
     documents: bool | None = None,
+    split: str | None = None,
+    digits: int | None = None,
     config: StrPath | None = None,
     out: StrPath | None = None,
     **options: Unpack[ScanOptions],
 ) -> Counts:
-    """Count every type in a corpus, and with `documents` the documents that hold each."""
+    """Count every type in a corpus, and with `documents` the documents that hold each.
+
+    With `split` or `digits` the types are pre-tokens, from which `bpe` and `harris` learn.
+    """
     settings = _settings(config, options, ScanOptions) | given({"documents": documents})
-    tally = ScanTally(ScanConfig.pick(settings), _wants_documents(settings))
+    tally: Tally = ScanTally(ScanConfig.pick(settings), _wants_documents(settings))
+    if split is not None or digits is not None:
+        if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
+            raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
+        tally = PretokenTally(Split.pick({"split": split, "digits": digits}))
     output = Output.file(out, renews=True, inputs=files_named(config))
     counts = count_corpus(source, tally, settings, output)
     if out is not None:
@@ -127,12 +143,12 @@ def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out
     def check(part: Counts, name: str) -> None:
         out.check(part._inputs)
         if part._counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
-            raise ConfigError(f"{name} is from a subword method. Use `vocabframe count` instead.")
+            raise ConfigError(f"{name} is of pre-tokens or subwords. Count without --split.")
         if documents and not part._counted.documents:
             raise ConfigError(f"{name} has no document counts. Count again with --documents.")
         _check_scanner(part._counted, settings, name)
 
-    return merge_files(counts, RunConfig.pick(settings), check)
+    return add_counts(counts, settings, check)
 
 
 def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> Counts:
@@ -140,10 +156,11 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
     if (
         config != ScanConfig(drop_kind=config.drop_kind)
         or ReadConfig.pick(settings) != ReadConfig()
+        or is_mix(settings)
     ):
         raise ConfigError(
-            "Token records are counted as they stand, so of the options for reading and scanning "
-            "only --drop-kind applies. Leave the others out."
+            "Token records are counted as they stand, so of the options for reading, scanning and "
+            "mixing only --drop-kind applies. Leave the others out."
         )
     return count_token_records(records, config.drop_kind, documents, RunConfig.pick(settings))
 

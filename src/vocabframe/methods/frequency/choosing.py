@@ -1,18 +1,20 @@
 """From counts to a vocabulary with its header."""
 
+from dataclasses import replace
 from typing import Any
 
 from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
 from vocabframe.config import VocabularyConfig
-from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries
+from vocabframe.counted import Counted
+from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries, weighed
 
 
 def from_counts(
     counts: Counts, choice: VocabularyConfig, parent: Vocabulary | None = None
 ) -> Vocabulary:
     entries = choose_entries(
-        counts.batches(),
-        choice,
+        map(weighed, counts.batches()),
+        in_weights(choice, counts._counted),
         documents=counts.total_documents,
         parent=None if parent is None else parent.frame,
     )
@@ -24,10 +26,15 @@ def from_counts(
         header["parent"] = {"vocabulary_id": config["extend"], "size": len(parent)}
     return make_vocabulary(
         "frequency",
-        entries,
+        weighed(entries),
         config=config,
         ordering=ORDERING if parent is None else EXTENDED_ORDERING,
         max_size=choice.max_size,
         counts=counts,
         header=header,
     )
+
+
+def in_weights(choice: VocabularyConfig, counted: Counted) -> VocabularyConfig:
+    """The limits as a mix's weighted counts must meet them."""
+    return replace(choice, min_count=choice.min_count * counted.least_weight)

@@ -11,7 +11,8 @@ from vocabframe.counted import Counted, CountKind
 from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before, told
-from vocabframe.vocabulary import limits
+from vocabframe.methods.frequency.choosing import in_weights
+from vocabframe.vocabulary import limits, weighed
 
 
 def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
@@ -33,20 +34,17 @@ def explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
         rule = "reserved" if first["reserved"] else "parent"
         why = "reserved entries come first, as the config lists them"
         why = why if first["reserved"] else "the extended vocabulary's entries keep their IDs"
-    elif (-first["count"], a) > (-second["count"], b):
+    elif (-_weight(first), a) > (-_weight(second), b):
         rule, why = "excluded", f"the second is excluded by {_cut(vocabulary, second)[0]}"
-    elif first["count"] != second["count"]:
-        rule, why = (
-            "count",
-            f"it occurs {plural(first['count'], 'time')} against {second['count']:,}",
-        )
+    elif _weight(first) != _weight(second):
+        rule, why = "count", f"it occurs {_times(first)} against {_weight(second):,}"
     else:
         at = next(
             (i for i, pair in enumerate(zip(a, b, strict=False)) if len(set(pair)) > 1), len(a)
         )
         points = [f"U+{ord(text[at]):04X}" if at < len(text) else None for text in (a, b)]
         rule, facts = "text", {"position": at, "code_points": points}
-        why = f"both occur {plural(first['count'], 'time')}, and at character {at + 1} "
+        why = f"both occur {_times(first)}, and at character {at + 1} "
         why += (
             f"{points[0]} {quote(a[at])} is below " if points[0] else "the first has ended, before "
         )
@@ -77,10 +75,11 @@ def _counted(vocabulary: Vocabulary, text: str) -> dict[str, Any] | None:
 def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
     header = vocabulary.header
     config, documents = VocabularyConfig.pick(header["config"]), header.get("total_documents", 0)
-    row = pl.DataFrame([found])
+    row, counted = weighed(pl.DataFrame([found])), Counted.from_json(header["config"])
+    config = in_weights(config, counted)
     for name, met in limits(config, documents).items():
         if not row.select(met).item():
-            has = f"it occurs {plural(found['count'], 'time')}"
+            has = f"it occurs {_times(found)}"
             if name != "min_count":
                 has = f"it is in {found['documents']:,} of {plural(documents, 'document')}"
             return name, f"{has}, and the limit is {getattr(config, name)}"
@@ -88,8 +87,8 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
         return "coverage", f"the entries already cover {config.coverage} of the non-blank tokens"
     last, why = vocabulary.frame.row(-1, named=True), f"all {config.max_size:,} places are taken"
     if len(vocabulary) > fixed_entries(vocabulary):
-        why += f", the last by {quote(last['text'])} with a count of {last['count']:,}"
-        why += ", which wins the tie by its text" if last["count"] == found["count"] else ""
+        why += f", the last by {quote(last['text'])} with a count of {_weight(last):,}"
+        why += ", which wins the tie by its text" if _weight(last) == _weight(found) else ""
     return "max_size", why
 
 
@@ -117,3 +116,11 @@ def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
 
 def _standing(placed: dict[str, Any]) -> tuple[int, int]:
     return (1, placed["rank"]) if placed["id"] is None else (0, placed["id"])
+
+
+def _weight(placed: dict[str, Any]) -> int:
+    return int(placed.get("weighted", placed["count"]))
+
+
+def _times(placed: dict[str, Any]) -> str:
+    return plural(_weight(placed), "weighted time" if "weighted" in placed else "time")

@@ -9,7 +9,13 @@ import polars as pl
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.artifacts.counts import is_ranked
 from vocabframe.artifacts.result import vocabulary_id
-from vocabframe.config import SCANNER_RULES, RunConfig, ScanConfig, VocabularyConfig
+from vocabframe.config import (
+    REQUIRED_RESERVED,
+    SCANNER_RULES,
+    RunConfig,
+    ScanConfig,
+    VocabularyConfig,
+)
 from vocabframe.counted import Counted, CountKind
 from vocabframe.counting import count_token_records
 from vocabframe.engine.scanning import ScanTally
@@ -18,9 +24,9 @@ from vocabframe.layout import number
 from vocabframe.methods.base import Method
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
-from vocabframe.methods.frequency.choosing import from_counts
+from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ScanCodec
-from vocabframe.vocabulary import IS_BLANK, ORDERING
+from vocabframe.vocabulary import IS_BLANK, ORDERING, weighed
 
 
 class Frequency(Method):
@@ -55,6 +61,13 @@ class Frequency(Method):
     def tokenizer_json(self) -> str:
         return huggingface.tokenizer_json(self.vocabulary, self.scanner)
 
+    def tokenizer_settings(self) -> Mapping[str, Any]:
+        return {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            **{f"{text[1:-1]}_token": text for text in REQUIRED_RESERVED},
+            "clean_up_tokenization_spaces": False,
+        }
+
     def decoded(self) -> pl.Series:
         return self.vocabulary.frame["text"]
 
@@ -82,7 +95,8 @@ class Frequency(Method):
                 yield "its first entries are not those of its parent"
         elif header["ordering"] != ORDERING:
             yield "its ordering is not that of a frequency vocabulary"
-        if not is_ranked(entries[fixed:]) or (entries[fixed:]["count"] < config.min_count).any():
+        least = in_weights(config, self.counted).min_count
+        if not is_ranked(entries[fixed:]) or (weighed(entries[fixed:])["count"] < least).any():
             yield "its entries are not those that its ordering and min_count give"
 
     def verify(self) -> Iterator[str]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.codec import Codec
@@ -17,7 +16,8 @@ from vocabframe.layout import Columns, align, aligned, number, table
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.harris import evidence, variety
 from vocabframe.methods.harris.sample import sample, words_in
-from vocabframe.subword.pretokens import PATTERN
+from vocabframe.subword.pretokens import from_chunks
+from vocabframe.subword.splits import Split
 from vocabframe.validation import check_texts
 
 SIZE_LIMIT = "size limit"
@@ -31,7 +31,7 @@ def known_words(vocabulary: Vocabulary) -> pl.Series:
     """The words from whose statistics a vocabulary was learned."""
     if vocabulary.counts is None:
         raise ConfigError("The varieties come from counts.parquet. Open the whole folder.")
-    return words_in(sample(vocabulary.counts.batches))
+    return words_in(sample(vocabulary.counts._weighed().batches))
 
 
 def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
@@ -47,10 +47,12 @@ def explain_word(vocabulary: Vocabulary, codec: Codec, word: str) -> Explanation
     """The variety after each prefix, then the pieces with the evidence for each cut."""
     # In running text a word has a space before it, and often other pieces for that.
     texts = [word, f" {word}"] if word[0].isalpha() else [word]
-    prefixes = _prefixes(vocabulary, pl.concat(map(_pretokens, texts))["word"])
+    prefixes = _prefixes(
+        vocabulary, pl.concat(_pretokens(vocabulary, text) for text in texts)["word"]
+    )
     pieces = [_pieces(vocabulary, codec, text, prefixes) for text in texts]
 
-    charted = _pretokens(word)["word"].drop_nulls().unique(maintain_order=True)
+    charted = _pretokens(vocabulary, word)["word"].drop_nulls().unique(maintain_order=True)
     facts = {
         "text": word,
         "id": vocabulary.token_to_id.get(word),
@@ -65,12 +67,13 @@ def explain_word(vocabulary: Vocabulary, codec: Codec, word: str) -> Explanation
     return Explanation(facts, "\n".join([*lines, *aligned(identities(vocabulary))]))
 
 
-def _pretokens(text: str) -> pl.DataFrame:
+def _pretokens(vocabulary: Vocabulary, text: str) -> pl.DataFrame:
     """(text, word)"""
-    found = pre_tokenizers.Split(Regex(PATTERN), "isolated").pre_tokenize_str(text)
+    split = Split.from_json(vocabulary.header["config"])
+    found = from_chunks(pl.DataFrame({"text": [text], "count": 1}), split)
     short = pl.col("text").str.strip_prefix(" ").str.len_chars() <= _LONGEST
     word = pl.when(short).then(evidence.word_of(pl.col("text")))
-    return pl.DataFrame({"text": [piece for piece, _ in found]}).with_columns(word=word)
+    return found.select("text", word=word)
 
 
 def _prefixes(vocabulary: Vocabulary, words: pl.Series) -> dict[str, list[Row]]:
@@ -92,7 +95,7 @@ def _pieces(
 ) -> list[Row]:
     reasons: dict[int, list[str]] = {}  # by the number of bytes before a cut
     start = 0
-    for pretoken, word in _pretokens(text).iter_rows():
+    for pretoken, word in _pretokens(vocabulary, text).iter_rows():
         ends = list(itertools.accumulate((len(c.encode()) for c in pretoken), initial=start))
         if word is not None:
             letters = ends[-len(word) :]

@@ -1,6 +1,5 @@
 """Harris's method, as the rest of the program sees it."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -8,21 +7,16 @@ import polars as pl
 
 from vocabframe import drawing
 from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.counted import Counted
 from vocabframe.display import escape, quote
 from vocabframe.forks import safely
-from vocabframe.layout import number
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.harris import api, explaining, invariants
 from vocabframe.methods.harris.learning import HarrisConfig
-from vocabframe.methods.harris.slabs import spelled_bytes
-from vocabframe.methods.harris.unigram import BOS
-from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.subword.codec import ByteCodec
-from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.methods.learned import LearnedMethod
+from vocabframe.subword.markers import Markers
+from vocabframe.subword.slabs import spelled_bytes
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_TEXTS, whole
 
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
 LEVEL = 0.01  # compression has levelled off once 1,024 more segments save less than this
@@ -44,39 +38,18 @@ def _variety(vocabulary: Vocabulary, word: str) -> Any:
     return drawing.finished(bars, rows, f"Successor variety of {quote(word)}")
 
 
-class Harris(TokenizerMethod):
+class Harris(LearnedMethod):
     title, command = "Harris", "harris"
-    columns: ClassVar = {"bytes": pl.String, "slab": pl.String}
     plots: ClassVar = {"variety": Plot(_variety, takes_word=True)}
-    ranking = None  # its counts are of pre-tokens
-
-    def tally(self) -> PretokenTally:
-        api.check_rules(Counted.from_json(self.vocabulary.header["config"]))
-        return PretokenTally()
-
-    def codec(self) -> ByteCodec:
-        return ByteCodec(self.spec.with_markers_as_text(), self.vocabulary, self.tally())
-
-    def decoded(self) -> pl.Series:
-        spelled = self.vocabulary.frame["bytes"].fill_null("")
-        return pl.Series([whole(bytes.fromhex(data)) for data in spelled], dtype=pl.String)
 
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
-        header = dict(self.vocabulary.header)
-        yield from safely(invariants.check, header, self.vocabulary.frame)
-        # A checkout on Windows may have changed the line ends, which does no harm.
-        content = spec.text.replace("\r\n", "\n").encode()
-        if hashlib.sha256(content).hexdigest() != header.get("tokenizer_sha256"):
-            yield "tokenizer.json is not the one that vocabulary.json names."
+        yield from safely(invariants.check, dict(self.vocabulary.header), self.vocabulary.frame)
+        yield from super().mismatches(spec)
 
     def explain(self, token: str) -> Explanation:
-        if token == BOS or token in BYTE_TEXTS[128:]:
+        if self.is_no_text(token):
             return self.explain_id(self.vocabulary.token_to_id[token])
         return explaining.explain_word(self.vocabulary, self.codec(), token)
-
-    def fit(self) -> Iterator[tuple[str, str]]:
-        size = spelled_bytes(self.vocabulary.frame)
-        yield "bytes per token", number(size / self.vocabulary.header["total_tokens"])
 
     def charts(self) -> Iterator[Any]:
         """The varieties of the commonest word that is long enough to have parts."""
@@ -94,7 +67,7 @@ def sweep(counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.
     rows = []
     for asked in sorted(set(wanted or SEGMENTS)):
         config = HarrisConfig(asked, made.get("method", "guided"), made.get("morphology"))
-        entries = api.from_counts(counts, config).frame
+        entries = api.from_counts(counts, config, Markers.from_json(made)).frame
         segments, tokens = int((entries["slab"] == "segment").sum()), int(entries["count"].sum())
         rows.append((segments, len(entries), tokens, spelled_bytes(entries) / tokens))
         if segments < asked:  # the corpus has no more to give

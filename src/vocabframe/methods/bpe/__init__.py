@@ -1,0 +1,1 @@
+"""Byte-level byte-pair encoding, learned from exact counts of pre-tokens."""

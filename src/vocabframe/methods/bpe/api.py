@@ -1,0 +1,97 @@
+"""Vocabularies by byte-pair encoding: `bpe`."""
+
+from dataclasses import asdict
+from typing import Any, Unpack
+
+import polars as pl
+
+from vocabframe import native
+from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts.result import saved
+from vocabframe.config import RunConfig, StrPath, given
+from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.counting import AnyCounts
+from vocabframe.display import plural
+from vocabframe.errors import notify
+from vocabframe.methods.bpe import sample
+from vocabframe.methods.bpe.learning import learn
+from vocabframe.methods.bpe.settings import BpeConfig
+from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts
+from vocabframe.subword import slabs
+from vocabframe.subword.markers import Markers
+from vocabframe.subword.options import SubwordOptions
+from vocabframe.subword.spelling import spell
+from vocabframe.validation import check_known
+
+ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
+_SLOW = 2 * 10**6  # bytes of distinct pre-tokens over which the plain twin takes many seconds
+
+
+def bpe(
+    source: CorpusSource | Counts | None = None,
+    *,
+    counts: AnyCounts | None = None,
+    max_size: int | None = None,
+    min_count: int | None = None,
+    max_token_length: int | None = None,
+    learn_from: int | str | None = None,
+    out: StrPath | None = None,
+    force: bool = False,
+    **options: Unpack[SubwordOptions],
+) -> Vocabulary:
+    """Learn 256 bytes, merges and the reserved strings from a corpus, or from `counts`.
+
+    `max_size` (32,000) includes them all. Of the distinct pre-tokens, `learn_from` bytes (100MB)
+    take part, the commonest first.
+    """
+    check_known(options, SubwordOptions.__annotations__)
+    limits = {"max_size": max_size, "min_count": min_count, "max_token_length": max_token_length}
+    config = BpeConfig(Markers.pick(options), **given(limits | {"learn_from": learn_from}))
+    output, run = output_folder(out, force, options), RunConfig.pick(options)
+    if counts is None and not isinstance(source, Counts):
+        size = open_corpus(source, options).size
+        sample.check_memory(min(config.learn_from, size or 0), run)
+    counted = pretoken_counts(source, counts, options, output)
+    text = min(config.learn_from, sample.text_size(counted))
+    sample.check_memory(text, run)  # a packed file may hold more than its size
+    if text > _SLOW and native.kernel("merge") is None:
+        notify("merging in plain Python, which is slow; install vocabframe again with a C compiler")
+    vocabulary = from_counts(counted, config)
+    if len(vocabulary) < config.max_size:
+        found = config.merges - config.max_size + len(vocabulary)
+        notify(
+            f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
+            f"for, so there are {len(vocabulary):,} entries and BOS has ID {256 + found}"
+        )
+    return saved(vocabulary, output)
+
+
+def from_counts(counts: Counts, config: BpeConfig) -> Vocabulary:
+    entries = slabs.lay_out(learn(counts, config), "merge", config.markers)
+    rest = sample.left_out(counts, config.learn_from)
+    return learned_vocabulary(
+        "bpe",
+        entries,
+        model(entries),
+        counts,
+        config=config.as_json(),
+        ordering=ORDERING,
+        max_size=config.max_size,
+        header={"left_out": asdict(rest)} if rest else {},
+    )
+
+
+def model(entries: pl.DataFrame) -> dict[str, Any]:
+    """The entries as the model in a tokenizer.json."""
+    pieces = entries.filter(reserved=False)
+    tokens = list(map(spell, pieces["bytes"].str.decode("hex").to_list()))
+    pairs = pieces[256:].select("left", "right").iter_rows()
+    return {
+        "type": "BPE",
+        **dict.fromkeys(
+            ("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix")
+        ),
+        **dict.fromkeys(("fuse_unk", "byte_fallback", "ignore_merges"), False),
+        "vocab": {token: id for id, token in enumerate(tokens)},
+        "merges": [[tokens[left], tokens[right]] for left, right in pairs],
+    }

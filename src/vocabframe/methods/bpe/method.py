@@ -1,0 +1,105 @@
+"""Byte-pair encoding, as the rest of the program sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import polars as pl
+
+from vocabframe.artifacts import Counts
+from vocabframe.display import quote
+from vocabframe.errors import ConfigError
+from vocabframe.forks import safely
+from vocabframe.methods.bpe import api, explaining
+from vocabframe.methods.bpe.settings import BpeConfig
+from vocabframe.methods.explanation import Explanation
+from vocabframe.methods.learned import LearnedMethod
+from vocabframe.subword import slabs
+from vocabframe.subword.markers import Markers
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import shown
+
+_MERGE_COLUMNS = {"left": pl.UInt32, "right": pl.UInt32, "pair_count": pl.UInt64}
+_SIZES = [1000 * 2**power for power in range(12)]
+
+
+class Bpe(LearnedMethod):
+    title, command = "BPE", "bpe"
+    columns: ClassVar = {**LearnedMethod.columns, **_MERGE_COLUMNS}
+
+    @property
+    def config(self) -> BpeConfig:
+        return BpeConfig.from_json(self.vocabulary.header["config"])
+
+    def problems(self) -> Iterator[str]:
+        header = self.vocabulary.header
+        yield from safely(_problems, self.vocabulary.frame, Markers.from_json(header["config"]))
+        if header["config"].get("max_size") != header["max_size"]:
+            yield "its max_size is not that of its config"
+
+    def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
+        yield from super().mismatches(spec)
+        if spec.document["model"] != safely(api.model, self.vocabulary.frame):
+            yield "tokenizer.json has other merges than vocabulary.json."
+
+    def verify(self) -> Iterator[str]:
+        yield from super().verify()
+        counts = self.vocabulary.counts
+        if counts and api.from_counts(counts, self.config) != self.vocabulary:
+            yield "counts.parquet and the config do not give what vocabulary.json holds."
+
+    def tiktoken(self) -> Mapping[str, Any]:
+        reserved = self.vocabulary.frame.filter("reserved").select("text", "id")
+        return {"pat_str": self.split.pattern, "special_tokens": dict(reserved.iter_rows())}
+
+    def explain(self, token: str) -> Explanation:
+        if self.is_no_text(token):
+            return self.explain_id(self.vocabulary.token_to_id[token])
+        return explaining.explain_word(self.vocabulary, self.split, token)
+
+    def explain_id(self, id: int, note: str = "") -> Explanation:
+        frame = self.vocabulary.frame
+        if frame["slab"][id] == "merge":
+            left, right = (quote(frame["text"][frame[side][id]]) for side in ("left", "right"))
+            note = f": merge {id - 255:,}, of {left} and {right}"
+        return super().explain_id(id, note)
+
+    def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
+        """(size, merges, tokens, bytes_per_token). A smaller BPE is the start of a larger one."""
+        config, entries = self.config, self.vocabulary.frame
+        fixed = config.max_size - config.merges
+        if wanted and min(wanted) < fixed:
+            raise ConfigError(
+                f"The bytes and the reserved entries take {fixed}. Give larger sizes."
+            )
+        if wanted and max(wanted) > config.max_size:
+            entries = api.from_counts(counts, replace(config, max_size=max(wanted))).frame
+        # A merge was made as often as its token is used, alone or inside later ones.
+        made = entries["count"].to_list()
+        for id, left, right in entries.filter(slab="merge")["id", "left", "right"].reverse().rows():
+            made[left] += made[id]
+            made[right] += made[id]
+        size, rows = slabs.spelled_bytes(entries), []
+        for asked in sorted(
+            {min(each, len(entries)) for each in wanted or [*_SIZES, len(entries)]}
+        ):
+            if (merges := asked - fixed) >= 0:
+                tokens = size - sum(made[256 : 256 + merges])
+                rows.append((asked, merges, tokens, size / tokens))
+        return pl.DataFrame(rows, ["size", "merges", "tokens", "bytes_per_token"], orient="row")
+
+
+def _problems(entries: pl.DataFrame, markers: Markers) -> list[str]:
+    if problems := list(slabs.layout_problems(entries, "merge", markers)):
+        return [problem[0].lower() + problem[1:-1] for problem in problems]
+    if any(entries.schema.get(name) != kind for name, kind in _MERGE_COLUMNS.items()):
+        return ["its entries lack the columns of merges"]
+    merges, spelled = entries.filter(slab="merge"), entries["bytes"]
+    earlier = (pl.col("left", "right") < pl.col("id")).fill_null(False).all()
+    if not all(merges.select(earlier).row(0)) or not merges["bytes"].equals(
+        spelled.gather(merges["left"]) + spelled.gather(merges["right"])
+    ):
+        return ["a merge is not made of two earlier entries"]
+    if merges["text"].to_list() != [*map(shown, merges["bytes"].str.decode("hex").to_list())]:
+        return ["a merge's text is not that of its bytes"]
+    return []

@@ -1,0 +1,136 @@
+"""What the methods share that learn a tokenizer over bytes from counts of pre-tokens."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import polars as pl
+
+from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
+from vocabframe.artifacts.merging import differences
+from vocabframe.artifacts.outputs import Output, files_named
+from vocabframe.config import given
+from vocabframe.corpus import CorpusSource
+from vocabframe.counted import CountKind
+from vocabframe.counting import AnyCounts
+from vocabframe.errors import ConfigError
+from vocabframe.layout import number
+from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.mixing import add_counts, count_sources
+from vocabframe.subword import slabs, writing
+from vocabframe.subword.codec import ByteCodec
+from vocabframe.subword.markers import Markers
+from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import whole
+from vocabframe.subword.splits import Split
+
+
+def output_folder(out: Any, force: bool, options: Mapping[str, Any]) -> Output:
+    return Output.folder(out, force, writing.FILES, files_named(options.get("chat_template")))
+
+
+def pretoken_counts(
+    source: CorpusSource | Counts | None,
+    counts: AnyCounts | None,
+    options: Mapping[str, Any],
+    output: Output,
+) -> Counts:
+    """Count a corpus, or open counts, which have their own rule for splitting."""
+    if counts is None and not isinstance(source, Counts):
+        return count_sources(source, PretokenTally(Split.pick(options)), options, output)
+    if isinstance(source, Counts) and counts is None:
+        source, counts = None, source
+    if counts is None or source is not None or options.get("manifest") is not None:
+        raise ConfigError("Give one of: sources (or --manifest), --counts.")
+
+    def check(part: Counts, name: str) -> None:
+        output.check(part._inputs)
+        made = split_of(part, name).as_json()
+        asked = Split.pick(made | given(options)).as_json()
+        if changes := differences(made, asked):
+            raise ConfigError(
+                f"{name} was split otherwise than is asked for now ({changes}). Leave out --split "
+                "and --digits, or count again."
+            )
+
+    return add_counts(counts, options, check)
+
+
+def split_of(counts: Counts, name: str = "The table of counts") -> Split:
+    if counts._counted.kind is not CountKind.PRETOKENS:
+        raise ConfigError(
+            f"{name} is not of pre-tokens. Count again with --split, or give the corpus itself."
+        )
+    return Split.from_json(counts._counted.rules)
+
+
+def learned_vocabulary(
+    method: str,
+    entries: pl.DataFrame,
+    model: Mapping[str, Any],
+    counts: Counts,
+    *,
+    config: Mapping[str, Any],
+    ordering: str,
+    max_size: int,
+    header: Mapping[str, Any] | None = None,
+) -> Vocabulary:
+    """`config` is the method's own, with that of its markers."""
+    files = writing.tokenizer_files(model, split_of(counts), Markers.from_json(config))
+    return make_vocabulary(
+        method,
+        entries,
+        config={**counts.settings, **config},
+        ordering=ordering,
+        max_size=max_size,
+        counts=counts,
+        header={
+            "excluded_types": 0,  # bytes spell whatever longer entries do not
+            "excluded_tokens": 0,
+            "total_tokens": int(entries["count"].sum()),
+            "tokenizer_sha256": hashlib.sha256(files["tokenizer.json"]).hexdigest(),
+            **(header or {}),
+        },
+        files=files,
+    )
+
+
+class LearnedMethod(TokenizerMethod):
+    columns: ClassVar[Mapping[str, Any]] = {"bytes": pl.String, "slab": pl.String}
+    ranking = None  # its counts are of pre-tokens
+
+    @property
+    def split(self) -> Split:
+        return Split.from_json(self.vocabulary.header["config"])
+
+    def tally(self) -> PretokenTally:
+        return PretokenTally(self.split)
+
+    def codec(self) -> ByteCodec:
+        spec = self.spec.with_markers_as_text()
+        return ByteCodec(spec, self.vocabulary, self.tally())
+
+    def tokenizer_settings(self) -> Mapping[str, Any]:
+        return writing.settings(Markers.from_json(self.vocabulary.header["config"]))
+
+    def decoded(self) -> pl.Series:
+        spelled = self.vocabulary.frame["bytes"].fill_null("")
+        return pl.Series([whole(bytes.fromhex(data)) for data in spelled], dtype=pl.String)
+
+    def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
+        # A checkout on Windows may have changed the line ends, which does no harm.
+        content = spec.text.replace("\r\n", "\n").encode()
+        if hashlib.sha256(content).hexdigest() != self.vocabulary.header.get("tokenizer_sha256"):
+            yield "tokenizer.json is not the one that vocabulary.json names."
+
+    def is_no_text(self, token: str) -> bool:
+        """Whether this names an entry that no text spells: a marker, or part of a character."""
+        entry = self.vocabulary.frame.filter(text=token)
+        return len(entry) > 0 and (
+            entry["reserved"][0] or entry["bytes"][0] != token.encode().hex()
+        )
+
+    def fit(self) -> Iterator[tuple[str, str]]:
+        size = slabs.spelled_bytes(self.vocabulary.frame)
+        yield "bytes per token", number(size / self.vocabulary.header["total_tokens"])

@@ -1,0 +1,88 @@
+"""The reserved strings of a learned tokenizer, their roles, and its chat template."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from vocabframe.config import StrPath, given
+from vocabframe.display import quote, some
+from vocabframe.errors import ConfigError, notify, why
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
+from vocabframe.validation import check_texts
+
+BOS = "<bos>"
+
+
+@dataclass(frozen=True)
+class Markers:
+    reserved: tuple[str, ...] = ()  # after BOS, in the order of their IDs
+    eos_token: str | None = None
+    pad_token: str | None = None
+    chat_template: str | None = None  # its text
+
+    @classmethod
+    def pick(cls, options: Mapping[str, Any]) -> Self:
+        """From the keywords of a function. A string with a role is reserved if it was not yet."""
+        reserved, eos_token, pad_token, chat_template = map(options.get, cls.__annotations__)
+        texts = () if reserved is None else check_texts("reserved", reserved)
+        if isinstance(reserved, set | frozenset):
+            raise ConfigError("reserved is a set, and its order would give the IDs. Give a list.")
+        if len(set(texts)) < len(texts):
+            again = next(text for text in texts if texts.count(text) > 1)
+            raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
+        for name, text in given({"eos_token": eos_token, "pad_token": pad_token}).items():
+            texts += check_texts(name, [text])
+        further = tuple(text for text in dict.fromkeys(texts) if text != BOS)
+        for text in further:
+            _check_spelling(text)
+        template = None if chat_template is None else _read_template(chat_template)
+        markers = cls(further, eos_token, pad_token, template)
+        markers._tell_of_unreserved()
+        return markers
+
+    @classmethod
+    def from_json(cls, config: Mapping[str, Any]) -> Self:
+        reserved, *others = map(config.get, cls.__annotations__)
+        return cls(check_texts("reserved", reserved or ()), *others)
+
+    def as_json(self) -> dict[str, Any]:
+        return given(vars(self) | {"reserved": list(self.reserved) or None})
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return BOS, *self.reserved
+
+    def _tell_of_unreserved(self) -> None:
+        template = self.chat_template or ""
+        unreserved = set(re.findall(r"<\|\w+\|>", template)) - set(self.texts)
+        if unreserved:
+            notify(
+                f"the chat template writes {some([*map(quote, sorted(unreserved))])}, which will "
+                "be cut into pieces; pass --reserved for each marker"
+            )
+        if self.eos_token is None and re.search(r"\beos_token\b", template):
+            notify("the chat template uses eos_token, and there is none; pass --eos-token")
+
+
+def _check_spelling(text: str) -> None:
+    if text in BYTE_TEXTS:
+        raise ConfigError(f"{quote(text)} is the entry of a byte. Reserve a longer string.")
+    # The ByteLevel decoder cannot tell such a string from a spelling of other bytes.
+    if not text.isascii() and set(text) <= BYTE_OF_CHARACTER.keys():
+        raise ConfigError(
+            f"tokenizers would take the accented letters in {quote(text)} for single bytes, and "
+            "decode it wrongly. Reserve a string of ASCII characters."
+        )
+
+
+def _read_template(path: StrPath) -> str:
+    advice = "Give --chat-template a Jinja file in UTF-8."
+    try:
+        template = Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError, TypeError) as error:
+        raise ConfigError(f"{str(path)[:200]}: {why(error)}. {advice}") from error
+    if "messages" not in template or "\0" in template or Path(path).suffix == ".json":
+        raise ConfigError(f"{path} is no template over `messages`. {advice}")
+    return template

@@ -1,0 +1,58 @@
+"""The entries of a learned tokenizer: 256 bytes, what was learned, BOS, and further markers."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from vocabframe.codec import kinds_of
+from vocabframe.subword.markers import BOS, Markers
+from vocabframe.subword.spelling import BYTE_TEXTS, shown, whole
+
+
+def lay_out(pieces: pl.DataFrame, slab: str, markers: Markers) -> pl.DataFrame:
+    """Ordinary entries by ID, as (bytes, count, ...), to all the entries with all their columns."""
+    data = pieces["bytes"].to_list()
+    decoded = pl.Series(list(map(whole, data)), dtype=pl.String)
+    ordinary = pieces.with_columns(
+        pl.col("bytes").bin.encode("hex"),
+        text=pl.Series(list(map(shown, data))),
+        kind=pl.when(decoded.is_not_null()).then(kinds_of(decoded)),
+        reserved=False,
+        slab=pl.when(pl.int_range(pl.len()) < 256).then(pl.lit("byte")).otherwise(pl.lit(slab)),
+    )
+    first = ("text", "count", "kind", "reserved", "bytes", "slab")
+    return (
+        pl.concat([ordinary, _reserved(markers)], how="diagonal")
+        .with_columns(pl.col("^(count|weighted)$").fill_null(0))
+        .select(pl.int_range(pl.len()).alias("id"), *first, pl.exclude(first))
+    )
+
+
+def layout_problems(entries: pl.DataFrame, slab: str, markers: Markers) -> Iterator[str]:
+    """The ways in which entries break that layout. Each check may rely on those before it."""
+    learned = len(entries) - 256 - len(markers.texts)
+    if learned < 0 or any(entries.schema.get(name) != pl.String for name in ("bytes", "slab")):
+        yield "The entries lack a slab, or their bytes."
+        return
+    if entries["slab"][: 256 + learned].to_list() != ["byte"] * 256 + [slab] * learned:
+        yield f"The slabs are not 256 bytes, the {slab}s and BOS, in that order."
+    spelled = [(text, f"{byte:02x}") for byte, text in enumerate(BYTE_TEXTS)]
+    if entries.head(256).select("text", "bytes").rows() != spelled:
+        yield "A byte does not stand at its own value."
+    last = _reserved(markers)
+    if not entries[256 + learned :].select(last.columns).equals(last) or (
+        entries["reserved"].sum() != len(last)
+    ):
+        yield "The last entries, and the only reserved ones, are not BOS and the config's markers."
+
+
+def spelled_bytes(entries: pl.DataFrame) -> int:
+    """The size of the text that the entries' counts spell."""
+    return int((entries["count"] * (entries["bytes"].str.len_bytes() // 2)).sum())
+
+
+def _reserved(markers: Markers) -> pl.DataFrame:
+    """BOS decodes to nothing, and any other marker to its spelling."""
+    rows = [(text, text.encode().hex(), "reserved", True) for text in markers.reserved]
+    columns = ["text", "bytes", "slab", "reserved"]
+    return pl.DataFrame([(BOS, "", "bos", True), *rows], columns, orient="row")
