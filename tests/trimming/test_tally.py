@@ -4,15 +4,17 @@ import importlib.util
 import json
 import pickle
 from collections import Counter
+from itertools import pairwise
 
+import polars as pl
 import pytest
-from tokenizers import Tokenizer, pre_tokenizers
-from trimming.tiny import CORPUS, KINDS, documents, trained
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
-from vocabframe.subword.fast import FastEncoder
+from vocabframe.subword.fast import UNSETTLED, FastEncoder
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally
 
@@ -79,3 +81,35 @@ def test_tokenizers_takes_over_where_gigatoken_disagrees():
     with pytest.warns(VocabframeWarning, match="gigatoken disagrees"):
         counts = counted(iter(CORPUS), TokenTally(spec))
     assert counts == plainly(spec.tokenizer.to_str(), CORPUS)
+
+
+def telling_classes():
+    """Whether a character is a letter, digit or sign shows in its merge with "a", "1" or "!"."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    merges = [(left, byte) for left in "a1!" for byte in alphabet]
+    tokenizer = Tokenizer(models.BPE(numbered([*alphabet, *map("".join, merges)]), merges))
+    tokenizer.normalizer, tokenizer.decoder = normalizers.NFC(), decoders.ByteLevel()
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return TokenizerSpec.from_json(tokenizer.to_str())
+
+
+def probe(character):
+    return f"a{character} 1{character} !{character} a\u0301{character}\u0334"
+
+
+@needs_fast
+def test_late_characters_are_exact_wherever_they_stand():
+    spec, texts = telling_classes(), ["", *["a 1 ! " * 20] * 2000, ""]
+    for place, character in enumerate("\u088f\ua7ce\u07fd\u0897"):
+        texts[7 + 301 * place] += probe(character)
+    ids, offsets = FastEncoder(spec).encode_flat(as_texts([text.encode() for text in texts]))
+    assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == spec.encode_all(texts)
+
+
+@needs_fast
+@pytest.mark.peer
+def test_the_libraries_agree_on_every_settled_character():
+    every = pl.Series([chr(point) for point in range(0x110000) if point >> 11 != 0x1B])
+    spec, texts = telling_classes(), list(map(probe, every.filter(~every.str.contains(UNSETTLED))))
+    ids = FastEncoder(spec).encode(as_texts([text.encode() for text in texts]))
+    assert len(texts) > 250_000 and (ids == spec.encode_flat(texts)[0]).all()

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import polars as pl
 import pyarrow as pa
 
+from vocabframe.corpus import Batch
+from vocabframe.engine.chunks import cut_runs
 from vocabframe.errors import notify
 from vocabframe.hashing import buffers
 from vocabframe.subword.spec import TokenizerSpec
@@ -16,6 +19,13 @@ from vocabframe.subword.spec import TokenizerSpec
 _WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
 # An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
 _MOST_ENCODERS = 4
+# The two libraries have the tables of different versions of Unicode, the oldest being those of
+# 9.0 in tokenizers' normalizers. They agree on every character of that version, and on the places
+# that are set aside for emoji; a test tries each one.
+UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
+
+Ids = npt.NDArray[np.uint32]
+Offsets = npt.NDArray[np.int64]
 
 
 class FastEncoder:
@@ -29,8 +39,31 @@ class FastEncoder:
         self._places = threading.Semaphore(_MOST_ENCODERS)
         self._lock = threading.Lock()
 
-    def encode(self, texts: pa.Array) -> npt.NDArray[np.uint32] | None:
+    def encode(self, texts: pa.Array) -> Ids | None:
         """The IDs of all the texts, or None if `tokenizers` has to do the work."""
+        found = self.encode_flat(texts)
+        return None if found is None else found[0]
+
+    def encode_flat(self, texts: pa.Array) -> tuple[Ids, Offsets] | None:
+        """`encode`, and where each text's IDs begin and the last one's end."""
+        data, edges = buffers(texts)
+        if not len(data) or not self._usable:
+            return None
+        if data.max() < 0x80 or not _unsettled(texts).any():
+            return self._by_gigatoken(texts)
+        # Cut as finely as the pipeline allows, so that tokenizers gets only the doubtful words.
+        chunks, places = cut_runs(Batch(texts), self._spec.chunking)
+        doubtful = _unsettled(chunks)
+        if (quick := self._by_gigatoken(chunks.filter(~doubtful))) is None:
+            return None
+        slow = self._spec.encode_flat(chunks.filter(doubtful).to_pylist())
+        lengths = np.empty(len(chunks), np.int64)
+        lengths[~doubtful], lengths[doubtful] = np.diff(quick[1]), np.diff(slow[1])
+        ids, is_slow = np.empty(lengths.sum(), np.uint32), doubtful.repeat(lengths)
+        ids[~is_slow], ids[is_slow] = quick[0], slow[0]
+        return ids, np.append(0, lengths.cumsum())[np.searchsorted(places, edges)]
+
+    def _by_gigatoken(self, texts: pa.Array) -> tuple[Ids, Offsets] | None:
         data, offsets = buffers(texts)
         if not len(data):
             return None
@@ -44,8 +77,8 @@ class FastEncoder:
             )
             rows = encoder.encode_batch(awkward.Array(strings), parallel=False)
             self._idle.append(encoder)
-        ids: npt.NDArray[np.uint32] = awkward.flatten(rows).to_numpy()
-        return ids
+        ends = awkward.num(rows).to_numpy().cumsum(dtype=np.int64)
+        return awkward.flatten(rows).to_numpy(), np.append(0, ends)
 
     def _take(self) -> Any:
         with self._lock:
@@ -73,6 +106,10 @@ class FastEncoder:
         if was_usable:
             notify("gigatoken disagrees with tokenizers on a sample, so tokenizers takes over")
         return False
+
+
+def _unsettled(texts: pa.Array) -> npt.NDArray[np.bool_]:
+    return pl.Series(texts).str.contains(UNSETTLED).to_numpy()
 
 
 def _windows(texts: pa.Array, number: int) -> list[str]:
