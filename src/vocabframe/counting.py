@@ -17,8 +17,9 @@ from vocabframe.corpus.manifest import SourceRecord, manifest_frame
 from vocabframe.corpus.token_records import read_records
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.lanes import Watch
 from vocabframe.engine.ranking import rank_parts
-from vocabframe.engine.run import Watch, count_types
+from vocabframe.engine.run import count_types
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
 from vocabframe.errors import ConfigError

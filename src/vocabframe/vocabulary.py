@@ -44,16 +44,21 @@ def count_records(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Sum frames of (text, count) by text. `kind` and `documents` come along where present."""
+    """Sum frames of (text, count) by text, and by any further column of texts, such as `group`.
+
+    `kind` and `documents` come along where present.
+    """
     counts = pl.concat(parts)
     kind = pl.col("kind")
     agreed = pl.when((kind.min() == kind.max()) & (kind.null_count() == 0)).then(kind.min())
+    keys = [name for name, dtype in counts.schema.items() if dtype == pl.String and name != "kind"]
     sums = [
         agreed if name == "kind" else pl.col(name).cast(pl.UInt64).sum()
         for name in counts.columns
-        if name != "text"
+        if name not in keys
     ]
-    return counts.lazy().group_by("text").agg(sums).collect(engine="streaming")
+    summed = counts.lazy().group_by(keys).agg(sums).select(counts.columns)
+    return summed.collect(engine="streaming")
 
 
 def rank(counts: pl.DataFrame) -> pl.DataFrame:

@@ -138,7 +138,7 @@ def test_fast_path_equals_group_by_and_counter(
     tmp_path_factory, monkeypatch, block, documents, options
 ):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", block)
-    monkeypatch.setattr("vocabframe.engine.cuts._CACHED", 5)
+    monkeypatch.setattr("vocabframe.native.count._CACHED", 5)
     folder = write(tmp_path_factory.mktemp("c"), {f"{n}.txt": d for n, d in enumerate(documents)})
     files, options = sorted(folder.iterdir()), options | {"encoding": "utf-8"}
     with quietly():

@@ -49,6 +49,7 @@ class Batch:
     first: int = 0  # the index in the corpus of the first text's document
     more: bool = False  # the next batch goes on with this document
     times: NDArray[np.uint64] | None = None  # how often each text counts, if not once
+    groups: pa.Array | None = None  # large_string: the group of each text, which may be null
 
     def counted(self) -> pl.DataFrame:
         """(text, count)"""

@@ -1,5 +1,6 @@
 """How much memory counting may use."""
 
+import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,11 +9,14 @@ from pathlib import Path
 import polars as pl
 
 from vocabframe.config import RunConfig
+from vocabframe.display import byte_size
+from vocabframe.errors import ConfigError
 
 # Grouping or sorting a frame takes several times its size, beside what the libraries hold.
 _OVERHEAD = 10
+PROGRAM = 200 * 10**6  # what Python and the libraries hold, with batches in flight
+LEAST = 400 * 10**6  # a lower limit only makes counts spill sooner
 _BATCH = 12 * 2**20  # of the budget, for each thread
-_ROW = 24  # bytes that a row takes beside its text: a string view and a count
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Budget:
 
     size: int
     folder: str | None = None
+    limit: int | None = None  # of the whole process, if the user gave one
 
     @property
     def threads(self) -> int:
@@ -31,12 +36,21 @@ class Budget:
     def of(cls, run: RunConfig) -> "Budget":
         limit = run.memory_limit or available_memory() // 2
         folder = None if run.work_dir is None else os.path.abspath(run.work_dir)
-        return cls(max(limit // _OVERHEAD, 2**12), folder)
+        return cls(max(limit // _OVERHEAD, 2**12), folder, run.memory_limit)
+
+    def require(self, size: int, what: str) -> None:
+        """Refuse work that takes `size` bytes in one piece, if that would break the limit."""
+        if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST):
+            needed = math.ceil((PROGRAM + size) / 10**8) * 100
+            raise ConfigError(
+                f"{what} does not fit in --memory-limit {byte_size(self.limit)}. "
+                f"Pass --memory-limit {needed}MB or more."
+            )
 
 
 def size_of(counts: pl.DataFrame) -> int:
     text = counts["text"].str.len_bytes().cast(pl.UInt64).sum()
-    return int(text) + len(counts) * (_ROW + 8 * (counts.width - 2))
+    return int(text) + len(counts) * sum(16 if kind == pl.String else 8 for kind in counts.dtypes)
 
 
 def available_memory(root: Path = Path("/")) -> int:

@@ -1,37 +1,73 @@
-"""Cuts a batch into chunks without copying its text, and counts them."""
+"""The chunks of batches: counted in tables that the threads take in turn, or laid out in order."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from vocabframe.corpus import Batch
 from vocabframe.engine.cuts import Cut
 from vocabframe.hashing import buffers
+from vocabframe.native.count import as_chunks, open_table
+
+
+class ChunkCounter:
+    """Gives (text, count), or (group, text, count) for batches with groups. For one thread."""
+
+    def __init__(self, cut: Cut, limit: int = 2**62) -> None:
+        self._table = open_table(cut, limit)
+        self._groups: dict[str | None, int] = {}
+
+    def add(self, batch: Batch) -> list[pl.DataFrame]:
+        """What the table had no room for."""
+        groups = None
+        if batch.groups is not None:
+            coded = batch.groups.dictionary_encode("encode")
+            known, names = self._groups, coded.dictionary.to_pylist()
+            numbers = np.array([known.setdefault(name, len(known)) for name in names], np.uint32)
+            groups = numbers[pl.Series(coded.indices).to_numpy()]
+        return [*map(self._named, self._table.add(batch.texts, batch.times, groups))]
+
+    def drain(self) -> list[pl.DataFrame]:
+        return [self._named(chunks) for chunks in self._table.drain() if len(chunks)]
+
+    def _named(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        if not self._groups:
+            return chunks.drop("group")
+        names = pl.Series("group", list(self._groups), pl.String)
+        return chunks.with_columns(names.gather(chunks["group"]))
+
+
+def count_each(batch: Batch, cut: Cut) -> pl.DataFrame:
+    """(document, text, count) of the chunks of each text, which is numbered from 0."""
+    table, numbers = open_table(cut, 2**62), np.arange(len(batch.texts), dtype=np.uint32)
+    empty = pl.DataFrame(schema={"group": pl.UInt32, "text": pl.String, "count": pl.UInt64})
+    found = [empty, *table.add(batch.texts, None, numbers), *table.drain()]
+    return pl.concat(found).rename({"group": "document"})
+
+
+def count_runs(batch: Batch, cut: Cut) -> pl.DataFrame:
+    """(text, count) of one batch's chunks. Texts may repeat."""
+    counter = ChunkCounter(cut)
+    found = [*counter.add(Batch(batch.texts, times=batch.times)), *counter.drain()]
+    return pl.concat([batch.counted().clear(), *found])
 
 
 def cut_runs(batch: Batch, cut: Cut) -> tuple[pa.Array, npt.NDArray[np.int64]]:
-    """The chunks and their offsets. One begins with each document and at each cut."""
+    """The chunks in order, and their offsets. One begins with each document and at each cut."""
     data, documents = buffers(batch.texts)
     edges = np.append(cut.starts(data), True)
     edges[documents] = True
     offsets = np.flatnonzero(edges).astype(np.int64, copy=False)
-    parts = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, parts), offsets
+    return as_chunks(data, offsets), offsets
 
 
-def count_runs(batch: Batch, cut: Cut) -> pl.DataFrame:
-    """(text, count) of the chunks that `cut_runs` gives."""
-    runs, offsets = cut_runs(batch, cut)
-    if batch.times is None:
-        return count_texts(runs)
-    lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
-    return Batch(runs, times=batch.times.repeat(lengths)).counted()
-
-
-def count_texts(texts: pa.Array) -> pl.DataFrame:
-    # Arrow hashes the texts where they lie; Polars would first build a view of each.
-    found = pc.value_counts(texts)
-    counts = pl.Series(found.field("counts")).cast(pl.UInt64)
-    return pl.DataFrame({"text": pl.Series(found.field("values")), "count": counts})
+def in_slices(texts: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    """About `size` bytes of `text` at a time. A longer text comes first in its slice."""
+    ends = (texts["text"].str.len_bytes().cast(pl.UInt64) + 16).cum_sum() // size
+    start = 0
+    for length in ends.rle().struct["len"] if len(ends) else ():
+        yield texts.slice(start, length)
+        start += length

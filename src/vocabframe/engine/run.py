@@ -1,5 +1,6 @@
 """Chooses the way to count a corpus. Every way gives the same counts."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 import polars as pl
 
 from vocabframe.config import RunConfig, identity
-from vocabframe.corpus import Batch, Corpus
+from vocabframe.corpus import Corpus
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.lanes import Watch
+from vocabframe.engine.stages import count_into
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import count_batches, in_threads
+from vocabframe.engine.threads import in_threads
 from vocabframe.errors import notify
+from vocabframe.native import SWITCH, kernel
 from vocabframe.progress import progress
 
-Watch = Callable[[Batch], None]
+_LARGE = 100 * 10**6
 
 
 def count_types(
@@ -30,6 +34,11 @@ def count_types(
     sharded = run.work_dir is not None or run.ray is not None
     if sharded and corpus.size is None:
         notify("pipes and documents in memory are counted in one go, not resumed or sent to Ray")
+    if (corpus.size or 0) > _LARGE and kernel("count") is None and not os.environ.get(SWITCH):
+        notify(
+            "counting is several times faster with vocabframe's C kernel, which is not built; "
+            "install a C compiler and Python's headers, and then vocabframe again"
+        )
     with progress(corpus.size, shown=run.progress) as advance:
         if sharded and corpus.size is not None:
             if watch:  # shards that are counted elsewhere, or were earlier, do not pass by here
@@ -39,15 +48,8 @@ def count_types(
             yield from _count_shards(corpus, tally, run, advance, work)
         else:
             store = CountStore(budget)
-            batches = corpus.batches(tally.cut, advance)
-            count_batches(_watched(batches, watch) if watch else batches, tally, store, budget)
+            count_into(store, corpus, tally, budget, advance, watch)
             yield from store.parts()
-
-
-def _watched(batches: Iterator[Batch], watch: Watch) -> Iterator[Batch]:
-    for batch in batches:
-        watch(batch)
-        yield batch
 
 
 def _count_shards(

@@ -1,17 +1,14 @@
 """The scanner as a tally: the same tokens as `scan.scan`, found on distinct chunks only."""
 
-import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 
 from vocabframe import scan
 from vocabframe.config import ScanConfig
 from vocabframe.corpus import Batch
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import cuts
-from vocabframe.engine.chunks import cut_runs
+from vocabframe.engine.chunks import count_each
 from vocabframe.engine.tally import Tally
-from vocabframe.hashing import buffers
 
 
 class ScanTally(Tally):
@@ -30,9 +27,13 @@ class ScanTally(Tally):
         return scan.kind(self.config)
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
-        if self.counted.documents:
-            return self._types_with_documents(batch)
-        return super().at_once(batch)
+        return self._types_with_documents(batch) if self.counted.documents else None
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        text = pl.col("text")
+        sizes = text.str.len_bytes(), text.str.count_matches(scan.pattern(self.config))
+        size, tokens = (chunks.select(each.cast(pl.UInt64).sum()).item() for each in sizes)
+        return int(6 * size + 60 * tokens)
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         return self.tokens(chunks, summed=True)
@@ -68,20 +69,13 @@ class ScanTally(Tally):
 
     def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
         """(text, count, documents)"""
-        runs, offsets = cut_runs(batch, self.chunking)
-        coded = pc.dictionary_encode(runs)
-        lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
-        places = pl.DataFrame(
-            {"chunk": pl.Series(coded.indices), "document": np.arange(len(lengths)).repeat(lengths)}
+        places = count_each(batch, self.chunking).rename({"text": "chunk", "count": "times"})
+        chunks = places.select(pl.col("chunk").unique()).with_columns(
+            text="chunk", count=pl.lit(1, pl.UInt64)
         )
-        distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_columns(
-            chunk=pl.int_range(pl.len(), dtype=pl.Int32), count=pl.lit(1, pl.UInt64)
-        )
-        weights = batch.counted().select(document=pl.int_range(pl.len()), weight="count")
+        weights = batch.counted().select(weight="count").with_row_index("document")
         return (
-            places.group_by("chunk", "document")
-            .agg(times=pl.len().cast(pl.UInt64))
-            .join(self.tokens(distinct), on="chunk")
+            places.join(self.tokens(chunks), on="chunk")
             .group_by("text", "document")
             .agg(count=(pl.col("count") * pl.col("times")).sum())
             .join(weights, on="document")

@@ -12,9 +12,9 @@ from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.sources import Source, together
 from vocabframe.corpus.spans import Split, split
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.stages import count_into
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import count_batches
 from vocabframe.engine.work import WorkDir
 
 SPAN = 32 * 2**20  # of a large file
@@ -57,7 +57,7 @@ class Job:
                 advance(shard.size)
             return *kept, True
         corpus, store = Corpus(shard.units, self.config), CountStore(self.budget)
-        count_batches(corpus.batches(self.tally.cut, advance), self.tally, store, self.budget)
+        count_into(store, corpus, self.tally, self.budget, advance)
         if self.work is None:
             return corpus.records, store.parts(), False
         schema = self.tally.schema.to_frame().to_arrow().schema

@@ -21,12 +21,15 @@ class Tally(ABC):
     cut: Cut | None  # where the reader may part a long document
     chunking: Cut  # where the engine cuts a batch into chunks
     drop_kind: tuple[str, ...] = ()  # kinds that are counted only as dropped
+    is_grouped = False  # chunks and types have a `group`: that of their text in `Batch.groups`
+    by_source = False  # the engine fills in `Batch.groups` with each text's path
 
     @property
     def schema(self) -> pl.Schema:
-        """The columns that `types` and `at_once` give."""
+        """The columns that `types` and `at_once` give. Rows that agree in all texts are summed."""
         sums = ("count", "documents") if self.counted.documents else ("count",)
-        return pl.Schema({"text": pl.String(), **dict.fromkeys(sums, pl.UInt64())})
+        keys = ("group", "text") if self.is_grouped else ("text",)
+        return pl.Schema({**dict.fromkeys(keys, pl.String()), **dict.fromkeys(sums, pl.UInt64())})
 
     @abstractmethod
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
@@ -37,10 +40,11 @@ class Tally(ABC):
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
         """A batch's types in one step, or None to have it cut into chunks."""
-        if self.cut is not None:
-            return None
-        # Whole documents hardly repeat, and are too large to hold on to.
-        return self.types(batch.counted())
+        return None
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        """About the bytes that `types` takes for chunks among which one is very long."""
+        return 40 * int(chunks["text"].str.len_bytes().cast(pl.UInt64).sum())
 
     def kind(self) -> pl.Expr:
         """The kind of the type in `text`."""

@@ -15,7 +15,7 @@ from vocabframe.codec import Codec, kinds_of
 from vocabframe.config import RunConfig, ScanConfig
 from vocabframe.corpus import Batch, Corpus
 from vocabframe.engine.budget import Budget, size_of
-from vocabframe.engine.chunks import count_texts, cut_runs
+from vocabframe.engine.chunks import count_runs, cut_runs
 from vocabframe.engine.ranking import rank_parts
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.store import CountStore, compact
@@ -92,7 +92,9 @@ def _chunks(codec: Codec, batch: Batch, sources: _Sources) -> pl.DataFrame:
     """(source, text, count)"""
     runs, offsets = cut_runs(batch, codec.chunking)
     if sources[0] == sources[-1]:
-        return count_texts(runs).select(pl.lit(sources[0], pl.UInt32).alias("source"), pl.all())
+        return count_runs(batch, codec.chunking).select(
+            pl.lit(sources[0], pl.UInt32).alias("source"), pl.all()
+        )
     coded = pc.dictionary_encode(runs)
     lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
     places = pl.DataFrame({"source": sources.repeat(lengths), "code": pl.Series(coded.indices)})

@@ -11,6 +11,7 @@ from vocabframe.codec import kinds_of
 from vocabframe.corpus import Batch
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally
+from vocabframe.engine.chunks import in_slices as slices_of
 from vocabframe.errors import ConfigError
 from vocabframe.subword.fast import FastEncoder
 from vocabframe.subword.spec import TokenizerSpec
@@ -78,11 +79,7 @@ def token_kind(spec: TokenizerSpec) -> pl.Expr:
 
 def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """About 256 kB of `text` at a time, since an encoding is a hundred times its text's size."""
-    ends = (texts["text"].str.len_bytes().cast(pl.UInt64) + 16).cum_sum() // 2**18
-    start = 0
-    for length in ends.unique_counts():
-        yield texts.slice(start, length)
-        start += length
+    return slices_of(texts, 2**18)
 
 
 def _joined(chunks: pl.DataFrame, drops_blanks: bool) -> pl.DataFrame:
