@@ -1,11 +1,12 @@
 """Text to token records: preparing a document, the scanners' patterns, and a token's kind."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import polars as pl
 
+from vocabframe import segmenting
 from vocabframe.config import ScanConfig
 from vocabframe.errors import ConfigError
 
@@ -24,7 +25,13 @@ _DEFAULT_RULES = (
     rf"{_PICTOGRAPH}(?:\x{{200D}}{_PICTOGRAPH})*",  # an emoji sequence
     r"\S\p{M}*",
 )
-_PATTERNS = {"default": "|".join(_DEFAULT_RULES), "whitespace": r"\s|\S+", "chars": r"\s|\S"}
+_PATTERNS = {
+    "default": "|".join(_DEFAULT_RULES),
+    "whitespace": r"\s|\S+",
+    "chars": r"\s|\S",
+    "unicode": r"\s|\S+",  # which ICU cuts further
+}
+NGRAM = "ngram"  # the kind of a run of tokens
 
 # Normalising is slow, and leaves a text of these alone: Latin, Cyrillic, kana, common Han,
 # and the punctuation that goes with them.
@@ -48,22 +55,36 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
     """(document, text) to token records (document, position, text, kind).
 
     Rows with the same document are its parts, in order. A position is the token's index in its
-    document before any kind is dropped.
+    document before any is dropped.
     """
+    found = prepare(pl.col("text"), config).str.extract_all(pattern(config))
     return (
-        documents.select(
-            "document", prepare(pl.col("text"), config).str.extract_all(pattern(config))
-        )
-        .explode("text")
-        .filter(pl.col("text") != "")
+        tokens(documents.select("document", found), config)
         .select(
             pl.col("document").cast(pl.UInt64),
             position=pl.int_range(pl.len(), dtype=pl.UInt64).over("document"),
             text="text",
-            kind=kind(config),
+            kind=_token_kind(config, pl.col("text")),
         )
-        .filter(~pl.col("kind").is_in(config.drop_kind))
+        .filter(~pl.col("kind").is_in(config.drop_kind), ~is_stop_word(config.stop_words))
     )
+
+
+def tokens(matches: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
+    """Rows whose `text` lists the matches of `pattern`, to a row for each token, in order."""
+    found = matches.explode("text").filter(pl.col("text") != "")
+    return segmenting.words(found) if config.scanner == "unicode" else found
+
+
+def is_stop_word(words: Sequence[str] | None) -> pl.Expr:
+    return pl.col("text").is_in(list(words)) if words else pl.lit(False)
+
+
+def is_kept(config: ScanConfig) -> pl.Expr:
+    """Whether the token in `text` is counted: it is not empty, a stop word or of a dropped kind."""
+    text = pl.col("text")
+    kept = (text != "") & ~is_stop_word(config.stop_words)
+    return kept & ~_token_kind(config, text).is_in(config.drop_kind) if config.drop_kind else kept
 
 
 def prepare(text: pl.Expr, config: ScanConfig) -> pl.Expr:
@@ -78,6 +99,8 @@ def prepare(text: pl.Expr, config: ScanConfig) -> pl.Expr:
 
 def pattern(config: ScanConfig) -> str:
     """The regex whose matches in a prepared text are its tokens, unless they are empty."""
+    if config.scanner == "unicode":
+        segmenting.check_icu(config.icu)
     if config.pattern is None:
         return _PATTERNS[config.scanner]
     try:
@@ -92,8 +115,17 @@ def pattern(config: ScanConfig) -> str:
 
 
 def kind(config: ScanConfig) -> pl.Expr:
-    """The kind of the token in `text`, which its first character past any blanks settles."""
+    """The kind of the type in `text`."""
     text = pl.col("text")
+    if config.ngrams is None:
+        return _token_kind(config, text)
+    is_run = text.str.contains(" ", literal=True) & (text.str.strip_chars_start() != "")
+    alone = _token_kind(config, pl.when(~is_run).then(text))  # a null is spared the regexes
+    return pl.when(is_run).then(pl.lit(NGRAM)).otherwise(alone)
+
+
+def _token_kind(config: ScanConfig, text: pl.Expr) -> pl.Expr:
+    """A token's first character past any blanks settles its kind."""
     blank = (
         pl.when(text == "\n")
         .then(pl.lit("newline"))
@@ -119,7 +151,7 @@ def stops_at_blanks(config: ScanConfig) -> bool:
     """
     if config.pattern is None:
         return True
-    if re.search(r"\(\?[a-zA-Z-]*[xu]|\[\^?\]", config.pattern):
+    if re.search(r"\(\?[a-zA-Z-]*(?:x|-[a-zA-Z]*u)|\[\^?\]", config.pattern):
         return False
     blanks = pl.Series(list(" \t\n\r\v\f"))
     for atom in _atoms(config.pattern):

@@ -5,11 +5,12 @@ from typing import Any
 
 from vocabframe import validation as valid
 from vocabframe.config.base import Settings
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, require
 
 SCANNER_RULES = 1  # raised whenever the same text and settings could give other tokens
-SCANNERS = ("default", "whitespace", "chars")
+SCANNERS = ("default", "whitespace", "chars", "unicode")
 NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
+LONGEST_NGRAM = 16
 KINDS = ("word", "number", "symbol", "space", "newline")
 
 
@@ -22,6 +23,9 @@ class ScanConfig(Settings):
     lowercase: bool = False
     normalize: str = "nfc"
     drop_kind: tuple[str, ...] = ()
+    stop_words: tuple[str, ...] | None = None  # as they are once prepared
+    ngrams: int | None = None
+    icu: str | None = None  # the version behind the unicode scanner; by default the installed one
 
     def __post_init__(self) -> None:
         valid.check_choice("scanner", self.scanner, SCANNERS)
@@ -36,6 +40,20 @@ class ScanConfig(Settings):
                 raise ConfigError("pattern is a list. Give one regular expression.")
             if self.scanner != "default":
                 raise ConfigError("A pattern takes the scanner's place. Give one of the two.")
+        if self.stop_words is not None:
+            words = sorted(set(valid.check_texts("stop_words", self.stop_words)))
+            self._set("stop_words", tuple(words) or None)
+        if self.ngrams is not None:
+            if type(self.ngrams) is not int or not 1 <= self.ngrams <= LONGEST_NGRAM:
+                raise ConfigError(
+                    f"ngrams is {self.ngrams!r}. Give the length of the longest run, from 1 to "
+                    f"{LONGEST_NGRAM}: 2 counts pairs too."
+                )
+            self._set("ngrams", self.ngrams if self.ngrams > 1 else None)
+        if self.scanner != "unicode":
+            self._set("icu", None)
+        elif self.icu is None:
+            self._set("icu", require("icu4py", "unicode").icu_version)
 
     def as_json(self) -> dict[str, Any]:
         return {"scanner_rules": SCANNER_RULES, **super().as_json()}

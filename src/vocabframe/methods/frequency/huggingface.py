@@ -28,6 +28,11 @@ _PROBE = "It's 1,5 kg—x²½ ‿ _a_b\u00a0c\n^d$ é e\u0301 ΟΔΟΣ ß İ 山
 
 
 def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
+    if config.scanner == "unicode" or config.ngrams:
+        raise ArtifactError(
+            f"tokenizers has nothing like {'--ngrams' if config.ngrams else '--scanner unicode'}, "
+            "so its IDs would differ. Export as vocab-txt or csv, or build without it."
+        )
     frame = vocabulary.frame
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     spec = {
@@ -65,11 +70,14 @@ def _replace(pattern: str, content: str) -> dict[str, Any]:
 
 
 def _pre_tokenizers(config: ScanConfig) -> list[dict[str, Any]]:
-    """Keep the pattern's matches, then remove each whole token of a dropped kind."""
+    """Keep the pattern's matches, then remove each whole token of a dropped kind or a stop word."""
     kinds = _KIND_PATTERNS
     if config.scanner == "whitespace":
         kinds = {"newline": kinds["newline"], "space": kinds["space"], "word": r"\A\S+"}
     removed = [kinds[kind] for kind in config.drop_kind if kind in kinds]
+    if config.stop_words:
+        spelled = ("".join(f"\\x{{{ord(c):X}}}" for c in word) for word in config.stop_words)
+        removed.append(rf"\A(?:{'|'.join(spelled)})\z")
     return [
         {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": not step}
         for step, pattern in enumerate([scan.pattern(config), *removed])
