@@ -2,37 +2,88 @@
 
 import csv
 import io
-from collections.abc import Callable
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.outputs import Output
+from vocabframe.artifacts.outputs import Output, refuse_foreign
 from vocabframe.artifacts.result import Vocabulary
 from vocabframe.artifacts.staging import write_file
 from vocabframe.config import EXPORT_FORMATS, StrPath
 from vocabframe.display import escape, plural, quote, some
-from vocabframe.errors import ArtifactError
-from vocabframe.methods import as_vocabulary, method_of
-from vocabframe.validation import check_choice
+from vocabframe.errors import ArtifactError, notify
+from vocabframe.methods import method_of
+from vocabframe.validation import check_choice, check_switch
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
 _UNFIT_FOR_GENSIM = r"[\t\n]"
+_OURS = "exported_by_vocabframe"  # by which a later export knows that it may replace the file
 _FORMULA_STARTS = tuple("=+-@＝＋－＠'")
 
 
-def export(vocabulary: Vocabulary | StrPath, *, format: str, out: StrPath) -> None:
-    """Write one file for another tool: "huggingface", "vocab-txt", "csv" or "gensim"."""
+def export(
+    vocabulary: Vocabulary | StrPath, *, format: str, out: StrPath, force: bool = False
+) -> None:
+    """Write a file for another tool: "huggingface", "tiktoken", "vocab-txt", "csv" or "gensim".
+
+    Beside a tiktoken file goes OUT.json, and beside a tokenizer.json its tokenizer_config.json.
+    `force` lets these replace a file that no export wrote.
+    """
     check_choice("format", format, EXPORT_FORMATS)
+    check_switch("force", force)
     writers: dict[str, Callable[[Vocabulary], str]] = {
         "huggingface": lambda vocabulary: method_of(vocabulary).tokenizer_json(),
+        "tiktoken": _tiktoken,
         "vocab-txt": _vocab_txt,
         "csv": _csv,
         "gensim": _gensim,
     }
-    vocabulary = as_vocabulary(vocabulary)
+    method, out = method_of(vocabulary), Path(out)
+    vocabulary, beside = method.vocabulary, _companion(format, out)
     Output.file(out).check(vocabulary._all_inputs)
-    write_file(out, writers[format](vocabulary).encode())
+    files = {}
+    if beside and format == "tiktoken":
+        files[beside] = _json(method.tiktoken())
+        refuse_foreign([] if _keys(beside) == {"pat_str", "special_tokens"} else [beside], force)
+    elif beside and (force or _OURS in _keys(beside) or not os.path.lexists(beside)):
+        files[beside] = _json({**method.tokenizer_settings(), _OURS: True})
+    elif beside:  # the tokenizer is of use without it
+        notify(f"{beside} stays, and may give other roles than ours; --force replaces it")
+    for path in files:
+        Output.file(path).check(vocabulary._all_inputs)
+    for path, text in ({out: writers[format](vocabulary)} | files).items():
+        write_file(path, text.encode())
+
+
+def _companion(format: str, out: Path) -> Path | None:
+    """The further file of an export. transformers finds its files by their names."""
+    if format == "tiktoken":
+        return Path(f"{out}.json")
+    is_found = format == "huggingface" and out.name == "tokenizer.json"
+    return out.with_name("tokenizer_config.json") if is_found else None
+
+
+def _keys(path: Path) -> set[str]:
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
+        return set(json.loads(path.read_bytes()).keys())
+    return set()
+
+
+def _json(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, indent=1) + "\n"
+
+
+def _tiktoken(vocabulary: Vocabulary) -> str:
+    """What `tiktoken.load.load_tiktoken_bpe` reads."""
+    spelled = pl.col("bytes").str.decode("hex").bin.encode("base64")
+    lines = vocabulary.frame.filter(reserved=False).select(pl.format("{} {}\n", spelled, "id"))
+    return str(lines.to_series().str.join().item())
 
 
 def _vocab_txt(vocabulary: Vocabulary) -> str:

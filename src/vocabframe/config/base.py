@@ -10,7 +10,7 @@ from typing import Any, Self
 StrPath = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
-EXPORT_FORMATS = ("huggingface", "vocab-txt", "csv", "gensim")
+EXPORT_FORMATS = ("huggingface", "vocab-txt", "csv", "gensim", "tiktoken")
 
 
 def identity(settings: Mapping[str, Any]) -> str:
