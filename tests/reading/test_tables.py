@@ -27,8 +27,10 @@ READ = {
     "year.csv": ("id,text,2020\n1,a,5\n", {}, ["a"]),
     "index.csv": (",text\n0,a\n1,text\n", {}, ["a", "text"]),
     "frequent.csv": ("word,n\nthe,9\ntext,3\n", {}, ["the", "text"]),
-    "set off.csv": ("Made,today\n\nkind,text\nx,a\n", {}, ["a"]),
+    "set off.csv": ("Made,2026-01-01\n\nkind,text\nx,a\n", {}, ["a"]),
     "column.csv": ("My notes\n\ntext\na\n", {}, ["a"]),
+    "phrase.csv": ("My notes\ntext\na\n", {}, ["a"]),
+    "block.csv": ("Notes\nBy,me\n\n,text\n0,a\n", {}, ["a"]),
     "late.csv": ("\n" * 500 + "text\na\n", {}, ["a"]),
     "literal.csv": ('id,text\n1,"a"\n2,"b\n', {"quoting": "none"}, ['"a"', '"b']),
     "bare.tsv": ('id\ttext\n1\t"Stop"\n2\t"Go" I said\n', {}, ['"Stop"', '"Go" I said']),
@@ -52,6 +54,7 @@ REFUSED = {
     "news.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "--header none"),
     "first.tsv": ("text\t90\nthe\t50\n", {}, "--header none"),
     "second.csv": ("kind,body\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
+    "gap.csv": ("kind,body\n\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
     "kinds.csv": ("text,hello there\nimage,cat\ntext,bye\n", {}, "--header none"),
     "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*--header 1"),
     "words.csv": ("apple\ntext\npear\n", {}, "--header none"),
@@ -179,6 +182,12 @@ def test_the_counts_are_part_of_the_identity(tmp_path):
     assert len({vf.count(tmp_path, count_field=n).corpus_id for n in (None, "m", "n")}) == 3
     frames = [pl.DataFrame({"text": "a", "n": n}) for n in (1, 2)]
     assert len({vf.count(frame, count_field="n").corpus_id for frame in frames}) == 2
+
+
+def test_a_row_of_totals_is_told(tmp_path):
+    write(tmp_path, {"a.csv": "text,n\ntotal,1\nb,2\n", "b.csv": "text,n\na,1\nb,2\nTotal,3\n"})
+    with pytest.warns(vf.VocabframeWarning, match=r"^\S*b\.csv: a row of totals"):
+        vf.count(tmp_path, count_field="n")
 
 
 def test_sums_never_wrap(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -103,6 +104,17 @@ def test_local_ray_in_waves_and_for_every_method(monkeypatch):
     assert vf.build(CORPUS, documents=True, ray="local") == vf.build(CORPUS, documents=True)
     assert vf.harris(CORPUS, segments=20, ray="local") == vf.harris(CORPUS, segments=20)
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_archives_and_counts_on_ray(tmp_path):
+    folder = write(tmp_path / "c", {f"{n}.csv": f"text,n\na,{n}\n" for n in (1, 2, 3)})
+    archives = [shutil.make_archive(tmp_path / "c", form, folder) for form in ("zip", "gztar")]
+    counts = vf.count(archives, count_field="n", ray="local", work_dir=tmp_path / "work")
+    assert counts.frame.select("text", "count").rows() == [("a", 12)]
+    assert counts.corpus_id == vf.count(archives, count_field="n").corpus_id
 
 
 def test_an_address_where_nothing_listens():

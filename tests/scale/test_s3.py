@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
 import pytest
-from support import free_port, run, words, write
+from support import free_port, ordinary, run, words, write
 
 import vocabframe as vf
 
@@ -88,6 +88,13 @@ def test_objects_give_what_files_give(build, tmp_path, source):
     assert build(f"s3://corpus/{source}").returncode == 0
     assert build(f"local/{source}", "--out", "plain").returncode == 0
     assert vf.load(tmp_path / "output") == vf.load(tmp_path / "plain")
+
+
+def test_keys_that_no_disk_could_hold_are_all_read(build, proxy, tmp_path):
+    for key, text in {"a": "1", "a/b": "2", "c/": "", "c/d": "3", "c//e/f": "4"}.items():
+        proxy.client.put_object(Bucket="corpus", Key=f"odd/{key}", Body=text)
+    assert build("s3://corpus/odd").returncode == 0
+    assert ordinary(vf.load(tmp_path / "output")) == [(text, 1) for text in "1234"]
 
 
 def test_a_chained_url(build, tmp_path):

@@ -17,7 +17,7 @@ from vocabframe.corpus.streams import CutOffError, DamagedError, blocks_of, peek
 from vocabframe.corpus.trees import LOOP, NO_FILE, NOWHERE, Tree, readable
 from vocabframe.errors import CorpusError, why
 
-_LONGEST_NAME = 2**20
+_LONGEST_NAME, _DEEPEST = 2**20, 200
 
 
 class ArchiveTree(Tree):
@@ -137,13 +137,15 @@ class ArchiveTree(Tree):
         while folder != self.root:
             folder, _, child = folder.rpartition("/")
             self._folders[folder].add(child)
-        if path in self._folders or path.rpartition("/")[0] in self._files:
-            raise DamagedError(f"this is damaged: {readable(name)} is both a file and in a folder")
+            if path in self._folders or folder in self._files:
+                raise DamagedError(f"this is damaged: a file and a folder clash at {path}")
         return path
 
     def _path(self, name: str) -> str:
         """As tar does, leave out what would lead out of the folder."""
         steps = [step for step in readable(name).split("/") if step not in ("", ".", "..")]
+        if len(steps) > _DEEPEST:
+            raise DamagedError(f"its folders are nested more than {_DEEPEST} deep")
         return "/".join([self.root, *steps])
 
 

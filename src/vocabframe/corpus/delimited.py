@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from vocabframe.corpus.batches import Piece, Repeated
 from vocabframe.corpus.fields import USUAL_NAMES, match, settle
 from vocabframe.corpus.layout import ONE_COLUMN, Layout, find_layout, is_number
+from vocabframe.corpus.lines import Lines
 from vocabframe.corpus.manifest import TITLE
 from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.rows import Lines, Rows
+from vocabframe.corpus.rows import Rows
 from vocabframe.display import plural, quote
 from vocabframe.errors import CorpusError, notify
 
@@ -36,11 +37,17 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
             if (found := reading.times(row[counts].decode(errors="replace"), line)) is None:
                 continue
             times = found
+            if times == reading.record.documents // len(wanted) > 0 and _is_total(row):
+                reading.record.notice = "a row of totals is counted as text; take it out"
         for index in wanted:
             if not (cell := row[index]):
                 reading.record.null_rows += 1
             elif times and (valid := reading.checked(cell, line)) is not None:
                 yield valid if counts is None else Repeated(valid, [times])
+
+
+def _is_total(cells: list[bytes]) -> bool:
+    return any(cell.strip().lower() in (b"total", b"grand total", b"sum") for cell in cells)
 
 
 def _is_empty(cells: list[bytes]) -> bool:

@@ -1,6 +1,7 @@
 """A delimited file's delimiter and header: as the flags say, or by the rule in the manual."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -134,15 +135,22 @@ def _header_index(rows: list[_Row], names: Sequence[str]) -> int:
 
 
 def _follows_title(rows: list[_Row], index: int) -> bool:
-    """Whether the rows above each fill fewer cells, or an empty row sets them off."""
+    """Whether the rows above are slighter than this one: all, or the first of a block set off."""
     row, above = rows[index], rows[:index]
-    wide = any(len(each.cells) == len(row.cells) and each.cells[-1].strip() for each in above)
-    if wide and any(map(is_number, row.cells)):
-        return False
-    if all(each.filled < row.filled for each in above):
-        return True
-    set_off = above[-1].end < row.start and all(r.start == row.end for r in rows[index + 1 :][:1])
-    return set_off and (row.filled > 1 or all(" " in each.cells[0] for each in above))
+    gaps = [after.start - before.end for before, after in itertools.pairwise(rows)]
+    set_off = gaps[index - 1] > min(gaps)
+    if len(row.cells) == 1:  # only a phrase can be told from a word of a list
+        return " " in above[0].cells[0].strip() and (set_off or index == 1)
+    if any(map(is_number, row.cells)):  # then it may be data, under a header with a gap in it
+        slight = [len(each.cells) < len(row.cells) or not each.cells[-1].strip() for each in above]
+    else:
+        slight = [
+            len(each.cells) < len(row.cells)
+            or each.filled < row.filled
+            or (set_off and any(map(is_number, each.cells)))
+            for each in above
+        ]
+    return all(slight) or (set_off and slight[0])
 
 
 def _holds(cells: Sequence[str], names: Sequence[str]) -> bool:

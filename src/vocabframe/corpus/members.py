@@ -3,7 +3,7 @@
 import copy
 import tempfile
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, cast
@@ -63,7 +63,10 @@ class Opener(ExitStack):
 
     def __init__(self, sources: Sequence[Source]) -> None:
         super().__init__()
-        self._sources = sources
+        self._wanted: dict[int, list[Source]] = defaultdict(list)  # by the archive's identity
+        for source in sources:
+            if source.member:
+                self._wanted[id(source.member.archive)].append(source)
         self._archive: Source | None = None
         self._members: _Zip | _Tar | None = None
 
@@ -94,8 +97,7 @@ class Opener(ExitStack):
             if member.archive.announced[0] == "zip":
                 self._members = _Zip(file, member.archive)
             else:
-                ours = [s for s in self._sources if s.member and s.member.archive is self._archive]
-                self._members = _Tar(file, ours, self)
+                self._members = _Tar(file, self._wanted[id(member.archive)], self)
         return self._members.blocks(member, source.size or 0)
 
 

@@ -69,6 +69,7 @@ class RemoteFile(io.RawIOBase):
     def __init__(self, source: Source) -> None:
         self._file: Any = None
         self._source, self._position = source, 0
+        self._version = source.version
         self._at = 0  # where `_file` stands
         self._system, self._path = system_of(source.location)
         self._http = urls.is_http(source.location)
@@ -108,7 +109,7 @@ class RemoteFile(io.RawIOBase):
             return False
         self._system.invalidate_cache(self._path)
         info = retried(self._source.location, lambda: self._system.info(self._path))
-        return (info["size"], version_of(info)) != (self._source.size, self._source.version)
+        return self._differs(info["size"], version_of(info))
 
     def _read(self, size: int) -> bytes:
         try:
@@ -137,14 +138,15 @@ class RemoteFile(io.RawIOBase):
             self._system.invalidate_cache(self._path)
         self._file = self._system.open(self._path, "rb", cache_type="none")
         details = getattr(self._file, "details", None) or {}
-        self._check(details.get("size"), version_of(details))
+        if self._differs(details.get("size"), version_of(details)):
+            raise changed(self._source)
         self._file.seek(self._position)
 
     def _open_stream(self) -> None:
         """One response for all that is left, since not every server serves ranges."""
         headers = {"Accept-Encoding": "identity"}
-        # Without an ETag, only reading it all again shows that the start is still the same.
-        again = self._crc is not None and self._source.version is None
+        # Without a version, only reading it all again shows that the start is still the same.
+        again = self._crc is not None and self._version is None
         if self._position and not again:
             headers["Range"] = f"bytes={self._position}-"
         timeout = require("aiohttp", "cloud").ClientTimeout(sock_connect=60, sock_read=300)
@@ -154,7 +156,11 @@ class RemoteFile(io.RawIOBase):
         response = self._file.r
         whole = response.status != 206
         sized = whole and "Content-Encoding" not in response.headers
-        self._check(response.content_length if sized else None, version_of(response.headers))
+        version = version_of(response.headers)
+        if not self._reads and version != self._version:  # some servers stamp each response anew
+            self._version = None
+        if self._differs(response.content_length if sized else None, version):
+            raise changed(self._source)
         if not whole or not self._position:
             return
         if self._crc is None:  # a reader that jumps about would fetch it all for each jump
@@ -175,10 +181,9 @@ class RemoteFile(io.RawIOBase):
             crc, size = zlib.crc32(data, crc), size - len(data)
         return crc
 
-    def _check(self, size: int | None, version: str | None) -> None:
-        for now, listed in ((size, self._source.size), (version, self._source.version)):
-            if None not in (now, listed) and now != listed:
-                raise changed(self._source)
+    def _differs(self, size: int | None, version: str | None) -> bool:
+        pairs = ((size, self._source.size), (version, self._version))
+        return any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
     def _drop(self) -> None:
         file, self._file = self._file, None

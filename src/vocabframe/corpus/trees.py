@@ -110,18 +110,22 @@ class RemoteTree(Tree):
             own = remote.system_of(self._url(folder))[1].strip("/")
             for info in self._ask(folder, _list):
                 name = info["name"].rstrip("/").rpartition("/")[2]
-                # A store may list a folder within itself, and a page links to its own orderings.
-                if info["name"].strip("/") == own or (self._http and re.search("[?#]", name)):
+                if info["name"].strip("/") == own:  # the folder's marker, or keys with "//" in them
+                    found |= self._doubled(folder, own) if info["type"] == "directory" else {}
                     continue
-                if name in found and found[name]["type"] != info["type"]:
-                    raise CorpusError(
-                        f"{urls.shown(self._url(folder + name))} is both an object and a folder. "
-                        "Name the objects, or list them in a --manifest."
-                    )
+                if self._http and re.search("[?#]", name):  # an index page's other orderings
+                    continue
+                if name in found and found[name]["type"] != info["type"]:  # a store allows both
+                    pair = sorted([found[name], info], key=lambda each: each["type"])
+                    found[f"{name}/"], info = pair
                 found[name] = info
             self._listed[folder] = [name for name in found if name not in ("", ".", "..")]
             self._infos |= {folder + name: info for name, info in found.items()}
         return self._listed[folder]
+
+    def _doubled(self, folder: str, own: str) -> dict[str, Any]:
+        keys = {} if self._http else self._ask(folder, lambda s, inner: s.find(inner, detail=True))
+        return {key[len(own) + 1 :]: keys[key] for key in keys if key.startswith(f"{own}//")}
 
     def look(self, path: str) -> Source | None:
         info = self._infos.get(path)
