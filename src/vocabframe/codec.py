@@ -1,8 +1,9 @@
 """Text to IDs and back. `encode` and `audit` both go through a codec, and so agree."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.config import ScanConfig
+from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.cuts import Cut
+from vocabframe.errors import ConfigError
 from vocabframe.hashing import buffers
 from vocabframe.scripts import scripts_of
 
@@ -30,6 +33,9 @@ class Codec(ABC):
     opening: tuple[int, ...]  # BOS; the marks around a document, which decoding drops
     closing: tuple[int, ...] = ()
     unk_id: int | None = None
+    eos_id: int | None = None
+    pad_id: int | None = None
+    texts: Mapping[int, str]  # of the entries, in the order of their IDs
     byte_ids: frozenset[int] = frozenset()  # the entries of one byte, which spell any text
     is_lossless = False  # whether decoding gives back every byte
 
@@ -38,9 +44,33 @@ class Codec(ABC):
     def entries(self) -> pl.DataFrame:
         """(id, text, reserved, decoded, kind, script) and perhaps more."""
 
+    @cached_property
+    def size(self) -> int:
+        """One more than the highest ID, since a foreign tokenizer may leave gaps."""
+        return max(self.texts, default=-1) + 1
+
+    @abstractmethod
+    def allowing_special(self) -> Self:
+        """A copy that reads a reserved entry's spelling as that entry, and not as text."""
+
+    def guarding_eos(self) -> Self:
+        """The codec for documents that end in EOS, which their text must then not give."""
+        return self
+
     @abstractmethod
     def encode(self, texts: pa.Array) -> Encoded:
         """The IDs of a large_string array, without marks. The offsets end with their number."""
+
+    def encode_cut(self, documents: list[list[str]], terms: bool) -> Encoded:
+        """`encode` or `terms`, for documents that the user has cut into tokens."""
+        raise ConfigError(
+            "A list cannot be encoded. Give str or bytes, or call encode_batch for several texts. "
+            "Only a vocabulary built from token records takes lists of tokens."
+        )
+
+    def terms(self, texts: pa.Array) -> Encoded:
+        """As `encode`, but in any order within a text, and with entries that overlap others."""
+        return self.encode(texts)
 
     @abstractmethod
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
@@ -57,6 +87,18 @@ class Codec(ABC):
     @abstractmethod
     def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
         """The text of IDs that are in range, in parts."""
+
+
+def encode_around(
+    split: list[list[str]], encode: Callable[[pa.Array], Encoded], marks: Ids
+) -> Encoded:
+    """Texts as `re.split` with a group gives them. `marks` has the ID of each separator."""
+    ids, offsets = encode(as_texts([run.encode() for runs in split for run in runs[::2]]))
+    if not len(marks):
+        return ids, offsets
+    firsts = np.cumsum([0, *(len(runs) // 2 + 1 for runs in split)])  # of each text's runs
+    earlier = firsts - np.arange(len(firsts))  # separators before each text
+    return np.insert(ids, np.delete(offsets, firsts), marks), offsets[firsts] + earlier
 
 
 def look_up(table: pa.Array, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from support import CORPUS, FIXTURES, quietly, run, write
 
 import vocabframe as vf
+from vocabframe.coding.framing import Framing
+from vocabframe.coding.opening import open_tokenizer
 from vocabframe.coding.text import encode_stream
-from vocabframe.methods import method_of
 
 BOS = 656
 AWKWARD = ["", " ", "a\r\nb\r", "\0", "\ufeffa", "e\u0301 é", "<0x41> ▁ Ġ", "ᚠᚢ 𓀀", "a , b 's ."]
@@ -41,7 +42,8 @@ def test_any_bytes_come_back(tokenizer, data):
 @given(mixed, st.integers(1, 9))
 def test_streaming_gives_the_ids_of_the_whole(tokenizer, data, size):
     blocks = (data[start : start + size] for start in range(0, len(data), size))
-    parts = encode_stream(method_of(tokenizer.vocabulary).codec(), blocks, bos=True)
+    framing = Framing.of(open_tokenizer(tokenizer.vocabulary), True, False, False)
+    parts = encode_stream(framing, blocks)
     assert np.concatenate(list(parts)).tolist() == tokenizer.encode(data)
 
 

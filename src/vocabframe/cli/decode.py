@@ -10,14 +10,13 @@ examples:
 import argparse
 import sys
 
-import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.encode import open_input
+from vocabframe.cli.encode import add_tokenizer, open_input
 from vocabframe.cli.output import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="what build, harris or trim wrote")
+    add_tokenizer(parser)
     parser.add_argument(
         "file",
         nargs="?",
@@ -30,15 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from vocabframe.coding.flat import read_tokens
+    from vocabframe.coding.opening import open_tokenizer
     from vocabframe.coding.text import checked_ids, parse_ids
-    from vocabframe.methods import method_of
 
-    vocabulary = vf.load(args.folder)
-    ids = None if args.file == "-" else read_tokens(args.file, vocabulary)
+    opened = open_tokenizer(args.folder, args.revision)
+    ids = None if args.file == "-" else read_tokens(args.file, opened)
     if ids is None:
         with open_input(args.file) as file:
             ids = parse_ids(file.read(), "standard input" if args.file == "-" else args.file)
-    parts = method_of(vocabulary).codec().decode(checked_ids(ids, len(vocabulary)))
+    parts = opened.codec.decode(checked_ids(ids, opened.codec.size))
     if args.json:
         show(args, {"text": b"".join(parts).decode(errors="replace")}, "")
     else:

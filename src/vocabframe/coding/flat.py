@@ -1,123 +1,194 @@
-"""A corpus as one flat file of IDs that NumPy can map, and a small JSON that describes it."""
+"""A corpus as a flat file of IDs that NumPy can map, with its documents' offsets."""
 
-import json
+import hashlib
+import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.outputs import Output, files_named, refuse_foreign
+from vocabframe.artifacts.outputs import files_named
 from vocabframe.artifacts.parquet import check_version, damaged
 from vocabframe.artifacts.staging import write_file
-from vocabframe.codec import Codec, Ids
+from vocabframe.coding.framing import Framing
+from vocabframe.coding.opening import Opened
+from vocabframe.coding.token_files import UNFINISHED, TokenFile, as_json
 from vocabframe.config import FORMAT_VERSION, StrPath
-from vocabframe.corpus import Corpus, CorpusSource, open_corpus
+from vocabframe.corpus import Batch, CorpusSource, open_corpus
 from vocabframe.corpus.manifest import corpus_id
 from vocabframe.errors import ArtifactError, ConfigError, notify
+from vocabframe.hashing import buffers
 from vocabframe.progress import progress
 
 _TYPES = {"uint16": "<u2", "uint32": "<u4"}
-
-
-def description_of(path: StrPath) -> Path:
-    """tokens.bin.json: with the suffix replaced, corpus.bin would overwrite corpus.json."""
-    return Path(f"{os.fspath(path)}.json")
+_OFFSET = np.dtype("<i8")
 
 
 def write_tokens(
-    vocabulary: Vocabulary,
-    codec: Codec,
+    opened: Opened,
+    framing: Framing,
     source: CorpusSource | None,
     out: StrPath,
-    bos: bool,
+    validation: float | None,
     force: bool,
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """Write both files, or leave them as they were. Gives the description."""
-    if os.path.exists(out) and not os.path.isfile(out):
+    """Write all the files, or leave them as they were. Gives the description."""
+    if os.path.isdir(out or "."):
         raise ConfigError(f"{out} is not a file. Give --out a name such as tokens.bin.")
-    if bos and not codec.opening + codec.closing:
-        notify("this tokenizer has no BOS, so nothing marks where a document begins")
-    corpus, beside = open_corpus(source, options), description_of(out)
-    is_ours = _description(out) is not None
-    if is_ours:  # an earlier run's files may lie in the corpus's folder
-        ours = {os.path.realpath(out), os.path.realpath(beside)}
+    target, splits = TokenFile(Path(out)), validation is not None
+    corpus = open_corpus(source, options)
+    if ours := set(map(os.path.realpath, target.owned())):  # they may lie in the corpus's folder
         kept = [s for s in corpus.sources if s.named or os.path.realpath(s.location) not in ours]
         corpus = replace(corpus, sources=kept)
-    inputs = (*corpus.sources, *files_named(options.get("manifest")), *vocabulary._inputs)
-    for path in (out, beside):
-        Output.file(path).check(inputs)
-    refuse_foreign([] if is_ours else [beside], force)
-    dtype = "uint16" if len(vocabulary) <= 2**16 else "uint32"
-    description: dict[str, Any] = {}
+    inputs = (*corpus.sources, *files_named(options.get("manifest")), *opened.inputs)
+    target.check(splits, inputs, force)
+    dtype = "uint16" if opened.codec.size <= 2**16 else "uint32"
 
-    def write(path: Path) -> None:
-        tokens = 0
-        with (
-            path.open("wb") as file,
-            progress(corpus.size, shown=bool(options.get("progress"))) as advance,
-        ):
-            for ids in _encode(corpus, codec, bos, advance):
-                file.write(ids.astype(_TYPES[dtype]).data)
-                tokens += len(ids)
-        manifest = corpus.manifest()
-        description.update(
-            format_version=FORMAT_VERSION,
-            dtype=dtype,
-            byte_order="little",
-            tokens=tokens,
-            documents=int(manifest["documents"].sum()),
-            bos_id=codec.opening[0] if bos and codec.opening else None,
-            vocabulary_size=len(vocabulary),
-            vocabulary_id=vocabulary.header["vocabulary_id"],
-            corpus_id=corpus_id(manifest),
-        )
-        # If we are cut off from here on, new IDs never stand beside an old description.
-        description_of(out).unlink(missing_ok=True)
+    with target.staging() as staged:
+        with ExitStack() as stack:
+            files = [staged, staged.validation] if splits else [staged]
+            sinks = [_Sink.open(file, np.dtype(_TYPES[dtype]), stack) for file in files]
+            shown = stack.enter_context(progress(corpus.size, shown=bool(options.get("progress"))))
+            _pour(corpus.batches(framing.codec.cut, shown), framing, sinks, validation or 0)
+            for sink in sinks:
+                sink.sync()
+        read = corpus_id(corpus.manifest())
 
-    write_file(out, write)
-    write_file(description_of(out), (json.dumps(description, indent=2) + "\n").encode())
+        def describe(file: TokenFile, sink: _Sink, further: list[Path]) -> dict[str, Any]:
+            return {
+                "format_version": FORMAT_VERSION,
+                "dtype": dtype,
+                "byte_order": "little",
+                "tokens": sink.tokens,
+                "documents": sink.documents,
+                "bos_id": next(iter(framing.opening), None),
+                "eos_id": framing.eos_id,
+                "allow_special": framing.allow_special,
+                "vocabulary_size": opened.codec.size,
+                "vocabulary_id": opened.vocabulary_id,
+                "corpus_id": read,
+                "offsets": file.offsets.name,
+                "files": [path.name for path in further],
+            }
+
+        description = describe(target, sinks[0], target.further(splits))
+        if splits:
+            held, aside = target.validation, sinks[1]
+            write_file(staged.validation.about, as_json(describe(held, aside, [held.offsets])))
+            description["validation"] = {
+                "share": validation,
+                "file": held.ids.name,
+                "tokens": aside.tokens,
+                "documents": aside.documents,
+            }
+        target.check(splits, inputs, force)
+        target.replace_with(staged, description)
+    for file, sink in zip((target, target.validation), sinks if splits else (), strict=False):
+        if not sink.documents:
+            notify(
+                f"{file.ids} has no documents under --validation {validation:g}; a text file is "
+                "one document unless --per-line is given"
+            )
     return description
 
 
-def read_tokens(path: StrPath, vocabulary: Vocabulary) -> NDArray[np.integer[Any]] | None:
-    """The IDs in a flat file made with this vocabulary, or None if the file is not described."""
-    about = description_of(path)
-    if (description := _description(path)) is None:
+@dataclass
+class _Sink:
+    ids: BinaryIO
+    offsets: BinaryIO
+    dtype: np.dtype[Any]
+    tokens: int = 0  # of the documents that have ended
+    documents: int = 0
+
+    @classmethod
+    def open(cls, file: TokenFile, dtype: np.dtype[Any], stack: ExitStack) -> "_Sink":
+        ids, offsets = (stack.enter_context(path.open("w+b")) for path in (file.ids, file.offsets))
+        offsets.write(bytes(_OFFSET.itemsize))
+        return cls(ids, offsets, dtype)
+
+    def write(self, ids: NDArray[Any]) -> None:
+        self.ids.write(ids.astype(self.dtype).data)
+
+    def end(self, lengths: NDArray[np.int64]) -> None:
+        self.offsets.write((self.tokens + lengths.cumsum()).astype(_OFFSET).data)
+        self.tokens += int(lengths.sum())
+        self.documents += len(lengths)
+
+    def hand_over(self, other: "_Sink") -> None:
+        """Move the IDs of the document that has not ended."""
+        start = self.ids.seek(self.tokens * self.dtype.itemsize)
+        shutil.copyfileobj(self.ids, other.ids)
+        self.ids.truncate(self.ids.seek(start))
+
+    def sync(self) -> None:
+        for file in (self.ids, self.offsets):
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _pour(batches: Iterable[Batch], framing: Framing, sinks: list[_Sink], share: float) -> None:
+    """A long document goes to the first sink, until its end tells where it belongs."""
+    begun, earlier, digest = False, 0, hashlib.sha256()  # of the document that has not ended
+    for batch in batches:
+        encoded = framing.codec.encode(batch.texts)
+        ids, offsets = framing.marked(encoded, begun=begun, more=batch.more)
+        lengths = np.diff(offsets)
+        if not (begun or batch.more):
+            aside = _set_aside(_digests(batch.texts), share) if share else lengths < 0
+            for sink, chosen in zip(sinks, (~aside, aside), strict=False):
+                sink.write(ids[chosen.repeat(lengths)])
+                sink.end(lengths[chosen])
+            continue
+        digest.update(buffers(batch.texts)[0].data)
+        sinks[0].write(ids)
+        begun, earlier = batch.more, earlier + len(ids)
+        if not begun:
+            sink = sinks[int(_set_aside([digest.digest()], share)[0])]
+            if sink is not sinks[0]:
+                sinks[0].hand_over(sink)
+            sink.end(np.array([earlier]))
+            earlier, digest = 0, hashlib.sha256()
+
+
+def _digests(texts: pa.Array) -> list[bytes]:
+    data, offsets = buffers(texts)
+    view = data.data
+    return [hashlib.sha256(view[a:b]).digest() for a, b in itertools.pairwise(offsets.tolist())]
+
+
+def _set_aside(digests: list[bytes], share: float) -> NDArray[np.bool_]:
+    """Whether the first 8 bytes of each SHA-256, as a fraction of 2^64, are below the share."""
+    return np.frombuffer(b"".join(digests), ">u8")[::4] < int(share * 2**64)
+
+
+def read_tokens(path: StrPath, opened: Opened) -> NDArray[np.integer[Any]] | None:
+    """The IDs in a flat file, without the EOS that `--eos` added; None if it is not described."""
+    file = TokenFile(Path(path))
+    if (description := file.description()) is None:
         return None
-    check_version(about, description)
-    if description.get("vocabulary_id") != vocabulary.header["vocabulary_id"]:
+    check_version(file.about, description)
+    if description["dtype"] == UNFINISHED:
+        raise ArtifactError(f"The run that wrote {path} was cut off. Encode the corpus again.")
+    if description["vocabulary_id"] != opened.vocabulary_id:
         raise ArtifactError(f"{path} was encoded with another vocabulary. Give that one's folder.")
     if str(description["dtype"]) not in _TYPES:
-        raise damaged(about, "its dtype is neither uint16 nor uint32")
+        raise damaged(file.about, "its dtype is neither uint16 nor uint32")
     dtype, size = np.dtype(_TYPES[description["dtype"]]), os.path.getsize(path)
     if size / dtype.itemsize != description.get("tokens"):
-        raise ArtifactError(f"{path} is not as long as {about} says. Encode the corpus again.")
-    return np.memmap(path, dtype, mode="r") if size else np.empty(0, dtype)
-
-
-def _description(path: StrPath) -> dict[str, Any] | None:
-    with suppress(OSError, ValueError, RecursionError):
-        found = json.loads(description_of(path).read_bytes())
-        if isinstance(found, dict) and {"dtype", "vocabulary_id"} <= found.keys():
-            return found
-    return None
-
-
-def _encode(
-    corpus: Corpus, codec: Codec, bos: bool, advance: Callable[[int], None]
-) -> Iterator[Ids]:
-    opening, closing = (codec.opening, codec.closing) if bos else ((), ())
-    begun = False  # whether an earlier batch began this one's document
-    for batch in corpus.batches(codec.cut, advance):
-        ids, offsets = codec.encode(batch.texts)
-        before, after = () if begun else opening, () if batch.more else closing
-        places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)
-        yield np.insert(ids, places.ravel(), (before + after) * len(places))
-        begun = batch.more
+        raise ArtifactError(f"{path} is not as long as {file.about} says. Encode the corpus again.")
+    ids = np.memmap(path, dtype, mode="r") if size else np.empty(0, dtype)
+    if (eos_id := description.get("eos_id")) is None:
+        return ids
+    lasts = np.fromfile(file.offsets, _OFFSET)[1:] - 1
+    fits = len(lasts) == description.get("documents") and ((lasts >= 0) & (lasts < len(ids))).all()
+    if not fits or (ids[lasts] != eos_id).any():
+        raise damaged(file.offsets, f"its documents do not end where those of {path} do")
+    return np.delete(ids, lasts)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabframe.codec import Codec, Ids
-from vocabframe.corpus.batches import BLOCK, as_texts
+from vocabframe.codec import Codec, Encoded, Ids, encode_around
+from vocabframe.coding.framing import Framing
+from vocabframe.corpus.batches import BLOCK
+from vocabframe.corpus.encodings import as_utf8
 from vocabframe.corpus.plain import last_cut
 from vocabframe.display import quote
 from vocabframe.errors import ConfigError, CorpusError
 
-_STRAYS = re.compile("([\udc80-\udcff]+)")  # how Python spells bytes that are not UTF-8
+_STRAY = re.compile("([\udc80-\udcff])")  # how Python spells bytes that are not UTF-8
 _NOT_AN_ID = re.compile(rb"(?<!\S)(?![0-9]{1,18}(?!\S))\S+")
 
 
@@ -32,43 +34,29 @@ def as_bytes(text: str | bytes) -> bytes:
         ) from None
 
 
-def encode_bytes(codec: Codec, documents: Sequence[bytes]) -> list[Ids]:
-    """Each document's IDs, without marks. The text between stray bytes is encoded on its own."""
-    runs = [_STRAYS.split(document.decode(errors="surrogateescape")) for document in documents]
-    ids, offsets = codec.encode(as_texts([text.encode() for parts in runs for text in parts[::2]]))
-    valid = (ids[start:end] for start, end in itertools.pairwise(offsets.tolist()))
-    encoded = []
-    for parts in runs:
-        found = [next(valid)]
-        for strays in parts[1::2]:
-            found.append(np.array([codec.stray(ord(c) - 0xDC00) for c in strays], np.uint32))
-            found.append(next(valid))
-        encoded.append(np.concatenate(found) if len(found) > 1 else found[0])
-    return encoded
+def encode_bytes(codec: Codec, documents: Sequence[bytes], terms: bool = False) -> Encoded:
+    """The documents' IDs, without marks. The text between stray bytes is encoded on its own."""
+    split = [_STRAY.split(document.decode(errors="surrogateescape")) for document in documents]
+    strays = [codec.stray(ord(stray) - 0xDC00) for runs in split for stray in runs[1::2]]
+    return encode_around(split, codec.terms if terms else codec.encode, np.array(strays, np.uint32))
 
 
-def encode_stream(codec: Codec, blocks: Iterable[bytes], *, bos: bool) -> Iterator[Ids]:
+def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
     """The IDs of one document of any size, in parts."""
-    opening, closing = (codec.opening, codec.closing) if bos else ((), ())
+    codec, begun = framing.codec, False
     pending: list[bytes] = []
     for block in blocks:
         if pending and (at := last_cut(block, codec.cut)):
-            (ids,) = encode_bytes(codec, [b"".join([*pending, block[:at]])])
-            yield _marked(opening, ids, ())
-            opening, pending, block = (), [], block[at:]
+            encoded = encode_bytes(codec, [b"".join([*pending, block[:at]])])
+            yield framing.marked(encoded, begun=begun, more=True)[0]
+            begun, pending, block = True, [], block[at:]
         pending.append(block)
-    yield _marked(opening, encode_bytes(codec, [b"".join(pending)])[0], closing)
-
-
-def _marked(opening: tuple[int, ...], ids: Ids, closing: tuple[int, ...]) -> Ids:
-    return np.concatenate([np.array(opening, np.uint32), ids, np.array(closing, np.uint32)])
+    yield framing.marked(encode_bytes(codec, [b"".join(pending)]), begun=begun)[0]
 
 
 def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
     """Whole numbers separated by blanks, or as Python and JSON print a list."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell redirects
-        data = data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(b"\xef\xbb\xbf").translate(bytes.maketrans(b"[],", b"   "))
+    data = as_utf8(data).translate(bytes.maketrans(b"[],", b"   "))
     if bad := _NOT_AN_ID.search(data):
         line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
         raise CorpusError(

@@ -1,9 +1,8 @@
 """The defaults for any method whose result is backed by a `tokenizer.json`."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -13,6 +12,7 @@ from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.methods.base import Method
 from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.locating import TOKENIZER
+from vocabframe.subword.roles import SETTINGS, Roles, stored_configs
 from vocabframe.subword.spec import TokenizerSpec
 
 
@@ -39,11 +39,11 @@ class TokenizerMethod(Method):
             yield f"{TOKENIZER} has other tokens than vocabulary.json."
 
     def codec(self) -> Codec:
-        settings = {}
-        with suppress(ArtifactError, ValueError, TypeError, RecursionError):  # users may edit it
-            content = file_bytes(self.vocabulary, "tokenizer_config.json", as_written=False)
-            settings = dict(json.loads(content))
-        return TokenizerCodec(self.spec.with_markers_as_text(), settings.get("bos_token"))
+        roles = Roles.of(self.spec, stored_configs(self.vocabulary))
+        return TokenizerCodec(self.spec.with_markers_as_text(), roles)
+
+    def tokenizer_settings(self) -> Mapping[str, Any]:
+        return stored_configs(self.vocabulary).get(SETTINGS, {})
 
     def decoded(self) -> pl.Series:
         return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)

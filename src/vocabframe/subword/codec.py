@@ -1,24 +1,25 @@
 """Encoding and decoding with a `tokenizer.json`."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-import tokenizers
 from numpy.typing import NDArray
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.codec import Codec, Encoded, describe, look_up
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
-from vocabframe.engine import Tally
+from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import cut_runs
-from vocabframe.errors import CorpusError
+from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.hashing import buffers
+from vocabframe.subword.roles import Roles, stored_configs, without_special_pieces
 from vocabframe.subword.spec import TokenizerSpec
 
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
@@ -26,16 +27,18 @@ _SMALL = 16_384  # bytes below which looking for repeated chunks does not pay
 
 
 class TokenizerCodec(Codec):
-    """`bos` is the `bos_token` of the settings, for a tokenizer that does not add one itself."""
+    """It reads special tokens' spellings as `spec` does: see `with_markers_as_text`."""
 
-    def __init__(self, spec: TokenizerSpec, bos: Any = None) -> None:
+    def __init__(self, spec: TokenizerSpec, roles: Roles | None = None) -> None:
         self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
-        self.unk_id, self.byte_ids = spec.unk_id, spec.byte_ids
-        self.opening, self.closing = _template(spec.tokenizer)
-        # GPT-2's files leave its BOS unsaid.
-        name = str(bos.get("content") if isinstance(bos, dict) else bos or "<|endoftext|>")
-        if not self.opening + self.closing and name in spec.token_to_id:
-            self.opening = (spec.token_to_id[name],)
+        self.unk_id, self.byte_ids, self.texts = spec.unk_id, spec.byte_ids, spec.id_to_token
+        self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
+        self._encoder = without_special_pieces(spec)
+
+    def allowing_special(self) -> Self:
+        twin = copy.copy(self)
+        twin._encoder = TokenizerSpec.from_json(self.spec.text)
+        return twin
 
     @cached_property
     def entries(self) -> pl.DataFrame:
@@ -47,11 +50,11 @@ class TokenizerCodec(Codec):
 
     def encode(self, texts: pa.Array) -> Encoded:
         if self.cut is None or texts.nbytes < _SMALL:
-            return self.spec.encode_flat(texts.to_pylist())
+            return self._encoder.encode_flat(texts.to_pylist())
         # Most chunks repeat, so encode each once. That also shares one long text among the threads.
         chunks, places = cut_runs(Batch(texts), self.chunking)
         distinct = pc.dictionary_encode(chunks)
-        ids, offsets = self.spec.encode_flat(distinct.dictionary.to_pylist())
+        ids, offsets = self._encoder.encode_flat(distinct.dictionary.to_pylist())
         rows = pa.LargeListArray.from_arrays(offsets, ids).take(distinct.indices)
         first_chunks = np.searchsorted(places, buffers(texts)[1])
         return rows.values.to_numpy(), rows.offsets.to_numpy()[first_chunks]
@@ -63,12 +66,14 @@ class TokenizerCodec(Codec):
         )
 
     def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+        if len(self.texts) < self.size and len(unused := np.setdiff1d(ids, list(self.texts))):
+            raise ConfigError(f"No token has ID {unused[0]}. Decode with the one that encoded.")
         for document in np.split(ids, np.flatnonzero(np.isin(ids, self.opening[:1]))):
             kept = document[~np.isin(document, self.opening + self.closing)]
             yield self.spec.tokenizer.decode(kept.tolist(), skip_special_tokens=False).encode()
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        ids, offsets = self.spec.encode_flat(chunks["text"].to_list())
+        ids, offsets = self._encoder.encode_flat(chunks["text"].to_list())
         numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
         tokens = pl.DataFrame({"chunk": numbers, "id": ids})
         lacks = pl.col("id").is_in(list(self._lacking))
@@ -85,7 +90,7 @@ class TokenizerCodec(Codec):
     def _missing(self, chunks: pl.DataFrame) -> pl.DataFrame:
         """The rows of `tokens` for each unk and each part of a character."""
         texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
-        encodings = self.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
+        encodings = self._encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
         for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
             last = None
             for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
@@ -105,11 +110,23 @@ class ByteCodec(TokenizerCodec):
     is_lossless = True
 
     def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, pretokens: Tally) -> None:
-        super().__init__(spec)
+        super().__init__(spec, Roles.of(spec, stored_configs(vocabulary)))
+        self.texts = vocabulary.id_to_token
         self.cut, self.chunking = pretokens.cut, pretokens.chunking
         self._frame = vocabulary.frame
         spelled = as_texts(list(map(bytes.fromhex, self._frame["bytes"].to_list())))
         self._bytes = spelled.view(pa.large_binary())
+
+    def allowing_special(self) -> Self:
+        twin = super().allowing_special()
+        spellings = [self.spec.id_to_token[id].encode() for id in self.spec.special_ids]
+
+        def spares(cut: cuts.Cut) -> bool:
+            return not any(cut.starts(np.frombuffer(data, np.uint8)).any() for data in spellings)
+
+        twin.cut = self.cut if self.cut and spares(self.cut) else None
+        twin.chunking = self.chunking if spares(self.chunking) else twin.cut or cuts.NOWHERE
+        return twin
 
     @cached_property
     def entries(self) -> pl.DataFrame:
@@ -120,12 +137,3 @@ class ByteCodec(TokenizerCodec):
 
     def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
         return look_up(self._bytes, ids)
-
-
-def _template(tokenizer: tokenizers.Tokenizer) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The IDs that a tokenizer puts before and after a text, such as [CLS] and [SEP]."""
-    probe = tokenizer.encode("", add_special_tokens=False)
-    probe.pad(1, pad_id=2**32 - 1)  # stands for the text, whichever entries are left
-    ids: Sequence[int] = tokenizer.post_process(probe).ids
-    at = ids.index(2**32 - 1)
-    return tuple(ids[:at]), tuple(ids[at + 1 :])

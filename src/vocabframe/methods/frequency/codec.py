@@ -1,8 +1,10 @@
 """Encoding and decoding with a frequency vocabulary."""
 
-from collections.abc import Iterator
+import copy
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,26 +12,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vocabframe import scan
+from vocabframe import ngrams, scan
 from vocabframe.artifacts import Vocabulary
-from vocabframe.codec import Codec, Encoded, describe, look_up
+from vocabframe.codec import Codec, Encoded, Ids, describe, encode_around, look_up
 from vocabframe.config import REQUIRED_RESERVED, ScanConfig
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.scanning import ScanTally
+from vocabframe.errors import ConfigError, notify
 from vocabframe.forks import safely
+from vocabframe.hashing import buffers
 
-_UNK, _BOS = map(REQUIRED_RESERVED.index, ("<unk>", "<bos>"))
+# The distinct tokens, which of them each token is, and where each document's tokens begin.
+_Coded = tuple[list[str], NDArray[Any], NDArray[Any]]
+
+ASSUMED = "this vocabulary is from token records, so the default scanner is assumed"
+_PAD, _UNK, _BOS, _EOS = map(REQUIRED_RESERVED.index, ("<pad>", "<unk>", "<bos>", "<eos>"))
 
 
 class ScanCodec(Codec):
-    opening, unk_id = (_BOS,), _UNK
+    opening, unk_id, eos_id, pad_id = (_BOS,), _UNK, _EOS, _PAD
+    _special: re.Pattern[str] | None = None  # finds reserved spellings before the scanner does
 
     def __init__(self, vocabulary: Vocabulary, config: ScanConfig) -> None:
         self._vocabulary, self._tally = vocabulary, safely(ScanTally, config)
         self.cut, self.chunking = self._tally.cut, self._tally.chunking
-        # A text must not be able to forge the start of a document.
-        self._ids = {**vocabulary.token_to_id, "<bos>": _UNK}
+        self.texts = vocabulary.id_to_token
+        self._barred = {"<bos>"}  # a text must not be able to forge the start of a document
         # Where the vocabulary has no spaces of its own, words would run together.
         self._gap = " " if config.pattern or "space" in config.drop_kind else ""
 
@@ -37,17 +46,50 @@ class ScanCodec(Codec):
     def entries(self) -> pl.DataFrame:
         return describe(self._vocabulary.frame, self._vocabulary.frame["text"])
 
+    def allowing_special(self) -> Self:
+        twin, reserved = copy.copy(self), self._vocabulary.header["config"]["reserved"]
+        longest_first = sorted(reserved, key=len, reverse=True)
+        twin._special = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+        twin._barred = set()
+        if any(re.search(r"\s", text) for text in reserved):
+            twin.cut = None
+        return twin
+
+    def guarding_eos(self) -> Self:
+        twin = copy.copy(self)
+        twin._barred = self._barred if self._special else {"<bos>", "<eos>"}
+        return twin
+
     def encode(self, texts: pa.Array) -> Encoded:
+        self._refuse_ngrams()
+        if self._special is None:
+            return self.terms(texts)
+        split = [self._special.split(text) for text in texts.to_pylist()]
+        special = self._look_up([text for runs in split for text in runs[1::2]])
+        return encode_around(split, self.terms, special)
+
+    def terms(self, texts: pa.Array) -> Encoded:
         types, places, offsets = safely(_scanned, texts, self._tally.config)
-        return np.array([self._ids.get(text, _UNK) for text in types], np.uint32)[places], offsets
+        return self._look_up(types)[places], offsets
+
+    def _refuse_ngrams(self) -> None:
+        if self._tally.config.ngrams:
+            raise ConfigError(
+                "This vocabulary was built with --ngrams, and n-grams overlap, so a text has no "
+                "one sequence of its IDs. Build without --ngrams to encode or audit, or call "
+                "Tokenizer.document_term_matrix."
+            )
+
+    def _look_up(self, tokens: Sequence[str]) -> Ids:
+        ids, barred = self._vocabulary.token_to_id, self._barred
+        return np.array([_UNK if t in barred else ids.get(t, _UNK) for t in tokens], np.uint32)
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        self._refuse_ngrams()
         text, unknown, tally = pl.col("text"), pl.col("id") == _UNK, self._tally
         found = tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
         return (
-            found.filter(
-                text != "", ~tally.kind().is_in(tally.drop_kind) if tally.drop_kind else True
-            )
+            found.filter(scan.is_kept(tally.config))
             .join(self.entries.select("text", "id").remove(id=_BOS), on="text", how="left")
             .with_columns(pl.col("id").fill_null(_UNK))
             .select("chunk", "id", missing=pl.when(unknown).then(text), opens=unknown)
@@ -66,9 +108,51 @@ class ScanCodec(Codec):
         return as_texts([(self._gap + text).encode() for text in self._vocabulary.token_to_id])
 
 
-def _scanned(texts: pa.Array, config: ScanConfig) -> tuple[list[str], NDArray[Any], NDArray[Any]]:
-    """The distinct tokens, which of them each token is, and where each text's tokens begin."""
-    records = scan.scan(Batch(texts).frame(), config)
+class RecordsCodec(ScanCodec):
+    """For a vocabulary of the user's own tokens, whose scanner we do not know."""
+
+    _has_told = False
+
+    def encode_cut(self, documents: list[list[str]], terms: bool) -> Encoded:
+        for tokens in documents:
+            for at, token in enumerate(tokens):
+                if not isinstance(token, str) or not token:
+                    raise ConfigError(f"Token {at + 1} of a list is {token!r}. Give text for each.")
+        if not terms:
+            self._refuse_ngrams()
+        types, places, offsets = safely(_listed, documents, self._tally.config)
+        return self._look_up(types)[places], offsets
+
+    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        self._tell()
+        return super().tokens(chunks)
+
+    def terms(self, texts: pa.Array) -> Encoded:
+        if len(buffers(texts)[0]):  # a null among lists of tokens comes as an empty text
+            self._tell()
+        return super().terms(texts)
+
+    def _tell(self) -> None:
+        if not self._has_told:
+            self._has_told = True
+            notify(ASSUMED)
+
+
+def _scanned(texts: pa.Array, config: ScanConfig) -> _Coded:
+    return _coded(ngrams.terms(Batch(texts).frame(), config), len(texts))
+
+
+def _listed(documents: list[list[str]], config: ScanConfig) -> _Coded:
+    numbers = np.arange(len(documents)).repeat(list(map(len, documents)))
+    tokens = pl.Series([token for tokens in documents for token in tokens], dtype=pl.String)
+    records = pl.DataFrame({"document": numbers, "text": tokens})
+    kept = records.filter(~scan.is_stop_word(config.stop_words))
+    return _coded(ngrams.with_runs(kept, config.ngrams or 1), len(documents))
+
+
+def _coded(records: pl.DataFrame, documents: int) -> _Coded:
+    if not records["document"].is_sorted():  # n-grams come after all the single tokens
+        records = records.sort("document")
     coded = pc.dictionary_encode(records["text"].rechunk().to_arrow())
-    offsets = np.searchsorted(records["document"].to_numpy(), np.arange(len(texts) + 1))
+    offsets = np.searchsorted(records["document"].to_numpy(), np.arange(documents + 1))
     return coded.dictionary.to_pylist(), coded.indices.to_numpy(), offsets

@@ -25,7 +25,7 @@ from vocabframe.methods.base import Method
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
 from vocabframe.methods.frequency.choosing import from_counts, in_weights
-from vocabframe.methods.frequency.codec import ScanCodec
+from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.vocabulary import IS_BLANK, ORDERING, weighed
 
 
@@ -39,11 +39,15 @@ class Frequency(Method):
     @property
     def scanner(self) -> ScanConfig:
         if self.counted.kind is CountKind.RECORDS:
-            notify("this vocabulary is from token records, so the default scanner is assumed")
-            return ScanConfig(drop_kind=self.counted.rules["drop_kind"])
+            notify(ASSUMED)
+            return self._assumed
         if self.counted.rules.get("scanner_rules") != SCANNER_RULES:
             raise ConfigError("This vocabulary has other scanner rules. Upgrade vocabframe.")
         return ScanConfig.pick(self.counted.rules)
+
+    @property
+    def _assumed(self) -> ScanConfig:
+        return ScanConfig.pick({**self.counted.rules, "scanner": "default"})
 
     def tally(self) -> ScanTally:
         return ScanTally(self.scanner, self.counted.documents)
@@ -56,6 +60,8 @@ class Frequency(Method):
         return count_token_records(records, dropped, self.counted.documents, run)
 
     def codec(self) -> ScanCodec:
+        if self.counted.kind is CountKind.RECORDS:
+            return RecordsCodec(self.vocabulary, self._assumed)
         return ScanCodec(self.vocabulary, self.scanner)
 
     def tokenizer_json(self) -> str:
