@@ -173,7 +173,7 @@ def test_a_count_that_is_no_whole_number_is_a_bad_document(tmp_path, count):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
 def test_counts_that_are_not_there_always_stop_the_run(tmp_path, name):
     write(tmp_path, {name: '{"text": "a"}' if name == "a.jsonl" else "text\na\n"})
-    with pytest.raises(vf.CorpusError, match=r"--count-field|no field of counts"):
+    with pytest.raises(vf.CorpusError, match=r"--count-field|has no field 'n'"):
         vf.count(tmp_path, count_field="n", on_error="skip")
 
 

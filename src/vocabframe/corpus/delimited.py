@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from vocabframe.corpus.batches import Piece, Repeated
+from vocabframe.corpus.batches import Piece
 from vocabframe.corpus.fields import USUAL_NAMES, match, settle
+from vocabframe.corpus.labels import label_of
 from vocabframe.corpus.layout import ONE_COLUMN, Layout, find_layout, is_number
 from vocabframe.corpus.lines import Lines
 from vocabframe.corpus.manifest import TITLE
@@ -22,28 +23,34 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
     if layout is None:
         return
     wanted = [layout.header.index(field) for field in reading.fields]
-    counts = layout.header.index(reading.count_field) if reading.count_field else None
-    width, last = len(layout.header), max(*wanted, counts or 0)
+    beside = {name: layout.header.index(name) for name in reading.beside}
+    labelled = bool(beside) or reading.carried is not None
+    width, last = len(layout.header), max([*wanted, *beside.values()])
+    number = -1
     for line, row in Rows(lines, layout, reading):
         if _is_empty(row):
             continue
+        number += 1
         if len(row) <= last or (len(row) > width and not _is_empty(row[width:])):
             problem = f"the row has {plural(len(row), 'cell')} and the table {width}"
             advice = "Quote cells that hold a delimiter or a line break, check --delimiter"
             reading.reject(line, problem, f"{advice}, --header and --quoting")
             continue
-        times = 1
-        if counts is not None and any(row[index] for index in wanted):
-            if (found := reading.times(row[counts].decode(errors="replace"), line)) is None:
-                continue
-            times = found
-            if times == reading.record.documents // len(wanted) > 0 and _is_total(row):
+        label = None
+        if labelled and any(row[index] for index in wanted):
+            values = {name: row[index] for name, index in beside.items()}
+            label = label_of(values, reading, line, number)
+            if (
+                label
+                and label.times == [reading.record.documents // len(wanted)]
+                and _is_total(row)
+            ):
                 reading.record.notice = "a row of totals is counted as text; take it out"
         for index in wanted:
             if not (cell := row[index]):
                 reading.record.null_rows += 1
-            elif times and (valid := reading.checked(cell, line)) is not None:
-                yield valid if counts is None else Repeated(valid, [times])
+            elif (label or not labelled) and (valid := reading.checked(cell, line)) is not None:
+                yield label.on(valid) if label else valid
 
 
 def _is_total(cells: list[bytes]) -> bool:

@@ -1,21 +1,19 @@
 """Which fields of a record hold text, and the documents in them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
-import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from vocabframe.corpus.batches import Piece, Repeated
-from vocabframe.corpus.paths import follow, leaves
-from vocabframe.corpus.reading import Reading, is_utf8
+from vocabframe.corpus.batches import Piece
+from vocabframe.corpus.columns import at_once
+from vocabframe.corpus.labels import check_beside, label_of
+from vocabframe.corpus.paths import follow, leaves, value_at
+from vocabframe.corpus.reading import Reading
 from vocabframe.display import some
 from vocabframe.errors import CorpusError
-from vocabframe.hashing import buffers
 
 SAMPLE = 100  # records looked at to settle the fields
 USUAL_NAMES = ("text", "content")
@@ -27,11 +25,15 @@ def settle(reading: Reading, paths: Mapping[str, bool], *, complete: bool = True
 
     Paths from a sample are not `complete`: a field that was asked for may still turn up.
     """
-    if name := reading.config.count_field:
-        reading.count_field = match(name, paths) or name
-        if complete:
-            _check_counts(reading, paths)
-    texts = [path for path, is_text in paths.items() if is_text and path != reading.count_field]
+    reading.count_field, reading.by = (
+        name and (match(name, paths) or name) for name in (reading.count_field, reading.by)
+    )
+    if complete:
+        check_beside(reading, paths)
+    taken = (reading.count_field, reading.by)
+    texts = [path for path, is_text in paths.items() if is_text]
+    if not reading.config.text_field:
+        texts = [path for path in texts if path not in taken]
     if reading.config.text_field:
         reading.fields = tuple(match(name, paths) or name for name in reading.config.text_field)
         if complete:
@@ -58,14 +60,6 @@ def check_found(reading: Reading, found: Iterable[str], texts: Sequence[str]) ->
         raise CorpusError(f"{reading.record.path}: no text in {missing[0]!r}. {_advice(texts)}")
 
 
-def _check_counts(reading: Reading, paths: Collection[str]) -> None:
-    if reading.count_field and reading.count_field not in paths:
-        raise CorpusError(
-            f"{reading.record.path}: no field is named {reading.count_field!r}. "
-            f"Pass --count-field with one of: {some(sorted(paths), 30)}."
-        )
-
-
 def _advice(texts: Sequence[str]) -> str:
     if not texts:
         return "No field holds text. Pass --format text to read the file as it stands."
@@ -77,22 +71,24 @@ class Records:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.found = {*reading.fields, *filter(None, [reading.count_field])}
-        self._sample: list[tuple[int, Any]] = []
+        self.found = {*reading.fields, *reading.beside} if reading.fields else set()
+        self.row = 0  # the index of the next record
+        self._sample: list[tuple[int, int, Any]] = []
         self._texts: list[str] = []
 
     def add(self, line: int, record: Any) -> Iterator[Piece]:
+        row, self.row = self.row, self.row + 1
         if self.reading.fields or not (self._sample or isinstance(record, Mapping)):
-            yield from self._documents(line, record)
+            yield from self._documents(line, row, record)
             return
-        self._sample.append((line, record))
+        self._sample.append((line, row, record))
         if len(self._sample) == SAMPLE:
             yield from self.flush()
 
     def flush(self) -> Iterator[Piece]:
         sample, self._sample = self._sample, []
         paths: dict[str, bool] = {}
-        for _, record in sample:
+        for *_, record in sample:
             for path, value in leaves(record):
                 paths[path] = paths.get(path, False) or isinstance(value, str | bytes)
         paths.pop("", None)
@@ -100,24 +96,25 @@ class Records:
             settle(self.reading, paths, complete=False)
             self._texts = [path for path, is_text in paths.items() if is_text]
             self.found |= set(paths)
-        for line, record in sample:
-            yield from self._documents(line, record)
+        for line, row, record in sample:
+            yield from self._documents(line, row, record)
 
     def finish(self) -> Iterator[Piece]:
         yield from self.flush()
         check_found(self.reading, self.found, self._texts)
-        _check_counts(self.reading, self.found)
+        if self.row:
+            check_beside(self.reading, self.found)
 
-    def _documents(self, line: int, record: Any) -> Iterator[Piece]:
-        reading, name = self.reading, self.reading.count_field or self.reading.config.count_field
-        if name is None:
+    def _documents(self, line: int, row: int, record: Any) -> Iterator[Piece]:
+        reading = self.reading
+        if not (reading.count_field or reading.by) and reading.carried is None:
             yield from self._texts_of(line, record)
-        elif texts := list(self._texts_of(line, record)):
-            values = list(follow(record, name))
-            if values != [None]:
-                self.found.add(name)
-            if times := reading.times(values[0] if len(values) == 1 else values, line):
-                yield from (Repeated(text, [times]) for text in texts)
+            return
+        values = {name: value_at(record, name) for name in reading.beside}
+        self.found |= {name for name, value in values.items() if value is not None}
+        texts = list(self._texts_of(line, record))
+        if texts and (label := label_of(values, reading, line, row)):
+            yield from map(label.on, texts)
 
     def _texts_of(self, line: int, record: Any) -> Iterator[bytes]:
         if not isinstance(record, Mapping):
@@ -162,39 +159,7 @@ class Records:
 
     def add_columns(self, table: pa.Table) -> Piece | None:
         """The same documents at once, if every field is a column of sound text; else None."""
-        columns, name = [], self.reading.count_field
-        counts = _sound_counts(table, name) if name else None
-        if name and counts is None:
-            return None
-        for field in self.reading.fields:
-            if field not in table.column_names or not is_text_type(table[field].type):
-                return None
-            column = table[field].cast(pa.large_string()).combine_chunks()
-            longest = np.diff(buffers(column)[1]).max(initial=0)
-            if longest > self.reading.config.max_record_size or not is_utf8(column):
-                return None
-            columns.append(column)
-            if column.null_count < len(column):
-                self.found.add(field)
-        texts = columns[0]
-        if len(columns) > 1:
-            by_row = np.arange(len(table) * len(columns)).reshape(len(columns), -1).T.ravel()
-            texts = pa.concat_arrays(columns).take(by_row)
-        self.reading.record.null_rows += texts.null_count
-        if counts is None:
-            return texts.drop_null() if texts.null_count else texts
-        self.found.add(str(name))
-        counts = counts.repeat(len(columns))
-        kept = (counts > 0) & pl.Series(texts.is_valid()).to_numpy()
-        return Repeated(texts.filter(pl.Series(kept).to_arrow()), counts[kept].tolist())
-
-
-def _sound_counts(table: pa.Table, name: str) -> NDArray[np.integer[Any]] | None:
-    if name not in table.column_names or not pa.types.is_integer(table[name].type):
-        return None
-    counts = pl.Series(table[name])
-    return None if counts.has_nulls() or (counts < 0).any() else counts.to_numpy()
-
-
-def is_text_type(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+        if (piece := at_once(table, self.reading)) is not None:
+            self.found |= {n for n in table.column_names if table[n].null_count < len(table)}
+            self.row += len(table)
+        return piece

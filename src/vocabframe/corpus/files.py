@@ -9,9 +9,10 @@ from functools import partial
 from typing import IO
 
 from vocabframe.corpus import encodings, urls
-from vocabframe.corpus.batches import Piece
+from vocabframe.corpus.batches import Labelled, Piece
 from vocabframe.corpus.delimited import read_delimited
 from vocabframe.corpus.json_records import doubt_plain, read_json
+from vocabframe.corpus.labels import check_plain
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.members import Opener
 from vocabframe.corpus.opening import open_file
@@ -132,7 +133,7 @@ class _File:
         how = ["lines" if self.form == "text" and config.per_line else self.form]
         how += [] if self.form in TABLES else [reading.encoding]
         how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
-        further: dict[str, object] = {"count": reading.count_field}
+        further: dict[str, object] = {"count": reading.count_field, "by": reading.by}
         if self.form in ("csv", "tsv"):
             further |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
         how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in further.items() if v]
@@ -162,7 +163,7 @@ class _File:
         data, mark = self._unpacked(blocks), 0
         if span := source.span:
             reading.first_line, reading.fields = span.first_line, span.fields
-            reading.count_field = span.count_field
+            reading.count_field, reading.by = span.count_field, span.by
         else:
             head, data = peek(data, encodings.SNIFF)
             reading.encoding, mark = encodings.detect(head, config.encoding)
@@ -182,16 +183,15 @@ class _File:
             return read_delimited(data, reading, tabs=self.form == "tsv")
         if config.format is None and not span:
             data = doubt_plain(data, reading)
-        if config.count_field:
-            raise CorpusError(
-                f"{source.path} is read as plain text, which has no field of counts. "
-                "Pass --format, as in --format tsv, or --exclude it."
-            )
+        check_plain(reading)
         if config.per_line:
             return read_lines(data, reading)
         as_stored = reading.encoding == "utf-8" and not (self.compression or source.member)
         on_disk = as_stored and source.size is not None and not urls.is_url(source.location)
-        return read_document(data, reading, partial(self._again, mark) if on_disk else None)
+        parts = read_document(data, reading, partial(self._again, mark) if on_disk else None)
+        if reading.carried is None:
+            return parts
+        return (Labelled(part, carried=[{"row": 0}]) for part in parts)
 
     def _again(self, mark: int) -> Iterator[bytes]:
         with open_file(self.source) as file:

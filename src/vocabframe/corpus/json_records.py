@@ -122,6 +122,7 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
     """Arrow's fast reading of lines, taken only where it must agree with `_read_record`."""
     kinds = dict.fromkeys(reading.fields, pa.large_string())
     kinds |= {reading.count_field: pa.uint64()} if reading.count_field else {}
+    kinds |= {reading.by: pa.large_string()} if reading.by else {}
     if reading.config.max_json_depth <= _ARROW_DEPTH or any("." in name for name in kinds):
         return None
     # Arrow pays no heed to line ends, so make sure of one object on each line that is not empty.
@@ -144,18 +145,25 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
 
 
 def _read_record(line: int, data: bytes, records: Records) -> Iterator[Piece]:
-    reading = records.reading
     # Files that were joined with `cat` have a byte-order mark at each seam.
     data = data.removeprefix(codecs.BOM_UTF8)
-    if not data.strip() or (valid := reading.checked(data, line)) is None:
+    if data.strip():
+        row = records.row
+        yield from _parsed(line, data, records)
+        records.row = max(records.row, row + 1)  # a bad record has its place too
+
+
+def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
+    reading = records.reading
+    if (valid := reading.checked(data, line)) is None:
         return
     deepest = reading.config.max_json_depth
     if data.count(b"[") + data.count(b"{") > deepest and depth_of(data) > deepest:
         reading.reject(line, f"JSON is nested more than {deepest} deep", "Raise --max-json-depth")
         return
-    # Numbers are never text, and as floats even endless ones parse quickly. Counts must be exact.
+    # Numbers are never text, and as floats even endless ones parse quickly. Labels must be exact.
     try:
-        value = (_EXACT if reading.config.count_field else _QUICK).decode(valid.decode())
+        value = (_EXACT if reading.beside else _QUICK).decode(valid.decode())
         for record in _records_in(value, reading.config.text_field):
             yield from records.add(line, record)
     except json.JSONDecodeError as error:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus.batches import Piece, Repeated, as_texts, pack
+from vocabframe.corpus.batches import Piece, as_texts, pack
 from vocabframe.corpus.fields import Records, settle
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.tables import read_tables
@@ -27,15 +27,13 @@ def read_memory(
         record.bytes += size
         if advance:
             advance(size)
-        if batch.times is None:
-            digest.update(batch.texts)
-            yield batch.texts
-        else:
-            times = batch.times.tolist()
-            digest.update(batch.texts, as_texts([b"%d" % count for count in times]))
-            yield Repeated(batch.texts, times)
-    record.sha256 = digest.hexdigest()
-    record.reading = "documents with counts" if reading.config.count_field else "documents"
+        piece = batch.as_piece()
+        beside = [each for each in (piece.times, piece.groups) if each is not None]
+        spelled = (as_texts([str(value or "").encode() for value in each]) for each in beside)
+        digest.update(batch.texts, *spelled)
+        yield piece
+    how = ["documents", reading.count_field and "with counts", reading.by and "in groups"]
+    record.sha256, record.reading = digest.hexdigest(), " ".join(filter(None, how))
 
 
 def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:

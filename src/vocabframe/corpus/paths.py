@@ -20,6 +20,16 @@ def follow(value: Any, path: str) -> Iterator[Any]:
         yield from [None] if key is None else follow(value[key], path[len(key) + 1 :])
 
 
+def value_at(value: Any, path: str) -> Any:
+    """The one value at a dotted path, or the list that stands in its way."""
+    if not isinstance(value, Mapping):
+        return value if isinstance(value, list | tuple) else None
+    if path in value:
+        return value[path]
+    key = next((key for key in value if path.startswith(f"{key}.")), None)
+    return None if key is None else value_at(value[key], path[len(key) + 1 :])
+
+
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping):
         for key, item in value.items():

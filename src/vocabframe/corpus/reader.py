@@ -38,6 +38,7 @@ class Corpus:
     config: ReadConfig
     documents: Any = None
     records: list[SourceRecord] = field(default_factory=list)
+    carried: tuple[str, ...] | None = None  # the columns for `Batch.labels`, if those are wanted
 
     @property
     def size(self) -> int | None:
@@ -67,11 +68,12 @@ class Corpus:
     def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
             self.records.append(SourceRecord("<documents>"))
-            yield from read_memory(self.documents, Reading(self.records[-1], self.config), advance)
+            reading = Reading(self.records[-1], self.config, carried=self.carried)
+            yield from read_memory(self.documents, reading, advance)
         with Opener(self.sources) as opener:
             for source in self.sources:
                 self.records.append(SourceRecord(source.path))
-                reading = Reading(self.records[-1], self.config, cut)
+                reading = Reading(self.records[-1], self.config, cut, carried=self.carried)
                 yield from read_file(source, reading, opener, advance)
 
 

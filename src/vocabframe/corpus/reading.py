@@ -1,23 +1,18 @@
 """The reading of one source: its record, and what `--on-error` does with a bad document."""
 
-import re
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 
 from vocabframe.config import ReadConfig
 from vocabframe.corpus import batches
-from vocabframe.corpus.batches import Cut, Part, Piece, Repeated, as_texts
+from vocabframe.corpus.batches import Cut, Labelled, Part, Piece, as_texts
 from vocabframe.corpus.manifest import SourceRecord, check_weight
-from vocabframe.display import quote
 from vocabframe.errors import CorpusError
 from vocabframe.hashing import buffers
 
 _REPLACEMENT = "\ufffd"
-# Also as pandas and R write whole numbers. "1.000" and "1,000" are one thing here, another there.
-_WHOLE = re.compile(r"\+?[0-9]{1,30}(?:\.00?|(?:\.[0-9]+)?[eE]\+?[0-9]{1,2})?")
 
 
 @dataclass
@@ -29,7 +24,18 @@ class Reading:
     unit: str = "line"  # what the numbers in messages count
     first_line: int = 1
     fields: tuple[str, ...] = ()  # once they are settled
-    count_field: str | None = None
+    carried: tuple[str, ...] | None = None
+    count_field: str | None = None  # these two as the source spells them, once that is known
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        self.count_field = self.count_field or self.config.count_field
+        self.by = self.by or self.config.by
+
+    @property
+    def beside(self) -> list[str]:
+        """The fields that are read besides the text."""
+        return [name for name in (self.count_field, self.by, *(self.carried or ())) if name]
 
     @property
     def block(self) -> int:
@@ -39,41 +45,20 @@ class Reading:
     def counted(self, piece: Piece) -> Piece:
         """Enter a piece in the record."""
         record = self.record
-        if isinstance(piece, Repeated):
-            texts, times = piece.texts, piece.times
+        texts, times = (piece.texts, piece.times) if isinstance(piece, Labelled) else (piece, None)
+        if isinstance(texts, Part):
+            number = int(not texts.more)
+        else:
+            number = 1 if isinstance(texts, bytes) else len(texts)
+        record.texts += number
+        record.documents += number if times is None else sum(times)
+        if times:
             sizes = (
                 [len(texts)] if isinstance(texts, bytes) else np.diff(buffers(texts)[1]).tolist()
             )
             record.weight += sum(n * (size or 1) for n, size in zip(times, sizes, strict=True))
             check_weight(record.weight)
-            record.texts += len(times)
-            record.documents += sum(times)
-            return piece
-        if isinstance(piece, Part):
-            texts = int(not piece.more)
-        else:
-            texts = 1 if isinstance(piece, bytes) else len(piece)
-        record.texts += texts
-        record.documents += texts
         return piece
-
-    def times(self, value: object, line: int) -> int | None:
-        """A row's count, or None for a row that is skipped."""
-        number = value
-        if isinstance(value, str) and _WHOLE.fullmatch(value.strip()):
-            number = Decimal(value.strip())
-        elif isinstance(value, np.number):
-            number = value.item()
-        if isinstance(number, float):  # above 2^53 it may have been rounded
-            number = Decimal(number) if number <= 2**53 else None
-        if isinstance(number, Decimal) and number.is_finite() and 0 <= number < 2**64:
-            number = int(number) if number == int(number) else None
-        if type(number) is int and 0 <= number < 2**64:
-            return number
-        shown = "missing" if value is None or value == "" else quote(str(value), 24)
-        problem = f"{self.config.count_field} is {shown}, not a whole number from 0 to 2^64 - 1"
-        self.reject(line, problem, "Check --count-field")
-        return None
 
     def reject(self, line: int | None, problem: str, advice: str) -> None:
         """Stop at a bad document, or count it as skipped."""

@@ -31,6 +31,7 @@ class Span:
     first_line: int
     fields: tuple[str, ...]
     count_field: str | None
+    by: str | None
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spl
     form = source.format(config)
     one_document = form == "text" and not config.per_line
     in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if (form == "json" or (form == "text" and not config.count_field)) and not in_one_run:
+    if (
+        form == "json" or (form == "text" and not (config.count_field or config.by))
+    ) and not in_one_run:
         try:
             if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)
@@ -83,7 +85,7 @@ def _survey(
             digest.update(part)
             end, lines = end + len(part), lines + line_ends(part)
             if end - start >= size or end == source.size:
-                span = Span(start, end, line, settled.fields, settled.count_field)
+                span = Span(start, end, line, settled.fields, settled.count_field, settled.by)
                 units.append(
                     replace(source, size=end - start, sha256=digest.hexdigest(), span=span)
                 )

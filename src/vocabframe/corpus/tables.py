@@ -1,13 +1,16 @@
 """Parquet files, Arrow files and any other stream of Arrow tables."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import IO
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.fields import Records, is_text_type, settle
+from vocabframe.corpus.batches import Piece, pack
+from vocabframe.corpus.columns import is_text_type
+from vocabframe.corpus.fields import Records, settle
 from vocabframe.corpus.litter import METADATA_KEY, OWN_OUTPUT
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.streams import DamagedError
@@ -74,13 +77,14 @@ def settle_columns(schema: pa.Schema, reading: Reading) -> list[str]:
     asked = bool(reading.config.text_field)
     settle(
         reading,
-        {
+        dict.fromkeys(set(schema.names) & set(reading.beside), False)
+        | {
             path: is_text_type(kind) or (asked and kind in (*_BINARY, pa.null()))
             for path, kind, _ in leaves
         },
     )
-    wanted = (*reading.fields, reading.count_field)
-    return list(dict.fromkeys(column for path, _, column in leaves if path in wanted))
+    wanted = (*reading.fields, *reading.beside)
+    return list(dict.fromkeys(column for path, _, column in leaves if {path, column} & set(wanted)))
 
 
 def read_tables(tables: Iterable[pa.Table | pa.RecordBatch], reading: Reading) -> Iterator[Piece]:
@@ -95,12 +99,33 @@ def read_tables(tables: Iterable[pa.Table | pa.RecordBatch], reading: Reading) -
             table = pa.table(
                 {name: _plain(part[part.schema.names.index(name)]) for name in columns}
             )
-            if (texts := records.add_columns(table)) is not None:
-                yield texts
-            else:
-                for number, record in enumerate(_as_python(table), row):
-                    yield from records.add(number, record)
+            yield from _documents(table, row, records)
             row += len(table)
+
+
+def _documents(table: pa.Table, first: int, records: Records) -> Iterator[Piece]:
+    reading, typed = records.reading, table
+    if reading.by in table.column_names and _is_spelled(table[reading.by].type):
+        spelled = pl.Series(table[reading.by]).cast(pl.String).to_arrow()
+        table = table.set_column(table.column_names.index(reading.by), reading.by, spelled)
+    if (texts := records.add_columns(table)) is not None:
+        yield texts
+        return
+    rows = enumerate(_as_python(table), first)
+    pieces = (piece for number, record in rows for piece in records.add(number, record))
+    own = [name for name in reading.carried or () if name in typed.column_names]
+    if not own:
+        yield from pieces
+        return
+    for batch in pack(pieces):  # carried columns get their own types back
+        assert batch.labels is not None
+        values = pl.DataFrame(typed.select(own))[batch.labels["row"] - (first - 1)]
+        yield replace(batch, labels=batch.labels.with_columns(values)).as_piece()
+
+
+def _is_spelled(kind: pa.DataType) -> bool:
+    """Whether a group of this type is named as Polars would write it in a CSV file."""
+    return bool(pa.types.is_primitive(kind) and not pa.types.is_duration(kind))
 
 
 def _plain(column: pa.Array) -> pa.Array:
