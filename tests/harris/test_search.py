@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from vocabframe.methods.harris import lattice, selection
-from vocabframe.methods.harris.candidates import lay_out, number_substrings
+from vocabframe.methods.harris.candidates import number_substrings
 
 
 def cheapest(text, steps, segments):
@@ -29,27 +29,26 @@ def test_paths_gains_and_losses_match_brute_force(seed):
     # No letter twice in a text: gains and losses treat each occurrence on its own.
     texts = sorted({"".join(chance.sample("abcdé語", 6)) for _ in range(12)})
     ones = np.ones(len(texts))
-    candidates, table = number_substrings(pl.Series(texts), ones, 1)
+    candidates = number_substrings(pl.Series(texts), 2 * ones, 2)
     names = candidates.texts(np.arange(len(candidates)))
     assert sorted(names[1:]) == sorted({t[a:b] for t in texts for b in range(7) for a in range(b)})
 
     segments = {n for n in names if len(n.encode()) > 1 and chance.random() < 0.3}
     chosen = np.array([name in segments for name in names])
-    steps = np.array([[chance.randint(-900, 1024) for _ in texts] for _ in range(7)], np.int32)
-    shape = lattice.spans(6)
-    block = lattice.Block(shape, lay_out(table, shape, 0, len(texts)), steps, ones, ones)
-    price = selection.prices(candidates, chosen)
+    steps = np.array([[chance.randint(-900, 1024) for _ in range(7)] for _ in texts], np.int32)
+    block = lattice.Block(candidates.longest, steps.ravel(), np.full(len(texts), 7), ones, ones)
+    pieces = lattice.Inventory(candidates, chosen)
 
     def cost(held):
-        return sum(cheapest(text, steps[:, n], held) for n, text in enumerate(texts))
+        return sum(cheapest(text, steps[n], held) for n, text in enumerate(texts))
 
-    now = cost(segments)
-    assert lattice.viterbi(shape, price[block.candidates], steps)[0][-1].sum() == now
+    now, laid = cost(segments), pieces.lay_out(block).packed()()
+    best, edges, _ = laid.viterbi(laid.costs(pieces.prices))
+    assert best[block.lasts].sum() == laid.costs(pieces.prices)[edges].sum() == now
 
-    gains = np.bincount(*selection._gains(price, block), len(names))
-    without = selection.prices(candidates, np.zeros_like(chosen))
-    used, lost = selection._losses(price, without, block)
-    losses = np.bincount(used, lost - 1, len(names))
+    gains = np.bincount(*selection._gains(candidates, pieces, block)[:2], len(names))
+    used, lost, _ = selection._losses(pieces, (pieces.widths - 1) * lattice.UNIT, block)
+    losses = np.bincount(pieces.numbers[used], lost, len(names))
     for number in chance.sample(range(1, len(names)), 40):
         if names[number] in segments:
             assert losses[number] == cost(segments - {names[number]}) - now
@@ -58,5 +57,20 @@ def test_paths_gains_and_losses_match_brute_force(seed):
 
 
 def test_rare_substrings_are_no_candidates_but_rare_characters_are():
-    candidates, _ = number_substrings(pl.Series(["abc", "abd"]), np.array([2.0, 1.0]), 3)
+    candidates = number_substrings(pl.Series(["abc", "abd"]), np.array([2.0, 1.0]), 3)
     assert candidates.texts(np.arange(1, len(candidates))) == ["a", "b", "c", "d", "ab"]
+
+
+def test_a_long_text_gives_a_few_long_candidates_and_itself():
+    candidates = number_substrings(pl.Series(["─" * 70, "─" * 32]), np.array([2.0, 2.0]), 2)
+    names = candidates.texts(np.arange(1, len(candidates)))
+    assert names == ["─" * n for n in (*range(1, 17), 24, 32, 48, 64, 70)]
+
+
+def test_a_segment_is_spelled_with_the_others_and_never_with_itself():
+    candidates = number_substrings(pl.Series(["abcde", "語é"]), np.array([2.0, 2.0]), 2)
+    names = candidates.texts(np.arange(len(candidates)))
+    chosen = np.isin(names, ["ab", "語é", "abc", "abcd"])
+    (block,) = selection.spellings(candidates, chosen)
+    costs = selection._costs(lattice.Inventory(candidates, chosen), block)
+    assert (costs / lattice.UNIT).tolist() == [2, 3 + 2, 2, 2]  # a b, bytes, ab c, abc d

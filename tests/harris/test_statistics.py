@@ -33,7 +33,7 @@ def test_entropy_is_over_word_types():
 
 def test_reliability_is_the_smoothed_share_of_stems_that_are_words():
     words = pl.Series(STEMS[:30] + [stem + "ing" for stem in STEMS[:40]])
-    learned = affixes.learn_endings(words, variety.splits(words), refine=False)
+    learned = affixes.learn_endings(words, refine=False)
     assert learned.reliable.rows() == [("ing", pytest.approx(30 / (40 + 20)))]
 
 
@@ -65,6 +65,6 @@ def test_thinning_keeps_common_types_and_the_weight_of_the_rare():
     rare = [f" w{n:04}" for n in range(3000)]
     counts = pl.DataFrame({"text": [" the", *rare], "count": [500] + [1] * 3000})
     kept = sample(lambda: counts.iter_slices(700), budget=6100)
-    assert kept["length"].sum() <= 6100
+    assert kept["text"].str.len_chars().sum() <= 6100
     assert kept.filter(text=" the").select("count", "stands_for").row(0) == (500, 1.0)
     assert (kept["count"] * kept["stands_for"]).sum() == 3500

@@ -1,71 +1,112 @@
-"""Number the substrings that could become segments."""
+"""Number the substrings that could become segments.
+
+The candidates that start at one place are prefixes of each other. So a place holds only its
+longest, and each candidate names the next shorter one.
+"""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from vocabframe.methods.harris.lattice import LONGEST_SEGMENT, Floats, Indices, Ints, Spans
+Ints = NDArray[np.int32]
+Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 NOTHING = 0  # the number shared by all substrings that are too rare to be candidates
+# In characters. A few long steps cover a rule or an indent, and a whole text may have any length.
+LENGTHS = (*range(1, 17), 24, 32, 48, 64, 96, 128)
+_UTF32 = "utf-32-le"
+_LONGEST_UNIQUE = 4  # what occurs only once just fills spare room, and then the shorter the better
+_MOST = 1 << 19  # candidates of one length, which bounds memory
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Substrings of the joined pre-tokens, by number."""
+    """Substrings of the joined texts, by number. Each text is followed by an empty place."""
 
-    joined: str
-    offsets: Indices  # where each candidate occurs in `joined`
-    lengths: Indices  # in characters
-    widths: Ints  # in bytes, for a single character; 0 for any other candidate
+    letters: Ints  # code points
+    longest: Ints  # by place: the longest candidate that starts there
+    shorter: Ints  # each candidate's longest prefix among the others
+    offsets: Ints  # where each candidate occurs in `letters`
+    lengths: NDArray[np.int16]  # in characters
+    widths: NDArray[np.int8]  # in bytes, for a single character; 0 for any other candidate
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def texts(self, numbers: Indices) -> list[str]:
         places = zip(self.offsets[numbers].tolist(), self.lengths[numbers].tolist(), strict=True)
-        return [self.joined[offset : offset + length] for offset, length in places]
+        return [self.letters[at : at + size].tobytes().decode(_UTF32) for at, size in places]
+
+    def within(self, numbers: Ints, room: Indices) -> Ints:
+        """The longest candidate that each starts with, of at most `room` characters."""
+        found, over = numbers.copy(), np.arange(len(numbers))
+        while len(over := over[self.lengths[found[over]] > room[over]]):
+            found[over] = self.shorter[found[over]]
+        return found
+
+    def families(self, numbers: Indices) -> Indices:
+        """Group candidates by their middle character, and by which of their ends match it."""
+        offsets, lengths = self.offsets[numbers], self.lengths[numbers]
+        first, middle, last = (self.letters[offsets + at] for at in (0, lengths // 2, lengths - 1))
+        keys = middle << 2 | (first == middle) << 1 | (last == middle)
+        return np.unique(keys, return_inverse=True)[1]
 
 
-def number_substrings(texts: pl.Series, counts: Floats, least: float) -> tuple[Candidates, Ints]:
+def number_substrings(texts: pl.Series, counts: Floats, least: float) -> Candidates:
     """Number every character, and each longer substring that occurs at least `least` times.
 
-    Also gives a table, length - 1 by offset, of the number of each substring. Each length is
-    made from the one before, so a rare substring is never extended.
+    Each length is made from the one before, so a rare substring is never extended.
     """
-    joined = "".join(texts.to_list())
-    letters = np.frombuffer(joined.encode("utf-32-le"), np.uint32).astype(np.int64)
-    sizes = texts.str.len_chars().to_numpy().astype(np.intp)
-    ends, weights = np.repeat(np.cumsum(sizes), sizes), np.repeat(counts, sizes)
+    letters = np.frombuffer((texts + "\0").str.join().item().encode(_UTF32), "<i4")
+    sizes = texts.str.len_chars().to_numpy().astype(np.int32)
+    lasts = np.cumsum(sizes + 1, dtype=np.int32) - 1
+    room = np.repeat(lasts, sizes + 1) - np.arange(len(letters), dtype=np.int32)
+    weights = np.repeat(counts, sizes + 1)
+    longest = np.full(len(letters), NOTHING, np.int32)
+    offsets, shorter = [np.zeros(1, np.int32)], [np.zeros(1, np.int32)]
 
-    table = np.full((LONGEST_SEGMENT, len(letters)), NOTHING, np.int32)
-    offsets, lengths = [np.zeros(1, np.intp)], [np.zeros(1, np.intp)]
-    alive, keys, total = np.arange(len(letters)), letters, 1
-    for length in range(1, LONGEST_SEGMENT + 1):
+    def number(places: Ints, keys: pl.Series, least: float) -> Ints:
+        """Give a number to each common key, and return the places that have one."""
         # By way of Polars, since Arrow's own conversions import pandas wherever it is installed.
-        groups = pl.Series(pc.dictionary_encode(pl.Series(keys).to_arrow()).indices).to_numpy()
-        common = np.bincount(groups, weights[alive]) >= (least if length > 1 else 0)
+        groups = pl.Series(pc.dictionary_encode(keys.to_arrow()).indices).to_numpy()
+        totals = np.bincount(groups, weights[places])
+        common = totals >= least
+        if least and np.count_nonzero(common) > _MOST:
+            common = totals > np.partition(totals, -_MOST)[-_MOST]
+        kept = common[groups]
         # Groups are numbered as they first appear, so a new maximum marks a first appearance.
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
-        offsets.append(alive[firsts[common]])
-        lengths.append(np.full(len(offsets[-1]), length))
-        numbers = np.where(common, np.cumsum(common) + (total - 1), NOTHING)[groups]
-        total += len(offsets[-1])
-        table[length - 1, alive] = numbers
+        firsts = places[np.diff(np.maximum.accumulate(groups), prepend=-1) > 0][common]
+        numbers = np.cumsum(common, dtype=np.int32) + (sum(map(len, offsets)) - 1)
+        offsets.append(firsts)
+        shorter.append(longest[firsts])
+        longest[places[kept]] = numbers[groups[kept]]
+        return np.compress(kept, places)
 
-        going = (numbers != NOTHING) & (alive + length < ends[alive])
-        alive = alive[going]
-        if not len(alive):
-            break
-        keys = numbers[going] << 21 | letters[alive + length]  # a code point has 21 bits
+    alive = np.flatnonzero(room).astype(np.int32)
+    number(alive, pl.Series(letters[alive]), 0)
+    ends = {}  # by length: the candidates that others are extended by
+    for before, length in pairwise(LENGTHS):
+        if before in np.diff(LENGTHS):
+            ends[before] = np.full_like(longest, NOTHING)
+            ends[before][alive] = longest[alive]
+        alive = alive[room[alive] >= length]
+        alive = alive[ends[length - before][alive + before] != NOTHING]
+        keys = longest[alive].astype(np.int64) << 32 | ends[length - before][alive + before]
+        alive = number(alive, pl.Series(keys), max(least, 2) if length > _LONGEST_UNIQUE else least)
+    lengths = np.repeat(np.array([0, *LENGTHS], np.int16), list(map(len, offsets)))
 
-    offset, size = np.concatenate(offsets), np.concatenate(lengths)
-    widths = np.searchsorted([0, 0x80, 0x800, 0x10000], letters[offset], side="right")
-    return Candidates(joined, offset, size, np.where(size == 1, widths, 0).astype(np.int32)), table
+    others = lengths[longest[lasts - sizes]] < sizes  # the whole texts that have no number yet
+    number((lasts - sizes)[others], texts.filter(others), least)
+    lengths = np.concatenate([lengths, room[offsets[-1]].astype(np.int16)])
 
-
-def lay_out(table: Ints, shape: Spans, offset: int, width: int) -> Ints:
-    """The candidates, span by pre-token, of `width` pre-tokens of one length from `offset` on."""
-    window = table[:, offset : offset + width * shape.length].reshape(-1, width, shape.length)
-    return np.ascontiguousarray(window[shape.end - shape.start - 1, :, shape.start])
+    widths = np.zeros(len(lengths), np.int8)
+    widths[lengths == 1] = np.searchsorted([0, 0x80, 0x800, 0x10000], letters[offsets[1]], "right")
+    return Candidates(
+        letters, longest, np.concatenate(shorter), np.concatenate(offsets), lengths, widths
+    )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from vocabframe.methods.harris import variety
-from vocabframe.methods.harris.sample import words_in
+from vocabframe.methods.harris.sample import LONGEST_WORD, in_parts, words_in
 from vocabframe.methods.harris.unigram import NAT
 
 _text, _count, _end = pl.col("text"), pl.col("count"), pl.col("end")
@@ -13,7 +13,8 @@ def learn(types: pl.DataFrame, size: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII pieces."""
     splits = variety.splits(words_in(types))
     cuts = variety.spikes(splits, variety.successors(splits)).filter("spike")
-    pieces = _count_pieces(types, cuts).sort("count", "text", descending=[True, False])
+    pieces = _count_pieces(in_parts(types, LONGEST_WORD), cuts)
+    pieces = pieces.sort("count", "text", descending=[True, False])
     single = _text.str.len_bytes() == 1
     kept = pl.concat([pieces.filter(single), pieces.filter(~single).head(size)])
     # The extra nat makes the fewer pieces win where all are equally likely.
@@ -24,7 +25,7 @@ def learn(types: pl.DataFrame, size: int) -> pl.DataFrame:
 def _count_pieces(types: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     """Cut each pre-token where its word is cut (word, at), and count the pieces (text, count)."""
     types = types.with_row_index("row").with_columns(
-        (_count * pl.col("stands_for")).round().cast(pl.Int64)
+        (_count * pl.col("stands_for")).round().cast(pl.Int128)
     )
     inner = types.join(cuts, on="word").select(
         "row", "text", "count", end=(pl.col("at") + _text.str.starts_with(" ")).cast(pl.Int64)

@@ -1,7 +1,5 @@
 """The cuts that a corpus's words argue for, in those words or in any others."""
 
-from dataclasses import dataclass
-
 import polars as pl
 import pyarrow.compute as pc
 
@@ -21,32 +19,18 @@ def word_of(text: pl.Expr) -> pl.Expr:
     return pl.when(same_length & letters.str.contains(r"^[\p{L}\p{M}]+$")).then(word)
 
 
-@dataclass(frozen=True)
-class Direction:
-    """The statistics of a list of words, read one way."""
-
-    words: pl.Series
-    splits: pl.DataFrame
-    successors: pl.DataFrame
-    endings: affixes.Endings
-
-    def split(self, words: pl.Series) -> pl.DataFrame:
-        return self.splits if words.equals(self.words) else variety.splits(words)
-
-
 def find_cuts(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
     """The cuts in the distinct words `asked`, by the statistics of the words `known`.
 
     Columns: word, at (letters before the cut), evidence ("ending", "beginning" or
     "two-way spike") and strength. A cut with several kinds of evidence has a row for each.
     """
-    ahead, behind = _read(known, refine=True), _read(_mirror(known), refine=False)
-    forward, backward = ahead.split(asked), behind.split(_mirror(asked))
+    mirrored = _mirror(known)
     peaks = variety.peaks(
-        forward,
-        variety.surprise(forward, ahead.successors),
-        variety.surprise(backward, behind.successors),
+        asked, variety.surprise(asked, known), variety.surprise(_mirror(asked), mirrored)
     ).select("word", "at", evidence=pl.lit(TWO_WAY_SPIKE), strength="height")
+    ahead = affixes.learn_endings(known, refine=True)
+    behind = affixes.learn_endings(mirrored, refine=False)
     return pl.concat([_peel(asked, ahead, behind), peaks])
 
 
@@ -56,17 +40,11 @@ def _mirror(words: pl.Series) -> pl.Series:
     return pl.Series(pc.utf8_reverse(words.to_arrow())).reverse()
 
 
-def _read(words: pl.Series, *, refine: bool) -> Direction:
-    splits = variety.splits(words)
-    endings = affixes.learn_endings(words, splits, refine=refine)
-    return Direction(words, splits, variety.successors(splits), endings)
-
-
-def _peel(words: pl.Series, ahead: Direction, behind: Direction) -> pl.DataFrame:
+def _peel(words: pl.Series, ahead: affixes.Endings, behind: affixes.Endings) -> pl.DataFrame:
     """Take each word's strongest affix off, then do the same to what is left."""
     mirrored = _mirror(words)
-    endings = affixes.ending_cuts(ahead.split(words), ahead.endings)
-    beginnings = affixes.ending_cuts(behind.split(mirrored), behind.endings).with_columns(
+    endings = affixes.ending_cuts(words, ahead)
+    beginnings = affixes.ending_cuts(mirrored, behind).with_columns(
         word=_word.replace_strict(mirrored, words.reverse(), return_dtype=pl.String),
         at=_word.str.len_chars().cast(pl.Int32) - _at,
     )

@@ -1,7 +1,7 @@
 """The guided method: the segments that spell the corpus shortest while cutting where words join.
 
-A pre-token costs its count for every piece, and its say for every cut: a reward where there is
-evidence, a penalty where there is none. So common words stay whole and rare ones come apart at
+A pre-token costs its count for every piece, and its cut weight for every cut: a reward where there
+is evidence, a penalty where there is none. So common words stay whole and rare ones come apart at
 their morphemes.
 """
 
@@ -10,19 +10,23 @@ import math
 import numpy as np
 import polars as pl
 
-from vocabframe.methods.harris import evidence, lattice, scoring, selection
-from vocabframe.methods.harris.candidates import Candidates, lay_out, number_substrings
-from vocabframe.methods.harris.lattice import UNIT, Block, Floats, Ints
-from vocabframe.methods.harris.sample import words_in
+from vocabframe.methods.harris import evidence, scoring, selection
+from vocabframe.methods.harris.candidates import Candidates, Floats, Ints, number_substrings
+from vocabframe.methods.harris.lattice import LONGEST_TEXT, UNIT, Block
+from vocabframe.methods.harris.sample import in_parts, words_in
 
 PENALTY = 0.5  # for a cut without evidence; the strongest affix earns 1
 SPIKE = 0.3
 AGREEMENT = 0.2  # on top, where two kinds of evidence meet
 BEGINNING = 0.7  # of an ending's strength: a word starts like a prefix by chance more often
-CAPITALISED = 0.5  # of a lower-case word's say
-UNSPACED = 0.2  # of a word's say when no space stands before it
+CAPITALISED = 0.5  # of a lower-case word's cut weight
+UNSPACED = 0.2  # of a word's cut weight when no space stands before it
 SPARE = 0.04  # chosen beyond the size at first, to replace segments that turn out idle
+# At a morphology of 1, the cut weights add up to this for each word, which in prose is about 1 for
+# each pre-token. Going by words keeps code and data, which have fewer, from being cut harder.
+PER_WORD = 1.7
 RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
+SCARCE = 300  # in a small one, it must occur once for each this many characters a segment
 
 _text, _word, _kind = pl.col("text"), pl.col("word"), pl.col("evidence")
 _spaced = _text.str.starts_with(" ")
@@ -34,7 +38,7 @@ def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
     chosen = selection.select(blocks, candidates, size + int(size * SPARE))
     if chosen.sum() > size:
         # Some segments mislead the encoder so often that they are priced out of use.
-        chosen &= scoring.taken(blocks, scoring.fit_costs(blocks, candidates, chosen))
+        chosen &= scoring.taken(blocks, candidates, chosen)
         chosen = selection.resize(blocks, candidates, chosen, size)
     costs = scoring.fit_costs(blocks, candidates, chosen)
     entries = np.flatnonzero(chosen | (candidates.widths == 1))
@@ -42,25 +46,30 @@ def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
 
 
 def _lay_out(types: pl.DataFrame, size: int, morphology: float) -> tuple[list[Block], Candidates]:
-    """The lattice of the pre-tokens, with the evidence turned into the costs of its steps."""
+    """The pre-tokens in blocks, with the evidence turned into the costs of their steps."""
     words = words_in(types)
     rewards = _rewards(evidence.find_cuts(words, words))
-    counts = (types["count"] * types["stands_for"]).to_numpy()
-    tokens = math.fsum(counts)
-    says = _says(types, morphology * tokens)
-    steps = _steps(types, rewards, says / (counts + says))
+    types = in_parts(types, LONGEST_TEXT)
+    counts = (types["count"] * types["stands_for"]).round().to_numpy()
+    counts = counts / _once(counts)
+    weights = _cut_weights(types, counts, morphology)
+    steps = _steps(types, rewards, weights / (counts + weights))
 
-    least = min(RAREST, tokens / (24 * size + 1))
-    candidates, table = number_substrings(types["text"], counts, least)
-    blocks, offset = [], 0
-    for shape, part in lattice.block_ranges(types["length"].to_numpy()):
-        width = part.stop - part.start
-        costs = np.zeros((shape.length + 1, width), np.int32)
-        costs[1:] = steps[offset : offset + width * shape.length].reshape(width, -1).T
-        numbers = lay_out(table, shape, offset, width)
-        blocks.append(Block(shape, numbers, costs, counts[part] + says[part], counts[part]))
-        offset += width * shape.length
-    return blocks, candidates
+    sizes = types["length"].to_numpy().astype(np.intp) + 1
+    least = min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
+    candidates = number_substrings(types["text"], counts, least)
+    return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
+
+
+def _once(counts: Floats) -> float:
+    """The count of a type seen once: above 1 in a thinned, weighted or repeated corpus.
+
+    It shows as a count that a great many types share, while few have the count below.
+    """
+    values, types = np.unique(counts, return_counts=True)
+    commonest = float(values[types.argmax()])
+    below = types[(values < commonest) & (values >= commonest - 1)].sum()
+    return commonest if types.max() >= max(500, 10 * below) else 1.0
 
 
 def _rewards(cuts: pl.DataFrame) -> pl.DataFrame:
@@ -75,29 +84,32 @@ def _rewards(cuts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _says(types: pl.DataFrame, total: float) -> Floats:
+def _cut_weights(types: pl.DataFrame, counts: Floats, morphology: float) -> Floats:
     """How much each pre-token's cuts matter. It grows slowly with the count, so rare words tell."""
     case = pl.when(_text.str.strip_prefix(" ") == _word).then(1.0).otherwise(CAPITALISED)
     place = pl.when(_spaced).then(1.0).otherwise(UNSPACED)
-    say = pl.col("count").sqrt().sqrt() * pl.col("stands_for") * case * place
-    says = types.select(pl.when(_word.is_not_null()).then(say).otherwise(0.0)).to_series()
-    return (says * (total / (math.fsum(says) or 1.0))).to_numpy()
+    factor = pl.when(_word.is_not_null()).then(case * place).otherwise(0.0)
+    factors = types.select(factor).to_series().to_numpy()
+    weights = factors * (types["count"].sqrt().sqrt() * types["stands_for"]).to_numpy()
+    total = morphology * PER_WORD * math.fsum(factors * counts)
+    scaled: Floats = weights * (total / (math.fsum(weights) or 1.0))
+    return scaled
 
 
 def _steps(types: pl.DataFrame, rewards: pl.DataFrame, share: Floats) -> Ints:
-    """The cost of ending a piece after each character of the joined pre-tokens.
+    """The cost of ending a piece at each node of the joined pre-tokens.
 
-    `share` is the part of each pre-token's weight that is its say, the rest being its count.
+    `share` is the part of each pre-token's weight that is its cut weight, the rest being its count.
     """
-    length = pl.col("length")
-    placed = types.select("word", "length", start=length.cum_sum() - length, spaced=_spaced)
-    lengths, starts = placed["length"].to_numpy(), placed["start"].to_numpy()
-    cut = np.full(lengths.sum(), PENALTY)
-    cut[starts[placed["spaced"].to_numpy()]] = 0  # a word's own edges are neither right nor wrong
-    cut[starts + lengths - 1] = 0
+    nodes = pl.col("length") + 1
+    placed = types.select("word", nodes=nodes, start=nodes.cum_sum() - nodes, spaced=_spaced)
+    sizes, starts = placed["nodes"].to_numpy(), placed["start"].to_numpy()
+    cut = np.full(sizes.sum(), PENALTY)
+    cut[starts[placed["spaced"].to_numpy()] + 1] = 0  # a word's edges are neither right nor wrong
+    cut[starts + sizes - 1] = 0
     found = placed.join(rewards, on="word").select(
-        "reward", place=pl.col("start") + pl.col("spaced") + pl.col("at") - 1
+        "reward", place=pl.col("start") + pl.col("spaced") + pl.col("at")
     )
     cut[found["place"].to_numpy()] = -found["reward"].to_numpy()
-    steps: Ints = np.rint(UNIT * (1 + np.repeat(share, lengths) * (cut - 1))).astype(np.int32)
+    steps: Ints = np.rint(UNIT * (1 + np.repeat(share, sizes) * (cut - 1))).astype(np.int32)
     return steps

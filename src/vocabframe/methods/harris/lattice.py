@@ -1,143 +1,184 @@
-"""Every way to cut every pre-token, laid out so that NumPy searches them all at once.
+"""Every way to cut every text, laid out so that NumPy searches many texts at once.
 
-Pre-tokens of one length form a block, one to a column. A row of the block is a span (start, end)
-and holds the candidate that each pre-token has there. Costs are integers, so that the same path
-wins on every machine.
+A node is a place in a text, its end included, and an edge is a piece between two nodes. Edges are
+ordered by how far into their text they start, so one step of a search advances all texts by a
+character. Costs are integers, so that the same path wins on every machine.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int32]
-Indices = NDArray[np.intp]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from vocabframe.methods.harris.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
+
 T = TypeVar("T")
+R = TypeVar("R")
+Longs = NDArray[np.int64]
 
-LONGEST_SEGMENT = 16  # characters
+LONGEST_TEXT = 256  # characters, so that the depth at which a piece starts fits in a byte
 UNIT = 1024  # the cost of one token
-NEVER = 1 << 24  # the cost of a candidate that is not in the vocabulary
-_BLOCK_CELLS = 1 << 19  # small enough to stay in the processor's cache
-_LOW_BITS = 4  # room for a span's place among those with the same end
-
-
-@dataclass(frozen=True)
-class Spans:
-    """The spans of a text of some length, by end and then by start."""
-
-    length: int
-    start: Indices
-    end: Indices
-    ending_at: tuple[tuple[int, int, slice], ...]  # end, earliest start, rows
-    of_length: tuple[Indices, ...]  # rows of the spans of 1, 2, ... characters
-    first_row: Indices  # by end
-    place: Ints  # of each row among those with its end, as a column
-
-
-@cache
-def spans(length: int) -> Spans:
-    pairs = [(s, e) for e in range(1, length + 1) for s in range(max(0, e - LONGEST_SEGMENT), e)]
-    start, end = np.array(pairs, np.intp).T
-    first = np.searchsorted(end, np.arange(length + 2))
-    return Spans(
-        length,
-        start,
-        end,
-        tuple(
-            (e, int(start[first[e]]), slice(first[e], first[e + 1])) for e in range(1, length + 1)
-        ),
-        tuple(np.flatnonzero(end - start == n + 1) for n in range(min(length, LONGEST_SEGMENT))),
-        first,
-        (np.arange(len(end)) - first[end]).astype(np.int32)[:, None],
-    )
+NEVER = 1 << 28  # more than any path costs
+_BLOCK_NODES = 60_000  # few enough to stay in the processor's cache, and to number in 16 bits
+_LOW_BITS = 24  # room for the number of an edge
 
 
 @dataclass(frozen=True)
 class Block:
-    """Pre-tokens of one length, and what the search should make of them."""
+    """Some texts, end to end, and what the search should make of them."""
 
-    spans: Spans
-    candidates: Ints  # span by pre-token
-    steps: Ints  # position by pre-token: the cost of ending a piece there
-    weights: Floats  # what a unit of each pre-token's cost is worth
+    longest: Ints  # by node: the longest candidate that starts there
+    steps: Ints  # by node: the cost of ending a piece there
+    sizes: Indices  # by text: its nodes, which are one more than its characters
+    weights: Floats  # by text: what a unit of its cost is worth
     counts: Floats
+
+    @property
+    def lasts(self) -> Indices:
+        return np.cumsum(self.sizes) - 1
+
+    @property
+    def firsts(self) -> Indices:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def divided(self) -> list["Block"]:
+        firsts = np.append(self.firsts, len(self.steps))
+        bounds = [*np.unique(firsts[:-1] // _BLOCK_NODES, return_index=True)[1], len(self.sizes)]
+        parts = ((slice(firsts[a], firsts[b]), slice(a, b)) for a, b in pairwise(bounds))
+        return [
+            Block(self.longest[n], self.steps[n], self.sizes[t], self.weights[t], self.counts[t])
+            for n, t in parts
+        ]
+
+
+def ranges(starts: Indices | Ints | int, sizes: Indices) -> Indices:
+    """Ranges end to end: starts 5 and 0 with sizes 2 and 3 give 5 6 0 1 2."""
+    found: Indices = np.repeat(starts + sizes - np.cumsum(sizes), sizes)
+    found += np.arange(len(found))
+    return found
+
+
+def chains(longest: Ints, shorter: Ints) -> Iterator[tuple[Indices, Ints]]:
+    """(places, candidates): the longest at each place, then the next longest, and so on."""
+    places, found = np.arange(len(longest)), longest
+    while len(going := np.flatnonzero(found != NOTHING)):
+        places, found = places.take(going), found.take(going)
+        yield places, found
+        found = shorter.take(found)
 
 
 @dataclass(frozen=True)
-class Paths:
-    """One way through each pre-token of a block, as a list of pieces."""
+class Lattice:
+    """The edges of a block."""
 
-    rows: Indices
-    columns: Indices
+    block: Block
+    pieces: Indices
+    start: Indices
+    end: Indices
+    ranks: Sequence[slice]  # the edges that start at each depth
+
+    def costs(self, prices: Longs) -> Longs:
+        """By edge, its piece's price and the step at its end."""
+        return prices.take(self.pieces) + self.block.steps.take(self.end)
+
+    def forward(self, costs: Longs) -> Longs:
+        """By node, the least cost of reaching it, given the cost of each edge."""
+        return self._least(costs, self.block.firsts, self.start, self.end, self.ranks)
+
+    def backward(self, costs: Longs) -> Longs:
+        """By node, the least cost from there to the end of its text."""
+        return self._least(costs, self.block.lasts, self.end, self.start, self.ranks[::-1])
+
+    def viterbi(self, costs: Longs) -> tuple[Longs, Indices, Indices]:
+        """As `forward`, with the edges of the cheapest paths and the text of each.
+
+        Ties go to the longer last piece, as in tokenizers.
+        """
+        # With the edge's number in the low bits, one minimum gives the cost and the winner.
+        marked, low = costs << _LOW_BITS, (1 << _LOW_BITS) - 1
+        marked += np.arange(len(costs))
+        best = np.full(len(self.block.steps), NEVER << _LOW_BITS, np.int64)
+        best[self.block.firsts] = low  # which is no edge
+        for rank in self.ranks:
+            np.minimum.at(best, self.end[rank], (best.take(self.start[rank]) & ~low) + marked[rank])
+
+        edges, owners = [], []
+        winners, texts = best.take(self.block.lasts) & low, np.arange(len(self.block.sizes))
+        while len(texts):
+            edges.append(winners)
+            owners.append(texts)
+            winners = best.take(self.start.take(winners)) & low
+            going = winners != low
+            texts, winners = texts[going], winners[going]
+        return best >> _LOW_BITS, np.concatenate(edges), np.concatenate(owners)
+
+    def packed(self) -> Callable[[], "Lattice"]:
+        """A function that gives this lattice again, and keeps it in a third of the room."""
+        block, ranks = self.block, self.ranks
+        edges = self.pieces.astype(np.int32), *np.array([self.start, self.end], np.uint16)
+
+        def unpack() -> Lattice:
+            pieces, start, end = (column.astype(np.intp) for column in edges)
+            return Lattice(block, pieces, start, end, ranks)
+
+        return unpack
+
+    def _least(
+        self, costs: Longs, origins: Indices, tail: Indices, head: Indices, ranks: Sequence[slice]
+    ) -> Longs:
+        best = np.full(len(self.block.steps), NEVER, np.int64)
+        best[origins] = 0
+        for rank in ranks:
+            np.minimum.at(best, head[rank], best.take(tail[rank]) + costs[rank])
+        return best
 
 
-def block_ranges(lengths: NDArray[np.int64]) -> Iterator[tuple[Spans, slice]]:
-    """Divide pre-tokens that are sorted by length into blocks."""
-    for length in np.unique(lengths).tolist():
-        first, last = np.searchsorted(lengths, [length, length + 1]).tolist()
-        width = _BLOCK_CELLS // len(spans(length).end)
-        for start in range(first, last, width):
-            yield spans(length), slice(start, min(start + width, last))
+class Inventory:
+    """The pieces that a search may use: every character, and the chosen candidates.
 
-
-def total(measure: Callable[[T], tuple[Ints, Floats]], blocks: Sequence[T], size: int) -> Floats:
-    """Sum the (candidates, amounts) that `measure` gives for each block, by candidate.
-
-    Blocks are measured on all threads but added in order, so the floats come out the same.
+    They are numbered afresh, which keeps the tables about them in the processor's cache.
     """
-    sums = np.zeros(size)
+
+    def __init__(self, candidates: Candidates, chosen: Flags) -> None:
+        usable = chosen | (candidates.widths > 0)
+        usable[NOTHING] = True
+        self.numbers: Indices = np.flatnonzero(usable)  # each piece's among the candidates
+        self.lengths: Indices = candidates.lengths[usable].astype(np.intp)
+        self.widths: Longs = candidates.widths[usable].astype(np.int64)
+        # What a piece costs beyond its step: a character left out is spelled in bytes.
+        self.prices: Longs = np.where(chosen[usable], 0, (self.widths - 1).clip(0) * UNIT)
+
+        nearest = np.where(usable, np.arange(len(usable), dtype=np.int32), candidates.shorter)
+        while not usable.take(nearest).all():
+            nearest = nearest.take(nearest)
+        # By candidate, the longest piece that it starts with.
+        self._nearest = (np.cumsum(usable, dtype=np.int32) - 1).take(nearest)
+        shorter = self._nearest.take(candidates.shorter[usable])
+        found = chains(np.arange(len(shorter), dtype=np.int32), shorter)
+        pieces, prefixes = map(np.concatenate, zip(*found, strict=True))
+        # By piece, all the pieces that it starts with, end to end.
+        self._prefixes = prefixes[np.argsort(pieces, kind="stable")].astype(np.intp)
+        self._sizes = np.bincount(pieces)
+        self._firsts = np.cumsum(self._sizes) - self._sizes
+
+    def lay_out(self, block: Block) -> Lattice:
+        depths = ranges(0, block.sizes).astype(np.uint8)  # only an end can wrap round
+        nodes = np.argsort(depths, kind="stable")
+        longest = self._nearest.take(block.longest.take(nodes)).astype(np.intp)
+        sizes = self._sizes.take(longest)
+        start = np.repeat(nodes, sizes)
+        pieces = self._prefixes.take(ranges(self._firsts.take(longest), sizes))
+        bounds = np.cumsum(sizes)[np.cumsum(np.bincount(depths)) - 1].tolist()
+        ranks = [slice(*pair) for pair in pairwise([0, *bounds])]
+        return Lattice(block, pieces, start, start + self.lengths.take(pieces), ranks)
+
+
+def each(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Work on all threads, but give the results in order, so that floats add up the same."""
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for candidates, amounts in pool.map(measure, blocks):
-            np.add.at(sums, candidates, amounts)
-    return sums
-
-
-def forward(shape: Spans, costs: Ints, steps: Ints) -> Ints:
-    """The least cost of reaching each position."""
-    best = np.zeros((shape.length + 1, costs.shape[1]), np.int32)
-    for end, start, rows in shape.ending_at:
-        np.minimum.reduce(costs[rows] + best[start:end], out=best[end])
-        best[end] += steps[end]
-    return best
-
-
-def backward(shape: Spans, costs: Ints, steps: Ints) -> Ints:
-    """The least cost from the end of a piece at each position on, that position's step included."""
-    best = np.full((shape.length + 1, costs.shape[1]), NEVER, np.int32)
-    best[-1] = 0
-    for end, start, rows in reversed(shape.ending_at):
-        best[end] += steps[end]
-        np.minimum(best[start:end], costs[rows] + best[end], out=best[start:end])
-    return best
-
-
-def viterbi(shape: Spans, costs: Ints, steps: Ints) -> tuple[Ints, Paths]:
-    """As `forward`, with the cheapest paths. Ties go to the longer last piece, as in tokenizers."""
-    width = costs.shape[1]
-    best = np.zeros((shape.length + 1, width), np.int32)
-    choice = np.zeros_like(best)
-    # With the span's place in the low bits, one minimum gives the cost and the winner; argmin
-    # along this axis is many times slower.
-    marked, low = (costs << _LOW_BITS) | shape.place, (1 << _LOW_BITS) - 1
-    for end, start, rows in shape.ending_at:
-        np.minimum.reduce(marked[rows] + best[start:end], out=choice[end])
-        np.bitwise_and(choice[end], ~low, out=best[end])
-        best[end] += steps[end] << _LOW_BITS
-
-    found_rows, found_columns = [], []
-    columns, at = np.arange(width), np.full(width, shape.length)
-    while len(columns):
-        taken = shape.first_row[at] + (choice.take(at * width + columns) & low)
-        found_rows.append(taken)
-        found_columns.append(columns)
-        at = shape.start[taken]
-        going = np.flatnonzero(at)
-        columns, at = columns[going], at[going]
-    return best >> _LOW_BITS, Paths(np.concatenate(found_rows), np.concatenate(found_columns))
+        yield from pool.map(work, items)

@@ -1,6 +1,5 @@
 """The settings of the learners, and the choice between them."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +7,12 @@ import polars as pl
 
 from vocabframe.errors import ConfigError
 from vocabframe.methods.harris import classic, guided
-from vocabframe.methods.harris.sample import sample
+from vocabframe.methods.harris.sample import LONGEST_WORD, Ranking, sample, with_tails
 from vocabframe.validation import check_choice, check_whole
 
 METHODS = ("guided", "classic")
 MORPHOLOGY = 0.5
-LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
+LEARNER_RULES = 2  # raised whenever the same counts and settings could give other entries
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,21 @@ class HarrisConfig:
         return settings | ({"morphology": self.weight} if self.method == "guided" else {})
 
 
-def learn(ranking: Callable[[], Iterable[pl.DataFrame]], config: HarrisConfig) -> pl.DataFrame:
+def learn(ranking: Ranking, config: HarrisConfig) -> pl.DataFrame:
     """Ranked pre-tokens (text, count), in slices, to pieces (text, cost)."""
     if config.method == "classic":
         return classic.learn(sample(ranking), config.segments)
-    return guided.learn(sample(ranking), config.segments, config.weight)
+    return guided.learn(with_tails(ranking), config.segments, config.weight)
+
+
+def peak_bytes(ranking: Ranking, config: HarrisConfig) -> int:
+    """About how much memory a process that runs `learn` takes at its peak, imports included.
+
+    The figures are fitted to prose, code, Chinese and DNA, and are good to about a quarter.
+    """
+    lengths = with_tails(ranking)["text"].str.len_chars()
+    if config.method == "classic":
+        return 190_000_000 + 165 * int(lengths.sum())
+    # Nearly every place in a long text starts candidates of its own.
+    texts = 115 * int(lengths.sum()) + 200 * int(lengths.filter(lengths > LONGEST_WORD).sum())
+    return 250_000_000 + 15_000_000 * pl.thread_pool_size() + texts

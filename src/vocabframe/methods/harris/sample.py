@@ -6,23 +6,52 @@ import polars as pl
 
 from vocabframe.methods.harris.evidence import word_of
 
+Ranking = Callable[[], Iterable[pl.DataFrame]]  # gives ranked (text, count) in slices, each time
+
+# `explain` finds a stored vocabulary's words again from these three, so they must not change.
 BUDGET = 4_000_000  # characters in all, which bounds time and memory for any corpus
-LONGEST = 24  # characters; the search takes a longer pre-token in parts
-_HEAD = 100 * LONGEST  # and no more than this of it
+LONGEST_WORD = 24  # characters, with its space
+_HEAD = 2400  # characters of a pre-token; the rest is its tail
 
 _text, _count = pl.col("text"), pl.col("count")
 _length = _text.str.len_chars().cast(pl.Int64)
 
 
-def sample(ranking: Callable[[], Iterable[pl.DataFrame]], budget: int = BUDGET) -> pl.DataFrame:
-    """Ranked (text, count), in slices, to (text, count, stands_for, length, word), by length.
+def sample(ranking: Ranking, budget: int = BUDGET) -> pl.DataFrame:
+    """The heads of the pre-tokens: text, count, stands_for, word.
 
     Within the budget every type is there and stands for itself. Beyond it, rare types are
     thinned evenly, and each one kept stands for those passed over.
     """
+    heads = _thin(lambda: (part.with_columns(_text.str.head(_HEAD)) for part in ranking()), budget)
+    return heads.with_columns(word=pl.when(_length <= LONGEST_WORD).then(word_of(_text)))
 
+
+def with_tails(ranking: Ranking, budget: int = BUDGET) -> pl.DataFrame:
+    """`sample`, and a smaller sample of what it cuts off, as from DNA on one line."""
+
+    def tails() -> Iterable[pl.DataFrame]:
+        for part in ranking():
+            yield _chop(part.filter(_length > _HEAD).with_columns(_text.str.slice(_HEAD)), 240)
+
+    return pl.concat([sample(ranking, budget), _thin(tails, budget // 4)], how="diagonal")
+
+
+def in_parts(types: pl.DataFrame, longest: int) -> pl.DataFrame:
+    """A sample with its longer texts cut into parts, and sorted by the new column `length`."""
+    parts = [types.filter(_length <= longest), _chop(types.filter(_length > longest), longest)]
+    return pl.concat(parts).with_columns(length=_length).sort("length", "text", maintain_order=True)
+
+
+def words_in(types: pl.DataFrame) -> pl.Series:
+    """The distinct lower-cased words of a sample, sorted."""
+    return types["word"].drop_nulls().unique().sort()
+
+
+def _thin(ranking: Ranking, budget: int) -> pl.DataFrame:
     def slices() -> Iterable[pl.DataFrame]:
-        return (part.select(_text.str.head(_HEAD), _count.cast(pl.Int64)) for part in ranking())
+        # Sums of 64-bit counts need more bits.
+        return (part.select(_text, _count.cast(pl.Int128)) for part in ranking())
 
     sizes = pl.concat(part.group_by("count").agg(size=_length.sum()) for part in slices())
     floor = _floor(sizes, budget)
@@ -31,31 +60,19 @@ def sample(ranking: Callable[[], Iterable[pl.DataFrame]], budget: int = BUDGET) 
         # A running total passes a multiple of the floor once for every `floor` occurrences.
         kept.append(part.filter((share.cum_sum() + before) % floor < share))
         before += part.select(share.sum()).item()
-    return (
-        pl.concat(kept)
-        .with_columns(
-            stands_for=floor / share, word=pl.when(_length <= LONGEST).then(word_of(_text))
-        )
-        .pipe(_in_parts)
-        .with_columns(length=_length)
-        .sort("length", "text", maintain_order=True)
+    return pl.concat(kept).with_columns(
+        _count.cast(pl.Float64), stands_for=float(floor) / share.cast(pl.Float64)
     )
-
-
-def words_in(types: pl.DataFrame) -> pl.Series:
-    """The distinct lower-cased words of a sample, sorted."""
-    return types["word"].drop_nulls().unique().sort()
 
 
 def _floor(sizes: pl.DataFrame, budget: int) -> int:
     """The count below which types must be thinned, from the characters (size) at each count."""
-    floor = 1
-    while (sizes["size"] * sizes["count"].clip(upper_bound=floor)).sum() > budget * floor:
+    floor, size = 1, sizes["size"].cast(pl.Int128)
+    while (size * sizes["count"].clip(upper_bound=floor)).sum() > budget * floor:
         floor += floor // 4 + 1
     return floor
 
 
-def _in_parts(types: pl.DataFrame) -> pl.DataFrame:
-    parts = _text.str.extract_all(f"(?s).{{1,{LONGEST}}}")
-    long = types.filter(_length > LONGEST).with_columns(parts).explode("text")
-    return pl.concat([types.filter(_length <= LONGEST), long])
+def _chop(types: pl.DataFrame, longest: int) -> pl.DataFrame:
+    parts = _text.str.extract_all(f"(?s).{{1,{longest}}}")
+    return types.with_columns(parts).explode("text").drop_nulls("text")

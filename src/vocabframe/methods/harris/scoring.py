@@ -5,90 +5,108 @@ the encoder off the guided paths, and cheaper the ones that it should have taken
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from vocabframe.methods.harris import lattice
-from vocabframe.methods.harris.candidates import Candidates
-from vocabframe.methods.harris.lattice import NEVER, UNIT, Block, Flags, Floats, Indices, Ints
-from vocabframe.methods.harris.selection import prices
+from vocabframe.methods.harris.candidates import Candidates, Flags, Floats, Indices, Ints
+from vocabframe.methods.harris.lattice import UNIT, Block, Inventory, Lattice, Longs
+from vocabframe.methods.harris.selection import spellings
 from vocabframe.methods.harris.unigram import BYTE_COST, NAT
 
 PASSES = 12
+TRIAL_PASSES = 6  # enough to tell which segments are priced out of use
 RATE = 1.0  # nats that the first pass may move a cost by
 MEMORY = 0.9  # of the earlier passes' corrections, by which a segment's step is scaled
 # The guided path must win by this many nats for each token's worth that a rival is worse. A path
 # that only just wins in the words seen is lost in the next ones.
 MARGIN = 3
 
+Amounts = tuple[Indices | Ints, Floats]  # pieces, and something to add up for each
+
 
 @dataclass(frozen=True)
 class _Lesson:
-    """A block, and the guided paths through it."""
+    """A lattice, and the guided paths through it."""
 
-    block: Block
-    handicap: Ints  # steps that favour the worse paths
-    least: Ints  # each pre-token's guided cost
-    columns: Indices
-    pieces: Ints
+    laid: Callable[[], Lattice]
+    least: Longs  # each text's guided cost
+    pieces: Ints  # of the paths, with the text of each
+    texts: Ints
 
 
 def fit_costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Ints:
-    """The encoder's cost for each candidate."""
-    # Numbering only what can be used keeps the table of costs in the processor's cache.
-    usable = np.flatnonzero(chosen | (candidates.widths > 0))
-    renumber = np.full(len(candidates), len(usable), np.int32)
-    renumber[usable] = np.arange(len(usable))
-    price = np.append(prices(candidates, chosen)[usable], np.int32(NEVER))
-    spelled = np.append(candidates.widths[usable] * BYTE_COST, NEVER)  # for what is no entry
-    entry = price == 0
-    lessons = [_lesson(replace(b, candidates=renumber.take(b.candidates)), price) for b in blocks]
+    """The encoder's cost for each character and each chosen candidate."""
+    pieces, costs = Inventory(candidates, chosen), np.zeros(len(chosen), np.int32)
+    lessons = _lessons(pieces, [*blocks, *spellings(candidates, chosen)])
+    costs[pieces.numbers] = _fit(pieces, lessons, PASSES)
+    return costs
 
-    uses = lattice.total(_uses, lessons, len(price)) + 0.1
+
+def taken(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Flags:
+    """Which candidates the encoder would ever take, if these were chosen."""
+    pieces, found = Inventory(candidates, chosen), np.zeros_like(chosen)
+    lessons = _lessons(pieces, [*blocks, *spellings(candidates, chosen)])
+    costs = _fit(pieces, lessons, TRIAL_PASSES)
+
+    def path(lesson: _Lesson) -> Indices:
+        laid = lesson.laid()
+        return laid.pieces[laid.viterbi(costs.take(laid.pieces))[1]]
+
+    for used in lattice.each(path, lessons):
+        found[pieces.numbers[used]] = True
+    return found
+
+
+def _lessons(pieces: Inventory, blocks: Sequence[Block]) -> list[_Lesson]:
+    def lesson(block: Block) -> _Lesson:
+        laid = pieces.lay_out(block)
+        best, edges, texts = laid.viterbi(laid.costs(pieces.prices))
+        path = laid.pieces[edges].astype(np.int32)
+        return _Lesson(laid.packed(), best[block.lasts], path, texts.astype(np.int32))
+
+    return list(lattice.each(lesson, blocks))
+
+
+def _fit(pieces: Inventory, lessons: Sequence[_Lesson], passes: int) -> Longs:
+    def total(measure: Callable[[_Lesson], Amounts]) -> Floats:
+        sums = np.zeros(len(pieces.numbers))
+        for numbers, amounts in lattice.each(measure, lessons):
+            np.add.at(sums, numbers, amounts)
+        return sums
+
+    def as_encoded(costs: Floats) -> Longs:
+        return np.where(pieces.prices == 0, costs, pieces.widths * BYTE_COST).astype(np.int64)
+
+    uses = total(_uses) + 0.1
     # Rounded at once, since the last bit of a logarithm differs between processors.
     costs = np.rint(NAT * np.log(math.fsum(uses) / uses))
-    energy = np.zeros(len(price))
-    for done in range(PASSES):
-        current = np.where(entry, costs, spelled).astype(np.int32)
-        push = lattice.total(partial(_mistakes, current, price), lessons, len(price))
+    energy = np.zeros(len(uses))
+    for done in range(passes):
+        push = total(partial(_mistakes, as_encoded(costs), pieces.prices))
         energy = MEMORY * energy + push * push
-        costs += NAT * RATE * (1 - done / PASSES) * push / np.sqrt(energy + 1)
+        costs += NAT * RATE * (1 - done / passes) * push / np.sqrt(energy + 1)
         costs = np.clip(np.rint(costs), NAT // 8, 2 * BYTE_COST - 1)
-    return np.where(entry, costs, spelled).astype(np.int32)[renumber]
+    return as_encoded(costs)
 
 
-def taken(blocks: Sequence[Block], costs: Ints) -> Flags:
-    """Which candidates the encoder ever takes."""
-
-    def uses(block: Block) -> tuple[Ints, Floats]:
-        _, paths = lattice.viterbi(block.spans, costs.take(block.candidates), 0 * block.steps)
-        return block.candidates[paths.rows, paths.columns], block.counts[paths.columns]
-
-    return lattice.total(uses, blocks, len(costs)) > 0
+def _uses(lesson: _Lesson) -> Amounts:
+    return lesson.pieces, np.sqrt(lesson.laid().block.counts)[lesson.texts]
 
 
-def _lesson(block: Block, price: Ints) -> _Lesson:
-    best, paths = lattice.viterbi(block.spans, price.take(block.candidates), block.steps)
-    pieces = block.candidates[paths.rows, paths.columns]
-    handicap = block.steps * (-MARGIN * NAT // UNIT)
-    return _Lesson(block, handicap, best[-1].copy(), paths.columns, pieces)
-
-
-def _uses(lesson: _Lesson) -> tuple[Ints, Floats]:
-    return lesson.pieces, np.sqrt(lesson.block.counts)[lesson.columns]
-
-
-def _mistakes(costs: Ints, price: Ints, lesson: _Lesson) -> tuple[Ints, Floats]:
+def _mistakes(costs: Longs, prices: Longs, lesson: _Lesson) -> Amounts:
     """The pieces taken and, negated, those that should have been, each weighed by the harm done."""
-    block = lesson.block
-    _, paths = lattice.viterbi(block.spans, costs.take(block.candidates), lesson.handicap)
-    pieces = block.candidates[paths.rows, paths.columns]
-    paid = block.steps[block.spans.end[paths.rows], paths.columns] + price[pieces]
-    harm = (np.bincount(paths.columns, paid) - lesson.least) * block.weights / UNIT
+    laid = lesson.laid()
+    steps = laid.block.steps.take(laid.end)
+    handicap = steps * (-MARGIN * NAT // UNIT)  # which favours the worse paths
+    _, edges, texts = laid.viterbi(costs.take(laid.pieces) + handicap)
+    pieces = laid.pieces.take(edges)
+    paid = np.bincount(texts, steps.take(edges) + prices.take(pieces))
+    harm = (paid - lesson.least) * laid.block.weights / UNIT
     return (
         np.concatenate([pieces, lesson.pieces]),
-        np.concatenate([harm[paths.columns], -harm[lesson.columns]]),
+        np.concatenate([harm.take(texts), -harm.take(lesson.texts)]),
     )

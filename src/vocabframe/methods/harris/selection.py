@@ -1,4 +1,9 @@
-"""Choose the segments: add those that would gain most, drop those that would lose least."""
+"""Choose the segments: add those that would gain most, drop those that would lose least.
+
+What counts is the next text, not this one. So, as in Kneser-Ney smoothing, each segment gives up
+some of its uses, and they go to the shorter segments that would spell it. A phrase seen once is
+then worth nothing, and a character seen only inside longer segments is worth keeping.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,11 +12,17 @@ from functools import partial
 import numpy as np
 
 from vocabframe.methods.harris import lattice
-from vocabframe.methods.harris.candidates import NOTHING, Candidates
-from vocabframe.methods.harris.lattice import NEVER, UNIT, Block, Flags, Floats, Indices, Ints
+from vocabframe.methods.harris.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
+from vocabframe.methods.harris.lattice import NEVER, UNIT, Block, Inventory, Lattice, Longs
 
-GROWTH = (0.6, 0.4, 0.3, 0.1)  # added in each round, as a share of the wanted size
+GROWTH = (0.55, 0.4, 0.24, 0.1)  # added in each round, as a share of the wanted size
 SHRINK = 0.8  # kept by one pruning: two segments that stand in for each other must not both go
+DISCOUNT = 1.0  # the uses that each segment gives up
+_LOG2 = np.array([n.bit_length() - 1 for n in range(lattice.LONGEST_TEXT + 1)])
+
+Worth = tuple[
+    Indices | Ints, Floats, Floats
+]  # candidates, the cost that each saves, and in how many uses
 
 
 def select(blocks: Sequence[Block], candidates: Candidates, size: int) -> Flags:
@@ -29,10 +40,14 @@ def resize(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size:
     return search.fill(search.prune(chosen, size), size)
 
 
-def prices(candidates: Candidates, chosen: Flags) -> Ints:
-    """What each candidate costs beyond its step: a character left out is spelled in bytes."""
-    spelled = np.where(candidates.widths > 0, (candidates.widths - 1) * UNIT, NEVER)
-    return np.where(chosen, 0, spelled).astype(np.int32)
+def spellings(candidates: Candidates, chosen: Flags) -> list[Block]:
+    """The uses that the chosen segments give up: each is a text, to be spelled with the others."""
+    segments = np.flatnonzero(chosen & (candidates.lengths > 1))
+    sizes = candidates.lengths[segments].astype(np.intp) + 1
+    longest = candidates.longest[lattice.ranges(candidates.offsets[segments], sizes)]
+    room = np.repeat(sizes - 1, sizes) - lattice.ranges(0, sizes).clip(1)  # none for the whole
+    steps, uses = np.full(len(longest), UNIT, np.int32), np.full(len(sizes), DISCOUNT)
+    return Block(candidates.within(longest, room), steps, sizes, uses, uses).divided()
 
 
 @dataclass(frozen=True)
@@ -42,22 +57,19 @@ class _Search:
 
     def seed(self, size: int) -> Flags:
         """The pieces used most when there is no limit."""
-        anything = np.arange(len(self.candidates)) != NOTHING
-        uses = self._total(partial(_uses, prices(self.candidates, anything)))
+        uses = _worth(partial(_greedy, self.candidates), self.blocks, len(self.candidates))
         return _best(uses, self.candidates.widths != 1, size)  # ASCII has its place already
 
     def grow(self, chosen: Flags, size: int) -> Flags:
-        gains = self._total(partial(_gains, prices(self.candidates, chosen)))
-        gains[NOTHING] = 0
+        measure = partial(_gains, self.candidates, Inventory(self.candidates, chosen))
+        gains = _worth(measure, [*self.blocks, *spellings(self.candidates, chosen)], len(chosen))
         return chosen | _best(gains, ~chosen, size - int(chosen.sum()))
 
     def prune(self, chosen: Flags, size: int) -> Flags:
         """Drop what is unused, and the least needed of the rest until `size` are left."""
-        without = prices(self.candidates, np.zeros_like(chosen))
         while True:
-            measure = partial(_losses, prices(self.candidates, chosen), without)
             keep = max(size, int(chosen.sum() * SHRINK))
-            chosen = _best(self._total(measure), chosen, keep)
+            chosen = _best(self._losses(chosen), chosen, keep)
             if chosen.sum() <= size:
                 return chosen
 
@@ -70,8 +82,33 @@ class _Search:
             chosen = self.prune(grown, size)
         return chosen
 
-    def _total(self, measure: Callable[[Block], tuple[Ints, Floats]]) -> Floats:
-        return lattice.total(measure, self.blocks, len(self.candidates))
+    def _losses(self, chosen: Flags) -> Floats:
+        pieces, spelled = Inventory(self.candidates, chosen), spellings(self.candidates, chosen)
+        without = (pieces.widths - 1) * UNIT
+        if spelled:
+            costs = lattice.each(partial(_costs, pieces), spelled)
+            without[pieces.lengths > 1] = np.concatenate(list(costs)) - UNIT
+        measure, losses = partial(_losses, pieces, without), np.zeros(len(chosen))
+        losses[pieces.numbers] = _worth(measure, [*self.blocks, *spelled], len(without))
+
+        # Rules of many lengths all stand in for each other, and would all go at once. So the
+        # better half of each family is safe until the next pruning.
+        used = np.flatnonzero(chosen & (losses > 0))
+        families = self.candidates.families(used)
+        sizes, ranked = np.bincount(families), used[np.lexsort((-losses[used], families))]
+        losses[ranked[lattice.ranges(0, sizes) < np.repeat(sizes // 2, sizes)]] = np.inf
+        return losses
+
+
+def _worth(measure: Callable[[Block], Worth], blocks: Sequence[Block], size: int) -> Floats:
+    """By number, what its uses save once discounted. Only the unused are worth nothing."""
+    saved, uses = np.zeros(size), np.zeros(size)
+    for numbers, amounts, counts in lattice.each(measure, blocks):
+        np.add.at(saved, numbers, amounts)
+        np.add.at(uses, numbers, counts)
+    used = np.flatnonzero(uses)
+    saved[used] = np.maximum(saved[used] * (1 - DISCOUNT / uses[used]), 1e-9)
+    return saved
 
 
 def _best(values: Floats, among: Flags, count: int) -> Flags:
@@ -82,38 +119,79 @@ def _best(values: Floats, among: Flags, count: int) -> Flags:
     return best
 
 
-def _uses(price: Ints, block: Block) -> tuple[Ints, Floats]:
-    _, paths = lattice.viterbi(block.spans, price.take(block.candidates), block.steps)
-    return block.candidates[paths.rows, paths.columns], block.weights[paths.columns]
+def _greedy(candidates: Candidates, block: Block) -> Worth:
+    """The pieces of the longest match that makes every cut which pays for itself."""
+    stops = np.union1d(np.flatnonzero(block.steps < 0), block.lasts)
+    found, at, texts = [], block.firsts, np.arange(len(block.sizes))
+    while len(texts):
+        room = stops[np.searchsorted(stops, at, "right")] - at
+        pieces = candidates.within(block.longest[at], room)
+        found.append((pieces, block.weights[texts], block.counts[texts]))
+        at = at + candidates.lengths[pieces]
+        going = block.longest[at] != NOTHING
+        at, texts = at[going], texts[going]
+    numbers, weights, counts = map(np.concatenate, zip(*found, strict=True))
+    return numbers, weights, counts
 
 
-def _gains(price: Ints, block: Block) -> tuple[Ints, Floats]:
+def _costs(pieces: Inventory, block: Block) -> Longs:
+    laid = pieces.lay_out(block)
+    return laid.forward(laid.costs(pieces.prices))[block.lasts]
+
+
+def _gains(candidates: Candidates, pieces: Inventory, block: Block) -> Worth:
     """The cost that each candidate would save if it alone were added."""
-    shape, costs = block.spans, price.take(block.candidates)
-    before = lattice.forward(shape, costs, block.steps)
-    after = lattice.backward(shape, costs, block.steps)
-    saved = ((before[-1] - before)[shape.start] - after[shape.end]).ravel()
-    cells = np.flatnonzero(saved > 0)
-    return block.candidates.take(cells), saved[cells] * block.weights[cells % len(block.weights)]
+    laid = pieces.lay_out(block)
+    costs = laid.costs(pieces.prices)
+    before, after = laid.forward(costs), laid.backward(costs) + block.steps
+    left = np.repeat(before[block.lasts], block.sizes) - before
+    found = []
+    for nodes, numbers in lattice.chains(block.longest, candidates.shorter):
+        saved = left.take(nodes) - after.take(nodes + candidates.lengths.take(numbers))
+        some = np.flatnonzero(saved > 0)
+        found.append((nodes.take(some), numbers.take(some), saved.take(some)))
+    nodes, numbers, saved = map(np.concatenate, zip(*found, strict=True))
+    texts = np.repeat(np.arange(len(block.sizes)), block.sizes)[nodes]
+    return numbers, saved * block.weights[texts], block.counts[texts]
 
 
-def _losses(price: Ints, without: Ints, block: Block) -> tuple[Ints, Floats]:
-    """The cost that each segment in use would add if it alone were dropped, and a little more.
+def _losses(pieces: Inventory, without: Longs, block: Block) -> Worth:
+    """The cost that each segment in use would add if it alone were dropped.
 
-    Every path covers a piece's first character with exactly one span, so the best path without
-    the piece is the best through any other span over that character.
+    Every path covers a piece's first character with exactly one edge, so the best path without
+    the piece is the best through any other edge over that character. `without` is what it costs
+    more to spell each segment with others.
     """
-    shape, costs = block.spans, price.take(block.candidates)
-    before, paths = lattice.viterbi(shape, costs, block.steps)
-    after = lattice.backward(shape, costs, block.steps)
-    extra = costs + (before - before[-1])[shape.start] + after[shape.end]
-    used = block.candidates[paths.rows, paths.columns]
-    extra[paths.rows, paths.columns] = without[used]
+    laid = pieces.lay_out(block)
+    costs = laid.costs(pieces.prices)
+    before, edges, texts = laid.viterbi(costs)
+    behind = before - np.repeat(before[block.lasts], block.sizes)
+    extra = behind.take(laid.start) + costs + laid.backward(costs).take(laid.end)
+    used = laid.pieces[edges]
+    extra[edges] = np.where(pieces.lengths[used] == 1, without[used], NEVER)
+    lost = _least_over(laid, extra)[laid.start[edges]]
 
-    over = extra[shape.of_length[-1]]
-    for rows in reversed(shape.of_length[:-1]):  # the best span that contains each shorter one
-        longer, over = over, extra[rows]
-        np.minimum(over[:-1], longer, out=over[:-1])
-        np.minimum(over[1:], longer, out=over[1:])
-    lost = over[shape.start[paths.rows], paths.columns] + 1  # so that only the unused lose nothing
-    return used, lost * block.weights[paths.columns]
+    # In a run, a piece can move along at no cost, which would make it seem to be of no use.
+    # Its true loss lies between that and being spelled with others.
+    extra[edges] = NEVER
+    ties, free = np.flatnonzero(extra == 0), np.flatnonzero(lost == 0)
+    elsewhere = np.searchsorted(block.lasts, laid.start[ties]) << 32 | laid.pieces[ties]
+    moved = free[np.isin(texts[free] << 32 | used[free], elsewhere)]
+    lost[moved] = without[used[moved]] // 2
+    return used, lost * block.weights[texts], block.counts[texts]
+
+
+def _least_over(laid: Lattice, values: Longs) -> Longs:
+    """By node, the least value among the edges over the character there."""
+    # An edge is two stretches whose length is a power of two, and each of those is two halves.
+    levels = _LOG2.take(laid.end - laid.start)
+    least = np.full((levels.max() + 1, len(laid.block.steps)), NEVER, np.int64)
+    rows = levels * least.shape[1]
+    np.minimum.at(least.ravel(), rows + laid.start, values)
+    np.minimum.at(least.ravel(), rows + laid.end - (1 << levels), values)
+    for level in reversed(range(len(least) - 1)):
+        halves, whole, half = least[level], least[level + 1], 1 << level
+        np.minimum(halves, whole, out=halves)
+        np.minimum(halves[half:], whole[:-half], out=halves[half:])
+    found: Longs = least[0]
+    return found

@@ -17,10 +17,14 @@ _MILLI = 1000
 _at, _word = pl.col("at"), pl.col("word")
 
 
-def splits(words: pl.Series) -> pl.DataFrame:
-    """Each word split after each of its letters: word, at, prefix, next ("" at the end)."""
+def splits(words: pl.Series) -> pl.LazyFrame:
+    """Each word split after each of its letters: word, at, prefix, next ("" at the end).
+
+    It is lazy because all of it at once would be the learner's peak of memory.
+    """
     return (
         words.to_frame("word")
+        .lazy()
         .with_columns(at=pl.int_ranges(1, _word.str.len_chars() + 1, dtype=pl.Int32))
         .explode("at")
         .drop_nulls("at")
@@ -28,12 +32,11 @@ def splits(words: pl.Series) -> pl.DataFrame:
     )
 
 
-def successors(known: pl.DataFrame) -> pl.DataFrame:
+def successors(known: pl.LazyFrame) -> pl.DataFrame:
     """From the known words' splits: prefix, words, variety, entropy (in thousandths of a nat)."""
     words = pl.col("words")
     return (
-        known.lazy()
-        .group_by("prefix", "next")
+        known.group_by("prefix", "next")
         .agg(words=pl.len().cast(pl.Int64))
         .with_columns(mass=(words * words.log() * _MILLI).round().cast(pl.Int64))
         .group_by("prefix")
@@ -44,12 +47,13 @@ def successors(known: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def surprise(asked: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
-    """For each asked split, its entropy as a z-score among the prefixes of the same length.
+def surprise(asked: pl.Series, known: pl.Series) -> pl.Series:
+    """For each split of the asked words, its entropy's z-score among known prefixes as long.
 
     Entropy falls with depth in any word, so only a prefix's standing among its peers tells.
     """
     words, entropy = pl.col("words"), pl.col("entropy")
+    table = successors(splits(known))
     mean, square = pl.col("sum") / words, pl.col("squares") / words
     norms = (
         table.group_by(at=pl.col("prefix").str.len_chars().cast(pl.Int32))
@@ -58,8 +62,8 @@ def surprise(asked: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
     )
     score = (entropy.fill_null(0) - pl.col("mean")) / pl.col("spread")
     return (
-        asked.lazy()
-        .join(table.lazy(), on="prefix", how="left", maintain_order="left")
+        splits(asked)
+        .join(table.lazy().filter(entropy != 0), on="prefix", how="left", maintain_order="left")
         .join(norms.lazy(), on="at", how="left", maintain_order="left")
         .select(score.fill_null(0.0))
         .collect()
@@ -67,7 +71,7 @@ def surprise(asked: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
     )
 
 
-def spikes(asked: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+def spikes(asked: pl.LazyFrame, table: pl.DataFrame) -> pl.DataFrame:
     """The textbook rule: the asked splits with their `variety`, and whether it is a `spike`.
 
     A spike rises above the variety before it and is no lower than the one after it.
@@ -75,7 +79,8 @@ def spikes(asked: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     variety = pl.col("variety")
     inside = (_at > 1) & (pl.col("next") != "")
     return (
-        asked.join(table.select("prefix", "variety"), "prefix", how="left", maintain_order="left")
+        asked.collect()
+        .join(table.select("prefix", "variety"), "prefix", how="left", maintain_order="left")
         .with_columns(variety.fill_null(0))
         .with_columns(spike=inside & (variety > variety.shift(1)) & (variety >= variety.shift(-1)))
     )
@@ -88,16 +93,19 @@ def profile(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
     return spikes(splits(asked), successors(splits(kin))).drop("next")
 
 
-def peaks(asked: pl.DataFrame, ahead: pl.Series, behind: pl.Series) -> pl.DataFrame:
+def peaks(asked: pl.Series, ahead: pl.Series, behind: pl.Series) -> pl.DataFrame:
     """Where the surprise of both directions together peaks: word, at, height.
 
-    `ahead` belongs to the splits in `asked`, and `behind` to those of the same words mirrored
+    `ahead` belongs to the splits of `asked`, and `behind` to those of the same words mirrored
     and in the opposite order, so that reversing it lines the two up but for one row.
     """
     height, floor = pl.col("height"), float("-inf")
     both = ahead + behind.reverse().shift(-1)
     return (
-        asked.with_columns(height=pl.when(pl.col("next") != "").then(both).otherwise(floor))
+        splits(asked)
+        .select("word", "at", inside=pl.col("next") != "")
+        .collect()
+        .with_columns(height=pl.when("inside").then(both).otherwise(floor))
         .filter(
             height > PEAK,
             height >= height.shift(1, fill_value=floor),
