@@ -1,10 +1,12 @@
 """Harris beside byte-level BPE and SentencePiece Unigram, all at 8,449 entries.
 
-    python benchmarks/morphology.py GOLD [--parts quality time tradeoff large]
+    python benchmarks/morphology.py GOLD [--parts quality time tradeoff compression large]
+    python benchmarks/morphology.py --parts compression [--texts FILE...]
 
-GOLD is a folder with eng.dev.tsv, ces.dev.tsv and hun.dev.tsv: on each line a word, a tab, and its
-morphemes with spaces between them. Ours derive from the SIGMORPHON 2022 shared task on morpheme
-segmentation (Batsuren et al., CC BY-SA 3.0). They are used for scoring only.
+GOLD is a folder with eng.test.tsv, ces.test.tsv and hun.test.tsv, and the same with "dev" to tune
+on: on each line a word, a tab, and its morphemes with spaces between them. Ours derive from the
+SIGMORPHON 2022 shared task on morpheme segmentation (Batsuren et al., CC BY-SA 3.0). They are used
+for scoring only.
 
 The exit status is 1 if a target is missed.
 """
@@ -21,14 +23,15 @@ from pathlib import Path
 from corpora import cached, prose
 from harness import VOCABFRAME, Measure, measure, print_table, side_by_side
 from morphology_corpora import LANGUAGES, texts
+from morphology_peers import LEAST_COMPRESSION
 
 HERE = Path(__file__).parent
-LEAST_F1 = {"eng": 0.535, "ces": 0.50, "hun": 0.58}
-LEAST_COMPRESSION = 0.98  # of BPE's bytes per token
+LEAST_F1 = {"eng": 0.555, "ces": 0.50, "hun": 0.585}
 MOST_TIME = 3  # times BPE's
 MOST_MB, MOST_MB_LARGE = 1500, 4000
 WEIGHTS = (0, 0.2, 0.5, 1, 3)
-PARTS = ("quality", "time", "tradeoff", "large")
+BY_LANGUAGE = ("quality", "time", "tradeoff")
+PARTS = (*BY_LANGUAGE, "compression", "large")
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Trial:
         return out / "tokenizer.json"
 
     def _print_scores(self, models: dict[str, Path]) -> dict[str, dict[str, float]]:
-        files = self.gold / f"{self.language}.dev.tsv", self._text("train"), self._text("held")
+        files = self.gold, self._text("train"), self._text("held")
         scores = {name: _score(model, *files) for name, model in models.items()}
         for row in scores.values():
             row["of BPE's"] = row["bytes per token"] / scores["BPE"]["bytes per token"]
@@ -99,6 +102,12 @@ class Trial:
             cells = ("-" if value is None else f"{value:.3f}" for value in row.values())
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
         return scores
+
+
+def compression(files: list[Path]) -> Iterator[str]:
+    print("\n## Bytes per token on held-out text\n", flush=True)
+    if subprocess.call([sys.executable, HERE / "morphology_compression.py", *files]):
+        yield f"{LEAST_COMPRESSION:.0%} of BPE's bytes per token on every kind of text"
 
 
 def large(scratch: Path) -> Iterator[str]:
@@ -120,21 +129,28 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("gold", type=Path, metavar="GOLD")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=["quality", "time", "large"])
+    parser.add_argument("gold", type=Path, nargs="?", metavar="GOLD")
+    usual = [part for part in PARTS if part != "tradeoff"]
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=usual)
     parser.add_argument("--languages", nargs="+", choices=LANGUAGES, default=list(LANGUAGES))
+    parser.add_argument("--lists", choices=("test", "dev"), default="test")
+    parser.add_argument("--texts", nargs="+", type=Path, default=[], help="more kinds to compress")
     args = parser.parse_args()
-    for language in args.languages:
-        if not (args.gold / f"{language}.dev.tsv").is_file():
-            parser.error(f"{args.gold} has no {language}.dev.tsv")
+    by_language = [part for part in args.parts if part in BY_LANGUAGE]
+    names = {code: f"{code}.{args.lists}.tsv" for code in args.languages if by_language}
+    for name in names.values():
+        if not (args.gold and (args.gold / name).is_file()):
+            parser.error(f"give a folder GOLD that has {name}")
 
     missed: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (part for part in args.parts if part != "large"):
-            for language in args.languages:
+        for part in by_language:
+            for language, name in names.items():
                 print(f"\n## {LANGUAGES[language]}: {part}\n", flush=True)
-                found = getattr(Trial(language, args.gold, Path(scratch)), part)()
+                found = getattr(Trial(language, args.gold / name, Path(scratch)), part)()
                 missed += [f"{target} in {LANGUAGES[language]}" for target in found]
+        if "compression" in args.parts:
+            missed += compression(args.texts)
         if "large" in args.parts:
             missed += large(Path(scratch))
     print("\nMissed: " + "; ".join(missed) if missed else "\nNo target was missed.")

@@ -3,6 +3,7 @@
 import sys
 
 ENTRIES = 8449
+LEAST_COMPRESSION = 0.98  # of BPE's bytes per token, which Harris must reach
 
 
 def bpe(text: str, out: str) -> None:

@@ -59,9 +59,6 @@ def score(model: Path, gold: Path, train: Path, held: Path) -> dict[str, float |
     lines = [line.decode() for line in held.read_bytes().splitlines(keepends=True)]
     return {
         "F1": boundary_f1(measure, words),
-        # The defaults were chosen on the first, third, ... lines of each list alone.
-        "tuning half": boundary_f1(measure, words[::2]),
-        "other half": boundary_f1(measure, words[1::2]),
         "not in corpus": boundary_f1(measure, [w for w in words if "".join(w) not in seen]),
         "capitalised": boundary_f1(measure, [[w[0].capitalize(), *w[1:]] for w in words]),
         "bytes per token": held.stat().st_size / sum(map(len, measure(lines))),

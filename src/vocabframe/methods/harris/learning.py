@@ -59,13 +59,13 @@ def learn(ranking: Ranking, config: HarrisConfig) -> pl.DataFrame:
 
 
 def peak_bytes(ranking: Ranking, config: HarrisConfig) -> int:
-    """About how much memory a process that runs `learn` takes at its peak, imports included.
+    """About how much memory `learn` takes at its peak, beyond the program's own 200 MB.
 
-    The figures are fitted to prose, code, Chinese and DNA, and are good to about a quarter.
+    The figures are fitted to prose, code, Chinese and DNA, and give the whole to about a quarter.
     """
     lengths = with_tails(ranking)["text"].str.len_chars()
     if config.method == "classic":
-        return 190_000_000 + 165 * int(lengths.sum())
+        return 165 * int(lengths.sum())
     # Nearly every place in a long text starts candidates of its own.
     texts = 115 * int(lengths.sum()) + 200 * int(lengths.filter(lengths > LONGEST_WORD).sum())
-    return 250_000_000 + 15_000_000 * pl.thread_pool_size() + texts
+    return 80_000_000 + 15_000_000 * pl.thread_pool_size() + texts
