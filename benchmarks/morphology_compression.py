@@ -15,7 +15,7 @@ from morphology_peers import ENTRIES, LEAST_COMPRESSION
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
-from vocabframe.subword.pretokens import PATTERN
+from vocabframe.subword.splits import Split
 
 _PROSE = {
     "Chinese fortunes, with tables": "fortunes-zh",
@@ -67,7 +67,7 @@ def _divided(documents: Documents) -> tuple[Documents, Documents]:
 def bpe_tokens(train: Documents, held: Documents) -> int:
     tokenizer = Tokenizer(models.BPE())
     spelling = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    split = pre_tokenizers.Split(Regex(PATTERN), "isolated")
+    split = pre_tokenizers.Split(Regex(Split().pattern), "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, spelling])
     trainer = trainers.BpeTrainer(
         vocab_size=ENTRIES - 1, initial_alphabet=spelling.alphabet(), show_progress=False

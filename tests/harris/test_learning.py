@@ -134,7 +134,7 @@ def test_bad_settings_are_refused(options, message):
 
 
 def test_a_scanners_counts_are_refused():
-    with pytest.raises(vf.ConfigError, match="not made by `harris`"):
+    with pytest.raises(vf.ConfigError, match="not of pre-tokens"):
         vf.harris(vf.count(CORPUS))
 
 
