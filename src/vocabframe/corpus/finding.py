@@ -108,7 +108,7 @@ class _Finder:
     def _opened(self, archive: Source) -> list[Source]:
         if archive.ignored or not archive.is_archive:
             return [archive]
-        tree = ArchiveTree(archive)
+        tree = ArchiveTree(replace(archive, named=True))
         return _without_archives(_sorted([*tree.unread, *self._walk(tree, tree.root, ())]))
 
     def _excludes(self, path: str) -> bool:

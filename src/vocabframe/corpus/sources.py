@@ -66,6 +66,11 @@ class Source:
     def is_archive(self) -> bool:
         return self.announced[0] in ("zip", "tar")
 
+    @property
+    def stored(self) -> "Source":
+        """The file that holds it: its archive, or itself."""
+        return self.member.archive if self.member else self
+
     def format(self, config: ReadConfig) -> str:
         named = config.format
         return self.announced[0] if named is None else _FORMATS.get(named, named)
