@@ -58,7 +58,7 @@ def test_every_command_flag_and_function_is_in_the_manual():
     flags = {a.option_strings[0] for c in commands.values() for a in c._actions if a.option_strings}
     wanted = [*(f"vocabframe {name}" for name in commands), *flags - {"-h"}]
     assert [word for word in wanted if not re.search(rf"{word}(?![\w-])", MANUAL)] == []
-    assert [name for name in vf.__all__ if f"`{name}" not in PAGES[ROOT / "docs/api.md"]] == []
+    assert set(vf.__all__) - set(re.findall(r"`(\w+)[`(]", PAGES[ROOT / "docs/api.md"])) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -31,8 +31,8 @@ def main() -> int:
     except BaseException as error:  # a library may turn an interrupt into any error
         if not received and not isinstance(error, KeyboardInterrupt):
             raise
-        print("interrupted", file=sys.stderr)
-        return 128 + (received or [signal.SIGINT])[0]
+        print("interrupted", file=sys.stderr, flush=True)
+        os._exit(128 + (received or [signal.SIGINT])[0])  # without waiting for threads that read
     finally:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

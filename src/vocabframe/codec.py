@@ -44,6 +44,15 @@ class Codec(ABC):
     def entries(self) -> pl.DataFrame:
         """(id, text, reserved, decoded, kind, script) and perhaps more."""
 
+    @property
+    @abstractmethod
+    def rules(self) -> Mapping[str, Any]:
+        """As JSON, all that decides its IDs."""
+
+    def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """The rows, with several for a `text` that is too long to encode at once."""
+        return chunks
+
     @cached_property
     def size(self) -> int:
         """One more than the highest ID, since a foreign tokenizer may leave gaps."""

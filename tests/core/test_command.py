@@ -1,15 +1,20 @@
+import inspect
 import os
 import pty
 import re
 import subprocess
 import sys
+import typing
 
 import pytest
 from support import COMMAND, CORPUS, run, write
 
 import vocabframe as vf
-from vocabframe.cli.main import COMMANDS
+from vocabframe.cli.main import COMMANDS, make_parser
 from vocabframe.errors import require
+from vocabframe.native import kernel
+
+OF_THE_COMMAND_ALONE = {"help", "json", "threads", "dry_run", "list_presets", "id_map"}
 
 
 def test_help_loads_no_heavy_library():
@@ -21,9 +26,16 @@ def test_help_loads_no_heavy_library():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_examples_and_a_function(cli, command):
+def test_each_command_has_examples_and_each_flag_is_a_keyword(cli, command):
     assert f"  vocabframe {command} " in cli(command, "--help").out.partition("examples:")[2]
-    assert callable(getattr(vf, command))
+    if command == "decode":  # its function takes the IDs themselves
+        return
+    parameters = inspect.signature(getattr(vf, command)).parameters
+    keywords = set(parameters)
+    for rest in (p.annotation for p in parameters.values() if p.kind is p.VAR_KEYWORD):
+        keywords |= set(typing.get_args(rest)[0].__annotations__)
+    flags = {action.dest for action in make_parser()[1][command]._actions if action.option_strings}
+    assert flags - keywords - OF_THE_COMMAND_ALONE == set()
 
 
 @pytest.mark.parametrize(
@@ -59,3 +71,21 @@ def test_names_and_tokens_cannot_steer_the_terminal(cli, tmp_path):
 def test_a_missing_extra_names_its_install_command():
     with pytest.raises(vf.MissingExtraError, match=re.escape('pip install ".[ray]"')):
         require("vocabframe_no_such_library", "ray")
+
+
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_the_version_says_whether_the_kernel_counts(cli, monkeypatch, switch):
+    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", switch)
+    out = cli("--version").out
+    assert out.startswith(f"vocabframe {vf.__version__}\n")
+    assert (
+        ("counting with the C kernel" in out) == (kernel("count") is not None) != ("NumPy" in out)
+    )
+
+
+def test_a_large_build_without_the_kernel_says_once_how_to_get_it(cli, monkeypatch):
+    monkeypatch.delenv("VOCABFRAME_NO_KERNELS", raising=False)
+    monkeypatch.setitem(sys.modules, "vocabframe.native._count", None)
+    assert cli("build", CORPUS).err == ""
+    monkeypatch.setattr("vocabframe.engine.run._LARGE", 1000)
+    assert cli("build", CORPUS, "--work-dir", "w").err.count("C compiler") == 1

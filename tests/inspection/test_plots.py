@@ -5,7 +5,6 @@ from support import CORPUS, FIXTURES, quietly, words
 
 import vocabframe as vf
 
-KINDS = ("rank", "coverage", "kinds", "scripts", "lengths")
 TRIM = FIXTURES / "formats/v1/trim"
 
 
@@ -64,11 +63,28 @@ def test_reasons():
     assert found == vf.load(TRIM).header["counts_by_reason"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_method_has_the_general_plots(kind, tmp_path):
-    vf.build(CORPUS, max_size=20).save(tmp_path)
-    for vocabulary in (TRIM, vf.harris(CORPUS, segments=20), tmp_path / "vocabulary.json"):
-        assert values(vf.plot(vocabulary, kind))
+@pytest.mark.parametrize(
+    ("make", "counts", "lengths"),
+    [
+        (lambda: vf.build(iter(["ab ab cde"]), drop_kind="space"), [2, 1], {2: 1, 3: 1}),
+        (
+            lambda: vf.harris(iter(["ab", "ab", "cde"]), segments=2, method="classic"),
+            [2, 1],
+            {0: 128, 1: 128, 2: 1, 3: 1},
+        ),
+        # ▁the needs ▁t, he and their four letters.
+        (lambda: vf.trim(TRIM, iter(["the the"])), [2], {1: 4, 2: 2, 4: 1}),
+    ],
+)
+def test_every_method_has_the_general_plots(make, counts, lengths):
+    vocabulary = make()
+    assert values(vf.plot(vocabulary, "rank"), "rank", "count") == list(enumerate(counts, 1))
+    assert values(vf.plot(vocabulary, "coverage"), "coverage")[0] == (counts[0] / sum(counts),)
+    assert dict(values(vf.plot(vocabulary, "lengths"), "length", "entries")) == lengths
+    for plot, column, name in (("kinds", "kind", "word"), ("scripts", "script", "Latin")):
+        rows = values(vf.plot(vocabulary, plot), column, "of", "number")
+        assert (name, "tokens", sum(counts)) in rows
+        assert sum(number for _, of, number in rows if of == "entries") == sum(lengths.values())
 
 
 @pytest.mark.parametrize(

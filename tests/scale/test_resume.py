@@ -1,7 +1,7 @@
 import json
 import os
 import subprocess
-import time
+import sys
 from pathlib import Path
 
 import pytest
@@ -85,15 +85,24 @@ def test_large_files_are_counted_in_spans(resumed, tmp_path, monkeypatch, flags)
     assert 0 < resumed(*flags)["counted_bytes"] < 2500
 
 
+KILLED = """
+import os, runpy, sys
+finished = iter(range(3, -1, -1))
+def hook(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith(".shard") and not next(finished):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+runpy.run_module("vocabframe", run_name="__main__")
+"""
+
+
 def test_the_same_command_goes_on_after_kill_9(tmp_path):
-    write(tmp_path / "c", {f"{n}.txt": words(n, 300) for n in range(60)})
+    write(tmp_path / "c", {f"{n}.txt": words(n, 300) for n in range(8)})
     command = ["build", "c", "--work-dir", "work", "--json"]
-    with subprocess.Popen([*COMMAND, *command], cwd=tmp_path) as process:
-        while len(list(tmp_path.glob("work/*.shard"))) < 3 and process.poll() is None:
-            time.sleep(0.002)
-        process.kill()
-    kept = len(list(tmp_path.glob("work/*.shard")))
-    assert json.loads(run(*command, cwd=tmp_path).stdout)["reused_shards"] == kept >= 3
+    assert subprocess.run([sys.executable, "-c", KILLED, *command], cwd=tmp_path).returncode == -9
+    assert len(list(tmp_path.glob("work/*.partial"))) == 1 and not (tmp_path / "output").exists()
+    summary = json.loads(run(*command, cwd=tmp_path).stdout)
+    assert (summary["reused_shards"], summary["shards"]) == (3, 8)
     assert vf.load(tmp_path / "output") == vf.build(tmp_path / "c")
 
 

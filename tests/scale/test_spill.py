@@ -1,4 +1,6 @@
+import gc
 import os
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -29,7 +31,6 @@ def test_a_spilled_build_gives_the_same_bytes(tmp_path, corpus, monkeypatch):
     assert sum(written) >= 3 * spilled.counts.total_types  # by partition, in runs, and merged
     assert contents(tmp_path / "spilled") == contents(tmp_path / "plain")
     assert counted(spilled.counts) == reference.ranking(TEXTS)
-    assert os.listdir(tmp_path / "scratch") == ["mine"]
 
 
 def test_a_partition_that_is_too_large_is_split_again(monkeypatch):
@@ -44,11 +45,29 @@ def test_a_partition_that_is_too_large_is_split_again(monkeypatch):
     assert sorted(pl.concat(parts).rows()) == sorted((str(n), 2) for n in range(1000))
 
 
-def test_no_spill_file_is_left_after_an_error(tmp_path, corpus):
-    write(corpus, {"z.txt": b"\xe9"})
+def spill_files(folder):
+    """They have no names, so only the open files of the process show them."""
+    gc.collect()
+    links = (os.path.realpath(path) for path in Path("/proc/self/fd").iterdir())
+    return [link for link in links if link.startswith(f"{folder}/")]
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="needs /proc")
+def test_spill_files_last_as_long_as_their_counts_and_no_error_leaves_one(tmp_path, corpus):
+    scratch = tmp_path / "scratch"
+    counts = vf.count(corpus, memory_limit="500kB")
+    assert len(spill_files(scratch)) == 1 and os.listdir(scratch) == ["mine"]
+    del counts
+    assert spill_files(scratch) == []
+
+    def failing():
+        yield from (line for text in TEXTS for line in text.splitlines())
+        assert spill_files(scratch)
+        yield b"\xe9"
+
     with pytest.raises(vf.CorpusError):
-        vf.build(corpus, memory_limit="500kB")
-    assert os.listdir(tmp_path / "scratch") == ["mine"]
+        vf.count(failing(), memory_limit="500kB")
+    assert spill_files(scratch) == []
 
 
 @pytest.mark.parametrize(

@@ -144,10 +144,11 @@ def open_counts(path: Path) -> Counts:
         raise ConfigError(f"{path} is not a counts file. {advice}")
     with stored.reporting():
         header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
+        counted = Counted.from_json(header["settings"])
         counts = Counts(
-            lambda: _checked(stored, counts._counted),
+            partial(_checked, stored, counted),
             pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
-            Counted.from_json(header["settings"]),
+            counted,
             int(header["total_types"]),
             int(header["total_tokens"]),
             dict(header["dropped"]),

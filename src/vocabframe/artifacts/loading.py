@@ -1,10 +1,10 @@
 """Opens a stored result, trusting nothing in it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -19,6 +19,7 @@ from vocabframe.corpus.litter import output_files
 from vocabframe.errors import ArtifactError, why
 
 _NONE = type(None)
+_BLOCK = 2**21
 _HEADER: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("method", "vocabulary_id", "config_id", "ordering"), (str,)),
     **dict.fromkeys(("excluded_types", "excluded_tokens", "total_tokens"), (int,)),
@@ -68,24 +69,47 @@ def read_folder(folder: Path, columns: Columns) -> Vocabulary:
 
 def read_json(path: Path, columns: Columns) -> Vocabulary:
     try:
-        header = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            header, slices = _parsed(file)
+            check_version(path, header)
+            types = {**ENTRY_SCHEMA, **_SUMS, **_own_columns(path, header, columns)}
+            frames = [_as_frame(path, rows, types) for rows in slices]
     except (ValueError, RecursionError) as error:
         raise damaged(path, f"it is not JSON ({error})") from error
-    check_version(path, header)
-    types = {**ENTRY_SCHEMA, **_SUMS, **_own_columns(path, header, columns)}
-    rows = header.pop("entries", None)
+    return _checked(path, header, pl.concat(frames, how="diagonal_relaxed"))
+
+
+def _parsed(file: BinaryIO) -> tuple[Any, Iterable[Any]]:
+    """The header, and the entries in slices, since as objects they take ten times their size."""
+    block = file.read(_BLOCK)
+    head, opening, rest = block.partition(b'\n  "entries": [\n')
+    if len(block) < _BLOCK or not rest.startswith(b'    {"id": 0, '):  # small, or laid out anew
+        header = json.loads(block + file.read())
+        return header, [header.pop("entries", None) if isinstance(header, dict) else None]
+
+    def slices() -> Iterator[Any]:
+        lines = rest + file.readline()
+        while len(more := file.read(_BLOCK) + file.readline()) >= _BLOCK:
+            yield json.loads(b"[%b]" % lines.rstrip().removesuffix(b","))
+            lines = more
+        yield json.loads(b"{%b%b%b" % (opening, lines, more))["entries"]
+
+    return json.loads(head.removesuffix(b",") + b"}"), slices()
+
+
+def _as_frame(path: Path, rows: Any, types: Mapping[str, Any]) -> pl.DataFrame:
     if not isinstance(rows, list) or not rows or not all(type(row) is dict for row in rows):
         raise damaged(path, "it has no list of entries")
     series = []
     for name in dict.fromkeys([*ENTRY_SCHEMA, *rows[0]]):
-        kind, values = types.get(name), [r.get(name) for r in rows]
+        kind, values = types.get(name), [row.get(name) for row in rows]
         try:
             if kind in _AS_JSON and not set(map(type, values)) <= {_AS_JSON[kind], _NONE}:
                 raise TypeError(name)
             series.append(pl.Series(name, values, kind))
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
             raise damaged(path, f"an entry's {name} is of the wrong type or range") from error
-    return _checked(path, header, pl.DataFrame(series))
+    return pl.DataFrame(series)
 
 
 def read_parquet(path: Path, columns: Columns) -> Vocabulary:
@@ -130,7 +154,7 @@ def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]
         yield "an entry lacks its id, text, count or reserved"
     if not entries["id"].equals(pl.int_range(len(entries), dtype=pl.UInt32, eager=True)):
         yield "its IDs do not run from 0 without a gap"
-    if entries["text"].n_unique() != len(entries):
+    if _has_repeats(entries["text"]):
         yield "two entries have the same text"
     if vocabulary_id(entries) != header["vocabulary_id"]:
         yield "its entries do not give its vocabulary_id"
@@ -142,3 +166,8 @@ def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]
         yield "its excluded_types do not fit its excluded_tokens"
     if entries["count"].cast(pl.Int128).sum() + header["excluded_tokens"] != header["total_tokens"]:
         yield "its counts and excluded_tokens do not add up to its total_tokens"
+
+
+def _has_repeats(texts: pl.Series) -> bool:
+    """By their hashes first, which take far less memory than a table of the texts."""
+    return texts.hash().sort().n_unique() < len(texts) and texts.n_unique() < len(texts)

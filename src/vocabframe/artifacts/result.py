@@ -21,7 +21,7 @@ from vocabframe.artifacts.further import (
 )
 from vocabframe.artifacts.outputs import Output, header_in
 from vocabframe.artifacts.staging import Content, write_folder
-from vocabframe.artifacts.table import html_summary
+from vocabframe.artifacts.table import SLICE, html_summary
 from vocabframe.artifacts.writing import result_files
 from vocabframe.config import FORMAT_VERSION, StrPath, identity
 from vocabframe.corpus.litter import files_of
@@ -43,7 +43,7 @@ ENTRY_SCHEMA = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vocabulary:
-    """Made by `build`, `harris`, `trim` or `load`; not to be constructed directly."""
+    """Made by `build`, another method or `load`; not to be constructed directly."""
 
     _header: dict[str, Any]
     _frame: pl.DataFrame
@@ -163,7 +163,7 @@ def make_vocabulary(
     """
     entries = entries.select(
         *(pl.col(name).cast(kind) for name, kind in ENTRY_SCHEMA.items()), pl.exclude(ENTRY_SCHEMA)
-    ).rechunk()
+    )
     types, tokens = (counts.total_types, counts.total_tokens) if counts else (0, 0)
     config = json.loads(json.dumps(dict(config), sort_keys=True))
     fields = {
@@ -192,7 +192,10 @@ def saved(vocabulary: V, output: Output) -> V:
 
 
 def vocabulary_id(entries: pl.DataFrame) -> str:
-    return TextHash().update(entries["text"].rechunk().to_arrow()).hexdigest()
+    found = TextHash()
+    for part in entries.select("text").iter_slices(SLICE):
+        found.update(part["text"].rechunk().to_arrow())
+    return found.hexdigest()
 
 
 def file_bytes(vocabulary: Vocabulary, name: str, *, as_written: bool = True) -> bytes:

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from vocabframe import __version__
+from vocabframe import __version__, native
 from vocabframe.cli.output import tell
 from vocabframe.errors import VocabframeError, VocabframeWarning, why
 
@@ -22,6 +22,16 @@ COMMANDS = (
 )
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(f"vocabframe {__version__}")
+        if lacking := native.missing():
+            print(f"plain NumPy and Python in place of the C kernels: {', '.join(lacking)}")
+        if count := native.kernel("count"):
+            print(f"counting with the C kernel ({count.form()})")
+        parser.exit()
+
+
 def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="vocabframe",
@@ -29,7 +39,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentP
         epilog="Start with: vocabframe build corpus/",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"vocabframe {__version__}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="and the kernels in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = importlib.import_module(f"vocabframe.cli.{name}")

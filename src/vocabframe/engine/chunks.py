@@ -71,3 +71,8 @@ def in_slices(texts: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
     for length in ends.rle().struct["len"] if len(ends) else ():
         yield texts.slice(start, length)
         start += length
+
+
+def longest(texts: pl.DataFrame) -> int:
+    """The bytes of the longest `text`."""
+    return int(texts.select(pl.col("text").str.len_bytes().max().fill_null(0)).item())

@@ -9,7 +9,7 @@ import polars as pl
 from vocabframe.corpus import Corpus
 from vocabframe.display import byte_size
 from vocabframe.engine.budget import Budget, size_of
-from vocabframe.engine.chunks import ChunkCounter, in_slices
+from vocabframe.engine.chunks import ChunkCounter, in_slices, longest
 from vocabframe.engine.lanes import Advance, Lanes, Turn, Watch, in_order
 from vocabframe.engine.store import CountStore, compact
 from vocabframe.engine.tally import Tally
@@ -35,7 +35,7 @@ def count_into(
     tasks = lanes.tasks() if lanes else in_order(corpus, tally, advance, watch)
     stages = _Stages(tally, budget, store)
     store.add(tally.schema.to_frame())
-    for turn, types, chunks in in_threads(stages.first, tasks, budget.threads):
+    for turn, types, chunks in in_threads(stages.first, tasks, budget.threads, ordered=False):
         if turn and types is not None:
             stages.keep(turn, types)
         stages.hold(chunks)
@@ -86,11 +86,10 @@ class _Stages:
         return None, None, chunks
 
     def second(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        longest = int(chunks.select(pl.col("text").str.len_bytes().max().fill_null(0)).item())
-        if longest < _SLICE:
+        if (size := longest(chunks)) < _SLICE:
             return compact(self.tally.types(chunks))
         with _ALONE:
-            what = f"A run of {byte_size(longest)} that cannot be cut"
+            what = f"A run of {byte_size(size)} that cannot be cut"
             self.budget.require(self.tally.memory_for(chunks), what)
             return compact(self.tally.types(chunks))
 
@@ -119,7 +118,7 @@ class _Stages:
         self._scan_held()
 
     def _scan_held(self) -> None:
-        for types in in_threads(self.second, self._slices(), self.budget.threads):
+        for types in in_threads(self.second, self._slices(), self.budget.threads, ordered=False):
             self.store.add(types)
 
     def _slices(self) -> Iterator[pl.DataFrame]:

@@ -25,6 +25,11 @@ def compact(counts: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(counts.to_arrow())
 
 
+def _has_many_texts(counts: pl.DataFrame) -> bool:
+    texts = counts["text"]
+    return any(part.n_unique() > PARTITIONS for part in (texts.head(1000), texts))
+
+
 class CountStore:
     def __init__(self, budget: Budget, level: int = 1) -> None:
         self._budget, self._level = budget, level
@@ -69,7 +74,8 @@ class CountStore:
             return
         merged = merge_counts(self._take())
         size = size_of(merged)
-        if size > self._budget.size // 2 and len(merged) > PARTITIONS:
+        # Rows of one text, as in many groups, cannot be parted by its hash.
+        if size > self._budget.size // 2 and _has_many_texts(merged):
             self._spill(merged)
         else:
             self._held, self._size, self._merged = [compact(merged)], size, size

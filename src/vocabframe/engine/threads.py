@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -13,21 +13,29 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int = 0) -> Iterator[B]:
-    """`map` on a pool, in order, never far ahead of the caller.
+def in_threads(
+    work: Callable[[A], B], items: Iterable[A], threads: int = 0, *, ordered: bool = True
+) -> Iterator[B]:
+    """`map` on a pool, never far ahead of the caller. Unordered, a slow item holds up no other.
 
     The work must release the GIL to gain anything, and must not call this function itself.
     """
     threads = threads or pl.thread_pool_size()
     pool = _pool(threads, os.getpid())
     running: deque[Future[B]] = deque()
+
+    def take() -> B:
+        future = running[0] if ordered else wait(running, return_when=FIRST_COMPLETED).done.pop()
+        running.remove(future)
+        return future.result()
+
     try:
         for item in items:
             running.append(pool.submit(work, item))
             if len(running) > threads + 1:
-                yield running.popleft().result()
+                yield take()
         while running:
-            yield running.popleft().result()
+            yield take()
     finally:
         for future in running:
             future.cancel()

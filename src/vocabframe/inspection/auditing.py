@@ -1,28 +1,20 @@
 """`audit`: how well a vocabulary or a tokenizer fits a corpus, and how much of it is wasted."""
 
-import os
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
-from tokenizers import Tokenizer
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import is_result
-from vocabframe.codec import Codec
-from vocabframe.config import CorpusOptions, RunConfig, StrPath
+from vocabframe.artifacts.outputs import check_work_dir
+from vocabframe.coding.opening import AnyTokenizer, open_tokenizer
+from vocabframe.config import CorpusOptions, RunConfig
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
-from vocabframe.errors import ConfigError, CorpusError, notify
+from vocabframe.errors import ConfigError
 from vocabframe.inspection.audit_text import audit_text
 from vocabframe.inspection.ratios import ratio
 from vocabframe.inspection.usage import SUMS, Usage, measure
-from vocabframe.methods import method_of
 from vocabframe.scripts import COMMON
-from vocabframe.subword.codec import TokenizerCodec
-from vocabframe.subword.locating import TOKENIZER
-from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.validation import check_known, check_whole
 
 _RATIOS = {
@@ -85,7 +77,7 @@ class Audit:
 
 
 def audit(
-    vocabulary: Vocabulary | StrPath | Tokenizer,
+    vocabulary: AnyTokenizer,
     source: CorpusSource | None = None,
     *,
     dim: int | None = None,
@@ -111,15 +103,13 @@ def audit(
     for name, limit in limits.values():
         if limit is not None and (type(limit) not in (int, float) or not 0 <= limit <= 1):
             raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
-    codec = _codec(vocabulary, revision)
+    opened = open_tokenizer(vocabulary, revision)
+    codec = opened.allowing_special if opened.vocabulary is None else opened.codec
     corpus, run = open_corpus(source, options), RunConfig.pick(options)
-    if run.ray is not None or run.work_dir is not None:
-        notify("an audit is one pass on this machine; it is not resumed or sent to Ray")
+    check_work_dir(run.work_dir, source, corpus.sources)
 
     usage = measure(corpus, codec, rare_below, run)
     manifest = corpus.manifest()
-    if not usage.sums["tokens"].sum():
-        raise CorpusError("The corpus has no tokens to audit. Check the sources and --text-field.")
     entries = codec.entries.select("id", "text", "reserved", "script").join(
         usage.counts, on="id", how="left", maintain_order="left"
     )
@@ -150,28 +140,6 @@ def audit(
     )
 
 
-def _codec(given: Any, revision: str | None) -> Codec:
-    is_named = isinstance(given, str | os.PathLike)
-    if is_named and not is_result(Path(given)):
-        if os.path.isdir(given) and not Path(given, TOKENIZER).exists():
-            raise ConfigError(
-                f"{given} has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the "
-                "vocabulary or tokenizer first, and the corpus after it."
-            )
-        return TokenizerCodec(TokenizerSpec.load(given, revision))
-    if revision is not None:
-        raise ConfigError("--revision is for a tokenizer's name on the hub. Leave it out.")
-    if is_named or isinstance(given, Vocabulary):
-        return method_of(given).codec()
-    tokenizer = getattr(given, "backend_tokenizer", given)  # as transformers wraps it
-    if not isinstance(tokenizer, Tokenizer):
-        raise ConfigError(
-            f"A {type(given).__name__} cannot be audited. Give a vocabulary, a Hugging Face "
-            "tokenizer, or the path or name of one."
-        )
-    return TokenizerCodec(TokenizerSpec.from_json(tokenizer.to_str()))
-
-
 def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:
     count = pl.col("count")
     held = entries.filter(~pl.col("reserved")).group_by("script")
@@ -199,6 +167,7 @@ def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFr
         .join(sums, on="source", how="left", maintain_order="left")
         .join(usage.used, on="source", how="left", maintain_order="left")
         .fill_null(0)
+        .with_columns(pl.col(SUMS).cast(pl.Int64))
         .with_columns(unused_entries=ordinary - pl.col("used_entries"))
     )
 

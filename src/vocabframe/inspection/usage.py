@@ -1,40 +1,86 @@
-"""One pass over a corpus that tallies a vocabulary's use by entry, source and script.
+"""What an audit counts: a vocabulary's use by entry, source and script."""
 
-As in the engine, each distinct chunk of text is encoded once. Here its count is kept by source.
-"""
-
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
-import pyarrow.compute as pc
 
 from vocabframe.codec import Codec, kinds_of
 from vocabframe.config import RunConfig, ScanConfig
-from vocabframe.corpus import Batch, Corpus
-from vocabframe.engine.budget import Budget, size_of
-from vocabframe.engine.chunks import count_runs, cut_runs
-from vocabframe.engine.ranking import rank_parts
+from vocabframe.corpus import Corpus
+from vocabframe.counted import Counted, CountKind
+from vocabframe.engine import Tally, cuts
+from vocabframe.engine.chunks import in_slices, longest
+from vocabframe.engine.run import count_types
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.engine.store import CountStore, compact
-from vocabframe.engine.threads import in_threads
-from vocabframe.hashing import buffers
-from vocabframe.progress import progress
+from vocabframe.errors import CorpusError
 from vocabframe.scripts import COMMON, scripts_of
+from vocabframe.vocabulary import rank
 
 SUMS = (
     *("bytes", "words", "tokens", "word_tokens"),
     *("unknown_tokens", "unknown_word_tokens", "fallback_tokens", "single_byte_tokens"),
 )
 MOST_MISSING = 100
-_WINDOW = 96 * 2**20  # bytes of counted chunks that are merged before they are encoded
-_SLICE = 2**18  # bytes of distinct chunks that one thread encodes at a time
+_SLICE = 2**18  # bytes of distinct chunks that are encoded at a time
 _WORDS = ScanTally(ScanConfig(normalize="none"))
+_A_WORD = np.frombuffer("a'a'é'éa".encode(), np.uint8)
 
-_count, _text, _source = pl.col("count"), pl.col("text"), pl.col("source")
-_Sources = npt.NDArray[np.uint32]
+_count, _text, _what = pl.col("count"), pl.col("text"), pl.col("what")
+
+
+class UsageTally(Tally):
+    """Gives (group, what, text, count), where the group is a source's path. `what` is one of:
+
+    "entry", with an ID as the text; "missing", with a text that has no entry and with no group;
+    or one of `SUMS`, with a script.
+    """
+
+    is_grouped = by_source = True
+
+    def __init__(self, codec: Codec) -> None:
+        self.codec, self.cut = codec, codec.cut
+        self.counted = Counted(CountKind.TOKENIZER, {"usage": codec.rules})
+        # Words are counted too, so no chunk may end inside one.
+        parts_words = codec.chunking.starts(_A_WORD).any()
+        self.chunking = (codec.cut or cuts.NOWHERE) if parts_words else codec.chunking
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({"group": pl.String(), "what": pl.String(), **super().schema})
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        return 400 * longest(self.codec.divided(chunks))
+
+    def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        distinct = self.codec.divided(chunks.group_by("text").agg("group", "count"))
+        return _total(
+            [self.schema.to_frame(), *map(self._rows, in_slices(distinct, _SLICE))],
+            "group",
+            "what",
+            "text",
+        )
+
+    def _rows(self, distinct: pl.DataFrame) -> pl.DataFrame:
+        numbered = distinct.with_row_index("chunk")
+        chunks = numbered.select("chunk", "text")
+        places = numbered.drop("text").explode("group", "count")
+        tokens = self.codec.tokens(chunks)
+        each = _total([_token_sums(self.codec, tokens), *_text_sums(chunks)], "chunk", "script")
+        sums = each.join(places, on="chunk").select(
+            "group", pl.col(SUMS).cast(pl.UInt64) * _count, text="script"
+        )
+        sums = _total([sums], "group", "text").unpivot(
+            index=["group", "text"], variable_name="what", value_name="count"
+        )
+        uses = tokens.select("chunk", text="id").join(places, on="chunk").drop("chunk")
+        missing = tokens.filter("opens").join(places, on="chunk").select("count", text="missing")
+        rows = [
+            sums.filter(_count > 0),
+            _total([uses], "group", "text").with_columns(_text.cast(str), what=pl.lit("entry")),
+            _total([missing], "text").with_columns(what=pl.lit("missing")),
+        ]
+        return pl.concat(rows, how="diagonal")
 
 
 @dataclass(frozen=True)
@@ -47,111 +93,40 @@ class Usage:
 
 
 def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig) -> Usage:
-    budget = Budget.of(run)
     ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
-    sums, used, missing = [], [], CountStore(budget)
-    counts = pl.DataFrame(schema={"id": pl.UInt32, "count": pl.UInt64})
-    unfinished = pl.DataFrame(schema={"source": pl.UInt32, **counts.schema})
-
-    with progress(corpus.size, shown=run.progress) as advance:
-        batches = _with_sources(corpus, corpus.batches(codec.cut, advance))
-        counted = in_threads(lambda pair: _chunks(codec, *pair), batches, budget.threads)
-        for window in _windows(counted, min(_WINDOW, budget.size // 2)):
-            uses = []
-            for part in in_threads(lambda s: _tally(codec, s), _slices(window), budget.threads):
-                sums.append(part.sums)
-                uses.append(part.uses)
-                missing.add(part.missing)
-            new = _total(uses, "source", "id")
-            counts = _total([counts, new.drop("source")], "id")
-            # Sources come in order, so only the last one can go on in the next window.
-            by_source = _total([unfinished, new.join(ordinary, on="id")], "source", "id")
-            unfinished = by_source.filter(_source == _source.max())
-            used.append(_used(by_source.filter(_source < _source.max()), rare_below))
-            sums = [_total(sums, "source", "script")]
-    used.append(_used(unfinished, rare_below))
-
-    commonest, types = [], 0
-    for frame in rank_parts(missing.parts(), budget)():
-        commonest.append(frame.head(max(MOST_MISSING - types, 0)))
-        types += len(frame)
-    return Usage(sums[0], counts, pl.concat(used), pl.concat(commonest), types)
+    sums: list[pl.DataFrame] = []
+    counts, used, missing = sums[:], sums[:], sums[:]  # each holds its running total
+    sources, missing_types = None, 0
+    for part in count_types(corpus, UsageTally(codec), run, {}):
+        if sources is None and len(part):
+            sources = _sources(corpus)
+        lacking = part.filter(what="missing").select("text", "count")
+        missing_types += len(lacking)
+        missing = [rank(pl.concat([*missing, lacking])).head(MOST_MISSING)]
+        if sources is None:
+            continue
+        own = part.join(sources, on="group").with_columns(_count // pl.col("times"))
+        sums.append(own.filter(_what.is_in(SUMS)))
+        uses = own.filter(what="entry").select("source", "count", id=_text.cast(pl.UInt32))
+        counts = [_total([*counts, uses.drop("source")], "id")]
+        used = [_total([*used, _used(uses.join(ordinary, on="id"), rare_below)], "source")]
+    if not sum(part.filter(what="tokens").height for part in sums):
+        raise CorpusError("The corpus has no tokens to audit. Check the sources and --text-field.")
+    wide = pl.concat(sums).group_by("source", script="text")
+    by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in SUMS)
+    return Usage(by_name, counts[0], used[0], missing[0], missing_types)
 
 
-def _with_sources(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[tuple[Batch, _Sources]]:
-    """Each batch with the source of each of its texts."""
-    starts = np.zeros(1, np.int64)  # the first document of each source so far
-    for batch in batches:
-        finished = [record.documents for record in corpus.records[len(starts) - 1 : -1]]
-        starts = np.append(starts, starts[-1] + np.cumsum(finished, dtype=np.int64))
-        documents = np.arange(batch.first, batch.first + len(batch.texts))
-        yield batch, (np.searchsorted(starts, documents, "right") - 1).astype(np.uint32)
+def _sources(corpus: Corpus) -> pl.DataFrame:
+    """(source, group, times): a file that was named twice has twice the counts of one reading.
 
-
-def _chunks(codec: Codec, batch: Batch, sources: _Sources) -> pl.DataFrame:
-    """(source, text, count)"""
-    runs, offsets = cut_runs(batch, codec.chunking)
-    if sources[0] == sources[-1]:
-        return count_runs(batch, codec.chunking).select(
-            pl.lit(sources[0], pl.UInt32).alias("source"), pl.all()
-        )
-    coded = pc.dictionary_encode(runs)
-    lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
-    places = pl.DataFrame({"source": sources.repeat(lengths), "code": pl.Series(coded.indices)})
-    pairs = places.group_by("source", "code").agg(count=pl.len().cast(pl.UInt64))
-    text = pl.Series(coded.dictionary).gather(pairs["code"])
-    return pairs.select("source", text.alias("text"), "count")
-
-
-def _windows(frames: Iterable[pl.DataFrame], limit: int) -> Iterator[pl.DataFrame]:
-    """Sum frames of (source, text, count) for as long as the sum stays small. One at least."""
-    held = [pl.DataFrame(schema={"source": pl.UInt32, "text": pl.String, "count": pl.UInt64})]
-    size = 0
-    for frame in frames:
-        held.append(frame)
-        size += size_of(frame)
-        if size > limit:
-            held = [compact(_total(held, "source", "text"))]
-            size = size_of(held[0])
-            if size > limit // 2:
-                yield held[0]
-                held, size = [held[0].clear()], 0
-    yield _total(held, "source", "text")
-
-
-def _slices(window: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """(text, [source], [count]), a row for each distinct chunk. One slice at least."""
-    distinct = window.group_by("text").agg("source", "count")
-    weights = _text.str.len_bytes().cast(pl.UInt64) + _source.list.len()
-    slices = distinct.select(weights.cum_sum() // _SLICE).to_series()
-    start = 0
-    for length in slices.rle().struct["len"] if len(slices) else [0]:
-        yield distinct.slice(start, length)
-        start += length
-
-
-@dataclass(frozen=True)
-class _Part:
-    sums: pl.DataFrame
-    uses: pl.DataFrame  # source, id, count
-    missing: pl.DataFrame  # text, count
-
-
-def _tally(codec: Codec, distinct: pl.DataFrame) -> _Part:
-    numbered = distinct.with_row_index("chunk")
-    chunks = numbered.select("chunk", "text")
-    places = numbered.drop("text").explode("source", "count")
-    tokens = codec.tokens(chunks)
-    each = _total([_token_sums(codec, tokens), *_text_sums(chunks)], "chunk", "script")
-    sums = each.join(places, on="chunk").select(
-        "source", "script", pl.col(SUMS).cast(pl.Int64) * _count.cast(pl.Int64)
-    )
-    uses = tokens.select("chunk", "id").join(places, on="chunk").drop("chunk")
-    missing = tokens.filter("opens").join(places, on="chunk").select(text="missing", count="count")
-    return _Part(
-        _total([sums], "source", "script"),
-        _total([uses], "source", "id"),
-        compact(_total([missing], "text")),
+    Different sources that are shown under one path share the first one's row.
+    """
+    read = [(n, each.path, each.sha256) for n, each in enumerate(corpus.records) if each.documents]
+    sources = pl.DataFrame(read, {"source": pl.UInt32, "group": str, "sha256": str}, orient="row")
+    are_copies = pl.col("sha256").n_unique().over("group") == 1
+    return sources.filter(are_copies | pl.col("group").is_first_distinct()).select(
+        "source", "group", times=pl.len().over("group").cast(pl.UInt64)
     )
 
 

@@ -19,6 +19,8 @@ from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.hashing import buffers
+from vocabframe.subword.fast import FastEncoder
+from vocabframe.subword.pieces import divided
 from vocabframe.subword.roles import Roles, stored_configs, without_special_pieces
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -72,8 +74,32 @@ class TokenizerCodec(Codec):
             kept = document[~np.isin(document, self.opening + self.closing)]
             yield self.spec.tokenizer.decode(kept.tolist(), skip_special_tokens=False).encode()
 
+    @property
+    def rules(self) -> dict[str, Any]:
+        markers_as_text = self._encoder.tokenizer.encode_special_tokens
+        return {"tokenizer_id": self.spec.tokenizer_id, "markers_as_text": markers_as_text}
+
+    def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        return chunks if self.cut is None else divided(self._encoder, chunks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_fast"}
+
+    @cached_property
+    def _fast(self) -> FastEncoder:
+        return FastEncoder(TokenizerSpec.from_json(self.spec.text))
+
+    def _encode_many(self, texts: pl.Series) -> Encoded:
+        """By gigatoken where that pays. It knows no way to take a marker's spelling as text."""
+        spec, array = self.spec, texts.rechunk().to_arrow()
+        markers = [spec.id_to_token[id] for id in spec.special_ids]
+        suits = spec.byte_level and spec.cut and array.nbytes > 4 * _SMALL
+        if suits and not (markers and texts.str.contains_any(markers).any()):
+            return self._fast.encode_flat(array) or self._encoder.encode_flat(texts.to_list())
+        return self._encoder.encode_flat(texts.to_list())
+
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        ids, offsets = self._encoder.encode_flat(chunks["text"].to_list())
+        ids, offsets = self._encode_many(chunks["text"])
         numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
         tokens = pl.DataFrame({"chunk": numbers, "id": ids})
         lacks = pl.col("id").is_in(list(self._lacking))

@@ -12,8 +12,10 @@ from vocabframe.corpus import Batch
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally
 from vocabframe.engine.chunks import in_slices as slices_of
+from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError
 from vocabframe.subword.fast import FastEncoder
+from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
 
 _SCHEMA = {"text": pl.String, "count": pl.UInt64}
@@ -47,10 +49,18 @@ class TokenTally(Tally):
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         totals = np.zeros(len(self._tokens), np.uint64)
-        for part in in_slices(_joined(chunks, self.spec.drops_blanks) if self.cut else chunks):
+        for part in in_slices(self._texts(chunks)):
             ids, offsets = self.spec.encode_flat(part["text"].to_list())
             np.add.at(totals, ids, part["count"].to_numpy().repeat(np.diff(offsets)))
         return self._spelled(totals)
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        return 200 * longest(self._texts(chunks))
+
+    def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        if self.cut is None:
+            return chunks
+        return divided(self.spec, _joined(chunks, self.spec.drops_blanks))
 
     def kind(self) -> pl.Expr:
         return token_kind(self.spec)

@@ -22,6 +22,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, notify
 from vocabframe.forks import safely
 from vocabframe.hashing import buffers
+from vocabframe.methods.explanation import identities
 
 # The distinct tokens, which of them each token is, and where each document's tokens begin.
 _Coded = tuple[list[str], NDArray[Any], NDArray[Any]]
@@ -45,6 +46,10 @@ class ScanCodec(Codec):
     @cached_property
     def entries(self) -> pl.DataFrame:
         return describe(self._vocabulary.frame, self._vocabulary.frame["text"])
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        return identities(self._vocabulary)
 
     def allowing_special(self) -> Self:
         twin, reserved = copy.copy(self), self._vocabulary.header["config"]["reserved"]

@@ -1,0 +1,65 @@
+"""Long text is cut to fit, or refused with the limit that it needs."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+import reference
+from support import counted, write
+from tokenizers import AddedToken, Tokenizer
+from trimming.tiny import trained
+
+import vocabframe as vf
+from vocabframe.subword.pieces import pieces
+
+PARTS = [
+    "cat",
+    "the",
+    "12",
+    "猫",
+    "犬",
+    "。",
+    "\n",
+    "\n\n",
+    "'s",
+    '":{"',
+    ",",
+    "\u0301",
+    "</s>",
+    "a-b",
+]
+UNSPACED = "".join(random.Random(0).choices(PARTS, k=3000))
+
+
+@pytest.fixture(autouse=True)
+def short_pieces(monkeypatch):
+    monkeypatch.setattr("vocabframe.subword.pieces.PIECE", 20)
+
+
+@pytest.mark.parametrize("kind", ["byte_level", "wordpiece", "unigram", "wordlevel"])
+def test_pieces_give_the_tokens_of_the_whole(kind):
+    tokenizer = Tokenizer.from_str(trained(kind))
+    tokenizer.add_tokens([AddedToken("a-b"), AddedToken("12", single_word=True)])
+    spec = vf.TokenizerSpec.from_json(tokenizer.to_str())
+    found = list(pieces(spec, UNSPACED))
+    assert "".join(found) == UNSPACED
+    assert [id for piece in found for id in spec.encode(piece)] == spec.encode(UNSPACED)
+
+
+@pytest.mark.parametrize("text", [json.dumps({"cat": [1]}).replace(" ", "") * 99, "猫犬。\n" * 99])
+def test_unspaced_text_is_cut_for_a_trim_and_an_audit(tmp_path, text):
+    spec = vf.TokenizerSpec.from_json(trained("byte_level"))
+    assert max(map(len, pieces(spec, text))) < 40
+    path = write(tmp_path, {"tokenizer.json": spec.text}) / "tokenizer.json"
+    expected = Counter(spec.id_to_token[id] for id in spec.encode(text))
+    assert dict(counted(vf.trim(path, iter([text]), fast=False).counts)) == expected
+    audit = vf.audit(path, iter([text]))
+    words = sum(reference.kind(token) == "word" for token in reference.tokens(text))
+    assert (audit.tokens, audit.words) == (expected.total(), words)
+
+
+def test_a_run_that_cannot_be_cut_names_the_limit_that_it_needs():
+    with pytest.raises(vf.ConfigError, match=r"run of 6\.0 MB .* --memory-limit 600MB or more"):
+        vf.count(iter(["a1" * 3_000_000]), memory_limit="400MB")
+    assert vf.count(iter(["a" * 6_000_000]), memory_limit="400MB").total_tokens == 1

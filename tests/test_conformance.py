@@ -1,0 +1,147 @@
+"""What every method in the table must do."""
+
+import json
+import pickle
+import shutil
+from collections import Counter
+
+import pytest
+from support import CORPUS, FIXTURES, contents, quietly, write
+from trimming.tiny import trained
+
+import vocabframe as vf
+from vocabframe.methods import METHODS, method_of
+
+TEXTS = ["The boats <bos> turn </s> <unk>,\r\n  don't they? Żółć 山 42", "", "the  cat"]
+
+
+def original(folder):
+    bare = json.loads(trained("byte_level")) | {"post_processor": None}
+    settings = {"bos_token": "</s>", "tokenizer_class": "PreTrainedTokenizerFast"}
+    files = {"tokenizer.json": json.dumps(bare), "tokenizer_config.json": json.dumps(settings)}
+    return write(folder / "original", files)
+
+
+MAKERS = {
+    "frequency": lambda _: vf.build(CORPUS, max_size=90, scanner="whitespace", documents=True),
+    "bpe": lambda _: vf.bpe(CORPUS, max_size=300),
+    "harris": lambda _: vf.harris(CORPUS, segments=40),
+    "trim": lambda folder: vf.trim(original(folder), CORPUS),
+}
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def made(request, tmp_path_factory):
+    """A vocabulary as its method gave it, and the folder that it was saved to."""
+    scratch = tmp_path_factory.mktemp(request.param)
+    with quietly():
+        vocabulary = MAKERS[request.param](scratch)
+    assert vocabulary.header["method"] == request.param
+    vocabulary.save(scratch / "saved")
+    return vocabulary, scratch / "saved"
+
+
+def test_it_loads_as_it_was_saved_and_saves_the_same_again(made, tmp_path):
+    vocabulary, folder = made
+    for path in (folder, folder / "vocabulary.json", folder / "vocabulary.parquet"):
+        assert vf.load(path) == vocabulary
+        assert vf.load(path).frame.schema == vocabulary.frame.schema
+    vf.load(folder).save(tmp_path)
+    vf.load(tmp_path).save(tmp_path)
+    assert contents(tmp_path) == contents(folder)
+    assert vf.verify(folder, CORPUS).problems == ()
+    assert not vf.verify(folder, CORPUS / "harbour.txt")
+
+
+def test_its_values_pickle(made):
+    for vocabulary in (made[0], vf.load(made[1])):
+        tokenizer = vf.Tokenizer(vocabulary)
+        values = vocabulary, vocabulary.token_to_id, vocabulary.id_to_token
+        *copies, counts, again = pickle.loads(pickle.dumps([*values, vocabulary.counts, tokenizer]))
+        assert tuple(copies) == values and again.bos_id == tokenizer.bos_id is not None
+        assert again.encode_batch(TEXTS) == tokenizer.encode_batch(TEXTS)
+        assert counts.frame.equals(vocabulary.counts.frame)
+        assert counts.settings == vocabulary.counts.settings
+        with pytest.raises(TypeError):
+            copies[1]["new"] = 1
+
+
+def test_a_part_of_it_is_never_saved_over_the_whole(made, tmp_path):
+    folder = shutil.copytree(made[1], tmp_path / "v")
+    for part in (vf.load(folder / "vocabulary.json"), pickle.loads(pickle.dumps(made[0]))):
+        with pytest.raises(vf.ArtifactError, match="which saving would delete"):
+            part.save(folder, force=True)
+    assert contents(folder) == contents(made[1])
+
+
+def test_it_explains_its_entries(made):
+    vocabulary, folder = made
+    first, second = vocabulary.frame.filter(reserved=False).tail(2).to_dicts()
+    assert first["text"] in vocabulary and "no such token" not in vocabulary
+    facts = vf.explain(folder, id=first["id"]).facts
+    assert (facts["id"], facts["count"]) == (first["id"], first["count"])
+    assert vf.explain(folder, second["text"], first["text"]).facts["first"]["id"] == first["id"]
+    assert "zebras" in vf.explain(folder, "zebras").text
+
+
+def test_its_report_has_its_title_columns_and_entries(made, tmp_path):
+    vf.report(made[1], tmp_path / "report.html")
+    page, method = (tmp_path / "report.html").read_text("utf-8"), method_of(made[0])
+    assert f"{method.title} vocabulary" in page and f"<dd>{len(made[0]):,}</dd>" in page
+    assert [name for name in method.columns if f'"{name}":{{' not in page] == []
+
+
+def test_audit_agrees_with_encode(made):
+    texts = [*TEXTS, (CORPUS / "logbook.txt").read_text("utf-8")]
+    used = Counter(id for ids in vf.Tokenizer(made[1]).encode_batch(texts, bos=False) for id in ids)
+    audit = vf.audit(made[1], iter(texts))
+    assert {id: n for id, n in audit.entries.select("id", "count").rows() if n} == used
+    assert audit.tokens == used.total()
+
+
+@pytest.mark.parametrize("harm", ["cut", "garbage", "gone", "foreign"])
+def test_verify_names_each_damaged_file(made, tmp_path, harm):
+    folder = shutil.copytree(made[1], tmp_path / "v")
+    for name, data in contents(made[1]).items():
+        other = FIXTURES / "formats/v1/trim" / name
+        foreign = other.read_bytes() if other.exists() else b"{}"
+        (folder / name).unlink()
+        if harm != "gone":
+            write(folder, {name: {"cut": data[:-9], "garbage": b"\xff?", "foreign": foreign}[harm]})
+        if harm != "foreign" or foreign != data:
+            assert name in " ".join(vf.verify(folder).problems)
+        write(folder, {name: data})
+    assert vf.verify(folder)
+
+
+def test_an_edit_of_its_settings_is_reported_and_stops_nothing(made, tmp_path):
+    folder = shutil.copytree(made[1], tmp_path / "v")
+    path = folder / "tokenizer_config.json"
+    is_ours = path.exists()
+    path.write_text(json.dumps((json.loads(path.read_bytes()) if is_ours else {}) | {"mine": 1}))
+    assert vf.encode(folder, TEXTS[0]) == vf.encode(made[0], TEXTS[0])
+    vf.load(folder).save(tmp_path / "copy")
+    for each in (folder, tmp_path / "copy"):
+        assert ["tokenizer_config.json" in p for p in vf.verify(each).problems] == [True] * is_ours
+
+
+def test_it_keeps_its_meaning_when_its_folder_is_written_again(made, tmp_path):
+    folder = shutil.copytree(made[1], tmp_path / "v")
+    loaded = vf.load(folder)
+    vf.load(FIXTURES / "formats/v1/trim").save(folder)
+    assert vf.encode(loaded, TEXTS[0]) == vf.encode(made[0], TEXTS[0])
+    try:
+        loaded.save(tmp_path / "copy")
+    except vf.ArtifactError as error:
+        assert "has changed since it was opened" in str(error)
+    else:
+        assert contents(tmp_path / "copy") == contents(made[1])
+
+
+@pytest.mark.parametrize("name", ["", "vocabulary.json"])
+def test_a_later_method_asks_for_an_upgrade(made, tmp_path, name):
+    stored = json.loads((made[1] / "vocabulary.json").read_bytes())
+    write(tmp_path, {"vocabulary.json": json.dumps(stored | {"method": "later", "max_size": []})})
+    with pytest.raises(vf.ArtifactError, match=r"'later'.*Upgrade") as raised:
+        vf.load(tmp_path / name)
+    assert "damaged" not in str(raised.value)
