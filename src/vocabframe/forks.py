@@ -24,6 +24,16 @@ _FORKED = 0x40  # among a Linux process's flags: it was forked, and has run no n
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from vocabframe.forks import _serve; _serve()"
 
 
+def _spare_tokenizers() -> None:
+    """It loses its threads too, and then goes without them, unless this was set by hand."""
+    if "TOKENIZERS_PARALLELISM" in os.environ and "tokenizers" in sys.modules:
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spare_tokenizers)
+
+
 def refuse_if_stranded() -> None:
     if _is_stranded(os.getpid()):
         raise VocabframeError(

@@ -132,7 +132,7 @@ class Vocabulary:
     def __reduce__(self) -> tuple[Any, ...]:
         """Worker processes get the entries and the tokenizer, not the counts or weights."""
         files = {name: self._files[name] for name in TRAVELLING if name in self._files}
-        return Vocabulary, (self._header, self._frame, None, files, self._digests)
+        return Vocabulary, (self._header, _AsLists(self._frame), None, files, self._digests)
 
     def __repr__(self) -> str:
         method, name = self._header["method"], self._header["vocabulary_id"][:12]
@@ -140,6 +140,16 @@ class Vocabulary:
 
     def _repr_html_(self) -> str:
         return html_summary(self._header, self._frame)
+
+
+@dataclass(frozen=True)
+class _AsLists:
+    """Unpickles as the frame. Polars' own pickling needs its threads, and hangs after a fork."""
+
+    frame: pl.DataFrame
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pl.DataFrame, (self.frame.to_dict(as_series=False), dict(self.frame.schema))
 
 
 V = TypeVar("V", bound=Vocabulary)

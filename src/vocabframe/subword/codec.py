@@ -33,7 +33,9 @@ class TokenizerCodec(Codec):
 
     def __init__(self, spec: TokenizerSpec, roles: Roles | None = None) -> None:
         self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
-        self.unk_id, self.byte_ids, self.texts = spec.unk_id, spec.byte_ids, spec.id_to_token
+        self.byte_ids, self.texts = spec.byte_ids, spec.id_to_token
+        # Unigram must name an unk, even where bytes spell all that it lacks.
+        self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
         self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
         self._encoder = without_special_pieces(spec)
 
@@ -45,7 +47,7 @@ class TokenizerCodec(Codec):
     @cached_property
     def entries(self) -> pl.DataFrame:
         spec, schema = self.spec, {"id": pl.UInt32, "text": str, "reserved": bool, "kind": str}
-        reserved = {*spec.special_ids, spec.unk_id}
+        reserved = {*spec.special_ids, self.unk_id}
         rows = [(id, text, id in reserved, None) for id, text in spec.id_to_token.items()]
         decoded = pl.Series(list(spec.decoded.values()), dtype=pl.String)
         return describe(pl.DataFrame(rows, schema, orient="row"), decoded)
