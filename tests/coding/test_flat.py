@@ -1,0 +1,196 @@
+"""Files for training: offsets, the validation split, and what a run may replace."""
+
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import CORPUS, FIXTURES, contents, documents_of, quietly, words, write
+
+import vocabframe as vf
+
+TEXTS = [words(seed, seed % 13) + "<|turn|> <eos>" * (seed % 3) for seed in range(40)]
+SPLIT = ["t.validation.bin", "t.validation.bin.json", "t.validation.bin.offsets"]
+PLAIN = ["t.bin", "t.bin.json", "t.bin.offsets"]
+
+
+def stored(path):
+    """The documents of a flat file, read as the manual says."""
+    about = json.loads(path.with_name(f"{path.name}.json").read_bytes())
+    ids = np.fromfile(path, np.dtype(about["dtype"]).newbyteorder("<")).tolist()
+    offsets = np.fromfile(path.with_name(about["offsets"]), "<i8").tolist()
+    assert (offsets[0], offsets[-1], len(offsets) - 1) == (0, len(ids), about["documents"])
+    assert about["tokens"] == len(ids)
+    return [ids[start:end] for start, end in itertools.pairwise(offsets)]
+
+
+def is_aside(text, share):
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big") < share * 2**64
+
+
+@pytest.mark.parametrize(
+    "flags", [{}, {"bos": False}, {"eos": True}, {"eos": True, "allow_special": True}], ids=str
+)
+def test_each_document_is_on_the_side_of_its_hash(learned, tmp_path, any_block, flags):
+    write(tmp_path, {f"in/{n:02}.txt": text for n, text in enumerate(TEXTS)})
+    about = vf.encode(learned, tmp_path / "in", out=tmp_path / "t.bin", validation=0.4, **flags)
+    tokenizer = vf.Tokenizer(learned)
+    for name, side in [("t.bin", False), ("t.validation.bin", True)]:
+        texts = [text for text in TEXTS if is_aside(text, 0.4) == side]
+        assert len(texts) > 5 and stored(tmp_path / name) == tokenizer.encode_batch(texts, **flags)
+    assert about["validation"]["documents"] == len(texts)
+
+
+def test_the_split_is_the_same_for_any_format_and_a_larger_corpus(letters, learned, tmp_path):
+    write(tmp_path, {"more.jsonl": "".join(json.dumps({"text": t}) + "\n" for t in TEXTS[::-1])})
+    vf.encode(learned, iter(TEXTS[:20]), out=tmp_path / "a", validation=0.3)
+    vf.encode(learned, tmp_path / "more.jsonl", out=tmp_path / "b", validation=0.3)
+    for side in ("", ".validation"):
+        earlier = stored(tmp_path / f"a{side}")
+        assert earlier and stored(tmp_path / f"b{side}")[::-1][: len(earlier)] == earlier
+
+
+def test_a_long_document_that_is_skipped_leaves_no_ids(letters, tmp_path, any_block):
+    write(tmp_path, {"in/1.txt": b"a b " * 9 + b"\xff a", "in/2.txt": "c " * 9})
+    with quietly():
+        vf.encode(letters, tmp_path / "in", out=tmp_path / "t", on_error="skip", eos=True)
+    assert stored(tmp_path / "t") == [[2, *[6] * 9, 3]]
+
+
+def test_decoding_gives_the_documents_back(cli, learned, foreign, tmp_path):
+    write(tmp_path, {"in.txt": "a<eos>\n\nb a\n"})
+    for name, more, text in [(learned, ["--allow-special"], "a<eos>b a"), (foreign, [], "a<")]:
+        cli("encode", name, "in.txt", "--per-line", "--eos", "--out", "t.bin", *more)
+        assert cli("decode", name, "t.bin").out.startswith(text)
+    write(tmp_path, {"t.bin.offsets": bytes(32)})
+    assert "t.bin.offsets" in cli("decode", foreign, "t.bin").err
+
+
+@pytest.mark.parametrize(("share", "empty"), [(0, "t.validation.bin"), (1, "t.bin")])
+def test_an_empty_side_is_told(letters, tmp_path, share, empty):
+    with pytest.warns(vf.VocabframeWarning, match=f"{empty} has no documents"):
+        vf.encode(letters, iter(["a"]), out=tmp_path / "t.bin", validation=share)
+    assert stored(tmp_path / empty) == []
+
+
+def test_bad_shares(cli, learned):
+    assert "from 0 to 1" in cli("encode", learned, CORPUS, "--out", "t", "--validation", 5).err
+    assert cli("encode", learned, "--validation", 0.1).status == 2
+
+
+def test_the_reader_passes_the_files_over(learned, tmp_path):
+    write(tmp_path, {"a.txt": "the tide"})
+    with quietly():
+        vf.encode(learned, tmp_path, out=tmp_path / "t.bin", validation=0.5)
+        assert documents_of(tmp_path) == ["the tide"]
+        assert set(vf.count(tmp_path).manifest["reason"]) == {None, "vocabframe's own output"}
+
+
+def test_a_rerun_removes_what_it_owns_and_no_more(learned, tmp_path):
+    vf.encode(learned, iter(TEXTS), out=tmp_path / "t.bin", validation=0.5)
+    for suffix in ("", ".json"):  # the copy's description still lists the first one's files
+        shutil.copy(tmp_path / f"t.bin{suffix}", tmp_path / f"u.bin{suffix}")
+    vf.encode(learned, iter(TEXTS), out=tmp_path / "u.bin")
+    assert sorted(os.listdir(tmp_path))[:6] == PLAIN + SPLIT
+    vf.encode(learned, iter(TEXTS), out=tmp_path / "t.bin")
+    assert sorted(os.listdir(tmp_path)) == [*PLAIN, "u.bin", "u.bin.json", "u.bin.offsets"]
+
+
+def unread():
+    raise AssertionError("the guard comes before any encoding")
+    yield
+
+
+@pytest.mark.parametrize("name", PLAIN[1:] + SPLIT)
+def test_a_file_in_the_way_is_spared(learned, tmp_path, name):
+    write(tmp_path, {name: "mine"})
+    options = {"out": tmp_path / "t.bin", "validation": 0.5}
+    with pytest.raises(vf.ArtifactError, match="pass --force"):
+        vf.encode(learned, unread(), **options)
+    with pytest.raises(vf.ArtifactError, match="would be lost"):
+        vf.encode(learned, tmp_path / name, force=True, format="text", **options)
+    assert contents(tmp_path) == {name: b"mine"}
+    vf.encode(learned, iter(TEXTS), force=True, **options)
+    assert sorted(os.listdir(tmp_path)) == PLAIN + SPLIT
+
+
+@pytest.mark.parametrize("name", PLAIN[1:] + SPLIT)
+def test_a_part_of_another_encoding_is_no_output(learned, tmp_path, name):
+    vf.encode(learned, iter(TEXTS), out=tmp_path / "t.bin", validation=0.5)
+    with pytest.raises(vf.ArtifactError, match=r"is a part of t\.bin"):
+        vf.encode(learned, unread(), out=tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer", "config"])
+def test_a_foreign_tokenizer_is_not_replaced(foreign, name):
+    with pytest.raises(vf.ArtifactError, match="would be lost"):
+        vf.encode(foreign, unread(), out=foreign / name, force=True)
+
+
+def test_a_failed_run_leaves_the_earlier_files(learned, tmp_path):
+    out = tmp_path / "out/t.bin"
+    vf.encode(learned, iter(TEXTS), out=out, validation=0.5)
+    before = contents(write(tmp_path, {"a.txt": "fine", "b.txt": b"caf\xe9"}))
+    with pytest.raises(vf.CorpusError):
+        vf.encode(learned, [tmp_path / "a.txt", tmp_path / "b.txt"], out=out)
+    assert contents(tmp_path) == before
+
+
+def test_a_second_run_at_once_is_refused(letters, tmp_path):
+    def texts():
+        with pytest.raises(vf.ArtifactError, match="Another run is writing"):
+            vf.encode(letters, iter(["b"]), out=tmp_path / "t")
+        yield "a"
+
+    vf.encode(letters, texts(), out=tmp_path / "t")
+    assert stored(tmp_path / "t") == [[2, 4]]
+
+
+# Copies the folder as a kill would leave it before each removal or move, and then is killed.
+WATCHED = """
+import os, shutil, sys, vocabframe as vf
+steps = []
+def watch(event, arguments):
+    if event in ("os.remove", "os.rename"):
+        steps.append(shutil.copytree("out", f"step{len(steps):02}"))
+        if str(arguments[1]).endswith("t.bin"):
+            os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+vf.encode(sys.argv[1], map(str, range(30)), out="out/t.bin", validation=0.5)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no SIGKILL")
+def test_a_killed_run_leaves_no_mix(cli, learned, tmp_path):
+    def visible(folder):
+        return {name: data for name, data in contents(folder).items() if name[0] != "."}
+
+    vf.encode(learned, iter(TEXTS), out=tmp_path / "out/t.bin", validation=0.5)
+    vf.encode(learned, map(str, range(30)), out=tmp_path / "new/t.bin", validation=0.5)
+    old, new = contents(tmp_path / "out"), contents(tmp_path / "new")
+    killed = subprocess.run([sys.executable, "-c", WATCHED, learned], cwd=tmp_path)
+    assert killed.returncode == -signal.SIGKILL
+    cut_off = [step for step in sorted(tmp_path.glob("step*")) if visible(step) != old]
+    assert len(cut_off) >= 8
+    for step in [*cut_off, tmp_path / "out"]:
+        assert "was cut off" in cli("decode", learned, step / "t.bin").err
+        files = visible(step)
+        assert json.loads(files.pop("t.bin.json"))["dtype"] == "unfinished"
+        assert files.items() <= old.items() or files.items() <= new.items()
+        vf.encode(learned, iter(["a"]), out=step / "t.bin")
+        assert sorted(os.listdir(step)) == PLAIN
+
+
+def test_the_stored_files(cli):
+    folder = FIXTURES / "formats/v1"
+    lines = (CORPUS / "postcards.txt").read_text("utf-8").splitlines()
+    for name, side in [("tokens.bin", False), ("tokens.validation.bin", True)]:
+        texts, path = [t for t in lines if is_aside(t, 0.4) == side], folder / "split-tokens" / name
+        assert len(stored(path)) == len(texts) > 0
+        assert cli("decode", folder / "bpe", path).out == "".join(texts)
