@@ -27,6 +27,7 @@ MAKERS = {
     "bpe": lambda _: vf.bpe(CORPUS, max_size=300),
     "harris": lambda _: vf.harris(CORPUS, segments=40),
     "trim": lambda folder: vf.trim(original(folder), CORPUS),
+    "grow": lambda folder: vf.grow(original(folder), CORPUS, add=40),
 }
 
 

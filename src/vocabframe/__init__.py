@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vocabframe.methods import load
     from vocabframe.methods.bpe.api import bpe
     from vocabframe.methods.frequency.api import build, count, token_records
+    from vocabframe.methods.grow.api import grow
     from vocabframe.methods.harris.api import harris
     from vocabframe.methods.trim.api import trim
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
@@ -57,6 +58,7 @@ __all__ = [
     "encode",
     "explain",
     "export",
+    "grow",
     "harris",
     "load",
     "load_counts",
@@ -87,6 +89,7 @@ _HOMES = {
     "inspection.verification": ("verify",),
     "methods.bpe.api": ("bpe",),
     "methods.harris.api": ("harris",),
+    "methods.grow.api": ("grow",),
     "methods.trim.api": ("trim",),
 }
 

@@ -9,9 +9,9 @@ _CODECS = ("Backend", "FrequencyCodec", "HarrisCodec", "TrimmedCodec")
 _MOVED = {
     "coding.codecs": dict.fromkeys(_CODECS, "moved:Remains"),
     "inspection.why": {"Explanation": "methods.explanation:Explanation"},
-    "trimming.result": {"Savings": "methods.trim.result:Savings"},
+    "trimming.result": {"Savings": "checkpoint.original:Savings"},
     "trimming.selection": {"Selection": "methods.trim.selection:Selection"},
-    "trimming.verification": {"Verification": "methods.trim.comparing:Comparison"},
+    "trimming.verification": {"Verification": "subword.comparing:Comparison"},
 }
 
 

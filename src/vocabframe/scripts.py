@@ -1,8 +1,11 @@
 """The Unicode script of a text: that of its first character that has one."""
 
+import re
 from contextlib import suppress
 
 import polars as pl
+
+from vocabframe.errors import ConfigError
 
 COMMON = "Common"  # digits, punctuation, symbols and blanks
 _HAS_SCRIPT = r"[^\p{Script=Common}\p{Script=Inherited}]"
@@ -29,6 +32,16 @@ _NAMES = """
     Tangsa Tangut Thaana Tifinagh Tirhuta Todhri Toto Tulu_Tigalari Ugaritic Vai Vithkuqi Wancho
     Warang_Citi Yezidi Yi Zanabazar_Square
 """
+
+
+def script_class(name: str) -> str:
+    """The regular expression for a character of the script that a user named."""
+    pattern = rf"\p{{Script={name}}}"
+    if re.fullmatch(r"[A-Za-z][A-Za-z_ -]*", name):
+        with suppress(pl.exceptions.PolarsError):
+            pl.Series(["a"]).str.contains(pattern)
+            return pattern
+    raise ConfigError(f"{name!r} is not a Unicode script. Try a name such as Latin, Thai or Han.")
 
 
 def scripts_of(texts: pl.Series) -> pl.Series:

@@ -1,14 +1,14 @@
-"""The texts that a chat template puts around a conversation."""
+"""The texts that a checkpoint itself puts around an input: chat templates and prompts."""
 
 import json
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 from typing import Any, NoReturn
 
-from vocabframe.checkpoint.configs import named_tokens
+from vocabframe.checkpoint.configs import named_tokens, sections
 from vocabframe.errors import ConfigError, require
-from vocabframe.subword.locating import Checkpoint, read_text
+from vocabframe.subword.locating import SENTENCE_CONFIG, Checkpoint, read_text
 
 # "s" is the system, "c" the assistant calling a tool and "t" the tool's answer. Templates refuse
 # roles and orders that their model does not know, so each comes in several conversations.
@@ -41,6 +41,21 @@ _TOOL = {
     },
 }
 _CALL_ID = "a" * 9  # Mistral's templates insist on nine characters
+
+
+def input_prompts(checkpoint: Checkpoint | None) -> list[str]:
+    """sentence-transformers' prompts, and the prefixes of pipelines, such as T5's tasks."""
+    if checkpoint is None:
+        return []
+    settings = checkpoint.json(SENTENCE_CONFIG)
+    prompts = settings.get("prompts")
+    found = [*prompts.values()] if isinstance(prompts, dict) else []
+    found += [settings.get("query_prefix"), settings.get("document_prefix")]
+    for name in ("config.json", "generation_config.json"):
+        found += [part.get("prefix") for part in sections(checkpoint.json(name))]
+    # A last blank is a token of its own, or else a part of the input's first token.
+    forms = {form for text in found if isinstance(text, str) for form in (text, text.rstrip(" "))}
+    return sorted(forms - {""})
 
 
 def chat_prompts(checkpoint: Checkpoint | None) -> list[str]:
@@ -82,7 +97,7 @@ def _render(source: str, tokens: Mapping[str, Any], where: str) -> set[str]:
         refuse(error)
     prompts: set[str] = set()
     failure: Exception | None = None
-    for variables in _variables(source):
+    for variables in _dated(source) if "strftime_now" in source else _variables(source):
         try:
             prompts.add(template.render({**tokens, **variables}))
         except security_error as error:
@@ -104,14 +119,33 @@ def _variables(source: str) -> Iterator[dict[str, Any]]:
     for number, (turns, content, prompt, tools, switches) in enumerate(cases):
         # Dates of our own, in every month, so that the result does not depend on the day.
         date = datetime(2025, 1 + number % 12, 1 + number % 28)
-        for body in (content, [{"type": "text", "text": content}]):
-            if isinstance(body, str) or "'text'" in source or '"text"' in source:
-                yield switches | {
-                    "messages": [_message(turn, body) for turn in turns],
-                    "add_generation_prompt": prompt,
-                    "tools": tools,
-                    "strftime_now": date.strftime,
-                }
+        for body in _bodies(content, source):
+            yield switches | _case(turns, body, prompt, tools, date)
+
+
+def _dated(source: str) -> Iterator[dict[str, Any]]:
+    """The usual cases, and short ones on every day of the year, in many years and at all hours."""
+    yield from _variables(source)
+    for number in range(366):
+        date = datetime(2024, 1, 1, number % 24, number % 60, number % 60) + timedelta(number)
+        date = date.replace(year=2020 + (number + 1) % 60)  # 29 February falls in 2020
+        for turns, tools in product(("u", "su"), (None, [_TOOL])):
+            for body in _bodies("a", source):
+                yield _case(turns, body, True, tools, date)
+
+
+def _bodies(content: str, source: str) -> list[Any]:
+    in_parts = "'text'" in source or '"text"' in source
+    return [content, [{"type": "text", "text": content}]] if in_parts else [content]
+
+
+def _case(turns: str, body: object, prompt: bool, tools: object, date: datetime) -> dict[str, Any]:
+    return {
+        "messages": [_message(turn, body) for turn in turns],
+        "add_generation_prompt": prompt,
+        "tools": tools,
+        "strftime_now": date.strftime,
+    }
 
 
 def _message(turn: str, content: object) -> dict[str, Any]:

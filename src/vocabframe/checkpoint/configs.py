@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from vocabframe.checkpoint.defaults import implied_part, with_defaults, without_defaults
 from vocabframe.errors import ConfigError
 from vocabframe.subword.locating import CONFIGS, Checkpoint
 from vocabframe.subword.spec import TokenizerSpec
@@ -35,6 +36,7 @@ _POSITIONS_FOLLOW_PAD = re.compile(
     r"|layoutlmv3|lilt|longformer|luke|m2m_100|markuplm|mpnet|nllb-moe|.*prophetnet|seamless.*"
     r"|speech_to_text.*|speecht5|trocr|xglm|xmod"
 )
+_ENDS_AT_HIGHEST_ID = re.compile(r"(clip|clipseg|groupvit|xclip)(_text_model)?")
 
 
 def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -69,13 +71,29 @@ def named_tokens(checkpoint: Checkpoint) -> dict[str, Any]:
     }
 
 
-def needed_ids(spec: TokenizerSpec) -> dict[int, str]:
-    """The tokens that the configs beside a tokenizer name, each with the first key that does."""
+def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, Any]:
+    """config.json as transformers reads it. `rows` is the embedding's size, if that is known."""
+    config = checkpoint.json("config.json")
+    stated = next(iter(vocabulary_sizes(config)), None)
+    if stated is None and (part := implied_part(config)):
+        raise ConfigError(
+            f"{checkpoint.name}: config.json has no {part}, so its size and token IDs are left to "
+            f"defaults. Write {part} out, or give the tokenizer.json alone."
+        )
+    full = with_defaults(config, stated or rows)
+    return full | {"vocab_size": rows} if config and rows and not vocabulary_sizes(full) else full
+
+
+def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
+    """The tokens that the configs beside a tokenizer name, each with the first key that does.
+
+    An ID without a token is refused if the model has a row for it, or will have among its `rows`.
+    """
     checkpoint = spec.checkpoint
     if checkpoint is None:
         return {}
-    config = checkpoint.json("config.json")
-    rows = next(iter(vocabulary_sizes(config)), 0)
+    config = full_config(checkpoint)
+    rows = max([rows, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
     needed: dict[int, str] = {}
 
     def note(token_id: int, key: str) -> int:
@@ -84,12 +102,12 @@ def needed_ids(spec: TokenizerSpec) -> dict[int, str]:
         elif 0 <= token_id < rows:
             raise ConfigError(
                 f"{checkpoint.name}: {key} is {token_id}, a row of the model for which the "
-                "tokenizer has no token. Add the token, or trim the tokenizer.json alone."
+                "tokenizer has no token. Add the token, or give the tokenizer.json alone."
             )
         return token_id
 
     for name in CONFIGS:
-        _map_config(checkpoint.json(name), note)
+        _map_config(config if name == "config.json" else checkpoint.json(name), note)
     for key, value in named_tokens(checkpoint).items():
         for token in value if isinstance(value, list) else [value]:
             if isinstance(token, str) and token in spec.token_to_id:
@@ -102,27 +120,45 @@ def needed_ids(spec: TokenizerSpec) -> dict[int, str]:
     return needed
 
 
-def rewrite_configs(spec: TokenizerSpec, new_ids: Mapping[int, int]) -> dict[str, bytes]:
-    """The configs for the trimmed tokenizer, by file name."""
+def check_room(spec: TokenizerSpec, further: int) -> None:
+    """Refuse new IDs after the last if the configs already give them a meaning."""
+    if (checkpoint := spec.checkpoint) is None:
+        return
+    needed_ids(spec, len(spec.id_to_token) + further)
+    if checkpoint.json("config.json").get("model_type") == "whisper":
+        raise ConfigError(
+            f"{checkpoint.name}: Whisper reads every ID after its special tokens as a timestamp, "
+            "so there is no place for new tokens."
+        )
+
+
+def rewrite_configs(
+    spec: TokenizerSpec, new_ids: Mapping[int, int], size: int, rows: tuple[int, int] | None
+) -> dict[str, bytes]:
+    """The configs for a tokenizer of `size` tokens, by file name. `rows` are before and after."""
     checkpoint = spec.checkpoint
+
+    def renumbered(config: Mapping[str, Any]) -> dict[str, Any]:
+        # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
+        return _map_config(config, lambda old, _: new_ids.get(old, old))
+
     names = checkpoint.present(*CONFIGS) if checkpoint else []
-    # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
-    configs = {
-        name: _map_config(checkpoint.json(name), lambda old, _: new_ids.get(old, old))
-        for name in names
-        if checkpoint
-    }
-    if sizes := vocabulary_sizes(configs.get("config.json", {})):
-        rows = sum(old < sizes[0] for old in new_ids)
-        for part in sections(configs["config.json"]):
+    configs = {name: renumbered(checkpoint.json(name)) for name in names if checkpoint}
+    if checkpoint and "config.json" in configs:
+        full = full_config(checkpoint, rows[0] if rows else None)
+        config = renumbered(full)
+        for part in sections(config):
             stated = (key for key in part if "vocab_size" in key and key != "type_vocab_size")
-            part.update({key: rows for key in stated if part[key] == sizes[0]})
+            part.update({key: rows[1] for key in stated if rows and part[key] == rows[0]})
+        if size > len(spec.id_to_token):
+            _name_the_end(config, spec)
+        configs["config.json"] = without_defaults(config, checkpoint.json("config.json"), full)
 
     if not {"config.json", "tokenizer_config.json"} & configs.keys():
         configs["tokenizer_config.json"] = _plain_settings(spec)
     settings = configs.get("tokenizer_config.json", {})
     if "vocab_size" in settings:
-        settings["vocab_size"] = len(new_ids)
+        settings["vocab_size"] = size
     if added := settings.get("added_tokens_decoder"):
         old_ids = [spec.token_to_id[token["content"]] for token in added.values()]
         keys = [str(new_ids[old]) for old in old_ids]
@@ -138,6 +174,15 @@ def to_json(config: Mapping[str, Any]) -> bytes:
     return (json.dumps(config, indent=2, ensure_ascii=False) + "\n").encode(
         errors="backslashreplace"
     )
+
+
+def _name_the_end(config: dict[str, Any], spec: TokenizerSpec) -> None:
+    """With an eos_token_id of 2, CLIP takes the highest ID for the end. New tokens pass that."""
+    parts = [config, config.get("text_config"), config.get("text_config_dict")]
+    if _ENDS_AT_HIGHEST_ID.fullmatch(str(config.get("model_type"))):
+        for part in parts:
+            if isinstance(part, dict) and part.get("eos_token_id") == 2:
+                part["eos_token_id"] = max(spec.id_to_token)
 
 
 def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:

@@ -1,19 +1,26 @@
-"""Read and write safetensors files as bytes, so that no value is ever converted."""
+"""Read and write safetensors files as bytes, so that no old value is ever converted."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vocabframe.errors import ConfigError, why
 
 FLOAT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
 _LONGEST_HEADER = 100_000_000  # the format's own limit
-_BLOCK = 1 << 24
+_BLOCK = 1 << 22
+
+# A row to be written: a copy of an old one, or the mean of several. The mean of none stands for
+# that of all the copied rows, whose logit is their mean too; that of zeros may be the highest.
+Row = int | tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,8 @@ def gathered(header: Header, axes: Mapping[str, int], rows: int) -> list[Tensor]
     return tensors
 
 
-def write_gathered(source: Path, axes: Mapping[str, int], rows: Sequence[int], out: Path) -> None:
-    """Copy a file, keeping only `rows` of the tensors in `axes`, a block at a time."""
+def write_gathered(source: Path, axes: Mapping[str, int], rows: Sequence[Row], out: Path) -> None:
+    """Copy a file, giving the tensors in `axes` these `rows`, a block at a time."""
     header = read_header(source)
     entries: dict[str, Any] = {"__metadata__": header.metadata} if header.metadata else {}
     for tensor in gathered(header, axes, len(rows)):
@@ -106,6 +113,37 @@ def write_gathered(source: Path, axes: Mapping[str, int], rows: Sequence[int], o
             # The axes before the vocabulary's all have length 1, so a row's bytes lie together.
             width = size // tensor.shape[axes[tensor.name]]
             table = np.memmap(old, np.uint8, "r", start, (size // width, width))
-            step = max(1, _BLOCK // width)
-            for first in range(0, len(rows), step):
-                new.write(table[rows[first : first + step]].tobytes())
+            for block in _blocks(table, tensor.dtype, rows):
+                new.write(block)
+
+
+def _blocks(table: NDArray[np.uint8], dtype: str, rows: Sequence[Row]) -> Iterator[bytes]:
+    step = max(1, _BLOCK // table.shape[1])
+
+    def copies(ids: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
+        return (table[list(ids[first : first + step])] for first in range(0, len(ids), step))
+
+    @lru_cache(maxsize=1)  # for the run of padding
+    def mean(ids: tuple[int, ...]) -> bytes:
+        ids = ids or tuple(row for row in rows if isinstance(row, int))
+        with np.errstate(all="ignore"):  # a row of infinities gives what it gives
+            total = np.sum([_values(block, dtype).sum(0) for block in copies(ids)], 0)
+            return _stored(total / len(ids), dtype)
+
+    for is_copy, run in groupby(rows, lambda row: isinstance(row, int)):
+        same: list[Any] = list(run)
+        yield from (block.tobytes() for block in copies(same)) if is_copy else map(mean, same)
+
+
+def _values(rows: NDArray[np.uint8], dtype: str) -> NDArray[np.float64]:
+    if dtype == "BF16":  # the upper half of a float32
+        return (rows.view("<u2").astype(np.uint32) << 16).view(np.float32).astype(np.float64)
+    return rows.view(f"<f{FLOAT_BYTES[dtype]}").astype(np.float64)
+
+
+def _stored(values: NDArray[np.float64], dtype: str) -> bytes:
+    if dtype != "BF16":
+        return values.astype(f"<f{FLOAT_BYTES[dtype]}").tobytes()
+    bits = values.astype(np.float32).view(np.uint32)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return bytes(nearest_even.astype("<u2").tobytes())

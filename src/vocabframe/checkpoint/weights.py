@@ -3,7 +3,7 @@
 import glob
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,15 +12,17 @@ from typing import Any, NoReturn
 from vocabframe.artifacts.further import StoredFile
 from vocabframe.artifacts.staging import Content
 from vocabframe.checkpoint.configs import sections, to_json, vocabulary_sizes
+from vocabframe.checkpoint.defaults import is_known
 from vocabframe.checkpoint.tensors import (
     FLOAT_BYTES,
     Header,
+    Row,
     Tensor,
     gathered,
     read_header,
     write_gathered,
 )
-from vocabframe.errors import ConfigError, require
+from vocabframe.errors import ConfigError, notify, require
 from vocabframe.subword.locating import Checkpoint, hub_errors
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -47,7 +49,7 @@ _INNER = re.compile(r"\.\d+\.|norm|\bln_|dense|transform\b|pooler|token_type|att
 
 @dataclass(frozen=True)
 class Model:
-    """A model that is safe to trim."""
+    """A model that is safe to give other rows."""
 
     checkpoint: Checkpoint
     shards: Mapping[str, Header]
@@ -55,15 +57,14 @@ class Model:
     rows: int
     companions: tuple[str, ...]
 
-    def size(self, kept_ids: Iterable[int] | None = None) -> tuple[int, int]:
-        """The stored parameters and their bytes, as they are or once trimmed."""
-        rows = self.rows if kept_ids is None else len(self._kept_rows(kept_ids))
+    def size(self, rows: int) -> tuple[int, int]:
+        """The stored parameters and their bytes, with so many rows."""
         tensors = [t for header in self.shards.values() for t in gathered(header, self.axes, rows)]
         return sum(math.prod(t.shape) for t in tensors), sum(t.end - t.start for t in tensors)
 
-    def files(self, kept_ids: Iterable[int]) -> dict[str, Content]:
-        """The trimmed model by file name. Large files are functions that write them."""
-        rows, checkpoint = self._kept_rows(kept_ids), self.checkpoint
+    def files(self, rows: Sequence[Row]) -> dict[str, Content]:
+        """The new model by file name. Large files are functions that write them."""
+        checkpoint = self.checkpoint
         files: dict[str, Content] = {
             name: StoredFile.at(checkpoint.path(name)) for name in self.companions
         }
@@ -71,17 +72,13 @@ class Model:
         if _WEIGHTS not in self.shards:
             index = checkpoint.json(_INDEX)
             totals = index["metadata"] = dict(index.get("metadata") or {})
-            parameters, totals["total_size"] = self.size(rows)
+            parameters, totals["total_size"] = self.size(len(rows))
             if "total_parameters" in totals:
                 totals["total_parameters"] = parameters
             files[_INDEX] = to_json(index)
         return files
 
-    def _kept_rows(self, kept_ids: Iterable[int]) -> list[int]:
-        # Some models have no row for their last added tokens, as BART's summarizers for <mask>.
-        return sorted(token_id for token_id in kept_ids if token_id < self.rows)
-
-    def _write(self, name: str, rows: Sequence[int], out: Path) -> None:
+    def _write(self, name: str, rows: Sequence[Row], out: Path) -> None:
         if not self.checkpoint.path(name).exists():  # only now, so that a dry run fetches none
             self.checkpoint.find(glob.escape(name))
         write_gathered(self.checkpoint.path(name), self.axes, rows, out)
@@ -95,15 +92,19 @@ def open_model(spec: TokenizerSpec) -> Model | None:
 
     def refuse(why: str) -> NoReturn:
         raise ConfigError(
-            f"{checkpoint.name}: the model cannot be trimmed safely: {why}. "
-            "Pass --no-model to trim the tokenizer alone."
+            f"{checkpoint.name}: the model cannot be resized safely: {why}. "
+            "Pass --no-model to change the tokenizer alone."
         )
 
     if not (names := _shard_names(checkpoint, refuse)):
         return None
     config = checkpoint.json("config.json")
-    if any(part.get("auto_map") for part in sections(config)):
-        refuse("auto_map in config.json names code of its own, which may rely on the old IDs")
+    own_code = [part for part in sections(config) if part.get("auto_map")]
+    if not all(map(is_known, own_code)):
+        refuse(
+            "auto_map in config.json names code of its own, which may rely on the old IDs. If "
+            "transformers loads it without trust_remote_code, take auto_map out of a copy"
+        )
     sizes = vocabulary_sizes(config)
     if len(sizes) > 1:
         refuse(f"config.json states several values of vocab_size ({sizes})")
@@ -118,11 +119,17 @@ def open_model(spec: TokenizerSpec) -> Model | None:
         refuse(f"no known embedding has vocab_size, {rows}, rows ({found})")
     if beyond := [i for i in spec.id_to_token if i >= rows and i not in spec.added_ids]:
         refuse(f"it has {rows} rows, but the tokenizer has ordinary IDs up to {max(beyond)}")
+    if own_code:
+        notify(
+            f"auto_map is left out, so the result runs on transformers' own code for "
+            f"{own_code[0]['model_type']}, as the original does without trust_remote_code"
+        )
     return Model(checkpoint, shards, axes, rows, tuple(_sentence_files(checkpoint, refuse)))
 
 
 def _shard_names(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> list[str]:
-    listing = checkpoint.listing()
+    # What is on this disk will do, and then the hub need not answer.
+    listing = checkpoint.present(_WEIGHTS, _INDEX) or checkpoint.listing()
     if _WEIGHTS in listing:
         return [_WEIGHTS]
     if _INDEX in listing and checkpoint.find(_INDEX):

@@ -70,10 +70,10 @@ def sources(args: argparse.Namespace, *, required: bool = True) -> Any:
     """The command's sources as paths, or None if it has only a manifest or nothing."""
     if required and not args.sources and args.manifest is None:
         args.usage_error("give a SOURCE or a --manifest")
-    return [_Named(source) for source in args.sources] or None
+    return [Named(source) for source in args.sources] or None
 
 
-class _Named(str):
+class Named(str):
     """A path that cannot be taken for a document. `Path` would spoil a URL."""
 
     def __fspath__(self) -> str:

@@ -11,39 +11,32 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import vocabframe as vf
-from vocabframe.cli import options
-from vocabframe.cli.output import add_folder, show
+from vocabframe.cli import options, resizing
+from vocabframe.cli.output import show
 from vocabframe.config import given
-from vocabframe.display import byte_size, plural
+from vocabframe.display import plural
 
 if TYPE_CHECKING:
-    from vocabframe.methods.trim.comparing import Comparison
     from vocabframe.methods.trim.result import Trimmed
 
 _KEYWORDS = (
-    *("revision", "counts", "min_count", "top_k", "coverage", "max_size", "preset", "keep_text"),
-    *("keep_token", "keep_id", "keep_pattern", "keep_file", "chat_template", "model"),
-    *("verify_size", "fast", "out", "force"),
+    *("counts", "min_count", "top_k", "coverage", "max_size", "fill", "preset", "keep_text"),
+    *("keep_token", "keep_id", "keep_pattern", "keep_file", "chat_template", "fast"),
 )
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("tokenizer", nargs="?", metavar="TOKENIZER", help="a hub name, folder or tokenizer.json")
-    options.add_sources(parser)
-    add_folder(parser)
-    add("--revision", metavar="REF", help="a branch, tag or commit on the hub")
+    resizing.configure(parser, verify_size="10MB")
     add("--counts", metavar="FILE", help="use the counts.parquet of an earlier trim")
-    add("--no-model", dest="model", action="store_false", help="leave the weights out")
-    add("--dry-run", action="store_true", help="show the totals and savings, and write nothing")
-    add("--verify-size", metavar="SIZE", help="how much of the corpus to check (default: 10MB)")
     add("--no-fast", dest="fast", action="store_false", help="never count with gigatoken")
-    options.add_json(parser)
     add = parser.add_argument_group("limits").add_argument
     add("--min-count", type=int, metavar="N", help="leave out rarer corpus tokens (default: 1)")
     add("--top-k", type=int, metavar="N", help="take only the corpus's N commonest tokens")
     add("--coverage", type=float, metavar="F", help="stop at this share of the corpus's tokens")
     add("--max-size", type=int, metavar="N", help="cap the whole vocabulary; requests go last")
+    add("--fill", action="store_true", help="spend the room under the cap on likely tokens")
     add = parser.add_argument_group("requests (each repeatable)").add_argument
     add("--preset", action="append", metavar="NAME", help="keep a named set of tokens")
     add("--keep-text", action="append", metavar="TEXT", help="keep the tokens of this text")
@@ -62,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from vocabframe.cli.summary import counts_summary, vocabulary_summary
+    from vocabframe.cli.summary import counts_summary
     from vocabframe.methods.trim.presets import describe_presets
 
     if args.list_presets:
@@ -71,22 +64,23 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.tokenizer is None:
         args.usage_error("give a TOKENIZER, or --list-presets")
-    keywords = given({name: getattr(args, name) for name in _KEYWORDS})
-    if args.dry_run:
-        keywords |= {"verify_size": None, "out": None}
+    keywords = resizing.keywords(args) | given({name: getattr(args, name) for name in _KEYWORDS})
     source = options.sources(args, required=False)
     result = vf.trim(args.tokenizer, source, **keywords, **options.corpus_options(args))
 
     read, lines = counts_summary(result.counts) if result.counts else ({}, [])
-    facts, written = vocabulary_summary(result, args.out)
-    lines += _totals(result)
+    lines += [*_totals(result), *resizing.model_lines(args, result.savings)]
     if result.verification:
-        lines += _checked(result.verification)
+        lines += resizing.verified_lines(result.verification)
     elif result.counts and not args.dry_run:
         lines.append("No document was verified, since no SOURCE was given.")
-    if args.dry_run:
-        facts["out"], written = None, ["This was a dry run: nothing was written."]
-    show(args, read | facts | _facts(result), "\n".join(lines + written))
+    if guess := result.estimate:
+        lines.append(
+            f"Estimate for new text of this kind: {guess.broken_share:.2%} of its tokens would "
+            f"break up, going by the {plural(guess.seen_once, 'token')} that the corpus has only "
+            "once. --held-out measures it."
+        )
+    resizing.show_result(args, result, read | _facts(result), lines)
     return 0
 
 
@@ -95,13 +89,12 @@ def _facts(result: "Trimmed") -> dict[str, Any]:
     return {
         "unknown_tokens": result.selection.unknown_tokens,
         "dropped_requested": {old_id: sorted(reasons) for old_id, reasons in dropped.items()},
-        "savings": result.savings and asdict(result.savings),
-        "verification": result.verification and asdict(result.verification),
+        "estimate": result.estimate and asdict(result.estimate),
     }
 
 
 def _totals(result: "Trimmed") -> list[str]:
-    header, savings = result.header, result.savings
+    header = result.header
     size, reasons = header["original_size"], header["counts_by_reason"]
     lines = [f"Kept {len(result):,} of {plural(size, 'token')} ({len(result) / size:.1%})."]
     lines += [f"  {number:>9,}  {reason}" for reason, number in reasons.items()]
@@ -111,20 +104,4 @@ def _totals(result: "Trimmed") -> list[str]:
             f"Removed {plural(header['excluded_types'], 'type')} that the corpus uses, "
             f"{share:.2%} of its tokens."
         )
-    if savings:
-        change = savings.bytes_after / savings.bytes_before - 1
-        lines.append(
-            f"The model goes from {savings.parameters_before:,} to "
-            f"{savings.parameters_after:,} parameters, {byte_size(savings.bytes_before)} to "
-            f"{byte_size(savings.bytes_after)} ({change:.1%})."
-        )
     return lines
-
-
-def _checked(checked: "Comparison") -> list[str]:
-    what = "the whole corpus" if checked.whole else "a sample of the corpus"
-    return [
-        f"Verified {what}: {byte_size(checked.bytes)} of {plural(checked.documents, 'document')}.",
-        f"  {plural(checked.changed_documents, 'document')} changed, {checked.growth:+.2%} tokens, "
-        f"{plural(checked.new_unknowns, 'new unk')}",
-    ]

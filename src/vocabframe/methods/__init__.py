@@ -13,7 +13,13 @@ from vocabframe.forks import safely
 from vocabframe.methods.base import Method
 
 # By the name that a result stores. Each is the class of that name in `method.py` of its folder.
-METHODS = {"frequency": "Frequency", "bpe": "Bpe", "harris": "Harris", "trim": "Trim"}
+METHODS = {
+    "frequency": "Frequency",
+    "bpe": "Bpe",
+    "harris": "Harris",
+    "trim": "Trim",
+    "grow": "Grow",
+}
 
 
 def method_named(name: str) -> type[Method]:

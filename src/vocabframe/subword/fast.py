@@ -19,6 +19,7 @@ from vocabframe.subword.spec import TokenizerSpec
 _WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
 # An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
 _MOST_ENCODERS = 4
+_MOST_DOUBTFUL = 2**18  # bytes; more are left to the caller, who gives them to tokenizers in slices
 # The two libraries have the tables of different versions of Unicode, the oldest being those of
 # 9.0 in tokenizers' normalizers. They agree on every character of that version, and on the places
 # that are set aside for emoji; a test tries each one.
@@ -54,6 +55,8 @@ class FastEncoder:
         # Cut as finely as the pipeline allows, so that tokenizers gets only the doubtful words.
         chunks, places = cut_runs(Batch(texts), self._spec.chunking)
         doubtful = _unsettled(chunks)
+        if np.diff(places)[doubtful].sum() > _MOST_DOUBTFUL:
+            return None
         if (quick := self._by_gigatoken(chunks.filter(~doubtful))) is None:
             return None
         slow = self._spec.encode_flat(chunks.filter(doubtful).to_pylist())

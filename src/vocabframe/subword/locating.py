@@ -33,6 +33,8 @@ COMPANIONS = (
     "LICENSE*",
     "NOTICE*",
 )
+SENTENCE_CONFIG = "config_sentence_transformers.json"
+_READ = ("added_tokens.json", SENTENCE_CONFIG)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -63,12 +65,11 @@ class Checkpoint:
 
     def listing(self) -> list[str]:
         """The names of all top-level files, downloaded or not."""
-        if self.commit is not None:
-            hub = require("huggingface_hub", "trim")
-            if not require("huggingface_hub.constants", "trim").HF_HUB_OFFLINE:
-                with hub_errors(self.name):
-                    return list(hub.list_repo_files(self.name, revision=self.commit))
-        return self.present("*")
+        if self.commit is None:
+            return self.present("*")
+        hub = require("huggingface_hub", "trim")
+        with hub_errors(self.name, "Its weights are not in the cache; --no-model does without. "):
+            return list(hub.list_repo_files(self.name, revision=self.commit))
 
     def path(self, name: str) -> Path:
         """The place of a file. Names come from the checkpoint's own JSON, so they are checked."""
@@ -130,7 +131,7 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
             return Checkpoint(name, path)
         checkpoint = Checkpoint(name, path / TOKENIZER, path)
     elif isinstance(source, str) and _HUB_NAME.fullmatch(name) and not name.endswith(".json"):
-        folder = _download(name, revision, (TOKENIZER, "added_tokens.json", *CONFIGS, *COMPANIONS))
+        folder = _download(name, revision, (TOKENIZER, *_READ, *CONFIGS, *COMPANIONS))
         checkpoint = Checkpoint(name, folder / TOKENIZER, folder, commit=folder.name)
     else:
         raise ConfigError(
@@ -156,7 +157,7 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def hub_errors(name: str) -> Iterator[None]:
+def hub_errors(name: str, advice: str = "") -> Iterator[None]:
     """Turn whatever the hub's client and its HTTP library raise into one of our errors."""
     try:
         yield
@@ -164,7 +165,7 @@ def hub_errors(name: str) -> Iterator[None]:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise ConfigError(
             f"{name} is no local path, and the hub did not deliver it: {reason}\n"
-            "Check the name and the connection; a gated model needs `hf auth login`."
+            f"{advice}Check the name and the connection; a gated model needs `hf auth login`."
         ) from error
 
 

@@ -8,19 +8,22 @@ import polars as pl
 from vocabframe import validation as valid
 from vocabframe.artifacts import Counts, load_counts
 from vocabframe.artifacts.result import saved
-from vocabframe.checkpoint.chat import chat_prompts
-from vocabframe.checkpoint.weights import open_model
-from vocabframe.config import CorpusOptions, StrPath
+from vocabframe.checkpoint.chat import chat_prompts, input_prompts
+from vocabframe.checkpoint.original import Original
+from vocabframe.config import CorpusOptions, RunConfig, StrPath
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.counting import count_corpus
 from vocabframe.display import plural, quote, some
+from vocabframe.engine.budget import Budget
 from vocabframe.errors import ConfigError, VocabframeError, notify
-from vocabframe.methods.trim.comparing import Comparison, compare
+from vocabframe.methods.trim.decisions import DECISIONS
 from vocabframe.methods.trim.dependencies import merge_parts
-from vocabframe.methods.trim.result import Trimmed, assemble, planned_output
+from vocabframe.methods.trim.result import Trimmed, assemble
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
 from vocabframe.methods.trim.survey import Survey
+from vocabframe.subword.comparing import Comparison, compare
+from vocabframe.subword.held_out import measure, open_held_out
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
 
@@ -35,6 +38,7 @@ def trim(
     top_k: int | None = None,
     coverage: float | None = None,
     max_size: int | None = None,
+    fill: bool = False,
     preset: str | Iterable[str] = (),
     keep_text: str | Iterable[str] = (),
     keep_token: str | Iterable[str] = (),
@@ -43,6 +47,8 @@ def trim(
     keep_file: StrPath | Iterable[StrPath] = (),
     chat_template: bool = True,
     model: bool = True,
+    pad_to_multiple: int | None = None,
+    held_out: CorpusSource | None = None,
     verify_size: int | str | None = "10MB",
     fast: bool = True,
     out: StrPath | None = None,
@@ -53,9 +59,9 @@ def trim(
 
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. Up to `verify_size` of the
     corpus is encoded with the old and the new tokenizer and compared; None leaves that out.
+    All of `held_out` is compared too, to tell what the trim costs on other text.
     """
     valid.check_known(options, CorpusOptions.__annotations__)
-    valid.check_switch("model", model)
     valid.check_switch("fast", fast)
     size = 0 if verify_size is None else valid.check_size("verify_size", verify_size)
     requests: dict[str, Any] = {
@@ -71,21 +77,23 @@ def trim(
         top_k=top_k,
         coverage=coverage,
         max_vocab_size=max_size,
+        fill=fill,
         chat_template=chat_template,
         **requests,
     )
     # All that can be refused without the corpus is refused before it is counted.
-    spec = TokenizerSpec.load(tokenizer, revision)
-    weights = open_model(spec) if model else None
+    original = Original.open(tokenizer, revision, model, pad_to_multiple)
+    spec, unseen = original.spec, open_held_out(held_out, options)
     if not isinstance(counts, Counts | None):
         counts = load_counts(counts)
     by_id = counts_by_id(spec, counts)
     selection = select_tokens(spec, None, config)
     has_corpus = source is not None or options.get("manifest") is not None
-    output = planned_output(out, force, spec, weights, has_corpus or counts is not None)
-    output.check(counts._inputs if counts else ())
+    output = original.output(out, force, [DECISIONS], has_corpus or counts is not None)
+    output.check([*(counts._inputs if counts else ()), *(unseen.sources if unseen else ())])
 
-    survey = Survey(spec, size) if has_corpus else None
+    budget = Budget.of(RunConfig.pick(options))
+    survey = Survey(spec, size, budget) if has_corpus else None
     if survey and counts is None:
         watch = survey.see if survey.needs_text else None
         counts = count_corpus(source, TokenTally(spec, fast), options, output, watch)
@@ -106,7 +114,8 @@ def trim(
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
     verification = _verify(spec, trimmed, config, survey if size else None)
-    result = assemble(spec, trimmed, weights, selection, config, counts, by_id, verification)
+    cost = measure(spec, trimmed, unseen, counts, budget) if unseen else None
+    result = assemble(original, trimmed, selection, config, counts, verification, cost)
     return saved(result, output)
 
 
@@ -118,6 +127,7 @@ def _verify(
     if not is_capped:
         texts = [
             *config.keep_text,
+            *input_prompts(spec.checkpoint),
             *(chat_prompts(spec.checkpoint) if config.chat_template else ()),
         ]
         asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
@@ -128,7 +138,8 @@ def _verify(
             )
     if survey is None:
         return None
-    verification, change = compare(spec, trimmed, survey.sample, whole=survey.is_whole)
+    sample = survey.sample
+    verification, change = compare(spec, trimmed, sample.passages, whole=sample.is_whole)
     if change and not (is_capped or config.limits_corpus):
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "

@@ -14,6 +14,8 @@ from vocabframe.methods.trim.decisions import read_decisions
 _REASONS = {
     "text": "a text given with --keep-text has it",
     "chat_template": "the chat template writes it",
+    "prompt": "the checkpoint puts it before an input",
+    "fill": "--fill had room for it, among the tokenizer's likeliest tokens or their parts",
     "explicit_token": "--keep-token named it",
     "explicit_id": "--keep-id named it",
     "preset:corpus_alphabet": "it is one of the corpus's characters, which spell out removed words",

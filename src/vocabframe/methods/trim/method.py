@@ -8,6 +8,7 @@ import polars as pl
 from vocabframe import drawing
 from vocabframe.artifacts import Vocabulary
 from vocabframe.checkpoint.checks import stored_problems
+from vocabframe.checkpoint.original import original_tokenizer
 from vocabframe.display import printable
 from vocabframe.layout import number
 from vocabframe.methods.base import Plot
@@ -15,7 +16,6 @@ from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.methods.trim.decisions import read_decisions
 from vocabframe.methods.trim.explaining import explain_trim
-from vocabframe.methods.trim.result import original_tokenizer
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.subword.tally import TokenTally
 

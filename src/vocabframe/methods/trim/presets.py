@@ -1,12 +1,12 @@
 """Named sets of tokens to keep."""
 
-import re
 import string
 from collections.abc import Callable, Iterable
 
 import polars as pl
 
 from vocabframe.errors import ConfigError
+from vocabframe.scripts import script_class
 from vocabframe.subword.spec import TokenizerSpec
 
 Finder = Callable[[TokenizerSpec], Iterable[int]]
@@ -67,14 +67,6 @@ def preset_ids(spec: TokenizerSpec, name: str) -> set[int]:
 
 def _in_script(texts: pl.Series, script: str) -> pl.Series:
     """Texts with a character of the script and none of another. Digits and marks are of none."""
-    if re.fullmatch(r"[A-Za-z][A-Za-z_ -]*", script):
-        own = rf"\p{{Script={script}}}"
-        foreign = rf"[^{own}\p{{Script=Common}}\p{{Script=Inherited}}]"
-        try:
-            return texts.str.strip_chars().str.contains(own) & ~texts.str.contains(foreign)
-        except pl.exceptions.PolarsError:
-            pass
-    raise ConfigError(
-        f"{script!r} is not a Unicode script. Try a name such as script:Latin, script:Cyrillic "
-        "or script:Han."
-    )
+    own = script_class(script)
+    foreign = rf"[^{own}\p{{Script=Common}}\p{{Script=Inherited}}]"
+    return texts.str.strip_chars().str.contains(own) & ~texts.str.contains(foreign)

@@ -1,6 +1,6 @@
 """Choose the tokens to keep, and record why.
 
-kept = structural | requested | corpus, closed over dependencies, and only then capped
+kept = structural | requested | corpus, closed over dependencies, and only then capped or filled
 """
 
 import heapq
@@ -8,12 +8,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 
-from vocabframe.checkpoint.chat import chat_prompts
+from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.configs import needed_ids
 from vocabframe.errors import ConfigError
 from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
+from vocabframe.methods.trim.filling import filling
 from vocabframe.methods.trim.presets import preset_ids
 from vocabframe.methods.trim.rewrite import pipeline_ids, renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.settings import SelectionConfig
@@ -67,12 +68,16 @@ def select_tokens(
             f"Its IDs run from 0 to {max(spec.id_to_token, default=0)}."
         )
     structural = frozenset(structural_roles(spec))
-    prompts = chat_prompts(spec.checkpoint) if config.chat_template else []
+    texts = {
+        "text": list(config.keep_text),
+        "prompt": input_prompts(spec.checkpoint),
+        "chat_template": chat_prompts(spec.checkpoint) if config.chat_template else [],
+    }
 
     reasons: defaultdict[int, set[str]] = defaultdict(set)
     for reason, ids in [
         (STRUCTURAL, structural),
-        *_requests(spec, config, prompts),
+        *_requests(spec, config, texts),
         (CORPUS, _corpus_ids(counts, config)),
         (CORPUS_ALPHABET, _alphabet_ids(spec, counts)),
     ]:
@@ -80,12 +85,16 @@ def select_tokens(
             reasons[token_id].add(reason)
 
     parts = merge_parts(spec, reasons)
-    guards = {*dead_ends, *_unk_guards(spec, counts, [*config.keep_text, *prompts], reasons)}
+    guards = {*dead_ends, *_unk_guards(spec, counts, [*chain(*texts.values())], reasons)}
     for token_id in (parts.keys() | guards) - reasons.keys():
         reasons[token_id].add(DEPENDENCY)
 
     capped = _cap(reasons, parts, counts, config.max_vocab_size)
     kept = frozenset(reasons.keys() - capped)
+    if config.fill and config.max_vocab_size:
+        spare = filling(spec, kept, counts, config.max_vocab_size - len(kept))
+        reasons.update({token_id: {"fill"} for token_id in spare})
+        kept, parts = kept.union(spare), parts | spare
     needed_by = defaultdict(set)
     for token_id in kept:
         for part in parts.get(token_id, ()):
@@ -116,15 +125,14 @@ def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
 
 
 def _requests(
-    spec: TokenizerSpec, config: SelectionConfig, prompts: list[str]
+    spec: TokenizerSpec, config: SelectionConfig, texts: Mapping[str, list[str]]
 ) -> Iterator[tuple[str, Iterable[int]]]:
     def spelled(tokens: Iterable[str]) -> list[int]:
         return [spec.token_to_id[token] for token in tokens if token in spec.token_to_id]
 
     yield "explicit_id", config.keep_id
     yield "explicit_token", spelled(config.keep_token)
-    yield from (("text", ids) for ids in spec.encode_all(list(config.keep_text)))
-    yield from (("chat_template", ids) for ids in spec.encode_all(prompts))
+    yield from ((why, ids) for why in texts for ids in spec.encode_all(texts[why]))
     yield from ((f"preset:{name}", preset_ids(spec, name)) for name in config.preset)
     yield from ((f"file:{name}", spelled(lines)) for name, lines in config.file_tokens.items())
     for pattern in config.keep_pattern:

@@ -38,6 +38,7 @@ class SelectionConfig:
     keep_pattern: tuple[str, ...] = ()
     keep_file: tuple[StrPath, ...] = ()
     chat_template: bool = True
+    fill: bool = False
 
     def __post_init__(self) -> None:
         for name, types in _LISTS.items():
@@ -49,6 +50,9 @@ class SelectionConfig:
         if self.coverage is not None:
             object.__setattr__(self, "coverage", valid.check_share("coverage", self.coverage))
         valid.check_switch("chat_template", self.chat_template)
+        valid.check_switch("fill", self.fill)
+        if self.fill and self.max_vocab_size is None:
+            raise ConfigError("--fill spends the room that is left under a cap. Pass --max-size.")
         for preset in self.preset:
             check_preset(preset)
         for pattern in self.keep_pattern:
@@ -78,7 +82,7 @@ class SelectionConfig:
         values |= {name: sorted(set(values[name])) for name in _LISTS if name != "keep_file"}
         values["keep_file"] = {name: sorted(set(t)) for name, t in sorted(self.file_tokens.items())}
         values["max_size"] = values.pop("max_vocab_size")
-        return given(values)
+        return given(values | {"fill": self.fill or None})
 
 
 def _as_tuple(name: str, items: Any, types: tuple[type, ...]) -> tuple[Any, ...]:

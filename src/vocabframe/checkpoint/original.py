@@ -1,0 +1,135 @@
+"""The tokenizer and model that a method starts from, and the folder that succeeds them."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from vocabframe import validation as valid
+from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.outputs import Output, files_named
+from vocabframe.artifacts.result import file_bytes
+from vocabframe.artifacts.staging import Content
+from vocabframe.checkpoint.configs import full_config, rewrite_configs, vocabulary_sizes
+from vocabframe.checkpoint.tensors import Row
+from vocabframe.checkpoint.weights import Model, open_model
+from vocabframe.config import StrPath
+from vocabframe.corpus.litter import OUTPUT_FILES
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import ArtifactError, ConfigError, notify
+from vocabframe.subword.locating import COMPANIONS, TOKENIZER
+from vocabframe.subword.spec import TokenizerSpec
+
+ORIGINAL = "original_tokenizer.json.gz"
+_MOST_PADDING = 2**16
+
+
+@dataclass(frozen=True)
+class Savings:
+    """The size of the model's stored tensors."""
+
+    parameters_before: int
+    parameters_after: int
+    bytes_before: int
+    bytes_after: int
+
+
+@dataclass(frozen=True)
+class Original:
+    spec: TokenizerSpec
+    model: Model | None
+    pad_to_multiple: int | None
+
+    @classmethod
+    def open(
+        cls,
+        tokenizer: StrPath,
+        revision: str | None,
+        model: bool,
+        pad_to_multiple: int | None,
+        check: Callable[[TokenizerSpec], None] | None = None,
+    ) -> Self:
+        """`check` may refuse the tokenizer before its model is looked at."""
+        valid.check_switch("model", model)
+        if pad_to_multiple is not None:
+            valid.check_whole("pad_to_multiple", pad_to_multiple, 1)
+            if pad_to_multiple > _MOST_PADDING:
+                raise ConfigError(f"pad_to_multiple is above {_MOST_PADDING:,}. Try 64 or 128.")
+        spec = TokenizerSpec.load(tokenizer, revision)
+        if check:
+            check(spec)
+        original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
+        if pad_to_multiple and original.rows is None:
+            notify("--pad-to-multiple does nothing without a model or its config.json")
+        return original
+
+    @cached_property
+    def rows(self) -> int | None:
+        """Of the embedding, by the weights or else by the config."""
+        if self.model or not self.spec.checkpoint:
+            return self.model.rows if self.model else None
+        return next(iter(vocabulary_sizes(full_config(self.spec.checkpoint))), None)
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        """Its part of a result's config."""
+        padding = {"pad_to_multiple": self.pad_to_multiple} if self.pad_to_multiple else {}
+        return {"tokenizer_id": self.spec.tokenizer_id, **padding}
+
+    @property
+    def inputs(self) -> tuple[Source, ...]:
+        checkpoint = self.spec.checkpoint
+        if checkpoint is None:
+            return ()
+        present = map(checkpoint.path, checkpoint.present("*"))
+        return files_named(checkpoint.tokenizer_file, *present)
+
+    def output(
+        self, out: StrPath | None, force: bool, further: Iterable[str], has_counts: bool
+    ) -> Output:
+        """The files that will be written, whatever the tokens."""
+        same = {id: id for id in self.spec.id_to_token}
+        names = [TOKENIZER, ORIGINAL, *further, *self._beside(same, len(same), [])] if out else []
+        return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
+
+    def files(
+        self, new: TokenizerSpec, new_ids: Mapping[int, int], rows: Sequence[Row]
+    ) -> dict[str, Content]:
+        """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
+        return {
+            TOKENIZER: new.text.encode(),
+            ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),
+            **self._beside(new_ids, len(new.id_to_token), self._padded(rows)),
+        }
+
+    def savings(self, rows: Sequence[Row]) -> Savings | None:
+        if self.model is None:
+            return None
+        before, after = map(self.model.size, (self.model.rows, len(self._padded(rows))))
+        return Savings(before[0], after[0], before[1], after[1])
+
+    def _padded(self, rows: Sequence[Row]) -> list[Row]:
+        return [*rows, *[()] * (-len(rows) % (self.pad_to_multiple or 1))]
+
+    def _beside(self, new_ids: Mapping[int, int], size: int, rows: list[Row]) -> dict[str, Content]:
+        """The configs, the weights and the files that are only copied."""
+        resized = None if self.rows is None else (self.rows, len(rows))
+        files: dict[str, Content] = {**rewrite_configs(self.spec, new_ids, size, resized)}
+        files |= self.model.files(rows) if self.model else {}
+        if checkpoint := self.spec.checkpoint:
+            files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
+        return files
+
+
+def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:
+    """The tokenizer that a trimmed or grown vocabulary was made from."""
+    try:
+        text = gzip.decompress(file_bytes(vocabulary, ORIGINAL)).decode()
+    except (EOFError, OSError, ValueError, zlib.error) as error:
+        raise ArtifactError(f"{ORIGINAL} is damaged: {error}. Restore it.") from error
+    spec = TokenizerSpec.from_json(text)
+    if spec.tokenizer_id != vocabulary.header["config"].get("tokenizer_id"):
+        raise ArtifactError(f"{ORIGINAL} is not the tokenizer that was started from. Restore it.")
+    return spec

@@ -1,0 +1,109 @@
+"""Continue BPE's training from the tokens that the tokenizer gives today.
+
+New merges rank after all the old ones, so they only ever join whole old tokens.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabframe.methods.grow.words import Ids, Joints, Offsets, fallback_bytes
+from vocabframe.native.merge import open_words
+from vocabframe.subword.merging import Merge, learn_merges
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
+
+
+@dataclass(frozen=True)
+class NewToken:
+    text: str
+    sides: tuple[str, str] | None  # None for a whole character, which needs no merge
+    parts: tuple[int, ...]  # the old tokens that it was spelled with
+    saved: int  # the tokens that it took off the corpus when it came in
+
+
+def learn(
+    spec: TokenizerSpec,
+    words: tuple[Ids, Offsets],
+    counts: NDArray[np.uint64],
+    add: int,
+    holds: Callable[[bytes], bool] | None,
+) -> list[NewToken]:
+    """Up to `add` tokens for counted words, each one that `holds` accepts."""
+    (ids, offsets), size = words, len(spec.id_to_token)
+    characters: dict[int, NewToken] = {}
+    if not spec.byte_level:
+        weights = counts.repeat(np.diff(offsets))
+        ids, is_first, found = _whole_characters(spec, ids, weights)
+        for symbol, character in enumerate(found, size):
+            text = character.text
+            if text not in spec.token_to_id and (holds is None or holds(text.encode())):
+                characters[symbol] = character
+        further = [c.text if n in characters else "" for n, c in enumerate(found, size)]
+        starts = Joints.of(spec, [text.strip() for text in further]).starts(ids)
+        starts = np.append(starts, True)
+        starts[np.append(0, is_first.cumsum())[offsets]] = True
+        offsets = np.flatnonzero(starts)
+        counts = weights[is_first][offsets[:-1]]
+        spellings = [*spec.token_to_id, *(character.text for character in found)]
+    else:
+        spellings = list(spec.token_to_id)
+
+    def admits(spelling: bytes) -> bool:
+        text = spelling.decode()
+        if holds and spec.byte_level:
+            spelling = bytes(BYTE_OF_CHARACTER[c] for c in text.removesuffix(spec.suffix))
+        return text not in spec.token_to_id and (holds is None or holds(spelling))
+
+    opened = open_words(ids, np.diff(offsets), counts)
+    merges = learn_merges(opened, [text.encode() for text in spellings], admits=admits)
+    return list(islice(_by_worth(spellings, characters, merges), add))
+
+
+def _whole_characters(
+    spec: TokenizerSpec, ids: Ids, weights: NDArray[np.uint64]
+) -> tuple[Ids, NDArray[np.bool_], list[NewToken]]:
+    """Put one symbol, numbered after the tokens, for each character that fell back to bytes.
+
+    Gives the symbols, which of `ids` begin one, and the characters.
+    """
+    size, byte_of = len(spec.id_to_token), fallback_bytes(spec)
+    table = np.full(size, -1, np.int16)
+    table[list(byte_of)] = list(byte_of.values())
+    values = table[ids]
+    is_first = (values < 0x80) | (values >= 0xC0)
+    leads = is_first & (values >= 0)
+    text = values[values >= 0].astype(np.uint8).tobytes().decode()
+    points, which = np.unique(np.frombuffer(text.encode("utf-32-le"), "<u4"), return_inverse=True)
+    totals = np.zeros(len(points), np.uint64)
+    np.add.at(totals, which, weights[leads])
+    symbols, found = ids.copy(), []
+    symbols[leads] = size + which
+    for character, count in zip(map(chr, points.tolist()), totals.tolist(), strict=True):
+        parts = tuple(spec.token_to_id[FALLBACK_BYTES[byte]] for byte in character.encode())
+        found.append(NewToken(character, None, parts, count * (len(parts) - 1)))
+    return symbols[is_first], is_first, found
+
+
+def _by_worth(
+    spellings: list[str], characters: dict[int, NewToken], merges: Iterator[Merge]
+) -> Iterator[NewToken]:
+    """Characters and merges as one ranking. A character comes before any merge that needs it."""
+    parts = {symbol: character.parts for symbol, character in characters.items()}
+    texts, waiting = dict(enumerate(spellings)), dict(characters)
+    # The most saving last. One of a single byte saves nothing, and waits for a merge.
+    queue = sorted((s for s in waiting if waiting[s].saved), key=lambda s: (waiting[s].saved, -s))
+    for merge in merges:
+        due = []
+        while queue and characters[queue[-1]].saved >= merge.pair_count:
+            due.append(queue.pop())
+        left, right = merge.left, merge.right
+        yield from (waiting.pop(symbol) for symbol in (*due, left, right) if symbol in waiting)
+        texts[merge.token] = merge.spelling.decode()
+        parts[merge.token] = parts.get(left, (left,)) + parts.get(right, (right,))
+        sides = texts[left], texts[right]
+        yield NewToken(texts[merge.token], sides, parts[merge.token], merge.saved)
+    yield from (waiting[symbol] for symbol in reversed(queue) if symbol in waiting)

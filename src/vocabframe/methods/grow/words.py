@@ -1,0 +1,151 @@
+"""Words: the stretches of text that no new merge crosses, as the BPE model gets them.
+
+A byte-level tokenizer's words are its pre-tokens, such as `ĠkoÄįka`. One with byte fallback may
+have no pre-tokenizer, so there a word is also at most a run of letters, or one of signs, with the
+space before it: `▁kočka`. An added token is a word of its own.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from vocabframe.counted import Counted, CountKind
+from vocabframe.engine import Tally
+from vocabframe.engine.chunks import longest
+from vocabframe.errors import ConfigError
+from vocabframe.subword.pieces import divided
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import FALLBACK_BYTES
+from vocabframe.subword.tally import in_slices
+
+Ids = NDArray[np.uint32]
+Offsets = NDArray[np.int64]
+
+_LETTER = r"[\p{L}\p{M}\u200C\u200D]"
+_SIGN = r"[^\p{L}\p{M}\u200C\u200D\p{N}\s\p{Cc}]"
+_ALONE, _LETTERS, _SIGNS, _SPACE = range(4)
+
+
+def check_growable(spec: TokenizerSpec) -> None:
+    """Refuse, by name, a tokenizer whose training cannot be continued."""
+    advice = "`grow` takes byte-level BPE and BPE with byte fallback."
+    if spec.model_type != "BPE":
+        raise ConfigError(f"This is a {spec.model_type} tokenizer, which has no merges. {advice}")
+    if not spec.byte_ids:
+        raise ConfigError(f"This BPE tokenizer has no tokens for bytes. {advice}")
+    if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
+        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}, which `grow` cannot do.")
+    if max(spec.id_to_token) >= len(spec.id_to_token):
+        raise ConfigError("The tokenizer's IDs have gaps. A `trim` of it first would close them.")
+    if bytes_ := {FALLBACK_BYTES[byte] for byte in fallback_bytes(spec).values() if byte > 127}:
+        for merge in spec.document["model"]["merges"]:
+            if not bytes_.isdisjoint(merge.split(" ") if isinstance(merge, str) else merge):
+                raise ConfigError(
+                    f"This tokenizer merges fallback bytes ({merge}), which a new character "
+                    "would undo, so `grow` cannot add to it."
+                )
+
+
+def fallback_bytes(spec: TokenizerSpec) -> dict[int, int]:
+    """For the IDs of `<0xE9>` and its like, the byte."""
+    found = () if spec.byte_level else enumerate(FALLBACK_BYTES)
+    return {spec.token_to_id[token]: byte for byte, token in found if token in spec.token_to_id}
+
+
+class Joints:
+    """Which neighbours are of one word under byte fallback, by the characters that meet."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        """`texts` are the symbols' by ID. An empty one stands alone."""
+        column = pl.Series(list(texts), dtype=pl.String)
+        self._first, self._last = (
+            np.select(
+                [column.str.contains(edge.format(kind)).to_numpy() for kind in (_LETTER, _SIGN)],
+                [np.uint8(_LETTERS), np.uint8(_SIGNS)],
+                _ALONE,
+            )
+            for edge in ("^{}", "{}$")
+        )
+        self._last[(column == " ").to_numpy()] = _SPACE
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec, further: Iterable[str] = ()) -> Self:
+        """For the tokens and `further` symbols. The bytes of a character hold together."""
+        alone = spec.added_ids - spec.byte_ids | {spec.unk_id}
+        texts = ("" if i in alone else text or "a" for i, text in spec.decoded.items())
+        return cls(chain(texts, further))
+
+    def starts(self, ids: Ids) -> NDArray[np.bool_]:
+        left, right = np.roll(self._last[ids], 1), self._first[ids]
+        apart: NDArray[np.bool_] = (right == _ALONE) | ((left != right) & (left != _SPACE))
+        return apart
+
+
+class WordTally(Tally):
+    """Counts the words that a tokenizer's own pipeline makes of a corpus."""
+
+    def __init__(self, spec: TokenizerSpec) -> None:
+        self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
+        rules = {"scanner": "tokenizer", "words_of": spec.tokenizer_id, "word_rules": 1}
+        self.counted = Counted(CountKind.TOKENIZER, rules)
+        self._joints = None if spec.byte_level else Joints.of(spec)
+        spelled = [token.removesuffix(spec.suffix).encode() for token in spec.token_to_id]
+        for token_id, byte in fallback_bytes(spec).items():
+            spelled[token_id] = bytes([byte])
+        self._spelled = pa.array(spelled, pa.large_binary())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordTally, (self.spec,)
+
+    def kind(self) -> pl.Expr:
+        return pl.lit(None, pl.String)
+
+    def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        found = [self.schema.to_frame(), *map(self._words, in_slices(self._texts(chunks)))]
+        return pl.concat(found).group_by("text").sum()
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        return 200 * longest(self._texts(chunks))
+
+    def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        return divided(self.spec, chunks) if self.cut else chunks
+
+    def _words(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        texts = chunks["text"].to_list()
+        encodings = self.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
+        ids, offsets = _flat([encoding.ids for encoding in encodings])
+        numbers, _ = _flat([encoding.word_ids for encoding in encodings])
+        starts = np.append(numbers != np.roll(numbers, 1), True)
+        starts[offsets] = True
+        if self._joints:
+            starts[:-1] |= self._joints.starts(ids)
+        places = np.flatnonzero(starts)
+        _, edges, data = self._spelled.take(ids).buffers()
+        edges = pa.py_buffer(np.frombuffer(edges, np.int64)[places])
+        words = pa.Array.from_buffers(pa.large_string(), len(places) - 1, [None, edges, data])
+        counts = chunks["count"].to_numpy().repeat(np.diff(np.searchsorted(places, offsets)))
+        return pl.DataFrame({"text": pl.Series(words), "count": counts}).group_by("text").sum()
+
+
+def encode_words(spec: TokenizerSpec, words: pl.Series) -> tuple[Ids, Offsets]:
+    """The IDs that the model alone gives words, and where each word's begin."""
+    bare = Tokenizer(spec.tokenizer.model)
+    whole = {spec.id_to_token[i]: [i] for i in spec.added_ids | {spec.unk_id} if i is not None}
+    parts = [_flat([])]
+    for part in in_slices(words.to_frame("text")):
+        texts = part["text"].to_list()
+        pairs = zip(texts, bare.encode_batch_fast(texts), strict=True)
+        parts.append(_flat([whole.get(text) or encoding.ids for text, encoding in pairs]))
+    lengths = np.concatenate([np.diff(offsets) for _, offsets in parts])
+    return np.concatenate([ids for ids, _ in parts]), np.append(0, lengths.cumsum())
+
+
+def _flat(rows: list[list[Any]]) -> tuple[Ids, Offsets]:
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets
