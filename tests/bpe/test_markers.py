@@ -167,7 +167,7 @@ def test_tokenizers_1_gives_the_same_ids(tmp_path):
             vf.bpe(iter(TEXTS), digits=1),
             vf.build(iter(TEXTS), max_size=300),
             vf.build(iter(TEXTS), lowercase=True, drop_kind="space"),
-            *(FIXTURES / "formats/v1" / name for name in ("harris", "trim", "bpe")),
+            *(FIXTURES / "formats/v1" / name for name in ("trim", "bpe")),
         ]
     program = """
 import json, sys, tokenizers

@@ -20,7 +20,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.subword import exact_json
 from vocabframe.subword.locating import Checkpoint, open_checkpoint, read_text
 from vocabframe.subword.pipeline import check_shape, cuts_at_spaces, drops_blanks, steps
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES, whole
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,7 +143,9 @@ class TokenizerSpec:
                 for suffix in ("", self.suffix)
             ]
         if self.document["model"].get("byte_fallback"):
-            tokens += FALLBACK_BYTES
+            # A Harris vocabulary has each ASCII byte only as its character.
+            pairs = zip(FALLBACK_BYTES, BYTE_TEXTS, strict=True)
+            tokens += [byte if byte in self.token_to_id else text for byte, text in pairs]
         return frozenset(self.token_to_id[token] for token in tokens if token in self.token_to_id)
 
     @cached_property

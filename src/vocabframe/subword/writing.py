@@ -9,10 +9,11 @@ from vocabframe.subword.markers import BOS, Markers
 from vocabframe.subword.splits import Split
 
 FILES = ("tokenizer.json", "tokenizer_config.json")
-BYTE_LEVEL = {
+_BYTE_LEVEL = {
     "type": "ByteLevel",
     **dict.fromkeys(("add_prefix_space", "trim_offsets", "use_regex"), False),
 }
+_FALLBACK = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]}
 
 
 def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) -> dict[str, bytes]:
@@ -25,6 +26,7 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
         "behavior": "Isolated",
         "invert": False,
     }
+    spelling = {"type": "Sequence", "pretokenizers": [splitter, _BYTE_LEVEL]}
     first, second = (
         [{"SpecialToken": {"id": BOS, "type_id": n}}, {"Sequence": {"id": name, "type_id": n}}]
         for n, name in enumerate("AB")
@@ -38,14 +40,14 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
             for id, text in enumerate(markers.texts, bos)
         ],
         "normalizer": None,
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [splitter, BYTE_LEVEL]},
+        "pre_tokenizer": splitter if model["byte_fallback"] else spelling,
         "post_processor": {
             "type": "TemplateProcessing",
             "single": first,
             "pair": first + second,
             "special_tokens": {BOS: {"id": BOS, "ids": [bos], "tokens": [BOS]}},
         },
-        "decoder": BYTE_LEVEL,
+        "decoder": _FALLBACK if model["byte_fallback"] else _BYTE_LEVEL,
         "model": model,
     }
     return {

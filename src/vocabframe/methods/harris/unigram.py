@@ -9,8 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from vocabframe.subword.spelling import spell
-from vocabframe.subword.writing import BYTE_LEVEL
+from vocabframe.subword.spelling import shown
 
 NAT = 1024  # costs are whole 1024ths of a nat, which floats add exactly on every machine
 BYTE_COST = 16 * NAT  # of a byte that the corpus never shows as a character
@@ -23,7 +22,7 @@ Pieces = Sequence[tuple[bytes, int]]  # by ID: the bytes and their cost
 
 def count_uses(pieces: Pieces, pretokens: Iterable[pl.DataFrame]) -> NDArray[np.uint64]:
     """How often the encoder uses each piece in a corpus with these pre-tokens (text, count)."""
-    bare = {"pre_tokenizer": BYTE_LEVEL, "model": model(pieces)}
+    bare = {"model": model(pieces)}
     tokenizer, uses = Tokenizer.from_str(json.dumps(bare)), np.zeros(len(pieces), np.uint64)
     for batch in (batch for frame in pretokens for batch in frame.iter_slices(_BATCH)):
         # Pre-tokens with one count go in together, which spares an object for each of them.
@@ -36,5 +35,9 @@ def count_uses(pieces: Pieces, pretokens: Iterable[pl.DataFrame]) -> NDArray[np.
 
 
 def model(pieces: Pieces) -> dict[str, Any]:
-    scored = [(spell(data), -cost / NAT) for data, cost in pieces]
-    return {"type": "Unigram", "unk_id": None, "byte_fallback": False, "vocab": scored}
+    """With fallback bytes, since tokenizers 1.0 takes byte-level spelling for BPE alone.
+
+    Falling back needs an unknown token, which is then never given. No UTF-8 has the byte 0xFF.
+    """
+    scored = [(shown(data), -cost / NAT) for data, cost in pieces]
+    return {"type": "Unigram", "unk_id": 0xFF, "byte_fallback": True, "vocab": scored}
