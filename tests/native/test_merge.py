@@ -124,7 +124,7 @@ def test_counts_past_32_bits_and_past_a_floats_53_stay_exact():
 
 
 def test_a_long_run_halves_with_each_merge():
-    merges = learn_merges(open_words(np.zeros(2**15), [2**15], [1]), LETTERS)
+    merges = learn_merges(open_words(np.zeros(2**15, np.uint8), [2**15], [1]), LETTERS)
     assert [merge.saved for merge in merges] == [2**power for power in range(14, -1, -1)]
 
 

@@ -45,6 +45,8 @@ typedef struct {
     LIST(Run) runs;
     LIST(uint32_t) places; /* each pair has a stretch of these, of which some are out of date */
     LIST(Candidate) heap;  /* a count here may be too high, and is corrected on reaching the top */
+    uint64_t bar;          /* rarer pairs, which are most, stay off the heap until it is lowered */
+    size_t spare, spare_end; /* the stretch of the pair being merged, which new pairs may take */
     Pair *table;
     size_t slots, pairs;
     uint64_t seed;
@@ -97,6 +99,7 @@ static bool beats(Candidate a, Candidate b) {
 
 /* There must be room. */
 static void push(Words *words, const Pair *pair) {
+    if (pair->count < words->bar) return;
     Candidate *heap = words->heap.at, item = {pair->key, pair->count};
     size_t i = words->heap.size++;
     for (; i && beats(item, heap[(i - 1) / 2]); i = (i - 1) / 2) heap[i] = heap[(i - 1) / 2];
@@ -113,6 +116,19 @@ static Candidate pop(Words *words) {
     }
     heap[i] = item;
     return top;
+}
+
+static bool lower_bar(Words *words) {
+    uint64_t old = words->bar, highest = 0;
+    Pair *end = words->table + words->slots;
+    for (Pair *pair = words->table; pair < end; pair++)
+        if (pair->count < old && pair->count > highest) highest = pair->count;
+    words->bar = highest / 16 + 1;
+    for (Pair *pair = words->table; pair < end; pair++) {
+        if (!RESERVE(words->heap, words->heap.size + 1)) return false;
+        if (pair->count < old) push(words, pair);
+    }
+    return true;
 }
 
 /* Merging */
@@ -165,12 +181,13 @@ static bool settle(Words *words, Side *side, uint32_t old, uint32_t token) {
         /* The pair has places already only if the token is not new. They move along. */
         uint64_t key = left ? key_of(symbol, token) : key_of(token, symbol);
         Pair *pair = find(words, key);
-        size_t first = words->places.size, had = pair->places, end = first + had + sum->places;
+        size_t had = pair->places, size = had + sum->places;
+        size_t *from = words->spare + size <= words->spare_end ? &words->spare : &words->places.size;
+        size_t first = *from, end = *from += size;
         if (end > UINT32_MAX || !RESERVE(words->places, end)) return false;
-        memcpy(words->places.at + first, words->places.at + pair->first, had * sizeof(uint32_t));
-        words->places.size = end;
+        memmove(words->places.at + first, words->places.at + pair->first, had * sizeof(uint32_t));
         words->pairs += !had;
-        *pair = (Pair){key, pair->count + sum->count, (uint32_t)first, (uint32_t)(end - first)};
+        *pair = (Pair){key, pair->count + sum->count, (uint32_t)first, (uint32_t)size};
         push(words, pair);
         sum->places = (uint32_t)(first + had); /* from here on: where its next place goes */
     }
@@ -218,26 +235,49 @@ static bool merge_pair(Words *words, uint32_t left, uint32_t right, uint32_t tok
         *made += run->count;
     }
     pair->count -= *made;
+    words->spare = pair->first, words->spare_end = pair->first + size;
     /* The right side first: in a b a b, it makes the pair (ab, a) that the left side takes back. */
     return settle(words, &words->right, right, token) && settle(words, &words->left, left, token);
 }
 
 /* Setting up */
 
-static bool lay_out(Words *words, const uint32_t *symbols, const int64_t *lengths,
-                    const uint64_t *counts, size_t size, size_t cells) {
-    if (!(words->cells = malloc(cells * sizeof(uint32_t)))) return false;
+/* Symbols of one byte spare a caller who starts from bytes a copy four times their size. */
+typedef struct {
+    const void *symbols;
+    size_t width, total, size; /* of a symbol in bytes; the numbers of symbols and of words */
+    const int64_t *lengths;
+    const uint64_t *counts;
+} Input;
+
+static uint32_t symbol_at(const Input *in, size_t i) {
+    return in->width == 1 ? ((const uint8_t *)in->symbols)[i] : ((const uint32_t *)in->symbols)[i];
+}
+
+static bool is_consistent(const Input *in) {
+    size_t left = in->total;
+    for (size_t i = 0; i < in->total; i++)
+        if (symbol_at(in, i) >= EDGE) return false;
+    for (size_t word = 0; word < in->size; word++) {
+        if ((uint64_t)in->lengths[word] > left || !in->counts[word]) return false;
+        left -= (size_t)in->lengths[word];
+    }
+    return left == 0 && in->total + in->size < MOST_CELLS;
+}
+
+static bool lay_out(Words *words, Input in) {
+    if (!(words->cells = malloc((in.total + in.size + 1) * sizeof(uint32_t)))) return false;
     uint32_t end = 0, highest = 0;
     words->cells[end++] = EDGE;
-    for (size_t word = 0; word < size; word++) {
-        for (int64_t i = 0; i < lengths[word]; i++) {
-            if (*symbols > highest) highest = *symbols;
-            words->cells[end++] = *symbols++;
+    for (size_t word = 0, at = 0; word < in.size; word++) {
+        for (int64_t i = 0; i < in.lengths[word]; i++) {
+            uint32_t symbol = words->cells[end++] = symbol_at(&in, at++);
+            if (symbol > highest) highest = symbol;
         }
         words->cells[end++] = EDGE;
-        words->runs.size += !word || counts[word] != counts[word - 1];
+        words->runs.size += !word || in.counts[word] != in.counts[word - 1];
         if (!RESERVE(words->runs, words->runs.size)) return false;
-        words->runs.at[words->runs.size - 1] = (Run){counts[word], end};
+        words->runs.at[words->runs.size - 1] = (Run){in.counts[word], end};
     }
     return reserve_side(&words->left, (size_t)highest + 1, 0) &&
            reserve_side(&words->right, (size_t)highest + 1, 0);
@@ -257,12 +297,9 @@ static bool count_pairs(Words *words, uint32_t size) {
         pair->key = key;
         pair->count += run->count;
     }
-    if (!RESERVE(words->places, size) || !RESERVE(words->heap, words->pairs)) return false;
-    for (Pair *pair = words->table; pair < words->table + words->slots; pair++) {
-        if (!pair->places) continue;
+    if (!RESERVE(words->places, size)) return false;
+    for (Pair *pair = words->table; pair < words->table + words->slots; pair++)
         pair->first = (uint32_t)(words->places.size += pair->places); /* filled from the end */
-        push(words, pair);
-    }
     for (uint32_t place = size - 1; place-- > 1;)
         if (cells[place] != EDGE && cells[place + 1] != EDGE)
             words->places.at[--find(words, key_of(cells[place], cells[place + 1]))->first] = place;
@@ -279,27 +316,16 @@ static void destroy(PyObject *capsule) {
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) free(all[i]);
 }
 
-static bool consistent(const uint32_t *symbols, size_t total, const int64_t *lengths,
-                       const uint64_t *counts, size_t size) {
-    for (size_t i = 0; i < total; i++)
-        if (symbols[i] >= EDGE) return false;
-    for (size_t word = 0; word < size; word++) {
-        if ((uint64_t)lengths[word] > total || !counts[word]) return false;
-        total -= (size_t)lengths[word];
-    }
-    return total == 0;
-}
-
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_buffer symbols, lengths, counts;
     unsigned long long seed;
     if (!PyArg_ParseTuple(arguments, "y*y*y*K", &symbols, &lengths, &counts, &seed)) return NULL;
-    size_t total = (size_t)symbols.len / 4, size = (size_t)lengths.len / 8;
-    size_t cells = total + size + 1;
+    size_t width = symbols.itemsize == 1 ? 1 : 4;
+    Input in = {symbols.buf, width, (size_t)symbols.len / width, (size_t)lengths.len / 8,
+                lengths.buf, counts.buf};
     PyObject *capsule = NULL;
     Words *words = NULL;
-    if (lengths.len != counts.len || cells > MOST_CELLS ||
-        !consistent(symbols.buf, total, lengths.buf, counts.buf, size)) {
+    if (lengths.len != counts.len || !is_consistent(&in)) {
         PyErr_SetString(PyExc_ValueError, "the symbols, lengths and counts do not fit together");
     } else if (!(words = calloc(1, sizeof *words))) {
         PyErr_NoMemory();
@@ -307,10 +333,9 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
         free(words);
     } else {
         bool done;
-        words->seed = seed;
+        words->seed = seed, words->bar = UINT64_MAX;
         Py_BEGIN_ALLOW_THREADS
-        done = lay_out(words, symbols.buf, lengths.buf, counts.buf, size, cells) &&
-               count_pairs(words, (uint32_t)cells);
+        done = lay_out(words, in) && count_pairs(words, (uint32_t)(in.total + in.size + 1));
         Py_END_ALLOW_THREADS
         if (!done) {
             Py_CLEAR(capsule);
@@ -324,13 +349,17 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *take_commonest(PyObject *Py_UNUSED(module), PyObject *capsule) {
     Words *words = PyCapsule_GetPointer(capsule, "words");
     if (!words) return NULL;
-    while (words->heap.size) {
+    while (words->heap.size || words->bar > 1) {
+        if (!words->heap.size) {
+            if (!lower_bar(words)) return PyErr_NoMemory();
+            continue;
+        }
         Candidate top = pop(words);
         const Pair *pair = find(words, top.key);
         if (pair->count == top.count)
             return Py_BuildValue("IIK", (unsigned)(top.key >> 32), (unsigned)top.key,
                                  (unsigned long long)top.count);
-        if (pair->count) push(words, pair);
+        push(words, pair);
     }
     Py_RETURN_NONE;
 }
@@ -352,7 +381,7 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
-    {"start", start, METH_VARARGS, "(symbols: u32, lengths: i64, counts: u64, seed) -> words"},
+    {"start", start, METH_VARARGS, "(symbols: u8|u32, lengths: i64, counts: u64, seed) -> words"},
     {"take_commonest", take_commonest, METH_O, "(words) -> (left, right, count), or None"},
     {"merge", merge, METH_VARARGS, "(words, left, right, token) -> how many tokens were made"},
     {NULL, NULL, 0, NULL},

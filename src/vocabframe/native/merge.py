@@ -17,7 +17,7 @@ MOST_SYMBOLS = 2**30 - 1  # with one more for each word; the kernel numbers plac
 _EDGE = -1  # stands around each word, and where a symbol was merged away
 
 Pair = tuple[int, int]
-Arrays = tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.uint64]]
+Arrays = tuple[NDArray[np.uint8 | np.uint32], NDArray[np.int64], NDArray[np.uint64]]
 
 
 class Words(Protocol):
@@ -36,8 +36,9 @@ def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> Wor
 
     The kernel is fastest where words of equal count are neighbours.
     """
+    are_bytes = isinstance(symbols, np.ndarray) and symbols.dtype == np.uint8
     arrays = (
-        np.ascontiguousarray(symbols, np.uint32),
+        np.ascontiguousarray(symbols, np.uint8 if are_bytes else np.uint32),
         np.ascontiguousarray(lengths, np.int64),
         np.ascontiguousarray(counts, np.uint64),
     )

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from vocabframe.artifacts import Counts
 from vocabframe.hashing import buffers
@@ -16,7 +17,7 @@ from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
 
 # While learning, bytes are numbered as BpeTrainer numbers them, since the IDs break its ties.
 _BYTES = [BYTE_OF_CHARACTER[character] for character in sorted(BYTE_OF_CHARACTER)]
-_SYMBOLS = np.argsort(_BYTES).astype(np.uint32)
+_SYMBOLS = bytes(map(_BYTES.index, range(256)))
 _SLICE = 2**16  # pre-tokens whose bytes are counted at a time
 
 
@@ -26,16 +27,18 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     `count` is the number of times that the finished tokenizer uses it in the whole corpus.
     """
     kept = pl.concat(frame.filter("kept") for frame in sampled(counts, config.learn_from))
-    reserved = set(config.markers.texts)
+    words, reserved = _words(kept, "weight"), set(config.markers.texts)
+    del kept
+    pa.default_memory_pool().release_unused()  # what counting freed, and the kernel cannot reuse
     found = learn_merges(
-        _words(kept, "weight"),
+        words,
         [bytes([byte]) for byte in _BYTES],
         min_count=config.min_count * counts._counted.least_weight,
         max_length=config.max_token_length,
         admits=lambda spelling: shown(spelling) not in reserved,
     )
     merges = list(islice(found, config.merges))
-    del found, kept  # and with them the words, before others are opened
+    del found, words  # before others are opened
 
     def rest(column: str) -> Iterator[pl.DataFrame]:
         frames = sampled(counts, config.learn_from)
@@ -69,7 +72,8 @@ def _id(symbol: int) -> int:
 
 def _words(pretokens: pl.DataFrame, column: str) -> Words:
     data, offsets = buffers(pretokens["text"].rechunk().to_arrow())
-    return open_words(_SYMBOLS[data], np.diff(offsets), pretokens[column].to_numpy())
+    symbols = np.frombuffer(data.tobytes().translate(_SYMBOLS), np.uint8)
+    return open_words(symbols, np.diff(offsets), pretokens[column].to_numpy())
 
 
 def _slabs(frames: Iterable[pl.DataFrame], most: int) -> Iterator[pl.DataFrame]:
