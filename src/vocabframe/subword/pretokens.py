@@ -113,16 +113,17 @@ def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:
 
 
 def _kinds(points: np.ndarray, rule: str) -> np.ndarray:
-    """Each character is classed when first met, by Polars: Python's Unicode tables are older."""
+    """Each plane is classed when first met, by Polars: Python's Unicode tables are older."""
     known = _known_kinds(rule)
     kinds = known.take(points)
     if kinds.all():
         return kinds
-    new = np.unique(points[kinds == _UNKNOWN])
     letter, blank = (r"[\p{L}\p{M}]", r"[ \t-\r]") if rule == "default" else (r"\p{L}", r"\s")
-    characters = pl.Series(list(map(chr, new.tolist())))
-    fits = [characters.str.contains(each).to_numpy() for each in (letter, r"\p{N}", blank)]
-    known[new] = np.select(fits, [_LETTER, _NUMBER, _BLANK], _SYMBOL)
+    for start in (np.unique(points[kinds == _UNKNOWN] >> 16) << 16).tolist():
+        new = [point for point in range(start, start + 2**16) if not 0xD800 <= point < 0xE000]
+        characters = pl.Series(list(map(chr, new)))
+        fits = [characters.str.contains(each).to_numpy() for each in (letter, r"\p{N}", blank)]
+        known[new] = np.select(fits, [_LETTER, _NUMBER, _BLANK], _SYMBOL)
     return known.take(points)
 
 
