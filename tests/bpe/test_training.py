@@ -94,11 +94,17 @@ def test_the_last_count_is_thinned_over_the_whole_alphabet():
 
 
 def test_what_cannot_fit_is_refused_before_counting(cli, tmp_path):
-    write(tmp_path, {"a.txt": b"\xff" * 4_000_000})  # which would be refused if it were read
-    result = cli("bpe", "a.txt", "--memory-limit", "70MB")
+    write(tmp_path, {"a.txt": b"\xff" * 12_000_000})  # which would be refused if it were read
+    result = cli("bpe", "a.txt", "--memory-limit", "400MB")
     assert result.status == 1
-    assert "needs --memory-limit 128MB" in result.err and "--learn-from 2MB" in result.err
-    assert "UTF" in cli("bpe", "a.txt", "--memory-limit", "70MB", "--learn-from", "2MB").err
+    assert "Pass --memory-limit 600MB" in result.err and "--learn-from 6MB" in result.err
+    assert "UTF" in cli("bpe", "a.txt", "--memory-limit", "400MB", "--learn-from", "6MB").err
+
+
+def test_a_very_long_token_is_told_of_and_pads_no_other_row(cli, tmp_path):
+    write(tmp_path, {"a.txt": "a" * 2**15})
+    assert "32,768 bytes; --max-token-length" in cli("bpe", "a.txt").err
+    assert (tmp_path / "output/vocabulary.txt").stat().st_size < 400_000
 
 
 def test_every_way_of_counting_gives_the_same_bytes(cli, tmp_path):

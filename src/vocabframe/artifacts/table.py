@@ -15,6 +15,7 @@ _SHOWN = (
     *("excluded_types", "excluded_tokens", "total_tokens"),
 )
 _HTML_ROWS = 20
+_WIDEST = 200  # a longer cell juts out, or one long entry would pad every row
 SLICE = 2**16  # entries that are spelled out at a time
 _ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that stand for themselves
 
@@ -28,6 +29,7 @@ def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str
     longest = pl.all().str.len_chars().max()
     parts = chain([names.drop("text")], map(_cells, others.iter_slices(SLICE)))
     widths = pl.concat(part.select(longest) for part in parts).max().row(0, named=True)
+    widths = {name: min(width, _WIDEST) for name, width in widths.items()}
     numeric = [name for name, kind in entries.schema.items() if kind.is_numeric()]
     for cells in chain([names], map(_cells, entries.iter_slices(SLICE))):
         yield (align(cells, numeric, widths | {"text": 0}) + "\n").str.join().item()

@@ -24,6 +24,7 @@ from vocabframe.subword.spelling import spell
 from vocabframe.validation import check_known
 
 ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
+_LONG = 1000  # bytes in a token, which only a long run or a repeat gives
 _SLOW = 2 * 10**6  # bytes of distinct pre-tokens over which the plain twin takes many seconds
 
 
@@ -63,6 +64,8 @@ def bpe(
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
             f"for, so there are {len(vocabulary):,} entries and BOS has ID {256 + found}"
         )
+    if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
+        notify(f"the longest token has {longest:,} bytes; --max-token-length sets a limit")
     return saved(vocabulary, output)
 
 

@@ -8,11 +8,10 @@ import polars as pl
 from vocabframe.artifacts import Counts
 from vocabframe.config import RunConfig
 from vocabframe.display import byte_size
-from vocabframe.engine.budget import available_memory
+from vocabframe.engine.budget import LEAST, PROGRAM, Budget
 from vocabframe.errors import ConfigError
 
-_BYTES_PER_BYTE = 32  # of memory for each byte of distinct pre-tokens, with room for the counts
-_ALWAYS_FITS = 10**6  # bytes of text that take little beside the libraries themselves
+_BYTES_PER_BYTE = 32  # of memory for the text of distinct pre-tokens: prose takes 20, noise 45
 
 _size = pl.col("text").str.len_bytes().cast(pl.Int64)
 
@@ -27,14 +26,13 @@ class LeftOut:
 
 def check_memory(text: int, run: RunConfig) -> None:
     """Refuse to learn from so many bytes if the limit cannot hold them."""
-    limit = run.memory_limit or available_memory() // 2
-    if text > (fits := max(limit // _BYTES_PER_BYTE, _ALWAYS_FITS)):
-        raise ConfigError(
-            f"Learning from up to {byte_size(text)} of distinct pre-tokens needs "
-            f"--memory-limit {-(-text * _BYTES_PER_BYTE // 10**6)}MB, and the limit is "
-            f"{byte_size(limit)}. Raise it, or pass --learn-from {fits // 10**6}MB, which fits "
-            "and leaves out the rarest pre-tokens if there are more."
-        )
+    budget = Budget.of(run)
+    try:
+        what = f"Learning from up to {byte_size(text)} of distinct pre-tokens"
+        budget.require(text * _BYTES_PER_BYTE, what)
+    except ConfigError as error:
+        fits = (max(budget.limit or 0, LEAST) - PROGRAM) // _BYTES_PER_BYTE // 10**6
+        raise ConfigError(f"{error} Or pass --learn-from {fits}MB, which fits.") from None
 
 
 def text_size(counts: Counts) -> int:
