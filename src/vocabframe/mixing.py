@@ -9,6 +9,7 @@ ranked by `weighted`, and `count` stays the true count.
 """
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal
@@ -23,11 +24,12 @@ from vocabframe.artifacts.counts import Counts
 from vocabframe.artifacts.merging import Part, merge
 from vocabframe.artifacts.outputs import Output
 from vocabframe.config import RunConfig
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import CorpusSource, open_corpus, urls
 from vocabframe.counted import Mix
 from vocabframe.counting import AnyCounts, count_corpus, parts_of, summed
 from vocabframe.display import plural
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.lanes import Watch
 from vocabframe.engine.spill import SpillFile
 from vocabframe.engine.tally import Tally
 from vocabframe.errors import ConfigError
@@ -41,10 +43,11 @@ def count_sources(
     tally: Tally,
     options: Mapping[str, Any],
     output: Output | None = None,
+    watch: Watch | None = None,
 ) -> Counts:
     """`count_corpus`, or with `weights` or `balance` among the options, a mix of the sources."""
     if not is_mix(options):
-        return count_corpus(source, tally, options, output)
+        return count_corpus(source, tally, options, output, watch)
     if options.get("manifest") is not None:
         raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -52,13 +55,13 @@ def count_sources(
     names = []
     for number, each in enumerate(sources, 1):  # so that a fault in the last is found at once
         corpus = open_corpus(each, options)
-        names.append(str(each) if corpus.sources else f"source {number}")
+        names.append(_name(each) or f"source {number}")
         if output is not None:
             output.check(corpus.sources)
     spill = SpillFile(Budget.of(RunConfig.pick(options)).folder)
 
     def set_aside(each: Any) -> Callable[[], Counts]:
-        counts = count_corpus(each, tally, options, output)
+        counts = count_corpus(each, tally, options, output, watch)
         places = [spill.write(frame) for frame in counts.batches()]
         return partial(replace, replace(counts, _ranking=lambda: map(spill.read, places)))
 
@@ -75,6 +78,11 @@ def add_counts(
     if not is_mix(options):
         return merge(parts, partial(summed, run=RunConfig.pick(options)))
     return _mix(parts, _given_weights(options, len(parts)), options)
+
+
+def _name(source: object) -> str:
+    name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+    return urls.shown(name) if urls.is_url(name) else name
 
 
 def is_mix(options: Mapping[str, Any]) -> bool:

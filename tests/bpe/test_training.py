@@ -194,3 +194,10 @@ def test_stored_samples_verify(name):
     assert "the" in vf.decode(
         FIXTURES / "formats/v1" / name, vf.encode(FIXTURES / "formats/v1" / name, "the")
     )
+
+
+def test_harris_names_the_limit_that_its_search_needs():
+    draw = random.Random(0)
+    texts = ["".join(draw.choices("abcdefgh", k=200)) for _ in range(8000)]
+    with pytest.raises(vf.ConfigError, match=r"the segments does not fit .* --memory-limit \d+MB"):
+        vf.harris(iter(texts), memory_limit="400MB")

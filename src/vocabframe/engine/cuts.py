@@ -28,8 +28,6 @@ def _words(inside: Bytes) -> Cut:
 NOWHERE = Cut(())
 # Before an ASCII blank that follows no blank of any kind.
 BEFORE_BLANKS = Cut(((_SOLID - _span(0x1C, 0x1F), _BLANK),), spares_wide_blanks=True)
-# The same for rules that know no blanks but ASCII's.
-BEFORE_ASCII_BLANKS = Cut(((_SOLID, _BLANK),))
 # Before a U+0020 that follows neither a blank nor a control, which a normalizer might delete.
 BEFORE_SPACES = Cut(((_span(33, 255), frozenset(b" ")),), spares_wide_blanks=True)
 BEFORE_EACH_SPACE_AND_LF = Cut(((_ANY, frozenset(b" \n")),))
@@ -37,3 +35,16 @@ AROUND_BLANKS = Cut(((_SOLID, _SOLID), _CRLF), joins=True)
 AROUND_WORDS = _words(_IN_A_WORD)
 # Lower-casing tells a final sigma by looking past these.
 AROUND_CASED_WORDS = _words(_IN_A_WORD | frozenset(b".:^`"))
+
+# Between pre-tokens, as far as two bytes tell. An apostrophe may begin a contraction.
+_ASCII, _DIGIT, _LETTER = _span(0, 127), _span(48, 57), _span(65, 90) | _span(97, 122)
+_SYMBOL = _ASCII - _LETTER - _DIGIT - _BLANK - frozenset(b"'")
+_AFTER_RUNS = ((_LETTER, _ASCII - _LETTER), (_DIGIT, _ASCII - _DIGIT))
+BETWEEN_PRETOKENS = Cut(((_SOLID, _BLANK), *_AFTER_RUNS, (_SYMBOL, _LETTER | _DIGIT)))
+BETWEEN_GPT2_PRETOKENS = Cut(BETWEEN_PRETOKENS.pairs, spares_wide_blanks=True)
+# GPT-4's rule keeps line ends with the symbols before them, and a symbol with the word after it.
+_NO_BLANK = _SOLID - {0xC2, 0xE1, 0xE2, 0xE3}  # the first bytes of the wide blanks
+BEFORE_SPACES_AND_LINES = Cut(
+    ((_SOLID, frozenset(b" \t")), (frozenset(b"\n"), _NO_BLANK)), spares_wide_blanks=True
+)
+BETWEEN_GPT4_PRETOKENS = Cut(BEFORE_SPACES_AND_LINES.pairs + _AFTER_RUNS, spares_wide_blanks=True)

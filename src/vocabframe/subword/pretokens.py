@@ -19,24 +19,11 @@ from vocabframe.subword.splits import Split
 _UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
 
-_ASCII = frozenset(range(128))
-_LETTERS = frozenset(b for b in _ASCII if chr(b).isalpha())
-_DIGITS, _BLANKS = frozenset(b"0123456789"), frozenset(b" \t\n\v\f\r")
-_SYMBOLS = _ASCII - _LETTERS - _DIGITS - _BLANKS
-_SOLID = frozenset(range(256)) - _BLANKS
-_AFTER_RUNS = ((_LETTERS, _ASCII - _LETTERS), (_DIGITS, _ASCII - _DIGITS))
-_GPT2 = ((_SOLID, _BLANKS), *_AFTER_RUNS, (_SYMBOLS - {ord("'")}, _LETTERS | _DIGITS))
-_GPT4 = (
-    (_SOLID, frozenset(b" \t")),
-    (frozenset(b"\n"), _SOLID - {0xC2, 0xE1, 0xE2, 0xE3}),
-)
+# By rule: where a long document is parted, and where a batch is cut into chunks.
 _CUTS = {
-    "default": (cuts.BEFORE_BLANKS, cuts.Cut(_GPT2)),
-    "gpt2": (cuts.BEFORE_BLANKS, cuts.Cut(_GPT2, spares_wide_blanks=True)),
-    "gpt4": (
-        cuts.Cut(_GPT4, spares_wide_blanks=True),
-        cuts.Cut(_GPT4 + _AFTER_RUNS, spares_wide_blanks=True),
-    ),
+    "default": (cuts.BEFORE_BLANKS, cuts.BETWEEN_PRETOKENS),
+    "gpt2": (cuts.BEFORE_BLANKS, cuts.BETWEEN_GPT2_PRETOKENS),
+    "gpt4": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
 }
 
 

@@ -7,13 +7,14 @@ import polars as pl
 
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.config import StrPath
+from vocabframe.config import RunConfig, StrPath
 from vocabframe.corpus import CorpusSource
 from vocabframe.counting import AnyCounts
 from vocabframe.display import plural
+from vocabframe.engine.budget import Budget
 from vocabframe.errors import notify
 from vocabframe.methods.harris import slabs, unigram
-from vocabframe.methods.harris.learning import HarrisConfig, learn
+from vocabframe.methods.harris.learning import HarrisConfig, learn, peak_bytes
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts, split_of
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.options import SubwordOptions
@@ -40,7 +41,14 @@ def harris(
     check_known(options, SubwordOptions.__annotations__)
     markers, output = Markers.pick(options), output_folder(out, force, options)
     counted = pretoken_counts(source, counts, options, output)
+    check_memory(counted, config, RunConfig.pick(options))
     return saved(from_counts(counted, config, markers), output)
+
+
+def check_memory(counts: Counts, config: HarrisConfig, run: RunConfig) -> None:
+    if run.memory_limit is not None and counts.total_tokens:  # the estimate reads all the counts
+        needed = peak_bytes(counts._weighed().batches, config)
+        Budget.of(run).require(needed, "Learning the segments")
 
 
 def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocabulary:
