@@ -5,7 +5,7 @@ import secrets
 from array import array
 from collections import Counter, defaultdict
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ MOST_SYMBOLS = 2**30 - 1  # with one more for each word; the kernel numbers plac
 _EDGE = -1  # stands around each word, and where a symbol was merged away
 
 Pair = tuple[int, int]
-Arrays = tuple[NDArray[np.uint8 | np.uint32], NDArray[np.int64], NDArray[np.uint64]]
+Arrays = tuple[NDArray[Any], NDArray[np.int64], NDArray[np.uint64]]
 
 
 class Words(Protocol):
