@@ -10,7 +10,7 @@ from vocabframe.engine.spill import Place, SpillFile
 from vocabframe.vocabulary import merge_counts
 
 PARTITIONS = 64
-_MERGE_AT = 32 * 2**20
+_MERGE_AT = 128 * 2**20
 
 
 def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
