@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import corpora
-from harness import VOCABFRAME, measure, print_table, side_by_side
+from harness import RELEASE, VOCABFRAME, measure, print_table, release, side_by_side
 
 PEERS = ("wordlevel", "polars", "duckdb", "gensim", "counter")
 
@@ -18,10 +18,13 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     args = parser.parse_args()
     files = sorted(corpora.prose().iterdir())
+    build = ("build", *files, "--out")
     peer = (sys.executable, Path(__file__).with_name("peers.py"))
     with tempfile.TemporaryDirectory() as scratch:
         commands = {
-            "vocabframe": (*VOCABFRAME, "build", *files, "--out", scratch),
+            "vocabframe": (*VOCABFRAME, *build, scratch),
+            "without the kernel": ("env", "VOCABFRAME_NO_KERNELS=1", *VOCABFRAME, *build, scratch),
+            RELEASE: (*release(), *build, f"{scratch}/release"),
             **{name: (*peer, name, "-", *files) for name in args.peers},
             "vocabframe --help": (*VOCABFRAME, "--help"),
         }

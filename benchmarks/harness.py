@@ -7,8 +7,12 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+import corpora
 
 VOCABFRAME = (sys.executable, "-m", "vocabframe")
+RELEASE = "ccd7847"
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,17 @@ class Measure:
     seconds: float
     cpu_seconds: float
     peak_mb: float
+
+
+def release() -> tuple[object, ...]:
+    """The command of the first release, out of this clone's history."""
+
+    def make(folder: Path) -> None:
+        root = Path(__file__).parent.parent
+        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=root)
+        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+
+    return ("env", f"PYTHONPATH={corpora.cached(RELEASE, make) / 'src'}", *VOCABFRAME)
 
 
 def measure(command: Sequence[object]) -> Measure:

@@ -1,15 +1,20 @@
 """How `vocabframe build` grows with formats, files, bytes and types."""
 
 import argparse
+import filecmp
+import gzip
 import json
+import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import corpora
-from harness import VOCABFRAME, print_table, side_by_side
+from harness import RELEASE, VOCABFRAME, print_table, release, side_by_side
 
 MANY_TYPES = 30_000_000
+BESIDE = ("release", "wordlevel", "one-core")
 
 
 def documents(path: Path) -> Iterator[str]:
@@ -24,6 +29,11 @@ def make_jsonl(folder: Path) -> None:
         with (folder / f"{path.stem}.jsonl").open("w", encoding="utf-8") as out:
             for number, text in enumerate(documents(path)):
                 print(json.dumps({"id": number, "text": text}, ensure_ascii=False), file=out)
+
+
+def make_gzipped(folder: Path) -> None:
+    for path in made(make_jsonl).iterdir():
+        (folder / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), 6))
 
 
 def make_parquet(folder: Path) -> None:
@@ -65,6 +75,7 @@ def made(make: Callable[[Path], None]) -> Path:
 def main() -> None:
     parts: dict[str, Callable[[], tuple[object, ...]]] = {
         "jsonl": lambda: (made(make_jsonl),),
+        "gzipped": lambda: (made(make_gzipped),),
         "parquet": lambda: (made(make_parquet),),
         "recut": lambda: ("--counts", f"{scratch}/prose/counts.parquet"),
         "merge": lambda: ("--counts", *(f"{scratch}/prose/counts.parquet",) * 2),
@@ -78,14 +89,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--parts", nargs="*", default=list(parts), choices=list(parts))
+    parser.add_argument("--beside", nargs="*", default=BESIDE, choices=BESIDE)
     args = parser.parse_args()
+    peers = (sys.executable, Path(__file__).with_name("peers.py"))
     with tempfile.TemporaryDirectory() as scratch:
+        commands: dict[str, tuple[object, ...]] = {}
         chosen = {"prose": (corpora.prose(),)} | {name: parts[name]() for name in args.parts}
-        commands = {
-            name: (*VOCABFRAME, "build", *words, "--out", f"{scratch}/{name}")
-            for name, words in chosen.items()
-        }
+        for name, words in chosen.items():
+            commands[name] = (*VOCABFRAME, "build", *words, "--out", f"{scratch}/{name}")
+            if "release" in args.beside and name in ("kernel", "ten-copies", "many-types"):
+                out = f"{scratch}/{name}-{RELEASE}"
+                commands[f"{name}, {RELEASE}"] = (*release(), "build", *words, "--out", out)
+            if "one-core" in args.beside and name in ("prose", "ten-copies"):
+                commands[f"{name}, one core"] = ("taskset", "-c", 0, *commands[name])
+        if "wordlevel" in args.beside and "ten-copies" in chosen:
+            files = sorted(corpora.prose().iterdir()) * 10
+            commands["ten-copies, WordLevelTrainer"] = (*peers, "wordlevel", "-", *files)
+        if "gzipped" in chosen:
+            commands["gzip -t"] = ("gzip", "-t", *made(make_gzipped).iterdir())
         print_table(side_by_side(commands, args.runs), "prose")
+        for earlier in Path(scratch).glob(f"*-{RELEASE}"):
+            ours = Path(str(earlier).removesuffix(f"-{RELEASE}"))
+            others = filecmp.cmpfiles(earlier, ours, os.listdir(earlier), shallow=False)[1:]
+            print(f"{ours.name}: files that differ from {RELEASE}'s: {others[0] + others[1]}")
 
 
 if __name__ == "__main__":

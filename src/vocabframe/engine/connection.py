@@ -26,6 +26,8 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only o
 def connected(address: str) -> Iterator[Any]:
     """The `ray` module, connected. A connection that the program already has is used as it is."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Else under `uv run` Ray uploads the current folder, corpus and all, to every worker.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     ray = require("ray", "ray")
     ours = not ray.is_initialized()
     cleanup = ExitStack()
