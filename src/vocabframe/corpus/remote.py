@@ -134,7 +134,8 @@ class RemoteFile(io.RawIOBase):
             self._drop()
 
     def _open(self) -> None:
-        if self._reads:
+        # A listing in the cache saves a request, unless it shows a folder of the same name.
+        if self._reads or self._system.info(self._path)["type"] == "directory":
             self._system.invalidate_cache(self._path)
         self._file = self._system.open(self._path, "rb", cache_type="none")
         details = getattr(self._file, "details", None) or {}

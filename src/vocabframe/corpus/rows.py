@@ -10,7 +10,6 @@ from vocabframe.errors import CorpusError
 
 Row = tuple[int, list[bytes]]  # its line and its cells
 
-_LINE_END = re.compile(rb"[\r\n]")
 _WIDEST = 100  # cells that one pattern takes at once
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _ESCAPED = re.compile(rb'"[^"]*+(?:""[^"]*+)++"')
@@ -108,7 +107,7 @@ class Rows:
             line, cells, ends = lines.line, found.groups(), line_ends(row)
             lines.at, lines.line = found.end(), line + ends
             if ends > 1 and self._guessed and not self._proven:
-                self._check_swallowing(line, row)
+                self._check_swallowing(line, row, several=True)
             yield line, _unquoted(cells)
 
     def _quoted_row(self) -> Iterator[Row]:
@@ -132,7 +131,7 @@ class Rows:
         if self._guessed and self._layout.loose and not self._strict.match(record):
             raise self._contradiction(line, "earlier cells were quoted, but this quote is bare")
         if self._guessed and not self._proven and (inner or len(cells) < self._width):
-            self._check_swallowing(line, record)
+            self._check_swallowing(line, record, several=inner > 0)
         if not line < lines.dropped < lines.line:  # else it was rejected for that line
             yield line, _unquoted(cells)
 
@@ -147,8 +146,8 @@ class Rows:
             self._reading.reject(line, problem, advice)
         self._lines.take()
 
-    def _check_swallowing(self, line: int, record: bytes) -> None:
-        several = _LINE_END.search(record.rstrip(b"\r\n")) is not None
+    def _check_swallowing(self, line: int, record: bytes, *, several: bool) -> None:
+        """`several` says that the record has more than one line."""
         enough = record.count(self._delimiter) >= (self._width - 1) * (1 + several)
         if enough and self._is_whole_rows(record):
             what = "lines that are whole rows" if several else "the cell beside it"
