@@ -13,7 +13,7 @@ MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.
 LAYERS = [
     {"errors", "display", "validation", "config", "counted", "frozen", "moved", "forks"},
     {"hashing", "progress", "locking", "layout", "drawing", "scripts", "native"},
-    {"corpus", "scan", "segmenting", "ngrams", "vocabulary"},
+    {"corpus", "scan", "segmenting", "ngrams", "groups", "vocabulary"},
     {"engine"},
     {"artifacts"},
     {"counting", "codec", "mixing"},

@@ -44,6 +44,10 @@ class Counted:
         )
 
     @property
+    def is_grouped(self) -> bool:
+        return "by" in self.rules or "by_source" in self.rules
+
+    @property
     def least_weight(self) -> int:
         """What one occurrence in the lightest part counts for. A `min_count` is in these."""
         return min(self.mix.weights) if self.mix else 1

@@ -8,10 +8,11 @@ from typing import Any
 
 import polars as pl
 
+from vocabframe import scan
 from vocabframe.artifacts.counts import Counts, from_ranking, load_counts
 from vocabframe.artifacts.merging import Part
 from vocabframe.artifacts.outputs import Output, check_work_dir, files_named
-from vocabframe.config import ReadConfig, RunConfig, StrPath
+from vocabframe.config import ReadConfig, RunConfig, ScanConfig, StrPath, given
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.manifest import SourceRecord, manifest_frame
 from vocabframe.corpus.token_records import read_records
@@ -23,11 +24,14 @@ from vocabframe.engine.run import count_types
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
 from vocabframe.errors import ConfigError
+from vocabframe.groups import with_totals
+from vocabframe.ngrams import with_runs
 from vocabframe.vocabulary import Ranking, count_records
 
 AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
 UNMATCHED = "unmatched_characters"
+FOR_RECORDS = ("drop_kind", "stop_words", "ngrams")  # of the settings for scanning
 
 
 def count_corpus(
@@ -47,19 +51,19 @@ def count_corpus(
     if output is not None:
         output.check(inputs)
     dropped, work = Counter[str](), dict[str, int]()
+    columns = ["^group$", "text", tally.kind().alias("kind"), "count", "^documents$"]
     parts = (
-        part.lazy().select("text", tally.kind().alias("kind"), "count", "^documents$").collect()
+        part.lazy().select(columns).collect()
         for part in count_types(corpus, tally, run, work, watch)
     )
-    kept = _without(parts, tally.drop_kind, dropped)
-    ranking = rank_parts(kept, Budget.of(run))
-    defaults = ReadConfig().as_json()
+    kept = _without(parts, tally.drop_kind, tally.stop_words, dropped)
+    ranking = rank_parts(map(with_totals, kept), Budget.of(run))
     return from_ranking(
         ranking,
         corpus.manifest(),
         tally.counted,
         _dropped=dict(sorted(dropped.items())),
-        _read={n: v for n, v in corpus.config.as_json().items() if v != defaults.get(n)},
+        _read=_given(corpus.config),
         _work=work,
         _inputs=inputs,
     )
@@ -84,48 +88,61 @@ def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
     store = CountStore(budget := Budget.of(run))
     for frame in frames:
         store.add(frame)
-    return rank_parts(store.parts(), budget)
+    return rank_parts(map(with_totals, store.parts()), budget)
 
 
 def count_token_records(
-    records: StrPath | pl.DataFrame | pl.LazyFrame,
-    drop_kind: Collection[str],
-    documents: bool,
-    run: RunConfig,
+    records: StrPath | pl.DataFrame | pl.LazyFrame, options: Mapping[str, Any], documents: bool
 ) -> Counts:
-    budget, record = Budget.of(run), SourceRecord("<records>")
+    """Of the `options` for scanning, those apply that leave the tokens as they stand."""
+    config, read = ScanConfig.pick({**options, "scanner": None}), ReadConfig.pick(options)
+    budget, record = Budget.of(RunConfig.pick(options)), SourceRecord("<records>")
     store, dropped = CountStore(budget), Counter[str]()
     pairs = CountStore(budget)  # each (type, document), spelled as one text
-    for frame in read_records(records, record, documents):
-        (counts,) = _without([frame.with_columns(count=pl.lit(1, pl.UInt64))], drop_kind, dropped)
-        counted = count_records(counts)
-        store.add(counted.with_columns(documents=pl.lit(0, pl.UInt64)) if documents else counted)
+    zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
+    frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))
+    ones = (frame.with_columns(count=one) for frame in frames)
+    for tokens in _without(ones, config.drop_kind, config.stop_words, dropped):
+        rows = with_runs(tokens, config.ngrams or 1)
+        counted = count_records(rows)
+        store.add(counted.with_columns(documents=zero) if documents else counted)
         if documents:
             text = pl.concat_str(pl.col("document").str.encode("hex"), "text", separator=" ")
-            pairs.add(counts.select(text.alias("text"), "kind", "count"))
+            pairs.add(rows.select("^group$", text.alias("text"), "kind", "count"))
     for part in pairs.parts():
         text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
-        zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
-        store.add(part.select(text, "kind", count=zero, documents=one))
-    rules = {"scanner": "records", "drop_kind": list(drop_kind)}
+        store.add(part.select("^group$", text, "kind", count=zero, documents=one))
+    rules = {name: value for name, value in config.as_json().items() if name in FOR_RECORDS}
+    rules = {"scanner": "records", **rules, **given({"by": read.by})}
     return from_ranking(
-        rank_parts(store.parts(), budget),
+        rank_parts(map(with_totals, store.parts()), budget),
         manifest_frame([record]),
         Counted(CountKind.RECORDS, rules, documents),
         _dropped=dict(sorted(dropped.items())),
+        _read=_given(read),
         _inputs=files_named(records),
     )
 
 
+def _given(config: ReadConfig) -> dict[str, Any]:
+    defaults = ReadConfig().as_json()
+    return {name: value for name, value in config.as_json().items() if value != defaults.get(name)}
+
+
 def _without(
-    parts: Iterable[pl.DataFrame], kinds: Collection[str], dropped: Counter[str]
+    parts: Iterable[pl.DataFrame],
+    kinds: Collection[str],
+    stop_words: Sequence[str] | None,
+    dropped: Counter[str],
 ) -> Iterator[pl.DataFrame]:
-    """Leave out the unwanted kinds and the text that no token took, and count both."""
+    """Leave out the unwanted kinds, the stop words and the text that no token took. Count all."""
     why = (
         pl.when(pl.col("text") == "")
         .then(pl.lit(UNMATCHED))
         .when(pl.col("kind").is_in(list(kinds)) if kinds else False)
         .then("kind")
+        .when(scan.is_stop_word(stop_words) & pl.col("kind").ne_missing(scan.NGRAM))
+        .then(pl.lit("stop_words"))
     )
     for part in parts:
         gone = part.filter(why.is_not_null()).group_by(why.alias("why")).agg(pl.col("count").sum())

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.config import ScanConfig
@@ -29,7 +27,8 @@ def with_runs(tokens: pl.DataFrame, longest: int) -> pl.DataFrame:
     for n in range(2, longest + 1):
         text = pl.concat_str((_text.shift(-ahead) for ahead in range(n)), separator=" ")
         within = pl.col("document") == pl.col("document").shift(1 - n)
-        found.append(solid.with_columns(text=text).filter(within))
+        kind = {"kind": pl.lit(scan.NGRAM)} if "kind" in solid.columns else {}
+        found.append(solid.with_columns(text=text, **kind).filter(within))
     return pl.concat(found)
 
 
@@ -55,12 +54,6 @@ def tail(text: str, config: ScanConfig, tokens: int) -> tuple[int, list[str]]:
         if len(found) >= tokens or not start:
             return start, found.tail(tokens).to_list()
         size = 8 * (len(text) - start)
-
-
-def spelled(words: pl.Series, codes: Iterable[NDArray[np.integer]]) -> pl.Series:
-    """Runs as text, from the codes of their first tokens, of their second, and so on."""
-    columns = [words.gather(each).alias(str(place)) for place, each in enumerate(codes)]
-    return pl.select(text=pl.concat_str(columns, separator=" ")).to_series()
 
 
 def npmi(rows: pl.DataFrame, ranking: Iterable[pl.DataFrame]) -> pl.Series:

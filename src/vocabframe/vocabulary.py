@@ -40,7 +40,7 @@ _FIRST_BYTES = (
 
 def count_records(records: pl.DataFrame) -> pl.DataFrame:
     """Token records (text, kind) to counts (text, kind, count)."""
-    return merge_counts([records.select("text", "kind", count=pl.lit(1, pl.UInt64))])
+    return merge_counts([records.select("^group$", "text", "kind", count=pl.lit(1, pl.UInt64))])
 
 
 def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -63,7 +63,7 @@ def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def rank(counts: pl.DataFrame) -> pl.DataFrame:
     """Count descending, then text ascending. UTF-8 sorts in the order of its code points."""
-    by_text = counts.sort(_FIRST_BYTES, "text")
+    by_text = counts.sort(_FIRST_BYTES, "text", *{"group"}.intersection(counts.columns))
     return by_text.sort("count", descending=True, maintain_order=True)
 
 

@@ -1,7 +1,7 @@
 """The counts of every type in a corpus: a value that can be saved, loaded and added."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vocabframe.artifacts.groups import beside, stored_rows
 from vocabframe.artifacts.outputs import Output, files_named
 from vocabframe.artifacts.parquet import StoredTable, damaged, write_parquet
 from vocabframe.artifacts.staging import reading_folder, write_file
@@ -21,6 +22,7 @@ from vocabframe.counted import Counted
 from vocabframe.errors import ConfigError
 from vocabframe.forks import refuse_if_stranded
 from vocabframe.frozen import FrozenDict
+from vocabframe.groups import totals, with_totals, without_totals
 from vocabframe.vocabulary import Ranking, merge_counts, rank, weighed
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
@@ -41,6 +43,7 @@ class Counts:
     _work: Mapping[str, int] = field(default_factory=dict)  # of this run; never stored
     _inputs: tuple[Source, ...] = ()  # the files behind them, which no output may replace
     _parts: tuple[tuple[str, int], ...] = ()  # a mix's names and bytes of text; never stored
+    _groups: Ranking | None = None  # the rows by group, as `vocabframe.groups` lays them out
 
     @property
     def _ranked_by(self) -> str:
@@ -71,6 +74,16 @@ class Counts:
         return (frame.clone() for frame in self._ranking())
 
     @property
+    def groups(self) -> pl.DataFrame | None:
+        """(group, text, count) and perhaps `documents`, if they were counted by group."""
+        return None if self._groups is None else pl.concat(self._rows()).drop("kind")
+
+    def _rows(self) -> Iterator[pl.DataFrame]:
+        """By group if there are any. This is what a merge sums, and what their own file holds."""
+        refuse_if_stranded()
+        return (self._groups or self._ranking)()
+
+    @property
     def manifest(self) -> pl.DataFrame:
         return self._manifest.clone()
 
@@ -84,7 +97,7 @@ class Counts:
 
     def save(self, path: StrPath) -> None:
         Output.file(path, renews=True).check(self._inputs)
-        write_file(path, partial(write_counts, self))
+        write_file(path, partial(write_counts, self, rows=self._rows))
 
     def __add__(self, other: "Counts") -> "Counts":
         """In memory. `build(counts=[...])` adds within a limit."""
@@ -93,22 +106,33 @@ class Counts:
         from vocabframe.artifacts.merging import merge  # which needs this class
 
         parts = [("the left counts", lambda: self), ("the right counts", lambda: other)]
-        return merge(parts, lambda frames: partial(iter, [rank(merge_counts(frames))]))
+        return merge(parts, lambda frames: partial(iter, [rank(with_totals(merge_counts(frames)))]))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_ranking": partial(iter, list(self.batches())), "_inputs": ()}
+        held = {"_ranking": partial(iter, list(self.batches())), "_inputs": ()}
+        return vars(self) | held | {"_groups": self._groups and partial(iter, list(self._rows()))}
 
     def __repr__(self) -> str:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
 
 
 def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:
-    totals = [(len(frame), _exact_sum(frame)) for frame in ranking()]
-    types, tokens = map(sum, zip(*totals, strict=True))
+    """Rows by group were ranked `with_totals`."""
+    if counted.is_grouped:
+        more["_groups"] = _mapped(without_totals, ranking)
+        ranking = _mapped(totals, more["_groups"])
+    sizes = [(len(frame), _exact_sum(frame)) for frame in ranking()]
+    types, tokens = map(sum, zip(*sizes, strict=True))
+    if tokens >= 2**64:
+        raise ConfigError("These counts come to 2^64 tokens or more. Scale them down.")
     return Counts(ranking, manifest, counted, types, tokens, **more)
 
 
-def write_counts(counts: Counts, path: Path) -> None:
+def _mapped(step: Callable[[pl.DataFrame], pl.DataFrame], frames: Ranking) -> Ranking:
+    return lambda: map(step, frames())
+
+
+def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> None:
     sink = pa.BufferOutputStream()
     pq.write_table(counts.manifest.rechunk().to_arrow(), sink, compression="zstd")
     header = {
@@ -120,9 +144,8 @@ def write_counts(counts: Counts, path: Path) -> None:
         "dropped": dict(counts._dropped),
         **({"read": dict(counts._read)} if counts._read else {}),
     }
-    write_parquet(
-        path, counts.batches(), header, {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
-    )
+    packed = {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
+    write_parquet(path, (rows or counts.batches)(), header, packed)
 
 
 def load_counts(path: StrPath) -> Counts:
@@ -145,8 +168,9 @@ def open_counts(path: Path) -> Counts:
     with stored.reporting():
         header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
         counted = Counted.from_json(header["settings"])
+        ranking, groups = _readers(stored, counted)
         counts = Counts(
-            partial(_checked, stored, counted),
+            ranking,
             pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
             counted,
             int(header["total_types"]),
@@ -154,6 +178,7 @@ def open_counts(path: Path) -> Counts:
             dict(header["dropped"]),
             dict(header.get("read", {})),
             _inputs=files_named(path, renewable=True),
+            _groups=groups,
         )
         if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
             raise damaged(path, "its manifest has other columns")
@@ -162,11 +187,22 @@ def open_counts(path: Path) -> Counts:
     return counts
 
 
-def _checked(stored: StoredTable, counted: Counted) -> Iterator[pl.DataFrame]:
+def _readers(stored: StoredTable, counted: Counted) -> tuple[Ranking, Ranking | None]:
+    """Of the plain counts, and of any groups: a result keeps those beside them, `count` within."""
     schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
     schema |= {"weighted": pl.UInt64} if counted.mix else {}
+    if "group" not in stored.columns:
+        plain = partial(_checked, stored, schema, stored.frames)
+        corpus = stored.header["corpus_id"]
+        return plain, beside(stored.path, corpus, schema, plain) if counted.is_grouped else None
+    rows = partial(stored_rows, stored, schema)
+    plain = partial(_checked, stored, schema, _mapped(totals, rows))
+    return plain, lambda: (frame for frame, _ in zip(rows(), plain(), strict=True))
+
+
+def _checked(stored: StoredTable, schema: Any, frames: Ranking) -> Iterator[pl.DataFrame]:
     types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
-    for frame in stored.frames():
+    for frame in frames():
         if frame.schema != schema or frame.select("text", "count").null_count().row(0) != (0, 0):
             raise damaged(stored.path, "its columns are not those of counts")
         if not is_ranked(pl.concat([last, frame])):

@@ -23,7 +23,7 @@ def merge(parts: Sequence[Part], total: Callable[[Iterable[pl.DataFrame]], Ranki
     """
     if len(parts) == 1:
         return parts[0][1]()
-    heads = [replace(opened(), _ranking=lambda: iter(())) for _, opened in parts]
+    heads = [replace(opened(), _ranking=lambda: iter(()), _groups=None) for _, opened in parts]
     for head, (name, _) in zip(heads, parts, strict=True):
         if head._counted.mix:
             raise ConfigError(f"{name} is a mix already. Give it alone, or give its parts' counts.")
@@ -43,7 +43,7 @@ def merge(parts: Sequence[Part], total: Callable[[Iterable[pl.DataFrame]], Ranki
         for head, (name, opened) in zip(heads, parts, strict=True):
             if (part := opened()).corpus_id != head.corpus_id or part._counted != head._counted:
                 raise ConfigError(f"{name} changed while it was read. Run the command again.")
-            for frame in part.batches():
+            for frame in part._rows():
                 yield frame if all(documents) else frame.drop("documents", strict=False)
 
     read = {name: value for head in heads for name, value in head._read.items()}

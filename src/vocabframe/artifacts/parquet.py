@@ -75,6 +75,10 @@ class StoredTable:
             self.header: dict[str, Any] = json.loads(self.metadata[METADATA_KEY])
         check_version(path, self.header)
 
+    @property
+    def columns(self) -> list[str]:
+        return list(self._file.schema.names)
+
     def frames(self) -> Iterator[pl.DataFrame]:
         for index in range(self._file.num_row_groups):
             with self.reporting():

@@ -11,7 +11,7 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import learning, options
 from vocabframe.cli.output import show
-from vocabframe.config import ScanOptions
+from vocabframe.config import CountOptions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         digits=args.digits,
         config=args.config,
         out=args.out,
-        **options.corpus_options(args, ScanOptions),
+        **options.corpus_options(args, CountOptions),
     )
     facts, lines = counts_summary(counts)
     show(args, facts | {"out": args.out}, "\n".join([*lines, f"Wrote {args.out}."]))

@@ -65,7 +65,7 @@ def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
         f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
     )
     for name, number in counts._dropped.items():
-        what = name.replace("_characters", " character") if "_" in name else f"{name} token"
+        what = name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token"
         lines.append(f"  dropped {plural(number, what)}")
     return facts | {"dropped": dict(counts._dropped)}, lines
 

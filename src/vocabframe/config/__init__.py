@@ -3,9 +3,16 @@
 from vocabframe.config.base import EXPORT_FORMATS, FORMAT_VERSION, StrPath, given, identity
 from vocabframe.config.choosing import REQUIRED_RESERVED, VocabularyConfig
 from vocabframe.config.files import read_config
-from vocabframe.config.options import BuildOptions, CorpusOptions, ScanOptions
+from vocabframe.config.options import BuildOptions, CorpusOptions, CountOptions, ScanOptions
 from vocabframe.config.reading import FORMATS, ON_ERROR, QUOTING, ReadConfig, RunConfig
-from vocabframe.config.scanning import KINDS, NORMAL_FORMS, SCANNER_RULES, SCANNERS, ScanConfig
+from vocabframe.config.scanning import (
+    KINDS,
+    NORMAL_FORMS,
+    SCANNER_RULES,
+    SCANNERS,
+    GroupConfig,
+    ScanConfig,
+)
 
 __all__ = [
     "EXPORT_FORMATS",
@@ -20,6 +27,8 @@ __all__ = [
     "SCANNER_RULES",
     "BuildOptions",
     "CorpusOptions",
+    "CountOptions",
+    "GroupConfig",
     "ReadConfig",
     "RunConfig",
     "ScanConfig",

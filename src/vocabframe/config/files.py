@@ -27,5 +27,7 @@ def read_config(path: StrPath) -> dict[str, Any]:
             "Upgrade vocabframe."
         )
     known = [*VocabularyConfig.names(), *ScanConfig.names(), *ReadConfig.names(), "documents"]
-    valid.check_known(settings, known, f"{path}: ")
+    valid.check_known(settings, [*known, "by_source"], f"{path}: ")
+    if isinstance(settings.get("stop_words"), str):
+        settings["stop_words"] = Path(path).parent / settings["stop_words"]
     return settings

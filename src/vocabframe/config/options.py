@@ -1,6 +1,6 @@
 """The keywords of the public functions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
 from vocabframe.config.base import StrPath
@@ -37,9 +37,18 @@ class ScanOptions(CorpusOptions, total=False):
     lowercase: bool | None
     normalize: str | None
     drop_kind: str | Sequence[str] | None
+    stop_words: StrPath | Iterable[str] | None
+    ngrams: int | None
 
 
-class BuildOptions(ScanOptions, total=False):
+class CountOptions(ScanOptions, total=False):
+    """Keywords of `count`."""
+
+    by: str | None
+    by_source: bool | None
+
+
+class BuildOptions(CountOptions, total=False):
     """Keywords of `build`."""
 
     max_size: int | None

@@ -1,4 +1,4 @@
-"""Settings for turning documents into tokens."""
+"""Settings for turning documents into tokens, and for grouping them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -57,3 +57,23 @@ class ScanConfig(Settings):
 
     def as_json(self) -> dict[str, Any]:
         return {"scanner_rules": SCANNER_RULES, **super().as_json()}
+
+
+@dataclass(frozen=True)
+class GroupConfig(Settings):
+    """Which documents are counted together. It is false if all are."""
+
+    by: str | None = None
+    by_source: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.by is not None:
+            valid.check_text("by", self.by)
+        if self.by_source is not None:
+            valid.check_switch("by_source", self.by_source)
+            self._set("by_source", self.by_source or None)
+        if self.by and self.by_source:
+            raise ConfigError("A document has one group. Give --by or --by-source, not both.")
+
+    def __bool__(self) -> bool:
+        return bool(self.by or self.by_source)

@@ -1,4 +1,4 @@
-"""Token records that the user made: a frame, or a Parquet file."""
+"""Token records that the user made: a row for each token, or a list of them for each document."""
 
 import os
 from collections.abc import Iterator
@@ -6,39 +6,92 @@ from typing import Any
 
 import polars as pl
 
+from vocabframe.config import ReadConfig
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.errors import CorpusError
+from vocabframe.display import plural
+from vocabframe.errors import CorpusError, notify
 from vocabframe.hashing import TextHash
 
-_ROWS = 2**18
+_ROWS, _LISTS = 2**18, 2**11  # read at a time
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
-def read_records(records: Any, record: SourceRecord, documents: bool) -> Iterator[pl.DataFrame]:
-    """One frame or more of (document, text, kind), all as text. Fills in `record`."""
-    digest, seen = TextHash(), []
+def read_records(
+    records: Any, record: SourceRecord, config: ReadConfig, *, documents: bool, in_order: bool
+) -> Iterator[pl.DataFrame]:
+    """One frame or more of (document, text, kind) and perhaps `group`, all as text.
+
+    It fills in `record`. With `in_order`, a frame holds whole documents, or is refused.
+    """
+    digest = TextHash()
     try:
-        frames = _select(_lazy(records, record), record.path, documents)
-        yield frames.clear().collect()
-        row = 1
-        for frame in frames.collect_batches(chunk_size=_ROWS):
-            for name in ("text", "document") if documents else ("text",):
-                if (bad := frame[name].fill_null("") == "").any():
-                    raise CorpusError(
-                        f"{record.path}, row {row + bad.arg_true()[0]}: {name} is null or empty. "
-                        "Filter such rows out."
-                    )
-            digest.update(*frame.fill_null("").rechunk().to_arrow().to_batches()[0].columns)
-            seen.append(frame["document"].drop_nulls().unique())
+        table = _lazy(records, record)
+        name = _token_column(schema := table.collect_schema(), config, record.path)
+        has_lists = _is_list(schema[name])
+        if documents and not has_lists and "document" not in schema:
+            raise CorpusError(
+                f"{record.path} has no column named document. Add one to count documents."
+            )
+        if in_order and not has_lists:
+            raise CorpusError(
+                f"{record.path} has a row for each token, and --ngrams needs a list of tokens for "
+                'each document. Gather them: group_by("document").agg("text").'
+            )
+        frames = table.select(_columns(schema, name, config.by, record.path))
+        for frame in _lists(frames, record) if has_lists else _rows(frames, record, documents):
+            if len(frame):
+                digest.update(*frame.fill_null("").rechunk().to_arrow().to_batches()[0].columns)
             record.bytes += int(frame["text"].str.len_bytes().cast(pl.UInt64).sum())
-            row += len(frame)
-            yield frame
+            yield frame.drop_nulls("text")
     except (pl.exceptions.PolarsError, OSError) as error:
         raise CorpusError(
             f"{record.path} cannot be read as token records: {str(error).splitlines()[0]}. "
             "Give a Parquet file with a text column."
         ) from error
     record.sha256, record.reading = digest.hexdigest(), "records"
-    record.documents = pl.concat(seen).n_unique() if seen else 0
+
+
+def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterator[pl.DataFrame]:
+    row, seen = 1, []
+    yield frames.clear().collect()
+    for frame in frames.collect_batches(chunk_size=_ROWS):
+        for name in ("text", "document") if documents else ("text",):
+            if (bad := frame[name].fill_null("") == "").any():
+                raise CorpusError(
+                    f"{record.path}, row {row + bad.arg_true()[0]}: {name} is null or empty. "
+                    "Filter such rows out."
+                )
+        seen.append(frame.select("document", "^group$").drop_nulls("document").unique())
+        row += len(frame)
+        yield frame
+    if seen:
+        known = pl.concat(seen).unique()["document"]
+        record.documents = known.n_unique()
+        if documents and len(known) > record.documents:
+            raise CorpusError(
+                f"{record.path}: document {known.filter(known.is_duplicated()).min()!r} is in "
+                "several groups. Give each document one, or leave out --documents."
+            )
+
+
+def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]:
+    """An empty list is a document, and comes as one row whose text is null."""
+    lists = [name for name, dtype in frames.collect_schema().items() if dtype == pl.List]
+    frames = frames.drop("document").with_row_index("document")
+    frames = frames.with_columns(pl.col("document").cast(pl.String))
+    yield frames.clear().explode(lists).collect()
+    for frame in frames.collect_batches(chunk_size=_LISTS):
+        is_bad = pl.col("text").list.eval(pl.element().fill_null("") == "").list.any()
+        if len(bad := frame.filter(is_bad)):
+            raise CorpusError(
+                f"{record.path}, row {int(bad['document'][0]) + 1}: a token is null or empty. "
+                "Filter such tokens out."
+            )
+        record.null_rows += frame["text"].null_count()
+        record.documents += frame["text"].count()
+        yield frame.drop_nulls("text").explode(lists, empty_as_null=True)
+    if record.null_rows:
+        notify(f"left out {plural(record.null_rows, 'null row')}: {record.path}")
 
 
 def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
@@ -48,21 +101,50 @@ def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
     if isinstance(records, pl.DataFrame | pl.LazyFrame):
         return records.lazy()
     try:
+        if isinstance(records, list) and all(isinstance(r, list | None) for r in records):
+            records = pl.Series("text", records, pl.List(pl.String))
         return pl.DataFrame(records).lazy()
     except (TypeError, ValueError) as error:
         raise CorpusError(f"records: {error}. Give a frame or a Parquet file.") from error
 
 
-def _select(frames: pl.LazyFrame, name: str, documents: bool) -> pl.LazyFrame:
-    schema = frames.collect_schema()
-    if schema.get("text") not in (pl.String, pl.Categorical, pl.Enum):
+def _is_list(dtype: Any) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner in _TEXT
+
+
+def _token_column(schema: pl.Schema, config: ReadConfig, path: str) -> str:
+    """The one that was named, or else `text`, or else the only one that holds lists."""
+    if len(config.text_field) > 1:
+        raise CorpusError("Token records are one column. Give one --text-field.")
+    lists = [name for name, dtype in schema.items() if _is_list(dtype)]
+    usual = lists[0] if len(lists) == 1 and "text" not in schema else "text"
+    name = next(iter(config.text_field), usual)
+    if name not in lists and schema.get(name) not in _TEXT:
         raise CorpusError(
-            f"{name} has no string column named text, only {', '.join(schema) or 'none'}. "
-            "Token records have a row for each token: document, position, text, kind."
+            f"{path} has no string column named {name}, only {', '.join(schema) or 'none'}. "
+            "Token records have a row for each token (document, position, text, kind), or a list "
+            "of tokens for each document. --text-field names their column."
         )
-    if documents and "document" not in schema:
-        raise CorpusError(f"{name} has no column named document. Add one to count documents.")
-    return frames.select(
-        (pl.col(column) if column in schema else pl.lit(None)).cast(pl.String).alias(column)
-        for column in ("document", "text", "kind")
-    )
+    if lists and name not in lists and not config.text_field and "document" not in schema:
+        notify(
+            f"{path}: each row's text is taken for one token; for the lists of tokens beside it, "
+            f"pass --text-field {lists[0]}"
+        )
+    return name
+
+
+def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterator[pl.Expr]:
+    nothing, has_lists = pl.lit(None, pl.String), _is_list(schema[name])
+    dtype = pl.List(pl.String) if has_lists else pl.String
+    is_numbered = "document" in schema and not has_lists
+    yield (pl.col("document").cast(pl.String) if is_numbered else nothing).alias("document")
+    yield pl.nth(schema.names().index(name)).cast(dtype).alias("text")
+    has_kinds = "kind" in schema and _is_list(schema["kind"]) == has_lists
+    yield (pl.col("kind").cast(dtype) if has_kinds else nothing).alias("kind")
+    if by is not None:
+        if by not in schema or schema[by].is_nested():
+            raise CorpusError(
+                f"{path} has no column of single values named {by}, only {', '.join(schema)}. "
+                "Check --by."
+            )
+        yield pl.nth(schema.names().index(by)).cast(pl.String).replace("", None).alias("group")

@@ -28,16 +28,17 @@ class Turn:
 def turns(corpus: Corpus, tally: Tally, advance: Advance, lane: int = 0) -> Iterator[Turn]:
     """A corpus's batches in order, each with all that a thread needs to count it."""
     batches, part = corpus.batches(tally.cut, advance), 0
-    for batch in _by_source(corpus, batches) if tally.by_source else batches:
+    for batch in tally.linked(with_sources(corpus, batches) if tally.by_source else batches):
         yield Turn(batch, (lane, batch.first) if part or batch.more else None, part)
         part = part + 1 if batch.more else 0
 
 
-def _by_source(corpus: Corpus, batches: Iterator[Batch]) -> Iterator[Batch]:
+def with_sources(corpus: Corpus, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The batches, with each text's path for its group."""
     source, end = 0, 0  # the first source that a batch may hold, and the documents before it
     for batch in batches:
         records = corpus.records[source:]
-        ends = end + np.cumsum([record.documents for record in records[:-1]], dtype=np.int64)
+        ends = end + np.cumsum([record.texts for record in records[:-1]], dtype=np.int64)
         numbers = np.arange(batch.first, batch.first + len(batch.texts))
         places = np.searchsorted(ends, numbers, "right")
         paths = pl.Series([record.path for record in records]).gather(places)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.config import ScanConfig
+from vocabframe.config import GroupConfig, ScanConfig
 from vocabframe.corpus import Batch
 from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import cuts
@@ -12,13 +12,18 @@ from vocabframe.engine.tally import Tally
 
 
 class ScanTally(Tally):
-    def __init__(self, config: ScanConfig, documents: bool = False) -> None:
+    def __init__(
+        self, config: ScanConfig, documents: bool = False, grouping: GroupConfig | None = None
+    ) -> None:
+        grouping = grouping or GroupConfig()
         self.config, self.drop_kind = config, config.drop_kind
-        self.counted = Counted(CountKind.SCANNED, config.as_json(), documents)
+        self.stop_words = config.stop_words or ()
+        self.is_grouped, self.by_source = bool(grouping), bool(grouping.by_source)
+        self.counted = Counted(CountKind.SCANNED, config.as_json() | grouping.as_json(), documents)
         self.cut = cuts.BEFORE_BLANKS if scan.stops_at_blanks(config) else None
         if self.cut is None:
             self.chunking = cuts.NOWHERE
-        elif config.pattern is not None or config.scanner == "whitespace":
+        elif config.pattern is not None or config.scanner in ("whitespace", "unicode"):
             self.chunking = cuts.AROUND_BLANKS
         else:
             self.chunking = cuts.AROUND_CASED_WORDS if config.lowercase else cuts.AROUND_WORDS
@@ -27,7 +32,9 @@ class ScanTally(Tally):
         return scan.kind(self.config)
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
-        return self._types_with_documents(batch) if self.counted.documents else None
+        if not self.counted.documents:
+            return None
+        return self.over_documents(self._spread(count_each(batch, self.chunking)), batch)
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
         text = pl.col("text")
@@ -36,7 +43,9 @@ class ScanTally(Tally):
         return int(6 * size + 60 * tokens)
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        return self.tokens(chunks, summed=True)
+        if not self.is_grouped:
+            return self.tokens(chunks, summed=True)
+        return self._spread(chunks).select(self.schema.names())
 
     def tokens(self, chunks: pl.DataFrame, *, summed: bool = False) -> pl.DataFrame:
         """A row for each token of each chunk, with the chunk's count and other columns.
@@ -58,8 +67,8 @@ class ScanTally(Tally):
             unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
         found = pl.concat(
             [
-                _matches(scan.INERT_PATTERN, inert),
-                _matches(pattern, chunks),
+                _matches(scan.INERT_PATTERN, inert, config),
+                _matches(pattern, chunks, config),
                 unmatched.filter(pl.col("count") > 0),
             ]
         )
@@ -67,20 +76,26 @@ class ScanTally(Tally):
             found = found.group_by("text").agg(pl.col("count").sum())
         return pl.concat([ready, words, found])
 
-    def _types_with_documents(self, batch: Batch) -> pl.DataFrame:
-        """(text, count, documents)"""
-        places = count_each(batch, self.chunking).rename({"text": "chunk", "count": "times"})
-        chunks = places.select(pl.col("chunk").unique()).with_columns(
+    def _spread(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """`tokens` of chunks that repeat with other labels. Each is scanned once."""
+        places = chunks.rename({"text": "chunk", "count": "times"})
+        distinct = places.select(pl.col("chunk").unique()).with_columns(
             text="chunk", count=pl.lit(1, pl.UInt64)
         )
-        weights = batch.counted().select(weight="count").with_row_index("document")
+        rows = places.join(self.tokens(distinct), on="chunk")
+        return rows.with_columns(pl.col("count") * pl.col("times"))
+
+    def over_documents(self, rows: pl.DataFrame, batch: Batch) -> pl.DataFrame:
+        """(document, text, count) to the columns of `schema`. A document is a batch's row."""
+        about = batch.counted().select(weight="count")
+        if self.is_grouped:
+            about = about.with_columns(group=pl.Series(batch.groups, dtype=pl.String))
+        each = rows.group_by("text", "document").agg(pl.sum("count"))
         return (
-            places.join(self.tokens(chunks), on="chunk")
-            .group_by("text", "document")
-            .agg(count=(pl.col("count") * pl.col("times")).sum())
-            .join(weights, on="document")
-            .group_by("text")
+            each.hstack(about[each["document"]])
+            .group_by("text", *about.columns[1:])
             .agg(count=(pl.col("count") * pl.col("weight")).sum(), documents=pl.sum("weight"))
+            .select(self.schema.names())
         )
 
 
@@ -90,9 +105,9 @@ def _made_of(characters: str, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.Da
     return chunks.filter(fits), chunks.filter(~fits)
 
 
-def _matches(pattern: str, chunks: pl.DataFrame) -> pl.DataFrame:
+def _matches(pattern: str, chunks: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
     if chunks.is_empty():
         return chunks
     # As a series it stays on this thread, whose regex has its states worked out already.
     lists = chunks["text"].str.extract_all(pattern)
-    return chunks.with_columns(lists).explode("text").filter(pl.col("text") != "")
+    return scan.tokens(chunks.with_columns(lists), config)

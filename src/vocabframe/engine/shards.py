@@ -89,8 +89,8 @@ def plan(sources: Sequence[Source], job: Job, mapper: Mapper) -> Plan:
         return split(source, job.config, cut, span)
 
     span = SPAN
-    # Where documents are counted, none may lie in two shards.
-    cut = None if job.tally.counted.documents else job.tally.cut
+    # Where documents or runs of tokens are counted, no document may lie in two shards.
+    cut = None if job.tally.counted.documents or job.tally.crosses_cuts else job.tally.cut
     surveyed = iter(mapper(survey, [source for source in sources if is_large(source)]))
     splits = [next(surveyed) if is_large(source) else Split([source]) for source in sources]
     units = [unit for each in splits for unit in each.units]

@@ -1,6 +1,7 @@
 """What a method tells the engine, so that the engine can count for it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -21,6 +22,8 @@ class Tally(ABC):
     cut: Cut | None  # where the reader may part a long document
     chunking: Cut  # where the engine cuts a batch into chunks
     drop_kind: tuple[str, ...] = ()  # kinds that are counted only as dropped
+    stop_words: tuple[str, ...] = ()  # and types
+    crosses_cuts = False  # what it counts may lie in two parts of a document, which `linked` joins
     is_grouped = False  # chunks and types have a `group`: that of their text in `Batch.groups`
     by_source = False  # the engine fills in `Batch.groups` with each text's path
 
@@ -37,6 +40,10 @@ class Tally(ABC):
 
         The empty text is no type: its count is of the characters that went into no token.
         """
+
+    def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Batches that follow each other, each with what `at_once` needs of those before it."""
+        return batches
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
         """A batch's types in one step, or None to have it cut into chunks."""

@@ -14,6 +14,7 @@ from vocabframe.display import printable, quote
 from vocabframe.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
 from vocabframe.drawing import altair as _alt
 from vocabframe.errors import ConfigError
+from vocabframe.inspection import keyness
 from vocabframe.inspection.curves import running
 from vocabframe.methods import METHODS, method_named, method_of
 from vocabframe.methods.base import Method
@@ -31,16 +32,28 @@ _count = pl.col("count")
 
 
 def plot(
-    vocabulary: Vocabulary | StrPath, kind: str = "rank", *, word: str | None = None
+    vocabulary: Vocabulary | StrPath,
+    kind: str = "rank",
+    *,
+    word: str | None = None,
+    group: keyness.Group = None,
+    other: keyness.Group = None,
 ) -> "altair.Chart | altair.LayerChart":
-    """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method."""
+    """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method.
+
+    Or keywords, of a `group` (by default the largest) against an `other` or the rest.
+    """
     makers = {name: m for m in map(method_named, METHODS) for name in m.plots}
-    check_choice("kind", kind, [*CHARTS, *makers])
+    check_choice("kind", kind, [*CHARTS, "keywords", *makers])
     worded = [name for name, maker in makers.items() if maker.plots[name].takes_word]
     if (kind in worded) != (word is not None):
         raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
     method = method_of(vocabulary)
-    if kind in CHARTS:
+    if kind == "keywords":
+        chart = keyness.chart(method.vocabulary, group, other)
+    elif group is not None or other is not None:
+        raise ConfigError("Only the plot keywords takes groups.")
+    elif kind in CHARTS:
         chart = CHARTS[kind](Subject(method))
     elif kind in method.plots:
         chart = method.plots[kind].draw(method.vocabulary, *([] if word is None else [word]))

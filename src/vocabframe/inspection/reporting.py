@@ -19,11 +19,13 @@ from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
 from vocabframe.display import RULE, byte_size, escape, plural, printable
 from vocabframe.errors import require
 from vocabframe.inspection.charts import CHARTS, Subject
+from vocabframe.inspection.keyness import Groups, spoken
 from vocabframe.layout import number
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 
 _COLUMNS = ("text", "count", "documents", "kind", "script")
+_GROUPS, _KEYWORDS = 20, 10  # that are shown
 
 
 def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> None:
@@ -50,6 +52,7 @@ def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> No
             f"<dt>{_text(name)}</dt><dd>{_text(value)}</dd>"
             for name, value in _facts(method.vocabulary)
         ),
+        keywords=_keywords(method.vocabulary),
         rule=_text(RULE),
         charts=_json([chart.to_dict() for chart in _charts(method)]),
         entries=_json(_columns(method)),
@@ -83,6 +86,26 @@ def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
         yield name, json.dumps(value, ensure_ascii=False)
 
 
+def _keywords(vocabulary: Vocabulary) -> str:
+    """A section, if there are groups to compare."""
+    if vocabulary.counts is None or vocabulary.counts._groups is None:
+        return ""
+    groups, items = Groups(vocabulary.counts), []
+    for name, tokens, rows in groups.leading(_GROUPS, _KEYWORDS):
+        words = "".join(
+            f"<li><bdi>{_text(spoken(text))}</bdi> <small>{g2:,.1f}</small></li>"
+            for text, g2 in rows.select("text", "g2").iter_rows()
+        )
+        head = f"<bdi>{_text(name)}</bdi> <small>{plural(tokens, 'token')}</small>"
+        items.append(f"<dt>{head}</dt><dd><ol>{words}</ol></dd>")
+    which = f"The {_GROUPS} largest of {len(groups.sizes):,} groups" * (len(groups.sizes) > _GROUPS)
+    return bool(items) * (
+        '<section class="card" aria-label="Keywords"><h2>Keywords</h2>'
+        f"<p>{which or 'Each group'}, with what it uses more than the rest, and G².</p>"
+        f'<dl id="keywords">{"".join(items)}</dl></section>\n'
+    )
+
+
 def _charts(method: Method) -> list[Any]:
     kinds = ["rank", "coverage"] if method.vocabulary.header["total_tokens"] else []
     kinds += ["lengths", "kinds", "scripts"] if len(method.ordinary) else []
@@ -96,7 +119,9 @@ def _columns(method: Method) -> dict[str, Any]:
     entries, columns = method.entries.with_columns(kind=kind), dict[str, Any]()
     for name in (name for name in (*_COLUMNS, *method.columns) if name in entries.columns):
         column = entries[name]
-        if column.dtype.is_numeric():
+        if column.dtype.is_float():
+            columns[name] = {"numbers": column.to_list(), "scores": True}
+        elif column.dtype.is_numeric():
             # JavaScript would round a number from 2^53 on.
             columns[name] = {"numbers": [n if n < 2**53 else str(n) for n in column.fill_null(0)]}
         elif name in ("text", "bytes"):

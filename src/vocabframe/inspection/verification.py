@@ -18,6 +18,7 @@ from vocabframe.artifacts.staging import reading_folder
 from vocabframe.artifacts.table import text_table
 from vocabframe.config import CorpusOptions, RunConfig, StrPath, given
 from vocabframe.corpus import CorpusSource
+from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.display import plural, quote, some
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
@@ -138,6 +139,20 @@ def _against_corpus(
         yield f"The counts of {plural(total, 'type')} differ, among them {some(examples)}."
     elif before._counted.mix and _count_changes(before._weighed(), now._weighed(), run)[0]:
         yield "The weighted counts differ: the sources fall into other parts than they did."
+    elif before._groups and now.corpus_id == before.corpus_id and _groups_differ(before, now, run):
+        yield "The counts by group differ, though their sums do not."
+
+
+def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:
+    """Sources that were only moved are the groups that they were."""
+    old, new = (each.manifest.filter(IS_ACCEPTED)["path"] for each in (before, now))
+    moved = dict(zip(new, old, strict=True)) if "by_source" in before.settings else {}
+    store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
+    for rows in before._rows():
+        store.add(rows.select("group", "text", was="count", now=zero))
+    for rows in now._rows():
+        store.add(rows.select(pl.col("group").replace(moved), "text", was=zero, now="count"))
+    return any((part["was"] != part["now"]).any() for part in store.parts())
 
 
 def _count_changes(before: Counts, now: Counts, run: RunConfig) -> tuple[int, list[str]]:

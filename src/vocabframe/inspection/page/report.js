@@ -35,7 +35,7 @@ function ordered() {
   const key = `${view.sort} ${view.descending}`;
   if (!orders.has(key)) {
     const { numbers, texts, codes } = columns[view.sort];
-    const values = numbers?.map(Number) ?? texts ?? codes;
+    const values = numbers?.map((n) => Number(n ?? -Infinity)) ?? texts ?? codes;
     const sign = view.descending ? -1 : 1;
     const compare = (a, b) => (values[a] < values[b] ? -sign : values[a] > values[b] ? sign : 0);
     orders.set(key, [...ids].sort(compare));
@@ -75,7 +75,8 @@ function update() {
 }
 
 function cell(name, id) {
-  const { numbers, texts, names, codes } = columns[name];
+  const { numbers, texts, names, codes, scores } = columns[name];
+  if (scores) return element("td", { className: "number" }, numbers[id]?.toFixed(3) ?? "");
   if (numbers) {
     const value = name.endsWith("id") ? numbers[id] : BigInt(numbers[id]).toLocaleString("en");
     return element("td", { className: "number" }, value);

@@ -12,29 +12,41 @@ from vocabframe.artifacts.outputs import Output, files_named
 from vocabframe.artifacts.result import saved
 from vocabframe.config import (
     BuildOptions,
+    CountOptions,
+    GroupConfig,
     ReadConfig,
-    RunConfig,
     ScanConfig,
     ScanOptions,
     StrPath,
     VocabularyConfig,
     given,
-    read_config,
 )
 from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counted import Counted, CountKind
-from vocabframe.counting import AnyCounts, count_corpus, count_token_records
-from vocabframe.display import plural, quote
+from vocabframe.counted import CountKind
+from vocabframe.counting import FOR_RECORDS, AnyCounts, count_corpus, count_token_records
 from vocabframe.engine import Tally
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.errors import ConfigError, notify
+from vocabframe.engine.sequences import scan_tally
+from vocabframe.errors import ConfigError
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts
 from vocabframe.methods.frequency.method import Frequency
+from vocabframe.methods.frequency.notices import tell
+from vocabframe.methods.frequency.settings import (
+    check_groups,
+    check_scanner,
+    gathered,
+    stop_words_file,
+    wants_documents,
+    with_stop_words,
+)
 from vocabframe.mixing import add_counts, count_sources, is_mix
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.splits import Split
-from vocabframe.validation import check_known, check_switch
+from vocabframe.validation import check_switch, check_texts
+
+_AS_THEY_STAND = {"scanner": "records"}
+_UNMIXED = "Groups are not weighed. Leave out --by and --by-source, or --weights and --balance."
 
 
 def build(
@@ -55,7 +67,7 @@ def build(
     `config` is a TOML file, which the keywords override. `extend` keeps an earlier vocabulary's
     IDs, and its scanner and reserved strings. `weights` or `balance` mix the sources or counts.
     """
-    settings = _settings(config, options, BuildOptions)
+    settings = gathered(config, options, BuildOptions)
     settings |= given({"weights": weights, "balance": balance})
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
@@ -63,13 +75,18 @@ def build(
     if has_corpus + (records is not None) + (counts is not None) != 1:
         raise ConfigError("Give one of: sources (or --manifest), --records, --counts.")
     parent = None if extend is None else as_vocabulary(extend)
-    if parent is not None:
-        settings = _inherited(parent) | settings
+    inherited = {} if parent is None else _inherited(parent)
+    inputs = files_named(config, records, stop_words_file(settings))
+    if counts is None:  # else they are prepared as the counts' text was
+        settings = with_stop_words(settings, inherited if records is None else _AS_THEY_STAND)
+    settings = inherited | settings
     choice = VocabularyConfig.pick(settings)
     if parent is not None:
         _check_parent(parent, choice)
-    documents = _wants_documents(settings)
-    output = Output.folder(out, force, inputs=files_named(config, records))
+    documents, grouping = wants_documents(settings), GroupConfig.pick(settings)
+    if grouping and is_mix(settings):
+        raise ConfigError(_UNMIXED)
+    output = Output.folder(out, force, inputs=inputs)
     output.check()
 
     if counts is not None:
@@ -77,12 +94,12 @@ def build(
     elif records is not None:
         counted = _of_records(records, settings, documents)
     else:
-        tally = ScanTally(ScanConfig.pick(settings), documents)
+        tally = scan_tally(ScanConfig.pick(settings), documents, grouping)
         if parent is not None and (made := Frequency(parent).counted).kind is CountKind.SCANNED:
-            _check_scanner(made, tally.counted.rules, "The vocabulary to extend")
+            check_scanner(made, tally.counted.rules, "The vocabulary to extend")
         counted = count_sources(source, tally, settings, output)
     vocabulary = from_counts(counted, choice, parent)
-    _tell(vocabulary, parent)
+    tell(vocabulary, counted, parent)
     return saved(vocabulary, output)
 
 
@@ -94,19 +111,20 @@ def count(
     digits: int | None = None,
     config: StrPath | None = None,
     out: StrPath | None = None,
-    **options: Unpack[ScanOptions],
+    **options: Unpack[CountOptions],
 ) -> Counts:
     """Count every type in a corpus, and with `documents` the documents that hold each.
 
     With `split` or `digits` the types are pre-tokens, from which `bpe` and `harris` learn.
     """
-    settings = _settings(config, options, ScanOptions) | given({"documents": documents})
-    tally: Tally = ScanTally(ScanConfig.pick(settings), _wants_documents(settings))
+    settings = gathered(config, options, CountOptions) | given({"documents": documents})
+    scanner, grouping = ScanConfig.pick(with_stop_words(settings, {})), GroupConfig.pick(settings)
+    tally: Tally = scan_tally(scanner, wants_documents(settings), grouping)
     if split is not None or digits is not None:
         if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
             raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
         tally = PretokenTally(Split.pick({"split": split, "digits": digits}))
-    output = Output.file(out, renews=True, inputs=files_named(config))
+    output = Output.file(out, renews=True, inputs=files_named(config, stop_words_file(settings)))
     counts = count_corpus(source, tally, settings, output)
     if out is not None:
         counts.save(out)
@@ -114,29 +132,36 @@ def count(
 
 
 def token_records(
-    source: CorpusSource | None = None, **options: Unpack[ScanOptions]
+    source: CorpusSource | None = None,
+    *,
+    row: bool = False,
+    columns: str | Sequence[str] = (),
+    **options: Unpack[ScanOptions],
 ) -> pl.DataFrame:
-    """Every token of a corpus in manifest order: (document, position, text, kind)."""
-    settings = _settings(None, options, ScanOptions)
-    if "count_field" in settings:
-        raise ConfigError("Token records have a row for each token. Leave out count_field.")
+    """Every token of a corpus in manifest order: (document, position, text, kind).
+
+    `row` adds the row of the source that a token is from, counted from 0 with null rows, which
+    `document` passes over. `columns` adds those of the source's columns.
+    """
+    settings = with_stop_words(gathered(None, options, ScanOptions), {})
+    for name in {"count_field", "ngrams"} & settings.keys():
+        raise ConfigError(f"Token records have a row for each token. Leave out {name}.")
+    check_switch("row", row)
+    names = tuple(dict.fromkeys(check_texts("columns", columns)))
+    for name in {"row", *scan.RECORD_SCHEMA} & {*names}:
+        raise ConfigError(f"Token records have a column {name} of their own. Rename the source's.")
     corpus, config = open_corpus(source, settings), ScanConfig.pick(settings)
-    frames = [batch.frame() for batch in corpus.batches(ScanTally(config).cut)]
+    corpus.carried = names if row or names else None
+    batches = list(corpus.batches(ScanTally(config).cut))
     corpus.manifest()
-    return scan.scan(pl.concat(frames), config) if frames else scan.RECORD_SCHEMA.to_frame()
-
-
-def _settings(config: StrPath | None, options: Mapping[str, Any], known: type) -> dict[str, Any]:
-    check_known(options, known.__annotations__)
-    settings, options = {} if config is None else read_config(config), given(options)
-    if "scanner" in options or "pattern" in options:  # either one overrides both
-        settings = {k: v for k, v in settings.items() if k not in ("scanner", "pattern")}
-    return settings | options
-
-
-def _wants_documents(settings: Mapping[str, Any]) -> bool:
-    check_switch("documents", settings.get("documents", False))
-    return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
+    frames = [batch.frame() for batch in batches]
+    records = scan.scan(pl.concat(frames), config) if frames else scan.RECORD_SCHEMA.to_frame()
+    if corpus.carried is None:
+        return records
+    known = [batch.labels for batch in batches if batch.labels is not None and not batch.more]
+    none = pl.DataFrame(schema={"row": pl.UInt64, **dict.fromkeys(names, pl.String)})
+    labels = pl.concat(known or [none], how="vertical_relaxed")[records["document"]]
+    return records.hstack(labels if row else labels.drop("row"))
 
 
 def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
@@ -146,43 +171,34 @@ def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out
             raise ConfigError(f"{name} is of pre-tokens or subwords. Count without --split.")
         if documents and not part._counted.documents:
             raise ConfigError(f"{name} has no document counts. Count again with --documents.")
-        _check_scanner(part._counted, settings, name)
+        if part._counted.is_grouped and is_mix(settings):
+            raise ConfigError(f"{name}: {_UNMIXED}")
+        check_scanner(part._counted, with_stop_words(settings, part._counted.rules), name)
+        check_groups(part._counted, settings, name)
 
     return add_counts(counts, settings, check)
 
 
 def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> Counts:
-    config = ScanConfig.pick(settings)
+    rest = {n: v for n, v in settings.items() if n not in (*FOR_RECORDS, "text_field", "by")}
     if (
-        config != ScanConfig(drop_kind=config.drop_kind)
-        or ReadConfig.pick(settings) != ReadConfig()
-        or is_mix(settings)
+        (ScanConfig.pick(rest), ReadConfig.pick(rest)) != (ScanConfig(), ReadConfig())
+        or GroupConfig.pick(rest)
+        or is_mix(rest)
     ):
         raise ConfigError(
             "Token records are counted as they stand, so of the options for reading, scanning and "
-            "mixing only --drop-kind applies. Leave the others out."
+            "mixing only --drop-kind, --stop-words, --ngrams, --text-field and --by apply. Leave "
+            "the others out."
         )
-    return count_token_records(records, config.drop_kind, documents, RunConfig.pick(settings))
-
-
-def _check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
-    """Records were counted as they stood, which no option but `drop_kind` can have changed."""
-    rules = dict(counted.rules)
-    if counted.kind is CountKind.RECORDS:
-        del rules["scanner"]
-    made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
-    if changes := differences(made, asked):
-        raise ConfigError(
-            f"{name} was made under different scanner settings than these ({changes}). "
-            "Use the same settings for both."
-        )
+    return count_token_records(records, settings, documents)
 
 
 def _inherited(parent: Vocabulary) -> dict[str, Any]:
     if not isinstance(method := method_of(parent), Frequency):
         raise ConfigError("Only a vocabulary that `build` made can be extended.")
     config = parent.header["config"]
-    scanning = ["drop_kind"] if method.counted.kind is CountKind.RECORDS else ScanConfig.names()
+    scanning = FOR_RECORDS if method.counted.kind is CountKind.RECORDS else ScanConfig.names()
     return given({name: config.get(name) for name in ["reserved", *scanning]})
 
 
@@ -196,14 +212,3 @@ def _check_parent(parent: Vocabulary, choice: VocabularyConfig) -> None:
             f"max_size {choice.max_size:,} is below the {len(parent):,} entries of the vocabulary "
             "to extend, which all stay. Pass a larger --max-size."
         )
-
-
-def _tell(vocabulary: Vocabulary, parent: Vocabulary | None) -> None:
-    header, seen = vocabulary.header, vocabulary.frame.filter("reserved", pl.col("count") > 0)
-    for text, times in seen.select("text", "count").iter_rows():
-        notify(
-            f"the reserved string {quote(text)} occurs {plural(times, 'time')} as a token; "
-            "its count is on the reserved entry"
-        )
-    if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
-        notify("the vocabulary to extend is full, so nothing was added; raise --max-size")

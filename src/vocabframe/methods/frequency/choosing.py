@@ -1,11 +1,15 @@
 """From counts to a vocabulary with its header."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
+from vocabframe.artifacts.groups import GROUPS, write_groups
+from vocabframe.artifacts.staging import Content
 from vocabframe.config import VocabularyConfig
 from vocabframe.counted import Counted
+from vocabframe.ngrams import npmi
 from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries, weighed
 
 
@@ -18,6 +22,11 @@ def from_counts(
         documents=counts.total_documents,
         parent=None if parent is None else parent.frame,
     )
+    entries, files = weighed(entries), dict[str, Content]()
+    if "ngrams" in counts._counted.rules:
+        entries = entries.with_columns(npmi(entries, counts.batches()))
+    if counts._groups is not None:
+        files[GROUPS] = partial(write_groups, counts._groups, counts.corpus_id)
     config, header = dict(counts.settings) | choice.as_json(), dict[str, Any]()
     if counts._counted.documents:
         header["total_documents"] = counts.total_documents
@@ -26,12 +35,13 @@ def from_counts(
         header["parent"] = {"vocabulary_id": config["extend"], "size": len(parent)}
     return make_vocabulary(
         "frequency",
-        weighed(entries),
+        entries,
         config=config,
         ordering=ORDERING if parent is None else EXTENDED_ORDERING,
         max_size=choice.max_size,
         counts=counts,
         header=header,
+        files=files,
     )
 
 

@@ -1,5 +1,7 @@
 """Where a type stands in the ranking, what cut it, and why one entry comes before another."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,7 +14,10 @@ from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.methods.frequency.choosing import in_weights
+from vocabframe.ngrams import npmi
 from vocabframe.vocabulary import limits, weighed
+
+_ABSENT = "does not occur in the corpus"
 
 
 def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
@@ -22,6 +27,8 @@ def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
         facts = {"id": None, "text": text, "count": 0, "status": "absent"}
         return told(vocabulary, facts, _why_absent(vocabulary, text))
     cut_by, why = _cut(vocabulary, found)
+    if "npmi" in vocabulary.frame.columns and found["kind"] == scan.NGRAM and vocabulary.counts:
+        found["npmi"] = npmi(pl.DataFrame([found]), vocabulary.counts.batches()).item()
     facts = {"id": None, **found, "status": "excluded", "cut_by": cut_by}
     return told(vocabulary, facts, f"is excluded by {cut_by}: {why}")
 
@@ -94,16 +101,30 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
 
 def _why_absent(vocabulary: Vocabulary, text: str) -> str:
     settings = vocabulary.header["config"]
+    longest, words = settings.get("ngrams", 1), text.split(" ")
+    if longest == 1 or not all(words):
+        return _why_no_token(settings, text) or _ABSENT
+    if len(words) > longest:
+        return f"is a run of {len(words)} tokens, and ngrams is {longest}"
+    for word in words:
+        if word not in vocabulary and (why := _why_no_token(settings, word)):
+            return why if word == text else f"holds {quote(word)}, which {why}"
+    return _ABSENT
+
+
+def _why_no_token(settings: Mapping[str, Any], text: str) -> str | None:
+    if text in settings.get("stop_words", ()):
+        return "is a stop word, and so was not counted"
     if Counted.from_json(settings).kind is CountKind.SCANNED:
         config = ScanConfig.pick(settings)
-        whole = ScanConfig.pick({**settings, "drop_kind": ()})
+        whole = replace(config, drop_kind=(), stop_words=None)
         records = scan.scan(pl.DataFrame({"document": [0], "text": [text]}), whole)
         if records["text"].to_list() != [text]:
             tokens = some([quote(token) for token in records["text"]], 8) or "no token"
             return f"is not a token of this scanner, which reads it as {tokens}"
         if records["kind"][0] in config.drop_kind:
             return f"was not counted, since drop_kind has {records['kind'][0]}"
-    return "does not occur in the corpus"
+    return None
 
 
 def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:

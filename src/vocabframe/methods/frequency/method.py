@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -12,13 +12,14 @@ from vocabframe.artifacts.result import vocabulary_id
 from vocabframe.config import (
     REQUIRED_RESERVED,
     SCANNER_RULES,
-    RunConfig,
+    GroupConfig,
     ScanConfig,
     VocabularyConfig,
 )
 from vocabframe.counted import Counted, CountKind
 from vocabframe.counting import count_token_records
 from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, notify
 from vocabframe.layout import number
 from vocabframe.methods.base import Method
@@ -31,6 +32,7 @@ from vocabframe.vocabulary import IS_BLANK, ORDERING, weighed
 
 class Frequency(Method):
     title, command = "Frequency", "build"
+    columns: ClassVar[Mapping[str, Any]] = {"npmi": pl.Float64}
 
     @cached_property
     def counted(self) -> Counted:
@@ -50,14 +52,16 @@ class Frequency(Method):
         return ScanConfig.pick({**self.counted.rules, "scanner": "default"})
 
     def tally(self) -> ScanTally:
-        return ScanTally(self.scanner, self.counted.documents)
+        grouping = GroupConfig.pick(self.counted.rules)
+        return scan_tally(self.scanner, self.counted.documents, grouping)
 
     def recount(self, source: Any, options: Mapping[str, Any]) -> Counts:
         if self.counted.kind is not CountKind.RECORDS:
             return super().recount(source, options)
         records = source[0] if isinstance(source, list) else source
-        dropped, run = self.counted.rules["drop_kind"], RunConfig.pick(options)
-        return count_token_records(records, dropped, self.counted.documents, run)
+        return count_token_records(
+            records, {**options, **self.counted.rules}, self.counted.documents
+        )
 
     def codec(self) -> ScanCodec:
         if self.counted.kind is CountKind.RECORDS:
@@ -113,6 +117,8 @@ class Frequency(Method):
         config = VocabularyConfig.pick(header["config"])
         if counts and from_counts(counts, config, parent) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
+        for _rows in counts._rows() if counts and counts._groups else ():  # reading checks them
+            pass
 
     def explain(self, token: str) -> Explanation:
         if token in self.vocabulary:

@@ -1,0 +1,126 @@
+"""Counts runs of tokens. Each distinct chunk is scanned once, and the runs are found as numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from vocabframe import ngrams, scan
+from vocabframe.config import GroupConfig, ScanConfig
+from vocabframe.corpus import Batch
+from vocabframe.engine.chunks import cut_runs
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.hashing import buffers
+from vocabframe.vocabulary import IS_BLANK
+
+_Numbers = NDArray[np.integer]
+
+
+def scan_tally(config: ScanConfig, documents: bool, grouping: GroupConfig) -> ScanTally:
+    return (NgramTally if config.ngrams else ScanTally)(config, documents, grouping)
+
+
+@dataclass(frozen=True)
+class _Continued(Batch):
+    before: tuple[str, ...] = ()  # the last kept tokens of the document's earlier parts
+
+
+class NgramTally(ScanTally):
+    crosses_cuts = True
+
+    @property
+    def longest(self) -> int:
+        return self.config.ngrams or 1
+
+    def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        before: tuple[str, ...] = ()
+        for batch in batches:
+            yield _Continued(**vars(batch), before=before)
+            if batch.more:
+                _, last = ngrams.tail(batch.texts[0].as_py(), self.config, self.longest - 1)
+                before = (*before, *last)[1 - self.longest :]
+            else:
+                before = ()
+
+    def at_once(self, batch: Batch) -> pl.DataFrame:
+        assert isinstance(batch, _Continued)
+        runs, offsets = cut_runs(batch, self.cut or self.chunking)
+        coded = pc.dictionary_encode(runs)
+        chunks = pl.Series(coded.indices).to_numpy()
+        lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
+        documents = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
+        distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_row_index("chunk")
+        tokens = self.tokens(distinct.with_columns(count=pl.lit(1, pl.UInt64)))
+
+        texts = pl.concat([pl.Series("text", batch.before, pl.String), tokens["text"]])
+        coded = pc.dictionary_encode(texts.rechunk().to_arrow())
+        words, codes = pl.Series("text", coded.dictionary), pl.Series(coded.indices).to_numpy()
+        before, codes = np.split(codes, [len(batch.before)])
+        tokens = tokens.with_columns(text=codes)
+        alone = self._alone(tokens, chunks, documents, batch)
+        found = [alone.with_columns(words.gather(alone["text"]))]
+
+        takes_part = words.to_frame().select(scan.is_kept(self.config) & ~IS_BLANK).to_series()
+        ngrams.refuse_spaces(words.filter(takes_part))
+        kept = tokens.filter(takes_part.gather(codes)).sort("chunk", maintain_order=True)
+        sequence, owners = _laid_out(kept, chunks, documents, len(distinct))
+        sequence, owners = np.append(before, sequence), np.pad(owners, (len(before), 0))
+        for n in range(2, self.longest + 1):
+            start = max(len(before) - n + 1, 0)  # the earlier parts counted the runs before it
+            found.append(self._runs(n, words, sequence[start:], owners[start:], batch))
+        return pl.concat(frame.select(self.schema.names()) for frame in found)
+
+    def _is_plain(self, batch: Batch) -> bool:
+        """Whether it is all one in which document something occurs."""
+        return not (self.counted.documents or self.is_grouped or batch.times is not None)
+
+    def _alone(
+        self, tokens: pl.DataFrame, chunks: _Numbers, documents: _Numbers, batch: Batch
+    ) -> pl.DataFrame:
+        """The counts of single tokens, from those of each distinct chunk (chunk, text, count)."""
+        if self._is_plain(batch):
+            times = pl.Series(np.bincount(chunks), dtype=pl.UInt64).gather(tokens["chunk"])
+            return (
+                tokens.with_columns(pl.col("count") * times).group_by("text").agg(pl.sum("count"))
+            )
+        places = pl.DataFrame({"chunk": chunks.astype(np.uint32), "document": documents})
+        places = places.group_by("chunk", "document").agg(times=pl.len())
+        rows = places.join(tokens, on="chunk").with_columns(pl.col("count") * pl.col("times"))
+        return self.over_documents(rows, batch)
+
+    def _runs(
+        self, n: int, words: pl.Series, sequence: _Numbers, owners: _Numbers, batch: Batch
+    ) -> pl.DataFrame:
+        starts = np.flatnonzero(owners[: 1 - n] == owners[n - 1 :])
+        # A run is one number: the rank of all but its last token, and then that token.
+        keys, spelled = sequence[starts].astype(np.int64), words
+        for ahead in range(1, n):
+            if ahead > 1:
+                distinct, keys = np.unique(keys, return_inverse=True)
+                spelled = _spelled(distinct, spelled, words)
+            keys = keys * len(words) + sequence[starts + ahead]
+        if self._is_plain(batch):
+            distinct, times = np.unique(keys, return_counts=True)
+            counts = pl.DataFrame({"text": distinct, "count": times.astype(np.uint64)})
+        else:
+            rows = pl.DataFrame({"text": keys, "document": owners[starts]})
+            counts = self.over_documents(rows.with_columns(count=pl.lit(1, pl.UInt64)), batch)
+        return counts.with_columns(text=_spelled(counts["text"].to_numpy(), spelled, words))
+
+
+def _laid_out(
+    tokens: pl.DataFrame, chunks: _Numbers, documents: _Numbers, distinct: int
+) -> tuple[_Numbers, _Numbers]:
+    """The tokens of the chunks as they follow each other, and the document of each."""
+    sizes = np.bincount(tokens["chunk"].to_numpy(), minlength=distinct)
+    firsts, lengths = (sizes.cumsum() - sizes)[chunks], sizes[chunks]
+    places = (firsts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+    return tokens["text"].to_numpy()[places], documents.repeat(lengths)
+
+
+def _spelled(keys: _Numbers, heads: pl.Series, words: pl.Series) -> pl.Series:
+    head, last = np.divmod(keys, max(len(words), 1))
+    return heads.gather(head) + " " + words.gather(last)

@@ -1,0 +1,73 @@
+"""What a user may want to know once a vocabulary is built."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.config import REQUIRED_RESERVED, ScanConfig
+from vocabframe.counted import CountKind
+from vocabframe.display import plural, quote, some
+from vocabframe.errors import notify
+from vocabframe.segmenting import UNSPACED
+
+_text, _count = pl.col("text"), pl.col("count")
+
+
+def tell(vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None) -> None:
+    header, seen = vocabulary.header, vocabulary.frame.filter("reserved", _count > 0)
+    for text, times in seen.select("text", "count").iter_rows():
+        notify(
+            f"the reserved string {quote(text)} occurs {plural(times, 'time')} as a token; "
+            "its count is on the reserved entry"
+        )
+    if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
+        notify("the vocabulary to extend is full, so nothing was added; raise --max-size")
+    if counts._counted.kind is CountKind.SCANNED:
+        config = ScanConfig.pick(counts._counted.rules)
+        if config.scanner != "chars":
+            _of_cut_reserved(header["config"]["reserved"], counts, config)
+        if config.scanner == "default" and config.pattern is None:
+            _of_unspaced(vocabulary.frame)
+
+
+def _of_unspaced(entries: pl.DataFrame) -> None:
+    size = _count.cast(pl.Float64) * _text.str.len_bytes()
+    words = entries.filter(pl.col("kind") == "word")
+    if words.select(size.filter(_text.str.contains(UNSPACED)).sum() * 2 > size.sum()).item():
+        notify(
+            "most of this text is in scripts without spaces, which the default scanner cuts into "
+            "characters or long runs; --scanner unicode finds their words"
+        )
+
+
+def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) -> None:
+    """Counts cannot show that pieces stood together, only that they may have."""
+    strings = pl.DataFrame({"text": reserved}).with_row_index("document")
+    if config.scanner == "unicode":  # counts are merged without ICU, which cuts markers alike
+        config = replace(config, scanner="default")
+    pieces = scan.scan(strings, config).select("document", "text", "kind")
+    wanted = pieces["text"].implode()
+    found = pl.concat(frame.filter(_text.is_in(wanted)) for frame in counts.batches())
+    times = dict(found.select("text", "count").iter_rows())
+    cut = []
+    for (number,), own in pieces.group_by("document", maintain_order=True):
+        text, seen = reserved[number], [times.get(piece, 0) for piece in own["text"]]
+        if "".join(own["text"]).lower() == text.lower() and len(own) == 1:
+            continue
+        # "pad" and angle brackets are common apart. In <pad> the word is as common as they are.
+        is_likely = text not in REQUIRED_RESERVED or (
+            4 * seen[1] >= min(seen[::2]) if len(seen) == 3 else text == "<unk>"
+        )
+        cut += [text] if all(seen) and is_likely else []
+    if cut:
+        spelled = [text.lower() for text in cut] if config.lowercase else cut
+        kept = "|".join(map(re.escape, spelled))
+        notify(
+            f"the scanner cuts apart the reserved {some([quote(text) for text in cut])}, whose "
+            f"pieces occur; to keep such strings whole, pass --scanner whitespace or a --pattern "
+            f"such as '{kept}|\\w+|\\S'"
+            + (", and reserve them in lower case" if spelled != cut else "")
+        )

@@ -1,0 +1,110 @@
+"""From keywords and a config file to what is counted, and whether earlier counts agree."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.artifacts.merging import differences
+from vocabframe.config import (
+    GroupConfig,
+    ScanConfig,
+    StrPath,
+    VocabularyConfig,
+    given,
+    read_config,
+)
+from vocabframe.corpus.encodings import as_utf8
+from vocabframe.counted import Counted, CountKind
+from vocabframe.display import plural, quote, some
+from vocabframe.errors import ConfigError, notify, why
+from vocabframe.validation import check_known, check_switch, check_texts
+
+_RIVALS = (("scanner", "pattern"), ("by", "by_source"))  # a keyword overrides both of a pair
+
+
+def gathered(config: StrPath | None, options: Mapping[str, Any], known: type) -> dict[str, Any]:
+    """The keywords over the file's settings."""
+    check_known(options, known.__annotations__)
+    settings, options = {} if config is None else read_config(config), given(options)
+    for names in _RIVALS:
+        if options.keys() & set(names):
+            settings = {name: value for name, value in settings.items() if name not in names}
+    return settings | options
+
+
+def stop_words_file(settings: Mapping[str, Any]) -> StrPath | None:
+    words = settings.get("stop_words")
+    return words if isinstance(words, str | os.PathLike) else None
+
+
+def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings with their stop words read, and prepared as the text is.
+
+    `earlier` are the rules that hold where the settings are silent. Records stand as they are.
+    """
+    if (words := settings.get("stop_words")) is None:
+        return dict(settings)
+    if (path := stop_words_file(settings)) is not None:
+        words = _lines(path)
+    words = check_texts("stop_words", list(words) if isinstance(words, Iterable) else words)
+    if words and earlier.get("scanner") != "records":
+        config = ScanConfig.pick({**earlier, **settings, "stop_words": None, "drop_kind": None})
+        frame = pl.DataFrame({"text": words}).with_row_index("document")
+        prepared = frame.with_columns(scan.prepare(pl.col("text"), config))
+        _tell_of_cut(prepared.join(scan.scan(frame, config), on=["document", "text"], how="anti"))
+        words = tuple(prepared["text"])
+    return {**settings, "stop_words": words}
+
+
+def _lines(path: StrPath) -> list[str]:
+    try:
+        text = as_utf8(Path(path).read_bytes()).decode()
+    except OSError as error:
+        raise ConfigError(
+            f"{path}: {why(error)}. The stop words are a file with one a line, or in Python a list."
+        ) from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it so.") from error
+    words = [word for line in re.split("[\r\n]", text) if (word := line.strip())]
+    if not words:
+        notify(f"{path} holds no stop words")
+    return words
+
+
+def _tell_of_cut(words: pl.DataFrame) -> None:
+    if texts := words["text"].unique().sort().to_list():
+        notify(
+            f"the scanner does not take {plural(len(texts), 'stop word')} for one token, so that "
+            f"nothing may be left out for {some([quote(text) for text in texts])}"
+        )
+
+
+def wants_documents(settings: Mapping[str, Any]) -> bool:
+    check_switch("documents", settings.get("documents", False))
+    return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
+
+
+def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
+    """Records were counted as they stood, which no option for scanning text can have changed."""
+    rules = dict(counted.rules)
+    if counted.kind is CountKind.RECORDS:
+        del rules["scanner"]
+    made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
+    if changes := differences(made, asked):
+        raise ConfigError(
+            f"{name} was made under different scanner settings than these ({changes}). "
+            "Use the same settings for both."
+        )
+
+
+def check_groups(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
+    asked = GroupConfig.pick(settings)
+    if asked and asked != GroupConfig.pick(counted.rules):
+        flag = "--by-source" if asked.by_source else f"--by {asked.by}"
+        raise ConfigError(f"{name} was not counted with {flag}. Count again with it.")
