@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import CORPUS, ROOT
+from support import CORPUS, ROOT, quietly
 from tokenizers import Tokenizer
 
 import vocabframe as vf
@@ -43,7 +43,8 @@ def exported(tmp_path, vocabulary, form):
     ],
 )
 def test_tokenizers_gives_our_ids(tmp_path, options):
-    vocabulary = vf.build(iter([TEXT[:1200], AWKWARD]), **options)
+    with quietly():
+        vocabulary = vf.build(iter([TEXT[:1200], AWKWARD]), **options)
     theirs = Tokenizer.from_file(exported(tmp_path, vocabulary, "huggingface"))
     theirs.encode_special_tokens = True
 
