@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from vocabframe.inspection.auditing import audit
     from vocabframe.inspection.charts import plot
     from vocabframe.inspection.comparison import diff
+    from vocabframe.inspection.concordance import contexts
     from vocabframe.inspection.explanation import explain
+    from vocabframe.inspection.keyness import keywords
     from vocabframe.inspection.reporting import report
     from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
@@ -52,6 +54,7 @@ __all__ = [
     "audit",
     "bpe",
     "build",
+    "contexts",
     "count",
     "decode",
     "diff",
@@ -60,6 +63,7 @@ __all__ = [
     "export",
     "grow",
     "harris",
+    "keywords",
     "load",
     "load_counts",
     "plot",
@@ -83,6 +87,8 @@ _HOMES = {
     "inspection.auditing": ("audit",),
     "inspection.charts": ("plot",),
     "inspection.comparison": ("diff",),
+    "inspection.concordance": ("contexts",),
+    "inspection.keyness": ("keywords",),
     "inspection.explanation": ("explain",),
     "inspection.reporting": ("report",),
     "inspection.sizing": ("sizes",),

@@ -63,6 +63,11 @@ class Vocabulary:
         return self._frame.clone()
 
     @property
+    def groups(self) -> pl.DataFrame | None:
+        """(group, text, count) and perhaps `documents` for every type, if counted by group."""
+        return self.counts.groups if self.counts else None
+
+    @property
     def token_to_id(self) -> Mapping[str, int]:
         return self._mappings[0]
 

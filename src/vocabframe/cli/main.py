@@ -18,7 +18,20 @@ from vocabframe.errors import VocabframeError, VocabframeWarning, why
 # Each has a module here, whose docstring is its help.
 COMMANDS = (
     *("build", "count", "verify", "explain", "export"),
-    *("bpe", "harris", "encode", "decode", "trim", "grow", "audit", "sizes", "diff", "report"),
+    *(
+        "bpe",
+        "harris",
+        "encode",
+        "decode",
+        "trim",
+        "grow",
+        "audit",
+        "sizes",
+        "diff",
+        "report",
+        "keywords",
+        "contexts",
+    ),
 )
 
 

@@ -55,7 +55,11 @@ def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False
     add("--lowercase", action=argparse.BooleanOptionalAction, help="default: letter case stays")
     add("--normalize", choices=config.NORMAL_FORMS, type=str.lower, help="default: nfc")
     add("--drop-kind", action="append", choices=config.KINDS, help="leave it out; repeatable")
+    add("--stop-words", metavar="FILE", help="leave out these types, listed one a line")
+    add("--ngrams", type=int, metavar="N", help="also count runs of up to N tokens")
     if documents:
+        add("--by", metavar="FIELD", help="also count by the groups that this column names")
+        add("--by-source", action="store_true", default=None, help="or with each file as a group")
         add("--documents", action="store_true", default=None, help="count each type's documents")
     parser.add_argument("--config", metavar="FILE", help="settings in TOML; flags override them")
 
