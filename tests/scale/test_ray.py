@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from support import COMMAND, CORPUS, contents, free_port, run, wait_until, words, write
+from support import COMMAND, CORPUS, ROOT, contents, free_port, run, wait_until, words, write
 
 import vocabframe as vf
 
@@ -101,6 +101,10 @@ def test_a_build_outlives_a_node(tmp_path, cluster):
 )
 def test_local_ray_in_waves_and_for_every_method(monkeypatch):
     monkeypatch.setattr("vocabframe.engine.cluster._WAVE", 2)
+    hook = "ray._private.runtime_env.uv_runtime_env_hook.hook"
+    monkeypatch.setattr(hook, lambda _: pytest.fail("under uv this would upload the folder"))
+    audits = [vf.audit(ROOT / "output", CORPUS, ray=ray).facts for ray in ("local", None)]
+    assert audits[0] == audits[1]
     assert vf.build(CORPUS, documents=True, ray="local") == vf.build(CORPUS, documents=True)
     assert vf.harris(CORPUS, segments=20, ray="local") == vf.harris(CORPUS, segments=20)
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"

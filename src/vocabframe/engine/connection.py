@@ -26,8 +26,6 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only o
 def connected(address: str) -> Iterator[Any]:
     """The `ray` module, connected. A connection that the program already has is used as it is."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    # Else under `uv run` Ray uploads the current folder, corpus and all, to every worker.
-    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     ray = require("ray", "ray")
     ours = not ray.is_initialized()
     cleanup = ExitStack()
@@ -86,7 +84,11 @@ def _init(ray: Any, address: str, workers: dict[str, str], **options: Any) -> No
         if found := re.fullmatch(r"\[?([^/]+?)\]?:(\d{1,5})", address):
             # Ray itself would go on trying for many minutes.
             socket.create_connection((found[1], int(found[2])), timeout=10).close()
-        with warnings.catch_warnings():
+        with (
+            warnings.catch_warnings(),
+            # Else under `uv run` Ray uploads the current folder, corpus and all, to every worker.
+            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
+        ):
             warnings.simplefilter("ignore")  # Ray's notes on its own future
             ray.init(
                 address,
