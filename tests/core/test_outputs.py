@@ -22,6 +22,8 @@ def place(tmp_path, cli):
     vf.count(CORPUS).save("model/counts.parquet")
     shutil.copytree(FIXTURES / "formats/v1/trim", "t")
     shutil.copy("v/vocabulary.json", "alone.json")
+    for form in ("zip", "gztar"):
+        shutil.make_archive("mine", form, "mine")
     os.symlink("data.parquet", "link.parquet")
     os.symlink("v/counts.parquet", "link.csv")
     return tmp_path
@@ -32,6 +34,8 @@ def place(tmp_path, cli):
     [
         "count data.parquet bad --out data.parquet",
         "count data.parquet --out link.parquet",
+        "count mine.zip --out mine.zip",
+        "encode v mine.tar.gz --out mine.tar.gz",
         "count --manifest list.txt --out list.txt",
         "count mine --out mine/a.txt",
         "count bad --out v/counts.parquet",

@@ -65,7 +65,7 @@ class Output:
     def check(self, inputs: Sequence[Source] = ()) -> None:
         if self.path is None:
             return
-        inputs = [*self.inputs, *inputs]
+        inputs = [source.stored for source in (*self.inputs, *inputs) if not source.ignored]
         if self.names is None:
             self._spare(self.path, inputs, self.renews and holds_counts(self.path))
             _spare_results(self.path)
@@ -84,7 +84,7 @@ class Output:
         status = target.stat()
         for source in inputs:
             # Our own files that are met in a folder are passed over, and so are no sources.
-            if source.ignored or (is_renewed and not source.named):
+            if is_renewed and not source.named:
                 continue
             with suppress(OSError, ValueError):  # a URL, or a file that has gone
                 where = 0 if source.location == STDIN else source.location
@@ -111,7 +111,7 @@ def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Sour
     if folder is None or not os.path.isdir(folder):
         return
     work = Path(folder).resolve()
-    homes = {os.path.dirname(source.location) for source in sources if not source.ignored}
+    homes = {os.path.dirname(s.stored.location) for s in sources if not s.ignored}
     inside = [home for home in (Path(h).resolve() for h in homes) if home.is_relative_to(work)]
     roots = files_named(*(named if isinstance(named, list | tuple) and inside else [named]))
     walked = any(work.is_relative_to(Path(root.location).resolve()) for root in roots)

@@ -27,6 +27,7 @@ MANIFEST_SCHEMA = pl.Schema(
     }
 )
 IS_ACCEPTED = pl.col("status").is_in(["ok", "partial", "replaced"])
+_dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
 
 
@@ -90,15 +91,19 @@ def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
 
 def manifest_frame(records: Sequence[SourceRecord]) -> pl.DataFrame:
     columns = {name: [getattr(record, name) for record in records] for name in MANIFEST_SCHEMA}
-    return pl.DataFrame(columns, MANIFEST_SCHEMA)
+    # By way of text, since Polars makes a series of each list.
+    lines = pl.Series([str(each) for each in columns.pop("lines")], dtype=pl.String)
+    frame = pl.DataFrame(columns, {name: MANIFEST_SCHEMA[name] for name in columns})
+    return frame.with_columns(lines=lines.str.extract_all(r"\d+").cast(MANIFEST_SCHEMA["lines"]))
 
 
 def corpus_id(manifest: pl.DataFrame) -> str:
     """A SHA-256 over one JSON line for each accepted source."""
-    digest = hashlib.sha256()
-    accepted = manifest.filter(IS_ACCEPTED)
-    for row in accepted.select("sha256", "reading", "skipped_documents", "lines").iter_rows():
-        digest.update(json.dumps(row, separators=(",", ":")).encode() + b"\n")
+    digest, accepted = hashlib.sha256(), manifest.filter(IS_ACCEPTED)
+    lines = pl.col("lines").cast(pl.List(pl.String)).list.join(",")
+    rows = accepted.select("sha256", "reading", "skipped_documents", lines).iter_rows()
+    for sha256, reading, skipped, numbers in rows:
+        digest.update(f"[{_dump(sha256)},{_dump(reading)},{skipped},[{numbers}]]\n".encode())
     return digest.hexdigest()
 
 

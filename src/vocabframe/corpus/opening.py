@@ -54,12 +54,12 @@ def _open(source: Source) -> tuple["io.BufferedReader[Any]", Callable[[], bool]]
             raise CorpusError(
                 "Standard input is closed. Pipe the text in, or name a file."
             ) from None
-    before = _stamp(file)
-    return file, lambda: _stamp(file) != before
+    before = stamp(file.fileno())
+    return file, lambda: stamp(file.fileno()) != before
 
 
-def _stamp(file: IO[bytes]) -> tuple[int, ...]:
-    status = os.fstat(file.fileno())
+def stamp(handle: int) -> tuple[int, ...]:
+    status = os.fstat(handle)
     regular = stat.S_ISREG(status.st_mode)
     # A writer can set the modification time back, but not the time of the change.
     return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if regular else ()

@@ -22,6 +22,7 @@ from vocabframe.corpus.manifest import (
 from vocabframe.corpus.members import Opener
 from vocabframe.corpus.memory import read_memory
 from vocabframe.corpus.reading import Reading
+from vocabframe.corpus.small import may_read_small, read_small
 from vocabframe.corpus.sources import Source
 from vocabframe.display import some
 from vocabframe.errors import CorpusError
@@ -70,8 +71,16 @@ class Corpus:
             self.records.append(SourceRecord("<documents>"))
             reading = Reading(self.records[-1], self.config, carried=self.carried)
             yield from read_memory(self.documents, reading, advance)
+        block = Reading(SourceRecord(""), self.config).block
+        is_plain = self.carried is None and may_read_small(self.config)
         with Opener(self.sources) as opener:
             for source in self.sources:
+                if is_plain and (small := read_small(source, self.config, block)):
+                    self.records.append(small[0])
+                    if advance:
+                        advance(len(small[1]))
+                    yield small[1]
+                    continue
                 self.records.append(SourceRecord(source.path))
                 reading = Reading(self.records[-1], self.config, cut, carried=self.carried)
                 yield from read_file(source, reading, opener, advance)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from vocabframe.config import ReadConfig
 from vocabframe.corpus import urls
@@ -91,7 +92,13 @@ def together(sources: Sequence[Source]) -> list[list[int]]:
 
 
 def by_suffix(path: str) -> tuple[str, str | None]:
-    _, *suffixes = _PAGE_CODEC.sub("", path.rpartition("/")[2].lower()).split(".")
+    name = path.rpartition("/")[2]
+    return _announced(name[name.find(".") :] if "." in name else "")
+
+
+@lru_cache(1024)  # many files share few endings
+def _announced(ending: str) -> tuple[str, str | None]:
+    _, *suffixes = _PAGE_CODEC.sub("", ending.lower()).split(".")
     if suffixes and suffixes[-1] in _PACKED_TARS:
         return "tar", _PACKED_TARS[suffixes[-1]]
     compression = _COMPRESSIONS.get(suffixes[-1]) if suffixes else None
