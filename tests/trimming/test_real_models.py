@@ -54,7 +54,8 @@ def original_file(name):
 )
 def test_reasons_agree_with_trimbed(name, presets, size, reasons):
     text = "De kat zat op de mat."
-    result = vf.trim(name, preset=presets, keep_text=text, chat_template=False, model=False)
+    source = original_file(name) if "t5" in name else name  # trimbed does not keep its prompts
+    result = vf.trim(source, preset=presets, keep_text=text, chat_template=False, model=False)
     assert (len(result.selection), result.selection.counts_by_reason()) == (size, reasons)
 
 
@@ -80,6 +81,14 @@ def test_documents_encode_as_before(tmp_path, name):
     old, new = AutoTokenizer.from_pretrained(name), AutoTokenizer.from_pretrained(tmp_path)
     assert new.tokenize(TEXTS[0]) == old.tokenize(TEXTS[0])
     assert new.special_tokens_map == old.special_tokens_map
+
+
+def test_t5_keeps_the_prefixes_of_its_tasks(tmp_path):
+    vf.trim("google-t5/t5-small", iter(["A cat."]), model=False).save(tmp_path)
+    files = [original_file("google-t5/t5-small"), tmp_path / "tokenizer.json"]
+    for text in ("summarize: A cat.", "translate English to Romanian: A cat."):
+        old, new = (tokens(Tokenizer.from_file(str(file)), text) for file in files)
+        assert new == old
 
 
 def test_chat_prompts_keep_their_length(tmp_path):

@@ -1,0 +1,87 @@
+"""Checkpoints as they are published, and as the hub's cache holds them."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from support import run, write
+from trimming.test_model import EMBEDDING, OLD, SIZE, model, read, trim
+from trimming.tiny import folder_of, write_tensors
+
+import vocabframe as vf
+
+
+def published(tmp_path, config):
+    folder = folder_of(tmp_path / "old", config=config)
+    write_tensors(folder / "model.safetensors", EMBEDDING)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "one of next year"])
+def test_a_size_that_was_left_to_a_default_is_written(tmp_path, kind):
+    out, kept = trim(published(tmp_path, {"model_type": kind, "text_config": {"head_dim": 4}}))
+    assert read(out / "config.json")["text_config"] == {"head_dim": 4, "vocab_size": len(kept)}
+
+
+def test_an_id_that_was_left_to_a_default_is_kept_and_written_if_it_moves(tmp_path):
+    vocab = {f"w{number}": number for number in range(49408)}
+    tokenizer = {"model": {"type": "WordLevel", "vocab": vocab, "unk_token": "w0"}}
+    config = {"model_type": "clip", "text_config": {}}
+    write(tmp_path, {"tokenizer.json": json.dumps(tokenizer), "config.json": json.dumps(config)})
+    result = vf.trim(tmp_path, out=tmp_path / "new")
+    assert result.frame["old_id"].to_list() == [0, 1, 49406, 49407]
+    written = read(tmp_path / "new/config.json")["text_config"]
+    assert written == {"vocab_size": 4, "bos_token_id": 2, "eos_token_id": 3}
+
+
+def test_a_part_that_is_left_out_altogether_is_refused(tmp_path):
+    with pytest.raises(vf.ConfigError, match="has no text_config"):
+        trim(published(tmp_path, {"model_type": "clip"}))
+
+
+def test_code_that_transformers_ignores_is_left_out(tmp_path):
+    config = {"model_type": "phi3", "auto_map": {"AutoModel": "modeling_phi3.Phi3Model"}}
+    with pytest.warns(vf.VocabframeWarning, match="auto_map is left out"):
+        out, kept = trim(model(tmp_path, config=config | {"eos_token_id": OLD["</s>"]}))
+    assert "auto_map" not in read(out / "config.json") and len(kept) < SIZE
+
+
+class Unavailable(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(503)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def failing_hub():
+    with HTTPServer(("127.0.0.1", 0), Unavailable) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("offline", ["0", "1"], ids=["503", "offline"])
+def test_without_the_hub_cached_weights_serve_and_missing_ones_fail(tmp_path, failing_hub, offline):
+    pytest.importorskip("huggingface_hub")
+    commit = "a" * 40
+    cached = write(tmp_path / "hub/models--our--tiny", {"refs/main": commit}) / "snapshots"
+    cached.mkdir()
+    snapshot = model(tmp_path).rename(cached / commit)
+    hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
+    hub |= {"HF_ENDPOINT": failing_hub, "HF_HUB_OFFLINE": offline}
+
+    def trimmed(name):
+        words = ("trim", "our/tiny", "--keep-text", "a", "--out", tmp_path / name)
+        return run(*words, env=os.environ | hub, text=True)
+
+    assert trimmed("a").returncode == 0 and (tmp_path / "a/model.safetensors").exists()
+    (snapshot / "model.safetensors").unlink()
+    failed = trimmed("b")
+    assert failed.returncode == 1 and "--no-model" in failed.stderr
+    assert not (tmp_path / "b").exists()

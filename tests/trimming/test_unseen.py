@@ -1,0 +1,95 @@
+"""What a trim costs on text beyond its corpus, and what it keeps for such text."""
+
+import json
+
+import pytest
+from support import write
+from tokenizers import models
+from trimming.tiny import bpe, folder_of, numbered, spec_of, words
+
+import vocabframe as vf
+from vocabframe.subword.held_out import BrokenWord, HeldOut
+
+
+def stored(tmp_path, spec):
+    return write(tmp_path, {"tokenizer.json": spec.text}) / "tokenizer.json"
+
+
+def filled(spec, corpus, size):
+    counts = {spec.token_to_id[token]: count for token, count in corpus.items()}
+    selection = vf.select_tokens(spec, counts, vf.SelectionConfig(max_vocab_size=size, fill=True))
+    return [spec.id_to_token[i] for i, why in selection.provenance.items() if why == {"fill"}]
+
+
+def test_held_out_text_is_measured(tmp_path):
+    spec = bpe(["<unk>", *"abcz"], "a+b ab+c b+c", unk_token="<unk>")
+    held = ["ab abc", "ab", "abc bc abc z", ""]
+    result = vf.trim(stored(tmp_path, spec), iter(["ab c"]), held_out=iter(held))
+    broken = (
+        BrokenWord(" abc", 2, ("abc",), ("ab", "c")),
+        BrokenWord(" bc", 1, ("bc",), ("b", "c")),
+        BrokenWord(" z", 1, ("z",), ("<unk>",)),
+        BrokenWord("abc", 1, ("abc",), ("ab", "c")),
+    )
+    assert result.held_out == HeldOut(20, 4, 2, 7, 11, 4 / 7, 1, broken)
+    assert result.verification.changed_documents == 0 and result.estimate is None
+
+
+def test_held_out_counts_are_weighed_and_an_overlap_is_told(tmp_path):
+    old = stored(tmp_path, words("a", "b"))
+    write(tmp_path, {"fit.csv": "text,n\na,1\n", "held.csv": "text,n\na,2\nb,5\n"})
+    fit, held = tmp_path / "fit.csv", tmp_path / "held.csv"
+    cost = vf.trim(old, fit, held_out=held, count_field="n").held_out
+    assert (cost.documents, cost.changed_documents, cost.new_unknowns) == (7, 5, 5)
+    with pytest.warns(vf.VocabframeWarning, match="fit.csv is held out, but is in the corpus"):
+        vf.trim(old, fit, held_out=[fit, held], count_field="n")
+    with pytest.raises(vf.CorpusError, match="no tokens"):
+        vf.trim(old, keep_text="a", held_out=iter([" "]))
+
+
+def test_without_it_there_is_an_estimate(cli, tmp_path):
+    write(tmp_path, {"a.txt": "a a a a a b b c d e"})
+    command = ("trim", stored(tmp_path, words(*"abcdef")), "a.txt", "--keep-token", "e")
+    assert cli(*command, "--json").json["estimate"] == {"seen_once": 2, "broken_share": 0.2}
+    assert "Estimate for new text of this kind: 20.00%" in cli(*command).out
+    assert cli(*command, "--top-k", 1, "--json").json["estimate"]["broken_share"] == 0.4
+
+
+def test_fill_takes_the_corpuss_scripts_first():
+    spec = words("[unused0]", "мир", "cat", "12", "кот", "the", "猫")
+    assert filled(spec, {"the": 1}, 4) == ["cat", "12"]
+    assert filled(spec, {"the": 1, "кот": 500}, 5) == ["мир", "12"]
+    assert filled(spec, {"the": 1}, 7) == ["мир", "cat", "12", "кот", "猫"]
+    assert filled(spec, {"the": 1}, 2) == []
+    with pytest.raises(vf.ConfigError, match="--max-size"):
+        vf.SelectionConfig(fill=True)
+
+
+def test_fill_goes_by_score_and_brings_the_parts():
+    pieces = [("<unk>", 0), ("a", -1), ("b", -9), ("c", -2), ("d", -3)]
+    assert filled(spec_of(models.Unigram(pieces, 0)), {"a": 1}, 4) == ["c", "d"]
+    spec = spec_of(models.BPE(numbered(["bc", "a", "d", "b", "c"]), [("b", "c")]))
+    assert filled(spec, {"a": 1}, 4) == ["bc", "b", "c"]
+    assert filled(spec, {"a": 1}, 3) == ["d", "b"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"config": {"task_specific_params": {"any": {"prefix": " walking train "}}}},
+        {"config_sentence_transformers": {"prompts": {"query": " walking train ", "other": ""}}},
+    ],
+)
+def test_a_checkpoints_prompts_keep_their_tokens(tmp_path, files):
+    result = vf.trim(folder_of(tmp_path, **files), keep_token="a", chat_template=False)
+    reasons = dict(result.frame["text", "reasons"].rows())
+    assert reasons["Ġwalking"] == reasons["Ġtrain"] == ["prompt"]
+
+
+def test_a_dated_template_keeps_every_day(tmp_path):
+    pytest.importorskip("jinja2")
+    dates = [*(f"{day:02}" for day in range(1, 32)), "Feb", "Dec", "Sunday", "2031", "02/29"]
+    template = "{{ strftime_now('%d %b %Y %A %m/%d') }}"
+    stored(tmp_path, words(*dates, "32"))
+    write(tmp_path, {"tokenizer_config.json": json.dumps({"chat_template": template})})
+    assert vf.trim(tmp_path).frame["text"].to_list() == ["<unk>", *dates]
