@@ -7,8 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from support import run, write
+from tokenizers import Tokenizer, models
 from trimming.test_model import EMBEDDING, OLD, SIZE, model, read, trim
-from trimming.tiny import folder_of, write_tensors
+from trimming.tiny import folder_of, read_tensors, tensor, tokens, write_tensors
 
 import vocabframe as vf
 
@@ -48,6 +49,22 @@ def test_code_that_transformers_ignores_is_left_out(tmp_path):
     assert "auto_map" not in read(out / "config.json") and len(kept) < SIZE
 
 
+@pytest.mark.parametrize("unk_id", [0, 3])
+@pytest.mark.parametrize("is_added", [False, True])
+def test_a_unigram_that_lists_unk_twice(tmp_path, unk_id, is_added):
+    pieces = [("<unk>", 0), ("a", -1), ("b", -2), ("<unk>", 0), ("a", -3), ("c", -1)]
+    old = Tokenizer(models.Unigram(pieces, unk_id))
+    old.add_special_tokens(["<unk>"] * is_added)
+    folder, table = write(tmp_path, {"tokenizer.json": old.to_str()}), tensor("F32", 6, 2)
+    write_tensors(folder / "model.safetensors", {"wte.weight": table})
+    result = vf.trim(folder, iter(["a?c<unk>"]), out=tmp_path / "new")
+    new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    assert tokens(new, "a?c<unk>") == ["a", "<unk>", "c", "<unk>"] and "b" not in result
+    rows = read_tensors(tmp_path / "new/model.safetensors")["wte.weight"]
+    assert (rows[new.encode("a?c").ids] == table[1][old.encode("a?c").ids]).all()
+    assert vf.verify(tmp_path / "new", iter(["a?c<unk>"])).problems == ()
+
+
 class Unavailable(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_error(503)
@@ -76,12 +93,12 @@ def test_without_the_hub_cached_weights_serve_and_missing_ones_fail(tmp_path, fa
     hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
     hub |= {"HF_ENDPOINT": failing_hub, "HF_HUB_OFFLINE": offline}
 
-    def trimmed(name):
+    def trimmed(name, **more):
         words = ("trim", "our/tiny", "--keep-text", "a", "--out", tmp_path / name)
-        return run(*words, env=os.environ | hub, text=True)
+        return run(*words, env=os.environ | hub | more, text=True)
 
     assert trimmed("a").returncode == 0 and (tmp_path / "a/model.safetensors").exists()
     (snapshot / "model.safetensors").unlink()
-    failed = trimmed("b")
+    failed = trimmed("b", HF_HUB_OFFLINE="1")  # after a 503 the client would try for 23 s
     assert failed.returncode == 1 and "--no-model" in failed.stderr
     assert not (tmp_path / "b").exists()

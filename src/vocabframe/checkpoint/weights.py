@@ -23,12 +23,11 @@ from vocabframe.checkpoint.tensors import (
     write_gathered,
 )
 from vocabframe.errors import ConfigError, notify, require
-from vocabframe.subword.locating import Checkpoint, hub_errors
+from vocabframe.subword.locating import SENTENCE_FILES, Checkpoint, hub_errors
 from vocabframe.subword.spec import TokenizerSpec
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _OTHER_WEIGHTS = re.compile(r"[^/]*\.(safetensors|bin|pt|pth|ckpt|pkl|h5|msgpack|onnx|gguf)")
-_SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "sentence_*_config.json")
 # The modules of sentence-transformers that see vectors only, never token IDs.
 _BLIND_MODULES = {"CNN", "Dense", "Dropout", "LayerNorm", "LSTM", "Normalize", "Pooling"}
 
@@ -132,7 +131,7 @@ def _shard_names(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> l
     listing = checkpoint.present(_WEIGHTS, _INDEX) or checkpoint.listing()
     if _WEIGHTS in listing:
         return [_WEIGHTS]
-    if _INDEX in listing and checkpoint.find(_INDEX):
+    if _INDEX in listing and (checkpoint.present(_INDEX) or checkpoint.find(_INDEX)):
         shard_of = checkpoint.json(_INDEX).get("weight_map")
         if not isinstance(shard_of, dict) or not shard_of:
             refuse(f"{_INDEX} has no weight_map")
@@ -196,7 +195,7 @@ def _vocabulary_axes(
 
 
 def _sentence_files(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> list[str]:
-    names = checkpoint.find(*_SENTENCE_FILES)
+    names = checkpoint.present(*SENTENCE_FILES)
     for module in checkpoint.json("modules.json", list):
         if not isinstance(module, dict):
             refuse("modules.json should list objects with a type and a path")

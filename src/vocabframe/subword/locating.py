@@ -34,7 +34,8 @@ COMPANIONS = (
     "NOTICE*",
 )
 SENTENCE_CONFIG = "config_sentence_transformers.json"
-_READ = ("added_tokens.json", SENTENCE_CONFIG)
+SENTENCE_FILES = ("modules.json", SENTENCE_CONFIG, "sentence_*_config.json")
+_READ = ("added_tokens.json", *SENTENCE_FILES)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 

@@ -40,6 +40,8 @@ class TokenizerSpec:
             document = exact_json.loads(text)
             check_shape(document)
             tokenizer = Tokenizer.from_str(text)
+            if _part_twins_of_unk(document["model"]):
+                tokenizer = Tokenizer.from_str(exact_json.dumps(document))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # some faults come as a Rust panic, which is no Exception
@@ -222,6 +224,16 @@ class TokenizerSpec:
         if not BYTE_OF_CHARACTER.keys() >= set(token):
             return token
         return whole(bytes(map(BYTE_OF_CHARACTER.__getitem__, token)))
+
+
+def _part_twins_of_unk(model: dict[str, Any]) -> bool:
+    """Rename the later pieces of a Unigram that are spelled as its unk, and would take its name."""
+    if (unk_id := model.get("unk_id")) is None or not isinstance(pieces := model["vocab"], list):
+        return False
+    twins = [i for i in range(unk_id + 1, len(pieces)) if pieces[i][0] == pieces[unk_id][0]]
+    for twin in twins:
+        pieces[twin][0] += f" (repeated as {twin})"
+    return bool(twins)
 
 
 def _revived(text: str, checkpoint: Checkpoint | None, markers_as_text: bool) -> TokenizerSpec:

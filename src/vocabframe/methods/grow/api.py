@@ -10,7 +10,6 @@ from vocabframe.checkpoint.configs import check_room
 from vocabframe.checkpoint.original import Original
 from vocabframe.config import CorpusOptions, RunConfig, StrPath, given
 from vocabframe.corpus import CorpusSource
-from vocabframe.counting import count_corpus
 from vocabframe.display import byte_size, plural, quote
 from vocabframe.engine.budget import Budget
 from vocabframe.errors import ConfigError, VocabframeError, notify
@@ -19,7 +18,7 @@ from vocabframe.methods.grow.learning import learn
 from vocabframe.methods.grow.result import Grown, as_vocabulary, model_rows, uses
 from vocabframe.methods.grow.rewrite import Parts, token_problems, with_tokens
 from vocabframe.methods.grow.words import WordTally, check_growable, encode_words
-from vocabframe.mixing import count_sources, is_mix
+from vocabframe.mixing import count_sources
 from vocabframe.subword.comparing import Change, Changes, Comparison
 from vocabframe.subword.held_out import measure, open_held_out
 from vocabframe.subword.sampling import Sample
@@ -65,10 +64,7 @@ def grow(
     budget = Budget.of(RunConfig.pick(options))
     sample, mix = Sample(spec, size, budget), {"weights": weights, "balance": balance}
     watch = sample.see if size else None
-    if is_mix(mix):
-        counts, size = count_sources(source, WordTally(spec), {**options, **mix}, output), 0
-    else:
-        counts = count_corpus(source, WordTally(spec), options, output, watch)
+    counts = count_sources(source, WordTally(spec), {**options, **mix}, output, watch)
     _check_memory(counts, budget)
     words = counts.frame
     before = encode_words(spec, words["text"])
