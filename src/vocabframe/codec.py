@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vocabframe import scan
 from vocabframe.config import ScanConfig
@@ -94,8 +94,8 @@ class Codec(ABC):
         """The ID for a byte that is not UTF-8."""
 
     @abstractmethod
-    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
-        """The text of IDs that are in range, in parts."""
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
+        """The text of IDs that are in range, in parts. `starts` tells where documents begin."""
 
 
 def encode_around(

@@ -47,7 +47,7 @@ def test_each_document_is_on_the_side_of_its_hash(learned, tmp_path, any_block, 
     assert about["validation"]["documents"] == len(texts)
 
 
-def test_the_split_is_the_same_for_any_format_and_a_larger_corpus(letters, learned, tmp_path):
+def test_the_split_is_the_same_for_any_format_and_a_larger_corpus(learned, tmp_path):
     write(tmp_path, {"more.jsonl": "".join(json.dumps({"text": t}) + "\n" for t in TEXTS[::-1])})
     vf.encode(learned, iter(TEXTS[:20]), out=tmp_path / "a", validation=0.3)
     vf.encode(learned, tmp_path / "more.jsonl", out=tmp_path / "b", validation=0.3)
@@ -64,10 +64,10 @@ def test_a_long_document_that_is_skipped_leaves_no_ids(letters, tmp_path, any_bl
 
 
 def test_decoding_gives_the_documents_back(cli, learned, foreign, tmp_path):
-    write(tmp_path, {"in.txt": "a<eos>\n\nb a\n"})
-    for name, more, text in [(learned, ["--allow-special"], "a<eos>b a"), (foreign, [], "a<")]:
+    for name, mark, more in [(learned, "<eos>", ["--allow-special"]), (foreign, "b", [])]:
+        write(tmp_path, {"in.txt": f"a{mark}\n\nb a\n"})
         cli("encode", name, "in.txt", "--per-line", "--eos", "--out", "t.bin", *more)
-        assert cli("decode", name, "t.bin").out.startswith(text)
+        assert cli("decode", name, "t.bin").out == f"a{mark}b a"
     write(tmp_path, {"t.bin.offsets": bytes(32)})
     assert "t.bin.offsets" in cli("decode", foreign, "t.bin").err
 
@@ -82,6 +82,7 @@ def test_an_empty_side_is_told(letters, tmp_path, share, empty):
 def test_bad_shares(cli, learned):
     assert "from 0 to 1" in cli("encode", learned, CORPUS, "--out", "t", "--validation", 5).err
     assert cli("encode", learned, "--validation", 0.1).status == 2
+    assert "is not a file" in cli("encode", learned, CORPUS, "--out", "new/").err
 
 
 def test_the_reader_passes_the_files_over(learned, tmp_path):

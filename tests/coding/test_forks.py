@@ -17,7 +17,7 @@ corpus, *folders = sys.argv[1:]
 texts = ["the tide <eos> a</s> " * n for n in range(60)]
 column = pl.concat([pl.Series(texts[:30]), pl.Series(texts[30:])])
 records = vf.build(records=pl.DataFrame({"text": ["the", "tide"]}))
-sources = [*folders, vf.build(corpus, lowercase=True), records]
+sources = [*folders, vf.build(corpus, stop_words=["the"]), records]
 made = [vf.Tokenizer(source) for source in sources]
 
 def use(tokenizer):
@@ -45,6 +45,9 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 LOADER = """
 from torch.utils.data import DataLoader
 options = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 60}
+pairs = vf.Tokenizer(vf.build(iter(texts), ngrams=2))
+(matrix,) = DataLoader([texts], batch_size=None, collate_fn=pairs.document_term_matrix, **options)
+assert matrix.nnz and not (matrix != pairs.document_term_matrix(texts)).nnz
 assert list(DataLoader(made, batch_size=None, collate_fn=use, **options)) == expected
 """
 

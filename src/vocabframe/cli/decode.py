@@ -33,11 +33,12 @@ def run(args: argparse.Namespace) -> int:
     from vocabframe.coding.text import checked_ids, parse_ids
 
     opened = open_tokenizer(args.folder, args.revision)
-    ids = None if args.file == "-" else read_tokens(args.file, opened)
+    stored = None if args.file == "-" else read_tokens(args.file, opened)
+    ids, starts = stored or (None, ())
     if ids is None:
         with open_input(args.file) as file:
             ids = parse_ids(file.read(), "standard input" if args.file == "-" else args.file)
-    parts = opened.codec.decode(checked_ids(ids, opened.codec.size))
+    parts = opened.codec.decode(checked_ids(ids, opened.codec.size), starts)
     if args.json:
         show(args, {"text": b"".join(parts).decode(errors="replace")}, "")
     else:

@@ -41,8 +41,8 @@ def write_tokens(
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Write all the files, or leave them as they were. Gives the description."""
-    if os.path.isdir(out or "."):
-        raise ConfigError(f"{out} is not a file. Give --out a name such as tokens.bin.")
+    if os.path.isdir(out) or not os.path.basename(out):
+        raise ConfigError(f"{out or '--out'} is not a file. Give --out a name such as tokens.bin.")
     target, splits = TokenFile(Path(out)), validation is not None
     corpus = open_corpus(source, options)
     if ours := set(map(os.path.realpath, target.owned())):  # they may lie in the corpus's folder
@@ -169,8 +169,8 @@ def _set_aside(digests: list[bytes], share: float) -> NDArray[np.bool_]:
     return np.frombuffer(b"".join(digests), ">u8")[::4] < int(share * 2**64)
 
 
-def read_tokens(path: StrPath, opened: Opened) -> NDArray[np.integer[Any]] | None:
-    """The IDs in a flat file, without the EOS that `--eos` added; None if it is not described."""
+def read_tokens(path: StrPath, opened: Opened) -> tuple[NDArray[Any], NDArray[np.int64]] | None:
+    """A flat file's IDs and offsets, less any EOS from `--eos`. None if it is not described."""
     file = TokenFile(Path(path))
     if (description := file.description()) is None:
         return None
@@ -185,10 +185,14 @@ def read_tokens(path: StrPath, opened: Opened) -> NDArray[np.integer[Any]] | Non
     if size / dtype.itemsize != description.get("tokens"):
         raise ArtifactError(f"{path} is not as long as {file.about} says. Encode the corpus again.")
     ids = np.memmap(path, dtype, mode="r") if size else np.empty(0, dtype)
-    if (eos_id := description.get("eos_id")) is None:
-        return ids
-    lasts = np.fromfile(file.offsets, _OFFSET)[1:] - 1
-    fits = len(lasts) == description.get("documents") and ((lasts >= 0) & (lasts < len(ids))).all()
-    if not fits or (ids[lasts] != eos_id).any():
-        raise damaged(file.offsets, f"its documents do not end where those of {path} do")
-    return np.delete(ids, lasts)
+    ends_in = description.get("eos_id")
+    if "offsets" not in description or (ends_in is None and not file.offsets.exists()):
+        return ids, np.array([0, len(ids)])
+    offsets = np.fromfile(file.offsets, _OFFSET)
+    fits = len(offsets) > 0 and (offsets[0], offsets[-1]) == (0, len(ids))
+    if fits and (np.diff(offsets) >= (ends_in is not None)).all():
+        if ends_in is None:
+            return ids, offsets
+        if (ids[offsets[1:] - 1] == ends_in).all():
+            return np.delete(ids, offsets[1:] - 1), offsets - np.arange(len(offsets))
+    raise damaged(file.offsets, f"its documents do not end where those of {path} do")

@@ -1,6 +1,7 @@
 """Encoding and decoding with a `tokenizer.json`."""
 
 import copy
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.codec import Codec, Encoded, describe, look_up
@@ -69,12 +70,14 @@ class TokenizerCodec(Codec):
             "Convert the input, or pass --out with --encoding."
         )
 
-    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
         if len(self.texts) < self.size and len(unused := np.setdiff1d(ids, list(self.texts))):
             raise ConfigError(f"No token has ID {unused[0]}. Decode with the one that encoded.")
-        for document in np.split(ids, np.flatnonzero(np.isin(ids, self.opening[:1]))):
-            kept = document[~np.isin(document, self.opening + self.closing)]
-            yield self.spec.tokenizer.decode(kept.tolist(), skip_special_tokens=False).encode()
+        opened, marks = np.flatnonzero(np.isin(ids, self.opening[:1])), self.opening + self.closing
+        edges = np.union1d(np.asarray(starts, np.int64), np.append(opened, [0, len(ids)]))
+        for start, end in itertools.pairwise(edges):
+            kept = [id for id in ids[start:end].tolist() if id not in marks]
+            yield self.spec.tokenizer.decode(kept, skip_special_tokens=False).encode()
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -163,5 +166,5 @@ class ByteCodec(TokenizerCodec):
     def stray(self, byte: int) -> int:
         return byte
 
-    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
         return look_up(self._bytes, ids)

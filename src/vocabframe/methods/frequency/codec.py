@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vocabframe import ngrams, scan
 from vocabframe.artifacts import Vocabulary
@@ -103,7 +103,7 @@ class ScanCodec(Codec):
     def stray(self, byte: int) -> int:
         return _UNK
 
-    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
         parts = filter(None, look_up(self._spelled, ids[ids != _BOS]))
         yield next(parts, b"")[len(self._gap) :]
         yield from parts
