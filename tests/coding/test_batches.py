@@ -100,7 +100,7 @@ def test_the_matrix(tokenizer, foreign, any_block):
 
 @pytest.mark.peer
 def test_the_matrix_of_lists_has_their_ngrams():
-    records = pl.DataFrame({"document": [0, 0, 0], "text": ["a", "of", "b"]})
+    records = pl.DataFrame({"text": [["a", "of", "b"]]})
     vocabulary = vf.build(records=records, stop_words=["of"], ngrams=2)
     matrix = vf.Tokenizer(vocabulary).document_term_matrix([["a", "of", "b", "a"], None, ["b"]])
     columns = [vocabulary.token_to_id[text] for text in ("a", "b", "a b")]
