@@ -90,6 +90,7 @@ def test_a_further_file_of_an_export_spares_what_is_not_ours(cli, tmp_path):
     vf.harris(CORPUS, segments=10, out="harris")
     tiktoken = ("--format", "tiktoken", "--out", "t")
     assert "list of merges" in cli("export", "harris", *tiktoken).err
+    assert "not a file" in cli("export", "bpe", "--format", "tiktoken", "--out", "harris").err
     write(tmp_path, {"t.json": "mine", "tokenizer_config.json": "mine"})
     assert "--force" in cli("export", "bpe", *tiktoken).err
     assert not os.path.exists("t")

@@ -89,6 +89,8 @@ def test_verify_sees_a_source_in_another_part(tmp_path):
     a, b, c = (write(tmp_path, {name: name}) / name for name in "abc")
     vf.build([[a, b], c], weights=[1, 2], out=tmp_path / "out")
     assert vf.verify(tmp_path / "out", [[a, b], c])
+    with pytest.raises(vf.ConfigError, match="a mix of 2 parts"):
+        vf.verify(tmp_path / "out", [a, b, c])
     assert "other parts" in vf.verify(tmp_path / "out", [a, [b, c]]).problems[0]
 
 

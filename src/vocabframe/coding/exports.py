@@ -64,6 +64,8 @@ def export(
 def _companion(format: str, out: Path) -> Path | None:
     """The further file of an export. transformers finds its files by their names."""
     if format == "tiktoken":
+        if out.exists() and not out.is_file():
+            raise ArtifactError(f"{out} is not a file. Give --out a name such as bpe.tiktoken.")
         return Path(f"{out}.json")
     is_found = format == "huggingface" and out.name == "tokenizer.json"
     return out.with_name("tokenizer_config.json") if is_found else None

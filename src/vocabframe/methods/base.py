@@ -42,6 +42,10 @@ class Method(ABC):
 
     def recount(self, source: CorpusSource | None, options: Mapping[str, Any]) -> Counts:
         weights = self.vocabulary.header["config"].get("weights")
+        if weights and not (isinstance(source, list | tuple) and len(source) == len(weights)):
+            raise ConfigError(
+                f"This is a mix of {len(weights)} parts. Give a SOURCE for each, in their order."
+            )
         return count_sources(source, self.tally(), {**options, "weights": weights})
 
     @abstractmethod
@@ -57,9 +61,8 @@ class Method(ABC):
     def tiktoken(self) -> Mapping[str, Any]:
         """`pat_str` and `special_tokens`, if the IDs are ranks by which tiktoken can merge."""
         raise ArtifactError(
-            f"tiktoken joins bytes in the order of a list of merges, and what `{self.command}` "
-            "makes is not encoded that way, so the IDs would differ. Export as huggingface, or "
-            "learn with `vocabframe bpe`."
+            f"tiktoken needs IDs that are the ranks of merges, which `{self.command}` does not "
+            "promise. Export as huggingface, or learn with `vocabframe bpe`."
         )
 
     @abstractmethod

@@ -49,12 +49,14 @@ def bpe(
     limits = {"max_size": max_size, "min_count": min_count, "max_token_length": max_token_length}
     config = BpeConfig(Markers.pick(options), **given(limits | {"learn_from": learn_from}))
     output, run = output_folder(out, force, options), RunConfig.pick(options)
-    if counts is None and not isinstance(source, Counts):
-        size = open_corpus(source, options).size
-        sample.check_memory(min(config.learn_from, size or 0), run)
+    if run.memory_limit and counts is None and not isinstance(source, Counts):
+        corpus = open_corpus(source, options)
+        if corpus.sources:  # a pipe has no size, and may hold any amount
+            size = config.learn_from if corpus.size is None else corpus.size
+            sample.check_memory(min(config.learn_from, size), run)
     counted = pretoken_counts(source, counts, options, output)
     text = min(config.learn_from, sample.text_size(counted))
-    sample.check_memory(text, run)  # a packed file may hold more than its size
+    sample.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:
         notify("merging in plain Python, which is slow; install vocabframe again with a C compiler")
     vocabulary = from_counts(counted, config)

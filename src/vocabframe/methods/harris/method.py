@@ -8,6 +8,7 @@ import polars as pl
 from vocabframe import drawing
 from vocabframe.artifacts import Counts, Vocabulary
 from vocabframe.display import escape, quote
+from vocabframe.errors import ArtifactError
 from vocabframe.forks import safely
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
@@ -45,6 +46,12 @@ class Harris(LearnedMethod):
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         yield from safely(invariants.check, dict(self.vocabulary.header), self.vocabulary.frame)
         yield from super().mismatches(spec)
+
+    def tiktoken(self) -> Mapping[str, Any]:
+        raise ArtifactError(
+            "tiktoken follows a list of merges, and Harris takes each word's cheapest cutting, so "
+            "the IDs would differ. Export as huggingface, or learn with `vocabframe bpe`."
+        )
 
     def explain(self, token: str) -> Explanation:
         if self.is_no_text(token):
