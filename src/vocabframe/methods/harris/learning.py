@@ -67,5 +67,5 @@ def peak_bytes(ranking: Ranking, config: HarrisConfig) -> int:
     if config.method == "classic":
         return 165 * int(lengths.sum())
     # Nearly every place in a long text starts candidates of its own.
-    texts = 115 * int(lengths.sum()) + 200 * int(lengths.filter(lengths > LONGEST_WORD).sum())
+    texts = 140 * int(lengths.sum()) + 200 * int(lengths.filter(lengths > LONGEST_WORD).sum())
     return 80_000_000 + 15_000_000 * pl.thread_pool_size() + texts
