@@ -1,6 +1,7 @@
 """Puts counts in the order of the ranking, on disk if they do not fit in memory."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import polars as pl
 
@@ -29,8 +30,7 @@ def rank_parts(parts: Iterable[pl.DataFrame], budget: Budget) -> Ranking:
     runs.add(pl.concat(held))
     del held, part
     merged = SpillFile(budget.folder)
-    places = [merged.write(frame) for frame in runs.merge()]
-    return lambda: map(merged.read, places)
+    return partial(merged.read_all, merged.write_all(runs.merge()))
 
 
 class _Runs:
@@ -44,15 +44,19 @@ class _Runs:
     def add(self, counts: pl.DataFrame) -> None:
         row = size_of(counts) // max(len(counts), 1) + 1
         rows = max(min(self._budget.size // 256, 2**20) // row, 256)
-        for block in rank(counts).iter_slices(rows):
-            first = -block["count"][0], block["text"][0]
-            self._blocks.append((*first, row * len(block), self._file.write(block)))
+        ranked = rank(counts)
+        places = self._file.write_all(ranked.iter_slices(rows))
+        firsts = ranked.gather_every(rows).select("count", "text").iter_rows()
+        for (count, text), place in zip(firsts, places, strict=True):
+            self._blocks.append((-count, text, row * rows, place))
 
     def merge(self) -> Iterator[pl.DataFrame]:
         """Load blocks by their first rows. What ranks before the next block's first is final."""
         pool: list[pl.DataFrame] = []
         loaded = 0
-        for negated, text, size, place in sorted(self._blocks):
+        blocks = sorted(self._blocks)
+        frames = self._file.read_all(place for *_, place in blocks)
+        for (negated, text, size, _), frame in zip(blocks, frames, strict=True):
             if loaded > self._budget.size // 4:
                 ranked, count = rank(pl.concat(pool)), pl.col("count")
                 before = (count > -negated) | (
@@ -61,7 +65,7 @@ class _Runs:
                 final = ranked.select(before.sum()).item()
                 yield ranked[:final]
                 pool, loaded = [compact(ranked[final:])], 0
-            pool.append(self._file.read(place))
+            pool.append(frame)
             loaded += size
         yield rank(pl.concat(pool))
         self._file.close()

@@ -5,15 +5,17 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import polars as pl
 import pyarrow as pa
 
+from vocabframe.engine.threads import in_threads
 from vocabframe.errors import ArtifactError, why
 
 Place = tuple[int, int]  # offset and length
+_THREADS = 2  # each holds a frame
 
 
 class SpillFile:
@@ -25,6 +27,13 @@ class SpillFile:
                 os.makedirs(folder, exist_ok=True)
             self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
+
+    def write_all(self, frames: Iterable[pl.DataFrame]) -> list[Place]:
+        return list(in_threads(self.write, frames, _THREADS))
+
+    def read_all(self, places: Iterable[Place]) -> Iterator[pl.DataFrame]:
+        """Unpacked a few ahead of the caller."""
+        return in_threads(self.read, places, _THREADS)
 
     def write(self, frame: pl.DataFrame) -> Place:
         table, sink = frame.to_arrow(), pa.BufferOutputStream()

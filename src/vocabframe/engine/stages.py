@@ -18,6 +18,7 @@ from vocabframe.vocabulary import merge_counts
 
 _CHUNKS_AT = 32 * 2**20  # bytes of distinct chunks that are scanned together
 _SLICE = 2**20  # bytes of them that one thread scans at a time: few, so that all finish together
+_MANY = 2**19  # chunks
 _LARGEST_TABLE = 160 * 2**20  # a larger one is no faster
 _ALONE = threading.Lock()  # held while a very long chunk is scanned
 
@@ -108,7 +109,10 @@ class _Stages:
     def hold(self, chunks: list[pl.DataFrame]) -> None:
         self._held += chunks
         self._size += sum(map(size_of, chunks))
-        if self._size > min(_CHUNKS_AT, self.budget.size // 2):
+        # A whole table's chunks are distinct already, and not worth summing with the next one's.
+        if self._size > min(_CHUNKS_AT, self.budget.size // 2) or any(
+            len(c) > _MANY for c in chunks
+        ):
             self._scan_held()
 
     def finish(self) -> None:

@@ -36,6 +36,7 @@ class CountStore:
         self._held: list[pl.DataFrame] = []
         self._size = self._merged = 0
         self._file: SpillFile | None = None
+        self._unmerged = 0  # spills to come that skip the summing, since it last gained nothing
         self._spilled: dict[int, list[Place]] = defaultdict(list)
 
     @property
@@ -56,12 +57,12 @@ class CountStore:
             if self._held:
                 yield merge_counts(self._take())
             return
-        self._spill(merge_counts(self._take()))
+        self._spill(pl.concat(self._take()))
         for places in self._spilled.values():
             # A partition that is itself too large is partitioned again, by another hash.
             inner = CountStore(self._budget, self._level + 1)
-            for place in places:
-                inner.add(self._file.read(place))
+            for counts in self._file.read_all(places):
+                inner.add(counts)
             yield from inner.parts()
         self._file.close()
 
@@ -72,15 +73,22 @@ class CountStore:
     def _merge(self) -> None:
         if not self._held:
             return
+        if self._unmerged:
+            self._unmerged -= 1
+            self._spill(pl.concat(self._take()))
+            return
+        rows = sum(map(len, self._held))
         merged = merge_counts(self._take())
         size = size_of(merged)
         # Rows of one text, as in many groups, cannot be parted by its hash.
         if size > self._budget.size // 2 and _has_many_texts(merged):
             self._spill(merged)
+            self._unmerged = 7 if len(merged) > 0.8 * rows and self._level == 1 else 0
         else:
             self._held, self._size, self._merged = [compact(merged)], size, size
 
     def _spill(self, counts: pl.DataFrame) -> None:
         self._file = self._file or SpillFile(self._budget.folder)
-        for index, part in partition(counts, PARTITIONS, self._level).items():
-            self._spilled[index].append(self._file.write(part))
+        parts = partition(counts, PARTITIONS, self._level)
+        for index, place in zip(parts, self._file.write_all(parts.values()), strict=True):
+            self._spilled[index].append(place)
