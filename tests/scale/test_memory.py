@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import reference
-from support import counted, write
+from support import CORPUS, counted, write
 from tokenizers import AddedToken, Tokenizer
 from trimming.tiny import trained
 
@@ -63,3 +63,18 @@ def test_a_run_that_cannot_be_cut_names_the_limit_that_it_needs():
     with pytest.raises(vf.ConfigError, match=r"run of 6\.0 MB .* --memory-limit 600MB or more"):
         vf.count(iter(["a1" * 3_000_000]), memory_limit="400MB")
     assert vf.count(iter(["a" * 6_000_000]), memory_limit="400MB").total_tokens == 1
+
+
+def test_a_vocabulary_that_cannot_fit_names_the_limit_that_it_needs(tmp_path, monkeypatch):
+    built = vf.build(iter(["a b"]), max_size=10**9, memory_limit="400MB", out=tmp_path)
+    monkeypatch.setattr("vocabframe.engine.budget._ENTRY", 10**8)
+    with pytest.raises(vf.ConfigError, match=r"7 entries .* 900MB or more"):
+        vf.build(built.counts, max_size=10**9, memory_limit="400MB")
+    with pytest.raises(vf.ConfigError, match=r"7 entries .* 900MB or more"):
+        vf.verify(tmp_path, memory_limit="400MB")
+    assert vf.verify(tmp_path, memory_limit="900MB")
+
+
+def test_the_command_says_that_a_tiny_limit_cannot_be_held(cli):
+    assert "at least 400MB" in cli("build", CORPUS, "--memory-limit", "100MB").err
+    assert cli("build", CORPUS, "--memory-limit", "400MB").err == ""

@@ -79,6 +79,9 @@ class StoredTable:
     def columns(self) -> list[str]:
         return list(self._file.schema.names)
 
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
     def frames(self) -> Iterator[pl.DataFrame]:
         for index in range(self._file.num_row_groups):
             with self.reporting():

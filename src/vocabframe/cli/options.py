@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from vocabframe import config
+from vocabframe.errors import notify
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +68,11 @@ def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False
 def corpus_options(args: argparse.Namespace, known: type = config.CorpusOptions) -> Any:
     """The keywords for the function that a command calls."""
     found = {name: getattr(args, name, None) for name in known.__annotations__}
+    if (config.RunConfig.pick(found).memory_limit or config.LEAST_MEMORY) < config.LEAST_MEMORY:
+        notify(
+            f"a run may need at least {config.LEAST_MEMORY // 10**6}MB; a lower --memory-limit "
+            "only makes the counts spill sooner"
+        )
     return config.given(found | {"progress": sys.stderr.isatty()})
 
 

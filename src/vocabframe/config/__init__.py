@@ -4,7 +4,14 @@ from vocabframe.config.base import EXPORT_FORMATS, FORMAT_VERSION, StrPath, give
 from vocabframe.config.choosing import REQUIRED_RESERVED, VocabularyConfig
 from vocabframe.config.files import read_config
 from vocabframe.config.options import BuildOptions, CorpusOptions, CountOptions, ScanOptions
-from vocabframe.config.reading import FORMATS, ON_ERROR, QUOTING, ReadConfig, RunConfig
+from vocabframe.config.reading import (
+    FORMATS,
+    LEAST_MEMORY,
+    ON_ERROR,
+    QUOTING,
+    ReadConfig,
+    RunConfig,
+)
 from vocabframe.config.scanning import (
     KINDS,
     NORMAL_FORMS,
@@ -19,6 +26,7 @@ __all__ = [
     "FORMATS",
     "FORMAT_VERSION",
     "KINDS",
+    "LEAST_MEMORY",
     "NORMAL_FORMS",
     "ON_ERROR",
     "QUOTING",

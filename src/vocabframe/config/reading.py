@@ -10,6 +10,7 @@ from vocabframe.errors import ConfigError
 FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
 QUOTING = ("csv", "none")
 ON_ERROR = ("fail", "skip", "replace")
+LEAST_MEMORY = 400 * 10**6  # a lower limit only makes the counts spill sooner
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from vocabframe.config import RunConfig
+from vocabframe.config import LEAST_MEMORY, RunConfig
 from vocabframe.display import byte_size
 from vocabframe.errors import ConfigError
 
 # Grouping or sorting a frame takes several times its size, beside what the libraries hold.
 _OVERHEAD = 10
 PROGRAM = 200 * 10**6  # what Python and the libraries hold, with batches in flight
-LEAST = 400 * 10**6  # a lower limit only makes counts spill sooner
+_ENTRY = 120  # bytes at the peak of making or verifying a vocabulary
 _BATCH = 12 * 2**20  # of the budget, for each thread
 
 
@@ -38,9 +38,13 @@ class Budget:
         folder = None if run.work_dir is None else os.path.abspath(run.work_dir)
         return cls(max(limit // _OVERHEAD, 2**12), folder, run.memory_limit)
 
+    def require_entries(self, entries: int) -> None:
+        """A vocabulary is held whole."""
+        self.require(entries * _ENTRY, f"A vocabulary of {entries:,} entries")
+
     def require(self, size: int, what: str) -> None:
         """Refuse work that takes `size` bytes in one piece, if that would break the limit."""
-        if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST):
+        if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST_MEMORY):
             needed = math.ceil((PROGRAM + size) / 10**8) * 100
             raise ConfigError(
                 f"{what} does not fit in --memory-limit {byte_size(self.limit)}. "

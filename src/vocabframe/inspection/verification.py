@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -51,6 +52,9 @@ def verify(
     folder = Path(folder)
     if not folder.is_dir():
         raise ArtifactError(f"{folder} is not a folder. Give the one that a build wrote.")
+    with suppress(ArtifactError):  # damage is told below
+        entries = len(StoredTable(folder / "vocabulary.parquet"))
+        Budget.of(RunConfig.pick(options)).require_entries(entries)
     problems: list[str] = []
     with reading_folder(folder):
         try:

@@ -15,6 +15,7 @@ from vocabframe.config import (
     CountOptions,
     GroupConfig,
     ReadConfig,
+    RunConfig,
     ScanConfig,
     ScanOptions,
     StrPath,
@@ -25,11 +26,12 @@ from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.counted import CountKind
 from vocabframe.counting import FOR_RECORDS, AnyCounts, count_corpus, count_token_records
 from vocabframe.engine import Tally
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError
 from vocabframe.methods import as_vocabulary, method_of
-from vocabframe.methods.frequency.choosing import from_counts
+from vocabframe.methods.frequency.choosing import from_counts, most_entries
 from vocabframe.methods.frequency.method import Frequency
 from vocabframe.methods.frequency.notices import tell
 from vocabframe.methods.frequency.settings import (
@@ -98,6 +100,7 @@ def build(
         if parent is not None and (made := Frequency(parent).counted).kind is CountKind.SCANNED:
             check_scanner(made, tally.counted.rules, "The vocabulary to extend")
         counted = count_sources(source, tally, settings, output)
+    Budget.of(RunConfig.pick(settings)).require_entries(most_entries(counted, choice))
     vocabulary = from_counts(counted, choice, parent)
     tell(vocabulary, counted, parent)
     return saved(vocabulary, output)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
 from vocabframe.artifacts.groups import GROUPS, write_groups
 from vocabframe.artifacts.staging import Content
@@ -43,6 +45,15 @@ def from_counts(
         header=header,
         files=files,
     )
+
+
+def most_entries(counts: Counts, choice: VocabularyConfig) -> int:
+    """A bound on the vocabulary's size, which is close where that is large."""
+    if choice.max_size < 10**6:
+        return choice.max_size
+    common = pl.col("count") >= in_weights(choice, counts._counted).min_count
+    types = sum(weighed(frame).filter(common).height for frame in counts.batches())
+    return min(choice.max_size, types + len(choice.reserved))
 
 
 def in_weights(choice: VocabularyConfig, counted: Counted) -> VocabularyConfig:
