@@ -37,9 +37,8 @@ def test_a_partition_that_is_too_large_is_split_again(monkeypatch):
     monkeypatch.setattr("vocabframe.engine.store.PARTITIONS", 2)
     store = CountStore(Budget(4096))
     for start in range(0, 2000, 20):
-        store.add(
-            pl.DataFrame({"text": [str(n % 1000) for n in range(start, start + 20)], "count": 1})
-        )
+        texts = [str(n % 1000) for n in range(start, start + 20)]
+        store.add(pl.DataFrame({"text": texts}).with_columns(count=pl.lit(1, pl.UInt64)))
     parts = list(store.parts())
     assert max(map(len, parts)) < 200
     assert sorted(pl.concat(parts).rows()) == sorted((str(n), 2) for n in range(1000))
