@@ -15,7 +15,8 @@ from support import CORPUS, ROOT, contents
 import vocabframe as vf
 
 KERNELS = sorted(source.stem for source in ROOT.glob("src/vocabframe/native/*.c"))
-NO_COMPILER = os.environ | {"CC": "no-such-compiler"}
+CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+NO_COMPILER = CLEAN | {"CC": "no-such-compiler"}
 
 
 def missing_kernels(environment):
@@ -24,8 +25,8 @@ def missing_kernels(environment):
     return subprocess.check_output(command, text=True).split()
 
 
-def call(*words, **options):
-    subprocess.run([str(word) for word in words], check=True, **options)
+def call(*words, env=CLEAN, **options):
+    subprocess.run([str(word) for word in words], check=True, env=env, **options)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_an_installed_copy_builds(repository, tmp_path, way):
             assert set(map(str, source)) <= set(wheel.namelist())
     compiles = way != "no compiler"
     install = (pip, "install", "-q", "-c", ROOT / "requirements/core.txt")
-    call(*install, wanted if compiles else repository, env=None if compiles else NO_COMPILER)
+    call(*install, wanted if compiles else repository, env=CLEAN if compiles else NO_COMPILER)
     assert missing_kernels(tmp_path / "env") == ([] if compiles else KERNELS)
     call(tmp_path / "env/bin/vocabframe", "build", CORPUS, cwd=tmp_path)
     assert vf.load(tmp_path / "output") == vf.build(CORPUS)
