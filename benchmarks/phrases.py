@@ -11,7 +11,7 @@ import corpora
 from harness import VOCABFRAME, measure, print_table, side_by_side
 
 FILES = ("gcide.txt", "python-doc.txt")
-PATTERN = r"(?u)\b\w\w+\b"  # CountVectorizer's own
+PATTERN = r"[\p{L}\p{N}_]{2,}"  # CountVectorizer's own, with \w as Python reads it
 
 
 def main() -> None:

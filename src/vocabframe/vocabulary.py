@@ -63,8 +63,12 @@ def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def rank(counts: pl.DataFrame) -> pl.DataFrame:
     """Count descending, then text ascending. UTF-8 sorts in the order of its code points."""
-    by_text = counts.sort(_FIRST_BYTES, "text", *{"group"}.intersection(counts.columns))
-    return by_text.sort("count", descending=True, maintain_order=True)
+    counts = counts.rechunk()
+    keys = counts.lazy().select(_FIRST_BYTES.alias("first"), "text", "^group$")
+    texts = keys.collect(engine="streaming")  # a slice at a time, which takes little room
+    rows = texts.select(pl.arg_sort_by(texts.columns)).to_series()
+    by_text = pl.DataFrame({"row": rows, "count": counts["count"].gather(rows)})
+    return counts[by_text.sort("count", descending=True, maintain_order=True)["row"]]
 
 
 def weighed(counts: pl.DataFrame) -> pl.DataFrame:

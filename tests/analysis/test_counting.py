@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import contents, counted, quietly, words, write
+from support import FIXTURES, contents, counted, quietly, words, write
 
 import vocabframe as vf
 
@@ -285,3 +285,23 @@ def test_counts_are_scikit_learns_and_scores_gensims():
     for text, count, score in pairs.select("text", "count", "npmi").iter_rows():
         a, b = (counts[word] for word in text.split())
         assert score == pytest.approx(npmi_scorer(a, b, count, 0, 1, total), abs=1e-6)
+
+
+@pytest.mark.parametrize("limit", [None, "3MB"])
+def test_many_counts_are_summed_in_buckets(monkeypatch, limit):
+    monkeypatch.setattr("vocabframe.engine.store._MERGE_AT", 20_000)
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 10_000)
+    texts = words(4, 20_000).splitlines()
+    counts = vf.count(iter(texts), pattern=WORDS, ngrams=2, documents=True, memory_limit=limit)
+    assert found(counts) == plain(texts, 2) and len(counts.frame) == len(found(counts))
+
+
+def test_the_stored_samples_open():
+    stored = FIXTURES / "formats/v1/groups"
+    assert vf.verify(stored / "built").problems == ()
+    vocabulary = vf.load(stored / "built")
+    assert vocabulary.groups.filter(text="high tide").rows() == [
+        *[(None, "high tide", 1, 1), ("sea", "high tide", 2, 1)]
+    ]
+    assert vocabulary.frame.filter(text="high tide")["npmi"].item() == 1
+    assert vf.build(counts=stored / "counted.parquet") == vocabulary

@@ -25,7 +25,8 @@ def rank_parts(parts: Iterable[pl.DataFrame], budget: Budget) -> Ranking:
         held.append(part)
         size += size_of(part)
     if runs is None:
-        ranked = rank(pl.concat(held))
+        held = [part := pl.concat(held, rechunk=True)]  # which lets go of the pieces
+        ranked = rank(part)
         return lambda: iter([ranked])
     runs.add(pl.concat(held))
     del held, part

@@ -55,22 +55,15 @@ class ScanTally(Tally):
         text, config, pattern = pl.col("text"), self.config, scan.pattern(self.config)
         default = config.scanner == "default" and config.pattern is None
         # Most chunks are one word, and matching is much faster than preparing and extracting.
-        ready = words = inert = unmatched = chunks.clear()
+        ready = words = inert = chunks.clear()
         if default and config.normalize in ("nfc", "none") and not config.lowercase:
             ready, chunks = _made_of(scan.INERT_LETTER, chunks)
         chunks = chunks.with_columns(scan.prepare(text, config))
         if default:
             words, chunks = _made_of(scan.LETTER, chunks)
             inert, chunks = _made_of(scan.INERT, chunks)
-        elif config.pattern is not None:
-            rest = text.str.replace_all(pattern, "").str.len_chars().cast(pl.UInt64)
-            unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest)
         found = pl.concat(
-            [
-                _matches(scan.INERT_PATTERN, inert, config),
-                _matches(pattern, chunks, config),
-                unmatched.filter(pl.col("count") > 0),
-            ]
+            [_matches(scan.INERT_PATTERN, inert, config), _matches(pattern, chunks, config)]
         )
         if summed:
             found = found.group_by("text").agg(pl.col("count").sum())
@@ -110,4 +103,9 @@ def _matches(pattern: str, chunks: pl.DataFrame, config: ScanConfig) -> pl.DataF
         return chunks
     # As a series it stays on this thread, whose regex has its states worked out already.
     lists = chunks["text"].str.extract_all(pattern)
-    return scan.tokens(chunks.with_columns(lists), config)
+    found = scan.tokens(chunks.with_columns(lists), config)
+    if config.pattern is None:
+        return found
+    rest = chunks["text"].str.len_chars() - lists.list.join("").str.len_chars()
+    unmatched = chunks.with_columns(text=pl.lit(""), count=pl.col("count") * rest.cast(pl.UInt64))
+    return pl.concat([found, unmatched.filter(pl.col("count") > 0)])

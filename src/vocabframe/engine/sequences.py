@@ -54,61 +54,57 @@ class NgramTally(ScanTally):
         documents = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
         distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_row_index("chunk")
         tokens = self.tokens(distinct.with_columns(count=pl.lit(1, pl.UInt64)))
+        is_token = tokens["text"] != ""
+        found = [self._unmatched(tokens.filter(~is_token), chunks, documents, batch)]
+        tokens = tokens.filter(is_token).sort("chunk", maintain_order=True)
 
         texts = pl.concat([pl.Series("text", batch.before, pl.String), tokens["text"]])
         coded = pc.dictionary_encode(texts.rechunk().to_arrow())
         words, codes = pl.Series("text", coded.dictionary), pl.Series(coded.indices).to_numpy()
         before, codes = np.split(codes, [len(batch.before)])
-        tokens = tokens.with_columns(text=codes)
-        alone = self._alone(tokens, chunks, documents, batch)
-        found = [alone.with_columns(words.gather(alone["text"]))]
+        sequence, owners = _laid_out(
+            tokens.with_columns(text=codes), chunks, documents, len(distinct)
+        )
+        found.append(self._runs(1, words, sequence, owners, batch))
 
         takes_part = words.to_frame().select(scan.is_kept(self.config) & ~IS_BLANK).to_series()
         ngrams.refuse_spaces(words.filter(takes_part))
-        kept = tokens.filter(takes_part.gather(codes)).sort("chunk", maintain_order=True)
-        sequence, owners = _laid_out(kept, chunks, documents, len(distinct))
-        sequence, owners = np.append(before, sequence), np.pad(owners, (len(before), 0))
+        kept = takes_part.to_numpy()[sequence]
+        sequence, owners = np.append(before, sequence[kept]), np.pad(owners[kept], (len(before), 0))
         for n in range(2, self.longest + 1):
             start = max(len(before) - n + 1, 0)  # the earlier parts counted the runs before it
             found.append(self._runs(n, words, sequence[start:], owners[start:], batch))
         return pl.concat(frame.select(self.schema.names()) for frame in found)
 
-    def _is_plain(self, batch: Batch) -> bool:
-        """Whether it is all one in which document something occurs."""
-        return not (self.counted.documents or self.is_grouped or batch.times is not None)
-
-    def _alone(
-        self, tokens: pl.DataFrame, chunks: _Numbers, documents: _Numbers, batch: Batch
+    def _unmatched(
+        self, rest: pl.DataFrame, chunks: _Numbers, documents: _Numbers, batch: Batch
     ) -> pl.DataFrame:
-        """The counts of single tokens, from those of each distinct chunk (chunk, text, count)."""
-        if self._is_plain(batch):
-            times = pl.Series(np.bincount(chunks), dtype=pl.UInt64).gather(tokens["chunk"])
-            return (
-                tokens.with_columns(pl.col("count") * times).group_by("text").agg(pl.sum("count"))
-            )
-        places = pl.DataFrame({"chunk": chunks.astype(np.uint32), "document": documents})
-        places = places.group_by("chunk", "document").agg(times=pl.len())
-        rows = places.join(tokens, on="chunk").with_columns(pl.col("count") * pl.col("times"))
-        return self.over_documents(rows, batch)
+        """One row for the characters that went into no token, from those of each distinct chunk."""
+        each = np.zeros(chunks.max(initial=0) + 1, np.uint64)
+        each[rest["chunk"].to_numpy()] = rest["count"].to_numpy()
+        total = (each[chunks] * (1 if batch.times is None else batch.times[documents])).sum()
+        row = {"group": None, "text": "", "count": int(total), "documents": 0}
+        return pl.DataFrame([row] if total else [], self.schema)
 
     def _runs(
         self, n: int, words: pl.Series, sequence: _Numbers, owners: _Numbers, batch: Batch
     ) -> pl.DataFrame:
-        starts = np.flatnonzero(owners[: 1 - n] == owners[n - 1 :])
+        """The counts of the runs of `n` tokens that have one owner, which is their document."""
+        starts = np.flatnonzero(owners[: max(len(owners) - n + 1, 0)] == owners[n - 1 :])
         # A run is one number: the rank of all but its last token, and then that token.
-        keys, spelled = sequence[starts].astype(np.int64), words
+        keys, heads = sequence[starts].astype(np.int64), words
         for ahead in range(1, n):
             if ahead > 1:
                 distinct, keys = np.unique(keys, return_inverse=True)
-                spelled = _spelled(distinct, spelled, words)
+                heads = _spelled(distinct, heads, words)
             keys = keys * len(words) + sequence[starts + ahead]
-        if self._is_plain(batch):
-            distinct, times = np.unique(keys, return_counts=True)
-            counts = pl.DataFrame({"text": distinct, "count": times.astype(np.uint64)})
+        if not self.is_grouped and batch.times is None:
+            counts = _summed(keys, owners[starts] if self.counted.documents else None)
         else:
             rows = pl.DataFrame({"text": keys, "document": owners[starts]})
             counts = self.over_documents(rows.with_columns(count=pl.lit(1, pl.UInt64)), batch)
-        return counts.with_columns(text=_spelled(counts["text"].to_numpy(), spelled, words))
+        keys = counts["text"].to_numpy()
+        return counts.with_columns(text=_spelled(keys, heads, words) if n > 1 else words[keys])
 
 
 def _laid_out(
@@ -119,6 +115,20 @@ def _laid_out(
     firsts, lengths = (sizes.cumsum() - sizes)[chunks], sizes[chunks]
     places = (firsts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
     return tokens["text"].to_numpy()[places], documents.repeat(lengths)
+
+
+def _summed(keys: _Numbers, documents: _Numbers | None) -> pl.DataFrame:
+    """(text, count) of equal keys, and with their documents the number of those."""
+    distinct, times = np.unique(keys, return_counts=True)
+    counts = pl.DataFrame({"text": distinct, "count": times.astype(np.uint64)})
+    if documents is None:
+        return counts
+    # Sorting numbers is several times faster than grouping pairs. Ranks keep the product in range.
+    size = int(documents.max(initial=0)) + 1
+    fits = int(keys.max(initial=0)) * size < 2**62
+    pairs = np.sort((keys if fits else distinct.searchsorted(keys)) * size + documents)
+    holders = (np.diff(pairs, prepend=-1) > 0).cumsum()[times.cumsum() - 1]
+    return counts.with_columns(documents=np.diff(holders, prepend=0).astype(np.uint64))
 
 
 def _spelled(keys: _Numbers, heads: pl.Series, words: pl.Series) -> pl.Series:

@@ -11,6 +11,7 @@ from vocabframe.vocabulary import merge_counts
 
 PARTITIONS = 64
 _MERGE_AT = 128 * 2**20
+_BUCKETS = 16  # for more counts than that: small sums are faster, and take less room
 
 
 def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
@@ -34,6 +35,7 @@ class CountStore:
     def __init__(self, budget: Budget, level: int = 1) -> None:
         self._budget, self._level = budget, level
         self._held: list[pl.DataFrame] = []
+        self._buckets: dict[int, list[pl.DataFrame]] = defaultdict(list)  # in place of `_held`
         self._size = self._merged = 0
         self._file: SpillFile | None = None
         self._unmerged = 0  # spills to come that skip the summing, since it last gained nothing
@@ -46,16 +48,25 @@ class CountStore:
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
         size = size_of(counts)
+        is_roomy = self._file is None and _MERGE_AT < self._size + size < self._budget.size // 2
+        if is_roomy and not self._buckets:
+            self._merged = self._size  # which puts the summing off
         if self._size + size > min(self._budget.size, self._merged * 3 // 2 + _MERGE_AT):
-            self._merge()
+            (self._merge_buckets if is_roomy and self._buckets else self._merge)()
         self._held.append(counts)
         self._size += size
+        while self._held and (is_roomy or self._buckets):
+            for bucket, part in partition(self._held.pop(), _BUCKETS, self._level).items():
+                self._buckets[bucket].append(part)
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The sums, in frames that share no text. It empties the store."""
         if self._file is None:
             if self._held:
                 yield merge_counts(self._take())
+            while self._buckets:
+                yield merge_counts(self._buckets.popitem()[1])
+            self._take()
             return
         self._spill(pl.concat(self._take()))
         for places in self._spilled.values():
@@ -67,18 +78,25 @@ class CountStore:
         self._file.close()
 
     def _take(self) -> list[pl.DataFrame]:
-        held, self._held, self._size, self._merged = self._held, [], 0, 0
+        held = self._held + [part for parts in self._buckets.values() for part in parts]
+        self._held, self._buckets, self._size, self._merged = [], defaultdict(list), 0, 0
         return held
 
+    def _merge_buckets(self) -> None:
+        for parts in self._buckets.values():
+            parts[:] = [compact(merge_counts(parts))]
+        self._size = self._merged = sum(size_of(parts[0]) for parts in self._buckets.values())
+
     def _merge(self) -> None:
-        if not self._held:
+        if not self._size:
             return
         if self._unmerged:
             self._unmerged -= 1
             self._spill(pl.concat(self._take()))
             return
-        rows = sum(map(len, self._held))
-        merged = merge_counts(self._take())
+        rows = sum(map(len, held := self._take()))
+        merged = merge_counts(held)
+        del held
         size = size_of(merged)
         # Rows of one text, as in many groups, cannot be parted by its hash.
         if size > self._budget.size // 2 and _has_many_texts(merged):

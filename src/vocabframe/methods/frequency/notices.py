@@ -58,8 +58,11 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
         if "".join(own["text"]).lower() == text.lower() and len(own) == 1:
             continue
         # "pad" and angle brackets are common apart. In <pad> the word is as common as they are.
+        # Where brackets are not counted, only a common "unk" says anything.
         is_likely = text not in REQUIRED_RESERVED or (
-            4 * seen[1] >= min(seen[::2]) if len(seen) == 3 else text == "<unk>"
+            4 * seen[1] >= min(seen[::2])
+            if len(seen) == 3
+            else text == "<unk>" and 1000 * sum(seen) >= counts.total_tokens
         )
         cut += [text] if all(seen) and is_likely else []
     if cut:
