@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -255,3 +256,17 @@ def test_the_stored_sample_still_opens():
     folder = FIXTURES / "formats/v1/grow"
     assert vf.verify(folder, FIXTURES / "corpus").problems == ()
     assert vf.explain(folder, " the").facts["parts"] == ["▁", "t", "h", "e"]
+
+
+def test_a_text_that_cannot_be_cut_names_the_memory_that_it_needs(tmp_path):
+    folder, options = folder_of(tmp_path, "fallback"), {"memory_limit": "400MB"}
+    for work in (vf.trim, partial(vf.grow, add=1)):
+        with pytest.raises(vf.ConfigError, match="Pass --memory-limit 800MB"):
+            work(folder, iter(["cat"]), held_out=iter(["a" * 3 * 10**6]), **options)
+
+
+@pytest.mark.cluster
+def test_ray_gives_the_same_result(tmp_path):
+    write(tmp_path, {"a.txt": "\n".join(TEXTS[:70]), "b.txt": "\n".join(TEXTS[70:])})
+    work = partial(vf.grow, folder_of(tmp_path / "old"), tmp_path / "*.txt", add=30)
+    assert work(ray="local") == work()

@@ -24,7 +24,8 @@ from vocabframe.subword.held_out import measure, open_held_out
 from vocabframe.subword.sampling import Sample
 from vocabframe.subword.spec import TokenizerSpec
 
-_BYTES_PER_BYTE = 24  # of memory for each byte of distinct words
+# Bytes of memory, as measured: to count and write, for each entry, and for each byte of words.
+_FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24
 
 
 def grow(
@@ -61,11 +62,12 @@ def grow(
     output = original.output(out, force, (), has_counts=True)
     output.check(unseen.sources if unseen else ())
 
-    budget = Budget.of(RunConfig.pick(options))
+    budget, held = Budget.of(RunConfig.pick(options)), _FIXED + _PER_ENTRY * len(spec.id_to_token)
+    budget.require(held, f"A tokenizer of {len(spec.id_to_token):,} entries")
     sample, mix = Sample(spec, size, budget), {"weights": weights, "balance": balance}
     watch = sample.see if size else None
     counts = count_sources(source, WordTally(spec), {**options, **mix}, output, watch)
-    _check_memory(counts, budget)
+    _check_memory(counts, budget, held)
     words = counts.frame
     before = encode_words(spec, words["text"])
     tokens = learn(spec, before, words[counts._ranked_by].to_numpy(), add, holds)
@@ -99,10 +101,10 @@ def _names(script: str | Iterable[str] | None) -> list[str]:
     return sorted(set(map(str, names)))
 
 
-def _check_memory(counts: Counts, budget: Budget) -> None:
+def _check_memory(counts: Counts, budget: Budget, held: int) -> None:
     text = sum(int(frame["text"].str.len_bytes().cast(int).sum()) for frame in counts.batches())
     what = f"Learning from {byte_size(text)} of distinct words"
-    budget.require(text * _BYTES_PER_BYTE, what)
+    budget.require(held + text * _PER_BYTE, what)
 
 
 def _compare(old: TokenizerSpec, new: TokenizerSpec, parts: Parts, sample: Sample) -> Comparison:

@@ -64,7 +64,11 @@ def as_vocabulary(
     tokens_before: int,
 ) -> Vocabulary:
     size, ids = len(original.spec.id_to_token), grown.token_to_id
-    rows: list[Any] = [(old_id, ["original"], None, None, [], None) for old_id in range(size)]
+    old = pl.select(
+        old_id=pl.int_range(size, dtype=pl.UInt32),
+        reasons=pl.lit(["original"]),
+        parts=pl.lit([], COLUMNS["parts"]),
+    )
     new = [
         (
             None,
@@ -75,7 +79,8 @@ def as_vocabulary(
         )
         for token in tokens
     ]
-    entries = pl.DataFrame([*rows, *new], COLUMNS, orient="row").with_row_index("id")
+    entries = pl.concat([old, pl.DataFrame(new, COLUMNS, orient="row")], how="diagonal")
+    entries = entries.select(list(COLUMNS)).with_row_index("id")
     entries = entries.with_columns(
         text=pl.Series(list(ids)), count=used, reserved=pl.col("id").is_in(list(grown.special_ids))
     )

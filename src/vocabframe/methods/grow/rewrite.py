@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from vocabframe.display import quote
 from vocabframe.methods.grow.learning import NewToken
@@ -54,9 +53,9 @@ class Parts:
     """Spells new IDs in old ones. Text that is spelled as before takes no more tokens."""
 
     def __init__(self, size: int, tokens: Sequence[NewToken]) -> None:
-        parts = [*([i] for i in range(size)), *(list(token.parts) for token in tokens)]
-        self._parts = pl.Series(parts, dtype=pl.List(pl.UInt32))
+        parts = [*([i] for i in range(size)), *(token.parts for token in tokens)]
+        self._parts = pa.array(parts, pa.large_list(pa.uint32()))
 
     def spell(self, after: Ids | list[int], before: Ids | list[int]) -> bool:
-        spelled: NDArray[np.uint32] = self._parts.gather(after).explode().drop_nulls().to_numpy()
-        return np.array_equal(spelled, before)
+        spelled = self._parts.take(np.asarray(after, np.uint32)).flatten()
+        return np.array_equal(spelled.to_numpy(), before)

@@ -27,6 +27,8 @@ from vocabframe.subword.held_out import measure, open_held_out
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
 
+_PER_ENTRY = 2_600  # bytes of memory for each of the original's, as measured
+
 
 def trim(
     tokenizer: StrPath,
@@ -93,6 +95,9 @@ def trim(
     output.check([*(counts._inputs if counts else ()), *(unseen.sources if unseen else ())])
 
     budget = Budget.of(RunConfig.pick(options))
+    budget.require(
+        _PER_ENTRY * len(spec.id_to_token), f"A tokenizer of {len(spec.id_to_token):,} entries"
+    )
     survey = Survey(spec, size, budget) if has_corpus else None
     if survey and counts is None:
         watch = survey.see if survey.needs_text else None
