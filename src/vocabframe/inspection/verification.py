@@ -88,8 +88,9 @@ def _parquet(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
 
 
 def _table(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
-    # A later Python knows more characters, and so escapes fewer.
+    # A later Python knows more characters, and so escapes fewer. Padding is no content.
     def plain(table: str) -> str:
+        table = re.sub(" +", " ", table)
         return re.sub(r"\\u\{(10[0-9A-F]{4}|[0-9A-F]{1,5})\}", lambda m: chr(int(m[1], 16)), table)
 
     parts = text_table(vocabulary.header, vocabulary.frame)
