@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from vocabframe.artifacts import Counts
-from vocabframe.config import RunConfig
+from vocabframe.config import LEAST_MEMORY, RunConfig
 from vocabframe.display import byte_size
-from vocabframe.engine.budget import LEAST, PROGRAM, Budget
+from vocabframe.engine.budget import PROGRAM, Budget
 from vocabframe.errors import ConfigError
 
 _BYTES_PER_BYTE = 32  # of memory for the text of distinct pre-tokens: prose takes 20, noise 45
@@ -31,7 +31,7 @@ def check_memory(text: int, run: RunConfig) -> None:
         what = f"Learning from up to {byte_size(text)} of distinct pre-tokens"
         budget.require(text * _BYTES_PER_BYTE, what)
     except ConfigError as error:
-        fits = (max(budget.limit or 0, LEAST) - PROGRAM) // _BYTES_PER_BYTE // 10**6
+        fits = (max(budget.limit or 0, LEAST_MEMORY) - PROGRAM) // _BYTES_PER_BYTE // 10**6
         raise ConfigError(f"{error} Or pass --learn-from {fits}MB, which fits.") from None
 
 
