@@ -105,7 +105,9 @@ def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
             records = pl.Series("text", records, pl.List(pl.String))
         return pl.DataFrame(records).lazy()
     except (TypeError, ValueError) as error:
-        raise CorpusError(f"records: {error}. Give a frame or a Parquet file.") from error
+        raise CorpusError(
+            f"records: {str(error).splitlines()[0]}. Give a frame, lists of tokens or a Parquet file."
+        ) from error
 
 
 def _is_list(dtype: Any) -> bool:

@@ -60,7 +60,7 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
         # "pad" and angle brackets are common apart. In <pad> the word is as common as they are.
         # Where brackets are not counted, only a common "unk" says anything.
         is_likely = text not in REQUIRED_RESERVED or (
-            4 * seen[1] >= min(seen[::2])
+            max(seen) <= 4 * min(seen)
             if len(seen) == 3
             else text == "<unk>" and 1000 * sum(seen) >= counts.total_tokens
         )
