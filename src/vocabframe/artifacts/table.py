@@ -16,7 +16,7 @@ _SHOWN = (
 )
 _HTML_ROWS = 20
 _WIDEST = 200  # a longer cell juts out, or one long entry would pad every row
-SLICE = 2**16  # entries that are spelled out at a time
+SLICE = 2**14  # entries that are spelled out at a time
 _ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that stand for themselves
 
 

@@ -82,6 +82,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # holds less than its own
+        if sys.platform == "linux":
+            # Polars' allocator else keeps a fifth of the peak in freed pages, spread over arenas.
+            arenas = max((os.cpu_count() or 1) // 2, 1)
+            settings = f"dirty_decay_ms:50,muzzy_decay_ms:0,narenas:{arenas}"
+            os.environ.setdefault("_RJEM_MALLOC_CONF", settings)
+            os.environ.setdefault("POLARS_THP", "1")  # huge pages make up for the time
         # Else imports and the exit spend a good part of a short run looking for cycles.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)

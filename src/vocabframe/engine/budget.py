@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 from vocabframe.config import LEAST_MEMORY, RunConfig
 from vocabframe.display import byte_size
@@ -55,6 +56,11 @@ class Budget:
 def size_of(counts: pl.DataFrame) -> int:
     text = counts["text"].str.len_bytes().cast(pl.UInt64).sum()
     return int(text) + len(counts) * sum(16 if kind == pl.String else 8 for kind in counts.dtypes)
+
+
+def release_unused() -> None:
+    """Give back what the tables and Arrow have freed, since Polars allocates elsewhere."""
+    pa.default_memory_pool().release_unused()
 
 
 def available_memory(root: Path = Path("/")) -> int:

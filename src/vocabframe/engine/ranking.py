@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from vocabframe.engine.budget import Budget, size_of
+from vocabframe.engine.budget import Budget, release_unused, size_of
 from vocabframe.engine.spill import Place, SpillFile
 from vocabframe.engine.store import compact
 from vocabframe.vocabulary import Ranking, rank
@@ -24,6 +24,7 @@ def rank_parts(parts: Iterable[pl.DataFrame], budget: Budget) -> Ranking:
             held, size = [], 0
         held.append(part)
         size += size_of(part)
+    release_unused()
     if runs is None:
         held = [part := pl.concat(held, rechunk=True)]  # which lets go of the pieces
         ranked = rank(part)

@@ -8,7 +8,7 @@ import polars as pl
 
 from vocabframe.corpus import Corpus
 from vocabframe.display import byte_size
-from vocabframe.engine.budget import Budget, size_of
+from vocabframe.engine.budget import Budget, release_unused, size_of
 from vocabframe.engine.chunks import ChunkCounter, in_slices, longest
 from vocabframe.engine.lanes import Advance, Lanes, Turn, Watch, in_order
 from vocabframe.engine.store import CountStore, compact
@@ -119,6 +119,7 @@ class _Stages:
         counters = (self._idle.pop() for _ in range(len(self._idle)))
         for chunks in in_threads(ChunkCounter.drain, counters, self.budget.threads):
             self._held += chunks
+        release_unused()
         self._scan_held()
 
     def _scan_held(self) -> None:

@@ -11,7 +11,7 @@ from vocabframe.vocabulary import merge_counts
 
 PARTITIONS = 64
 _MERGE_AT = 128 * 2**20
-_BUCKETS = 16  # for more counts than that: small sums are faster, and take less room
+_BUCKETS, _BUCKETS_AT = 16, 8 * 2**20  # small sums are faster, and take less room
 
 
 def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
@@ -48,7 +48,7 @@ class CountStore:
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
         size = size_of(counts)
-        is_roomy = self._file is None and _MERGE_AT < self._size + size < self._budget.size // 2
+        is_roomy = self._file is None and _BUCKETS_AT < self._size + size < self._budget.size // 2
         if is_roomy and not self._buckets:
             self._merged = self._size  # which puts the summing off
         if self._size + size > min(self._budget.size, self._merged * 3 // 2 + _MERGE_AT):

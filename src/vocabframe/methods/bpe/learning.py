@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from vocabframe.artifacts import Counts
+from vocabframe.engine.budget import release_unused
 from vocabframe.hashing import buffers
 from vocabframe.methods.bpe.sample import sampled
 from vocabframe.methods.bpe.settings import BpeConfig
@@ -29,7 +29,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     kept = pl.concat(frame.filter("kept") for frame in sampled(counts, config.learn_from))
     words, reserved = _words(kept, "weight"), set(config.markers.texts)
     del kept
-    pa.default_memory_pool().release_unused()  # what counting freed, and the kernel cannot reuse
+    release_unused()
     found = learn_merges(
         words,
         [bytes([byte]) for byte in _BYTES],
