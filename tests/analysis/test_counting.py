@@ -296,6 +296,14 @@ def test_many_counts_are_summed_in_buckets(monkeypatch, limit):
     assert found(counts) == plain(texts, 2) and len(counts.frame) == len(found(counts))
 
 
+def test_batches_are_divided_for_long_runs(monkeypatch):
+    monkeypatch.setattr("vocabframe.engine.sequences._ROOM", 4000)
+    texts, labels = ["a b", words(5, 300, 20), "b c", "", words(6, 200, 20)], [*"xyxzy"]
+    frame = pl.DataFrame({"text": texts, "label": labels})
+    counts = vf.count(frame, pattern=WORDS, ngrams=3, documents=True, by="label")
+    assert found(counts) == plain(texts, 3, (), labels)
+
+
 def test_the_stored_samples_open():
     stored = FIXTURES / "formats/v1/groups"
     assert vf.verify(stored / "built").problems == ()

@@ -106,7 +106,7 @@ def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
         return pl.DataFrame(records).lazy()
     except (TypeError, ValueError) as error:
         raise CorpusError(
-            f"records: {str(error).splitlines()[0]}. Give a frame, lists of tokens or a Parquet file."
+            f"records: {str(error).splitlines()[0]}. Give a frame, lists or a Parquet file."
         ) from error
 
 

@@ -1,7 +1,7 @@
 """Counts runs of tokens. Each distinct chunk is scanned once, and the runs are found as numbers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from vocabframe import ngrams, scan
 from vocabframe.config import GroupConfig, ScanConfig
-from vocabframe.corpus import Batch
+from vocabframe.corpus import Batch, Cut
+from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.hashing import buffers
 from vocabframe.vocabulary import IS_BLANK
 
 _Numbers = NDArray[np.integer]
+_ROOM = 5 * 2**20  # bytes of text in a batch, times the length of the longest run
 
 
 def scan_tally(config: ScanConfig, documents: bool, grouping: GroupConfig) -> ScanTally:
@@ -37,7 +39,9 @@ class NgramTally(ScanTally):
 
     def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         before: tuple[str, ...] = ()
-        for batch in batches:
+        # Each length of run gives about a row a token, and a row with a group costs more.
+        size = _ROOM // self.longest // (8 if self.is_grouped else 1)
+        for batch in (part for whole in batches for part in _divided(whole, size, self.cut)):
             yield _Continued(**vars(batch), before=before)
             if batch.more:
                 _, last = ngrams.tail(batch.texts[0].as_py(), self.config, self.longest - 1)
@@ -105,6 +109,27 @@ class NgramTally(ScanTally):
             counts = self.over_documents(rows.with_columns(count=pl.lit(1, pl.UInt64)), batch)
         keys = counts["text"].to_numpy()
         return counts.with_columns(text=_spelled(keys, heads, words) if n > 1 else words[keys])
+
+
+def _divided(batch: Batch, size: int, cut: Cut | None) -> Iterator[Batch]:
+    """Halved until it has `size` bytes at most, or one text that has no cut or has a count."""
+    data, halves = buffers(batch.texts)[0], []
+    if len(data) > size and (half := len(batch.texts) // 2):
+        for rows, first in ((slice(half), batch.first), (slice(half, None), batch.first + half)):
+            times, groups = (a if a is None else a[rows] for a in (batch.times, batch.groups))
+            halves.append(Batch(batch.texts[rows], first, times=times, groups=groups))
+    elif (
+        len(data) > size
+        and cut
+        and batch.times is None
+        and len(places := np.flatnonzero(cut.starts(data)))
+    ):
+        left, right = (as_texts([p.tobytes()]) for p in np.split(data, [places[len(places) // 2]]))
+        halves = [replace(batch, texts=left, more=True), replace(batch, texts=right)]
+    if not halves:
+        yield batch
+    for each in halves:
+        yield from _divided(each, size, cut)
 
 
 def _laid_out(
