@@ -45,7 +45,7 @@ class _Runs:
 
     def add(self, counts: pl.DataFrame) -> None:
         row = size_of(counts) // max(len(counts), 1) + 1
-        rows = max(min(self._budget.size // 256, 2**20) // row, 256)
+        rows = max(min(self._budget.size // 128, 2**20) // row, 256)
         ranked = rank(counts)
         places = self._file.write_all(ranked.iter_slices(rows))
         firsts = ranked.gather_every(rows).select("count", "text").iter_rows()
@@ -60,7 +60,7 @@ class _Runs:
         frames = self._file.read_all(place for *_, place in blocks)
         for (negated, text, size, _), frame in zip(blocks, frames, strict=True):
             if loaded > self._budget.size // 4:
-                ranked, count = rank(pl.concat(pool)), pl.col("count")
+                ranked, count = _merged(pool), pl.col("count")
                 before = (count > -negated) | (
                     (count == -negated) & (pl.col("text") < pl.lit(text))
                 )
@@ -69,5 +69,12 @@ class _Runs:
                 pool, loaded = [compact(ranked[final:])], 0
             pool.append(frame)
             loaded += size
-        yield rank(pl.concat(pool))
+        yield _merged(pool)
         self._file.close()
+
+
+def _merged(blocks: list[pl.DataFrame]) -> pl.DataFrame:
+    """`rank` for blocks that are each ranked. A stable sort finds such runs, and only merges."""
+    keys = [name for name in ("count", "text", "group") if name in blocks[0].columns]
+    descending = [name == "count" for name in keys]
+    return pl.concat(blocks).sort(keys, descending=descending, maintain_order=True)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import polars as pl
-import pyarrow as pa
 
 from vocabframe.engine.threads import in_threads
 from vocabframe.errors import ArtifactError, why
@@ -36,11 +35,9 @@ class SpillFile:
         return in_threads(self.read, places, _THREADS)
 
     def write(self, frame: pl.DataFrame) -> Place:
-        table, sink = frame.to_arrow(), pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-            writer.write_table(table)
-        data = memoryview(sink.getvalue())
+        sink = io.BytesIO()
+        frame.write_ipc_stream(sink, compression="lz4")
+        data = sink.getbuffer()
         with self._guard():
             place = self._file.seek(0, io.SEEK_END), len(data)
             while data:
@@ -51,7 +48,7 @@ class SpillFile:
         with self._guard():
             self._file.seek(place[0])
             data = self._file.read(place[1])
-        return pl.DataFrame(pa.ipc.open_stream(data).read_all())
+        return pl.read_ipc_stream(data)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
