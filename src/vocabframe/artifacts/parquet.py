@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -40,9 +41,12 @@ def write_parquet(
         ) as writer,
     ):
         writer.add_key_value_metadata({METADATA_KEY: json.dumps(dict(header)), **(more or {})})
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+        with ThreadPoolExecutor(1) as pool:  # one group is encoded while the next is made
+            writing = pool.submit(writer.write_table, first)
+            for table in tables:
+                writing.result()
+                writing = pool.submit(writer.write_table, table)
+            writing.result()
 
 
 def _groups(frames: Iterable[pl.DataFrame]) -> Iterator[pa.Table]:

@@ -48,7 +48,8 @@ class CountStore:
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
         size = size_of(counts)
-        is_roomy = self._file is None and _BUCKETS_AT < self._size + size < self._budget.size // 2
+        is_first = self._file is None and self._level == 1  # a partition is small enough as it is
+        is_roomy = is_first and _BUCKETS_AT < self._size + size < self._budget.size // 2
         if is_roomy and not self._buckets:
             self._merged = self._size  # which puts the summing off
         if self._size + size > min(self._budget.size, self._merged * 3 // 2 + _MERGE_AT):

@@ -1,6 +1,7 @@
 """What a user may want to know once a vocabulary is built."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -50,7 +51,7 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
         config = replace(config, scanner="default")
     pieces = scan.scan(strings, config).select("document", "text", "kind")
     wanted = pieces["text"].implode()
-    found = pl.concat(frame.filter(_text.is_in(wanted)) for frame in counts.batches())
+    found = pl.concat(frame.filter(_text.is_in(wanted)) for frame in _commonest(counts))
     times = dict(found.select("text", "count").iter_rows())
     cut = []
     for (number,), own in pieces.group_by("document", maintain_order=True):
@@ -74,3 +75,11 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
             f"such as '{kept}|\\w+|\\S'"
             + (", and reserve them in lower case" if spelled != cut else "")
         )
+
+
+def _commonest(counts: Counts, types: int = 2**21) -> Iterator[pl.DataFrame]:
+    """Rarer types are not worth reading back from disk for a notice."""
+    for frame in counts.batches():
+        yield frame.head(types)
+        if (types := types - len(frame)) <= 0:
+            return
