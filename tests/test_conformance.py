@@ -89,7 +89,8 @@ def test_its_report_has_its_title_columns_and_entries(made, tmp_path):
     vf.report(made[1], tmp_path / "report.html")
     page, method = (tmp_path / "report.html").read_text("utf-8"), method_of(made[0])
     assert f"{method.title} vocabulary" in page and f"<dd>{len(made[0]):,}</dd>" in page
-    assert [name for name in method.columns if f'"{name}":{{' not in page] == []
+    columns = set(method.columns) & set(made[0].frame.columns)  # some come with a setting
+    assert [name for name in columns if f'"{name}":{{' not in page] == []
 
 
 def test_audit_agrees_with_encode(made):
