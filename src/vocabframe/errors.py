@@ -22,6 +22,10 @@ class ArtifactError(VocabframeError):
     """A stored result is missing, damaged or too new, or cannot be written."""
 
 
+class GateError(VocabframeError):
+    """The input was read, and fails a check or a limit that it was held to."""
+
+
 class MissingExtraError(VocabframeError):
     """An optional feature's libraries are not installed."""
 

@@ -9,11 +9,13 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 from vocabframe import __version__, native
-from vocabframe.cli.output import tell
-from vocabframe.errors import VocabframeError, VocabframeWarning, why
+from vocabframe.cli.failures import described, message_of
+from vocabframe.cli.output import print_json, tell
+from vocabframe.errors import VocabframeError, VocabframeWarning
 
 # Each has a module here, whose docstring is its help.
 COMMANDS = (
@@ -35,6 +37,15 @@ COMMANDS = (
 )
 
 
+class _Parser(argparse.ArgumentParser):
+    as_json = False
+
+    def error(self, message: str) -> NoReturn:
+        if self.as_json:
+            print_json({"error": {"kind": "usage", "message": message}})
+        super().error(message)
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         print(f"vocabframe {__version__}")
@@ -45,8 +56,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    parser = argparse.ArgumentParser(
+def make_parser() -> tuple[_Parser, dict[str, _Parser]]:
+    parser = _Parser(
         prog="vocabframe",
         description="Turn a corpus into a vocabulary that you can trust, reproduce and inspect.",
         epilog="Start with: vocabframe build corpus/",
@@ -73,6 +84,8 @@ def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentP
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = make_parser()
+    for each in (parser, *commands.values()):
+        each.as_json = "--json" in argv[: [*argv, "--"].index("--")]
     if argv and argv[0] in commands and "--" not in argv:
         args = commands[argv[0]].parse_intermixed_args(argv[1:])  # flags may stand among sources
     else:
@@ -104,15 +117,18 @@ def _run(args: argparse.Namespace) -> int:
         status: int = args.run(args)
         sys.stdout.flush()
         return status
-    except VocabframeError as error:
-        tell(f"error: {error}")
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        tell(f"error: {error.filename or 'input or output'}: {why(error)}.")
-    except MemoryError:
-        tell("error: Out of memory. Pass a lower --memory-limit.")
+    except (VocabframeError, OSError, MemoryError) as error:
+        _fail(error, getattr(args, "json", False))
     return 1
+
+
+def _fail(error: Exception, as_json: bool) -> None:
+    tell(f"error: {message_of(error)}")
+    if as_json:
+        with suppress(OSError):  # standard output may be the very thing that failed
+            print_json({"error": described(error)})
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from vocabframe.cli.failures import described
 from vocabframe.display import printable
 
 
@@ -23,6 +24,18 @@ def tell(message: str) -> None:
     print(clear + printable(message), file=sys.stderr)
 
 
-def show(args: argparse.Namespace, facts: Mapping[str, Any], text: str) -> None:
-    """Print a command's result: `facts` under --json, else `text`."""
-    print(json.dumps(dict(facts), indent=2) if args.json else printable(text))
+def show(
+    args: argparse.Namespace, facts: Mapping[str, Any], text: str, error: Exception | None = None
+) -> None:
+    """Print a command's result: `facts` under --json, else `text`.
+
+    The `error` of a failed gate joins the facts. The caller tells of it, and returns 1.
+    """
+    if args.json:
+        print_json({**facts, "error": described(error)} if error else facts)
+    elif not getattr(args, "quiet", False):
+        print(printable(text))
+
+
+def print_json(facts: Mapping[str, Any]) -> None:
+    print(json.dumps(dict(facts), indent=2))

@@ -10,6 +10,7 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import show
+from vocabframe.errors import GateError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,5 +25,6 @@ def run(args: argparse.Namespace) -> int:
     result = vf.verify(args.folder, sources, **options.corpus_options(args))
     sound = "The files agree with each other" + (" and the corpus." if result.recounted else ".")
     facts = {"ok": result.ok, "recounted": result.recounted, "problems": result.problems}
-    show(args, facts, "\n".join(result.problems) or sound)
+    error = None if result.ok else GateError("\n".join(result.problems))
+    show(args, facts, str(error or sound), error)
     return 0 if result.ok else 1
