@@ -14,7 +14,16 @@ from vocabframe.cli.main import COMMANDS, make_parser
 from vocabframe.errors import require
 from vocabframe.native import kernel
 
-OF_THE_COMMAND_ALONE = {"help", "json", "threads", "dry_run", "list_presets", "id_map"}
+OF_THE_COMMAND_ALONE = {
+    "config",
+    "quiet",
+    "help",
+    "json",
+    "threads",
+    "dry_run",
+    "list_presets",
+    "id_map",
+}
 
 
 def test_help_loads_no_heavy_library():

@@ -17,7 +17,8 @@ _KINDS = {
 }
 # Messages begin with their place, as in "news/17.txt, line 3: ".
 _PLACE = re.compile(r"((?:(?!: ).)+?), (?:line (\d+)|row \d+): ")
-_SUBJECT = re.compile(r"(.+?)(: No such file|: | is | has | lists | was )")
+_SUBJECT = re.compile(r"(.+?)(: No such file|: | is | has | lists | matches no | was )")
+_ABSENT = (": No such file", " matches no ")
 _IN_TOML = re.compile(r"\(at line (\d+), column")
 
 
@@ -40,7 +41,7 @@ def _place(message: str) -> dict[str, Any]:
     if found := _PLACE.match(message):
         return {"file": found[1]} | ({"line": int(found[2])} if found[2] else {})
     found = _SUBJECT.match(message)
-    if not found or not (found[2] == ": No such file" or os.path.lexists(found[1])):
+    if not found or not (found[2] in _ABSENT or os.path.lexists(found[1])):
         return {}
     line = _IN_TOML.search(message)
     return {"file": found[1]} | ({"line": int(line[1])} if line else {})

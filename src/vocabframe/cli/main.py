@@ -9,41 +9,25 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NoReturn
+from contextlib import nullcontext, suppress
+from typing import Any
 
 from vocabframe import __version__, native
 from vocabframe.cli.failures import described, message_of
 from vocabframe.cli.output import print_json, tell
-from vocabframe.errors import VocabframeError, VocabframeWarning
+from vocabframe.cli.parsing import Parser
+from vocabframe.errors import VocabframeError, VocabframeWarning, notify
+from vocabframe.progress import plain_lines
 
 # Each has a module here, whose docstring is its help.
-COMMANDS = (
-    *("build", "count", "verify", "explain", "export"),
-    *(
-        "bpe",
-        "harris",
-        "encode",
-        "decode",
-        "trim",
-        "grow",
-        "audit",
-        "sizes",
-        "diff",
-        "report",
-        "keywords",
-        "contexts",
-    ),
-)
-
-
-class _Parser(argparse.ArgumentParser):
-    as_json = False
-
-    def error(self, message: str) -> NoReturn:
-        if self.as_json:
-            print_json({"error": {"kind": "usage", "message": message}})
-        super().error(message)
+_BY_JOB = {
+    "make a vocabulary or a tokenizer": ("build", "bpe", "harris", "count"),
+    "fit a model to a corpus": ("trim", "grow"),
+    "use it": ("encode", "decode", "export"),
+    "check and measure it": ("verify", "audit", "diff", "sizes"),
+    "look inside": ("explain", "report", "keywords", "contexts"),
+}
+COMMANDS = tuple(name for names in _BY_JOB.values() for name in names)
 
 
 class _Version(argparse.Action):
@@ -56,40 +40,44 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def make_parser() -> tuple[_Parser, dict[str, _Parser]]:
-    parser = _Parser(
+def make_parser() -> tuple[Parser, dict[str, Parser]]:
+    parser = Parser(
         prog="vocabframe",
-        description="Turn a corpus into a vocabulary that you can trust, reproduce and inspect.",
+        usage="vocabframe [-h] [--version] COMMAND ...",
         epilog="Start with: vocabframe build corpus/",
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="and the kernels in use")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMANDS:
-        module = importlib.import_module(f"vocabframe.cli.{name}")
-        summary, _, examples = (module.__doc__ or "").partition("\n\n")
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            epilog=examples,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        module.configure(command)
-        command.set_defaults(run=module.run, usage_error=command.error)
+    commands = parser.add_subparsers(
+        prog="vocabframe", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
+    lines = ["Turn a corpus into a vocabulary that you can trust, reproduce and inspect."]
+    for job, names in _BY_JOB.items():
+        lines.append(f"\n{job}:")
+        for name in names:
+            module = importlib.import_module(f"vocabframe.cli.{name}")
+            summary, _, examples = (module.__doc__ or "").partition("\n\n")
+            lines.append(f"  {name:<10}{summary}")
+            command = commands.add_parser(name, description=summary, epilog=examples)
+            module.configure(command)
+            command.add_unattended()
+            command.set_defaults(run=module.run, usage_error=command.error)
+    parser.description = "\n".join(lines)
     return parser, dict(commands.choices)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = make_parser()
-    for each in (parser, *commands.values()):
-        each.as_json = "--json" in argv[: [*argv, "--"].index("--")]
-    if argv and argv[0] in commands and "--" not in argv:
-        args = commands[argv[0]].parse_intermixed_args(argv[1:])  # flags may stand among sources
-    else:
-        args = parser.parse_args(argv)
+    command = commands.get(argv[0] if argv else "", parser)
+    command.as_json = "--json" in argv[: [*argv, "--"].index("--")]
+    if command is parser:
+        parser.parse_args(argv)  # ends with the help, the version or an error
+        parser.error("put the COMMAND first")
+    try:
+        args = command.parse_job(argv[1:])
+    except VocabframeError as error:
+        _fail(error, command.as_json)
+        return 1
     if getattr(args, "threads", None):
         os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
     if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
@@ -104,11 +92,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Else imports and the exit spend a good part of a short run looking for cycles.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        if args.quiet:
+            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+            os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    logged = getattr(args, "progress", False) and not sys.stderr.isatty()
+    with warnings.catch_warnings(), plain_lines() if logged else nullcontext():
         warnings.simplefilter("always", VocabframeWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = (lambda *_, **__: None) if args.quiet else _show_warning
+        for notice in args.notices:
+            notify(notice)
         return _run(args)
 
 

@@ -62,7 +62,6 @@ def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False
         add("--by", metavar="FIELD", help="also count by the groups that this column names")
         add("--by-source", action="store_true", default=None, help="or with each file as a group")
         add("--documents", action="store_true", default=None, help="count each type's documents")
-    parser.add_argument("--config", metavar="FILE", help="settings in TOML; flags override them")
 
 
 def corpus_options(args: argparse.Namespace, known: type = config.CorpusOptions) -> Any:
@@ -73,7 +72,8 @@ def corpus_options(args: argparse.Namespace, known: type = config.CorpusOptions)
             f"a run may need at least {config.LEAST_MEMORY // 10**6}MB; a lower --memory-limit "
             "only makes the counts spill sooner"
         )
-    return config.given(found | {"progress": sys.stderr.isatty()})
+    shown = not args.quiet and (args.progress or sys.stderr.isatty())
+    return config.given(found | {"progress": shown})
 
 
 def sources(args: argparse.Namespace, *, required: bool = True) -> Any:

@@ -21,7 +21,7 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 def tell(message: str) -> None:
     clear = "\r\x1b[K" if sys.stderr.isatty() else ""  # of the progress line
-    print(clear + printable(message), file=sys.stderr)
+    sys.stderr.write(f"{clear}{printable(message)}\n")  # in one piece, as progress may cut in
 
 
 def show(
@@ -33,7 +33,7 @@ def show(
     """
     if args.json:
         print_json({**facts, "error": described(error)} if error else facts)
-    elif not getattr(args, "quiet", False):
+    elif not args.quiet:
         print(printable(text))
 
 

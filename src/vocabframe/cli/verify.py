@@ -9,7 +9,7 @@ import argparse
 
 import vocabframe as vf
 from vocabframe.cli import options
-from vocabframe.cli.output import show
+from vocabframe.cli.output import show, tell
 from vocabframe.errors import GateError
 
 
@@ -27,4 +27,6 @@ def run(args: argparse.Namespace) -> int:
     facts = {"ok": result.ok, "recounted": result.recounted, "problems": result.problems}
     error = None if result.ok else GateError("\n".join(result.problems))
     show(args, facts, str(error or sound), error)
+    if error and args.quiet:
+        tell(f"failed: {error}")
     return 0 if result.ok else 1

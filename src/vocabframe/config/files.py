@@ -1,6 +1,8 @@
 """Settings in a TOML file."""
 
 import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +13,43 @@ from vocabframe.config.reading import ReadConfig
 from vocabframe.config.scanning import ScanConfig
 from vocabframe.errors import ConfigError, why
 
+SETTINGS = (
+    *(*VocabularyConfig.names(), *ScanConfig.names(), *ReadConfig.names()),
+    *("documents", "by_source"),
+)
 
-def read_config(path: StrPath) -> dict[str, Any]:
-    """The settings in a TOML file, their names checked."""
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """The path of a file that was read already, with the settings among its keys."""
+
+    path: str
+    settings: Mapping[str, Any]
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def read_toml(path: StrPath) -> dict[str, Any]:
     try:
-        settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: {why(error)}. Check the path after --config.") from error
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not TOML in UTF-8: {error}. Mend the file.") from error
-    version = settings.pop("format_version", FORMAT_VERSION)
+    version = table.pop("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise ConfigError(
             f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}. "
             "Upgrade vocabframe."
         )
-    known = [*VocabularyConfig.names(), *ScanConfig.names(), *ReadConfig.names(), "documents"]
-    valid.check_known(settings, [*known, "by_source"], f"{path}: ")
+    return table
+
+
+def read_config(path: StrPath) -> dict[str, Any]:
+    """The settings in a TOML file, their names checked."""
+    settings = dict(path.settings) if isinstance(path, ConfigFile) else read_toml(path)
+    valid.check_known(settings, SETTINGS, f"{path}: ")
     if isinstance(settings.get("stop_words"), str):
         settings["stop_words"] = Path(path).parent / settings["stop_words"]
     return settings

@@ -17,6 +17,7 @@ from vocabframe.methods.bpe import sample
 from vocabframe.methods.bpe.learning import learn
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts
+from vocabframe.progress import stage
 from vocabframe.subword import slabs
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.options import SubwordOptions
@@ -72,6 +73,7 @@ def bpe(
 
 
 def from_counts(counts: Counts, config: BpeConfig) -> Vocabulary:
+    stage("learning")
     entries = slabs.lay_out(learn(counts, config), "merge", config.markers)
     rest = sample.left_out(counts, config.learn_from)
     return learned_vocabulary(

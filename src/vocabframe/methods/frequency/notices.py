@@ -24,6 +24,11 @@ def tell(vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None) -> N
             f"the reserved string {quote(text)} occurs {plural(times, 'time')} as a token; "
             "its count is on the reserved entry"
         )
+    if parent is not None and (limit := parent.header["max_size"]) != header["max_size"]:
+        notify(
+            f"the size limit is {header['max_size']:,}, and that of the vocabulary to extend was "
+            f"{limit:,}; pass --max-size {limit} to keep it"
+        )
     if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
         notify("the vocabulary to extend is full, so nothing was added; raise --max-size")
     if counts._counted.kind is CountKind.SCANNED:

@@ -19,6 +19,7 @@ from vocabframe.methods.grow.result import Grown, as_vocabulary, model_rows, use
 from vocabframe.methods.grow.rewrite import Parts, token_problems, with_tokens
 from vocabframe.methods.grow.words import WordTally, check_growable, encode_words
 from vocabframe.mixing import count_sources
+from vocabframe.progress import stage
 from vocabframe.subword.comparing import Change, Changes, Comparison
 from vocabframe.subword.held_out import measure, open_held_out
 from vocabframe.subword.sampling import Sample
@@ -70,6 +71,7 @@ def grow(
     _check_memory(counts, budget, held)
     words = counts.frame
     before = encode_words(spec, words["text"])
+    stage("learning")
     tokens = learn(spec, before, words[counts._ranked_by].to_numpy(), add, holds)
     if len(tokens) < add:
         within = f" in {' or '.join(scripts)}" if scripts else ""

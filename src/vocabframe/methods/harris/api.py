@@ -16,6 +16,7 @@ from vocabframe.errors import notify
 from vocabframe.methods.harris import slabs, unigram
 from vocabframe.methods.harris.learning import HarrisConfig, learn, peak_bytes
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts, split_of
+from vocabframe.progress import stage
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.options import SubwordOptions
 from vocabframe.validation import check_known
@@ -53,6 +54,7 @@ def check_memory(counts: Counts, config: HarrisConfig, run: RunConfig) -> None:
 
 def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocabulary:
     split_of(counts)
+    stage("learning")
     entries, pieces = slabs.make_entries(_learned(counts, config, markers), counts, markers)
     if (found := len(pieces) - 256) < config.segments:
         notify(
