@@ -4,27 +4,25 @@ import base64
 import hashlib
 import html
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import resources
 from string import Template
 from typing import Any
-
-import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.outputs import Output
 from vocabframe.artifacts.staging import write_file
 from vocabframe.config import StrPath
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
-from vocabframe.display import RULE, byte_size, escape, plural, printable
+from vocabframe.display import RULE, byte_size, plural, printable
 from vocabframe.errors import require
 from vocabframe.inspection.charts import CHARTS, Subject
 from vocabframe.inspection.keyness import Groups, spoken
+from vocabframe.inspection.listing import columns, terms
 from vocabframe.layout import number
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 
-_COLUMNS = ("text", "count", "documents", "kind", "script")
 _GROUPS, _KEYWORDS = 20, 10  # that are shown
 
 
@@ -35,6 +33,7 @@ def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> No
     method = method_of(vocabulary)
     header = method.vocabulary.header
     Output.file(out).check(method.vocabulary._all_inputs)
+    table = columns(method)
     scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
     page = Template(_page_file("report.html")).substitute(
         scripts,
@@ -43,32 +42,31 @@ def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> No
         style=_page_file("report.css"),
         title=f"{method.title} vocabulary",
         name=_text(header["vocabulary_id"][:12]),
+        introduction=_text(" ".join(method.introduction())),
         origin=_text(_origin(method.vocabulary)),
         figures="".join(
             f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
             for name, value in _figures(method)
         ),
-        facts="".join(
-            f"<dt>{_text(name)}</dt><dd>{_text(value)}</dd>"
-            for name, value in _facts(method.vocabulary)
-        ),
+        terms=_definitions(terms(method, table)),
+        facts=_definitions(_facts(method.vocabulary)),
         keywords=_keywords(method.vocabulary),
         rule=_text(RULE),
         charts=_json([chart.to_dict() for chart in _charts(method)]),
-        entries=_json(_columns(method)),
+        entries=_json(table),
     )
     write_file(out, page.encode())
 
 
 def _origin(vocabulary: Vocabulary) -> str:
     if vocabulary.counts is None:
-        return ""
+        return "" if vocabulary.header["corpus_id"] else "Made without a corpus."
     manifest = vocabulary.counts.manifest
     read = manifest.filter(IS_ACCEPTED)
     documents = plural(vocabulary.counts.total_documents, "document")
     size = byte_size(int(read["bytes"].sum()))
     losses = "".join(f"; {phrase}" for phrase, _ in describe_losses(manifest))
-    return f"From {plural(len(read), 'source')}: {documents}, {size}{losses}."
+    return f"Counted in {plural(len(read), 'source')}: {documents}, {size}{losses}."
 
 
 def _figures(method: Method) -> Iterator[tuple[str, str]]:
@@ -113,25 +111,8 @@ def _charts(method: Method) -> list[Any]:
     return [*method.charts(), *(CHARTS[kind](subject) for kind in kinds)]
 
 
-def _columns(method: Method) -> dict[str, Any]:
-    """Column by column, and those with few values as codes. The row number is the ID."""
-    kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
-    entries, columns = method.entries.with_columns(kind=kind), dict[str, Any]()
-    for name in (name for name in (*_COLUMNS, *method.columns) if name in entries.columns):
-        column = entries[name]
-        if column.dtype.is_float():
-            columns[name] = {"numbers": column.to_list(), "scores": True}
-        elif column.dtype.is_numeric():
-            # JavaScript would round a number from 2^53 on.
-            columns[name] = {"numbers": [n if n < 2**53 else str(n) for n in column.fill_null(0)]}
-        elif name in ("text", "bytes"):
-            columns[name] = {"texts": list(map(escape, column.fill_null("").to_list()))}
-        else:
-            column = (column.list.join(", ") if column.dtype == pl.List else column).fill_null("")
-            names = column.unique().sort().to_list()
-            codes = column.cast(pl.Enum(names)).to_physical().to_list()
-            columns[name] = {"names": list(map(printable, names)), "codes": codes}
-    return columns
+def _definitions(pairs: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"<dt>{_text(name)}</dt><dd>{_text(value)}</dd>" for name, value in pairs)
 
 
 def _json(value: Any) -> str:

@@ -35,6 +35,7 @@ class Method(ABC):
     command: ClassVar[str]
     columns: ClassVar[Mapping[str, Any]] = {}  # the types of its entries' own columns
     plots: ClassVar[Mapping[str, Plot]] = {}  # beside those that every method has
+    terms: ClassVar[Mapping[str, str]] = {}  # what its own columns and their values mean
 
     @abstractmethod
     def tally(self) -> Tally:
@@ -106,6 +107,14 @@ class Method(ABC):
         ordering = self.vocabulary.header["ordering"]
         return comes_before(first, second, "ordering", f"the order is: {ordering}")
 
+    def introduction(self) -> Iterator[str]:
+        """The report's first sentences: what the vocabulary is, and what it leaves out."""
+        return iter(())
+
+    def listing(self) -> pl.DataFrame:
+        """`entries` for a reader: `text` is decoded, and a `spelling` is beside it if need be."""
+        return self.entries
+
     def figures(self) -> Iterator[tuple[str, str]]:
         """What the report shows beside the numbers of entries and of tokens."""
         header = self.vocabulary.header
@@ -116,7 +125,8 @@ class Method(ABC):
     def fit(self) -> Iterator[tuple[str, str]]:
         """How well the entries suit a corpus that has tokens."""
         header = self.vocabulary.header
-        yield "of tokens covered", percent(1 - header["excluded_tokens"] / header["total_tokens"])
+        covered = 1 - header["excluded_tokens"] / header["total_tokens"]
+        yield "of all tokens covered", percent(covered)
 
     def charts(self) -> Iterator[Any]:
         """Those of its own plots that the report shows."""

@@ -99,6 +99,12 @@ def learned_vocabulary(
 class LearnedMethod(TokenizerMethod):
     columns: ClassVar[Mapping[str, Any]] = {"bytes": pl.String, "slab": pl.String}
     ranking = None  # its counts are of pre-tokens
+    terms: ClassVar[Mapping[str, str]] = {
+        "bytes": "the entry's UTF-8, in hexadecimal",
+        "slab": "the block of IDs that the entry is in",
+        "byte": "one of the first 256 entries, which spell whatever longer ones do not",
+        "bos": "the marker that begins a document",
+    }
 
     @property
     def split(self) -> Split:
@@ -130,6 +136,12 @@ class LearnedMethod(TokenizerMethod):
         return len(entry) > 0 and (
             entry["reserved"][0] or entry["bytes"][0] != token.encode().hex()
         )
+
+    def introduction(self) -> Iterator[str]:
+        yield "It leaves nothing out: single bytes spell whatever longer entries do not."
+
+    def listing(self) -> pl.DataFrame:
+        return self.entries  # their texts are decoded already
 
     def fit(self) -> Iterator[tuple[str, str]]:
         size = slabs.spelled_bytes(self.vocabulary.frame)

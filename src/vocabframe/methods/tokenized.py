@@ -14,6 +14,7 @@ from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.locating import TOKENIZER
 from vocabframe.subword.roles import SETTINGS, Roles, stored_configs
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
 
 
 class TokenizerMethod(Method):
@@ -48,5 +49,28 @@ class TokenizerMethod(Method):
     def decoded(self) -> pl.Series:
         return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)
 
+    def listing(self) -> pl.DataFrame:
+        rows = self.entries.select("text", "decoded").iter_rows()
+        texts = pl.Series([_part(text) if whole is None else whole for text, whole in rows])
+        if (texts == self.entries["text"]).all():
+            return self.entries
+        return self.entries.with_columns(text=texts, spelling="text")
+
+    def original_name(self) -> str:
+        """Of the tokenizer that it was made from. A result holds its identity, not its place."""
+        header, configs = self.vocabulary.header, stored_configs(self.vocabulary)
+        family = configs.get("config.json", {}).get("model_type")
+        family = family or configs.get(SETTINGS, {}).get("tokenizer_class")
+        identity = header["config"].get("tokenizer_id", "")[:12]
+        name = f"the {self.spec.model_type} tokenizer {identity}"
+        return f"{name} ({family})" if family else name
+
     def verify(self) -> Iterator[str]:
         return self.mismatches(self.spec)
+
+
+def _part(spelling: str) -> str:
+    """A token that splits a character: `ĠÃ` is " <0xC3>", and `<0xC3>` stays."""
+    if not BYTE_OF_CHARACTER.keys() >= set(spelling):
+        return spelling
+    return shown(bytes(BYTE_OF_CHARACTER[character] for character in spelling))

@@ -18,9 +18,13 @@ const stored = data("#entry-data");
 const shown = stored.text.texts;
 const ids = Array.from(shown.keys());
 const columns = { id: { numbers: ids }, ...stored };
-const view = { rows: ids, start: 0, sort: "id", descending: false, filters: new Map() };
+const view = { rows: ids, start: 0, sort: "id", descending: false };
 const orders = new Map();
-let exact, lowered;
+const filters = [];
+const meanings = new Map(
+  Array.from(document.querySelectorAll("#terms dt"), (dt) => [dt.textContent, dt.nextSibling.textContent]),
+);
+let index;
 
 function unescaped(text) {
   if (!text.includes("\\")) return text;
@@ -43,31 +47,51 @@ function ordered() {
   return orders.get(key);
 }
 
-// A query matches as it is typed or with its escapes read, in any case. Exact matches go first.
+function forms(text) {
+  const lower = text.toLowerCase();
+  return { text, lower, composed: lower.normalize() };
+}
+
+// A query matches as it is typed or with its escapes read, in any case, composed or not.
 function matching(rows, query) {
-  exact ??= shown.map(unescaped);
-  lowered ??= exact.map((text) => text.toLowerCase());
-  const spellings = [query];
+  index ??= ids.map((id) => ({
+    ...forms(unescaped(shown[id])),
+    spelling: unescaped(stored.spelling?.texts[id] ?? ""),
+  }));
+  const asked = [forms(query)];
   try {
-    if (unescaped(query) !== query) spellings.push(unescaped(query));
+    if (unescaped(query) !== query) asked.push(forms(unescaped(query)));
   } catch {
     // no such character
   }
-  const parts = spellings.map((text) => text.toLowerCase());
-  const wanted = Number(/^id:\s*(\d+)$/.exec(query)?.[1] ?? -1);
-  const first = [];
-  const rest = [];
-  for (const id of rows) {
-    if (id === wanted || spellings.includes(exact[id])) first.push(id);
-    else if (parts.some((part) => lowered[id].includes(part))) rest.push(id);
-  }
-  return first.concat(rest);
+  const [, named, digits] = /^\s*(id\s*:?\s*)?(\d[\d,]*)\s*$/i.exec(query) ?? [];
+  const wanted = Number(digits?.replaceAll(",", ""));
+  const composed = asked.map(({ text }) => text.normalize());
+  const bare = asked.map((form) => form.composed.trim()).filter(Boolean);
+  const has = (entry) =>
+    asked.some((form) => entry.lower.includes(form.lower) || entry.composed.includes(form.composed));
+  // The best first. A spelling comes late, since that of a raw byte looks like a letter.
+  const tests = [
+    (entry, id) => named && id === wanted,
+    (entry) => has(entry) && composed.includes(entry.text.normalize()),
+    (entry, id) => id === wanted,
+    (entry) => bare.includes(entry.composed.trim()),
+    (entry) => entry.spelling === query.trim() && entry.spelling,
+    has,
+    (entry) => entry.spelling.includes(query),
+  ];
+  const found = tests.map(() => []);
+  for (const id of rows) found[tests.findIndex((test) => test(index[id], id))]?.push(id);
+  const all = found.flat();
+  const trimmed = query.trim();
+  return all.length || !trimmed || trimmed === query ? all : matching(rows, trimmed);
 }
 
 function update() {
   let rows = ordered();
-  for (const [name, code] of view.filters) {
-    if (code >= 0) rows = rows.filter((id) => columns[name].codes[id] === code);
+  for (const { name, value } of filters.filter((select) => select.value)) {
+    const fits = columns[name].sets.map((set) => set.includes(value));
+    rows = rows.filter((id) => fits[columns[name].codes[id]]);
   }
   const query = find("#search").value;
   view.rows = query ? matching(rows, query) : rows;
@@ -75,19 +99,24 @@ function update() {
 }
 
 function cell(name, id) {
-  const { numbers, texts, names, codes, scores } = columns[name];
-  if (scores) return element("td", { className: "number" }, numbers[id]?.toFixed(3) ?? "");
+  const { numbers, texts, sets, codes, scores } = columns[name];
   if (numbers) {
-    const value = name.endsWith("id") ? numbers[id] : BigInt(numbers[id]).toLocaleString("en");
-    return element("td", { className: "number" }, value);
+    const [number, isId] = [numbers[id], /id$|^left$|^right$/.test(name)];
+    const written = () => (scores ? number.toFixed(3) : BigInt(number).toLocaleString("en"));
+    return element("td", { className: "number" }, number === null ? "" : isId ? number : written());
   }
-  if (name !== "text") return element("td", {}, texts ? texts[id] : names[codes[id]]);
+  if (sets) {
+    const set = sets[codes[id]];
+    const title = set.flatMap((choice) => meanings.get(`${name}: ${choice}`) ?? []);
+    return element("td", { title: title.join("\n") }, set.join(", "));
+  }
   const parts = texts[id].split(ESCAPE).map((part, n) => (n % 2 ? element("span", {}, part) : part));
-  return element("td", { className: "text" }, element("bdi", {}, ...parts));
+  return element("td", { className: name }, element("bdi", {}, ...parts));
 }
 
-function turnTo(start) {
-  view.start = start;
+function turnTo(wanted) {
+  const pages = Math.max(Math.ceil(view.rows.length / PAGE), 1);
+  const start = (view.start = PAGE * Math.min(Math.max(Math.floor(wanted / PAGE), 0), pages - 1));
   const page = view.rows.slice(start, start + PAGE);
   const row = (id) => element("tr", {}, ...Object.keys(columns).map((name) => cell(name, id)));
   find("tbody").replaceChildren(...page.map(row));
@@ -95,8 +124,34 @@ function turnTo(start) {
     number.toLocaleString("en"),
   );
   find("#status").textContent = page.length ? `${from}–${to} of ${all}` : "No entry matches.";
+  Object.assign(find("#page"), { value: start / PAGE + 1, max: pages });
+  find("#pages").textContent = pages.toLocaleString("en");
   find("#previous").disabled = start === 0;
   find("#next").disabled = start + PAGE >= view.rows.length;
+  remember();
+}
+
+// For Back. The browser's own restoring is off, as it sets a control without telling the script.
+function remember() {
+  const { start, sort, descending } = view;
+  const chosen = Object.fromEntries(filters.map(({ name, value }) => [name, value]));
+  try {
+    history.replaceState({ start, sort, descending, chosen, query: find("#search").value }, "");
+  } catch {
+    // Safari limits how often, and a notebook's frame may have no history
+  }
+}
+
+function restore({ start = 0, sort, descending, chosen = {}, query = "" }) {
+  find("#search").value = query;
+  for (const select of filters) {
+    select.value = columns[select.name].choices.includes(chosen[select.name]) ? chosen[select.name] : "";
+  }
+  if (sort in columns) sortBy(sort, descending);
+  // Where IDs do not follow the counts, the first of them are single bytes, which say little.
+  else if (columns.slab || columns.old_id) sortBy("count", true);
+  else sortBy("id", false);
+  turnTo(start);
 }
 
 function sortBy(name, descending) {
@@ -107,34 +162,31 @@ function sortBy(name, descending) {
 }
 
 function addHeading(name) {
-  const button = element("button", {}, name);
+  const button = element("button", { title: meanings.get(name) ?? "" }, name);
   button.onclick = () => sortBy(name, view.sort === name && !view.descending);
   const className = columns[name].numbers ? "number" : "";
   find("thead tr").append(element("th", { id: `by-${name}`, className }, button));
 }
 
 function addFilter(name) {
-  const options = columns[name].names.map((label, code) => new Option(label, code));
-  const any = new Option(`any ${name.replace(/s$/, "")}`, -1);
-  const select = element("select", { name }, any, ...options.filter((option) => option.text));
+  const options = columns[name].choices.map((choice) => new Option(choice, choice));
+  const any = new Option(`any ${name.replace(/s$/, "")}`, "");
+  const select = element("select", { name, autocomplete: "off", onchange: update }, any, ...options);
   select.setAttribute("aria-label", name);
-  select.onchange = () => {
-    view.filters.set(name, Number(select.value));
-    update();
-  };
+  filters.push(select);
   find("#search").parentElement.append(select);
 }
 
 for (const name of Object.keys(columns)) {
   addHeading(name);
-  if (columns[name].names) addFilter(name);
+  if (columns[name].choices) addFilter(name);
 }
 find("#search").oninput = update;
 find("#previous").onclick = () => turnTo(view.start - PAGE);
 find("#next").onclick = () => turnTo(view.start + PAGE);
-// Where IDs do not follow the counts, the first of them are single bytes, which say little.
-if (columns.slab || columns.old_id) sortBy("count", true);
-else sortBy("id", false);
+find("#page").onchange = ({ target }) => turnTo(target.value ? (target.value - 1) * PAGE : view.start);
+window.onhashchange = remember;
+restore(history.state ?? {});
 
 // The plots
 

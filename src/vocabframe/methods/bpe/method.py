@@ -26,6 +26,13 @@ _SIZES = [1000 * 2**power for power in range(12)]
 class Bpe(LearnedMethod):
     title, command = "BPE", "bpe"
     columns: ClassVar = {**LearnedMethod.columns, **_MERGE_COLUMNS}
+    terms: ClassVar = {
+        **LearnedMethod.terms,
+        "merge": "an entry that joins two earlier ones",
+        "left": "the ID of a merge's first part",
+        "right": "the ID of a merge's second part",
+        "pair_count": "how often the two parts stood together when they were merged",
+    }
 
     @property
     def config(self) -> BpeConfig:
@@ -63,6 +70,10 @@ class Bpe(LearnedMethod):
             left, right = (quote(frame["text"][frame[side][id]]) for side in ("left", "right"))
             note = f": merge {id - 255:,}, of {left} and {right}"
         return super().explain_id(id, note)
+
+    def introduction(self) -> Iterator[str]:
+        yield "A tokenizer over bytes, learned by merging the commonest pair again and again."
+        yield from super().introduction()
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens, bytes_per_token). A smaller BPE is the start of a larger one."""

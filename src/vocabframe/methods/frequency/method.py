@@ -18,21 +18,23 @@ from vocabframe.config import (
 )
 from vocabframe.counted import Counted, CountKind
 from vocabframe.counting import count_token_records
+from vocabframe.display import plural
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, notify
-from vocabframe.layout import number
+from vocabframe.layout import number, percent
 from vocabframe.methods.base import Method
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
 from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
-from vocabframe.vocabulary import IS_BLANK, ORDERING, weighed
+from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, weighed
 
 
 class Frequency(Method):
     title, command = "Frequency", "build"
     columns: ClassVar[Mapping[str, Any]] = {"npmi": pl.Float64}
+    terms: ClassVar = {"npmi": "how strongly a pair's words go together: 0 by chance, 1 always"}
 
     @cached_property
     def counted(self) -> Counted:
@@ -133,6 +135,20 @@ class Frequency(Method):
 
     def explain_order(self, one: str, other: str) -> Explanation:
         return explaining.explain_order(self.vocabulary, one, other)
+
+    def introduction(self) -> Iterator[str]:
+        header, counts = self.vocabulary.header, self.vocabulary.counts
+        yield "A corpus's distinct tokens, or types, ranked by their exact counts."
+        if not header["excluded_types"]:
+            yield "It leaves out none of those counted."
+            return
+        types = plural(header["excluded_types"], "type")
+        share = percent(header["excluded_tokens"] / header["total_tokens"])
+        yield f"It leaves out {types}: {share} of all tokens counted, blanks included."
+        batches = counts._weighed().batches() if counts else ()
+        if non_blank := sum(batch.select(NON_BLANK.sum()).item() for batch in batches):
+            covered = weighed(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
+            yield f"Without blanks, as in sizes and --coverage, it covers {percent(covered)}."
 
     def fit(self) -> Iterator[tuple[str, str]]:
         yield from super().fit()

@@ -22,6 +22,17 @@ class Grow(TokenizerMethod):
     title, command = "Grown", "grow"
     columns: ClassVar = COLUMNS
     ranking = None  # its counts are of words
+    terms: ClassVar = {
+        "old_id": "the ID in the original tokenizer; a new token has none",
+        "reasons": "how the token came in",
+        "original": "a token of the original tokenizer",
+        "merge": "a new token that joins two earlier ones",
+        "character": "a new token for a character that the original spells in bytes",
+        "left": "the ID of a merge's first part",
+        "right": "the ID of a merge's second part",
+        "parts": "the tokens with which the original spells a new token",
+        "saved": "the tokens that it saved in the corpus when it came in",
+    }
 
     def tally(self) -> WordTally:
         return WordTally(original_tokenizer(self.vocabulary))
@@ -96,6 +107,17 @@ class Grow(TokenizerMethod):
             ]
         lines += aligned({"count": entry["count"]} | identities(self.vocabulary))
         return Explanation(facts | identities(self.vocabulary), "\n".join(lines))
+
+    def introduction(self) -> Iterator[str]:
+        added = plural(self.vocabulary.header["added"], "new token")
+        yield f"Grown from {self.original_name()} by {added}."
+        yield "It leaves out none of the original's tokens, and they keep their IDs."
+
+    def listing(self) -> pl.DataFrame:
+        entries = super().listing()
+        text_of = dict(zip(self.entries["text"], entries["text"], strict=True))
+        parts = [" + ".join(quote(text_of[p]) for p in row) for row in entries["parts"].to_list()]
+        return entries.with_columns(parts=pl.Series(parts))
 
     def figures(self) -> Iterator[tuple[str, str]]:
         yield "entries before", number(self.vocabulary.header["original_size"])

@@ -42,6 +42,7 @@ def _variety(vocabulary: Vocabulary, word: str) -> Any:
 class Harris(LearnedMethod):
     title, command = "Harris", "harris"
     plots: ClassVar = {"variety": Plot(_variety, takes_word=True)}
+    terms: ClassVar = {**LearnedMethod.terms, "segment": "a learned word, or a part of one"}
 
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         yield from safely(invariants.check, dict(self.vocabulary.header), self.vocabulary.frame)
@@ -57,6 +58,10 @@ class Harris(LearnedMethod):
         if self.is_no_text(token):
             return self.explain_id(self.vocabulary.token_to_id[token])
         return explaining.explain_word(self.vocabulary, self.codec(), token)
+
+    def introduction(self) -> Iterator[str]:
+        yield "A tokenizer over bytes, learned by cutting words where many letters can follow."
+        yield from super().introduction()
 
     def charts(self) -> Iterator[Any]:
         """The varieties of the commonest word that is long enough to have parts."""

@@ -11,7 +11,7 @@ from vocabframe.layout import aligned
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.trim.decisions import read_decisions
 
-_REASONS = {
+REASONS = {
     "text": "a text given with --keep-text has it",
     "chat_template": "the chat template writes it",
     "prompt": "the checkpoint puts it before an input",
@@ -81,7 +81,7 @@ def _count(vocabulary: Vocabulary, text: str) -> int | None:
 def _why_kept(facts: Mapping[str, Any], role: str | None) -> Iterator[str]:
     users = some([quote(text) for text in facts["needed_by"]])
     needed = f"needed by the kept {users}"
-    told = _REASONS | {
+    told = REASONS | {
         "structural": role,
         "corpus": "the corpus uses it",
         "dependency": needed if users else "needed by a token that --max-size then took",

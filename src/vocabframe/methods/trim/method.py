@@ -9,13 +9,13 @@ from vocabframe import drawing
 from vocabframe.artifacts import Vocabulary
 from vocabframe.checkpoint.checks import stored_problems
 from vocabframe.checkpoint.original import original_tokenizer
-from vocabframe.display import printable
-from vocabframe.layout import number
+from vocabframe.display import plural, printable, quote, some
+from vocabframe.layout import number, percent
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.methods.trim.decisions import read_decisions
-from vocabframe.methods.trim.explaining import explain_trim
+from vocabframe.methods.trim.explaining import REASONS, explain_trim
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.subword.tally import TokenTally
 
@@ -37,6 +37,15 @@ class Trim(TokenizerMethod):
     title, command = "Trimmed", "trim"
     columns: ClassVar = {"old_id": pl.UInt32, "reasons": pl.List(pl.String)}
     plots: ClassVar = {"reasons": Plot(_reasons)}
+    terms: ClassVar = {
+        "old_id": "the ID in the original tokenizer",
+        "reasons": "why the token was kept. The filter and the plot count it under each",
+        "corpus": "the corpus uses it",
+        "structural": "the tokenizer cannot do without it, as with a special token or a byte",
+        "dependency": "kept only because a kept token would encode differently without it",
+        "needed_by": "the kept tokens that need a dependency",
+        **REASONS,
+    }
 
     def tally(self) -> TokenTally:
         return TokenTally(original_tokenizer(self.vocabulary))
@@ -63,6 +72,29 @@ class Trim(TokenizerMethod):
 
     def explain_id(self, id: int, note: str = "") -> Explanation:
         return self.explain(self.vocabulary.id_to_token[id])
+
+    def introduction(self) -> Iterator[str]:
+        header = self.vocabulary.header
+        yield f"Trimmed from {self.original_name()}."
+        if size := header.get("original_size"):
+            gone = size - len(self.vocabulary)
+            yield f"It leaves out {gone:,} of its {plural(size, 'entry', 'entries')}."
+        if tokens := header["total_tokens"]:
+            share = percent(header["excluded_tokens"] / tokens)
+            yield f"Those were {share} of all tokens in the corpus, blanks included."
+
+    def listing(self) -> pl.DataFrame:
+        entries = super().listing()
+        text_of = dict(entries.select("old_id", "text").iter_rows())
+        kept = read_decisions(self.vocabulary).filter(pl.col("removed_by").is_null())
+
+        def named(users: list[int] | None) -> str:
+            names = [quote(text_of[user]) for user in users or () if user in text_of]
+            return some(names, 3) or "a token that --max-size then took"
+
+        rows = zip(entries["reasons"].to_list(), kept["needed_by"].to_list(), strict=True)
+        needs = [named(users) if "dependency" in reasons else "" for reasons, users in rows]
+        return entries.with_columns(needed_by=pl.Series(needs)) if any(needs) else entries
 
     def figures(self) -> Iterator[tuple[str, str]]:
         yield "entries before", number(self.vocabulary.header.get("original_size"))

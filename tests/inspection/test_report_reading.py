@@ -1,0 +1,155 @@
+"""The report as a reader uses it: finding an entry, and understanding what is shown."""
+
+import pytest
+from support import FIXTURES, quietly
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from trimming.tiny import numbered
+
+import vocabframe as vf
+
+pytestmark = pytest.mark.browser
+
+METHODS = ("frequency", "bpe", "harris", "trim", "grow")
+
+
+def rows(page, *names):
+    heads = page.locator("th").all_text_contents()
+    found = page.locator("tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return [tuple(row[heads.index(name)] for name in names) for row in found]
+
+
+def search(page, query, *names):
+    page.fill("#search", query)
+    return rows(page, *names)
+
+
+def byte_level():
+    """As gpt2: ä is spelled Ã¤, and the spelling ä is the lone byte E4."""
+    merges = [("Ã", "¤"), ("u", "n"), ("un", "d"), ("Ġ", "und"), ("x", "y")]
+    tokens = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE(numbered(tokens), merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+@pytest.fixture
+def trimmed(tmp_path):
+    (tmp_path / "model").mkdir()
+
+    def call(tokenizer, text, **options):
+        tokenizer.save(str(tmp_path / "model/tokenizer.json"))
+        with quietly():
+            return vf.trim(tmp_path / "model", iter([text]), **options)
+
+    return call
+
+
+def test_a_byte_level_trim_shows_and_finds_decoded_text(show, trimmed):
+    page = show(trimmed(byte_level(), "ä und ä\n"))
+    shown = ("text", "spelling", "count")
+    assert search(page, "ä", *shown) == [("ä", "Ã¤", "2"), ("<0xE4>", "ä", "0")]
+    for query, first in {
+        " ": ("\\s", "Ġ", "1"),
+        "\\n": ("\\n", "Ċ", "1"),
+        " und": ("\\sund", "Ġund", "1"),
+        "Ġund": ("\\sund", "Ġund", "1"),
+    }.items():
+        assert search(page, query, *shown)[0] == first
+
+
+def test_wordpiece_and_fallback_bytes_are_decoded(show, trimmed):
+    pieces = Tokenizer(models.WordPiece(numbered(["[UNK]", "walk", "##ing"]), unk_token="[UNK]"))
+    pieces.pre_tokenizer = pre_tokenizers.Whitespace()
+    page = show(trimmed(pieces, "walking"))
+    for query in ("ing", "##ing"):
+        assert search(page, query, "text", "spelling") == [("ing", "##ing")]
+
+    tokens = [*(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "▁a"]
+    fallback = Tokenizer(models.BPE(numbered(tokens), [("▁", "a")], byte_fallback=True))
+    fallback.pre_tokenizer = pre_tokenizers.Metaspace()
+    page = show(trimmed(fallback, "a\nä"))
+    assert search(page, " a", "spelling", "count")[0] == ("▁a", "1")
+    assert search(page, "\\n", "spelling", "count") == [("<0x0A>", "1")]
+    assert search(page, "0xc3", "text", "count") == [("<0xC3>", "1")]
+
+
+def test_a_new_token_shows_its_text_and_parts_and_no_old_id(show, tmp_path):
+    byte_level().save(str(tmp_path / "tokenizer.json"))
+    with quietly():
+        page = show(vf.grow(tmp_path, iter(["ich" + " ä" * 50]), add=1))
+    found = search(page, " ä", "text", "spelling", "old_id", "parts")
+    assert found[0] == ("\\sä", "ĠÃ¤", "", '"\\s" + "ä"')
+    assert "by 1 new token." in page.inner_text("header")
+
+
+def test_a_trim_says_what_it_left_out_and_what_needs_a_dependency(show, trimmed, tmp_path):
+    (tmp_path / "model/config.json").write_text('{"model_type": "gpt2", "vocab_size": 261}')
+    page = show(trimmed(byte_level(), "xy und und und", min_count=2, keep_text="z"))
+    top = page.inner_text("header")
+    assert "Trimmed from the BPE tokenizer" in top and "(gpt2)" in top
+    assert "leaves out 2 of its 261 entries. Those were 25.00% of all tokens" in top
+    page.select_option("select[name=reasons]", "dependency")
+    assert rows(page, "text", "needed_by") == [("un", '"und"'), ("und", '"\\sund"')]
+    terms = page.locator("#terms dt").all_text_contents()
+    assert {"reasons: dependency", "reasons: structural", "text", "reasons: text"} <= set(terms)
+
+
+def test_coverage_is_given_with_and_without_blanks(show):
+    top = show(vf.build(iter(["a a a b"]), max_size=6)).inner_text("header")
+    assert "leaves out 1 type: 14.29% of all tokens counted, blanks included" in top  # 1 of 7
+    assert "Without blanks, as in sizes and --coverage, it covers 75.00%" in top
+
+
+def test_the_reason_filter_finds_an_entry_under_each_of_its_reasons(show, trimmed):
+    page = show(trimmed(byte_level(), "ab und"))
+    choices = page.locator("select[name=reasons] option").all_text_contents()
+    assert choices == ["any reason", "corpus", "dependency", "structural"]
+    page.select_option("select[name=reasons]", "structural")
+    assert page.inner_text("#status") == "1–20 of 256"
+    page.select_option("select[name=reasons]", "corpus")
+    assert rows(page, "text") == [("a",), ("b",), ("\\sund",)]
+
+
+def test_back_returns_to_the_same_view(show, trimmed):
+    page = show(trimmed(byte_level(), "ab und"))
+    page.select_option("select[name=reasons]", "structural")
+    page.fill("#search", "0x")
+    page.click("#next")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("body.ready")
+    assert page.input_value("select[name=reasons]") == "structural"
+    assert (page.input_value("#search"), page.inner_text("#status")) == ("0x", "21–40 of 128")
+
+
+def test_the_search_forgives(show):
+    text = "für für für cafe\u0301 cafe\u0301 4"
+    page = show(vf.build(iter([text]), scanner="whitespace", drop_kind="space"))
+    for query in ("ID:4", "id 4", " id: 4 ", "für ", " für", "fü ", "fu\u0308r", "FU\u0308R"):
+        assert search(page, query, "id") == [("4",)], query
+    assert search(page, "café", "id") == search(page, "5", "id") == [("5",)]
+    assert search(page, "4", "text") == [("4",), ("für",)]
+
+
+def test_jumping_to_a_page(show):
+    page = show(vf.build(iter([" ".join(f"w{n}" for n in range(100))]), scanner="whitespace"))
+    assert page.inner_text("#pages") == "6"
+    for typed, status in [("3", "41–60"), ("", "41–60"), ("99", "101–105"), ("-1", "1–20")]:
+        page.fill("#page", typed)
+        page.press("#page", "Enter")
+        assert page.inner_text("#status") == f"{status} of 105"
+
+
+@pytest.mark.parametrize("screen", [(1366, 650), (360, 640)])
+@pytest.mark.parametrize("name", METHODS)
+def test_the_first_screen_has_the_search_and_the_columns_are_explained(show, name, screen):
+    page = show(FIXTURES / "formats/v1" / name, *screen)
+    assert "It leaves " in page.inner_text("header")
+    first = page.locator("tbody tr").first.bounding_box()
+    assert page.locator("#search").bounding_box()["y"] < first["y"] < screen[1] - first["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") == screen[0]
+    heads = set(page.locator("th").all_text_contents())
+    assert heads - set(page.locator("#terms dt").all_text_contents()) == {"id"}
