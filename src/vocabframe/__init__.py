@@ -9,6 +9,7 @@ from vocabframe.errors import (
     ArtifactError,
     ConfigError,
     CorpusError,
+    GateError,
     MissingExtraError,
     VocabframeError,
     VocabframeWarning,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from vocabframe.inspection.explanation import explain
     from vocabframe.inspection.keyness import keywords
     from vocabframe.inspection.reporting import report
+    from vocabframe.inspection.side_by_side import compare
     from vocabframe.inspection.sizing import sizes
     from vocabframe.inspection.verification import verify
     from vocabframe.methods import load
@@ -43,6 +45,7 @@ __all__ = [
     "ConfigError",
     "CorpusError",
     "Counts",
+    "GateError",
     "MissingExtraError",
     "Selection",
     "SelectionConfig",
@@ -54,6 +57,7 @@ __all__ = [
     "audit",
     "bpe",
     "build",
+    "compare",
     "contexts",
     "count",
     "decode",
@@ -91,6 +95,7 @@ _HOMES = {
     "inspection.keyness": ("keywords",),
     "inspection.explanation": ("explain",),
     "inspection.reporting": ("report",),
+    "inspection.side_by_side": ("compare",),
     "inspection.sizing": ("sizes",),
     "inspection.verification": ("verify",),
     "methods.bpe.api": ("bpe",),

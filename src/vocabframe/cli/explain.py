@@ -6,6 +6,7 @@ examples:
   vocabframe explain output --id 4
   vocabframe explain output harbour
   vocabframe explain output tide wind     why one comes before the other
+  vocabframe explain openai-community/gpt2 '\sthe'
 """
 
 import argparse
@@ -17,7 +18,9 @@ from vocabframe.display import unescape
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="what build, harris or trim wrote")
+    parser.add_argument(
+        "folder", metavar="DIR|TOKENIZER", help="a result's folder, a tokenizer.json or a hub name"
+    )
     parser.add_argument("tokens", nargs="*", metavar="TOKEN", help="one, or two to compare")
     parser.add_argument("--id", type=int, metavar="N", help="an entry's ID instead of a token")
     options.add_json(parser)
@@ -26,8 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.tokens) > 2 or bool(args.tokens) == (args.id is not None):
         args.usage_error("give one TOKEN, two, or --id")
-    vocabulary = vf.load(args.folder)
-    tokens = [t if t in vocabulary.token_to_id else unescape(t) for t in args.tokens]
+    from vocabframe.inspection.foreign import ours_or_foreign, spec_of  # loads Polars
+
+    vocabulary = ours_or_foreign(args.folder)
+    known = vocabulary if isinstance(vocabulary, vf.Vocabulary) else spec_of(vocabulary)
+    tokens = [t if t in known.token_to_id else unescape(t) for t in args.tokens]
     explanation = vf.explain(vocabulary, *tokens, id=args.id)
     show(args, explanation.facts, explanation.text)
     return 0

@@ -24,7 +24,7 @@ _BY_JOB = {
     "make a vocabulary or a tokenizer": ("build", "bpe", "harris", "count"),
     "fit a model to a corpus": ("trim", "grow"),
     "use it": ("encode", "decode", "export"),
-    "check and measure it": ("verify", "audit", "diff", "sizes"),
+    "check and measure it": ("verify", "audit", "compare", "diff", "sizes"),
     "look inside": ("explain", "report", "keywords", "contexts"),
 }
 COMMANDS = tuple(name for names in _BY_JOB.values() for name in names)

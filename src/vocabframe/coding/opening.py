@@ -53,7 +53,7 @@ class Opened:
 def open_tokenizer(given: Any, revision: str | None = None) -> Opened:
     """A result of ours, or a Hugging Face tokenizer: an object, a file, a folder or a hub name."""
     is_named = isinstance(given, str | os.PathLike)
-    if is_named and not _is_ours(Path(given)):
+    if is_named and not is_ours(Path(given)):
         return _named(given, revision)
     if revision is not None:
         raise ConfigError("--revision is for a tokenizer's name on the hub. Leave it out.")
@@ -76,7 +76,7 @@ def open_foreign(spec: TokenizerSpec, configs: Configs, inputs: tuple[Source, ..
     return Opened(TokenizerCodec(spec, Roles.of(spec, configs)), None, inputs)
 
 
-def _is_ours(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
     if not path.is_dir():  # one file of a result may have been given any name
         is_header = head_of(path).partition(b'"entries"')[0].count(b'"vocabulary_id":')
         return is_result(path) or path.suffix == ".parquet" or bool(is_header)

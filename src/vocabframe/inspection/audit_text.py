@@ -39,7 +39,7 @@ def audit_text(audit: Mapping[str, Any]) -> str:
         missed = pl.col("unknown_tokens") + pl.col("byte_fallback_rate") * pl.col("tokens")
         worst = sources.sort(missed.fill_null(0), "tokens", descending=True, maintain_order=True)
         lines += ["", "By source, those with the most unknown and fallback tokens first:"]
-        lines += table(worst, _COLUMNS | {"path": ("path", _one_line)}, _ROWS)
+        lines += table(worst, _COLUMNS | {"path": ("path", one_line)}, _ROWS)
     return "\n".join(lines)
 
 
@@ -58,6 +58,7 @@ def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
         ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
         ("bytes/token", number(audit["bytes_per_token"]), ""),
         ("tokens/word", number(audit["tokens_per_word"]), ""),
+        ("Rényi", percent(audit["renyi_efficiency"]), "efficiency: how evenly entries are used"),
     ]
 
 
@@ -73,5 +74,5 @@ def _scripts(scripts: pl.DataFrame) -> list[str]:
     return table(scripts.sort(weight, descending=True, maintain_order=True), columns, _ROWS)
 
 
-def _one_line(path: str) -> str:
+def one_line(path: str) -> str:
     return printable(path).replace("\n", "\\n")

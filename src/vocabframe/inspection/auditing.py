@@ -1,19 +1,21 @@
 """`audit`: how well a vocabulary or a tokenizer fits a corpus, and how much of it is wasted."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, fields, replace
 from typing import Any, Unpack
 
 import polars as pl
 
 from vocabframe.artifacts.outputs import check_work_dir
-from vocabframe.coding.opening import AnyTokenizer, open_tokenizer
+from vocabframe.codec import Codec
+from vocabframe.coding.opening import AnyTokenizer, Opened, open_tokenizer
 from vocabframe.config import CorpusOptions, RunConfig
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import Corpus, CorpusSource, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
-from vocabframe.errors import ConfigError
 from vocabframe.inspection.audit_text import audit_text
+from vocabframe.inspection.gates import Gates
 from vocabframe.inspection.ratios import ratio
-from vocabframe.inspection.usage import SUMS, Usage, measure
+from vocabframe.inspection.usage import POWERS, RENYI_ORDER, SUMS, Usage, measure
 from vocabframe.scripts import COMMON
 from vocabframe.validation import check_known, check_whole
 
@@ -54,6 +56,7 @@ class Audit:
     single_byte_rate: float
     bytes_per_token: float
     tokens_per_word: float | None
+    renyi_efficiency: float | None
     rare_below: int
     missing_types: int
     dim: int | None
@@ -84,31 +87,50 @@ def audit(
     rare_below: int = 10,
     max_unused: float | None = None,
     max_unknown: float | None = None,
+    max_byte_fallback: float | None = None,
+    min_bytes_per_token: float | None = None,
+    each_source: bool = False,
     revision: str | None = None,
     **options: Unpack[CorpusOptions],
 ) -> Audit:
     """Hold a vocabulary, or a Hugging Face tokenizer, against a corpus.
 
-    `dim` prices the waste in embedding parameters. A share above `max_unused` or `max_unknown`
-    is named in the result's `failures`.
+    `dim` prices the waste in embedding parameters. A figure beyond its limit is named in the
+    result's `failures`; with `each_source`, that of any one source too.
     """
     check_known(options, CorpusOptions.__annotations__)
     check_whole("rare_below", rare_below, 1)
     if dim is not None:
         check_whole("dim", dim, 1)
-    limits = {
-        "unused_share": ("max_unused", max_unused),
-        "unknown_rate": ("max_unknown", max_unknown),
-    }
-    for name, limit in limits.values():
-        if limit is not None and (type(limit) not in (int, float) or not 0 <= limit <= 1):
-            raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
-    opened = open_tokenizer(vocabulary, revision)
-    codec = opened.allowing_special if opened.vocabulary is None else opened.codec
+    gates = Gates.of(
+        each_source,
+        max_unused=max_unused,
+        max_unknown=max_unknown,
+        max_byte_fallback=max_byte_fallback,
+        min_bytes_per_token=min_bytes_per_token,
+    )
+    codec = audited_codec(open_tokenizer(vocabulary, revision))
     corpus, run = open_corpus(source, options), RunConfig.pick(options)
     check_work_dir(run.work_dir, source, corpus.sources)
+    found = audit_corpus(codec, corpus, run, dim=dim, rare_below=rare_below)
+    return replace(found, failures=gates.failures(vars(found), found.by_source))
 
-    usage = measure(corpus, codec, rare_below, run)
+
+def audited_codec(opened: Opened) -> Codec:
+    """A foreign tokenizer reads special tokens' spellings as its own library does."""
+    return opened.allowing_special if opened.vocabulary is None else opened.codec
+
+
+def audit_corpus(
+    codec: Codec,
+    corpus: Corpus,
+    run: RunConfig,
+    *,
+    dim: int | None = None,
+    rare_below: int = 10,
+    name: str = "The corpus",
+) -> Audit:
+    usage = measure(corpus, codec, rare_below, run, name)
     manifest = corpus.manifest()
     entries = codec.entries.select("id", "text", "reserved", "script").join(
         usage.counts, on="id", how="left", maintain_order="left"
@@ -116,23 +138,22 @@ def audit(
     entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
     by_script = _by_script(usage, entries, rare_below)
     totals = _figures(by_script.drop("script").sum()).row(0, named=True)
+    sources = _by_source(usage, manifest, totals["ordinary_entries"])
+    whole = usage.counts.select(POWERS, tokens=pl.sum("count"))
     return Audit(
         corpus_id=corpus_id(manifest),
         size=len(entries),
         **totals,
+        renyi_efficiency=_renyi(whole, len(entries)).item(),
         rare_below=rare_below,
         missing_types=usage.missing_types,
         dim=dim,
         embedding_parameters=dim and dim * len(entries),
         unused_parameters=dim and dim * totals["unused_entries"],
         rare_parameters=dim and dim * totals["rare_entries"],
-        failures=tuple(
-            f"{figure} is {totals[figure]:.6g}, above {name} {limit:g}"
-            for figure, (name, limit) in limits.items()
-            if limit is not None and (totals[figure] or 0) > limit
-        ),
+        failures=(),
         missing=usage.missing,
-        by_source=_figures(_by_source(usage, manifest, totals["ordinary_entries"]), "path"),
+        by_source=_figures(sources, "path").with_columns(_renyi(sources, len(entries))),
         by_script=_figures(by_script, "script").with_columns(
             pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
         ),
@@ -170,6 +191,15 @@ def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFr
         .with_columns(pl.col(SUMS).cast(pl.Int64))
         .with_columns(unused_entries=ordinary - pl.col("used_entries"))
     )
+
+
+def _renyi(sums: pl.DataFrame, size: int) -> pl.Series:
+    """From (tokens, powers): the Rényi entropy, as a share of that of `size` equal entries."""
+    tokens = pl.col("tokens").cast(pl.Float64)
+    entropy = (RENYI_ORDER * tokens.log() - pl.col("powers").log()) / (RENYI_ORDER - 1)
+    # Rounded, since the order in which floats are summed differs from run to run.
+    share = (entropy / math.log(max(size, 2))).round(10).abs()
+    return sums.select(renyi_efficiency=pl.when(tokens > 0, size > 1).then(share)).to_series()
 
 
 def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:

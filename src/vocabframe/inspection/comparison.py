@@ -10,16 +10,21 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.outputs import Output
 from vocabframe.artifacts.parquet import write_parquet
 from vocabframe.artifacts.staging import write_file
+from vocabframe.coding.opening import AnyTokenizer, Opened
 from vocabframe.config import FORMAT_VERSION, StrPath
 from vocabframe.corpus.sources import Source
 from vocabframe.display import plural, printable, quote
 from vocabframe.errors import notify
+from vocabframe.inspection.foreign import ours_or_foreign, rules_of, spec_of
 from vocabframe.inspection.manifests import source_changes
 from vocabframe.layout import Columns, number, table
-from vocabframe.methods import as_vocabulary
+from vocabframe.methods import method_of
 from vocabframe.methods.explanation import identities
+from vocabframe.subword.codec import TokenizerCodec
+from vocabframe.subword.spec import TokenizerSpec
 
 _ROWS = 8
+_FOREIGN = "foreign"  # in place of a method
 _old_id, _new_id = pl.col("old_id"), pl.col("new_id")
 
 
@@ -51,6 +56,17 @@ class Diff:
         """The entries of both whose count changed, the largest change first."""
         change = (pl.col("new_count").cast(pl.Int128) - pl.col("old_count").cast(pl.Int128)).abs()
         return self.frame.filter(change > 0).sort(change, descending=True, maintain_order=True)
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """What `--exit-code` fails on: IDs that differ, or else a foreign tokenizer's rules."""
+        changes = {name: len(getattr(self, name)) for name in ("added", "removed", "moved")}
+        if any(changes.values()):
+            totals = ", ".join(f"{number:,} {name}" for name, number in changes.items())
+            return (f"the entries differ: {totals}",)
+        if self.settings and _FOREIGN in (self.old["method"], self.new["method"]):
+            return (f"the entries are the same, but not: {', '.join(self.settings)}",)
+        return ()
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -101,6 +117,9 @@ class Diff:
         return {name: getattr(self, name) for name in ("added", "removed", "moved", "recounted")}
 
     def _same(self, part: str) -> bool:
+        if _FOREIGN in (self.old["method"], self.new["method"]) and part != "corpus":
+            is_renumbered = self.frame["old_id"].ne_missing(self.frame["new_id"]).any()
+            return not (self.settings if part == "config" else is_renumbered)
         return bool(self.old[f"{part}_id"] == self.new[f"{part}_id"])
 
     def _corpus_lines(self) -> list[str]:
@@ -116,42 +135,81 @@ class Diff:
         ]
 
 
-def diff(old: Vocabulary | StrPath, new: Vocabulary | StrPath) -> Diff:
-    """Compare two vocabularies of any method."""
-    old, new = as_vocabulary(old), as_vocabulary(new)
-    if old.header["method"] != new.header["method"]:
+@dataclass(frozen=True)
+class _Side:
+    about: Mapping[str, Any]
+    entries: pl.DataFrame  # id, text, count
+    settings: Mapping[str, Any]
+    spelling: object  # equal for two sides that spell a text alike
+    manifest: pl.DataFrame | None
+    inputs: tuple[Source, ...]
+
+    def named(self, side: str) -> pl.DataFrame:
+        return self.entries.select("text", pl.col("id", "count").name.prefix(f"{side}_"))
+
+
+def diff(old: AnyTokenizer, new: AnyTokenizer) -> Diff:
+    """Compare two vocabularies of any method, or Hugging Face tokenizers."""
+    both = ours_or_foreign(old), ours_or_foreign(new)
+    any_foreign = any(isinstance(each, Opened) for each in both)
+    before, after = (
+        _foreign(each) if isinstance(each, Opened) else _ours(each, any_foreign) for each in both
+    )
+    if before.spelling != after.spelling:
         notify("the two are of different methods, which may spell the same text differently")
     frame = (
-        _side(old, "old")
-        .join(_side(new, "new"), on="text", how="full", coalesce=True)
+        before.named("old")
+        .join(after.named("new"), on="text", how="full", coalesce=True)
         .sort("new_id", "old_id", nulls_last=True)
         .select("old_id", "new_id", "text", "old_count", "new_count")
     )
-    before, after = old.header["config"], new.header["config"]
     settings = {
-        name: {"old": before.get(name), "new": after.get(name)}
-        for name in sorted({*before, *after})
-        if before.get(name) != after.get(name)
+        name: {"old": before.settings.get(name), "new": after.settings.get(name)}
+        for name in sorted({*before.settings, *after.settings})
+        if before.settings.get(name) != after.settings.get(name)
     }
-    inputs = old._all_inputs + new._all_inputs
-    return Diff(_about(old), _about(new), frame, settings, _sources(old, new), inputs)
+    sources, inputs = _sources(before, after), before.inputs + after.inputs
+    return Diff(before.about, after.about, frame, settings, sources, inputs)
 
 
-def _side(vocabulary: Vocabulary, side: str) -> pl.DataFrame:
-    return vocabulary.frame.select("text", pl.col("id", "count").name.prefix(f"{side}_"))
+def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
+    """Beside a foreign tokenizer it stands as its own tokenizer.json, if it has one."""
+    header, counts = vocabulary.header, vocabulary.counts
+    about = {"method": header["method"], "size": len(vocabulary)} | identities(vocabulary)
+    entries, inputs = vocabulary.frame.select("id", "text", "count"), vocabulary._all_inputs
+    manifest = None if counts is None or beside_foreign else counts.manifest
+    if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
+        entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
+        return _Side(about, entries, rules_of(codec.spec), _spelling(codec.spec), None, inputs)
+    return _Side(about, entries, header["config"], header["method"], manifest, inputs)
 
 
-def _about(vocabulary: Vocabulary) -> dict[str, Any]:
-    return {"method": vocabulary.header["method"], "size": len(vocabulary)} | identities(vocabulary)
+def _foreign(opened: Opened) -> _Side:
+    spec = spec_of(opened)
+    entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
+    ids = {"corpus_id": None, "config_id": None, "vocabulary_id": opened.vocabulary_id}
+    about = {"method": _FOREIGN, "size": len(entries)} | ids
+    return _Side(about, entries, rules_of(spec), _spelling(spec), None, opened.inputs)
 
 
-def _sources(old: Vocabulary, new: Vocabulary) -> pl.DataFrame | None:
-    if old.header["corpus_id"] == new.header["corpus_id"]:
+def _entries(spec: TokenizerSpec) -> pl.DataFrame:
+    schema = {"id": pl.UInt32, "text": pl.String}
+    return pl.DataFrame(list(spec.id_to_token.items()), schema, orient="row")
+
+
+def _spelling(spec: TokenizerSpec) -> object:
+    return spec.byte_level, spec.prefix, spec.suffix
+
+
+def _sources(old: _Side, new: _Side) -> pl.DataFrame | None:
+    if old.about["corpus_id"] == new.about["corpus_id"]:
         return pl.DataFrame(schema={"path": pl.String, "change": pl.String})
-    if old.counts is None or new.counts is None:
+    if old.manifest is None or new.manifest is None:
         return None
-    return source_changes(old.counts.manifest, new.counts.manifest)
+    return source_changes(old.manifest, new.manifest)
 
 
 def _setting(value: Any) -> str:
+    if isinstance(value, dict) and len(repr(value)) > 200:  # a whole step of a tokenizer
+        return f"{repr(value)[:200]}…"
     return "unset" if value is None else repr(value)

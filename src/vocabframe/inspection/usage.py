@@ -22,11 +22,13 @@ SUMS = (
     *("unknown_tokens", "unknown_word_tokens", "fallback_tokens", "single_byte_tokens"),
 )
 MOST_MISSING = 100
+RENYI_ORDER = 2.5
 _SLICE = 2**18  # bytes of distinct chunks that are encoded at a time
 _WORDS = ScanTally(ScanConfig(normalize="none"))
 _A_WORD = np.frombuffer("a'a'é'éa".encode(), np.uint8)
 
 _count, _text, _what = pl.col("count"), pl.col("text"), pl.col("what")
+POWERS = (_count.cast(pl.Float64) ** RENYI_ORDER).sum().alias("powers")
 
 
 class UsageTally(Tally):
@@ -87,12 +89,12 @@ class UsageTally(Tally):
 class Usage:
     sums: pl.DataFrame  # source, script and `SUMS`; a source is a row number of the manifest
     counts: pl.DataFrame  # id, count, of the entries that occur
-    used: pl.DataFrame  # source, used_entries, rare_entries
+    used: pl.DataFrame  # source, used_entries, rare_entries, powers
     missing: pl.DataFrame  # text, count, of the commonest
     missing_types: int
 
 
-def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig) -> Usage:
+def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name: str) -> Usage:
     ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
     sums: list[pl.DataFrame] = []
     counts, used, missing = sums[:], sums[:], sums[:]  # each holds its running total
@@ -109,9 +111,10 @@ def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig) -> Us
         sums.append(own.filter(_what.is_in(SUMS)))
         uses = own.filter(what="entry").select("source", "count", id=_text.cast(pl.UInt32))
         counts = [_total([*counts, uses.drop("source")], "id")]
-        used = [_total([*used, _used(uses.join(ordinary, on="id"), rare_below)], "source")]
+        waste = _used(uses.join(ordinary, on="id"), rare_below)
+        used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
     if not sum(part.filter(what="tokens").height for part in sums):
-        raise CorpusError("The corpus has no tokens to audit. Check the sources and --text-field.")
+        raise CorpusError(f"{name} has no tokens to audit. Check the sources and --text-field.")
     wide = pl.concat(sums).group_by("source", script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in SUMS)
     return Usage(by_name, counts[0], used[0], missing[0], missing_types)
