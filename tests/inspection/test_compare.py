@@ -185,3 +185,16 @@ def test_explain_a_foreign_tokenizer(cli):
     assert "not an entry" in cli("explain", "pieces.json", "ab", "abc").err
     unigram = Tokenizer(models.Unigram([("?", 0.0), ("a", -1.5)], 0))
     assert vf.explain(unigram, "a").facts["score"] == -1.5
+
+
+@pytest.mark.parametrize("key", ["on", "sources"])
+def test_a_whole_comparison_in_a_config_file(cli, tmp_path, key):
+    job = f'tokenizers = ["../words.json"]\n{key} = ["../eng.txt", "../deu.txt"]\nparallel = true'
+    write(tmp_path, {"jobs/job.toml": job})
+    rows = cli("compare", "--config", "jobs/job.toml", "--json").json["rows"]
+    assert [row["cost"] for row in rows] == [1, 2]
+
+
+def test_a_failed_gate_is_told_even_when_quiet(cli):
+    result = cli("audit", "words.json", "tha.txt", "--max-unknown", 0, "--quiet")
+    assert (result.status, result.out, result.err[:20]) == (1, "", "failed: unknown_rate")

@@ -22,7 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--on",
-        dest="sources",
         nargs="+",
         action="extend",
         default=[],
@@ -36,11 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.sources and args.manifest is None:
+    if not args.on and args.manifest is None:
         args.usage_error("give the text after the tokenizers, with --on SOURCE or --manifest")
     result = vf.compare(
         args.tokenizers,
-        options.sources(args),
+        args.on,
         parallel=args.parallel,
         by_source=args.by_source,
         **options.corpus_options(args),

@@ -58,7 +58,7 @@ def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
         ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
         ("bytes/token", number(audit["bytes_per_token"]), ""),
         ("tokens/word", number(audit["tokens_per_word"]), ""),
-        ("Rényi", percent(audit["renyi_efficiency"]), "efficiency: how evenly entries are used"),
+        ("Rényi", percent(audit.get("renyi_efficiency")), "efficiency: how evenly entries occur"),
     ]
 
 

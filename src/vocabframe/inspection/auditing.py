@@ -56,7 +56,6 @@ class Audit:
     single_byte_rate: float
     bytes_per_token: float
     tokens_per_word: float | None
-    renyi_efficiency: float | None
     rare_below: int
     missing_types: int
     dim: int | None
@@ -68,6 +67,7 @@ class Audit:
     by_source: pl.DataFrame
     by_script: pl.DataFrame
     entries: pl.DataFrame  # id, text, count, reserved, script
+    renyi_efficiency: float | None = None  # which pickles of release 0.1.0 lack
 
     @property
     def facts(self) -> dict[str, Any]:
