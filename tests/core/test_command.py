@@ -15,6 +15,7 @@ from vocabframe.errors import require
 from vocabframe.native import kernel
 
 OF_THE_COMMAND_ALONE = {
+    "exit_code",
     "config",
     "quiet",
     "help",
