@@ -11,7 +11,7 @@ SOURCE = ROOT / "src/vocabframe"
 MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.rglob("*.py")}
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "display", "validation", "config", "counted", "frozen", "moved", "forks"},
+    {"errors", "flags", "display", "validation", "config", "counted", "frozen", "moved", "forks"},
     {"hashing", "progress", "locking", "layout", "drawing", "scripts", "native"},
     {"corpus", "scan", "segmenting", "ngrams", "groups", "vocabulary"},
     {"engine"},

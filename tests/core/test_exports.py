@@ -93,6 +93,8 @@ def test_bert_loads_vocab_txt_with_the_same_ids(tmp_path):
     specials = {f"{name}_token": "<unk>" for name in ("unk", "sep", "pad", "cls", "mask")}
     theirs = BertTokenizer(exported(tmp_path, vocabulary, "vocab-txt"), **specials)
     assert theirs.get_vocab() == vocabulary.token_to_id
+    ids = [vocabulary.token_to_id[word] for word in ("the", "harbour", ",", "<unk>")]
+    assert theirs.encode("the harbour, xylophone", add_special_tokens=False) == ids
 
 
 def test_a_format_that_cannot_hold_an_entry_refuses(cli, tmp_path):

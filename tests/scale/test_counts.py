@@ -1,5 +1,6 @@
 """Counting once, document counts, and a corpus that grows."""
 
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def test_document_limits():
 @pytest.mark.peer
 def test_document_limits_agree_with_gensim_and_scikit_learn(tmp_path):
     from gensim.corpora import Dictionary
+    from gensim.models import TfidfModel
     from sklearn.feature_extraction.text import CountVectorizer
 
     ours = vf.build(CORPUS, per_line=True, drop_kind="space", min_docs=2, max_doc_share=0.3)
@@ -75,6 +77,11 @@ def test_document_limits_agree_with_gensim_and_scikit_learn(tmp_path):
     loaded = Dictionary.load_from_text(str(tmp_path / "dictionary.txt"))
     assert (loaded.token2id, loaded.num_docs) == (ours.token_to_id, len(LINES))
     assert loaded.dfs[ours.token_to_id["boats"]] == documents["boats"]
+    weights = TfidfModel(dictionary=loaded, normalize=False)[loaded.doc2bow(["boats", "boats"])]
+    expected = 2 * math.log2(len(LINES) / sum("boats" in tokens for tokens in TOKENS))
+    assert weights == [(ours.token_to_id["boats"], pytest.approx(expected))]
+    loaded.add_documents([["unheard-of"]])
+    assert loaded.token2id["unheard-of"] == len(ours)
 
 
 def test_extending_keeps_every_id(tmp_path):

@@ -98,7 +98,12 @@ def _gensim(vocabulary: Vocabulary) -> str:
     if "documents" not in vocabulary.frame.columns:
         raise ArtifactError("gensim's format needs document counts. Build again with --documents.")
     _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
-    rows = vocabulary.frame.select("id", "text", "documents").iter_rows()
+    # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
+    # and gensim takes a dictionary's length for its next ID.
+    absent = vocabulary.frame.filter(documents=0, reserved=False)
+    if absent.height:
+        notify(f"gensim cannot weigh an entry in no document, so {absent.height:,} say 1 document")
+    rows = vocabulary.frame.select("id", "text", pl.col("documents").clip(1)).iter_rows()
     lines = [f"{id}\t{text}\t{documents}\n" for id, text, documents in rows]
     return "".join([f"{vocabulary.header['total_documents']}\n", *lines])
 
