@@ -53,6 +53,15 @@ def test_examples_run(tmp_path, monkeypatch, page, models):
                 exec(compile(code, page.name, "exec"), names)
 
 
+def test_the_readme_quotes_the_sample_truly(cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    _, table, session = re.findall(r"^```text\n(.*?)^```", PAGES[ROOT / "README.md"], re.M | re.S)
+    assert table in (ROOT / "output/vocabulary.txt").read_text("utf-8")
+    for run in session.split("$ vocabframe ")[1:]:
+        command, _, shown = run.partition("\n")
+        assert cli(*command.split()).out == shown
+
+
 def test_every_command_flag_and_function_is_in_the_manual():
     commands = make_parser()[1]
     flags = {a.option_strings[0] for c in commands.values() for a in c._actions if a.option_strings}
