@@ -5,9 +5,14 @@ import os
 import warnings
 from typing import Any
 
+from vocabframe.flags import for_caller
+
 
 class VocabframeError(Exception):
     """Base of every error that is about the input and not about a fault in vocabframe."""
+
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
 
 
 class ConfigError(VocabframeError):
@@ -35,7 +40,7 @@ class VocabframeWarning(UserWarning):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, VocabframeWarning, stacklevel=2)
+    warnings.warn(for_caller(message), VocabframeWarning, stacklevel=2)
 
 
 def why(error: Exception) -> str:

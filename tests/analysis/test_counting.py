@@ -219,13 +219,13 @@ def test_bad_settings_are_refused(options, message):
 
 
 def test_what_cannot_be_honoured_is_refused_by_name(tmp_path):
-    for options, name in (({"ngrams": 2}, "--ngrams"), ({"scanner": "unicode"}, "unicode")):
+    for options, name in (({"ngrams": 2}, "`ngrams`"), ({"scanner": "unicode"}, "unicode")):
         with pytest.raises(vf.ArtifactError, match=name):
             vf.export(vf.build(iter(["a"]), **options), format="huggingface", out=tmp_path / "t")
     grouped, bare = vf.count(iter(["a"]), by_source=True), vf.count(iter(["b"]))
     with pytest.raises(vf.ConfigError, match="by_source"):
         grouped + bare
-    with pytest.raises(vf.ConfigError, match="not counted with --by-source"):
+    with pytest.raises(vf.ConfigError, match="not counted with by_source=True"):
         vf.build(counts=bare, by_source=True)
 
 

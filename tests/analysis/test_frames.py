@@ -33,7 +33,7 @@ def test_lists_count_as_rows_do_and_encode():
 
 def test_lists_beside_the_raw_text_are_pointed_to():
     frame = pl.DataFrame({"text": ["b a", "?"], "words": [["b", "a"], None]})
-    with pytest.warns(vf.VocabframeWarning, match="--text-field words"):
+    with pytest.warns(vf.VocabframeWarning, match="text_field=.words"):
         vf.build(records=frame)
     with pytest.warns(vf.VocabframeWarning, match="1 null row"):
         assert ordinary(vf.build(records=frame, text_field="words")) == [("a", 1), ("b", 1)]
@@ -78,9 +78,9 @@ def test_rows_of_files_and_of_a_document_in_parts(tmp_path, any_block):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("東京大学でコンピューターを使う。 ICU", {}, "--scanner unicode"),
-        ("ภาษาไทยง่ายนิดเดียว", {}, "--scanner unicode"),
-        ("the <unk> of <unk>", {}, '"<unk>".*--scanner whitespace'),
+        ("東京大学でコンピューターを使う。 ICU", {}, "scanner=.unicode"),
+        ("ภาษาไทยง่ายนิดเดียว", {}, "scanner=.unicode"),
+        ("the <unk> of <unk>", {}, '"<unk>".*scanner=.whitespace'),
         (
             "a [SEP] b",
             {"reserved": ["<pad>", "<unk>", "<bos>", "<eos>", "[CLS]", "[SEP]"]},

@@ -144,7 +144,7 @@ def test_counts_keep_their_rule(cli, tmp_path, method):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_size": 257, "eos_token": "<eos>"}, "--max-size 258 or more"),
+        ({"max_size": 257, "eos_token": "<eos>"}, "max_size=258 or more"),
         ({"min_count": 0}, "min_count is 0"),
         ({"max_token_length": 0}, "max_token_length is 0"),
         ({"learn_from": "1TB"}, "500MB or less"),
@@ -199,7 +199,7 @@ def test_stored_samples_verify(name):
 def test_harris_names_the_limit_that_its_search_needs():
     draw = random.Random(0)
     texts = ["".join(draw.choices("abcdefgh", k=200)) for _ in range(8000)]
-    with pytest.raises(vf.ConfigError, match=r"the segments does not fit .* --memory-limit \d+MB"):
+    with pytest.raises(vf.ConfigError, match=r"the segments does not fit .* memory_limit=.\d+MB"):
         vf.harris(iter(texts), memory_limit="400MB")
 
 

@@ -112,7 +112,7 @@ def unread():
 def test_a_file_in_the_way_is_spared(learned, tmp_path, name):
     write(tmp_path, {name: "mine"})
     options = {"out": tmp_path / "t.bin", "validation": 0.5}
-    with pytest.raises(vf.ArtifactError, match="pass --force"):
+    with pytest.raises(vf.ArtifactError, match="pass force=True"):
         vf.encode(learned, unread(), **options)
     with pytest.raises(vf.ArtifactError, match="would be lost"):
         vf.encode(learned, tmp_path / name, force=True, format="text", **options)

@@ -88,7 +88,7 @@ def test_saving_later_is_checked_too(place):
         vf.count("data.parquet").save("data.parquet")
     with pytest.raises(vf.ArtifactError, match="inputs"):
         vf.build("mine").save("mine", force=True)
-    with pytest.raises(vf.ArtifactError, match="--force"):
+    with pytest.raises(vf.ArtifactError, match="force=True"):
         vf.load("v").save("mine")
 
 

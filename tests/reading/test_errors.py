@@ -71,7 +71,7 @@ def test_replacing_is_counted(tmp_path, name):
 def test_nothing_of_a_text_that_goes_bad_late_is_counted(tmp_path, any_block, suffix):
     late = b"one two\r\n" * 1000 + b"caf\xe9 \xef\xbf\xbd"
     write(tmp_path, {f"a.txt{suffix}": gzip.compress(late) if suffix else late, "b.txt": "b"})
-    with pytest.raises(vf.CorpusError, match=r"line 1001: byte 0xE9 .*--encoding"):
+    with pytest.raises(vf.CorpusError, match=r"line 1001: byte 0xE9 .*encoding="):
         vf.count(tmp_path)
     with quietly():
         skipped = vf.count(tmp_path, on_error="skip")
@@ -128,7 +128,7 @@ TOO_LONG = {
 @pytest.mark.parametrize("name", TOO_LONG)
 def test_the_record_limit_is_told_and_adjustable(tmp_path, name):
     write(tmp_path, {name: TOO_LONG[name]})
-    with pytest.raises(vf.CorpusError, match=r"longer than 2,900 bytes.*--max-record-size"):
+    with pytest.raises(vf.CorpusError, match=r"longer than 2,900 bytes.*`max_record_size`"):
         vf.count(tmp_path, max_record_size=2900)
     assert vf.count(tmp_path, max_record_size="3.1kB").total_tokens
     if name in ("a.jsonl", "a.json", "a.csv"):
@@ -150,7 +150,7 @@ def test_the_depth_limit_is_exact_and_adjustable(tmp_path, name):
 
     assert documents_of(nested(200)) == documents_of(nested(201), max_json_depth=201) == ["[[["]
     for depth in (201, 100_000):
-        with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*--max-json-depth"):
+        with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*`max_json_depth`"):
             vf.count(nested(depth))
 
 
@@ -213,6 +213,6 @@ def test_closed_standard_input(cli, monkeypatch):
 
 def test_our_counts_are_no_corpus(tmp_path):
     vf.count(iter(["a a"])).save(tmp_path / "c.parquet")
-    with pytest.raises(vf.CorpusError, match="--counts"):
+    with pytest.raises(vf.CorpusError, match="`counts`"):
         vf.count(tmp_path / "c.parquet", on_error="skip")
     assert documents_of(tmp_path / "c.parquet", text_field="text") == ["a", " "]

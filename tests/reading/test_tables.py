@@ -49,23 +49,23 @@ def test_tables_that_are_read(tmp_path, any_block, name):
 
 PLAIN = "1\tplain\n" * 300
 REFUSED = {
-    "labels.tsv": ("ham\tSee you\nspam\tWin now\n", {}, "--header none"),
-    "cola.tsv": ("ab\t1\t\tOne.\nab\t0\t*\tTwo.\n", {}, "line 1: .*--header none"),
-    "news.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "--header none"),
-    "first.tsv": ("text\t90\nthe\t50\n", {}, "--header none"),
+    "labels.tsv": ("ham\tSee you\nspam\tWin now\n", {}, "header=.none"),
+    "cola.tsv": ("ab\t1\t\tOne.\nab\t0\t*\tTwo.\n", {}, "line 1: .*header=.none"),
+    "news.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "header=.none"),
+    "first.tsv": ("text\t90\nthe\t50\n", {}, "header=.none"),
     "second.csv": ("kind,body\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
     "gap.csv": ("kind,body\n\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
-    "kinds.csv": ("text,hello there\nimage,cat\ntext,bye\n", {}, "--header none"),
-    "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*--header 1"),
-    "words.csv": ("apple\ntext\npear\n", {}, "--header none"),
+    "kinds.csv": ("text,hello there\nimage,cat\ntext,bye\n", {}, "header=.none"),
+    "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*header=1"),
+    "words.csv": ("apple\ntext\npear\n", {}, "header=.none"),
     "short.csv": ("id,text\n1,a\n", {"header": 9}, "no row on line 9"),
-    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*--quoting"),
-    "rows.csv": ('id,text\n1,"a\n2,b\n3,c"\n', {}, "line 2: .*whole rows.*--quoting"),
-    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*--quoting"),
-    "then bare.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t5" nail\n', {}, "line 303: .*--quoting"),
-    "then open.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t"Go" I said\n', {}, "line 303: .*--quoting"),
-    "then quoted.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"""Go"""\n', {}, "line 303: .*--quoting"),
-    "then broken.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"a\nb"\n', {}, "line 304: .*--quoting"),
+    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*quoting[`=]"),
+    "rows.csv": ('id,text\n1,"a\n2,b\n3,c"\n', {}, "line 2: .*whole rows.*quoting[`=]"),
+    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*quoting[`=]"),
+    "then bare.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t5" nail\n', {}, "line 303: .*quoting[`=]"),
+    "then open.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t"Go" I said\n', {}, "line 303: .*quoting[`=]"),
+    "then quoted.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"""Go"""\n', {}, "line 303: .*quoting[`=]"),
+    "then broken.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"a\nb"\n', {}, "line 304: .*quoting[`=]"),
 }
 
 
@@ -100,7 +100,7 @@ def test_a_title_is_told_in_the_summary(cli, tmp_path):
 
 
 def test_a_guess_of_one_column_is_told(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match="one column.*--delimiter"):
+    with pytest.warns(vf.VocabframeWarning, match="one column.*`delimiter`"):
         vf.count(write(tmp_path, {"a.csv": "a, b\nc\n"}), header="none")
 
 
@@ -118,7 +118,7 @@ def test_quotes_that_never_close_are_passed_once(tmp_path, monkeypatch):
 def test_an_open_quote_holds_little_more_than_the_limit(tmp_path):
     write(tmp_path, {"a.csv": 'id,text\n1,"a\n' + "b\n" * 4_000_000})
     tracemalloc.start()
-    with pytest.raises(vf.CorpusError, match=r"line 2: one record is longer.*--quoting"):
+    with pytest.raises(vf.CorpusError, match=r"line 2: one record is longer.*quoting[`=]"):
         documents_of(tmp_path, max_record_size="1MB")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -173,7 +173,7 @@ def test_a_count_that_is_no_whole_number_is_a_bad_document(tmp_path, count):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
 def test_counts_that_are_not_there_always_stop_the_run(tmp_path, name):
     write(tmp_path, {name: '{"text": "a"}' if name == "a.jsonl" else "text\na\n"})
-    with pytest.raises(vf.CorpusError, match=r"--count-field|has no field 'n'"):
+    with pytest.raises(vf.CorpusError, match=r"`count_field`|has no field 'n'"):
         vf.count(tmp_path, count_field="n", on_error="skip")
 
 

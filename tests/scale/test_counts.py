@@ -38,7 +38,7 @@ def test_counts_under_other_settings_are_refused():
         plain + lower
     with pytest.raises(vf.ConfigError, match="lowercase"):
         vf.build(counts=plain, lowercase=True)
-    with pytest.raises(vf.ConfigError, match="--documents"):
+    with pytest.raises(vf.ConfigError, match="documents=True"):
         vf.build(counts=plain, min_docs=2)
 
 
@@ -100,7 +100,7 @@ def test_extending_keeps_every_id(tmp_path):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"max_size": 5}, "larger --max-size"),
+        ({"max_size": 5}, "larger `max_size`"),
         ({"lowercase": True}, "different scanner settings"),
         ({"reserved": ["<pad>", "<unk>", "<bos>", "<eos>", "<x>"]}, "move the IDs"),
     ],

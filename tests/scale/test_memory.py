@@ -60,7 +60,7 @@ def test_unspaced_text_is_cut_for_a_trim_and_an_audit(tmp_path, text):
 
 
 def test_a_run_that_cannot_be_cut_names_the_limit_that_it_needs():
-    with pytest.raises(vf.ConfigError, match=r"run of 6\.0 MB .* --memory-limit 600MB or more"):
+    with pytest.raises(vf.ConfigError, match=r"run of 6\.0 MB .* memory_limit=.600MB. or more"):
         vf.count(iter(["a1" * 3_000_000]), memory_limit="400MB")
     assert vf.count(iter(["a" * 6_000_000]), memory_limit="400MB").total_tokens == 1
 
@@ -68,9 +68,9 @@ def test_a_run_that_cannot_be_cut_names_the_limit_that_it_needs():
 def test_a_vocabulary_that_cannot_fit_names_the_limit_that_it_needs(tmp_path, monkeypatch):
     built = vf.build(iter(["a b"]), max_size=10**9, memory_limit="400MB", out=tmp_path)
     monkeypatch.setattr("vocabframe.engine.budget._ENTRY", 10**8)
-    with pytest.raises(vf.ConfigError, match=r"7 entries .* 900MB or more"):
+    with pytest.raises(vf.ConfigError, match=r"7 entries .* memory_limit=.900MB. or more"):
         vf.build(built.counts, max_size=10**9, memory_limit="400MB")
-    with pytest.raises(vf.ConfigError, match=r"7 entries .* 900MB or more"):
+    with pytest.raises(vf.ConfigError, match=r"7 entries .* memory_limit=.900MB. or more"):
         vf.verify(tmp_path, memory_limit="400MB")
     assert vf.verify(tmp_path, memory_limit="900MB")
 

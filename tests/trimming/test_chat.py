@@ -45,5 +45,5 @@ def test_prompts_keep_their_tokens(tmp_path, place):
 )
 def test_a_template_that_cannot_be_rendered_is_refused(tmp_path, template):
     folder = folder_of(tmp_path / "old", tokenizer_config={"chat_template": template})
-    with pytest.raises(ConfigError, match="--no-chat-template"):
+    with pytest.raises(ConfigError, match="chat_template=False"):
         vf.trim(folder, keep_token="a")

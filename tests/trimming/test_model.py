@@ -169,7 +169,7 @@ def test_sentence_transformers_files_come_along_and_the_old_vocabulary_does_not(
 )
 def test_what_is_not_safe_is_refused_by_name(tmp_path, parts, named):
     folder = model(tmp_path, **parts)
-    with pytest.raises(ConfigError, match=f"{named}.*--no-model"):
+    with pytest.raises(ConfigError, match=f"{named}.*model=False"):
         trim(folder)
     assert not (tmp_path / "new").exists()
     assert not list(trim(folder, model=False)[0].glob("*.safetensors"))

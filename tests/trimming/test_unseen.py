@@ -61,7 +61,7 @@ def test_fill_takes_the_corpuss_scripts_first():
     assert filled(spec, {"the": 1, "кот": 500}, 5) == ["мир", "12"]
     assert filled(spec, {"the": 1}, 7) == ["мир", "cat", "12", "кот", "猫"]
     assert filled(spec, {"the": 1}, 2) == []
-    with pytest.raises(vf.ConfigError, match="--max-size"):
+    with pytest.raises(vf.ConfigError, match="`max_size`"):
         vf.SelectionConfig(fill=True)
 
 

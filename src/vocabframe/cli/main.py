@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from vocabframe import __version__, native
+from vocabframe import __version__, flags, native
 from vocabframe.cli.failures import described, message_of
 from vocabframe.cli.output import print_json, tell
 from vocabframe.cli.parsing import Parser
@@ -65,6 +65,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     return parser, dict(commands.choices)
 
 
+@flags.kept()
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = make_parser()
