@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent
 NATIVE = ROOT / "src/vocabframe/native"
 ENV = ROOT / ".venv"
 PYTHON = ENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTEST = ("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
 
 
 def install(name: str) -> None:
@@ -47,7 +48,7 @@ def main(words: list[str]) -> None:
     install("test" if testing else "core")
     if testing:
         os.chdir(ROOT)
-    command = [str(PYTHON), "-m", *(["pytest", *words[1:]] if testing else ["vocabframe", *words])]
+    command = [str(PYTHON), "-m", *([*PYTEST, *words[1:]] if testing else ["vocabframe", *words])]
     if os.name == "nt":
         sys.exit(subprocess.call(command))
     os.execv(PYTHON, command)

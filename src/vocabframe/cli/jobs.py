@@ -11,7 +11,7 @@ from vocabframe import validation as valid
 from vocabframe.config.files import SETTINGS, ConfigFile, read_toml
 from vocabframe.errors import ConfigError
 
-_INPUTS = {"sources", "manifest", "records", "counts"}
+_INPUTS = {"sources", "on", "manifest", "records", "counts"}
 _RIVALS = ({"weights", "balance"}, {"quiet", "progress"})
 _PATHS = {"FILE", "DIR", "SOURCE", "TOKENIZER"}  # as the help calls them
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
