@@ -49,9 +49,6 @@ def sampled(counts: Counts, most: int) -> Iterator[pl.DataFrame]:
     def frames() -> Iterator[pl.DataFrame]:
         return (f.select("text", "count", weight=counts._ranked_by) for f in counts.batches())
 
-    if text_size(counts) <= most:
-        yield from (frame.with_columns(kept=True) for frame in frames())
-        return
     weight, fits = pl.col("weight"), _size <= most
     tiers = (
         pl.concat(frame.group_by("weight").agg(size=_size.filter(fits).sum()) for frame in frames())
