@@ -74,7 +74,7 @@ def write_corpus(path: Path, wanted: float) -> int:
 
 
 def ours(tokenizer: str, corpus: str) -> dict[str, int]:
-    from vocabframe.counting import count_corpus
+    from vocabframe.counts.counting import count_corpus
     from vocabframe.subword.spec import TokenizerSpec
     from vocabframe.subword.tally import TokenTally
 

@@ -16,19 +16,20 @@ from vocabframe.errors import (
 )
 
 if TYPE_CHECKING:
-    from vocabframe.artifacts import Counts, Vocabulary, load_counts
+    from vocabframe.artifacts import Vocabulary
     from vocabframe.coding.api import Tokenizer, decode, encode
     from vocabframe.coding.exports import export
-    from vocabframe.inspection.auditing import audit
-    from vocabframe.inspection.charts import plot
-    from vocabframe.inspection.comparison import diff
-    from vocabframe.inspection.concordance import contexts
-    from vocabframe.inspection.explanation import explain
-    from vocabframe.inspection.keyness import keywords
-    from vocabframe.inspection.reporting import report
-    from vocabframe.inspection.side_by_side import compare
-    from vocabframe.inspection.sizing import sizes
-    from vocabframe.inspection.verification import verify
+    from vocabframe.counts.counts import Counts, load_counts
+    from vocabframe.inspection.audit import audit
+    from vocabframe.inspection.compare import compare
+    from vocabframe.inspection.contexts import contexts
+    from vocabframe.inspection.diff import diff
+    from vocabframe.inspection.explain import explain
+    from vocabframe.inspection.keywords import keywords
+    from vocabframe.inspection.plot import plot
+    from vocabframe.inspection.report import report
+    from vocabframe.inspection.sizes import sizes
+    from vocabframe.inspection.verify import verify
     from vocabframe.methods import load
     from vocabframe.methods.bpe.api import bpe
     from vocabframe.methods.frequency.api import build, count, token_records
@@ -81,27 +82,19 @@ __all__ = [
 
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
-    "artifacts": ("Counts", "Vocabulary", "load_counts"),
+    "artifacts": ("Vocabulary",),
+    "counts.counts": ("Counts", "load_counts"),
     "methods": ("load",),
+    "methods.frequency.api": ("build", "count", "token_records"),
+    **{f"methods.{name}.api": (name,) for name in ("bpe", "harris", "trim", "grow")},
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "subword.spec": ("TokenizerSpec",),
-    "coding.exports": ("export",),
-    "methods.frequency.api": ("build", "count", "token_records"),
     "coding.api": ("Tokenizer", "decode", "encode"),
-    "inspection.auditing": ("audit",),
-    "inspection.charts": ("plot",),
-    "inspection.comparison": ("diff",),
-    "inspection.concordance": ("contexts",),
-    "inspection.keyness": ("keywords",),
-    "inspection.explanation": ("explain",),
-    "inspection.reporting": ("report",),
-    "inspection.side_by_side": ("compare",),
-    "inspection.sizing": ("sizes",),
-    "inspection.verification": ("verify",),
-    "methods.bpe.api": ("bpe",),
-    "methods.harris.api": ("harris",),
-    "methods.grow.api": ("grow",),
-    "methods.trim.api": ("trim",),
+    "coding.exports": ("export",),
+    **{
+        f"inspection.{name}": (name,)
+        for name in "audit compare contexts diff explain keywords plot report sizes verify".split()  # noqa: SIM905
+    },
 }
 
 
@@ -116,7 +109,7 @@ def __getattr__(name: str) -> Any:
 
 def _public(function: Any) -> Any:
     """The function, refusing to hang after a fork."""
-    from vocabframe.forks import refuse_if_stranded
+    from vocabframe.engine.forks import refuse_if_stranded
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:

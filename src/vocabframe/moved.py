@@ -1,17 +1,29 @@
-"""Where the classes in the pickles of release 0.1.0 are now."""
+"""Where the classes in the pickles of earlier releases are now."""
 
 import importlib
 import sys
 from types import ModuleType
 from typing import Any
 
-_CODECS = ("Backend", "FrequencyCodec", "HarrisCodec", "TrimmedCodec")
-_MOVED = {
-    "coding.codecs": dict.fromkeys(_CODECS, "moved:Remains"),
-    "inspection.why": {"Explanation": "methods.explanation:Explanation"},
-    "trimming.result": {"Savings": "checkpoint.original:Savings"},
-    "trimming.selection": {"Selection": "methods.trim.selection:Selection"},
-    "trimming.verification": {"Verification": "subword.comparing:Comparison"},
+# A module that is gone, and the one that has its classes.
+_MODULES = {
+    "artifacts.counts": "counts.counts",
+    "coding.codecs": "moved",
+    "counted": "settings.counted",
+    "frozen": "settings.base",
+    "inspection.auditing": "inspection.audit",
+    "inspection.comparison": "inspection.diff",
+    "inspection.side_by_side": "inspection.compare",
+    "inspection.verification": "inspection.verify",
+    "inspection.why": "methods.explanation",
+    "subword.held_out": "subword.comparing",
+    "trimming.result": "checkpoint.original",
+    "trimming.selection": "methods.trim.selection",
+    "trimming.verification": "subword.comparing",
+}
+_CLASSES = {
+    **dict.fromkeys(("Backend", "FrequencyCodec", "HarrisCodec", "TrimmedCodec"), "Remains"),
+    "Verification": "Verified",
 }
 
 
@@ -23,11 +35,11 @@ class Remains:
 
 class _Gone(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if not (home := _MOVED[self.__name__.partition(".")[2]].get(name)):
+        if name.startswith("__"):  # tools that look through `sys.modules` must import nothing
             raise AttributeError(name)
-        module, _, name = home.partition(":")
-        return getattr(importlib.import_module(f"vocabframe.{module}"), name)
+        home = importlib.import_module(f"vocabframe.{_MODULES[self.__name__.partition('.')[2]]}")
+        return getattr(home, name if hasattr(home, name) else _CLASSES.get(name, name))
 
 
 def register() -> None:
-    sys.modules.update({f"vocabframe.{old}": _Gone(f"vocabframe.{old}") for old in _MOVED})
+    sys.modules.update({f"vocabframe.{old}": _Gone(f"vocabframe.{old}") for old in _MODULES})

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import polars as pl
 
-from vocabframe import segmenting
-from vocabframe.config import ScanConfig
 from vocabframe.errors import ConfigError
+from vocabframe.settings import ScanConfig
+from vocabframe.text import icu
 
 LETTER = r"[\p{L}&&[^\p{Han}]]"
 _JOINER = r"['’\x{200C}\x{200D}]"  # as in don't, and in Persian and Indic words
@@ -73,7 +73,7 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
 def tokens(matches: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
     """Rows whose `text` lists the matches of `pattern`, to a row for each token, in order."""
     found = matches.explode("text").filter(pl.col("text") != "")
-    return segmenting.words(found) if config.scanner == "unicode" else found
+    return icu.words(found) if config.scanner == "unicode" else found
 
 
 def is_stop_word(words: Sequence[str] | None) -> pl.Expr:
@@ -100,7 +100,7 @@ def prepare(text: pl.Expr, config: ScanConfig) -> pl.Expr:
 def pattern(config: ScanConfig) -> str:
     """The regex whose matches in a prepared text are its tokens, unless they are empty."""
     if config.scanner == "unicode":
-        segmenting.check_icu(config.icu)
+        icu.check_icu(config.icu)
     if config.pattern is None:
         return _PATTERNS[config.scanner]
     try:

@@ -16,8 +16,8 @@ from fractions import Fraction
 
 import polars as pl
 
-from vocabframe.config import VocabularyConfig
-from vocabframe.frozen import FrozenDict
+from vocabframe.settings import VocabularyConfig
+from vocabframe.settings.base import FrozenDict
 
 ORDERING = "reserved first, then count descending, then text ascending by code point"
 EXTENDED_ORDERING = (
@@ -71,7 +71,7 @@ def rank(counts: pl.DataFrame) -> pl.DataFrame:
     return counts[by_text.sort("count", descending=True, maintain_order=True)["row"]]
 
 
-def weighed(counts: pl.DataFrame) -> pl.DataFrame:
+def swap_weights(counts: pl.DataFrame) -> pl.DataFrame:
     """A mix is ranked and cut by `weighted`: this swaps it with `count`, and swaps them back."""
     is_mix = "weighted" in counts.columns
     return counts.with_columns(count="weighted", weighted="count") if is_mix else counts

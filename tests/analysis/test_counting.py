@@ -93,7 +93,7 @@ OPTIONS = {"pattern": WORDS, "ngrams": 2, "stop_words": ["b"], "by": "label", "d
 
 def test_every_way_of_counting_gives_the_same_bytes(labelled, tmp_path, monkeypatch):
     paths, rows = labelled
-    monkeypatch.setattr("vocabframe.artifacts.parquet._GROUP", 500)
+    monkeypatch.setattr("vocabframe.storage.parquet._GROUP", 500)
     vocabulary = vf.build(paths, out=tmp_path / "usual", **OPTIONS)
     labels = [label and str(label) for _, label in rows]
     assert found(vocabulary.counts) == plain([text for text, _ in rows], 2, {"b"}, labels)

@@ -9,7 +9,7 @@ from support import counted, quietly, write
 from tokenizers import Regex, pre_tokenizers
 
 import vocabframe as vf
-from vocabframe.counting import count_corpus
+from vocabframe.counts.counting import count_corpus
 from vocabframe.subword.pretokens import PretokenTally, from_chunks
 from vocabframe.subword.splits import Split
 

@@ -117,7 +117,7 @@ def test_progress_goes_on_through_learning(cli, monkeypatch):
     from vocabframe.methods.bpe import api
 
     learn = api.learn
-    monkeypatch.setattr("vocabframe.progress.INTERVAL", 0.02)
+    monkeypatch.setattr("vocabframe.show.progress.INTERVAL", 0.02)
     monkeypatch.setattr(api, "learn", lambda *args: time.sleep(0.5) or learn(*args))
     lines = cli("bpe", CORPUS, "--max-size", 260, "--progress").err.splitlines()
     assert all(re.fullmatch(r"progress: 0:00:\d\d [ -~]+", line) for line in lines)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import COMMAND, CORPUS, FIXTURES, ROOT, contents, run, words, write
 
 import vocabframe as vf
-from vocabframe.display import escape, unescape
+from vocabframe.show.text import escape, unescape
 
 FIVE = {
     "counts.parquet",

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import counted, quietly, write
 
 import vocabframe as vf
-from vocabframe.config import ScanConfig
 from vocabframe.scan import _INERT_IN_NFC, stops_at_blanks
+from vocabframe.settings import ScanConfig
 from vocabframe.vocabulary import count_records, rank
 
 

@@ -5,8 +5,8 @@ import pytest
 from support import CORPUS, ordinary
 
 import vocabframe as vf
-from vocabframe.artifacts.counts import from_ranking
-from vocabframe.config import VocabularyConfig
+from vocabframe.counts.counts import from_ranking
+from vocabframe.settings import VocabularyConfig
 from vocabframe.vocabulary import choose_entries, merge_counts, rank
 
 RESERVED = ["<pad>", "<unk>", "<bos>", "<eos>"]

@@ -156,7 +156,7 @@ def test_a_family_loads_and_computes_as_before(tmp_path, family):
 def test_the_defaults_are_those_of_transformers():
     from trimming.model_types import table
 
-    from vocabframe.checkpoint.defaults import model_types
+    from vocabframe.checkpoint.configs import model_types
 
     installed = table()
     names = ("bert", "clip", "clip_text_model", "gemma3", "gemma3_text", "llava", "phi3", "t5")

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import CORPUS, FIXTURES, contents, counted, quietly, run, words, write
 
 import vocabframe as vf
-from vocabframe.counting import count_corpus
+from vocabframe.counts.counting import count_corpus
 from vocabframe.methods.harris.explaining import successor_variety
-from vocabframe.methods.harris.invariants import check
+from vocabframe.methods.harris.method import check
 from vocabframe.subword.pretokens import PretokenTally
 
 BLANK = r" \t\n\r\v\f"

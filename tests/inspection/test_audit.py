@@ -13,7 +13,7 @@ from support import CORPUS, FIXTURES, quietly, words, write
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 import vocabframe as vf
-from vocabframe.scripts import scripts_of
+from vocabframe.text.scripts import scripts_of
 
 LEARNED = "the cat sat the cat the dog"  # the, cat, dog, sat and a space
 

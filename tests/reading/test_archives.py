@@ -13,8 +13,9 @@ import pytest
 from support import counted, documents_of, quietly, words, write
 
 import vocabframe as vf
-from vocabframe.corpus import members, open_corpus
-from vocabframe.corpus.streams import zstd
+from vocabframe.corpus import open_corpus
+from vocabframe.corpus.open import files as members
+from vocabframe.corpus.open.streams import zstd
 
 _table = io.BytesIO()
 pl.DataFrame({"text": ["table"]}).write_parquet(_table)
@@ -75,7 +76,7 @@ def test_an_archive_is_its_folder(tmp_path, name, on_error):
         for work in (None, tmp_path / "work", tmp_path / "work"):
             counts = vf.count(archive, on_error=on_error, work_dir=work)
             assert counts.manifest.equals(plain)
-    assert counts._work["counted_bytes"] == 0
+    assert counts.inside.work["counted_bytes"] == 0
 
 
 def test_a_packed_tar_is_unpacked_once_for_its_names_and_once_for_its_text(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from support import counted, documents_of, quietly, words, write
 
 import vocabframe as vf
 from vocabframe.corpus import open_corpus
-from vocabframe.corpus.streams import zstd
+from vocabframe.corpus.open.streams import zstd
 
 A, B = b'{"text": "a"}\n', b'{"text": "b"}\n'
 
@@ -45,7 +45,7 @@ BAD = {
 def test_a_bad_document_is_named_or_alone_skipped(
     cli, tmp_path, monkeypatch, any_block, name, sample
 ):
-    monkeypatch.setattr("vocabframe.corpus.fields.SAMPLE", sample)
+    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", sample)
     content, problem = BAD[name]
     write(tmp_path, {name: content})
     failed = cli("build", name)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support import documents_of, write
 
 import vocabframe as vf
-from vocabframe.corpus.streams import zstd
+from vocabframe.corpus.open.streams import zstd
 
 DOCUMENTS = ['née "Smith", 007', "NA", "two\nlines; 山\\"]
 RECORDS = [{"id": n, "text": text} for n, text in enumerate(DOCUMENTS)]
@@ -169,7 +169,7 @@ def test_empty_shards_are_no_documents(tmp_path):
 @pytest.mark.parametrize("indent", [None, 2])
 @given(texts=st.lists(st.text(st.sampled_from('a "\\[]{},:\n\r\x00é😀'), max_size=12), min_size=1))
 def test_json_agrees_with_the_standard_library(tmp_path, any_block, monkeypatch, indent, texts):
-    monkeypatch.setattr("vocabframe.corpus.fields.SAMPLE", 1)
+    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", 1)
     records = [{"n": [[{}], text], "text": text} for text in texts]
     write(tmp_path, {"a.json": json.dumps(records, indent=indent)})
     write(tmp_path, {"b.jsonl": "\n".join(json.dumps(r, ensure_ascii=not indent) for r in records)})

@@ -46,7 +46,7 @@ def batches(source, carried=None, **options):
 @pytest.mark.parametrize("by", GROUPS)
 @pytest.mark.parametrize("form", FORMS)
 def test_groups_are_spelled_alike(tmp_path, monkeypatch, any_block, form, by):
-    monkeypatch.setattr("vocabframe.corpus.fields.SAMPLE", 1)
+    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", 1)
     found = batches(saved(FRAME.select("body", "n", by), form, tmp_path), by=by, count_field="n")
     assert [group for batch in found for group in batch.groups.to_pylist()] == GROUPS[by]
     assert [times for batch in found for times in batch.times] == [2, 1, 3]

@@ -8,7 +8,7 @@ import pytest
 from support import CORPUS, contents, counted, quietly, run, write
 
 import vocabframe as vf
-from vocabframe.corpus.streams import zstd
+from vocabframe.corpus.open.streams import zstd
 
 
 def paths(source, **options):

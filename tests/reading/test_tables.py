@@ -105,7 +105,7 @@ def test_a_guess_of_one_column_is_told(tmp_path):
 
 
 def test_quotes_that_never_close_are_passed_once(tmp_path, monkeypatch):
-    from vocabframe.corpus.rows import Rows
+    from vocabframe.corpus.formats.rows import Rows
 
     scans, scan = [], Rows._end_of_record
     monkeypatch.setattr(Rows, "_end_of_record", lambda *a: scans.append(1) or scan(*a))
@@ -143,7 +143,7 @@ SAVERS = {
 @pytest.mark.parametrize("sample", [1, 100])
 @pytest.mark.parametrize("name", SAVERS)
 def test_each_row_counts_as_often_as_it_says(tmp_path, monkeypatch, any_block, name, sample):
-    monkeypatch.setattr("vocabframe.corpus.fields.SAMPLE", sample)
+    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", sample)
     source = SAVERS[name](tmp_path / name)
     with quietly():
         counts = vf.count(tmp_path if source is None else source, count_field="N", documents=True)

@@ -15,7 +15,7 @@ TEXTS = {f"{n:02}.txt": words(n, 40 * (n % 5) ** 3) for n in range(20)}
 
 @pytest.fixture
 def corpus(tmp_path, monkeypatch):
-    monkeypatch.setattr("vocabframe.engine.lanes._LANE", 2000)
+    monkeypatch.setattr("vocabframe.engine.threads._LANE", 2000)
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 1000)
     monkeypatch.setattr("vocabframe.engine.budget.Budget.threads", 4)
     return write(tmp_path / "c", TEXTS)
@@ -41,7 +41,7 @@ def test_a_slow_source_does_not_hold_up_the_others(corpus, monkeypatch):
         return read_file(source, *rest)
 
     monkeypatch.setattr(reader, "read_file", waiting)
-    monkeypatch.setattr("vocabframe.engine.lanes._LANE", 0)
+    monkeypatch.setattr("vocabframe.engine.threads._LANE", 0)
     assert vf.count(corpus).total_documents == 20
 
 

@@ -34,7 +34,7 @@ UNSPACED = "".join(random.Random(0).choices(PARTS, k=3000))
 
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
-    monkeypatch.setattr("vocabframe.subword.pieces.PIECE", 20)
+    monkeypatch.setattr("vocabframe.subword.pipeline.PIECE", 20)
 
 
 @pytest.mark.parametrize("kind", ["byte_level", "wordpiece", "unigram", "wordlevel"])

@@ -9,8 +9,7 @@ from support import contents, counted, words, write
 
 import vocabframe as vf
 from vocabframe.engine.budget import Budget, available_memory
-from vocabframe.engine.spill import SpillFile
-from vocabframe.engine.store import CountStore
+from vocabframe.engine.store import CountStore, SpillFile
 
 TEXTS = [words(n, 8000, kinds=10**6) for n in range(3)]
 

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from vocabframe.checkpoint import defaults
+from vocabframe.checkpoint import configs
 
 KEYS = re.compile(r"vocab_size|(.*_)?token_(id|index)|(bos|eos|pad|unk|mask)_index")
 
@@ -17,7 +17,7 @@ def described(kind):
         for field in dataclasses.fields(kind)
         if KEYS.fullmatch(field.name) and type(field.default) is int
     }
-    for key in kind.sub_configs.keys() & defaults.TEXT_PARTS:
+    for key in kind.sub_configs.keys() & configs.TEXT_PARTS:
         name = getattr(kind.sub_configs[key], "model_type", "")
         try:
             name = name or getattr(kind(), key).model_type
@@ -39,6 +39,6 @@ def table():
 
 if __name__ == "__main__":
     lines = [f'"{name}": {json.dumps(row, sort_keys=True)}' for name, row in table().items()]
-    Path(defaults.__file__).with_name("model_types.json").write_text(
+    Path(configs.__file__).with_name("model_types.json").write_text(
         "{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"
     )

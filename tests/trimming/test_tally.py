@@ -12,11 +12,10 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 
 from vocabframe.corpus.batches import as_texts
-from vocabframe.counting import count_corpus
+from vocabframe.counts.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
-from vocabframe.subword.fast import UNSETTLED, FastEncoder
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import TokenTally
+from vocabframe.subword.tally import UNSETTLED, FastEncoder, TokenTally
 
 AWKWARD = [
     "",

@@ -8,7 +8,7 @@ from tokenizers import models
 from trimming.tiny import bpe, folder_of, numbered, spec_of, words
 
 import vocabframe as vf
-from vocabframe.subword.held_out import BrokenWord, HeldOut
+from vocabframe.subword.comparing import BrokenWord, HeldOut
 
 
 def stored(tmp_path, spec):

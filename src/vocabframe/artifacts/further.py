@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from vocabframe.errors import ArtifactError, why
+from vocabframe.errors import ArtifactError, Place, system_reason
 
 # Small, and all that encoding needs: they are read on loading, and they travel in a pickle.
 TRAVELLING = ("tokenizer.json", "tokenizer_config.json")
@@ -33,13 +33,17 @@ class StoredFile:
         try:
             content = self.path.read_bytes()
         except OSError as error:
-            raise ArtifactError(f"{self.path}: {why(error)}. Restore it.") from error
+            raise ArtifactError(
+                Place(self.path), f": {system_reason(error)}. Restore it."
+            ) from error
         self._check()
         return content
 
     def _check(self) -> None:
         if _stamp(self.path) != self.stamp and digest(self.path) != self.sha256:
-            raise ArtifactError(f"{self.path} has changed since it was opened. Load it again.")
+            raise ArtifactError(
+                Place(self.path), " has changed since it was opened. Load it again."
+            )
 
 
 def digest(path: Path) -> str:

@@ -8,15 +8,15 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from vocabframe.artifacts.counts import open_counts
 from vocabframe.artifacts.further import TRAVELLING, StoredFile
-from vocabframe.artifacts.outputs import files_named
-from vocabframe.artifacts.parquet import StoredTable, check_version, damaged
 from vocabframe.artifacts.result import ENTRY_SCHEMA, Vocabulary, vocabulary_id
-from vocabframe.artifacts.staging import Content, is_inside, reading_folder
-from vocabframe.config import identity
-from vocabframe.corpus.litter import output_files
-from vocabframe.errors import ArtifactError, why
+from vocabframe.corpus.find.litter import output_files
+from vocabframe.counts.counts import open_counts
+from vocabframe.errors import ArtifactError, Place, system_reason
+from vocabframe.settings import identity
+from vocabframe.storage.outputs import files_named
+from vocabframe.storage.parquet import StoredTable, check_version, damaged
+from vocabframe.storage.staging import Content, is_inside, reading_folder
 
 _NONE = type(None)
 _BLOCK = 2**21
@@ -50,19 +50,20 @@ def read_result(path: Path, columns: Columns) -> Vocabulary:
         return replace(read(path, columns), _inputs=files_named(path))
     except OSError as error:
         raise ArtifactError(
-            f"{error.filename or path}: {why(error)}. Give the folder that a build wrote."
+            Place(error.filename or path),
+            f": {system_reason(error)}. Give the folder that a build wrote.",
         ) from error
 
 
 def read_folder(folder: Path, columns: Columns) -> Vocabulary:
     bare, counts = read_json(folder / "vocabulary.json", columns), None
-    if bare._header["corpus_id"] and (path := folder / "counts.parquet").exists():
+    if bare.inside.header["corpus_id"] and (path := folder / "counts.parquet").exists():
         counts = open_counts(path)
-        if counts.corpus_id != bare._header["corpus_id"]:
+        if counts.corpus_id != bare.inside.header["corpus_id"]:
             raise damaged(path, "it is of another corpus than vocabulary.json")
     files: dict[str, Content] = {}
-    for name in bare._header.get("files", ()):
-        stored = StoredFile.at(folder / name, bare._digests.get(name))
+    for name in bare.inside.header.get("files", ()):
+        stored = StoredFile.at(folder / name, bare.inside.digests.get(name))
         files[name] = stored.read() if name in TRAVELLING and stored.stamp else stored
     return replace(bare, counts=counts, _files=files, _is_whole=True)
 
@@ -128,7 +129,7 @@ def _own_columns(path: Path, header: Mapping[str, Any], columns: Columns) -> Map
     try:
         return columns(header["method"])
     except ArtifactError as error:
-        raise ArtifactError(f"{path}: {error}") from None
+        raise ArtifactError(Place(path), ": ", error) from None
 
 
 def _checked(path: Path, header: dict[str, Any], entries: pl.DataFrame) -> Vocabulary:

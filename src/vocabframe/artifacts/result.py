@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from vocabframe.artifacts.counts import Counts
 from vocabframe.artifacts.further import (
     TRAVELLING,
     StoredFile,
@@ -19,17 +18,17 @@ from vocabframe.artifacts.further import (
     is_as_written,
     not_as_written,
 )
-from vocabframe.artifacts.outputs import Output, header_in
-from vocabframe.artifacts.staging import Content, write_folder
-from vocabframe.artifacts.table import SLICE, html_summary
-from vocabframe.artifacts.writing import result_files
-from vocabframe.config import FORMAT_VERSION, StrPath, identity
-from vocabframe.corpus.litter import files_of
+from vocabframe.artifacts.writing import SLICE, html_summary, result_files
+from vocabframe.corpus.find.litter import files_of
 from vocabframe.corpus.sources import Source
-from vocabframe.display import some
+from vocabframe.counts.counts import Counts
+from vocabframe.engine.forks import refuse_if_stranded
 from vocabframe.errors import ArtifactError
-from vocabframe.forks import refuse_if_stranded
-from vocabframe.hashing import TextHash
+from vocabframe.settings import FORMAT_VERSION, StrPath, identity
+from vocabframe.show.text import some
+from vocabframe.storage.outputs import Output, header_in
+from vocabframe.storage.staging import Content, write_folder
+from vocabframe.text.hashing import TextHash
 from vocabframe.vocabulary import mappings
 
 ENTRY_SCHEMA = {
@@ -39,6 +38,15 @@ ENTRY_SCHEMA = {
     "kind": pl.String,
     "reserved": pl.Boolean,
 }
+
+
+class Inside(NamedTuple):
+    """What the rest of the package needs of a `Vocabulary`. It is no part of the public API."""
+
+    header: Mapping[str, Any]  # itself, and not a copy
+    files: Mapping[str, Content]
+    digests: Mapping[str, str]
+    inputs: tuple[Source, ...]  # the files that no output may replace
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,8 +88,9 @@ class Vocabulary:
         return mappings(self._frame)
 
     @property
-    def _all_inputs(self) -> tuple[Source, ...]:
-        return self._inputs + (self.counts._inputs if self.counts else ())
+    def inside(self) -> Inside:
+        inputs = self._inputs + (self.counts.inside.inputs if self.counts else ())
+        return Inside(self._header, self._files, self._digests, inputs)
 
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write every file of the result, or else leave the folder as it was.
@@ -98,7 +107,7 @@ class Vocabulary:
             return self._header | {"files": names, "sha256": digests}
 
         def check() -> None:
-            output.check(self._all_inputs if self._is_whole else ())
+            output.check(self.inside.inputs if self._is_whole else ())
             lost = [] if self._is_whole else self._would_lose(Path(folder), [*self._files, *usual])
             if lost:
                 raise ArtifactError(
@@ -193,7 +202,7 @@ def make_vocabulary(
         "excluded_types": types - int((entries["count"] > 0).sum()),
         "excluded_tokens": tokens - int(entries["count"].sum()),
         "total_tokens": tokens,
-        **({"dropped": dict(counts._dropped)} if counts and counts._dropped else {}),
+        **({"dropped": dict(counts.inside.dropped)} if counts and counts.inside.dropped else {}),
         **json.loads(json.dumps(dict(header or {}))),
         **({"files": sorted(files)} if files else {}),
     }

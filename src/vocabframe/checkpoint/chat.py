@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NoReturn
 
 from vocabframe.checkpoint.configs import named_tokens, sections
-from vocabframe.errors import ConfigError, require
+from vocabframe.errors import ConfigError, Flag, require
 from vocabframe.subword.locating import SENTENCE_CONFIG, Checkpoint, read_text
 
 # "s" is the system, "c" the assistant calling a tool and "t" the tool's answer. Templates refuse
@@ -86,8 +86,11 @@ def _render(source: str, tokens: Mapping[str, Any], where: str) -> set[str]:
 
     def refuse(error: Exception | None) -> NoReturn:
         raise ConfigError(
-            f"{where}: the chat template cannot be rendered ({error}). Pass --no-chat-template, "
-            "and keep a typical prompt with --keep-text."
+            f"{where}: the chat template cannot be rendered ({error}). Pass ",
+            Flag("chat_template", False),
+            ", and keep a typical prompt with ",
+            Flag("keep_text"),
+            ".",
         )
 
     environment = _sandbox()

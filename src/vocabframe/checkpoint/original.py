@@ -1,24 +1,26 @@
 """The tokenizer and model that a method starts from, and the folder that succeeds them."""
 
 import gzip
+import json
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from vocabframe import validation as valid
 from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.outputs import Output, files_named
+from vocabframe.artifacts.further import StoredFile
 from vocabframe.artifacts.result import file_bytes
-from vocabframe.artifacts.staging import Content
 from vocabframe.checkpoint.configs import full_config, rewrite_configs, vocabulary_sizes
-from vocabframe.checkpoint.tensors import Row
+from vocabframe.checkpoint.tensors import Row, read_header
 from vocabframe.checkpoint.weights import Model, open_model
-from vocabframe.config import StrPath
-from vocabframe.corpus.litter import OUTPUT_FILES
+from vocabframe.corpus.find.litter import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import ArtifactError, ConfigError, notify
+from vocabframe.errors import ArtifactError, ConfigError, Flag, notify
+from vocabframe.settings import StrPath
+from vocabframe.settings import checks as valid
+from vocabframe.storage.outputs import Output, files_named
+from vocabframe.storage.staging import Content
 from vocabframe.subword.locating import COMPANIONS, TOKENIZER
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -62,7 +64,11 @@ class Original:
             check(spec)
         original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
         if pad_to_multiple and original.rows is None:
-            notify("--pad-to-multiple does nothing without a model or its config.json")
+            notify(
+                "unused_option",
+                Flag("pad_to_multiple"),
+                " does nothing without a model or its config.json",
+            )
         return original
 
     @cached_property
@@ -133,3 +139,20 @@ def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:
     if spec.tokenizer_id != vocabulary.header["config"].get("tokenizer_id"):
         raise ArtifactError(f"{ORIGINAL} is not the tokenizer that was started from. Restore it.")
     return spec
+
+
+def stored_problems(vocabulary: Vocabulary) -> Iterator[str]:
+    """Configs must be JSON, and the weights whole and of the size that the config states."""
+    sizes, shapes = [], []
+    for name, content in vocabulary.inside.files.items():
+        try:
+            if name.endswith(".json"):
+                found = json.loads(file_bytes(vocabulary, name, as_written=False))
+                sizes += vocabulary_sizes(dict(found)) if name == "config.json" else []
+            elif name.endswith(".safetensors") and isinstance(content, StoredFile):
+                shapes += [tensor.shape for tensor in read_header(content.path).tensors]
+        except (ConfigError, ValueError, TypeError, RecursionError):
+            yield f"{name} is damaged: it is not what its name says."
+            return
+    if sizes and shapes and not any(sizes[0] in shape for shape in shapes):
+        yield f"No tensor of the weights has the {sizes[0]:,} rows that config.json states."

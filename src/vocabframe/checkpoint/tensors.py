@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabframe.errors import ConfigError, why
+from vocabframe.errors import ConfigError, Flag, Place, system_reason
 
 FLOAT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
 _LONGEST_HEADER = 100_000_000  # the format's own limit
@@ -66,10 +66,15 @@ def read_header(path: Path) -> Header:
         if 8 + length + position != path.stat().st_size:
             raise ValueError("its length is not the one that its header states")
     except OSError as error:
-        raise ConfigError(f"{path}: {why(error)}. Fetch it, or pass --no-model.") from None
+        raise ConfigError(
+            Place(path), f": {system_reason(error)}. Fetch it, or pass ", Flag("model", False), "."
+        ) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ConfigError(
-            f"{path} is not a whole safetensors file: {error}. Fetch it again, or pass --no-model."
+            Place(path),
+            f" is not a whole safetensors file: {error}. Fetch it again, or pass ",
+            Flag("model", False),
+            ".",
         ) from None
     return Header(tuple(tensors), metadata, 8 + length)
 

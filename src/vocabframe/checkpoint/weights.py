@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from vocabframe.artifacts.further import StoredFile
-from vocabframe.artifacts.staging import Content
-from vocabframe.checkpoint.configs import sections, to_json, vocabulary_sizes
-from vocabframe.checkpoint.defaults import is_known
+from vocabframe.checkpoint.configs import is_known, sections, to_json, vocabulary_sizes
 from vocabframe.checkpoint.tensors import (
     FLOAT_BYTES,
     Header,
@@ -22,7 +20,8 @@ from vocabframe.checkpoint.tensors import (
     read_header,
     write_gathered,
 )
-from vocabframe.errors import ConfigError, notify, require
+from vocabframe.errors import ConfigError, Flag, Place, notify, require
+from vocabframe.storage.staging import Content
 from vocabframe.subword.locating import SENTENCE_FILES, Checkpoint, hub_errors
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -91,8 +90,10 @@ def open_model(spec: TokenizerSpec) -> Model | None:
 
     def refuse(why: str) -> NoReturn:
         raise ConfigError(
-            f"{checkpoint.name}: the model cannot be resized safely: {why}. "
-            "Pass --no-model to change the tokenizer alone."
+            Place(checkpoint.name),
+            f": the model cannot be resized safely: {why}. Pass ",
+            Flag("model", False),
+            " to change the tokenizer alone.",
         )
 
     if not (names := _shard_names(checkpoint, refuse)):
@@ -120,8 +121,9 @@ def open_model(spec: TokenizerSpec) -> Model | None:
         refuse(f"it has {rows} rows, but the tokenizer has ordinary IDs up to {max(beyond)}")
     if own_code:
         notify(
+            "model",
             f"auto_map is left out, so the result runs on transformers' own code for "
-            f"{own_code[0]['model_type']}, as the original does without trust_remote_code"
+            f"{own_code[0]['model_type']}, as the original does without trust_remote_code",
         )
     return Model(checkpoint, shards, axes, rows, tuple(_sentence_files(checkpoint, refuse)))
 

@@ -12,7 +12,7 @@ import argparse
 
 import vocabframe as vf
 from vocabframe.cli import learning, options
-from vocabframe.display import byte_size, plural
+from vocabframe.show.text import byte_size, plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import learning, options
 from vocabframe.cli.output import add_folder, show
-from vocabframe.config import REQUIRED_RESERVED, BuildOptions
-from vocabframe.display import plural
+from vocabframe.settings import REQUIRED_RESERVED, BuildOptions
+from vocabframe.show.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import show
-from vocabframe.display import printable, quote, unescape, width
+from vocabframe.show.text import printable, quote, unescape, width
 
 if TYPE_CHECKING:
     import polars as pl

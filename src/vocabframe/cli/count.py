@@ -11,7 +11,7 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import learning, options
 from vocabframe.cli.output import show
-from vocabframe.config import CountOptions
+from vocabframe.settings import CountOptions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from vocabframe.coding.flat import read_tokens
+    from vocabframe.coding.framing import checked_ids, parse_ids
     from vocabframe.coding.opening import open_tokenizer
-    from vocabframe.coding.text import checked_ids, parse_ids
+    from vocabframe.coding.token_files import read_tokens
 
     opened = open_tokenizer(args.folder, args.revision)
     stored = None if args.file == "-" else read_tokens(args.file, opened)

@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import add_force, show
-from vocabframe.display import plural
+from vocabframe.show.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -85,11 +85,10 @@ def open_input(name: str) -> AbstractContextManager[BinaryIO]:
 
 
 def _print_ids(args: argparse.Namespace) -> None:
-    from vocabframe.coding.framing import Framing
+    from vocabframe.coding.framing import Framing, encode_stream
     from vocabframe.coding.opening import open_tokenizer
-    from vocabframe.coding.text import encode_stream
     from vocabframe.corpus.batches import BLOCK
-    from vocabframe.corpus.encodings import SNIFF, detect, to_utf8
+    from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
 
     opened = open_tokenizer(args.folder, args.revision)
     framing = Framing.of(opened, args.bos, args.eos, args.allow_special)

@@ -14,7 +14,7 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import show
-from vocabframe.display import unescape
+from vocabframe.show.text import unescape
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

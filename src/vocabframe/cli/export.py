@@ -11,8 +11,8 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import add_force, show
-from vocabframe.config import EXPORT_FORMATS
-from vocabframe.display import plural
+from vocabframe.settings import EXPORT_FORMATS
+from vocabframe.show.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

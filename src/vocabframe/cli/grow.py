@@ -9,8 +9,8 @@ import argparse
 
 import vocabframe as vf
 from vocabframe.cli import learning, options, resizing
-from vocabframe.config import given
-from vocabframe.display import plural
+from vocabframe.settings import given
+from vocabframe.show.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from vocabframe import validation as valid
-from vocabframe.config.files import SETTINGS, ConfigFile, read_toml
 from vocabframe.errors import ConfigError
+from vocabframe.settings import checks as valid
+from vocabframe.settings.jobs import SETTINGS, ConfigFile, read_toml
 
 _INPUTS = {"sources", "on", "manifest", "records", "counts"}
 _RIVALS = ({"weights", "balance"}, {"quiet", "progress"})

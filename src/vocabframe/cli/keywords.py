@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from vocabframe.inspection.keyness import spoken
-    from vocabframe.layout import Columns, number, table
+    from vocabframe.inspection.keywords import spoken
+    from vocabframe.show.tables import Columns, number, table
 
     rows = vf.keywords(args.folder, args.group, args.other, top=args.top)
     columns: Columns = {

@@ -7,7 +7,7 @@ from typing import Any
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import add_folder, show
-from vocabframe.display import plural
+from vocabframe.show.text import plural
 from vocabframe.subword.options import SubwordOptions
 from vocabframe.subword.splits import SPLITS
 

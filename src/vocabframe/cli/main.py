@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from vocabframe import __version__, flags, native
+from vocabframe import __version__, native
 from vocabframe.cli.failures import described, message_of
 from vocabframe.cli.output import print_json, tell
 from vocabframe.cli.parsing import Parser
-from vocabframe.errors import VocabframeError, VocabframeWarning, notify
-from vocabframe.progress import plain_lines
+from vocabframe.errors import VocabframeError, VocabframeWarning, notify, spelled
+from vocabframe.show.progress import plain_lines
 
 # Each has a module here, whose docstring is its help.
 _BY_JOB = {
@@ -65,7 +65,6 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     return parser, dict(commands.choices)
 
 
-@flags.kept()
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = make_parser()
@@ -103,7 +102,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.simplefilter("always", VocabframeWarning)
         warnings.showwarning = (lambda *_, **__: None) if args.quiet else _show_warning
         for notice in args.notices:
-            notify(notice)
+            notify("repeated_flag", notice)
         return _run(args)
 
 
@@ -127,4 +126,4 @@ def _fail(error: Exception, as_json: bool) -> None:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"notice: {message}")
+    tell(f"notice: {spelled(message, as_flags=True)}")

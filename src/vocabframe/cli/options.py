@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from vocabframe import config
+from vocabframe import settings
 from vocabframe.errors import notify
 
 
@@ -32,12 +32,16 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--count-field", metavar="NAME", help="the column that says how often each text counts")
     add("--exclude", action="append", metavar="GLOB", help="pass over what matches; repeatable")
-    add("--format", choices=config.FORMATS, help="default: by each file's suffix")
+    add("--format", choices=settings.FORMATS, help="default: by each file's suffix")
     add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8 or UTF-16)")
     add("--delimiter", metavar="C", help="between a table's cells: one character, or tab")
     add("--header", metavar="N|none", help="the header's line; with none, columns are 1, 2, ...")
-    add("--quoting", choices=config.QUOTING, help="whether quotes wrap a table's cells or are text")
-    add("--on-error", choices=config.ON_ERROR, help="for a bad document (default: fail)")
+    add(
+        "--quoting",
+        choices=settings.QUOTING,
+        help="whether quotes wrap a table's cells or are text",
+    )
+    add("--on-error", choices=settings.ON_ERROR, help="for a bad document (default: fail)")
     add("--max-skipped", type=float, metavar="F", help="fail if a larger share of them is skipped")
     add("--per-line", action="store_true", default=None, help="each line of text is a document")
     add("--max-record-size", metavar="SIZE", help="of a record or unbroken run (default: 256MiB)")
@@ -51,11 +55,11 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
 
 def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False) -> None:
     add = parser.add_argument_group("scanning").add_argument
-    add("--scanner", choices=config.SCANNERS, help="how text becomes tokens")
+    add("--scanner", choices=settings.SCANNERS, help="how text becomes tokens")
     add("--pattern", metavar="REGEX", help="take this pattern's matches as the tokens")
     add("--lowercase", action=argparse.BooleanOptionalAction, help="default: letter case stays")
-    add("--normalize", choices=config.NORMAL_FORMS, type=str.lower, help="default: nfc")
-    add("--drop-kind", action="append", choices=config.KINDS, help="leave it out; repeatable")
+    add("--normalize", choices=settings.NORMAL_FORMS, type=str.lower, help="default: nfc")
+    add("--drop-kind", action="append", choices=settings.KINDS, help="leave it out; repeatable")
     add("--stop-words", metavar="FILE", help="leave out these types, listed one a line")
     add("--ngrams", type=int, metavar="N", help="also count runs of up to N tokens")
     if documents:
@@ -64,16 +68,19 @@ def add_scan_options(parser: argparse.ArgumentParser, *, documents: bool = False
         add("--documents", action="store_true", default=None, help="count each type's documents")
 
 
-def corpus_options(args: argparse.Namespace, known: type = config.CorpusOptions) -> Any:
+def corpus_options(args: argparse.Namespace, known: type = settings.CorpusOptions) -> Any:
     """The keywords for the function that a command calls."""
     found = {name: getattr(args, name, None) for name in known.__annotations__}
-    if (config.RunConfig.pick(found).memory_limit or config.LEAST_MEMORY) < config.LEAST_MEMORY:
+    if (
+        settings.RunConfig.pick(found).memory_limit or settings.LEAST_MEMORY
+    ) < settings.LEAST_MEMORY:
         notify(
-            f"a run may need at least {config.LEAST_MEMORY // 10**6}MB; a lower --memory-limit "
-            "only makes the counts spill sooner"
+            "memory",
+            f"a run may need at least {settings.LEAST_MEMORY // 10**6}MB; a lower --memory-limit "
+            "only makes the counts spill sooner",
         )
     shown = not args.quiet and (args.progress or sys.stderr.isatty())
-    return config.given(found | {"progress": shown})
+    return settings.given(found | {"progress": shown})
 
 
 def sources(args: argparse.Namespace, *, required: bool = True) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vocabframe.cli.failures import described
-from vocabframe.display import printable
+from vocabframe.show.text import printable
 
 
 def add_folder(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ import argparse
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import show
-from vocabframe.display import plural
+from vocabframe.show.text import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

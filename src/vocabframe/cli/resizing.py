@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from vocabframe.cli import options
 from vocabframe.cli.output import add_folder, show
-from vocabframe.config import given
-from vocabframe.display import byte_size, plural, quote
+from vocabframe.settings import given
+from vocabframe.show.text import byte_size, plural, quote
 
 if TYPE_CHECKING:
     from vocabframe.checkpoint.original import Savings
     from vocabframe.methods.grow.result import Grown
     from vocabframe.methods.trim.result import Trimmed
-    from vocabframe.subword.comparing import Comparison
-    from vocabframe.subword.held_out import HeldOut
+    from vocabframe.subword.comparing import HeldOut, Verified
 
 _KEYWORDS = ("revision", "model", "pad_to_multiple", "held_out", "verify_size", "out", "force")
 
@@ -54,7 +53,7 @@ def model_lines(args: argparse.Namespace, savings: "Savings | None") -> list[str
     ]
 
 
-def verified_lines(checked: "Comparison") -> list[str]:
+def verified_lines(checked: "Verified") -> list[str]:
     what = "the whole corpus" if checked.whole else "a sample of the corpus"
     return _compared(f"Verified {what}", checked, checked.growth)
 
@@ -79,7 +78,7 @@ def show_result(
     show(args, facts | header, "\n".join(lines + written))
 
 
-def _compared(title: str, figures: "Comparison | HeldOut", growth: float) -> list[str]:
+def _compared(title: str, figures: "Verified | HeldOut", growth: float) -> list[str]:
     return [
         f"{title}: {byte_size(figures.bytes)} of {plural(figures.documents, 'document')}.",
         f"  {plural(figures.changed_documents, 'document')} changed, {growth:+.2%} tokens, "

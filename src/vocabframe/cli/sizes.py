@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import vocabframe as vf
 from vocabframe.cli import options
 from vocabframe.cli.output import show
-from vocabframe.config import ScanOptions
+from vocabframe.settings import ScanOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _coverage(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.layout import Columns, number, percent, table
+    from vocabframe.show.tables import Columns, number, percent, table
 
     columns: Columns = {
         "size": ("size", number),
@@ -52,14 +52,14 @@ def _coverage(frame: "pl.DataFrame") -> list[str]:
 
 
 def _merges(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.layout import number, table
+    from vocabframe.show.tables import number, table
 
     return table(frame, {name: (name.replace("_per_", "/"), number) for name in frame.columns})
 
 
 def _sweep(frame: "pl.DataFrame") -> list[str]:
-    from vocabframe.layout import Columns, number, percent, table
     from vocabframe.methods.harris.method import LEVEL
+    from vocabframe.show.tables import Columns, number, percent, table
 
     columns: Columns = {
         **{name: (name, number) for name in ("segments", "size", "tokens")},

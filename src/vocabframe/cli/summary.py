@@ -4,11 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe import layout
-from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
-from vocabframe.display import byte_size, plural
-from vocabframe.layout import aligned
+from vocabframe.counts.counts import Counts
+from vocabframe.show import tables
+from vocabframe.show.tables import aligned
+from vocabframe.show.text import byte_size, plural
 
 
 def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
@@ -21,19 +22,19 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
         "documents": counts.total_documents,
         "bytes": int(read["bytes"].sum()),
         **losses(manifest),
-        **counts._work,
+        **counts.inside.work,
     }
     lines = [
         f"Read {plural(len(read), 'source')}: {plural(facts['documents'], 'document')}, "
         f"{byte_size(facts['bytes'])}.",
         *(f"  {phrase} (see the manifest)" for phrase, _ in describe_losses(manifest)),
     ]
-    if counts._work.get("reused_shards"):
+    if counts.inside.work.get("reused_shards"):
         lines.append(
             f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
             f"{plural(facts['shards'], 'shard')} came from the work folder"
         )
-    if counts._parts:
+    if counts.inside.parts:
         facts["parts"], table = _mix(counts)
         lines += table
     return facts, lines
@@ -42,20 +43,20 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
 def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
     """Each part's share of the text, before and after weighing."""
     size, weight = pl.col("bytes"), pl.col("weight")
-    parts = pl.DataFrame(counts._parts, ["source", "bytes"], orient="row").with_columns(
+    parts = pl.DataFrame(counts.inside.parts, ["source", "bytes"], orient="row").with_columns(
         weight=pl.Series(counts.settings["weights"])
     )
     parts = parts.with_columns(
         share=size / size.sum(), weighted_share=size * weight / (size * weight).sum()
     )
-    columns: layout.Columns = {
+    columns: tables.Columns = {
         "bytes": ("text", byte_size),
-        "share": ("share", layout.percent),
-        "weight": ("weight", layout.number),
-        "weighted_share": ("weighted share", layout.percent),
+        "share": ("share", tables.percent),
+        "weight": ("weight", tables.number),
+        "weighted_share": ("weighted share", tables.percent),
         "source": ("part", str),
     }
-    return parts.to_dicts(), layout.table(parts, columns)
+    return parts.to_dicts(), tables.table(parts, columns)
 
 
 def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
@@ -64,10 +65,10 @@ def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
     lines.append(
         f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
     )
-    for name, number in counts._dropped.items():
+    for name, number in counts.inside.dropped.items():
         what = name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token"
         lines.append(f"  dropped {plural(number, what)}")
-    return facts | {"dropped": dict(counts._dropped)}, lines
+    return facts | {"dropped": dict(counts.inside.dropped)}, lines
 
 
 def vocabulary_summary(vocabulary: Vocabulary, out: str) -> tuple[dict[str, Any], list[str]]:

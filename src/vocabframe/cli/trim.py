@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import vocabframe as vf
 from vocabframe.cli import options, resizing
 from vocabframe.cli.output import show
-from vocabframe.config import given
-from vocabframe.display import plural
+from vocabframe.settings import given
+from vocabframe.show.text import plural
 
 if TYPE_CHECKING:
     from vocabframe.methods.trim.result import Trimmed

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from typing import Any, Unpack, overload
 
-from vocabframe.coding.batching import Text
-from vocabframe.coding.flat import write_tokens
 from vocabframe.coding.framing import Framing
 from vocabframe.coding.opening import AnyTokenizer, open_tokenizer
-from vocabframe.coding.tokenizer import Tokenizer
-from vocabframe.config import CorpusOptions, StrPath, given
+from vocabframe.coding.token_files import write_tokens
+from vocabframe.coding.tokenizer import Text, Tokenizer
 from vocabframe.corpus import CorpusSource
-from vocabframe.errors import ConfigError, notify
-from vocabframe.forks import refuse_if_stranded
-from vocabframe.validation import check_known, check_share, check_switch
+from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.settings import CorpusOptions, StrPath, given
+from vocabframe.settings.checks import check_known, check_share, check_switch
 
 __all__ = ["Tokenizer", "decode", "encode"]  # pickles of release 0.1.0 look for the class here
 
@@ -77,9 +76,15 @@ def encode(
     opened = open_tokenizer(vocabulary, revision)
     framing = Framing.of(opened, bos, eos, allow_special)
     if bos and not framing.opening + framing.closing:
-        notify("this tokenizer has no BOS, so only the offsets tell where a document begins")
+        notify(
+            "markers", "this tokenizer has no BOS, so only the offsets tell where a document begins"
+        )
     if eos and framing.opening == (framing.eos_id,):
-        notify("BOS and EOS are one token, which now stands twice between documents; see --no-bos")
+        notify(
+            "markers",
+            "BOS and EOS are one token, which now stands twice between documents; see ",
+            Flag("bos", False),
+        )
     return write_tokens(opened, framing, source, out, validation, force, options)
 
 

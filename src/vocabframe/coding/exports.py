@@ -11,14 +11,14 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.outputs import Output, refuse_foreign
 from vocabframe.artifacts.result import Vocabulary
-from vocabframe.artifacts.staging import write_file
-from vocabframe.config import EXPORT_FORMATS, StrPath
-from vocabframe.display import escape, plural, quote, some
-from vocabframe.errors import ArtifactError, notify
+from vocabframe.errors import ArtifactError, Flag, Place, notify
 from vocabframe.methods import method_of
-from vocabframe.validation import check_choice, check_switch
+from vocabframe.settings import EXPORT_FORMATS, StrPath
+from vocabframe.settings.checks import check_choice, check_switch
+from vocabframe.show.text import escape, plural, quote, some
+from vocabframe.storage.outputs import Output, refuse_foreign
+from vocabframe.storage.staging import write_file
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -46,7 +46,7 @@ def export(
     }
     method, out = method_of(vocabulary), Path(out)
     vocabulary, beside = method.vocabulary, _companion(format, out)
-    Output.file(out).check(vocabulary._all_inputs)
+    Output.file(out).check(vocabulary.inside.inputs)
     files = {}
     if beside and format == "tiktoken":
         files[beside] = _json(method.tiktoken())
@@ -54,9 +54,15 @@ def export(
     elif beside and (force or _OURS in _keys(beside) or not os.path.lexists(beside)):
         files[beside] = _json({**method.tokenizer_settings(), _OURS: True})
     elif beside:  # the tokenizer is of use without it
-        notify(f"{beside} stays, and may give other roles than ours; --force replaces it")
+        notify(
+            "kept_file",
+            Place(beside),
+            " stays, and may give other roles than ours; ",
+            Flag("force", True),
+            " replaces it",
+        )
     for path in files:
-        Output.file(path).check(vocabulary._all_inputs)
+        Output.file(path).check(vocabulary.inside.inputs)
     for path, text in ({out: writers[format](vocabulary)} | files).items():
         write_file(path, text.encode())
 
@@ -65,7 +71,9 @@ def _companion(format: str, out: Path) -> Path | None:
     """The further file of an export. transformers finds its files by their names."""
     if format == "tiktoken":
         if out.exists() and not out.is_file():
-            raise ArtifactError(f"{out} is not a file. Give --out a name such as bpe.tiktoken.")
+            raise ArtifactError(
+                Place(out), " is not a file. Give ", Flag("out"), " a name such as bpe.tiktoken."
+            )
         return Path(f"{out}.json")
     is_found = format == "huggingface" and out.name == "tokenizer.json"
     return out.with_name("tokenizer_config.json") if is_found else None
@@ -96,13 +104,18 @@ def _vocab_txt(vocabulary: Vocabulary) -> str:
 def _gensim(vocabulary: Vocabulary) -> str:
     """What `gensim.corpora.Dictionary.load_from_text` reads."""
     if "documents" not in vocabulary.frame.columns:
-        raise ArtifactError("gensim's format needs document counts. Build again with --documents.")
+        raise ArtifactError(
+            "gensim's format needs document counts. Build again with ", Flag("documents", True), "."
+        )
     _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
     # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
     # and gensim takes a dictionary's length for its next ID.
     absent = vocabulary.frame.filter(documents=0, reserved=False)
     if absent.height:
-        notify(f"gensim cannot weigh an entry in no document, so {absent.height:,} say 1 document")
+        notify(
+            "adjusted",
+            f"gensim cannot weigh an entry in no document, so {absent.height:,} say 1 document",
+        )
     rows = vocabulary.frame.select("id", "text", pl.col("documents").clip(1)).iter_rows()
     lines = [f"{id}\t{text}\t{documents}\n" for id, text, documents in rows]
     return "".join([f"{vocabulary.header['total_documents']}\n", *lines])
@@ -132,8 +145,11 @@ def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
         return
     named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
     ways = method_of(vocabulary).ways_around(unfit)
-    again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
+    listed = tuple((" ", way) for way in ways)
+    again = ("Build again with", listed, ", or export") if ways else "Export"
     raise ArtifactError(
         f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "
-        f"Leaving them out would shift the IDs. {again} as huggingface or csv."
+        "Leaving them out would shift the IDs. ",
+        again,
+        " as huggingface or csv.",
     )

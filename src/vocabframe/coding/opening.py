@@ -10,19 +10,19 @@ import tokenizers
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.loading import is_result
-from vocabframe.artifacts.outputs import files_named
-from vocabframe.codec import Codec
-from vocabframe.config import StrPath
 from vocabframe.corpus.batches import as_texts
-from vocabframe.corpus.litter import head_of
+from vocabframe.corpus.find.litter import head_of
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import ArtifactError, ConfigError
-from vocabframe.hashing import TextHash
+from vocabframe.engine.codec import Codec
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.methods import method_of
+from vocabframe.settings import StrPath
+from vocabframe.storage.outputs import files_named
 from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.locating import TOKENIZER, Checkpoint
 from vocabframe.subword.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.text.hashing import TextHash
 
 # Or a tokenizer of transformers, which is not imported to name its type.
 AnyTokenizer = Vocabulary | StrPath | tokenizers.Tokenizer
@@ -56,10 +56,10 @@ def open_tokenizer(given: Any, revision: str | None = None) -> Opened:
     if is_named and not is_ours(Path(given)):
         return _named(given, revision)
     if revision is not None:
-        raise ConfigError("--revision is for a tokenizer's name on the hub. Leave it out.")
+        raise ConfigError(Flag("revision"), " is for a tokenizer's name on the hub. Leave it out.")
     if is_named or isinstance(given, Vocabulary):
         method = method_of(given)
-        return Opened(method.codec(), method.vocabulary, method.vocabulary._inputs)
+        return Opened(method.codec(), method.vocabulary, method.vocabulary.inside.inputs)
     tokenizer = getattr(given, "backend_tokenizer", given)  # as transformers wraps it
     if not isinstance(tokenizer, tokenizers.Tokenizer):
         raise ConfigError(
@@ -87,13 +87,14 @@ def is_ours(path: Path) -> bool:
 def _named(name: StrPath, revision: str | None) -> Opened:
     if os.path.isdir(name) and not Path(name, TOKENIZER).exists():
         raise NoTokenizerError(
-            f"{name} has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the "
-            "vocabulary or tokenizer first, and the corpus after it."
+            Place(name),
+            f" has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the vocabulary or "
+            "tokenizer first, and the corpus after it.",
         )
     try:
         spec = TokenizerSpec.load(name, revision)
     except ConfigError as error:
-        raise NoTokenizerError(*error.args) from None
+        raise NoTokenizerError(error) from None
     checkpoint = cast(Checkpoint, spec.checkpoint)
     files = map(checkpoint.path, checkpoint.present("*.json"))
     configs = {name: checkpoint.json(name) for name in ROLE_FILES}

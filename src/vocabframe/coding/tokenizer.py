@@ -1,23 +1,27 @@
 """`Tokenizer`: text to IDs and back, in memory."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.coding import batching
-from vocabframe.coding.batching import Text
-from vocabframe.coding.framing import Framing, how_to_name
+from vocabframe.coding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
 from vocabframe.coding.opening import AnyTokenizer, open_foreign, open_tokenizer
-from vocabframe.coding.text import checked_ids
-from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.corpus import batches
+from vocabframe.engine.codec import Codec, Encoded
+from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.errors import ArtifactError, ConfigError, require
+from vocabframe.settings.checks import check_whole
 from vocabframe.subword.spec import TokenizerSpec
 
 _PICKLE_VERSION = 2
+Text = str | bytes | list[str]  # a list is of tokens, for a vocabulary built from records
+_ROWS = 4096  # of a column, made into Python's values at a time
 
 
 class Tokenizer:
@@ -64,7 +68,7 @@ class Tokenizer:
         framing = Framing.of(self._opened, bos, eos, allow_special)
         return [
             [*framing.opening, *ids[start:end].tolist(), *framing.closing]
-            for ids, offsets in batching.encode_all(framing.codec, texts)
+            for ids, offsets in encode_all(framing.codec, texts)
             for start, end in itertools.pairwise(offsets.tolist())
         ]
 
@@ -85,19 +89,20 @@ class Tokenizer:
         pad_id = self.pad_id if pad_id is None else pad_id
         if pad_id is None:
             raise ConfigError(
-                f"This tokenizer has no pad token. {how_to_name('pad')} Or pass pad_id: "
-                "under the mask any entry will do."
+                "This tokenizer has no pad token. ",
+                how_to_name("pad"),
+                " Or pass pad_id: under the mask any entry will do.",
             )
         if type(pad_id) is not int or not 0 <= pad_id < len(self):
             raise ConfigError(f"pad_id is {pad_id!r}. Give an ID from 0 to {len(self) - 1}.")
         framing = Framing.of(self._opened, bos, eos, allow_special)
-        return batching.padded(framing, texts, max_length, pad_id)
+        return padded(framing, texts, max_length, pad_id)
 
     def encode_column(
         self, texts: pl.Series, *, bos: bool = True, eos: bool = False, allow_special: bool = False
     ) -> pl.Series:
         """A column of texts to one of `List(UInt32)` with the same name. Nulls stay null."""
-        return batching.column(Framing.of(self._opened, bos, eos, allow_special), texts)
+        return column(Framing.of(self._opened, bos, eos, allow_special), texts)
 
     def tokenize(self, text: Text, *, allow_special: bool = False) -> list[str]:
         """The entries that `encode` gives, as the vocabulary spells them, without marks."""
@@ -109,7 +114,7 @@ class Tokenizer:
 
         Marks and unknown tokens are not counted, and a null text is a row of zeros.
         """
-        return batching.matrix(self._opened.codec, texts)
+        return matrix(self._opened.codec, texts)
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of the IDs, without any BOS."""
@@ -153,3 +158,87 @@ class Tokenizer:
     def __repr__(self) -> str:
         foreign = f"{len(self):,} entries"
         return f"<Tokenizer of {foreign if self.vocabulary is None else repr(self.vocabulary)}>"
+
+
+def encode_all(
+    codec: Codec, texts: Iterable[Any], *, nulls: bool = False, terms: bool = False
+) -> Iterator[Encoded]:
+    """The texts a block at a time, without marks. With `nulls`, None is a text without tokens."""
+    is_frame = hasattr(texts, "columns")
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) or is_frame:
+        advice = "Give one of its columns." if is_frame else "For one text, call encode."
+        raise ConfigError(f"A list of texts is needed, not a {type(texts).__name__}. {advice}")
+    block: list[Any] = []
+    size, was_cut = 0, False
+
+    def encoded() -> Encoded:
+        return codec.encode_cut(block, terms) if was_cut else encode_bytes(codec, block, terms)
+
+    for text in texts:
+        is_null = nulls and text is None
+        is_cut = was_cut if is_null else isinstance(text, list | tuple | np.ndarray | pl.Series)
+        if block and (is_cut != was_cut or size > batches.BLOCK):
+            yield encoded()
+            block, size = [], 0
+        text, was_cut = "" if is_null else text, is_cut
+        block.append(list(text) if is_cut else as_bytes(text))
+        size += len(block[-1]) + 8
+    if block:
+        yield encoded()
+
+
+def joined(parts: Iterable[Encoded]) -> Encoded:
+    ids, lengths = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
+    for found, offsets in parts:
+        ids.append(found)
+        lengths.append(np.diff(offsets))
+    return np.concatenate(ids), np.concatenate(lengths).cumsum()
+
+
+def padded(
+    framing: Framing, texts: Iterable[Text], max_length: int | None, pad_id: int
+) -> dict[str, NDArray[np.int64]]:
+    parts = encode_all(framing.codec, texts)
+    if max_length is not None:
+        marks = len(framing.opening + framing.closing)
+        check_whole("max_length", max_length, max(marks, 1))
+        parts = (_heads(part, max_length - marks) for part in parts)
+    ids, offsets = framing.marked(joined(parts))
+    lengths = np.diff(offsets)
+    mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    rows = np.full(mask.shape, pad_id, np.int64)
+    rows[mask] = ids
+    return {"input_ids": rows, "attention_mask": mask.astype(np.int64)}
+
+
+def _heads(encoded: Encoded, most: int) -> Encoded:
+    ids, offsets = encoded
+    lengths = np.diff(offsets)
+    places = np.arange(len(ids)) - offsets[:-1].repeat(lengths)
+    return ids[places < most], np.append(0, lengths.clip(max=most).cumsum())
+
+
+def column(framing: Framing, texts: pl.Series) -> pl.Series:
+    if not isinstance(texts, pl.Series):
+        raise ConfigError(
+            f"encode_column takes a Polars Series, not this {type(texts).__name__}. Give "
+            'frame["text"], or call encode_batch.'
+        )
+    refuse_if_stranded()
+    values = itertools.chain.from_iterable(
+        texts[at : at + _ROWS].to_list() for at in range(0, len(texts), _ROWS)
+    )
+    ids, offsets = framing.marked(joined(encode_all(framing.codec, values, nulls=True)))
+    rows = pl.Series(pa.LargeListArray.from_arrays(offsets, ids))
+    return pl.select(pl.when(texts.is_not_null()).then(rows).alias(texts.name)).to_series()
+
+
+def matrix(codec: Codec, texts: Iterable[Text | None]) -> Any:
+    sparse = require("scipy.sparse", "sparse")
+    blocks = [sparse.csr_matrix((0, codec.size), dtype=np.int64)]
+    for ids, offsets in encode_all(codec, texts, nulls=True, terms=True):
+        ones = (ids != codec.unk_id).astype(np.int64)
+        blocks.append(sparse.csr_matrix((ones, ids, offsets), (len(offsets) - 1, codec.size)))
+        blocks[-1].sum_duplicates()
+        blocks[-1].eliminate_zeros()
+    return sparse.vstack(blocks, format="csr")

@@ -2,23 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from vocabframe.hashing import buffers
+from vocabframe.text.hashing import buffers
 
 BLOCK = 2 * 2**20  # bytes read and counted at a time
-
-
-class Cut(Protocol):
-    """Where a long document may be cut into parts. `engine.cuts` has the rules."""
-
-    def starts(self, codes: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """For each byte, whether a part may begin there."""
 
 
 @dataclass(frozen=True)

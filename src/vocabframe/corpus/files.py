@@ -1,6 +1,8 @@
 """One file from its bytes to its documents."""
 
+import hashlib
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -8,18 +10,17 @@ from dataclasses import replace
 from functools import partial
 from typing import IO
 
-from vocabframe.corpus import encodings, urls
+from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Labelled, Piece
-from vocabframe.corpus.delimited import read_delimited
-from vocabframe.corpus.json_records import doubt_plain, read_json
-from vocabframe.corpus.labels import check_plain
+from vocabframe.corpus.formats.arrow import read_table_file
+from vocabframe.corpus.formats.delimited import read_delimited
+from vocabframe.corpus.formats.json import notice_records_in_text, read_json
+from vocabframe.corpus.formats.labels import check_plain
+from vocabframe.corpus.formats.plain import read_document, read_lines
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.corpus.members import Opener
-from vocabframe.corpus.opening import open_file
-from vocabframe.corpus.plain import read_document, read_lines
-from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.sources import TABLES, Source
-from vocabframe.corpus.streams import (
+from vocabframe.corpus.open import encodings
+from vocabframe.corpus.open.files import Opener, open_file, stamp
+from vocabframe.corpus.open.streams import (
     CutOffError,
     DamagedError,
     HashedBlocks,
@@ -29,8 +30,10 @@ from vocabframe.corpus.streams import (
     unpack,
     wrong_digest,
 )
-from vocabframe.corpus.tables import read_table_file
-from vocabframe.errors import CorpusError, why
+from vocabframe.corpus.reading import Reading, is_utf8
+from vocabframe.corpus.sources import TABLES, Source
+from vocabframe.errors import CorpusError, Place, system_reason
+from vocabframe.settings import ReadConfig
 
 # A pipe has no suffix, and no plain text begins with one of these. zstd's second form is a frame
 # to be skipped.
@@ -38,6 +41,8 @@ _PACKED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\0)"
 )
 _ARCHIVE = re.compile(rb"PK\x03\x04|.{257}ustar(?:\x0000|  \0)", re.DOTALL)
+# A byte-order mark, a Git LFS pointer, or what may be JSON Lines.
+_NEEDS_A_LOOK = re.compile(rb"\xef\xbb\xbf|version https|\s*\{")
 
 
 def read_file(
@@ -57,8 +62,10 @@ def read_file(
             reading.reject(None, str(error), "Fetch the file again")
     except OSError as error:
         if record.documents:
-            raise CorpusError(f"{source.path}: {why(error)}. Check the disk.") from error
-        reading.reject(None, why(error), "Make it readable")
+            raise CorpusError(
+                Place(source.path), f": {system_reason(error)}. Check the disk."
+            ) from error
+        reading.reject(None, system_reason(error), "Make it readable")
     if record.status == "partial" and not record.documents:
         record.status = "skipped"
     if source.sha256 and source.sha256 != record.sha256:
@@ -173,8 +180,9 @@ class _File:
                     return iter(())
                 if _ARCHIVE.match(head):
                     raise CorpusError(
-                        f"{source.path} is an archive. Save it under a name that says so, such "
-                        "as corpus.zip or corpus.tar.gz."
+                        Place(source.path),
+                        " is an archive. Save it under a name that says so, such as corpus.zip "
+                        "or corpus.tar.gz.",
                     )
             data = encodings.to_utf8(data, reading.encoding, mark)
         if self.form == "json":
@@ -182,7 +190,7 @@ class _File:
         if self.form != "text":
             return read_delimited(data, reading, tabs=self.form == "tsv")
         if config.format is None and not span:
-            data = doubt_plain(data, reading)
+            data = notice_records_in_text(data, reading)
         check_plain(reading)
         if config.per_line:
             return read_lines(data, reading)
@@ -197,3 +205,30 @@ class _File:
         with open_file(self.source) as file:
             file.seek(mark)
             yield from source_blocks(file, self.source, self.reading.block)
+
+
+def may_read_small(config: ReadConfig) -> bool:
+    return not (config.per_line or config.encoding or config.count_field or config.by)
+
+
+def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:
+    """The record and the one document that `read_file` would give, or None to leave it to that."""
+    if source.ignored or source.member or source.span or source.sha256 or source.fault:
+        return None
+    if not source.size or source.size > block or not os.path.isabs(source.location):
+        return None
+    if source.announced[1] or source.format(config) != "text":
+        return None
+    try:
+        handle = os.open(source.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            before, data = stamp(handle), os.read(handle, source.size + 1)
+            is_whole = len(data) == source.size and stamp(handle) == before
+        finally:
+            os.close(handle)
+    except OSError:
+        return None
+    if not is_whole or b"\0" in data or _NEEDS_A_LOOK.match(data) or not is_utf8(data):
+        return None
+    digest = hashlib.sha256(data).hexdigest()
+    return SourceRecord(source.path, digest, len(data), 1, reading="text utf-8", texts=1), data

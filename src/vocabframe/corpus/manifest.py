@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
-from vocabframe.display import plural, some
-from vocabframe.errors import CorpusError, notify
+from vocabframe.errors import CorpusError, Flag, Place, Words, notify
+from vocabframe.settings import FORMATS, given
+from vocabframe.show.text import plural, some
 
 MANIFEST_SCHEMA = pl.Schema(
     {
@@ -29,6 +33,19 @@ MANIFEST_SCHEMA = pl.Schema(
 IS_ACCEPTED = pl.col("status").is_in(["ok", "partial", "replaced"])
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
+_SCHEMA = {"path": pl.String, "change": pl.String}
+
+# By kind. A record holds only the kind, so that it can wait in a work folder as JSON.
+NOTICES: dict[str, Words] = {
+    "totals": "a row of totals is counted as text; take it out",
+    "one_column": ("read as one column; if it has more, pass ", Flag("delimiter")),
+    "json_as_text": (
+        "its lines are JSON objects, and were counted as plain text, braces and all; pass ",
+        Flag("format", "jsonl"),
+        " to read them as records, or ",
+        Flag("format", "text"),
+    ),
+}
 
 
 @dataclass
@@ -49,7 +66,7 @@ class SourceRecord:
     # The rest is not in the manifest.
     texts: int = 0  # as the batches hold them, each once whatever its count
     weight: int = 0  # with counts, the bytes that the texts stand for
-    notice: str | None = None
+    notice: str | None = None  # one of `NOTICES`
 
     def note(self, status: str, reason: str) -> None:
         """Keep the gravest status and the first reason for it."""
@@ -84,8 +101,9 @@ def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
     if most is not None and skipped and skipped / total > most:
         where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
         raise CorpusError(
-            f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than "
-            f"--max-skipped {most:g}: {some(where, 3)}. Mend them, or raise the limit."
+            f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than ",
+            Flag("max_skipped", most),
+            f": {some(where, 3)}. Mend them, or raise the limit.",
         )
 
 
@@ -137,10 +155,64 @@ def describe_losses(manifest: pl.DataFrame) -> Iterable[tuple[str, pl.DataFrame]
 def tell_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
     for phrase, sources in describe_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
-        notify(f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
+        notify("left_out", f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
     paths = defaultdict(list)
     for record in records:
-        if record.notice not in (None, record.reason):
+        if record.notice:
             paths[record.notice].append(record.path)
-    for notice, alike in paths.items():
-        notify(f"{some(alike, 3)}: {notice}")
+    for kind, alike in paths.items():
+        where = Place(alike[0]) if len(alike) == 1 else some(alike, 3)
+        notify(kind, where, ": ", NOTICES.get(kind, kind))  # shards of 0.2.0 hold the words
+
+
+def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """(path, change), a change being "added", "removed", "changed" or "read differently".
+
+    A corpus that was moved as a whole, or a file that was only renamed, is no change.
+    """
+    old, new = _rows(before), _rows(after)
+    roots = ("", "") if old.keys() & new.keys() else (_root(old), _root(new))
+    old_names = {path.removeprefix(roots[0]): path for path in old}
+    new_names = {path.removeprefix(roots[1]): path for path in new}
+    changes = []
+    for name, path in new_names.items():
+        if name in old_names and (was := old[old_names[name]]) != new[path]:
+            changes.append((path, "changed" if was[0] != new[path][0] else "read differently"))
+    gone = [path for name, path in old_names.items() if name not in new_names]
+    come = [path for name, path in new_names.items() if name not in old_names]
+    renamed = {old[path] for path in gone} & {new[path] for path in come}
+    changes += [(path, "removed") for path in gone if old[path] not in renamed]
+    changes += [(path, "added") for path in come if new[path] not in renamed]
+    return pl.DataFrame(changes, _SCHEMA, orient="row")
+
+
+def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
+    """The reading options as far as a manifest shows them, since release 0.1.0 stored none."""
+    readings = manifest.filter(IS_ACCEPTED)["reading"].drop_nulls().unique().to_list()
+    words = [reading.partition(' "')[0].split() for reading in readings]
+    forms = {"text" if form == "lines" else form for form, *_ in words}
+    encodings = {name for _, *names in words for name in names[:1]}
+    named = {name for name in encodings if not name.startswith("utf")} or encodings
+    fields = {tuple(map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', r))) for r in readings} - {()}
+    skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
+    limits = manifest["reason"].str.extract(r"is longer than (.*)").drop_nulls()
+    return given(
+        {
+            "per_line": any(form == "lines" for form, *_ in words),
+            "format": forms.pop() if len(forms) == 1 and forms <= set(FORMATS) else None,
+            "encoding": named.pop() if len(named) == 1 and named != {"utf-8"} else None,
+            "text_field": fields.pop() if len(fields) == 1 else None,
+            "on_error": "replace" if replaced else "skip" if skipped else None,
+            "max_record_size": re.sub(",|bytes", "", limits[0]) if len(limits) else None,
+        }
+    )
+
+
+def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
+    rows = manifest.filter(IS_ACCEPTED).select("path", "sha256", "reading", "skipped_documents")
+    return {path: tuple(rest) for path, *rest in rows.iter_rows()}
+
+
+def _root(paths: dict[str, tuple[object, ...]]) -> str:
+    shared = posixpath.commonprefix(list(paths))
+    return shared[: shared.rfind("/") + 1]

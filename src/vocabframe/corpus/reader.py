@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.config import ReadConfig, StrPath
-from vocabframe.corpus.batches import Batch, Cut, Piece, pack
-from vocabframe.corpus.files import read_file
-from vocabframe.corpus.finding import find_sources
+from vocabframe.corpus.batches import Batch, Piece, pack
+from vocabframe.corpus.files import may_read_small, read_file, read_small
+from vocabframe.corpus.find.paths import find_sources
+from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.manifest import (
     SourceRecord,
     check_skipped,
@@ -19,13 +19,13 @@ from vocabframe.corpus.manifest import (
     manifest_frame,
     tell_losses,
 )
-from vocabframe.corpus.members import Opener
-from vocabframe.corpus.memory import read_memory
+from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.small import may_read_small, read_small
 from vocabframe.corpus.sources import Source
-from vocabframe.display import some
-from vocabframe.errors import CorpusError
+from vocabframe.errors import CorpusError, Flag
+from vocabframe.native.count import Cut
+from vocabframe.settings import ReadConfig, StrPath
+from vocabframe.show.text import some
 
 # Paths, globs and URLs; a frame, table or data set; or an iterable of documents.
 CorpusSource = StrPath | Iterable[Any] | pl.DataFrame | pl.LazyFrame
@@ -95,7 +95,9 @@ def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corp
             raise CorpusError("A manifest lists files. Give it or the documents, not both.")
         return Corpus([], config, source)
     if not names and manifest is None:
-        raise CorpusError("No source was given. Name a file, a folder or a glob, or a --manifest.")
+        raise CorpusError(
+            "No source was given. Name a file, a folder or a glob, or a ", Flag("manifest"), "."
+        )
     return Corpus(find_sources(names, manifest, config.exclude), config)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from vocabframe.config import ReadConfig
 from vocabframe.corpus import urls
+from vocabframe.settings import ReadConfig
 
 STDIN = "-"
 TABLES = ("parquet", "arrow")

@@ -3,23 +3,24 @@
 import hashlib
 from dataclasses import dataclass, replace
 
-from vocabframe.config import ReadConfig
-from vocabframe.corpus import encodings, urls
-from vocabframe.corpus.batches import Cut, Part
+from vocabframe.corpus import urls
+from vocabframe.corpus.batches import Part
 from vocabframe.corpus.files import read_file
-from vocabframe.corpus.json_records import HEAD, doubt_plain, is_lines
+from vocabframe.corpus.formats.json import HEAD, is_lines, notice_records_in_text
+from vocabframe.corpus.formats.plain import line_blocks, read_document
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.corpus.members import Opener
-from vocabframe.corpus.opening import open_file
-from vocabframe.corpus.plain import line_blocks, read_document
+from vocabframe.corpus.open import encodings
+from vocabframe.corpus.open.files import Opener, open_file
+from vocabframe.corpus.open.streams import HashedBlocks, peek, source_blocks
 from vocabframe.corpus.reading import Reading, line_ends
 from vocabframe.corpus.sources import Source, Span
-from vocabframe.corpus.streams import HashedBlocks, peek, source_blocks
 from vocabframe.errors import CorpusError
+from vocabframe.native.count import Cut
+from vocabframe.settings import ReadConfig
 
 
 @dataclass(frozen=True)
-class Split:
+class Spans:
     """A source as the units that are counted: its spans, or the source itself."""
 
     units: list[Source]
@@ -40,7 +41,7 @@ class Split:
         return whole
 
 
-def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Split:
+def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spans:
     """Spans of about `size` bytes, if the source is uncompressed UTF-8 text or JSON Lines."""
     form = source.format(config)
     one_document = form == "text" and not config.per_line
@@ -53,28 +54,28 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spl
                 return _survey(source, config, cut, size, form, one_document)
         except (CorpusError, OSError):
             pass  # reading it whole reports the fault, or skips it, in the usual way
-    return Split([source])
+    return Spans([source])
 
 
 def _survey(
     source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
-) -> Split:
+) -> Spans:
     strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut)
     with open_file(source) as file:
         hashed = HashedBlocks(source_blocks(file, source, strict.block))
         head, blocks = peek(hashed, encodings.SNIFF)
         encoding, mark = encodings.detect(head, config.encoding)
         if encoding != "utf-8" or b"\0" in head:
-            return Split([source])
+            return Spans([source])
         data, settled = encodings.to_utf8(blocks, encoding, mark), strict
         if form == "json":
             head, data = peek(data, HEAD)
             if not is_lines(head) or not (settled := _settled(source, config)).fields:
-                return Split([source])
+                return Spans([source])
         elif config.format is None:
-            data = doubt_plain(data, strict)
+            data = notice_records_in_text(data, strict)
             if strict.record.notice:
-                return Split([source])
+                return Spans([source])
         if one_document:
             parts = (p.data if isinstance(p, Part) else p for p in read_document(data, strict))
         else:
@@ -92,8 +93,8 @@ def _survey(
                 start, line, lines, digest = end, line + lines, 0, hashlib.sha256()
         whole = hashed.finish()
     if not units or start != hashed.size or source.sha256 not in (None, whole):
-        return Split([source])
-    return Split(units, whole, one_document)
+        return Spans([source])
+    return Spans(units, whole, one_document)
 
 
 def _settled(source: Source, config: ReadConfig) -> Reading:

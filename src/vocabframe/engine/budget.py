@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.config import LEAST_MEMORY, RunConfig
-from vocabframe.display import byte_size
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
+from vocabframe.settings import LEAST_MEMORY, RunConfig
+from vocabframe.show.text import byte_size
 
 # Grouping or sorting a frame takes several times its size, beside what the libraries hold.
 _OVERHEAD = 10
@@ -48,8 +48,11 @@ class Budget:
         if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST_MEMORY):
             needed = math.ceil((PROGRAM + size) / 10**8) * 100
             raise ConfigError(
-                f"{what} does not fit in --memory-limit {byte_size(self.limit)}. "
-                f"Pass --memory-limit {needed}MB or more."
+                f"{what} does not fit in ",
+                Flag("memory_limit", byte_size(self.limit)),
+                ". Pass ",
+                Flag("memory_limit", f"{needed}MB"),
+                " or more.",
             )
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from vocabframe.corpus import Batch
 from vocabframe.engine.cuts import Cut
-from vocabframe.hashing import buffers
 from vocabframe.native.count import as_chunks, open_table
+from vocabframe.text.hashing import buffers
 
 
 class ChunkCounter:

@@ -1,19 +1,27 @@
 """Counting on Ray: a task for each shard, then tasks that sum each partition of the types."""
 
+import logging
+import os
+import re
+import secrets
+import site
+import socket
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import polars as pl
 import pyarrow as pa
 
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.engine.behaviour import behaviour
-from vocabframe.engine.connection import connected
 from vocabframe.engine.shards import Job, Shard
 from vocabframe.engine.store import CountStore, partition
-from vocabframe.errors import ConfigError, VocabframeWarning, notify
+from vocabframe.engine.work import behaviour
+from vocabframe.errors import ConfigError, Flag, VocabframeError, VocabframeWarning, require
 
 _WAVE = 256  # shards whose counts are folded into the partitions at a time
 _RETRIES = 10
@@ -21,6 +29,8 @@ _BYTES_A_PARTITION = 64 * 2**20  # of the corpus
 _MOST_PARTITIONS = 1024
 
 Finished = tuple[Shard, list[SourceRecord], bool]
+_WORKER_ENV = {"POLARS_MAX_THREADS": "1", "RAYON_NUM_THREADS": "1"}  # a task has one core
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only once
 
 
 @contextmanager
@@ -64,7 +74,7 @@ class Cluster:
                 finished.append((waiting.pop(report), records, reused))
                 advance(finished[-1][0].size)
                 for notice in notices:
-                    notify(notice)
+                    warnings.warn(notice, stacklevel=1)
         tables = (table for (total,) in sums for table in self._ray.get(total))
         return finished, (pl.DataFrame(table) for table in tables)
 
@@ -90,7 +100,7 @@ def _count_shard(job: Job, shard: Shard, parts: int) -> list[Any]:
     for frame in counts:
         for index, piece in partition(frame, parts).items():
             pieces[index].append(piece.to_arrow())
-    notices = [str(each.message) for each in caught if each.category is VocabframeWarning]
+    notices = [each.message for each in caught if each.category is VocabframeWarning]
     return [(records, reused, notices), *pieces]
 
 
@@ -101,3 +111,88 @@ def _sum_partition(job: Job, *inputs: list[pa.Table]) -> list[pa.Table]:
         for table in tables:
             store.add(pl.DataFrame(table))
     return [part.to_arrow() for part in store.parts()]
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """The `ray` module, connected. A connection that the program already has is used as it is."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray = require("ray", "ray")
+    ours = not ray.is_initialized()
+    cleanup = ExitStack()
+    try:
+        if ours and address == "local":
+            _start(ray, Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
+        elif ours:
+            _init(ray, address, _WORKER_ENV)
+        yield ray
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, VocabframeError):
+            raise cause from None
+        last_line = f"{type(cause or error).__name__}: {cause or error}".strip().splitlines()[-1]
+        raise VocabframeError(
+            f"The Ray cluster could not finish ({last_line}). "
+            "Check that every node is up, has vocabframe and sees the sources."
+        ) from error
+    finally:
+        if ours:
+            ray.shutdown()
+        cleanup.close()
+
+
+def _start(ray: Any, home: Path) -> None:
+    """A cluster of this machine alone, which listens on loopback and asks no other host.
+
+    Even with reporting off, a head that finds no ~/ray_bootstrap_config.yaml asks the clouds'
+    metadata addresses where it runs. So it starts in a home that has an empty one.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    workers = _WORKER_ENV | {"HOME": str(Path.home())}
+    head = {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback
+        **_secret(),
+    }
+    with (
+        patch.dict(os.environ, head),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False, create=True),
+    ):
+        _init(ray, "local", workers, include_dashboard=False, num_cpus=pl.thread_pool_size())
+
+
+def _secret() -> dict[str, str]:
+    """Names the token that guards the cluster, which Ray would look for in the home folder."""
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
+        return {}
+    own = Path.home() / ".ray" / "auth_token"
+    return {"RAY_AUTH_TOKEN_PATH": str(own)} if own.exists() else {"RAY_AUTH_TOKEN": _TOKEN}
+
+
+def _init(ray: Any, address: str, workers: dict[str, str], **options: Any) -> None:
+    try:
+        if found := re.fullmatch(r"\[?([^/]+?)\]?:(\d{1,5})", address):
+            # Ray itself would go on trying for many minutes.
+            socket.create_connection((found[1], int(found[2])), timeout=10).close()
+        with (
+            warnings.catch_warnings(),
+            # Else under `uv run` Ray uploads the current folder, corpus and all, to every worker.
+            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
+        ):
+            warnings.simplefilter("ignore")  # Ray's notes on its own future
+            ray.init(
+                address,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                runtime_env={"env_vars": workers},
+                **options,
+            )
+    except (OSError, ValueError, RuntimeError, OverflowError) as error:
+        raise ConfigError(
+            f"Ray at {address} cannot be reached ({error}). Pass the address that `ray start ",
+            Flag("head"),
+            "` printed, or ",
+            Flag("ray", "local"),
+            ".",
+        ) from error

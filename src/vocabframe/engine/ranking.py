@@ -6,11 +6,10 @@ from functools import partial
 import polars as pl
 
 from vocabframe.engine.budget import Budget, release_unused, size_of
-from vocabframe.engine.spill import Place, SpillFile
-from vocabframe.engine.store import compact
+from vocabframe.engine.store import Extent, SpillFile, compact
 from vocabframe.vocabulary import Ranking, rank
 
-_Block = tuple[int, str, int, Place]  # the first row's negated count and text, the size, the place
+_Block = tuple[int, str, int, Extent]  # the first row's negated count and text, the size, the place
 
 
 def rank_parts(parts: Iterable[pl.DataFrame], budget: Budget) -> Ranking:

@@ -7,17 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from vocabframe.config import RunConfig, identity
 from vocabframe.corpus import Corpus
 from vocabframe.engine.budget import Budget
-from vocabframe.engine.lanes import Watch
 from vocabframe.engine.stages import count_into
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import in_threads
+from vocabframe.engine.threads import Watch, in_threads
 from vocabframe.errors import notify
 from vocabframe.native import SWITCH, kernel
-from vocabframe.progress import progress
+from vocabframe.settings import RunConfig, identity
+from vocabframe.show.progress import progress
 
 _LARGE = 100 * 10**6
 
@@ -33,11 +32,15 @@ def count_types(
     budget = Budget.of(run)
     sharded = run.work_dir is not None or run.ray is not None
     if sharded and corpus.size is None:
-        notify("pipes and documents in memory are counted in one go, not resumed or sent to Ray")
+        notify(
+            "unused_option",
+            "pipes and documents in memory are counted in one go, not resumed or sent to Ray",
+        )
     if (corpus.size or 0) > _LARGE and kernel("count") is None and not os.environ.get(SWITCH):
         notify(
+            "slow",
             "counting is several times faster with vocabframe's C kernel, which is not built; "
-            "install a C compiler and Python's headers, and then vocabframe again"
+            "install a C compiler and Python's headers, and then vocabframe again",
         )
     with progress(corpus.size, shown=run.progress) as advance:
         if sharded and corpus.size is not None:
@@ -60,10 +63,9 @@ def _count_shards(
     work: dict[str, int],
 ) -> Iterator[pl.DataFrame]:
     # Imported here, so that a plain build does not pay for them.
-    from vocabframe.engine.behaviour import behaviour
     from vocabframe.engine.cluster import Finished, join_cluster
     from vocabframe.engine.shards import Job, plan
-    from vocabframe.engine.work import WorkDir
+    from vocabframe.engine.work import WorkDir, behaviour
 
     budget, folder = Budget.of(run), None
     if budget.folder is not None:

@@ -3,12 +3,12 @@
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.config import GroupConfig, ScanConfig
 from vocabframe.corpus import Batch
-from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import cuts
 from vocabframe.engine.chunks import count_each
 from vocabframe.engine.tally import Tally
+from vocabframe.settings import GroupConfig, ScanConfig
+from vocabframe.settings.counted import Counted, CountKind
 
 
 class ScanTally(Tally):

@@ -8,13 +8,15 @@ import polars as pl
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vocabframe import ngrams, scan
-from vocabframe.config import GroupConfig, ScanConfig
-from vocabframe.corpus import Batch, Cut
+from vocabframe import scan
+from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.hashing import buffers
+from vocabframe.native.count import Cut
+from vocabframe.settings import GroupConfig, ScanConfig
+from vocabframe.text import ngrams
+from vocabframe.text.hashing import buffers
 from vocabframe.vocabulary import IS_BLANK
 
 _Numbers = NDArray[np.integer]

@@ -6,16 +6,16 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from vocabframe.config import ReadConfig
 from vocabframe.corpus import Corpus
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.sources import Source, together
-from vocabframe.corpus.spans import Split, split
+from vocabframe.corpus.spans import Spans, split
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.stages import count_into
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
 from vocabframe.engine.work import WorkDir
+from vocabframe.settings import ReadConfig
 
 SPAN = 32 * 2**20  # of a large file
 FEW = 256  # up to this many units, each is a shard of its own
@@ -67,7 +67,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    splits: list[Split]
+    splits: list[Spans]
     shards: list[Shard]
 
     def records(self, by_shard: Iterable[tuple[Shard, list[SourceRecord]]]) -> list[SourceRecord]:
@@ -85,14 +85,14 @@ def plan(sources: Sequence[Source], job: Job, mapper: Mapper) -> Plan:
     def is_large(source: Source) -> bool:
         return (source.size or 0) > 2 * span and not source.ignored
 
-    def survey(source: Source) -> Split:
+    def survey(source: Source) -> Spans:
         return split(source, job.config, cut, span)
 
     span = SPAN
     # Where documents or runs of tokens are counted, no document may lie in two shards.
     cut = None if job.tally.counted.documents or job.tally.crosses_cuts else job.tally.cut
     surveyed = iter(mapper(survey, [source for source in sources if is_large(source)]))
-    splits = [next(surveyed) if is_large(source) else Split([source]) for source in sources]
+    splits = [next(surveyed) if is_large(source) else Spans([source]) for source in sources]
     units = [unit for each in splits for unit in each.units]
 
     kept = job.work.reusable(units, mapper) if job.work else {}

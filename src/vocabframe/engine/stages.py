@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from vocabframe.corpus import Corpus
-from vocabframe.display import byte_size
 from vocabframe.engine.budget import Budget, release_unused, size_of
 from vocabframe.engine.chunks import ChunkCounter, in_slices, longest
-from vocabframe.engine.lanes import Advance, Lanes, Turn, Watch, in_order
 from vocabframe.engine.store import CountStore, compact
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import in_threads
+from vocabframe.engine.threads import Advance, Lanes, Turn, Watch, in_order, in_threads
+from vocabframe.show.text import byte_size
 from vocabframe.vocabulary import merge_counts
 
 _CHUNKS_AT = 32 * 2**20  # bytes of distinct chunks that are scanned together

@@ -1,17 +1,26 @@
 """Sums counts exactly within a budget: in memory while they fit, by partition on disk beyond."""
 
+import io
+import os
+import tempfile
+import threading
+import weakref
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
 from vocabframe.engine.budget import Budget, size_of
-from vocabframe.engine.spill import Place, SpillFile
+from vocabframe.engine.threads import in_threads
+from vocabframe.errors import ArtifactError, Flag, system_reason
 from vocabframe.vocabulary import merge_counts
 
 PARTITIONS = 64
 _MERGE_AT = 128 * 2**20
 _BUCKETS, _BUCKETS_AT = 16, 8 * 2**20  # small sums are faster, and take less room
+Extent = tuple[int, int]  # offset and length
+_THREADS = 2  # each holds a frame
 
 
 def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
@@ -39,7 +48,7 @@ class CountStore:
         self._size = self._merged = 0
         self._file: SpillFile | None = None
         self._unmerged = 0  # spills to come that skip the summing, since it last gained nothing
-        self._spilled: dict[int, list[Place]] = defaultdict(list)
+        self._spilled: dict[int, list[Extent]] = defaultdict(list)
 
     @property
     def has_spilled(self) -> bool:
@@ -111,3 +120,52 @@ class CountStore:
         parts = partition(counts, PARTITIONS, self._level)
         for index, place in zip(parts, self._file.write_all(parts.values()), strict=True):
             self._spilled[index].append(place)
+
+
+class SpillFile:
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        with self._guard():
+            if folder:
+                os.makedirs(folder, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
+
+    def write_all(self, frames: Iterable[pl.DataFrame]) -> list[Extent]:
+        return list(in_threads(self.write, frames, _THREADS))
+
+    def read_all(self, places: Iterable[Extent]) -> Iterator[pl.DataFrame]:
+        """Unpacked a few ahead of the caller."""
+        return in_threads(self.read, places, _THREADS)
+
+    def write(self, frame: pl.DataFrame) -> Extent:
+        sink = io.BytesIO()
+        frame.write_ipc_stream(sink, compression="lz4")
+        data = sink.getbuffer()
+        with self._guard():
+            place = self._file.seek(0, io.SEEK_END), len(data)
+            while data:
+                data = data[self._file.write(data) :]
+        return place
+
+    def read(self, place: Extent) -> pl.DataFrame:
+        with self._guard():
+            self._file.seek(place[0])
+            data = self._file.read(place[1])
+        return pl.read_ipc_stream(data)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except OSError as error:
+            raise ArtifactError(
+                f"Counts cannot spill to {self._folder or tempfile.gettempdir()}: "
+                f"{system_reason(error)}. Free some space, raise ",
+                Flag("memory_limit"),
+                ", or pass a ",
+                Flag("work_dir"),
+                " on a larger disk.",
+            ) from error

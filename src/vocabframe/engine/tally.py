@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.config import ScanConfig
 from vocabframe.corpus import Batch
-from vocabframe.counted import Counted
 from vocabframe.engine.cuts import Cut
+from vocabframe.settings import ScanConfig
+from vocabframe.settings.counted import Counted
 
 
 class Tally(ABC):

@@ -1,16 +1,27 @@
-"""The pool of threads that all counting shares."""
+"""The threads that all counting shares, and the lanes of sources that they read side by side."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
+
+from vocabframe.corpus import Batch, Corpus
+from vocabframe.corpus.sources import together
+from vocabframe.engine.tally import Tally
 
 A = TypeVar("A")
 B = TypeVar("B")
+Advance = Callable[[int], None] | None
+Watch = Callable[[Batch], None]
+
+_LANE = 8 * 2**20  # bytes of small files that share a lane, so that its batches are full
 
 
 def in_threads(
@@ -45,3 +56,117 @@ def in_threads(
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Threads are kept, since each builds its own copy of a regex. A forked process has none."""
     return ThreadPoolExecutor(threads)
+
+
+@dataclass(frozen=True)
+class Turn:
+    batch: Batch
+    document: tuple[int, int] | None  # for a part of a long one: its lane, and its number there
+    part: int
+
+
+def turns(corpus: Corpus, tally: Tally, advance: Advance, lane: int = 0) -> Iterator[Turn]:
+    """A corpus's batches in order, each with all that a thread needs to count it."""
+    batches, part = corpus.batches(tally.cut, advance), 0
+    for batch in tally.linked(with_sources(corpus, batches) if tally.by_source else batches):
+        yield Turn(batch, (lane, batch.first) if part or batch.more else None, part)
+        part = part + 1 if batch.more else 0
+
+
+def with_sources(corpus: Corpus, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The batches, with each text's path for its group."""
+    source, end = 0, 0  # the first source that a batch may hold, and the documents before it
+    for batch in batches:
+        records = corpus.records[source:]
+        ends = end + np.cumsum([record.texts for record in records[:-1]], dtype=np.int64)
+        numbers = np.arange(batch.first, batch.first + len(batch.texts))
+        places = np.searchsorted(ends, numbers, "right")
+        paths = pl.Series([record.path for record in records]).gather(places)
+        yield replace(batch, groups=paths.to_arrow())
+        source, end = source + places[-1], ends[places[-1] - 1] if places[-1] else end
+
+
+@dataclass(frozen=True, eq=False)
+class _Lane:
+    number: int
+    turns: Iterator[Turn]
+    lock: threading.Lock
+
+
+class Lanes:
+    """A further lane opens only when a thread finds all the open ones busy."""
+
+    def __init__(self, corpus: Corpus, tally: Tally, advance: Advance) -> None:
+        self._corpus, self._indexes = corpus, list(_bundles(corpus))
+        self._parts = [
+            replace(corpus, sources=[corpus.sources[i] for i in run]) for run in self._indexes
+        ]
+        self._waiting = (
+            _Lane(number, turns(part, tally, advance, number), threading.Lock())
+            for number, part in enumerate(self._parts)
+        )
+        self._open: list[_Lane] = []
+        self._lock, self._is_done = threading.Lock(), False
+        self._failures: dict[int, Exception] = {}
+
+    def tasks(self) -> Iterator[Callable[[], Turn | None]]:
+        while not self._is_done:
+            yield self._take
+
+    def finish(self) -> None:
+        """Raise the fault that one reader would have met first, or put the records in order."""
+        if self._failures:
+            raise self._failures[min(self._failures)]
+        found = {
+            index: record
+            for run, part in zip(self._indexes, self._parts, strict=True)
+            for index, record in zip(run, part.records, strict=True)
+        }
+        self._corpus.records = [found[index] for index in sorted(found)]
+
+    def _take(self) -> Turn | None:
+        while lane := self._choose():
+            with lane.lock:
+                try:
+                    return next(lane.turns)
+                except Exception as error:
+                    self._close(lane, None if isinstance(error, StopIteration) else error)
+        return None
+
+    def _choose(self) -> _Lane | None:
+        with self._lock:
+            if idle := next((lane for lane in self._open if not lane.lock.locked()), None):
+                return idle
+            if not self._failures and (new := next(self._waiting, None)):
+                self._open.append(new)
+            self._is_done = not self._open
+            return self._open[-1] if self._open else None
+
+    def _close(self, lane: _Lane, failure: Exception | None) -> None:
+        with self._lock:
+            if failure:
+                self._failures[lane.number] = failure
+            last = min(self._failures, default=len(self._parts))
+            self._open = [each for each in self._open if each is not lane and each.number < last]
+
+
+def in_order(
+    corpus: Corpus, tally: Tally, advance: Advance, watch: Watch | None
+) -> Iterator[Callable[[], Turn | None]]:
+    """Tasks whose batches the calling thread has read: a user's iterator may insist on that."""
+    for turn in turns(corpus, tally, advance):
+        if watch:
+            watch(turn.batch)
+        yield partial(replace, turn)
+
+
+def _bundles(corpus: Corpus) -> Iterator[list[int]]:
+    bundle, size = [], 0
+    for run in together(corpus.sources):
+        bundle += run
+        size += sum(corpus.sources[index].size or 0 for index in run)
+        if size >= _LANE:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vocabframe.corpus.litter import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
+from vocabframe.corpus.find.litter import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.corpus.members import Opener
+from vocabframe.corpus.open.files import Opener
+from vocabframe.corpus.open.streams import DamagedError
 from vocabframe.corpus.sources import Source
-from vocabframe.corpus.streams import DamagedError
-from vocabframe.errors import ArtifactError, CorpusError, notify, why
-from vocabframe.locking import locked
+from vocabframe.errors import ArtifactError, CorpusError, Place, notify, system_reason
+from vocabframe.settings import identity
+from vocabframe.storage.staging import locked
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,11 @@ class WorkDir:
         return None
 
     def _discard(self, name: str) -> None:
-        notify(f"{self.folder / name} is damaged, so its sources are counted again")
+        notify(
+            "damaged_shard",
+            Place(self.folder / name),
+            " is damaged, so its sources are counted again",
+        )
         (self.folder / name).unlink(missing_ok=True)
 
     @contextmanager
@@ -130,7 +136,7 @@ class WorkDir:
             yield
         except OSError as error:
             raise ArtifactError(
-                f"The work folder {self.folder} cannot be written: {why(error)}. "
+                f"The work folder {self.folder} cannot be written: {system_reason(error)}. "
                 "Mend that and run the same command again; finished shards are kept."
             ) from error
 
@@ -176,3 +182,9 @@ def _counts(path: Path) -> Iterator[pl.DataFrame]:
     with _open(path) as raw, pq.ParquetFile(raw) as file:
         for index in range(file.num_row_groups):
             yield pl.DataFrame(file.read_row_group(index))
+
+
+def behaviour() -> str:
+    """Covers the Unicode tables, which come with these releases, and the partitioning hash."""
+    releases = {name: version(name) for name in ("vocabframe", "polars", "tokenizers")}
+    return identity({**releases, "hash": pl.Series(["", "type", "é" * 40]).hash(0).to_list()})

@@ -8,11 +8,11 @@ from typing import Any
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.coding.opening import NoTokenizerError, Opened, is_ours, open_tokenizer
-from vocabframe.display import plural, quote, some
-from vocabframe.errors import ConfigError, MissingExtraError
-from vocabframe.layout import aligned
+from vocabframe.errors import ConfigError, MissingExtraError, Place
 from vocabframe.methods import as_vocabulary
 from vocabframe.methods.explanation import Explanation, comes_before
+from vocabframe.show.tables import aligned
+from vocabframe.show.text import plural, quote, some
 from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -29,7 +29,7 @@ def ours_or_foreign(given: Any) -> Vocabulary | Opened:
         return open_tokenizer(given)
     except MissingExtraError as error:
         raise NoTokenizerError(
-            f"{given}: no such file or folder. Is it on the hub? {error}"
+            Place(given), ": no such file or folder. Is it on the hub? ", error
         ) from None
 
 

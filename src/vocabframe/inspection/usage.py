@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from vocabframe.codec import Codec, kinds_of
-from vocabframe.config import RunConfig, ScanConfig
 from vocabframe.corpus import Corpus
-from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import in_slices, longest
+from vocabframe.engine.codec import Codec, kinds_of
 from vocabframe.engine.run import count_types
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.errors import CorpusError
-from vocabframe.scripts import COMMON, scripts_of
+from vocabframe.errors import CorpusError, Flag
+from vocabframe.settings import RunConfig, ScanConfig
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.text.scripts import COMMON, scripts_of
 from vocabframe.vocabulary import rank
 
 SUMS = (
@@ -114,7 +114,9 @@ def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name:
         waste = _used(uses.join(ordinary, on="id"), rare_below)
         used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
     if not sum(part.filter(what="tokens").height for part in sums):
-        raise CorpusError(f"{name} has no tokens to audit. Check the sources and --text-field.")
+        raise CorpusError(
+            f"{name} has no tokens to audit. Check the sources and ", Flag("text_field"), "."
+        )
     wide = pl.concat(sums).group_by("source", script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in SUMS)
     return Usage(by_name, counts[0], used[0], missing[0], missing_types)

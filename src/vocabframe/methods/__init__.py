@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from vocabframe.artifacts import Vocabulary, loading
-from vocabframe.artifacts.parquet import damaged
-from vocabframe.config import StrPath
+from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ArtifactError
-from vocabframe.forks import safely
 from vocabframe.methods.base import Method
+from vocabframe.settings import StrPath
+from vocabframe.storage.parquet import damaged
 
 # By the name that a result stores. Each is the class of that name in `method.py` of its folder.
 METHODS = {
@@ -36,11 +36,11 @@ def method_named(name: str) -> type[Method]:
 
 def method_of(vocabulary: Vocabulary | StrPath) -> Method:
     vocabulary = as_vocabulary(vocabulary)
-    return method_named(vocabulary._header["method"])(vocabulary)
+    return method_named(vocabulary.inside.header["method"])(vocabulary)
 
 
 def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:
-    return vocabulary if isinstance(vocabulary, Vocabulary) else safely(load, vocabulary)
+    return vocabulary if isinstance(vocabulary, Vocabulary) else with_polars(load, vocabulary)
 
 
 def load(path: StrPath) -> Vocabulary:

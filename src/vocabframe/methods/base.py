@@ -8,15 +8,16 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.codec import Codec, describe
+from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import CorpusSource
-from vocabframe.display import quote
+from vocabframe.counts.counting import count_sources
+from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
-from vocabframe.errors import ArtifactError, ConfigError
-from vocabframe.layout import number, percent
+from vocabframe.engine.codec import Codec, describe
+from vocabframe.errors import ArtifactError, ConfigError, Words
 from vocabframe.methods.explanation import Explanation, comes_before, told
-from vocabframe.mixing import count_sources
+from vocabframe.show.tables import number, percent
+from vocabframe.show.text import quote
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,6 @@ class Method(ABC):
         """What other sizes would give, if that is more than a cut through the ranking."""
         return None
 
-    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
+    def ways_around(self, unfit: pl.DataFrame) -> list[Words]:
         """Options with which it would have made none of these entries."""
         return []

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.display import quote
-from vocabframe.layout import aligned
+from vocabframe.show.tables import aligned
+from vocabframe.show.text import quote
 
 
 @dataclass(frozen=True, repr=False)

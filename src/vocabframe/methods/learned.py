@@ -6,18 +6,17 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
-from vocabframe.artifacts.merging import differences
-from vocabframe.artifacts.outputs import Output, files_named
-from vocabframe.config import given
+from vocabframe.artifacts import Vocabulary, make_vocabulary
 from vocabframe.corpus import CorpusSource
-from vocabframe.counted import CountKind
-from vocabframe.counting import AnyCounts
-from vocabframe.errors import ConfigError
-from vocabframe.layout import number
+from vocabframe.counts.counting import AnyCounts, add_counts, count_sources
+from vocabframe.counts.counts import Counts, differences
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.mixing import add_counts, count_sources
-from vocabframe.subword import slabs, writing
+from vocabframe.settings import given
+from vocabframe.settings.counted import CountKind
+from vocabframe.show.tables import number
+from vocabframe.storage.outputs import Output, files_named
+from vocabframe.subword import slabs
 from vocabframe.subword.codec import ByteCodec
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.pretokens import PretokenTally
@@ -27,7 +26,7 @@ from vocabframe.subword.splits import Split
 
 
 def output_folder(out: Any, force: bool, options: Mapping[str, Any]) -> Output:
-    return Output.folder(out, force, writing.FILES, files_named(options.get("chat_template")))
+    return Output.folder(out, force, slabs.FILES, files_named(options.get("chat_template")))
 
 
 def pretoken_counts(
@@ -42,27 +41,32 @@ def pretoken_counts(
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     if counts is None or source is not None or options.get("manifest") is not None:
-        raise ConfigError("Give one of: sources (or --manifest), --counts.")
+        raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", Flag("counts"), ".")
 
     def check(part: Counts, name: str) -> None:
-        output.check(part._inputs)
+        output.check(part.inside.inputs)
         made = split_of(part, name).as_json()
         asked = Split.pick(made | given(options)).as_json()
         if changes := differences(made, asked):
             raise ConfigError(
-                f"{name} was split otherwise than is asked for now ({changes}). Leave out --split "
-                "and --digits, or count again."
+                f"{name} was split otherwise than is asked for now ({changes}). Leave out ",
+                Flag("split"),
+                " and ",
+                Flag("digits"),
+                ", or count again.",
             )
 
     return add_counts(counts, options, check)
 
 
 def split_of(counts: Counts, name: str = "The table of counts") -> Split:
-    if counts._counted.kind is not CountKind.PRETOKENS:
+    if counts.inside.counted.kind is not CountKind.PRETOKENS:
         raise ConfigError(
-            f"{name} is not of pre-tokens. Count again with --split, or give the corpus itself."
+            f"{name} is not of pre-tokens. Count again with ",
+            Flag("split"),
+            ", or give the corpus itself.",
         )
-    return Split.from_json(counts._counted.rules)
+    return Split.from_json(counts.inside.counted.rules)
 
 
 def learned_vocabulary(
@@ -77,7 +81,7 @@ def learned_vocabulary(
     header: Mapping[str, Any] | None = None,
 ) -> Vocabulary:
     """`config` is the method's own, with that of its markers."""
-    files = writing.tokenizer_files(model, split_of(counts), Markers.from_json(config))
+    files = slabs.tokenizer_files(model, split_of(counts), Markers.from_json(config))
     return make_vocabulary(
         method,
         entries,
@@ -118,7 +122,7 @@ class LearnedMethod(TokenizerMethod):
         return ByteCodec(spec, self.vocabulary, self.tally())
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
-        return writing.settings(Markers.from_json(self.vocabulary.header["config"]))
+        return slabs.settings(Markers.from_json(self.vocabulary.header["config"]))
 
     def decoded(self) -> pl.Series:
         spelled = self.vocabulary.frame["bytes"].fill_null("")

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts.result import file_bytes
-from vocabframe.codec import Codec
+from vocabframe.engine.codec import Codec
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.methods.base import Method
 from vocabframe.subword.codec import TokenizerCodec

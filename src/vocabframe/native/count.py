@@ -16,8 +16,8 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.hashing import buffers
 from vocabframe.native import kernel
+from vocabframe.text.hashing import buffers
 
 Times = npt.NDArray[np.uint64] | None
 Groups = npt.NDArray[np.uint32] | None

@@ -13,17 +13,17 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.codec import Codec, Encoded, describe, look_up
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import cut_runs
-from vocabframe.errors import ConfigError, CorpusError
-from vocabframe.hashing import buffers
-from vocabframe.subword.fast import FastEncoder
+from vocabframe.engine.codec import Codec, Encoded, describe, look_up
+from vocabframe.errors import ConfigError, CorpusError, Flag
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.roles import Roles, stored_configs, without_special_pieces
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.tally import FastEncoder
+from vocabframe.text.hashing import buffers
 
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
 _SMALL = 16_384  # bytes below which looking for repeated chunks does not pay
@@ -66,8 +66,12 @@ class TokenizerCodec(Codec):
 
     def stray(self, byte: int) -> int:
         raise CorpusError(
-            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. "
-            "Convert the input, or pass --out with --encoding."
+            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. Convert the "
+            "input, or pass ",
+            Flag("out"),
+            " with ",
+            Flag("encoding"),
+            ".",
         )
 
     def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vocabframe.config import StrPath
-from vocabframe.errors import ConfigError, require, why
+from vocabframe.errors import ConfigError, Flag, Place, Words, require, system_reason
+from vocabframe.settings import StrPath
 
 TOKENIZER = "tokenizer.json"
 # Files that hold token IDs, and so are rewritten.
@@ -69,14 +69,19 @@ class Checkpoint:
         if self.commit is None:
             return self.present("*")
         hub = require("huggingface_hub", "trim")
-        with hub_errors(self.name, "Its weights are not in the cache; --no-model does without. "):
+        with hub_errors(
+            self.name,
+            ("Its weights are not in the cache; ", Flag("model", False), " does without. "),
+        ):
             return list(hub.list_repo_files(self.name, revision=self.commit))
 
     def path(self, name: str) -> Path:
         """The place of a file. Names come from the checkpoint's own JSON, so they are checked."""
         parts = PurePosixPath(name)
         if self.folder is None or parts.is_absolute() or ".." in parts.parts or "\\" in name:
-            raise ConfigError(f"{self.name} names the file {name!r}, which is outside its folder.")
+            raise ConfigError(
+                Place(self.name), f" names the file {name!r}, which is outside its folder."
+            )
         return self.folder / name
 
     def json(self, name: str, shape: type = dict) -> Any:
@@ -86,9 +91,9 @@ class Checkpoint:
         try:
             content = json.loads(read_text(self.path(name)))
         except (ValueError, RecursionError) as error:
-            raise ConfigError(f"{self.name}: {name} is not valid JSON ({error}).") from None
+            raise ConfigError(Place(self.name), f": {name} is not valid JSON ({error}).") from None
         if not isinstance(content, shape):
-            raise ConfigError(f"{self.name}: {name} should hold a JSON {shape.__name__}.")
+            raise ConfigError(Place(self.name), f": {name} should hold a JSON {shape.__name__}.")
         return content
 
     def declared_tokens(self) -> list[dict[str, Any]]:
@@ -111,8 +116,9 @@ class Checkpoint:
             ]
         except (KeyError, TypeError, ValueError):
             raise ConfigError(
-                f"{self.name}: the added tokens in tokenizer_config.json or added_tokens.json "
-                "are malformed. Each needs a numeric ID and its content."
+                Place(self.name),
+                ": the added tokens in tokenizer_config.json or added_tokens.json are malformed. "
+                "Each needs a numeric ID and its content.",
             ) from None
 
 
@@ -126,7 +132,9 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
     name, path = os.fspath(source), Path(source).expanduser()
     if name and path.exists():
         if revision is not None:
-            raise ConfigError(f"{name} is a local path, and --revision is for names on the hub.")
+            raise ConfigError(
+                Place(name), " is a local path, and ", Flag("revision"), " is for names on the hub."
+            )
         path = path.absolute()  # the weights are read later, perhaps from another working folder
         if not path.is_dir():
             return Checkpoint(name, path)
@@ -136,13 +144,15 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
         checkpoint = Checkpoint(name, folder / TOKENIZER, folder, commit=folder.name)
     else:
         raise ConfigError(
-            f"{name}: no such file or folder. Name a tokenizer.json, a folder that holds one, "
-            "or a repository on the hub."
+            Place(name),
+            ": no such file or folder. Name a tokenizer.json, a folder that holds one, or a "
+            "repository on the hub.",
         )
     if not checkpoint.tokenizer_file.is_file():
         raise ConfigError(
-            f"{name} has no {TOKENIZER}. Load the tokenizer in transformers and call "
-            "save_pretrained() to make one."
+            Place(name),
+            f" has no {TOKENIZER}. Load the tokenizer in transformers and call save_pretrained() "
+            "to make one.",
         )
     return checkpoint
 
@@ -152,21 +162,25 @@ def read_text(path: Path) -> str:
     try:
         return path.read_bytes().decode("utf-8-sig")
     except OSError as error:
-        raise ConfigError(f"{path}: {why(error)}.") from None
+        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+        raise ConfigError(
+            Place(path), f": byte {error.start} is not UTF-8. Save it as UTF-8."
+        ) from None
 
 
 @contextmanager
-def hub_errors(name: str, advice: str = "") -> Iterator[None]:
+def hub_errors(name: str, advice: Words = "") -> Iterator[None]:
     """Turn whatever the hub's client and its HTTP library raise into one of our errors."""
     try:
         yield
     except Exception as error:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise ConfigError(
-            f"{name} is no local path, and the hub did not deliver it: {reason}\n"
-            f"{advice}Check the name and the connection; a gated model needs `hf auth login`."
+            Place(name),
+            f" is no local path, and the hub did not deliver it: {reason}\n",
+            advice,
+            "Check the name and the connection; a gated model needs `hf auth login`.",
         ) from error
 
 

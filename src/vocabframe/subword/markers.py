@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from vocabframe.config import StrPath, given
-from vocabframe.display import quote, some
-from vocabframe.errors import ConfigError, notify, why
+from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
+from vocabframe.settings import StrPath, given
+from vocabframe.settings.checks import check_texts
+from vocabframe.show.text import quote, some
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
-from vocabframe.validation import check_texts
 
 BOS = "<bos>"
 
@@ -59,11 +59,18 @@ class Markers:
         unreserved = set(re.findall(r"<\|\w+\|>", template)) - set(self.texts)
         if unreserved:
             notify(
+                "markers",
                 f"the chat template writes {some([*map(quote, sorted(unreserved))])}, which will "
-                "be cut into pieces; pass --reserved for each marker"
+                "be cut into pieces; pass ",
+                Flag("reserved"),
+                " for each marker",
             )
         if self.eos_token is None and re.search(r"\beos_token\b", template):
-            notify("the chat template uses eos_token, and there is none; pass --eos-token")
+            notify(
+                "markers",
+                "the chat template uses eos_token, and there is none; pass ",
+                Flag("eos_token"),
+            )
 
 
 def _check_spelling(text: str) -> None:
@@ -78,11 +85,11 @@ def _check_spelling(text: str) -> None:
 
 
 def _read_template(path: StrPath) -> str:
-    advice = "Give --chat-template a Jinja file in UTF-8."
+    advice = ("Give ", Flag("chat_template"), " a Jinja file in UTF-8.")
     try:
         template = Path(path).read_text(encoding="utf-8-sig")
     except (OSError, ValueError, TypeError) as error:
-        raise ConfigError(f"{str(path)[:200]}: {why(error)}. {advice}") from error
+        raise ConfigError(Place(str(path)[:200]), f": {system_reason(error)}. ", advice) from error
     if "messages" not in template or "\0" in template or Path(path).suffix == ".json":
-        raise ConfigError(f"{path} is no template over `messages`. {advice}")
+        raise ConfigError(Place(path), " is no template over `messages`. ", advice)
     return template

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vocabframe.config import CorpusOptions, StrPath
+from vocabframe.settings import CorpusOptions, StrPath
 
 
 class SubwordOptions(CorpusOptions, total=False):

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.cuts import Mask
-from vocabframe.hashing import buffers
+from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.splits import Split
+from vocabframe.text.hashing import buffers
 
 _UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")

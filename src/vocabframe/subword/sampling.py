@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Batch
-from vocabframe.display import byte_size
 from vocabframe.engine.budget import Budget
+from vocabframe.show.text import byte_size
 from vocabframe.subword.pieces import pieces
 from vocabframe.subword.spec import TokenizerSpec
 

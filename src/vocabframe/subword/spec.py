@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from vocabframe.config import StrPath
 from vocabframe.engine import cuts
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Place
+from vocabframe.settings import StrPath
 from vocabframe.subword import exact_json
 from vocabframe.subword.locating import Checkpoint, open_checkpoint, read_text
 from vocabframe.subword.pipeline import check_shape, cuts_at_spaces, drops_blanks, steps
@@ -45,9 +45,9 @@ class TokenizerSpec:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # some faults come as a Rust panic, which is no Exception
-            where = checkpoint.tokenizer_file if checkpoint else "The text"
+            where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
             raise ConfigError(
-                f"{where} is not a tokenizer.json that tokenizers can load: {error}"
+                where, f" is not a tokenizer.json that tokenizers can load: {error}"
             ) from None
         tokenizer.no_truncation()
         tokenizer.no_padding()

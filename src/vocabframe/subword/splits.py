@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from vocabframe.config import given
 from vocabframe.errors import ConfigError
-from vocabframe.validation import check_choice, check_whole
+from vocabframe.settings import given
+from vocabframe.settings.checks import check_choice, check_whole
 
 RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
 _MOST_DIGITS = 100  # regex engines write out a counted repeat, and limit its size

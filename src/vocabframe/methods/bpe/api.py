@@ -6,23 +6,24 @@ from typing import Any, Unpack
 import polars as pl
 
 from vocabframe import native
-from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.config import RunConfig, StrPath, given
 from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counting import AnyCounts
-from vocabframe.display import plural
-from vocabframe.errors import notify
-from vocabframe.methods.bpe import sample
+from vocabframe.counts.counting import AnyCounts
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import Flag, notify
+from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.learning import learn
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts
-from vocabframe.progress import stage
+from vocabframe.settings import RunConfig, StrPath, given
+from vocabframe.settings.checks import check_known
+from vocabframe.show.progress import stage
+from vocabframe.show.text import plural
 from vocabframe.subword import slabs
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.options import SubwordOptions
 from vocabframe.subword.spelling import spell
-from vocabframe.validation import check_known
 
 ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
 _LONG = 1000  # bytes in a token, which only a long run or a repeat gives
@@ -54,28 +55,37 @@ def bpe(
         corpus = open_corpus(source, options)
         if corpus.sources:  # a pipe has no size, and may hold any amount
             size = config.learn_from if corpus.size is None else corpus.size
-            sample.check_memory(min(config.learn_from, size), run)
+            learning.check_memory(min(config.learn_from, size), run)
     counted = pretoken_counts(source, counts, options, output)
-    text = min(config.learn_from, sample.text_size(counted))
-    sample.check_memory(text, run)  # for counts, documents in memory, and packed files
+    text = min(config.learn_from, learning.text_size(counted))
+    learning.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:
-        notify("merging in plain Python, which is slow; install vocabframe again with a C compiler")
+        notify(
+            "slow",
+            "merging in plain Python, which is slow; install vocabframe again with a C compiler",
+        )
     vocabulary = from_counts(counted, config)
     if len(vocabulary) < config.max_size:
         found = config.merges - config.max_size + len(vocabulary)
         notify(
+            "small_corpus",
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
-            f"for, so there are {len(vocabulary):,} entries and BOS has ID {256 + found}"
+            f"for, so there are {len(vocabulary):,} entries and BOS has ID {256 + found}",
         )
     if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
-        notify(f"the longest token has {longest:,} bytes; --max-token-length sets a limit")
+        notify(
+            "long_token",
+            f"the longest token has {longest:,} bytes; ",
+            Flag("max_token_length"),
+            " sets a limit",
+        )
     return saved(vocabulary, output)
 
 
 def from_counts(counts: Counts, config: BpeConfig) -> Vocabulary:
     stage("learning")
     entries = slabs.lay_out(learn(counts, config), "merge", config.markers)
-    rest = sample.left_out(counts, config.learn_from)
+    rest = learning.left_out(counts, config.learn_from)
     return learned_vocabulary(
         "bpe",
         entries,

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.display import escape, quote
-from vocabframe.layout import Columns, aligned, number, table
 from vocabframe.methods.explanation import Explanation, identities
+from vocabframe.show.tables import Columns, aligned, number, table
+from vocabframe.show.text import escape, quote
 from vocabframe.subword.pretokens import from_chunks
 from vocabframe.subword.splits import Split
 

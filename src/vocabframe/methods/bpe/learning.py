@@ -1,24 +1,30 @@
 """From counted pre-tokens to the merges, and to the use that the corpus makes of each token."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from vocabframe.artifacts import Counts
-from vocabframe.engine.budget import release_unused
-from vocabframe.hashing import buffers
-from vocabframe.methods.bpe.sample import sampled
+from vocabframe.counts.counts import Counts
+from vocabframe.engine.budget import PROGRAM, Budget, release_unused
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.merge import Words, open_words
+from vocabframe.settings import LEAST_MEMORY, RunConfig
+from vocabframe.show.text import byte_size
 from vocabframe.subword.merging import Merge, learn_merges
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.text.hashing import buffers
 
 # While learning, bytes are numbered as BpeTrainer numbers them, since the IDs break its ties.
 _BYTES = [BYTE_OF_CHARACTER[character] for character in sorted(BYTE_OF_CHARACTER)]
 _SYMBOLS = bytes(map(_BYTES.index, range(256)))
 _SLICE = 2**16  # pre-tokens whose bytes are counted at a time
+_BYTES_PER_BYTE = 32  # of memory for the text of distinct pre-tokens: prose takes 20, noise 45
+
+_size = pl.col("text").str.len_bytes().cast(pl.Int64)
 
 
 def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
@@ -33,7 +39,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     found = learn_merges(
         words,
         [bytes([byte]) for byte in _BYTES],
-        min_count=config.min_count * counts._counted.least_weight,
+        min_count=config.min_count * counts.inside.counted.least_weight,
         max_length=config.max_token_length,
         admits=lambda spelling: shown(spelling) not in reserved,
     )
@@ -45,7 +51,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
         return (frame.filter(~pl.col("kept")) for frame in frames) if column == "weight" else frames
 
     uses = {}
-    for name, column in ({"count": "count"} | {counts._ranked_by: "weight"}).items():
+    for name, column in ({"count": "count"} | {counts.inside.ranked_by: "weight"}).items():
         made = [merge.saved if column == "weight" else 0 for merge in merges]
         for slab in _slabs(rest(column), config.learn_from):
             made = _replayed(merges, _words(slab, column), made)
@@ -103,3 +109,73 @@ def _uses(of_bytes: list[int], merges: Sequence[Merge], made: list[int]) -> list
         uses[_id(merge.left)] -= times
         uses[_id(merge.right)] -= times
     return uses
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    types: int
+    tokens: int
+    bytes: int  # of the distinct texts
+    count: int  # of the commonest among them
+
+
+def check_memory(text: int, run: RunConfig) -> None:
+    """Refuse to learn from so many bytes if the limit cannot hold them."""
+    budget = Budget.of(run)
+    try:
+        what = f"Learning from up to {byte_size(text)} of distinct pre-tokens"
+        budget.require(text * _BYTES_PER_BYTE, what)
+    except ConfigError as error:
+        fits = (max(budget.limit or 0, LEAST_MEMORY) - PROGRAM) // _BYTES_PER_BYTE // 10**6
+        raise ConfigError(
+            error, " Or pass ", Flag("learn_from", f"{fits}MB"), ", which fits."
+        ) from None
+
+
+def text_size(counts: Counts) -> int:
+    return sum(frame.select(_size.sum()).item() for frame in counts.batches())
+
+
+def sampled(counts: Counts, most: int) -> Iterator[pl.DataFrame]:
+    """The ranking in slices, as (text, count, weight, kept), with at most `most` bytes kept.
+
+    The commonest are kept. At the count where the room runs out they are thinned evenly, since a
+    cut through the ranking there would keep the first letters of the alphabet and no other script.
+    """
+
+    def frames() -> Iterator[pl.DataFrame]:
+        return (f.select("text", "count", weight=counts.inside.ranked_by) for f in counts.batches())
+
+    weight, fits = pl.col("weight"), _size <= most
+    tiers = (
+        pl.concat(frame.group_by("weight").agg(size=_size.filter(fits).sum()) for frame in frames())
+        .group_by("weight")
+        .agg(pl.sum("size"))
+        .sort("weight", descending=True)
+        .with_columns(room=most - pl.col("size").cum_sum() + pl.col("size"))
+        .filter(pl.col("size") > pl.col("room"))
+    )
+    if tiers.is_empty():
+        yield from (frame.with_columns(kept=fits) for frame in frames())
+        return
+    floor, size, room = tiers.row(0)
+    seen = taken = 0
+    for frame in frames():
+        at_floor = fits & (weight == floor)
+        # The share room / size of a running number passes a whole number that often.
+        due = (at_floor.cum_sum().cast(pl.Int128) + seen) * room % size < room
+        wanted = _size * (at_floor & due)
+        kept = (fits & (weight > floor)) | ((wanted > 0) & (wanted.cum_sum() + taken <= room))
+        yield frame.with_columns(kept=kept)
+        more_seen, more_taken = frame.select(a=at_floor.sum(), b=wanted.sum()).row(0)
+        seen, taken = seen + more_seen, taken + more_taken
+
+
+def left_out(counts: Counts, most: int) -> LeftOut | None:
+    sums = {"types": pl.len(), "tokens": pl.sum("count"), "bytes": _size.sum()}
+    parts = [
+        frame.filter(~pl.col("kept")).select(**sums, count=pl.max("count"))
+        for frame in sampled(counts, most)
+    ]
+    found = LeftOut(*pl.concat(parts).select(pl.sum(*sums), pl.max("count")).row(0))
+    return found if found.types else None

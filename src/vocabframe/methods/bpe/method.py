@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Counts
-from vocabframe.display import quote
+from vocabframe.counts.counts import Counts
+from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
-from vocabframe.forks import safely
 from vocabframe.methods.bpe import api, explaining
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.learned import LearnedMethod
+from vocabframe.show.text import quote
 from vocabframe.subword import slabs
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.spec import TokenizerSpec
@@ -40,13 +40,15 @@ class Bpe(LearnedMethod):
 
     def problems(self) -> Iterator[str]:
         header = self.vocabulary.header
-        yield from safely(_problems, self.vocabulary.frame, Markers.from_json(header["config"]))
+        yield from with_polars(
+            _problems, self.vocabulary.frame, Markers.from_json(header["config"])
+        )
         if header["config"].get("max_size") != header["max_size"]:
             yield "its max_size is not that of its config"
 
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         yield from super().mismatches(spec)
-        if spec.document["model"] != safely(api.model, self.vocabulary.frame):
+        if spec.document["model"] != with_polars(api.model, self.vocabulary.frame):
             yield "tokenizer.json has other merges than vocabulary.json."
 
     def verify(self) -> Iterator[str]:

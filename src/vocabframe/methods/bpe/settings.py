@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from vocabframe.config import given
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
+from vocabframe.settings import given
+from vocabframe.settings.checks import check_size, check_whole
 from vocabframe.subword.markers import Markers
-from vocabframe.validation import check_size, check_whole
 
 MOST_TEXT = 500 * 10**6  # twice this is within the places that the kernel can number
 _NAMES = ("max_size", "min_count", "max_token_length", "learn_from")
@@ -25,7 +25,9 @@ class BpeConfig:
         if type(self.max_size) is int and self.merges < 0:
             raise ConfigError(
                 f"max_size {self.max_size} is too small for the 256 bytes and the reserved "
-                f"entries that it includes. Pass --max-size {self.max_size - self.merges} or more."
+                "entries that it includes. Pass ",
+                Flag("max_size", self.max_size - self.merges),
+                " or more.",
             )
         check_whole("max_size", self.max_size, 257)
         check_whole("min_count", self.min_count, 1)

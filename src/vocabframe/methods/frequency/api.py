@@ -6,30 +6,24 @@ from typing import Any, Unpack
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.artifacts.merging import differences
-from vocabframe.artifacts.outputs import Output, files_named
+from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.config import (
-    BuildOptions,
-    CountOptions,
-    GroupConfig,
-    ReadConfig,
-    RunConfig,
-    ScanConfig,
-    ScanOptions,
-    StrPath,
-    VocabularyConfig,
-    given,
-)
 from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counted import CountKind
-from vocabframe.counting import FOR_RECORDS, AnyCounts, count_corpus, count_token_records
+from vocabframe.counts.counting import (
+    FOR_RECORDS,
+    AnyCounts,
+    add_counts,
+    count_corpus,
+    count_sources,
+    count_token_records,
+    is_mix,
+)
+from vocabframe.counts.counts import Counts, differences
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts, most_entries
 from vocabframe.methods.frequency.method import Frequency
@@ -42,13 +36,36 @@ from vocabframe.methods.frequency.settings import (
     wants_documents,
     with_stop_words,
 )
-from vocabframe.mixing import add_counts, count_sources, is_mix
+from vocabframe.settings import (
+    BuildOptions,
+    CountOptions,
+    GroupConfig,
+    ReadConfig,
+    RunConfig,
+    ScanConfig,
+    ScanOptions,
+    StrPath,
+    VocabularyConfig,
+    given,
+)
+from vocabframe.settings.checks import check_switch, check_texts
+from vocabframe.settings.counted import CountKind
+from vocabframe.storage.outputs import Output, files_named
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.splits import Split
-from vocabframe.validation import check_switch, check_texts
 
 _AS_THEY_STAND = {"scanner": "records"}
-_UNMIXED = "Groups are not weighed. Leave out --by and --by-source, or --weights and --balance."
+_UNMIXED = (
+    "Groups are not weighed. Leave out ",
+    Flag("by"),
+    " and ",
+    Flag("by_source", True),
+    ", or ",
+    Flag("weights"),
+    " and ",
+    Flag("balance"),
+    ".",
+)
 
 
 def build(
@@ -75,7 +92,15 @@ def build(
         source, counts = None, source
     has_corpus = source is not None or "manifest" in settings
     if has_corpus + (records is not None) + (counts is not None) != 1:
-        raise ConfigError("Give one of: sources (or --manifest), --records, --counts.")
+        raise ConfigError(
+            "Give one of: sources (or ",
+            Flag("manifest"),
+            "), ",
+            Flag("records"),
+            ", ",
+            Flag("counts"),
+            ".",
+        )
     parent = None if extend is None else as_vocabulary(extend)
     inherited = {} if parent is None else _inherited(parent)
     inputs = files_named(config, records, stop_words_file(settings))
@@ -127,7 +152,7 @@ def count(
         if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
             raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
         tally = PretokenTally(Split.pick({"split": split, "digits": digits}))
-    output = Output.file(out, renews=True, inputs=files_named(config, stop_words_file(settings)))
+    output = Output.file(out, is_counts=True, inputs=files_named(config, stop_words_file(settings)))
     counts = count_corpus(source, tally, settings, output)
     if out is not None:
         counts.save(out)
@@ -169,15 +194,21 @@ def token_records(
 
 def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
     def check(part: Counts, name: str) -> None:
-        out.check(part._inputs)
-        if part._counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
-            raise ConfigError(f"{name} is of pre-tokens or subwords. Count without --split.")
-        if documents and not part._counted.documents:
-            raise ConfigError(f"{name} has no document counts. Count again with --documents.")
-        if part._counted.is_grouped and is_mix(settings):
-            raise ConfigError(f"{name}: {_UNMIXED}")
-        check_scanner(part._counted, with_stop_words(settings, part._counted.rules), name)
-        check_groups(part._counted, settings, name)
+        out.check(part.inside.inputs)
+        if part.inside.counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
+            raise ConfigError(
+                f"{name} is of pre-tokens or subwords. Count without ", Flag("split"), "."
+            )
+        if documents and not part.inside.counted.documents:
+            raise ConfigError(
+                f"{name} has no document counts. Count again with ", Flag("documents", True), "."
+            )
+        if part.inside.counted.is_grouped and is_mix(settings):
+            raise ConfigError(f"{name}: ", _UNMIXED)
+        check_scanner(
+            part.inside.counted, with_stop_words(settings, part.inside.counted.rules), name
+        )
+        check_groups(part.inside.counted, settings, name)
 
     return add_counts(counts, settings, check)
 
@@ -190,9 +221,18 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
         or is_mix(rest)
     ):
         raise ConfigError(
-            "Token records are counted as they stand, so of the options for reading, scanning and "
-            "mixing only --drop-kind, --stop-words, --ngrams, --text-field and --by apply. Leave "
-            "the others out."
+            "Token records are counted as they stand, so of the options for reading, scanning "
+            "and mixing only ",
+            Flag("drop_kind"),
+            ", ",
+            Flag("stop_words"),
+            ", ",
+            Flag("ngrams"),
+            ", ",
+            Flag("text_field"),
+            " and ",
+            Flag("by"),
+            " apply. Leave the others out.",
         )
     return count_token_records(records, settings, documents)
 
@@ -213,5 +253,7 @@ def _check_parent(parent: Vocabulary, choice: VocabularyConfig) -> None:
     if choice.max_size < len(parent):
         raise ConfigError(
             f"max_size {choice.max_size:,} is below the {len(parent):,} entries of the vocabulary "
-            "to extend, which all stay. Pass a larger --max-size."
+            "to extend, which all stay. Pass a larger ",
+            Flag("max_size"),
+            ".",
         )

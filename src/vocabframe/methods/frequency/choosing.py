@@ -6,31 +6,32 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
-from vocabframe.artifacts.groups import GROUPS, write_groups
-from vocabframe.artifacts.staging import Content
-from vocabframe.config import VocabularyConfig
-from vocabframe.counted import Counted
-from vocabframe.ngrams import npmi
-from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries, weighed
+from vocabframe.artifacts import Vocabulary, make_vocabulary
+from vocabframe.counts.counts import Counts
+from vocabframe.counts.groups import GROUPS, write_groups
+from vocabframe.settings import VocabularyConfig
+from vocabframe.settings.counted import Counted
+from vocabframe.storage.staging import Content
+from vocabframe.text.ngrams import npmi
+from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries, swap_weights
 
 
 def from_counts(
     counts: Counts, choice: VocabularyConfig, parent: Vocabulary | None = None
 ) -> Vocabulary:
     entries = choose_entries(
-        map(weighed, counts.batches()),
-        in_weights(choice, counts._counted),
+        map(swap_weights, counts.batches()),
+        in_weights(choice, counts.inside.counted),
         documents=counts.total_documents,
         parent=None if parent is None else parent.frame,
     )
-    entries, files = weighed(entries), dict[str, Content]()
-    if "ngrams" in counts._counted.rules:
+    entries, files = swap_weights(entries), dict[str, Content]()
+    if "ngrams" in counts.inside.counted.rules:
         entries = entries.with_columns(npmi(entries, counts.batches()))
-    if counts._groups is not None:
-        files[GROUPS] = partial(write_groups, counts._groups, counts.corpus_id)
+    if counts.inside.groups is not None:
+        files[GROUPS] = partial(write_groups, counts.inside.groups, counts.corpus_id)
     config, header = dict(counts.settings) | choice.as_json(), dict[str, Any]()
-    if counts._counted.documents:
+    if counts.inside.counted.documents:
         header["total_documents"] = counts.total_documents
     if parent is not None:
         config["extend"] = parent.header["vocabulary_id"]
@@ -51,8 +52,8 @@ def most_entries(counts: Counts, choice: VocabularyConfig) -> int:
     """A bound on the vocabulary's size, which is close where that is large."""
     if choice.max_size < 10**6:
         return choice.max_size
-    common = pl.col("count") >= in_weights(choice, counts._counted).min_count
-    types = sum(weighed(frame).filter(common).height for frame in counts.batches())
+    common = pl.col("count") >= in_weights(choice, counts.inside.counted).min_count
+    types = sum(swap_weights(frame).filter(common).height for frame in counts.batches())
     return min(choice.max_size, types + len(choice.reserved))
 
 

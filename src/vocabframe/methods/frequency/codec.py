@@ -12,17 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from vocabframe import ngrams, scan
+from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
-from vocabframe.codec import Codec, Encoded, Ids, describe, encode_around, look_up
-from vocabframe.config import REQUIRED_RESERVED, ScanConfig
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
+from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up
+from vocabframe.engine.forks import with_polars
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.errors import ConfigError, notify
-from vocabframe.forks import safely
-from vocabframe.hashing import buffers
+from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods.explanation import identities
+from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
+from vocabframe.text import ngrams
+from vocabframe.text.hashing import buffers
 
 # The distinct tokens, which of them each token is, and where each document's tokens begin.
 _Coded = tuple[list[str], NDArray[Any], NDArray[Any]]
@@ -36,7 +37,7 @@ class ScanCodec(Codec):
     _special: re.Pattern[str] | None = None  # finds reserved spellings before the scanner does
 
     def __init__(self, vocabulary: Vocabulary, config: ScanConfig) -> None:
-        self._vocabulary, self._tally = vocabulary, safely(ScanTally, config)
+        self._vocabulary, self._tally = vocabulary, with_polars(ScanTally, config)
         self.cut, self.chunking = self._tally.cut, self._tally.chunking
         self.texts = vocabulary.id_to_token
         self._barred = {"<bos>"}  # a text must not be able to forge the start of a document
@@ -74,15 +75,17 @@ class ScanCodec(Codec):
         return encode_around(split, self.terms, special)
 
     def terms(self, texts: pa.Array) -> Encoded:
-        types, places, offsets = safely(_scanned, texts, self._tally.config)
+        types, places, offsets = with_polars(_scanned, texts, self._tally.config)
         return self._look_up(types)[places], offsets
 
     def _refuse_ngrams(self) -> None:
         if self._tally.config.ngrams:
             raise ConfigError(
-                "This vocabulary was built with --ngrams, and n-grams overlap, so a text has no "
-                "one sequence of its IDs. Build without --ngrams to encode or audit, or call "
-                "Tokenizer.document_term_matrix."
+                "This vocabulary was built with ",
+                Flag("ngrams"),
+                ", and n-grams overlap, so a text has no one sequence of its IDs. Build without ",
+                Flag("ngrams"),
+                " to encode or audit, or call Tokenizer.document_term_matrix.",
             )
 
     def _look_up(self, tokens: Sequence[str]) -> Ids:
@@ -125,7 +128,7 @@ class RecordsCodec(ScanCodec):
                     raise ConfigError(f"Token {at + 1} of a list is {token!r}. Give text for each.")
         if not terms:
             self._refuse_ngrams()
-        types, places, offsets = safely(_listed, documents, self._tally.config)
+        types, places, offsets = with_polars(_listed, documents, self._tally.config)
         return self._look_up(types)[places], offsets
 
     def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
@@ -140,7 +143,7 @@ class RecordsCodec(ScanCodec):
     def _tell(self) -> None:
         if not self._has_told:
             self._has_told = True
-            notify(ASSUMED)
+            notify("assumed", ASSUMED)
 
 
 def _scanned(texts: pa.Array, config: ScanConfig) -> _Coded:

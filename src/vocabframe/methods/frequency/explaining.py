@@ -8,14 +8,14 @@ import polars as pl
 
 from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
-from vocabframe.config import ScanConfig, VocabularyConfig
-from vocabframe.counted import Counted, CountKind
-from vocabframe.display import plural, quote, some
 from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.methods.frequency.choosing import in_weights
-from vocabframe.ngrams import npmi
-from vocabframe.vocabulary import limits, weighed
+from vocabframe.settings import ScanConfig, VocabularyConfig
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.show.text import plural, quote, some
+from vocabframe.text.ngrams import npmi
+from vocabframe.vocabulary import limits, swap_weights
 
 _ABSENT = "does not occur in the corpus"
 
@@ -82,7 +82,7 @@ def _counted(vocabulary: Vocabulary, text: str) -> dict[str, Any] | None:
 def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
     header = vocabulary.header
     config, documents = VocabularyConfig.pick(header["config"]), header.get("total_documents", 0)
-    row, counted = weighed(pl.DataFrame([found])), Counted.from_json(header["config"])
+    row, counted = swap_weights(pl.DataFrame([found])), Counted.from_json(header["config"])
     config = in_weights(config, counted)
     for name, met in limits(config, documents).items():
         if not row.select(met).item():

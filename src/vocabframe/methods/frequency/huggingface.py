@@ -7,9 +7,9 @@ import polars as pl
 
 from vocabframe import scan
 from vocabframe.artifacts.result import Vocabulary
-from vocabframe.config import ScanConfig
-from vocabframe.display import quote
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, Flag
+from vocabframe.settings import ScanConfig
+from vocabframe.show.text import quote
 
 # tokenizers lowers one character at a time, and so knows no final sigma.
 _CASED = r"[\p{Cased}&&\P{Case_Ignorable}]"
@@ -29,9 +29,10 @@ _PROBE = "It's 1,5 kg—x²½ ‿ _a_b\u00a0c\n^d$ é e\u0301 ΟΔΟΣ ß İ 山
 
 def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
     if config.scanner == "unicode" or config.ngrams:
+        unlike = Flag("ngrams") if config.ngrams else Flag("scanner", "unicode")
+        advice = "Export as vocab-txt or csv, or build without it."
         raise ArtifactError(
-            f"tokenizers has nothing like {'--ngrams' if config.ngrams else '--scanner unicode'}, "
-            "so its IDs would differ. Export as vocab-txt or csv, or build without it."
+            "tokenizers has nothing like ", unlike, f", so its IDs would differ. {advice}"
         )
     frame = vocabulary.frame
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)

@@ -6,29 +6,29 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.artifacts.counts import is_ranked
+from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import vocabulary_id
-from vocabframe.config import (
+from vocabframe.counts.counting import count_token_records
+from vocabframe.counts.counts import Counts, by_weight, is_ranked
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.sequences import scan_tally
+from vocabframe.errors import ConfigError, Flag, Words, notify
+from vocabframe.methods.base import Method
+from vocabframe.methods.explanation import Explanation
+from vocabframe.methods.frequency import explaining, huggingface
+from vocabframe.methods.frequency.choosing import from_counts, in_weights
+from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
+from vocabframe.settings import (
     REQUIRED_RESERVED,
     SCANNER_RULES,
     GroupConfig,
     ScanConfig,
     VocabularyConfig,
 )
-from vocabframe.counted import Counted, CountKind
-from vocabframe.counting import count_token_records
-from vocabframe.display import plural
-from vocabframe.engine.scanning import ScanTally
-from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, notify
-from vocabframe.layout import number, percent
-from vocabframe.methods.base import Method
-from vocabframe.methods.explanation import Explanation
-from vocabframe.methods.frequency import explaining, huggingface
-from vocabframe.methods.frequency.choosing import from_counts, in_weights
-from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
-from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, weighed
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.show.tables import number, percent
+from vocabframe.show.text import plural
+from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, swap_weights
 
 
 class Frequency(Method):
@@ -43,7 +43,7 @@ class Frequency(Method):
     @property
     def scanner(self) -> ScanConfig:
         if self.counted.kind is CountKind.RECORDS:
-            notify(ASSUMED)
+            notify("assumed", ASSUMED)
             return self._assumed
         if self.counted.rules.get("scanner_rules") != SCANNER_RULES:
             raise ConfigError("This vocabulary has other scanner rules. Upgrade vocabframe.")
@@ -108,7 +108,7 @@ class Frequency(Method):
         elif header["ordering"] != ORDERING:
             yield "its ordering is not that of a frequency vocabulary"
         least = in_weights(config, self.counted).min_count
-        if not is_ranked(entries[fixed:]) or (weighed(entries[fixed:])["count"] < least).any():
+        if not is_ranked(entries[fixed:]) or (swap_weights(entries[fixed:])["count"] < least).any():
             yield "its entries are not those that its ordering and min_count give"
 
     def verify(self) -> Iterator[str]:
@@ -119,7 +119,9 @@ class Frequency(Method):
         config = VocabularyConfig.pick(header["config"])
         if counts and from_counts(counts, config, parent) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
-        for _rows in counts._rows() if counts and counts._groups else ():  # reading checks them
+        for _rows in (
+            counts.inside.rows() if counts and counts.inside.groups else ()
+        ):  # reading checks them
             pass
 
     def explain(self, token: str) -> Explanation:
@@ -145,9 +147,9 @@ class Frequency(Method):
         types = plural(header["excluded_types"], "type")
         share = percent(header["excluded_tokens"] / header["total_tokens"])
         yield f"It leaves out {types}: {share} of all tokens counted, blanks included."
-        batches = counts._weighed().batches() if counts else ()
+        batches = by_weight(counts).batches() if counts else ()
         if non_blank := sum(batch.select(NON_BLANK.sum()).item() for batch in batches):
-            covered = weighed(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
+            covered = swap_weights(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
             yield f"Without blanks, as in sizes and --coverage, it covers {percent(covered)}."
 
     def fit(self) -> Iterator[tuple[str, str]]:
@@ -160,8 +162,9 @@ class Frequency(Method):
             return super().figures()
         return iter([*self.fit(), ("count of the rarest entry", number(least))])
 
-    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
-        blanks = ["--drop-kind space --drop-kind newline"]
-        others = ["--drop-kind symbol (or a --pattern that leaves the others out)"]
+    def ways_around(self, unfit: pl.DataFrame) -> list[Words]:
+        blanks: list[Words] = [Flag("drop_kind", ("space", "newline"))]
+        pattern = " (or a ", Flag("pattern"), " that leaves the others out)"
+        others: list[Words] = [(Flag("drop_kind", "symbol"), pattern)]
         is_blank = unfit.select(IS_BLANK).to_series()
         return blanks * is_blank.any() + others * (not is_blank.all())

@@ -7,12 +7,13 @@ from dataclasses import replace
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.config import REQUIRED_RESERVED, ScanConfig
-from vocabframe.counted import CountKind
-from vocabframe.display import plural, quote, some
-from vocabframe.errors import notify
-from vocabframe.segmenting import UNSPACED
+from vocabframe.artifacts import Vocabulary
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import Flag, notify
+from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
+from vocabframe.settings.counted import CountKind
+from vocabframe.show.text import plural, quote, some
+from vocabframe.text.icu import UNSPACED
 
 _text, _count = pl.col("text"), pl.col("count")
 
@@ -21,18 +22,26 @@ def tell(vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None) -> N
     header, seen = vocabulary.header, vocabulary.frame.filter("reserved", _count > 0)
     for text, times in seen.select("text", "count").iter_rows():
         notify(
+            "markers",
             f"the reserved string {quote(text)} occurs {plural(times, 'time')} as a token; "
-            "its count is on the reserved entry"
+            "its count is on the reserved entry",
         )
     if parent is not None and (limit := parent.header["max_size"]) != header["max_size"]:
         notify(
+            "size_limit",
             f"the size limit is {header['max_size']:,}, and that of the vocabulary to extend was "
-            f"{limit:,}; pass --max-size {limit} to keep it"
+            f"{limit:,}; pass ",
+            Flag("max_size", limit),
+            " to keep it",
         )
     if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
-        notify("the vocabulary to extend is full, so nothing was added; raise --max-size")
-    if counts._counted.kind is CountKind.SCANNED:
-        config = ScanConfig.pick(counts._counted.rules)
+        notify(
+            "size_limit",
+            "the vocabulary to extend is full, so nothing was added; raise ",
+            Flag("max_size"),
+        )
+    if counts.inside.counted.kind is CountKind.SCANNED:
+        config = ScanConfig.pick(counts.inside.counted.rules)
         if config.scanner != "chars":
             _of_cut_reserved(header["config"]["reserved"], counts, config)
         if config.scanner == "default" and config.pattern is None:
@@ -44,8 +53,11 @@ def _of_unspaced(entries: pl.DataFrame) -> None:
     words = entries.filter(pl.col("kind") == "word")
     if words.select(size.filter(_text.str.contains(UNSPACED)).sum() * 2 > size.sum()).item():
         notify(
+            "unspaced",
             "most of this text is in scripts without spaces, which the default scanner cuts into "
-            "characters or long runs; --scanner unicode finds their words"
+            "characters or long runs; ",
+            Flag("scanner", "unicode"),
+            " finds their words",
         )
 
 
@@ -75,10 +87,14 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
         spelled = [text.lower() for text in cut] if config.lowercase else cut
         kept = "|".join(map(re.escape, spelled))
         notify(
+            "markers",
             f"the scanner cuts apart the reserved {some([quote(text) for text in cut])}, whose "
-            f"pieces occur; to keep such strings whole, pass --scanner whitespace or a --pattern "
-            f"such as '{kept}|\\w+|\\S'"
-            + (", and reserve them in lower case" if spelled != cut else "")
+            "pieces occur; to keep such strings whole, pass ",
+            Flag("scanner", "whitespace"),
+            " or a ",
+            Flag("pattern"),
+            f" such as '{kept}|\\w+|\\S'",
+            ", and reserve them in lower case" if spelled != cut else "",
         )
 
 

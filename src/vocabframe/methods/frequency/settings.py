@@ -9,8 +9,10 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts.merging import differences
-from vocabframe.config import (
+from vocabframe.corpus.open.encodings import as_utf8
+from vocabframe.counts.counts import differences
+from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
+from vocabframe.settings import (
     GroupConfig,
     ScanConfig,
     StrPath,
@@ -18,11 +20,9 @@ from vocabframe.config import (
     given,
     read_config,
 )
-from vocabframe.corpus.encodings import as_utf8
-from vocabframe.counted import Counted, CountKind
-from vocabframe.display import plural, quote, some
-from vocabframe.errors import ConfigError, notify, why
-from vocabframe.validation import check_known, check_switch, check_texts
+from vocabframe.settings.checks import check_known, check_switch, check_texts
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.show.text import quote, some
 
 _RIVALS = (("scanner", "pattern"), ("by", "by_source"))  # a keyword overrides both of a pair
 
@@ -66,23 +66,24 @@ def _lines(path: StrPath) -> list[str]:
         text = as_utf8(Path(path).read_bytes()).decode()
     except OSError as error:
         raise ConfigError(
-            f"{path}: {why(error)}. The stop words are a file with one a line, or in Python a list."
+            Place(path),
+            f": {system_reason(error)}. The stop words are a file with one a line, or in Python a "
+            "list.",
         ) from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it so.") from error
+        raise ConfigError(Place(path, line), ": this is not UTF-8. Save it so.") from error
     words = [word for line in re.split("[\r\n]", text) if (word := line.strip())]
     if not words:
-        notify(f"{path} holds no stop words")
+        notify("unused_option", Place(path), " holds no stop words")
     return words
 
 
 def _tell_of_cut(words: pl.DataFrame) -> None:
     if texts := words["text"].unique().sort().to_list():
-        notify(
-            f"the scanner does not take {plural(len(texts), 'stop word')} for one token, so that "
-            f"nothing may be left out for {some([quote(text) for text in texts])}"
-        )
+        named, one = some([quote(text) for text in texts]), len(texts) == 1
+        never = f"word {named} never matches" if one else f"words {named} never match"
+        notify("unused_option", f"the stop {never}, because the scanner makes no such token")
 
 
 def wants_documents(settings: Mapping[str, Any]) -> bool:
@@ -106,5 +107,5 @@ def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> N
 def check_groups(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
     asked = GroupConfig.pick(settings)
     if asked and asked != GroupConfig.pick(counted.rules):
-        flag = "--by-source" if asked.by_source else f"--by {asked.by}"
-        raise ConfigError(f"{name} was not counted with {flag}. Count again with it.")
+        flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
+        raise ConfigError(f"{name} was not counted with ", flag, ". Count again with it.")

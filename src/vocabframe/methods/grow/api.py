@@ -3,25 +3,30 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
-from vocabframe import validation as valid
-from vocabframe.artifacts import Counts
 from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.configs import check_room
 from vocabframe.checkpoint.original import Original
-from vocabframe.config import CorpusOptions, RunConfig, StrPath, given
 from vocabframe.corpus import CorpusSource
-from vocabframe.display import byte_size, plural, quote
+from vocabframe.counts.counting import count_sources
+from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
 from vocabframe.errors import ConfigError, VocabframeError, notify
-from vocabframe.methods.grow.admitting import holds_script
-from vocabframe.methods.grow.learning import learn
-from vocabframe.methods.grow.result import Grown, as_vocabulary, model_rows, uses
-from vocabframe.methods.grow.rewrite import Parts, token_problems, with_tokens
+from vocabframe.methods.grow.learning import holds_script, learn
+from vocabframe.methods.grow.result import (
+    Grown,
+    Parts,
+    as_vocabulary,
+    model_rows,
+    token_problems,
+    uses,
+    with_tokens,
+)
 from vocabframe.methods.grow.words import WordTally, check_growable, encode_words
-from vocabframe.mixing import count_sources
-from vocabframe.progress import stage
-from vocabframe.subword.comparing import Change, Changes, Comparison
-from vocabframe.subword.held_out import measure, open_held_out
+from vocabframe.settings import CorpusOptions, RunConfig, StrPath, given
+from vocabframe.settings import checks as valid
+from vocabframe.show.progress import stage
+from vocabframe.show.text import byte_size, plural, quote
+from vocabframe.subword.comparing import Change, Changes, Verified, measure, open_held_out
 from vocabframe.subword.sampling import Sample
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -72,10 +77,13 @@ def grow(
     words = counts.frame
     before = encode_words(spec, words["text"])
     stage("learning")
-    tokens = learn(spec, before, words[counts._ranked_by].to_numpy(), add, holds)
+    tokens = learn(spec, before, words[counts.inside.ranked_by].to_numpy(), add, holds)
     if len(tokens) < add:
         within = f" in {' or '.join(scripts)}" if scripts else ""
-        notify(f"the corpus supplies only {plural(len(tokens), 'new token')}{within}, not {add:,}")
+        notify(
+            "small_corpus",
+            f"the corpus supplies only {plural(len(tokens), 'new token')}{within}, not {add:,}",
+        )
 
     grown, parts = with_tokens(spec, tokens), Parts(len(spec.id_to_token), tokens)
     for problem in token_problems(spec, grown, tokens):
@@ -109,7 +117,7 @@ def _check_memory(counts: Counts, budget: Budget, held: int) -> None:
     budget.require(held + text * _PER_BYTE, what)
 
 
-def _compare(old: TokenizerSpec, new: TokenizerSpec, parts: Parts, sample: Sample) -> Comparison:
+def _compare(old: TokenizerSpec, new: TokenizerSpec, parts: Parts, sample: Sample) -> Verified:
     """The check of the words leaves out the pipeline, which this one runs on real text."""
     changes = Changes(old, new)
 

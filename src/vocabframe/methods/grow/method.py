@@ -5,17 +5,15 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Counts
-from vocabframe.checkpoint.checks import stored_problems
-from vocabframe.checkpoint.original import original_tokenizer
-from vocabframe.display import plural, quote
-from vocabframe.errors import ConfigError
-from vocabframe.layout import aligned, number, percent
+from vocabframe.checkpoint.original import original_tokenizer, stored_problems
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.explanation import Explanation, identities
-from vocabframe.methods.grow.result import COLUMNS, new_tokens, uses
-from vocabframe.methods.grow.rewrite import Parts, with_tokens
+from vocabframe.methods.grow.result import COLUMNS, Parts, new_tokens, uses, with_tokens
 from vocabframe.methods.grow.words import WordTally, encode_words
 from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.show.tables import aligned, number, percent
+from vocabframe.show.text import plural, quote
 
 
 class Grow(TokenizerMethod):
@@ -132,7 +130,9 @@ class Grow(TokenizerMethod):
         header, entries = self.vocabulary.header, self.vocabulary.frame
         first, last = header["original_size"], len(entries)
         if not all(first <= size <= last for size in wanted):
-            raise ConfigError(f"Give sizes from {first} to {last}, or grow with a larger --add.")
+            raise ConfigError(
+                f"Give sizes from {first} to {last}, or grow with a larger ", Flag("add"), "."
+            )
         made, new = entries["count"].to_list(), entries[first:]
         is_merge = pl.col("left").is_not_null()
         for id, *sides in new.filter(is_merge)["id", "left", "right"].reverse().rows():

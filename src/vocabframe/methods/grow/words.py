@@ -15,10 +15,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from vocabframe.counted import Counted, CountKind
 from vocabframe.engine import Tally
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError
+from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import FALLBACK_BYTES

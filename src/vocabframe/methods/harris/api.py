@@ -5,21 +5,22 @@ from typing import Unpack
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary
+from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.config import RunConfig, StrPath
 from vocabframe.corpus import CorpusSource
-from vocabframe.counting import AnyCounts
-from vocabframe.display import plural
+from vocabframe.counts.counting import AnyCounts
+from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.errors import notify
-from vocabframe.methods.harris import slabs, unigram
+from vocabframe.methods.harris import slabs
 from vocabframe.methods.harris.learning import HarrisConfig, learn, peak_bytes
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts, split_of
-from vocabframe.progress import stage
+from vocabframe.settings import RunConfig, StrPath
+from vocabframe.settings.checks import check_known
+from vocabframe.show.progress import stage
+from vocabframe.show.text import plural
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.options import SubwordOptions
-from vocabframe.validation import check_known
 
 
 def harris(
@@ -48,7 +49,7 @@ def harris(
 
 def check_memory(counts: Counts, config: HarrisConfig, run: RunConfig) -> None:
     if run.memory_limit is not None and counts.total_tokens:  # the estimate reads all the counts
-        needed = peak_bytes(counts._weighed().batches, config)
+        needed = peak_bytes(by_weight(counts).batches, config)
         Budget.of(run).require(needed, "Learning the segments")
 
 
@@ -58,13 +59,14 @@ def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocab
     entries, pieces = slabs.make_entries(_learned(counts, config, markers), counts, markers)
     if (found := len(pieces) - 256) < config.segments:
         notify(
+            "small_corpus",
             f"the corpus supplies only {plural(found, 'segment')} of the {config.segments:,} asked "
-            f"for, so there are {len(entries):,} entries and BOS has ID {len(pieces)}"
+            f"for, so there are {len(entries):,} entries and BOS has ID {len(pieces)}",
         )
     return learned_vocabulary(
         "harris",
         entries,
-        unigram.model(pieces),
+        slabs.model(pieces),
         counts,
         config=config.as_json() | markers.as_json(),
         ordering=slabs.ORDERING,
@@ -76,7 +78,7 @@ def _learned(counts: Counts, config: HarrisConfig, markers: Markers) -> pl.DataF
     """(text, cost). Where a segment is spelled like a marker, another takes its place."""
     if not counts.total_tokens:
         return pl.DataFrame(schema={"text": pl.String, "cost": pl.Int32})
-    ranking, is_marker = counts._weighed().batches, pl.col("text").is_in(markers.texts)
+    ranking, is_marker = by_weight(counts).batches, pl.col("text").is_in(markers.texts)
     learned = learn(ranking, config)
     if not (lost := len(learned.filter(is_marker))):
         return learned

@@ -4,7 +4,7 @@ import polars as pl
 
 from vocabframe.methods.harris import variety
 from vocabframe.methods.harris.sample import LONGEST_WORD, in_parts, words_in
-from vocabframe.methods.harris.unigram import NAT
+from vocabframe.methods.harris.slabs import NAT
 
 _text, _count, _end = pl.col("text"), pl.col("count"), pl.col("end")
 

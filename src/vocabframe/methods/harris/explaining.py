@@ -8,17 +8,18 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.codec import Codec
 from vocabframe.corpus.batches import as_texts
-from vocabframe.display import escape, quote
+from vocabframe.counts.counts import by_weight
+from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError
-from vocabframe.layout import Columns, align, aligned, number, table
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.harris import evidence, variety
 from vocabframe.methods.harris.sample import sample, words_in
+from vocabframe.settings.checks import check_texts
+from vocabframe.show.tables import Columns, align, aligned, number, table
+from vocabframe.show.text import escape, quote
 from vocabframe.subword.pretokens import from_chunks
 from vocabframe.subword.splits import Split
-from vocabframe.validation import check_texts
 
 SIZE_LIMIT = "size limit"
 _BAR = 20  # columns
@@ -31,7 +32,7 @@ def known_words(vocabulary: Vocabulary) -> pl.Series:
     """The words from whose statistics a vocabulary was learned."""
     if vocabulary.counts is None:
         raise ConfigError("The varieties come from counts.parquet. Open the whole folder.")
-    return words_in(sample(vocabulary.counts._weighed().batches))
+    return words_in(sample(by_weight(vocabulary.counts).batches))
 
 
 def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:

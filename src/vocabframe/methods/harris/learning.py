@@ -8,7 +8,7 @@ import polars as pl
 from vocabframe.errors import ConfigError
 from vocabframe.methods.harris import classic, guided
 from vocabframe.methods.harris.sample import LONGEST_WORD, Ranking, sample, with_tails
-from vocabframe.validation import check_choice, check_whole
+from vocabframe.settings.checks import check_choice, check_whole
 
 METHODS = ("guided", "classic")
 MORPHOLOGY = 0.5

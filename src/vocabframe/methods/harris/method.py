@@ -5,18 +5,19 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe import drawing
-from vocabframe.artifacts import Counts, Vocabulary
-from vocabframe.display import escape, quote
+from vocabframe.artifacts import Vocabulary
+from vocabframe.counts.counts import Counts, is_ranked
+from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ArtifactError
-from vocabframe.forks import safely
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
-from vocabframe.methods.harris import api, explaining, invariants
+from vocabframe.methods.harris import api, explaining
 from vocabframe.methods.harris.learning import HarrisConfig
 from vocabframe.methods.learned import LearnedMethod
+from vocabframe.show import drawing
+from vocabframe.show.text import escape, quote
 from vocabframe.subword.markers import Markers
-from vocabframe.subword.slabs import spelled_bytes
+from vocabframe.subword.slabs import layout_problems, spelled_bytes
 from vocabframe.subword.spec import TokenizerSpec
 
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
@@ -45,7 +46,7 @@ class Harris(LearnedMethod):
     terms: ClassVar = {**LearnedMethod.terms, "segment": "a learned word, or a part of one"}
 
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
-        yield from safely(invariants.check, dict(self.vocabulary.header), self.vocabulary.frame)
+        yield from with_polars(check, dict(self.vocabulary.header), self.vocabulary.frame)
         yield from super().mismatches(spec)
 
     def tiktoken(self) -> Mapping[str, Any]:
@@ -91,3 +92,22 @@ def sweep(counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.
         .with_columns(saving=1 - tokens_left ** (1024 / pl.col("segments").diff()))
         .with_columns(levelled=pl.col("saving").shift(-1) < LEVEL)
     )
+
+
+def check(header: Mapping[str, Any], frame: pl.DataFrame) -> list[str]:
+    """The ways in which the entries break the layout of the slabs."""
+    markers = Markers.from_json(header["config"])
+    if problems := list(layout_problems(frame, "segment", markers)):
+        return problems
+    segments = frame.filter(slab="segment")
+    spelled = segments["text"].str.encode("hex")
+    holds = {
+        "A segment's bytes are not those of its text, or fewer than two.": (
+            segments["bytes"].equals(spelled) and (spelled.str.len_bytes() > 2).all()
+        ),
+        "The segments are not in the order of their counts.": is_ranked(segments),
+        "The max_size is not that of the config.": (
+            header["config"].get("segments") == (header["max_size"] or 0) - 256 - len(markers.texts)
+        ),
+    }
+    return [problem for problem, held in holds.items() if not held]

@@ -5,25 +5,24 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from vocabframe import validation as valid
-from vocabframe.artifacts import Counts, load_counts
 from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.original import Original
-from vocabframe.config import CorpusOptions, RunConfig, StrPath
 from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counting import count_corpus
-from vocabframe.display import plural, quote, some
+from vocabframe.counts.counting import count_corpus
+from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.engine.budget import Budget
-from vocabframe.errors import ConfigError, VocabframeError, notify
-from vocabframe.methods.trim.decisions import DECISIONS
+from vocabframe.errors import ConfigError, Flag, VocabframeError, notify
 from vocabframe.methods.trim.dependencies import merge_parts
+from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, assemble
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
 from vocabframe.methods.trim.survey import Survey
-from vocabframe.subword.comparing import Comparison, compare
-from vocabframe.subword.held_out import measure, open_held_out
+from vocabframe.settings import CorpusOptions, RunConfig, StrPath
+from vocabframe.settings import checks as valid
+from vocabframe.show.text import plural, quote, some
+from vocabframe.subword.comparing import Verified, compare, measure, open_held_out
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
 
@@ -92,7 +91,7 @@ def trim(
     selection = select_tokens(spec, None, config)
     has_corpus = source is not None or options.get("manifest") is not None
     output = original.output(out, force, [DECISIONS], has_corpus or counts is not None)
-    output.check([*(counts._inputs if counts else ()), *(unseen.sources if unseen else ())])
+    output.check([*(counts.inside.inputs if counts else ()), *(unseen.sources if unseen else ())])
 
     budget = Budget.of(RunConfig.pick(options))
     budget.require(
@@ -113,7 +112,13 @@ def trim(
         dead_ends = survey.dead_ends if survey else ()
         selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
     if not selection:
-        raise ConfigError("No token would be kept. Give a corpus, a --preset or a --keep-text.")
+        raise ConfigError(
+            "No token would be kept. Give a corpus, a ",
+            Flag("preset"),
+            " or a ",
+            Flag("keep_text"),
+            ".",
+        )
     _tell_surprises(spec, selection, config, counts)
     _tell_lost_characters(spec, selection, by_id)
 
@@ -126,7 +131,7 @@ def trim(
 
 def _verify(
     spec: TokenizerSpec, trimmed: TokenizerSpec, config: SelectionConfig, survey: Survey | None
-) -> Comparison | None:
+) -> Verified | None:
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
     is_capped = config.max_vocab_size is not None
     if not is_capped:
@@ -138,8 +143,10 @@ def _verify(
         asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
         if change := compare(spec, trimmed, asked, whole=True)[1]:
             raise VocabframeError(
-                f"Verification failed: a kept text would encode differently: {change}. Nothing was "
-                "written. Keep the tokens that it needs with --keep-token."
+                f"Verification failed: a kept text would encode differently: {change}. Nothing "
+                "was written. Keep the tokens that it needs with ",
+                Flag("keep_token"),
+                ".",
             )
     if survey is None:
         return None
@@ -149,7 +156,11 @@ def _verify(
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "
             f"encode differently, though no limit was set: {change}. Nothing was written. Count "
-            "the corpus again, with --no-fast and without --counts."
+            "the corpus again, with ",
+            Flag("fast", False),
+            " and without ",
+            Flag("counts"),
+            ".",
         )
     return verification
 
@@ -159,20 +170,34 @@ def _tell_surprises(
 ) -> None:
     if unknown := selection.unknown_tokens:
         notify(
+            "unmet_request",
             f"the tokenizer lacks {plural(len(unknown), 'requested token')}: "
             f"{some([quote(token) for token in unknown])}. Spell a token as the tokenizer does, "
-            "or use --keep-text"
+            "or use ",
+            Flag("keep_text"),
         )
     if dropped := [quote(spec.id_to_token[old]) for old in selection.dropped_requested]:
-        notify(f"--max-size took {plural(len(dropped), 'requested token')}: {some(dropped)}")
+        notify(
+            "unmet_request",
+            Flag("max_size"),
+            f" took {plural(len(dropped), 'requested token')}: {some(dropped)}",
+        )
     used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
     for pattern in config.keep_pattern:
         if f"pattern:{pattern}" not in used:
-            notify(f"the pattern {pattern} matches the decoded text of no token")
+            notify("unused_option", f"the pattern {pattern} matches the decoded text of no token")
     if counts is None and config.limits_corpus:
-        notify("--min-count, --top-k and --coverage do nothing without a corpus")
+        notify(
+            "unused_option",
+            Flag("min_count"),
+            ", ",
+            Flag("top_k"),
+            " and ",
+            Flag("coverage"),
+            " do nothing without a corpus",
+        )
     if counts is not None and not counts.total_tokens:
-        notify("the corpus has no tokens, so it keeps none")
+        notify("empty", "the corpus has no tokens, so it keeps none")
 
 
 def _tell_lost_characters(
@@ -185,7 +210,10 @@ def _tell_lost_characters(
     lost = sorted(i for i in parts.keys() - selection.kept_ids if not parts[i])
     if lost:
         notify(
-            f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the corpus "
-            f"will vanish from its encodings: {some([quote(spec.id_to_token[i]) for i in lost])}. "
-            "--preset single_characters keeps them"
+            "lost_text",
+            f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the "
+            "corpus will vanish from its encodings: "
+            f"{some([quote(spec.id_to_token[i]) for i in lost])}. ",
+            Flag("preset", "single_characters"),
+            " keeps them",
         )

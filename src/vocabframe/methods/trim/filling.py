@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from vocabframe.methods.trim.dependencies import merge_parts
-from vocabframe.scripts import COMMON, scripts_of
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.text.scripts import COMMON, scripts_of
 
 _LEAST_SHARE = 0.01  # of the corpus's tokens that have a script; less is a stray name or quote
 _PLACEHOLDER = re.compile(r"[\[<]unused\d+[\]>]")  # BERT's and Gemma's, at the lowest IDs

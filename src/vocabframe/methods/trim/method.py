@@ -5,18 +5,16 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe import drawing
 from vocabframe.artifacts import Vocabulary
-from vocabframe.checkpoint.checks import stored_problems
-from vocabframe.checkpoint.original import original_tokenizer
-from vocabframe.display import plural, printable, quote, some
-from vocabframe.layout import number, percent
+from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.methods.trim.decisions import read_decisions
-from vocabframe.methods.trim.explaining import REASONS, explain_trim
+from vocabframe.methods.trim.explaining import REASONS, explain_trim, read_decisions
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
+from vocabframe.show import drawing
+from vocabframe.show.tables import number, percent
+from vocabframe.show.text import plural, printable, quote, some
 from vocabframe.subword.tally import TokenTally
 
 

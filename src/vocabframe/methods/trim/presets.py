@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from vocabframe.errors import ConfigError
-from vocabframe.scripts import script_class
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.text.scripts import script_class
 
 Finder = Callable[[TokenizerSpec], Iterable[int]]
 

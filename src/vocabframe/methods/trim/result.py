@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vocabframe.artifacts import Counts, Vocabulary, make_vocabulary
+from vocabframe.artifacts import Vocabulary, make_vocabulary
 from vocabframe.checkpoint.original import Original, Savings
-from vocabframe.methods.trim.decisions import DECISIONS, decide
+from vocabframe.counts.counts import Counts
+from vocabframe.methods.trim.explaining import DECISIONS, decide
 from vocabframe.methods.trim.rewrite import renumbering
 from vocabframe.methods.trim.selection import CORPUS, Selection, SelectionConfig
-from vocabframe.subword.comparing import Comparison
-from vocabframe.subword.held_out import HeldOut
+from vocabframe.subword.comparing import HeldOut, Verified
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import counts_by_id, token_kind
 
@@ -31,7 +31,7 @@ class Trimmed(Vocabulary):
     """What `trim` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
 
     selection: Selection
-    verification: Comparison | None  # None without a corpus to check
+    verification: Verified | None  # None without a corpus to check
     savings: Savings | None  # None without a model
     held_out: HeldOut | None = None
     estimate: Estimate | None = None  # None without a corpus, or if `held_out` was measured
@@ -55,7 +55,7 @@ def assemble(
     selection: Selection,
     config: SelectionConfig,
     counts: Counts | None,
-    verification: Comparison | None,
+    verification: Verified | None,
     held_out: HeldOut | None,
 ) -> Trimmed:
     spec = original.spec

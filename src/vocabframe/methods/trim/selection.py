@@ -12,7 +12,7 @@ from itertools import accumulate, chain
 
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.configs import needed_ids
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
 from vocabframe.methods.trim.filling import filling
 from vocabframe.methods.trim.presets import preset_ids
@@ -212,8 +212,9 @@ def _cap(
         if not queue:
             least = len(reasons) - len(taken)
             raise ConfigError(
-                f"--max-size {size} is below the {least} structural tokens, without which the "
-                f"tokenizer or its model would break. Pass {least} or more."
+                Flag("max_size", size),
+                f" is below the {least} structural tokens, without which the tokenizer or its "
+                f"model would break. Pass {least} or more.",
             )
         token_id = -heapq.heappop(queue)[2]
         taken.add(token_id)

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from vocabframe import validation as valid
-from vocabframe.config import StrPath, given
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.presets import check_preset
+from vocabframe.settings import StrPath, given
+from vocabframe.settings import checks as valid
 from vocabframe.subword.locating import read_text
 
 _LISTS: dict[str, tuple[type, ...]] = {
@@ -52,7 +52,12 @@ class SelectionConfig:
         valid.check_switch("chat_template", self.chat_template)
         valid.check_switch("fill", self.fill)
         if self.fill and self.max_vocab_size is None:
-            raise ConfigError("--fill spends the room that is left under a cap. Pass --max-size.")
+            raise ConfigError(
+                Flag("fill", True),
+                " spends the room that is left under a cap. Pass ",
+                Flag("max_size"),
+                ".",
+            )
         for preset in self.preset:
             check_preset(preset)
         for pattern in self.keep_pattern:

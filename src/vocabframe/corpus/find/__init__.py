@@ -1,0 +1,1 @@
+"""From names to sources: paths, globs, archives and URLs."""

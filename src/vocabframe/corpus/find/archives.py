@@ -1,0 +1,175 @@
+"""A zip or a tar as the folder that it holds."""
+
+import posixpath
+import stat
+import tarfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO
+
+from vocabframe.corpus import urls
+from vocabframe.corpus.find import litter
+from vocabframe.corpus.find.trees import LOOP, NO_FILE, NOWHERE, Tree, readable
+from vocabframe.corpus.open.files import ZIP_ERRORS, open_archive, zip_blocks
+from vocabframe.corpus.open.streams import CutOffError, DamagedError, blocks_of, peek
+from vocabframe.corpus.sources import Member, Source
+from vocabframe.errors import CorpusError, Place, system_reason
+
+_LONGEST_NAME, _DEEPEST = 2**20, 200
+
+
+class ArchiveTree(Tree):
+    """Paths begin with the archive's own. No member's name is ever a path on a disk."""
+
+    def __init__(self, archive: Source) -> None:
+        self._archive, self.root = archive, archive.path
+        self._files: dict[str, Source] = {}
+        self._links: dict[str, str] = {}
+        self._heads: dict[Member | None, bytes] = {}  # those that tell of litter
+        self._folders: dict[str, set[str]] = defaultdict(set)
+        self.unread: list[Source] = []  # what the folder would not show
+        if archive.size is None and not urls.is_url(archive.location):
+            raise CorpusError(
+                Place(archive.path), ": an archive is read twice. Save it to a file first."
+            )
+        form = archive.announced[0]
+        try:
+            with open_archive(archive) as file:
+                (self._list_zip if form == "zip" else self._list_tar)(file)
+        except (DamagedError, tarfile.TarError, *ZIP_ERRORS) as error:
+            fault = f"this is damaged or not {form} ({error})"
+            if isinstance(error, DamagedError) or getattr(error, "errno", None):
+                fault = system_reason(error)
+            if not isinstance(error, CutOffError):  # a checksum vouches for all or for nothing
+                self._folders.clear()
+                self.unread.clear()
+            self.unread.append(replace(archive, size=0, fault=fault))
+
+    def names(self, folder: str) -> list[str]:
+        return list(self._folders.get(self.real(folder), ()))
+
+    def real(self, path: str) -> str:
+        for _ in range(40):  # as many links as Linux follows
+            steps = path.split("/") if self._links else []
+            starts = ("/".join(steps[: n + 1]) for n in range(len(steps)))
+            if (link := next((start for start in starts if start in self._links), None)) is None:
+                break
+            path = self._links[link] + path[len(link) :]
+        return path
+
+    def look(self, path: str) -> Source | None:
+        real = self.real(path)
+        if real in self._folders:
+            return None
+        if real not in self._files:
+            return self.passed(path, LOOP if real in self._links else NOWHERE)
+        return replace(self._files[real], path=path, location=self._location(path))
+
+    def passed(self, path: str, reason: str) -> Source:
+        return Source(path, self._location(path), 0, ignored=reason)
+
+    def head(self, path: str) -> bytes:
+        found = self._files.get(self.real(path))
+        return self._heads.get(found.member, b"") if found else b""
+
+    def _location(self, path: str) -> str:
+        return self._archive.location + path[len(self.root) :]
+
+    def _list_zip(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file) as archive:
+            for index, info in enumerate(archive.infolist()):
+                name = info.filename.replace("\\", "/")  # as some Windows programs write it
+                if not info.flag_bits & 0x800:  # macOS writes UTF-8 and does not say so
+                    with suppress(UnicodeError):
+                        name = name.encode("cp437").decode()
+                blocks = zip_blocks(archive, info)
+                if stat.S_ISLNK(info.external_attr >> 16):
+                    self._link(name, peek(blocks, 4096)[0].decode(errors="surrogateescape"))
+                elif not name.endswith("/"):
+                    self._file(name, info.file_size, Member(self._archive, index, info.CRC), blocks)
+
+    def _list_tar(self, file: IO[bytes]) -> None:
+        with tarfile.TarFile(fileobj=_Bounded(file), encoding="utf-8") as archive:  # type: ignore[arg-type]
+            while info := archive.next():
+                member = Member(self._archive, info.offset_data, info.chksum)
+                if info.issym():
+                    self._link(info.name, info.linkname)
+                elif info.islnk():
+                    target = self._files.get(self._path(info.linkname))
+                    self._add(info.name, target or self.passed(self.root, NOWHERE))
+                elif info.issparse():
+                    self._add(info.name, Source("", "", 0, fault="a sparse member cannot be read"))
+                elif info.isreg():
+                    head = peek(blocks_of(file, 2**16, info.size), _head_size(info.name))[0]
+                    # Only a member that is all there is listed.
+                    if info.size and not _reaches(file, info.offset_data + info.size):
+                        raise CutOffError("the tar is cut off")
+                    self._file(info.name, info.size, member, [head])
+                elif not info.isdir():
+                    self._add(info.name, self.passed(self.root, NO_FILE))
+                if not _reaches(file, archive.offset):
+                    raise CutOffError("the tar is cut off")
+            # tarfile takes a damaged or missing header for the end.
+            if any(block.strip(b"\0") for block in blocks_of(file, 2**20)):
+                raise DamagedError("this is damaged: more follows where the tar seems to end")
+            if file.tell() < archive.offset + tarfile.BLOCKSIZE:
+                raise CutOffError("the tar is cut off")
+
+    def _file(self, name: str, size: int, member: Member, blocks: Iterable[bytes]) -> None:
+        head = peek(blocks, _head_size(name))[0]
+        if litter.marks_litter(head):
+            self._heads[member] = head
+        self._add(name, Source("", "", size, member=member))
+
+    def _link(self, name: str, target: str) -> None:
+        path = self._add(name, self.passed(self.root, NOWHERE))
+        inside = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+        if not inside.startswith(("/", "..")):
+            self._links[path] = self._path(inside)
+
+    def _add(self, name: str, source: Source) -> str:
+        path = self._path(name)
+        if path in self._files:
+            self.unread.append(self.passed(path, "a later member has its name"))
+        self._files[path] = source
+        self._links.pop(path, None)
+        folder = path
+        while folder != self.root:
+            folder, _, child = folder.rpartition("/")
+            self._folders[folder].add(child)
+            if path in self._folders or folder in self._files:
+                raise DamagedError(f"this is damaged: a file and a folder clash at {path}")
+        return path
+
+    def _path(self, name: str) -> str:
+        """As tar does, leave out what would lead out of the folder."""
+        steps = [step for step in readable(name).split("/") if step not in ("", ".", "..")]
+        if len(steps) > _DEEPEST:
+            raise DamagedError(f"its folders are nested more than {_DEEPEST} deep")
+        return "/".join([self.root, *steps])
+
+
+class _Bounded:
+    """For tarfile, which would read a header of whatever size the archive states."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._read, self.seek, self.tell = file.read, file.seek, file.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _LONGEST_NAME:
+            raise DamagedError("this is damaged: a member's header is too long")
+        return self._read(size)
+
+
+def _head_size(name: str) -> int:
+    return litter.HEAD if litter.may_mark_litter(posixpath.basename(name)) else 0
+
+
+def _reaches(file: IO[bytes], end: int) -> bool:
+    if file.tell() < end:
+        file.seek(end - 1)
+        file.read(1)
+    return file.tell() >= end

@@ -1,0 +1,234 @@
+"""From what the user named to the files to read, in an order that no platform changes."""
+
+import fnmatch
+import os
+import re
+import stat
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vocabframe.corpus import urls
+from vocabframe.corpus.find.archives import ArchiveTree
+from vocabframe.corpus.find.litter import OWN_WORK, is_work_folder, litter_among
+from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, fixed_folder
+from vocabframe.corpus.open.encodings import as_utf8
+from vocabframe.corpus.open.files import Opener
+from vocabframe.corpus.open.streams import wrong_digest
+from vocabframe.corpus.sources import STDIN, Source, by_suffix
+from vocabframe.errors import CorpusError, Place, notify, system_reason
+from vocabframe.settings import StrPath
+from vocabframe.show.text import some
+
+_EXCLUDED, _ARCHIVE = "excluded", "an archive"
+_Wanted = Callable[[str], object] | None  # which paths a glob takes
+_DIGEST = "(?P<digest>[0-9a-fA-F]{64})"
+_FORMS = (
+    re.compile(rf"\\?{_DIGEST} [ *](?P<path>.+)"),
+    re.compile(rf"\\?SHA2?-?256 ?\((?P<path>.+)\) ?= {_DIGEST}"),  # with --tag, and OpenSSL's
+)
+
+
+def find_sources(
+    names: Iterable[StrPath], manifest: StrPath | None = None, exclude: Sequence[str] = ()
+) -> list[Source]:
+    """Names in the order given; within a folder, glob or archive, paths by code point."""
+    finder = _Finder([_glob_regex(each.removeprefix("./").rstrip("/")) for each in exclude])
+    sources = [] if manifest is None else list(finder.listed(Path(manifest)))
+    for name in (os.fspath(each) for each in names):
+        found = finder.expand(name)
+        if all(source.ignored not in (None, _EXCLUDED) for source in found):
+            passed = [f"{source.path} ({source.ignored})" for source in found]
+            raise CorpusError(
+                f"{urls.shown(name) if urls.is_url(name) else name or repr(name)} "
+                "matches no file to read. "
+                + (f"Passed over: {some(passed)}. Name a file to read it anyway." if passed else "")
+                + ("" if passed else "Check the path.")
+            )
+        sources += found
+    seen: set[str] = set()
+    twice = []
+    for source in sources:
+        if not source.ignored:
+            twice += [source.path] if source.location in seen else []
+            seen.add(source.location)
+    if twice:
+        notify("counted_twice", f"named twice, and so counted twice: {some(twice)}")
+    if archives := [source.path for source in sources if source.ignored == _ARCHIVE]:
+        notify("passed_over", f"an archive is read only when it is named, so not: {some(archives)}")
+    return sources
+
+
+@dataclass(frozen=True)
+class _Finder:
+    exclude: Sequence[re.Pattern[str]]  # for the end of a path
+
+    def listed(self, manifest: Path) -> Iterator[Source]:
+        for number, name, digest in read_list(manifest):
+            try:
+                if digest and not urls.is_url(name):
+                    found = self._named(_local_file(name), digest)
+                elif not (found := self.expand(name, digest)):
+                    shown = urls.shown(name) if urls.is_url(name) else name
+                    raise CorpusError(Place(shown), ": No such file or directory. Check the path.")
+            except CorpusError as error:
+                raise CorpusError(Place(manifest, number), ": ", error) from error
+            yield from found
+
+    def expand(self, name: str, digest: str | None = None) -> list[Source]:
+        if name == STDIN:
+            return [Source(STDIN, STDIN, None, named=True)]
+        tree: LocalTree | RemoteTree
+        if urls.is_url(name):
+            tree = RemoteTree(name)
+            name, exists = tree.root, tree.exists(tree.root)
+            file = tree.look(name) if exists else None
+        else:
+            tree, exists = LocalTree(), os.path.lexists(name)
+            file = _local_file(name) if exists and not os.path.isdir(name) else None
+        if file:
+            return self._named(file, digest)
+        if exists and self._excludes(name):
+            return [tree.passed(name, _EXCLUDED)]
+        found = _sorted(self._walk(tree, name, ()) if exists else self._glob(tree, name))
+        if not exists and by_suffix(name)[0] in ("zip", "tar"):  # the pattern asks for archives
+            return [member for source in found for member in self._opened(source)]
+        return _without_archives(found)
+
+    def _named(self, file: Source, digest: str | None) -> list[Source]:
+        if self._excludes(file.path):
+            return [replace(file, size=0, ignored=_EXCLUDED)]
+        if not file.is_archive:
+            return [replace(file, named=True, sha256=digest)]
+        if digest:
+            try:
+                actual = Opener([]).fingerprint(file)
+            except OSError as error:
+                raise CorpusError(
+                    Place(file.path), f": {system_reason(error)}. Make it readable."
+                ) from error
+            if actual != digest:
+                raise wrong_digest(file, actual, digest)
+        return self._opened(file)
+
+    def _opened(self, archive: Source) -> list[Source]:
+        if archive.ignored or not archive.is_archive:
+            return [archive]
+        tree = ArchiveTree(replace(archive, named=True))
+        return _without_archives(_sorted([*tree.unread, *self._walk(tree, tree.root, ())]))
+
+    def _excludes(self, path: str) -> bool:
+        path = path.replace(os.sep, "/").rstrip("/")
+        tails = [path[start.end() :] for start in re.finditer("^|/", path)]
+        return any(pattern.fullmatch(tail) for pattern in self.exclude for tail in tails)
+
+    def _glob(self, tree: LocalTree | RemoteTree, pattern: str) -> Iterator[Source]:
+        root = fixed_folder(pattern)
+        # Python's own `**` follows links that loop, so the folder is walked and the paths matched.
+        if "**" in pattern:
+            wanted = _glob_regex(pattern[len(root) :])
+            yield from self._walk(tree, root, (), lambda path: wanted.fullmatch(path, len(root)))
+            return
+        litter: dict[str, dict[str, str]] = {}
+        for path in tree.glob(pattern):
+            folder, name = os.path.split(path)
+            if folder not in litter:
+                litter[folder] = _litter(tree, folder, tree.names(folder))
+            above = [path[: slash.start()] for slash in re.finditer("/", path)][root.count("/") :]
+            reason = _EXCLUDED if any(map(self._excludes, above)) else litter[folder].get(name)
+            yield from self._entry(tree, path, (), reason, None)
+
+    def _walk(
+        self, tree: Tree, folder: str, parents: tuple[str, ...], wanted: _Wanted = None
+    ) -> Iterator[Source]:
+        real = tree.real(folder)
+        # A link up to or above any folder on the way here would lead back here.
+        loops = any(f"{parent}/".startswith(f"{real.rstrip('/')}/") for parent in parents)
+        names = [] if loops else tree.names(folder)
+        if loops or is_work_folder(names):
+            if not wanted or wanted(folder):
+                yield tree.passed(folder, LOOP if loops else OWN_WORK)
+            return
+        litter = _litter(tree, folder, names)
+        for name in names:
+            path = tree.join(folder, name)
+            yield from self._entry(tree, path, (*parents, real), litter.get(name), wanted)
+
+    def _entry(
+        self, tree: Tree, path: str, parents: tuple[str, ...], reason: str | None, wanted: _Wanted
+    ) -> Iterator[Source]:
+        reason = reason or (_EXCLUDED if self.exclude and self._excludes(path) else None)
+        source = tree.passed(path, reason) if reason else tree.look(path)
+        if source is None:
+            yield from self._walk(tree, path, parents, wanted)
+        elif not wanted or wanted(path):
+            yield source
+
+
+def _litter(tree: Tree, folder: str, names: Sequence[str]) -> dict[str, str]:
+    return litter_among(names, lambda name: tree.head(tree.join(folder, name)))
+
+
+def _sorted(sources: Iterable[Source]) -> list[Source]:
+    # macOS may hand names back decomposed.
+    return sorted(sources, key=lambda s: (unicodedata.normalize("NFC", s.path), s.path))
+
+
+def _without_archives(sources: Iterable[Source]) -> list[Source]:
+    return [
+        replace(s, size=0, ignored=_ARCHIVE, member=None)
+        if s.is_archive and not (s.ignored or s.fault)
+        else s
+        for s in sources
+    ]
+
+
+def _local_file(path: str) -> Source:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        raise CorpusError(Place(path), f": {system_reason(error)}. Check the path.") from error
+    return LocalTree().source(path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+def _glob_regex(pattern: str) -> re.Pattern[str]:
+    def translate(found: re.Match[str]) -> str:
+        piece = found[0]
+        if piece.startswith("[") and len(piece) > 1:
+            return fnmatch.translate(piece)[:-2]  # without its anchor
+        wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+        return wild.get(piece) or re.escape(piece)
+
+    return re.compile(re.sub(r"\*\*/?|\[[^]/]+\]|.", translate, pattern), re.DOTALL)
+
+
+def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
+    """(line, path, digest). Relative paths start at the file's folder, or at the current one."""
+    try:
+        lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes())))
+    except OSError as error:
+        raise CorpusError(Place(manifest), f": {system_reason(error)}. Check the path.") from error
+    rows = [(number, *_parse(line)) for number, line in enumerate(lines, 1) if line.strip()]
+    base = max(
+        ("" if manifest.parent == Path() else str(manifest.parent), ""),
+        key=lambda base: sum(os.path.exists(os.path.join(base, path)) for _, path, _ in rows),
+    )
+    listed = [
+        (number, path if urls.is_url(path) else os.path.join(base, path), digest)
+        for number, path, digest in rows
+        if digest or not path.lstrip().startswith("#") or os.path.isfile(os.path.join(base, path))
+    ]
+    if not listed:
+        raise CorpusError(Place(manifest), " lists no files. Put one path on each line.")
+    return listed
+
+
+def _parse(line: str) -> tuple[str, str | None]:
+    found = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
+    if not found:
+        return line, None
+    path = found["path"]
+    if line.startswith("\\"):  # sha256sum's sign that the name is escaped
+        path = re.sub(r"\\(.)", lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), path)
+    return path, found["digest"].lower()

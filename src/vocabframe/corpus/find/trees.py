@@ -1,0 +1,188 @@
+"""Folders on a disk and in a store, shown alike so that one walk serves them all."""
+
+import glob
+import io
+import os
+import re
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from vocabframe.corpus import urls
+from vocabframe.corpus.find import litter
+from vocabframe.corpus.open import remote
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import CorpusError, Place, system_reason
+
+WILDCARD = re.compile(r"[*?\[]")
+LOOP, NOWHERE = "a link that loops", "a link that loops or leads nowhere"
+NO_FILE = "not a regular file"
+
+
+class Tree(ABC):
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds. Anything else holds nothing."""
+
+    @abstractmethod
+    def look(self, path: str) -> Source | None:
+        """The file at a path, or None for a folder."""
+
+    @abstractmethod
+    def passed(self, path: str, reason: str) -> Source:
+        """The path as one that is passed over."""
+
+    @abstractmethod
+    def head(self, path: str) -> bytes:
+        """The start of a file that may tell of litter."""
+
+    def real(self, path: str) -> str:
+        """With any links followed."""
+        return path
+
+    def join(self, folder: str, name: str) -> str:
+        return folder + name if folder.endswith("/") else f"{folder}/{name}"
+
+
+def readable(path: str) -> str:
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+class LocalTree(Tree):
+    def source(self, path: str, size: int | None, ignored: str | None = None) -> Source:
+        shown = readable(path).replace(os.sep, "/")
+        return Source(shown, os.path.abspath(path), size, ignored=ignored)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(folder or ".")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise CorpusError(
+                Place(folder), f": {system_reason(error)}. Make it readable or move it."
+            ) from error
+
+    def look(self, path: str) -> Source | None:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            if not os.path.islink(path):
+                raise CorpusError(
+                    Place(path), f": {system_reason(error)}. Make it readable or move it."
+                ) from error
+            return self.passed(path, NOWHERE)
+        if stat.S_ISREG(status.st_mode):
+            return self.source(path, status.st_size)
+        return None if stat.S_ISDIR(status.st_mode) else self.passed(path, NO_FILE)
+
+    def passed(self, path: str, reason: str) -> Source:
+        return self.source(path, 0, reason)
+
+    def head(self, path: str) -> bytes:
+        return litter.head_of(path)
+
+    def real(self, path: str) -> str:
+        return os.path.realpath(path).replace(os.sep, "/")
+
+    def join(self, folder: str, name: str) -> str:
+        return os.path.join(folder, name)
+
+    def glob(self, pattern: str) -> Iterator[str]:
+        return glob.iglob(pattern)
+
+
+class RemoteTree(Tree):
+    """Paths are URLs, so that each keeps its host, its credentials and the rest of its chain."""
+
+    def __init__(self, url: str) -> None:
+        self._before, self.root, self._after = urls.parts(url)
+        self._http = urls.is_http(self.root)
+        self._listed: dict[str, list[str]] = {}
+        self._infos: dict[str, Any] = {}
+        remote.system_of(url)[0].invalidate_cache()
+
+    def exists(self, path: str) -> bool:
+        if self._http:  # where a failure has more to say than that nothing is there
+            return "*" not in path
+        return bool(self._ask(path, lambda system, inner: system.exists(inner)))
+
+    def names(self, folder: str) -> list[str]:
+        folder = folder if folder.endswith("/") else f"{folder}/"
+        if folder not in self._listed:
+            found: dict[str, Any] = {}
+            own = remote.system_of(self._url(folder))[1].strip("/")
+            for info in self._ask(folder, _list):
+                name = info["name"].rstrip("/").rpartition("/")[2]
+                if info["name"].strip("/") == own:  # the folder's marker, or keys with "//" in them
+                    found |= self._doubled(folder, own) if info["type"] == "directory" else {}
+                    continue
+                if self._http and re.search("[?#]", name):  # an index page's other orderings
+                    continue
+                if name in found and found[name]["type"] != info["type"]:  # a store allows both
+                    pair = sorted([found[name], info], key=lambda each: each["type"])
+                    found[f"{name}/"], info = pair
+                found[name] = info
+            self._listed[folder] = [name for name in found if name not in ("", ".", "..")]
+            self._infos |= {folder + name: info for name, info in found.items()}
+        return self._listed[folder]
+
+    def _doubled(self, folder: str, own: str) -> dict[str, Any]:
+        keys = {} if self._http else self._ask(folder, lambda s, inner: s.find(inner, detail=True))
+        return {key[len(own) + 1 :]: keys[key] for key in keys if key.startswith(f"{own}//")}
+
+    def look(self, path: str) -> Source | None:
+        info = self._infos.get(path)
+        if path.endswith("/") or (info and info["type"] == "directory"):
+            return None
+        if not info or info["size"] is None:
+            info = self._ask(path, lambda system, inner: system.info(inner))
+        if info["type"] == "directory":
+            return None
+        url = self._url(path)
+        return Source(urls.shown(url), url, info["size"], version=remote.version_of(info))
+
+    def passed(self, path: str, reason: str) -> Source:
+        return Source(urls.shown(self._url(path)), self._url(path), 0, ignored=reason)
+
+    def head(self, path: str) -> bytes:
+        if (source := self.look(path)) is None:
+            return b""
+        with io.BufferedReader(remote.RemoteFile(source)) as file:
+            return file.read(litter.HEAD)
+
+    def glob(self, pattern: str) -> Iterator[str]:
+        """As `glob.glob` matches on a disk."""
+        folder = fixed_folder(pattern)
+        return self._matches(folder, pattern[len(folder) :])
+
+    def _matches(self, folder: str, pattern: str) -> Iterator[str]:
+        step, slash, rest = pattern.partition("/")
+        for name in self.names(folder):
+            if fnmatchcase(name, step) and (step.startswith(".") or not name.startswith(".")):
+                path = self.join(folder, name)
+                if not slash or self._infos[path]["type"] == "directory":
+                    yield from self._matches(path, rest) if rest else [path]
+
+    def _url(self, path: str) -> str:
+        return self._before + path + self._after
+
+    def _ask(self, path: str, request: Any) -> Any:
+        url = self._url(path)
+        return remote.retried(url, lambda: request(*remote.system_of(url)))
+
+
+def _list(system: Any, folder: str) -> Any:
+    try:
+        return system.ls(folder, detail=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def fixed_folder(pattern: str) -> str:
+    """The folder before a pattern's first wildcard, with its slash."""
+    host = re.match(r"\w+://[^/]*@|\w+://\[[^/]*", pattern)  # a password or an IPv6 address
+    found = WILDCARD.search(pattern, host.end() if host else 0)
+    return pattern[: pattern.rfind("/", 0, found.start() if found else len(pattern)) + 1]

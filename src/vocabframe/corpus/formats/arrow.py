@@ -1,0 +1,174 @@
+"""Parquet files, Arrow files and any other stream of Arrow tables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import IO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vocabframe.corpus.batches import Piece, pack
+from vocabframe.corpus.find.litter import METADATA_KEY, OWN_OUTPUT
+from vocabframe.corpus.formats.fields import Records, is_text_type, settle
+from vocabframe.corpus.open.streams import DamagedError
+from vocabframe.corpus.reading import Reading, is_utf8
+from vocabframe.errors import CorpusError, Flag, Place
+
+_MOST_ROWS = 2**15
+_BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def read_table_file(file: IO[bytes], form: str, reading: Reading, named: bool) -> Iterator[Piece]:
+    try:
+        if form == "arrow":
+            yield from _read_arrow(file, reading)
+            return
+        parquet = pq.ParquetFile(
+            file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+        )
+        about = parquet.metadata
+        ours = (about.metadata or {}).get(METADATA_KEY)
+        if ours is not None and not named:
+            reading.record.note("ignored", OWN_OUTPUT)
+        elif ours and b'"total_tokens"' in ours and not reading.config.text_field:
+            raise CorpusError(
+                Place(reading.record.path),
+                " holds counts that vocabframe made, and is no corpus. Pass it to ",
+                Flag("counts"),
+                ", or pass ",
+                Flag("text_field"),
+                " text to read its types as documents.",
+            )
+        # Some writers leave the footer's own number of rows at 0.
+        elif any(about.row_group(index).num_rows for index in range(about.num_row_groups)):
+            columns = settle_columns(parquet.schema_arrow, reading)
+            yield from read_tables(_parquet_batches(parquet, columns, reading.block), reading)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if getattr(error, "errno", None):
+            raise
+        name = "Arrow IPC" if form == "arrow" else "Parquet"
+        raise DamagedError(f"this is damaged or not {name} ({str(error).strip()})") from error
+
+
+def _read_arrow(file: IO[bytes], reading: Reading) -> Iterator[Piece]:
+    has_footer = file.read(6) == b"ARROW1"  # the datasets library writes the stream form
+    file.seek(0)
+    if has_footer:
+        reader = pa.ipc.open_file(file)
+        tables = map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        tables = pa.ipc.open_stream(file)
+    yield from read_tables(tables, reading)
+
+
+def _parquet_batches(
+    parquet: pq.ParquetFile, columns: list[str], block: int
+) -> Iterator[pa.RecordBatch]:
+    for index in range(parquet.num_row_groups):
+        group = parquet.metadata.row_group(index)
+        rows = min(max(group.num_rows * block // max(group.total_byte_size, 1), 1), _MOST_ROWS)
+        # With a dictionary, the stored size says little of how large the rows are.
+        if any(group.column(i).has_dictionary_page for i in range(group.num_columns)):
+            rows = min(rows, 2**10)
+        yield from parquet.iter_batches(rows, [index], columns, use_threads=False)
+
+
+def settle_columns(schema: pa.Schema, reading: Reading) -> list[str]:
+    """Settle the fields, and name the columns that hold them."""
+    leaves = [(path, kind, f.name) for f in schema for path, kind in _leaves(f.type, f.name)]
+    asked = bool(reading.config.text_field)
+    settle(
+        reading,
+        dict.fromkeys(set(schema.names) & set(reading.beside), False)
+        | {
+            path: is_text_type(kind) or (asked and kind in (*_BINARY, pa.null()))
+            for path, kind, _ in leaves
+        },
+    )
+    wanted = (*reading.fields, *reading.beside)
+    return list(dict.fromkeys(column for path, _, column in leaves if {path, column} & set(wanted)))
+
+
+def read_tables(tables: Iterable[pa.Table | pa.RecordBatch], reading: Reading) -> Iterator[Piece]:
+    reading.unit = "row"
+    row, records, columns = 1, None, []
+    for whole in tables:
+        for start in range(0, len(whole), _MOST_ROWS):
+            if records is None:
+                columns = settle_columns(whole.schema, reading)
+                records = Records(reading)
+            part = whole.slice(start, _MOST_ROWS)
+            table = pa.table(
+                {name: _plain(part[part.schema.names.index(name)]) for name in columns}
+            )
+            yield from _documents(table, row, records)
+            row += len(table)
+
+
+def _documents(table: pa.Table, first: int, records: Records) -> Iterator[Piece]:
+    reading, typed = records.reading, table
+    if reading.by in table.column_names and _is_spelled(table[reading.by].type):
+        spelled = pl.Series(table[reading.by]).cast(pl.String).to_arrow()
+        table = table.set_column(table.column_names.index(reading.by), reading.by, spelled)
+    if (texts := records.add_columns(table)) is not None:
+        yield texts
+        return
+    rows = enumerate(_as_python(table), first)
+    pieces = (piece for number, record in rows for piece in records.add(number, record))
+    own = [name for name in reading.carried or () if name in typed.column_names]
+    if not own:
+        yield from pieces
+        return
+    for batch in pack(pieces):  # carried columns get their own types back
+        assert batch.labels is not None
+        values = pl.DataFrame(typed.select(own))[batch.labels["row"] - (first - 1)]
+        yield replace(batch, labels=batch.labels.with_columns(values)).as_piece()
+
+
+def _is_spelled(kind: pa.DataType) -> bool:
+    """Whether a group of this type is named as Polars would write it in a CSV file."""
+    return bool(pa.types.is_primitive(kind) and not pa.types.is_duration(kind))
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if is_text_type(column.type.value_type) else column.type.value_type
+    return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
+
+
+def _as_python(table: pa.Table) -> list[dict[str, object]]:
+    sound = all(is_utf8(column) for column in table.columns)
+    schema = pa.schema([f.with_type(_for_python(f.type, sound)) for f in table.schema])
+    return list((table if schema == table.schema else table.cast(schema)).to_pylist())
+
+
+def _for_python(kind: pa.DataType, sound: bool) -> pa.DataType:
+    """A type of which Python can take every value."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_for_python(field.type, sound)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_for_python(kind.key_type, sound), _for_python(kind.item_type, sound))
+    if hasattr(kind, "value_type"):  # a list or a dictionary
+        inner = _for_python(kind.value_type, sound)
+        if inner == kind.value_type:
+            return kind
+        return inner if pa.types.is_dictionary(kind) else pa.large_list(inner)
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):  # nanoseconds need pandas
+        return pa.int64() if kind.bit_width == 64 else pa.int32()
+    # Writers do not always check their strings. As bytes, each is judged on its own.
+    return pa.large_binary() if is_text_type(kind) and not sound else kind
+
+
+def _leaves(kind: pa.DataType, path: str) -> Iterator[tuple[str, pa.DataType]]:
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _leaves(field.type, f"{path}.{field.name}")
+    elif hasattr(kind, "value_type"):  # a list or a dictionary
+        item = kind.value_type
+        if pa.types.is_struct(item) and {"type", "text"} <= {field.name for field in item}:
+            yield path, item.field("text").type  # the parts of a chat message
+        yield from _leaves(item, path)
+    else:
+        yield path, kind

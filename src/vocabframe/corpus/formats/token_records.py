@@ -1,0 +1,166 @@
+"""Token records that the user made: a row for each token, or a list of them for each document."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from vocabframe.corpus.manifest import SourceRecord
+from vocabframe.errors import CorpusError, Flag, Place, notify
+from vocabframe.settings import ReadConfig
+from vocabframe.show.text import plural
+from vocabframe.text.hashing import TextHash
+
+_ROWS, _LISTS = 2**18, 2**11  # read at a time
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def read_records(
+    records: Any, record: SourceRecord, config: ReadConfig, *, documents: bool, in_order: bool
+) -> Iterator[pl.DataFrame]:
+    """One frame or more of (document, text, kind) and perhaps `group`, all as text.
+
+    It fills in `record`. With `in_order`, a frame holds whole documents, or is refused.
+    """
+    digest = TextHash()
+    try:
+        table = _lazy(records, record)
+        name = _token_column(schema := table.collect_schema(), config, record.path)
+        has_lists = _is_list(schema[name])
+        if documents and not has_lists and "document" not in schema:
+            raise CorpusError(
+                Place(record.path), " has no column named document. Add one to count documents."
+            )
+        if in_order and not has_lists:
+            raise CorpusError(
+                Place(record.path),
+                " has a row for each token, and ",
+                Flag("ngrams"),
+                " needs a list of tokens for each document. Gather them: "
+                'group_by("document").agg("text").',
+            )
+        frames = table.select(_columns(schema, name, config.by, record.path))
+        for frame in _lists(frames, record) if has_lists else _rows(frames, record, documents):
+            if len(frame):
+                digest.update(*frame.fill_null("").rechunk().to_arrow().to_batches()[0].columns)
+            record.bytes += int(frame["text"].str.len_bytes().cast(pl.UInt64).sum())
+            yield frame.drop_nulls("text")
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise CorpusError(
+            Place(record.path),
+            f" cannot be read as token records: {str(error).splitlines()[0]}. Give a Parquet file "
+            "with a text column.",
+        ) from error
+    record.sha256, record.reading = digest.hexdigest(), "records"
+
+
+def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterator[pl.DataFrame]:
+    row, seen = 1, []
+    yield frames.clear().collect()
+    for frame in frames.collect_batches(chunk_size=_ROWS):
+        for name in ("text", "document") if documents else ("text",):
+            if (bad := frame[name].fill_null("") == "").any():
+                raise CorpusError(
+                    Place(record.path, row + bad.arg_true()[0], "row"),
+                    f": {name} is null or empty. Filter such rows out.",
+                )
+        seen.append(frame.select("document", "^group$").drop_nulls("document").unique())
+        row += len(frame)
+        yield frame
+    if seen:
+        known = pl.concat(seen).unique()["document"]
+        record.documents = known.n_unique()
+        if documents and len(known) > record.documents:
+            raise CorpusError(
+                Place(record.path),
+                f": document {known.filter(known.is_duplicated()).min()!r} is in several groups. "
+                "Give each document one, or leave out ",
+                Flag("documents", True),
+                ".",
+            )
+
+
+def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]:
+    """An empty list is a document, and comes as one row whose text is null."""
+    lists = [name for name, dtype in frames.collect_schema().items() if dtype == pl.List]
+    frames = frames.drop("document").with_row_index("document")
+    frames = frames.with_columns(pl.col("document").cast(pl.String))
+    yield frames.clear().explode(lists).collect()
+    for frame in frames.collect_batches(chunk_size=_LISTS):
+        is_bad = pl.col("text").list.eval(pl.element().fill_null("") == "").list.any()
+        if len(bad := frame.filter(is_bad)):
+            raise CorpusError(
+                Place(record.path, int(bad["document"][0]) + 1, "row"),
+                ": a token is null or empty. Filter such tokens out.",
+            )
+        record.null_rows += frame["text"].null_count()
+        record.documents += frame["text"].count()
+        yield frame.drop_nulls("text").explode(lists, empty_as_null=True)
+    if record.null_rows:
+        notify("left_out", f"left out {plural(record.null_rows, 'null row')}: {record.path}")
+
+
+def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
+    if isinstance(records, str | os.PathLike):
+        record.path = os.fsencode(records).decode(errors="backslashreplace")
+        return pl.scan_parquet(os.path.abspath(records), glob=False)
+    if isinstance(records, pl.DataFrame | pl.LazyFrame):
+        return records.lazy()
+    try:
+        if isinstance(records, list) and all(isinstance(r, list | None) for r in records):
+            records = pl.Series("text", records, pl.List(pl.String))
+        return pl.DataFrame(records).lazy()
+    except (TypeError, ValueError) as error:
+        raise CorpusError(
+            f"records: {str(error).splitlines()[0]}. Give a frame, lists or a Parquet file."
+        ) from error
+
+
+def _is_list(dtype: Any) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner in _TEXT
+
+
+def _token_column(schema: pl.Schema, config: ReadConfig, path: str) -> str:
+    """The one that was named, or else `text`, or else the only one that holds lists."""
+    if len(config.text_field) > 1:
+        raise CorpusError("Token records are one column. Give one ", Flag("text_field"), ".")
+    lists = [name for name, dtype in schema.items() if _is_list(dtype)]
+    usual = lists[0] if len(lists) == 1 and "text" not in schema else "text"
+    name = next(iter(config.text_field), usual)
+    if name not in lists and schema.get(name) not in _TEXT:
+        raise CorpusError(
+            Place(path),
+            f" has no string column named {name}, only {', '.join(schema) or 'none'}. Token "
+            "records have a row for each token (document, position, text, kind), or a list of "
+            "tokens for each document. ",
+            Flag("text_field"),
+            " names their column.",
+        )
+    if lists and name not in lists and not config.text_field and "document" not in schema:
+        notify(
+            "assumed",
+            Place(path),
+            ": each row's text is taken for one token; for the lists of tokens beside it, pass ",
+            Flag("text_field", lists[0]),
+        )
+    return name
+
+
+def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterator[pl.Expr]:
+    nothing, has_lists = pl.lit(None, pl.String), _is_list(schema[name])
+    dtype = pl.List(pl.String) if has_lists else pl.String
+    is_numbered = "document" in schema and not has_lists
+    yield (pl.col("document").cast(pl.String) if is_numbered else nothing).alias("document")
+    yield pl.nth(schema.names().index(name)).cast(dtype).alias("text")
+    has_kinds = "kind" in schema and _is_list(schema["kind"]) == has_lists
+    yield (pl.col("kind").cast(dtype) if has_kinds else nothing).alias("kind")
+    if by is not None:
+        if by not in schema or schema[by].is_nested():
+            raise CorpusError(
+                Place(path),
+                f" has no column of single values named {by}, only {', '.join(schema)}. Check ",
+                Flag("by"),
+                ".",
+            )
+        yield pl.nth(schema.names().index(by)).cast(pl.String).replace("", None).alias("group")

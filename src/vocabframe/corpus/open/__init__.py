@@ -1,0 +1,1 @@
+"""From a source to its bytes: opening, unpacking and decoding."""

@@ -1,0 +1,76 @@
+"""Any encoding to UTF-8. Bad bytes stay bad, for each format to judge document by document."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+from vocabframe.corpus.open.streams import DamagedError
+
+SNIFF = 8192  # how far "early" reaches
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark begins it
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# What cannot be decoded, and half a surrogate pair, become byte 0xFF, which no UTF-8 holds.
+codecs.register_error(
+    "vocabframe",
+    lambda error: (
+        (b"\xff" * (error.end - error.start), error.end)
+        if isinstance(error, UnicodeEncodeError)
+        else ("\udcff", getattr(error, "end", 0))
+    ),
+)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """A small file's bytes, read as a source's are."""
+    return b"".join(to_utf8([data], *detect(data[:SNIFF], None)))
+
+
+def to_utf8(blocks: Iterable[bytes], encoding: str, mark: int) -> Iterator[bytes]:
+    blocks = _without(mark, blocks) if mark else blocks
+    return iter(blocks) if encoding == "utf-8" else _recoded(blocks, encoding)
+
+
+def _without(start: int, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        yield block[start:]
+        start = max(start - len(block), 0)
+
+
+def _recoded(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(blocks, encoding, "vocabframe"):
+            yield text.encode("utf-8", "vocabframe")
+    except UnicodeError as error:  # some codecs give up, whatever they are told
+        raise DamagedError(f"this is not {encoding} ({error})") from error
+
+
+def detect(head: bytes, named: str | None) -> tuple[str, int]:
+    """The encoding and the length of its byte-order mark. A mark outranks `--encoding`."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding, len(mark)
+    name = codecs.lookup(named or "utf-8").name.removesuffix("-sig")
+    if name in ("utf-8", "utf-16") and b"\0" in head and (named is None or name == "utf-16"):
+        name = next((e for e in ("utf-16-le", "utf-16-be") if _reads_as_text(head, e)), name)
+    return (f"{name}-le" if name in ("utf-16", "utf-32") else name), 0
+
+
+def _reads_as_text(head: bytes, encoding: str) -> bool:
+    """Real UTF-16 has no controls, and even in other scripts a fair share of ASCII."""
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(head, final=len(head) < SNIFF)
+    except UnicodeDecodeError:
+        return False
+    plain = sum(character.isascii() for character in text)
+    controls = re.search("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f-\x9f\ufffe\uffff]", text)
+    return not controls and plain >= max(min(3, len(text)), len(text) / 10)
+
+
+def is_binary(head: bytes, encoding: str) -> bool:
+    return b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))

@@ -1,0 +1,201 @@
+"""Bytes in blocks: hashed as they pass, unpacked, and shown as a file."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import itertools
+import lzma
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
+
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import CorpusError, Place
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_UNPACKERS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    # Large dumps are often packed with `zstd --long=31`.
+    "zstd": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
+}
+UNPACKING_ERRORS = (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
+_XZ_PADDING = re.compile(rb"YZ(?<=\0[\0\1\4\n]YZ)(?:\0\0\0\0)+")  # after a stream's footer
+
+
+class DamagedError(Exception):
+    """A file cannot be read on from here."""
+
+
+class CutOffError(DamagedError):
+    """A file ends early. What came before the end is sound."""
+
+
+def changed(source: Source) -> CorpusError:
+    return CorpusError(
+        Place(source.path), " changed while it was read. Run again once nothing writes to it."
+    )
+
+
+def wrong_digest(source: Source, actual: str | None, expected: str) -> CorpusError:
+    return CorpusError(
+        Place(source.path),
+        f" has changed: its SHA-256 is {actual}, and {expected} was expected. Restore the file, "
+        "or make the manifest anew.",
+    )
+
+
+class BlockFile(io.BufferedIOBase):
+    """Blocks as a file that goes forward only."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks, self._block, self._position = iter(blocks), io.BytesIO(), 0
+        self.ended = False  # whether a read has come back empty
+
+    def read(self, size: int | None = -1) -> bytes:
+        size = sys.maxsize if size is None or size < 0 else size
+        parts = [self._block.read(size)]
+        missing = size - len(parts[0])
+        while missing and (block := next(self._blocks, None)) is not None:
+            self._block = io.BytesIO(block)
+            parts.append(self._block.read(missing))
+            missing -= len(parts[-1])
+        self._position += size - missing
+        self.ended = missing == size > 0
+        return b"".join(filter(None, parts))
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int, whence: int = 0) -> int:
+        if whence or position < self._position:
+            raise DamagedError("this is damaged: it points back into itself")
+        while self._position < position and self.read(min(position - self._position, 2**20)):
+            pass
+        return self._position
+
+
+def blocks_of(file: Any, block: int, length: int = sys.maxsize) -> Iterator[bytes]:
+    while length and (data := file.read(min(block, length))):
+        length -= len(data)
+        yield data
+
+
+def peek(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `size` bytes, and the blocks with nothing taken from them."""
+    rest = iter(blocks)
+    head: list[bytes] = []
+    missing = size
+    try:
+        while missing > 0 and (block := next(rest, None)) is not None:
+            head.append(block)
+            missing -= len(block)
+    except DamagedError as error:  # belongs after the blocks that came before it
+        rest = _failing(error)
+    return b"".join([block[:size] for block in head])[:size], itertools.chain(iter(head), rest)
+
+
+def _failing(error: Exception) -> Iterator[bytes]:
+    yield from ()
+    raise error
+
+
+@contextmanager
+def spool(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    """A copy without a name, which can be read more than once."""
+    with tempfile.SpooledTemporaryFile(2**22) as file:
+        try:
+            for block in blocks:
+                file.write(block)
+        except OSError as error:
+            raise no_room(error) from error
+        file.seek(0)
+        yield file
+
+
+def no_room(error: OSError) -> CorpusError:
+    return CorpusError(
+        f"A source could not be copied to a temporary file: {error.strerror or error}. "
+        "Set TMPDIR to a folder with room for it."
+    )
+
+
+def source_blocks(file: IO[bytes], source: Source, block: int) -> Iterator[bytes]:
+    """One pass over a source or its span."""
+    # Asking for far more than a small file holds costs an allocation of that size.
+    block = block if source.size is None else min(block, max(source.size, 2**12))
+    if span := source.span:
+        file.seek(span.start)
+    return blocks_of(file, block, span.end - span.start if span else sys.maxsize)
+
+
+class HashedBlocks:
+    """Blocks that leave their size and SHA-256."""
+
+    def __init__(
+        self, blocks: Iterator[bytes], advance: Callable[[int], None] | None = None
+    ) -> None:
+        self._blocks, self._advance, self._hash, self.size = blocks, advance, hashlib.sha256(), 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        for block in self._blocks:
+            self._hash.update(block)
+            self.size += len(block)
+            if self._advance:
+                self._advance(len(block))
+            yield block
+
+    def finish(self) -> str:
+        for _ in self:
+            pass
+        return self._hash.hexdigest()
+
+
+def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[bytes]:
+    """Every member of a packed file, never more than `size` bytes at a time."""
+    head, blocks = peek(blocks, 1)
+    if not head:
+        return
+    packed = BlockFile(_unpadded(blocks) if compression == "xz" else blocks)
+    parts: list[bytes] = []
+    missing = size
+    try:
+        with _UNPACKERS[compression](packed) as file:
+            # `read` would lose what it had gathered when it meets a cut.
+            while data := file.read1(min(missing, 2**17)):
+                parts.append(data)
+                if not (missing := missing - len(data)):
+                    yield b"".join(parts)
+                    parts, missing = [], size
+    except EOFError:
+        yield b"".join(parts)
+        raise CutOffError(f"the {compression} data is cut off") from None
+    except UNPACKING_ERRORS as error:
+        if getattr(error, "errno", None):  # the disk's fault; gzip and bz2 raise a bare OSError
+            raise
+        raise DamagedError(f"this is damaged or not {compression} ({error})") from error
+    # bz2 and lzma stop without a word at a later member that is damaged.
+    if not packed.ended:
+        raise DamagedError(f"this is damaged or not {compression} (other bytes follow its end)")
+    yield b"".join(parts)
+
+
+def _unpadded(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """xz allows NULs after each stream, and `lzma` would stop at them."""
+    held = b""
+    for block in blocks:
+        data = _XZ_PADDING.sub(b"YZ", held + block)
+        held = data[-8:]
+        yield data[:-8]
+    yield held

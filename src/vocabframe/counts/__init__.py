@@ -1,0 +1,1 @@
+"""`Counts`: counting, adding, mixing, groups, and their file."""

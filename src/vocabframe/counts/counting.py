@@ -1,0 +1,209 @@
+"""Runs the engine: from a corpus, token records or earlier counts to `Counts`."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.corpus import CorpusSource, open_corpus, urls
+from vocabframe.corpus.formats.token_records import read_records
+from vocabframe.corpus.manifest import SourceRecord, manifest_frame
+from vocabframe.counts import mixing
+from vocabframe.counts.counts import (
+    Counts,
+    NamedCounts,
+    from_ranking,
+    load_counts,
+    merge,
+    with_inside,
+)
+from vocabframe.counts.groups import with_totals
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.ranking import rank_parts
+from vocabframe.engine.run import count_types
+from vocabframe.engine.store import CountStore, SpillFile
+from vocabframe.engine.tally import Tally
+from vocabframe.engine.threads import Watch
+from vocabframe.errors import ConfigError
+from vocabframe.settings import ReadConfig, RunConfig, ScanConfig, StrPath, given
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.storage.outputs import Output, check_work_dir, files_named
+from vocabframe.text.ngrams import with_runs
+from vocabframe.vocabulary import Ranking, count_records
+
+AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
+
+UNMATCHED = "unmatched_characters"
+FOR_RECORDS = ("drop_kind", "stop_words", "ngrams")  # of the settings for scanning
+
+
+def count_corpus(
+    source: CorpusSource | None,
+    tally: Tally,
+    options: Mapping[str, Any],
+    output: Output | None = None,
+    watch: Watch | None = None,
+) -> Counts:
+    """Read and count a corpus. `options` are `CorpusOptions`, perhaps among others.
+
+    An `output` that would harm anything is refused before the counting starts.
+    """
+    corpus, run = open_corpus(source, options), RunConfig.pick(options)
+    inputs = (*corpus.sources, *files_named(options.get("manifest")))
+    check_work_dir(run.work_dir, source, corpus.sources)
+    if output is not None:
+        output.check(inputs)
+    dropped, work = Counter[str](), dict[str, int]()
+    columns = ["^group$", "text", tally.kind().alias("kind"), "count", "^documents$"]
+    parts = (
+        part.lazy().select(columns).collect()
+        for part in count_types(corpus, tally, run, work, watch)
+    )
+    kept = _without(parts, tally.drop_kind, tally.stop_words, dropped)
+    ranking = rank_parts(map(with_totals, kept), Budget.of(run))
+    return from_ranking(
+        ranking,
+        corpus.manifest(),
+        tally.counted,
+        dropped=dict(sorted(dropped.items())),
+        read=_given(corpus.config),
+        work=work,
+        inputs=inputs,
+    )
+
+
+def count_sources(
+    source: CorpusSource | None,
+    tally: Tally,
+    options: Mapping[str, Any],
+    output: Output | None = None,
+    watch: Watch | None = None,
+) -> Counts:
+    """`count_corpus`, or with `weights` or `balance` among the options, a mix of the sources."""
+    if not is_mix(options):
+        return count_corpus(source, tally, options, output, watch)
+    if options.get("manifest") is not None:
+        raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    mixing.given_weights(options, len(sources))
+    names = []
+    for number, each in enumerate(sources, 1):  # so that a fault in the last is found at once
+        corpus = open_corpus(each, options)
+        names.append(_name(each) or f"source {number}")
+        if output is not None:
+            output.check(corpus.sources)
+    run = RunConfig.pick(options)
+    spill = SpillFile(Budget.of(run).folder)
+
+    def set_aside(each: Any) -> Callable[[], Counts]:
+        counts = count_corpus(each, tally, options, output, watch)
+        places = [spill.write(frame) for frame in counts.batches()]
+        return partial(replace, with_inside(counts, ranking=lambda: map(spill.read, places)))
+
+    parts = list(zip(names, map(set_aside, sources), strict=True))
+    mixed = mixing.mix(parts, options, partial(summed, run=run))
+    spill.close()
+    return mixed
+
+
+def add_counts(
+    counts: AnyCounts, options: Mapping[str, Any], check: Callable[[Counts, str], None]
+) -> Counts:
+    """Counts or their files as one: their sum, or with `weights` or `balance`, their mix."""
+    parts, total = _parts_of(counts, check), partial(summed, run=RunConfig.pick(options))
+    return mixing.mix(parts, options, total) if is_mix(options) else merge(parts, total)
+
+
+def is_mix(options: Mapping[str, Any]) -> bool:
+    return options.get("weights") is not None or options.get("balance") is not None
+
+
+def _name(source: object) -> str:
+    name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+    return urls.shown(name) if urls.is_url(name) else name
+
+
+def _parts_of(counts: AnyCounts, check: Callable[[Counts, str], None]) -> list[NamedCounts]:
+    """Counts or their files, ready to merge. `check` sees each with its name before any is read."""
+    items = [counts] if isinstance(counts, Counts | str | os.PathLike) else list(counts)
+    if not items:
+        raise ConfigError("The list of counts is empty. Give one or more.")
+
+    def opened(item: Counts | StrPath, name: str) -> Counts:
+        part = item if isinstance(item, Counts) else load_counts(item)
+        check(part, name)
+        return part
+
+    names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
+    return [(n, partial(opened, c, n)) for c, n in zip(items, names, strict=True)]
+
+
+def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
+    store = CountStore(budget := Budget.of(run))
+    for frame in frames:
+        store.add(frame)
+    return rank_parts(map(with_totals, store.parts()), budget)
+
+
+def count_token_records(
+    records: StrPath | pl.DataFrame | pl.LazyFrame, options: Mapping[str, Any], documents: bool
+) -> Counts:
+    """Of the `options` for scanning, those apply that leave the tokens as they stand."""
+    config, read = ScanConfig.pick({**options, "scanner": None}), ReadConfig.pick(options)
+    budget, record = Budget.of(RunConfig.pick(options)), SourceRecord("<records>")
+    store, dropped = CountStore(budget), Counter[str]()
+    pairs = CountStore(budget)  # each (type, document), spelled as one text
+    zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
+    frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))
+    ones = (frame.with_columns(count=one) for frame in frames)
+    for tokens in _without(ones, config.drop_kind, config.stop_words, dropped):
+        rows = with_runs(tokens, config.ngrams or 1)
+        counted = count_records(rows)
+        store.add(counted.with_columns(documents=zero) if documents else counted)
+        if documents:
+            text = pl.concat_str(pl.col("document").str.encode("hex"), "text", separator=" ")
+            pairs.add(rows.select("^group$", text.alias("text"), "kind", "count"))
+    for part in pairs.parts():
+        text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
+        store.add(part.select("^group$", text, "kind", count=zero, documents=one))
+    rules = {name: value for name, value in config.as_json().items() if name in FOR_RECORDS}
+    rules = {"scanner": "records", **rules, **given({"by": read.by})}
+    return from_ranking(
+        rank_parts(map(with_totals, store.parts()), budget),
+        manifest_frame([record]),
+        Counted(CountKind.RECORDS, rules, documents),
+        dropped=dict(sorted(dropped.items())),
+        read=_given(read),
+        inputs=files_named(records),
+    )
+
+
+def _given(config: ReadConfig) -> dict[str, Any]:
+    defaults = ReadConfig().as_json()
+    return {name: value for name, value in config.as_json().items() if value != defaults.get(name)}
+
+
+def _without(
+    parts: Iterable[pl.DataFrame],
+    kinds: Collection[str],
+    stop_words: Sequence[str] | None,
+    dropped: Counter[str],
+) -> Iterator[pl.DataFrame]:
+    """Leave out the unwanted kinds, the stop words and the text that no token took. Count all."""
+    why = (
+        pl.when(pl.col("text") == "")
+        .then(pl.lit(UNMATCHED))
+        .when(pl.col("kind").is_in(list(kinds)) if kinds else False)
+        .then("kind")
+        .when(scan.is_stop_word(stop_words) & pl.col("kind").ne_missing(scan.NGRAM))
+        .then(pl.lit("stop_words"))
+    )
+    for part in parts:
+        gone = part.filter(why.is_not_null()).group_by(why.alias("why")).agg(pl.col("count").sum())
+        dropped.update(dict(gone.iter_rows()))
+        yield part.filter(why.is_null()) if len(gone) else part

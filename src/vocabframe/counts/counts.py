@@ -1,0 +1,317 @@
+"""The counts of every type in a corpus: a value that can be saved, loaded and added."""
+
+import base64
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vocabframe.corpus import manifest as manifests
+from vocabframe.corpus.manifest import IS_ACCEPTED
+from vocabframe.corpus.sources import Source
+from vocabframe.counts.groups import beside, stored_rows, totals, with_totals, without_totals
+from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.errors import ConfigError, Flag, Place, notify
+from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.settings.base import FrozenDict
+from vocabframe.settings.counted import Counted
+from vocabframe.show.text import some
+from vocabframe.storage.outputs import Output, files_named
+from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
+from vocabframe.storage.staging import reading_folder, write_file
+from vocabframe.vocabulary import Ranking, merge_counts, rank, swap_weights
+
+COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
+_MANIFEST_KEY = b"vocabframe.manifest"
+
+
+@dataclass(frozen=True)
+class Inside:
+    """What the rest of the package needs of `Counts`. It is no part of the public API."""
+
+    ranking: Ranking
+    manifest: pl.DataFrame
+    counted: Counted
+    dropped: Mapping[str, int] = field(default_factory=dict)  # tokens by kind, and so on
+    read: Mapping[str, Any] = field(default_factory=dict)  # the reading options that were given
+    work: Mapping[str, int] = field(default_factory=dict)  # of this run; never stored
+    inputs: tuple[Source, ...] = ()  # the files behind them, which no output may replace
+    parts: tuple[tuple[str, int], ...] = ()  # a mix's names and bytes of text; never stored
+    groups: Ranking | None = None  # the rows by group, as `counts.groups` lays them out
+
+    @property
+    def ranked_by(self) -> str:
+        return "weighted" if self.counted.mix else "count"
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        """By group if there are any. This is what a merge sums, and what their own file holds."""
+        refuse_if_stranded()
+        return (self.groups or self.ranking)()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts:
+    """Made by `count`, by `load_counts` or by adding two; not to be constructed directly."""
+
+    inside: Inside
+    total_types: int
+    total_tokens: int
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return FrozenDict(self.inside.counted.as_json())
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """(text, kind, count) and perhaps `documents` and `weighted`, in ranked order."""
+        return pl.concat(self.batches()).clone()
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """`frame` in slices, for counts that do not fit in memory."""
+        refuse_if_stranded()
+        return (frame.clone() for frame in self.inside.ranking())
+
+    @property
+    def groups(self) -> pl.DataFrame | None:
+        """(group, text, count) and perhaps `documents`, if they were counted by group."""
+        return None if self.inside.groups is None else pl.concat(self.inside.rows()).drop("kind")
+
+    @property
+    def manifest(self) -> pl.DataFrame:
+        return self.inside.manifest.clone()
+
+    @cached_property
+    def corpus_id(self) -> str:
+        return manifests.corpus_id(self.inside.manifest)
+
+    @property
+    def total_documents(self) -> int:
+        return int(self.inside.manifest["documents"].sum())
+
+    def save(self, path: StrPath) -> None:
+        Output.file(path, is_counts=True).check(self.inside.inputs)
+        write_file(path, partial(write_counts, self, rows=self.inside.rows))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        """In memory. `build(counts=[...])` adds within a limit."""
+        if not isinstance(other, Counts):
+            return NotImplemented
+
+        parts = [("the left counts", lambda: self), ("the right counts", lambda: other)]
+        return merge(parts, lambda frames: partial(iter, [rank(with_totals(merge_counts(frames)))]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        ranking = partial(iter, list(self.batches()))
+        groups = self.inside.groups and partial(iter, list(self.inside.rows()))
+        return vars(with_inside(self, ranking=ranking, groups=groups, inputs=()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "inside" in state else _from_old_pickle(state))
+
+    def __repr__(self) -> str:
+        return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
+
+
+NamedCounts = tuple[str, Callable[[], Counts]]  # a name, and how to open them
+
+
+def with_inside(counts: Counts, **changes: Any) -> Counts:
+    return replace(counts, inside=replace(counts.inside, **changes))
+
+
+def by_weight(counts: Counts) -> Counts:
+    """The counts of a corpus that held each part of a mix as often as its weight says."""
+    if not counts.inside.counted.mix:
+        return counts
+    ranking = _mapped(lambda frame: swap_weights(frame).drop("weighted"), counts.inside.ranking)
+    return from_ranking(ranking, counts.manifest, replace(counts.inside.counted, mix=None))
+
+
+def _from_old_pickle(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to release 0.2.0, each member of `Inside` was a private one of `Counts`."""
+    inside = {name[1:]: value for name, value in state.items() if name.startswith("_")}
+    totals = {name: state[name] for name in ("total_types", "total_tokens")}
+    return totals | {"inside": Inside(**inside)}
+
+
+def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:
+    """Rows by group were ranked `with_totals`."""
+    if counted.is_grouped:
+        more["groups"] = _mapped(without_totals, ranking)
+        ranking = _mapped(totals, more["groups"])
+    sizes = [(len(frame), _exact_sum(frame)) for frame in ranking()]
+    types, tokens = map(sum, zip(*sizes, strict=True))
+    if tokens >= 2**64:
+        raise ConfigError("These counts come to 2^64 tokens or more. Scale them down.")
+    return Counts(Inside(ranking, manifest, counted, **more), types, tokens)
+
+
+def _mapped(step: Callable[[pl.DataFrame], pl.DataFrame], frames: Ranking) -> Ranking:
+    return lambda: map(step, frames())
+
+
+def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> None:
+    sink = pa.BufferOutputStream()
+    pq.write_table(counts.manifest.rechunk().to_arrow(), sink, compression="zstd")
+    header = {
+        "format_version": FORMAT_VERSION,
+        "corpus_id": counts.corpus_id,
+        "settings": dict(counts.settings),
+        "total_types": counts.total_types,
+        "total_tokens": counts.total_tokens,
+        "dropped": dict(counts.inside.dropped),
+        **({"read": dict(counts.inside.read)} if counts.inside.read else {}),
+    }
+    packed = {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
+    write_parquet(path, (rows or counts.batches)(), header, packed)
+
+
+def load_counts(path: StrPath) -> Counts:
+    """Open a counts file, or the one in a result's folder. Rows are checked as they are read."""
+    path = Path(path)
+    if not path.is_dir():
+        return open_counts(path)
+    with reading_folder(path):
+        return open_counts(path / "counts.parquet")
+
+
+def open_counts(path: Path) -> Counts:
+    advice = (
+        "Give a file that `vocabframe count` wrote. A table of words and their counts is a "
+        "source: name its column of counts with ",
+        Flag("count_field"),
+        ".",
+    )
+    stored = StoredTable(path, foreign=advice)
+    if _MANIFEST_KEY not in stored.metadata:
+        raise ConfigError(Place(path), " is not a counts file. ", advice)
+    with stored.reporting():
+        header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
+        counted = Counted.from_json(header["settings"])
+        ranking, groups = _readers(stored, counted)
+        inside = Inside(
+            ranking,
+            pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
+            counted,
+            dict(header["dropped"]),
+            dict(header.get("read", {})),
+            inputs=files_named(path, renewable=True),
+            groups=groups,
+        )
+        counts = Counts(inside, int(header["total_types"]), int(header["total_tokens"]))
+        if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
+            raise damaged(path, "its manifest has other columns")
+        if counts.corpus_id != header["corpus_id"]:
+            raise damaged(path, "its manifest does not give its corpus_id")
+    return counts
+
+
+def _readers(stored: StoredTable, counted: Counted) -> tuple[Ranking, Ranking | None]:
+    """Of the plain counts, and of any groups: a result keeps those beside them, `count` within."""
+    schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
+    schema |= {"weighted": pl.UInt64} if counted.mix else {}
+    if "group" not in stored.columns:
+        plain = partial(_checked, stored, schema, stored.frames)
+        corpus = stored.header["corpus_id"]
+        return plain, beside(stored.path, corpus, schema, plain) if counted.is_grouped else None
+    rows = partial(stored_rows, stored, schema)
+    plain = partial(_checked, stored, schema, _mapped(totals, rows))
+    return plain, lambda: (frame for frame, _ in zip(rows(), plain(), strict=True))
+
+
+def _checked(stored: StoredTable, schema: Any, frames: Ranking) -> Iterator[pl.DataFrame]:
+    types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
+    for frame in frames():
+        if frame.schema != schema or frame.select("text", "count").null_count().row(0) != (0, 0):
+            raise damaged(stored.path, "its columns are not those of counts")
+        if not is_ranked(pl.concat([last, frame])):
+            raise damaged(stored.path, "its rows are not in the order of the ranking")
+        types, tokens, last = types + len(frame), tokens + _exact_sum(frame), frame.tail(1)
+        yield frame
+    if (types, tokens) != (stored.header["total_types"], stored.header["total_tokens"]):
+        raise damaged(stored.path, "its rows do not add up to its totals")
+
+
+def is_ranked(counts: pl.DataFrame) -> bool:
+    count, text = pl.col("count"), pl.col("text")
+    follows = (count < count.shift()) | ((count == count.shift()) & (text > text.shift()))
+    return bool(swap_weights(counts).select(follows.all()).item())
+
+
+def _exact_sum(counts: pl.DataFrame) -> int:
+    return int(counts["count"].cast(pl.Int128).sum())
+
+
+def merge(
+    parts: Sequence[NamedCounts], total: Callable[[Iterable[pl.DataFrame]], Ranking]
+) -> Counts:
+    """The counts of the parts' corpora, one after the other. `total` sums and ranks rows.
+
+    One part is open at a time, since a process may hold only so many files.
+    """
+    if len(parts) == 1:
+        return parts[0][1]()
+    heads = [with_inside(opened(), ranking=lambda: iter(()), groups=None) for _, opened in parts]
+    for head, (name, _) in zip(heads, parts, strict=True):
+        if head.inside.counted.mix:
+            raise ConfigError(f"{name} is a mix already. Give it alone, or give its parts' counts.")
+        if changes := differences(heads[0].inside.counted.rules, head.inside.counted.rules):
+            raise ConfigError(
+                f"{parts[0][0]} and {name} were made under different scanner settings "
+                f"({changes}). Count one of them again."
+            )
+    if sum(head.total_tokens for head in heads) >= 2**64:
+        raise ConfigError("Together these counts pass 2^64 tokens. Merge fewer of them.")
+    documents = {head.inside.counted.documents for head in heads}
+    if len(documents) > 1:
+        notify("left_out", "document counts are left out, since only some of the counts have them")
+    _warn_of_repeats(heads)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for head, (name, opened) in zip(heads, parts, strict=True):
+            if (
+                part := opened()
+            ).corpus_id != head.corpus_id or part.inside.counted != head.inside.counted:
+                raise ConfigError(f"{name} changed while it was read. Run the command again.")
+            for frame in part.inside.rows():
+                yield frame if all(documents) else frame.drop("documents", strict=False)
+
+    read = {name: value for head in heads for name, value in head.inside.read.items()}
+    return from_ranking(
+        total(frames()),
+        pl.concat(head.manifest for head in heads),
+        replace(heads[0].inside.counted, documents=all(documents)),
+        dropped=dict(
+            sorted(sum((Counter(head.inside.dropped) for head in heads), Counter()).items())
+        ),
+        read={n: v for n, v in read.items() if all(h.inside.read.get(n, v) == v for h in heads)},
+        inputs=tuple(file for head in heads for file in head.inside.inputs),
+    )
+
+
+def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    """Such as "lowercase False and True"; empty if the settings agree."""
+    names = sorted({*ours, *theirs})
+    return ", ".join(
+        f"{name} {ours.get(name)!r} and {theirs.get(name)!r}"
+        for name in names
+        if ours.get(name) != theirs.get(name)
+    )
+
+
+def _warn_of_repeats(parts: Sequence[Counts]) -> None:
+    sources = pl.concat(
+        part.manifest.filter(IS_ACCEPTED, pl.col("bytes") > 0).unique("sha256", maintain_order=True)
+        for part in parts
+    )
+    if again := sources.filter(~pl.col("sha256").is_first_distinct())["path"].to_list():
+        notify(
+            "counted_twice",
+            f"a source appears twice among the counts, and so is counted twice: {some(again)}",
+        )

@@ -1,0 +1,121 @@
+"""Mixes: several sources or counts, each with a weight.
+
+    a: the 3, chat 1      weights 0.5, 1.5 are 1, 3       le    count 2, weighted 6
+    b: le 2, chat 1                                       chat  count 2, weighted 4
+                                                          the   count 3, weighted 3
+
+Weights become the smallest whole numbers in their ratio, so all the arithmetic is exact. A mix is
+ranked by `weighted`, and `count` stays the true count.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from decimal import Context, Decimal
+from fractions import Fraction
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from vocabframe.counts.counts import Counts, NamedCounts, merge, with_inside
+from vocabframe.errors import ConfigError
+from vocabframe.settings.counted import Mix
+from vocabframe.show.text import plural
+from vocabframe.vocabulary import Ranking, swap_weights
+
+_STEPS = 10_000  # a balanced weight is a whole number of these parts of the lightest one
+
+
+def given_weights(options: Mapping[str, Any], parts: int) -> list[int] | None:
+    """Checks both options. None stands for a balance."""
+    weights, balance = options.get("weights"), options.get("balance")
+    if parts < 2:
+        raise ConfigError("A mix needs two or more parts. Name each as a SOURCE or counts file.")
+    if weights is None:
+        if (
+            isinstance(balance, bool)
+            or not isinstance(balance, int | float)
+            or not 0 <= balance <= 1
+        ):
+            raise ConfigError(f"balance is {balance!r}. Give a power from 0 to 1, such as 0.5.")
+        return None
+    if balance is not None:
+        raise ConfigError("balance chooses the weights itself. Give it or weights, not both.")
+    listed = weights.split(",") if isinstance(weights, str) else weights
+    exact = list(map(_exact, listed if isinstance(listed, Iterable) else [listed]))
+    if len(exact) != parts:
+        raise ConfigError(
+            f"There are {parts} parts and {plural(len(exact), 'weight')}. Give one for each SOURCE "
+            "or counts file. A folder, or a glob in quotes, is one SOURCE."
+        )
+    return _whole(exact)
+
+
+def _exact(weight: object) -> Fraction:
+    """The weight as it was written: 0.1 is a tenth, which its float is not."""
+    text = str(weight).strip() if isinstance(weight, str | Real | Decimal) else ""
+    try:
+        # A float's range keeps an exponent of millions from being multiplied out.
+        if all(0 < float(part) < math.inf for part in text.split("/")):
+            return Fraction(text)
+    except ValueError:
+        pass
+    raise ConfigError(f"weights holds {weight!r}. Give numbers above 0, such as 1,3,0.5 or 1/3,1.")
+
+
+def _whole(weights: Sequence[Fraction]) -> list[int]:
+    scale = math.lcm(*(weight.denominator for weight in weights))
+    scaled = [int(weight * scale) for weight in weights]
+    return [weight // math.gcd(*scaled) for weight in scaled]
+
+
+def _balanced(sizes: Sequence[int], power: float) -> list[int]:
+    """Weights that make each share go as size ** power. Decimals are alike on every machine."""
+    exact = Context(prec=30)
+    exponent = exact.subtract(1, Decimal(str(power)))
+    ratios = [exact.power(exact.divide(max(sizes), size), exponent) for size in sizes]
+    return _whole([Fraction(round(Fraction(ratio) * _STEPS)) for ratio in ratios])
+
+
+def mix(
+    parts: Sequence[NamedCounts],
+    options: Mapping[str, Any],
+    summed: Callable[[Iterable[pl.DataFrame]], Ranking],
+) -> Counts:
+    """The parts as one, under the options' `weights` or `balance`. `summed` sums and ranks rows."""
+    weights = given_weights(options, len(parts))
+    sizes, balance = [_text_size(opened()) for _, opened in parts], options.get("balance")
+    if 0 in sizes:
+        raise ConfigError(f"{parts[sizes.index(0)][0]} has no tokens to weigh. Leave it out.")
+    weights = weights or _balanced(sizes, options["balance"])
+    if sum(size * weight for size, weight in zip(sizes, weights, strict=True)) >= 2**63:
+        raise ConfigError(
+            "As whole numbers, these weights take the counts past 2^63. Give weights with fewer "
+            "digits, or as fractions such as 1/3."
+        )
+
+    def with_weight(opened: Callable[[], Counts], weight: int) -> Counts:
+        part, weighted = opened(), pl.col("count") * pl.lit(weight, pl.UInt64)
+        return with_inside(
+            part, ranking=lambda: (f.with_columns(weighted=weighted) for f in part.batches())
+        )
+
+    def total(frames: Iterable[pl.DataFrame]) -> Ranking:
+        ranking = summed(map(swap_weights, frames))
+        return lambda: map(swap_weights, ranking())
+
+    named = [
+        (n, partial(with_weight, opened, w)) for (n, opened), w in zip(parts, weights, strict=True)
+    ]
+    merged = merge(named, total)
+    mixed = Mix(tuple(weights), None if balance is None else float(balance))
+    described = tuple((name, size) for (name, _), size in zip(parts, sizes, strict=True))
+    return with_inside(merged, counted=replace(merged.inside.counted, mix=mixed), parts=described)
+
+
+def _text_size(counts: Counts) -> int:
+    """The bytes of all its tokens, which unlike a file's size no format or compression changes."""
+    size = pl.col("count").cast(pl.Int128) * pl.col("text").str.len_bytes()
+    return sum(frame.select(size.sum()).item() for frame in counts.batches())

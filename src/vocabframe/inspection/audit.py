@@ -1,0 +1,322 @@
+"""`audit`: how well a vocabulary or a tokenizer fits a corpus, and how much of it is wasted."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Unpack
+
+import polars as pl
+
+from vocabframe.coding.opening import AnyTokenizer, Opened, open_tokenizer
+from vocabframe.corpus import Corpus, CorpusSource, open_corpus
+from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
+from vocabframe.engine.codec import Codec
+from vocabframe.errors import ConfigError
+from vocabframe.inspection.figures import ratio
+from vocabframe.inspection.usage import POWERS, RENYI_ORDER, SUMS, Usage, measure
+from vocabframe.settings import CorpusOptions, RunConfig
+from vocabframe.settings.checks import check_known, check_switch, check_whole
+from vocabframe.show.tables import Columns, number, percent, table
+from vocabframe.show.text import byte_size, plural, printable, quote
+from vocabframe.storage.outputs import check_work_dir
+from vocabframe.text.scripts import COMMON
+
+_RATIOS = {
+    "unused_share": ("unused_entries", "ordinary_entries"),
+    "rare_share": ("rare_entries", "ordinary_entries"),
+    "unknown_rate": ("unknown_tokens", "tokens"),
+    "word_unknown_rate": ("unknown_word_tokens", "word_tokens"),
+    "byte_fallback_rate": ("fallback_tokens", "tokens"),
+    "single_byte_rate": ("single_byte_tokens", "tokens"),
+    "bytes_per_token": ("bytes", "tokens"),
+    "tokens_per_word": ("tokens", "words"),
+}
+_TOTALS = (
+    *("bytes", "words", "tokens", "unknown_tokens"),
+    *("ordinary_entries", "unused_entries", "rare_entries"),
+)
+_FIGURES = {
+    "max_unused": "unused_share",
+    "max_unknown": "unknown_rate",
+    "max_byte_fallback": "byte_fallback_rate",
+    "min_bytes_per_token": "bytes_per_token",
+}
+_ROWS = 8
+_COLUMNS: Columns = {
+    "tokens": ("tokens", number),
+    "unused_share": ("unused", percent),
+    "unknown_rate": ("unknown", percent),
+    "byte_fallback_rate": ("fallback", percent),
+    "bytes_per_token": ("bytes/token", number),
+    "tokens_per_word": ("tokens/word", number),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """Shares and rates are fractions, and None where there is nothing to divide by."""
+
+    corpus_id: str
+    size: int
+    bytes: int
+    words: int
+    tokens: int
+    unknown_tokens: int
+    ordinary_entries: int
+    unused_entries: int
+    rare_entries: int
+    unused_share: float | None
+    rare_share: float | None
+    unknown_rate: float
+    word_unknown_rate: float | None
+    byte_fallback_rate: float
+    single_byte_rate: float
+    bytes_per_token: float
+    tokens_per_word: float | None
+    rare_below: int
+    missing_types: int
+    dim: int | None
+    embedding_parameters: int | None
+    unused_parameters: int | None
+    rare_parameters: int | None
+    failures: tuple[str, ...]  # the limits that were passed, a sentence each
+    missing: pl.DataFrame  # text, count
+    by_source: pl.DataFrame
+    by_script: pl.DataFrame
+    entries: pl.DataFrame  # id, text, count, reserved, script
+    renyi_efficiency: float | None = None  # which pickles of release 0.1.0 lack
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What `--json` prints: every field but `entries`."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "entries"}
+        return {k: v.to_dicts() if isinstance(v, pl.DataFrame) else v for k, v in values.items()}
+
+    def __repr__(self) -> str:
+        return audit_text(vars(self))
+
+
+def audit(
+    vocabulary: AnyTokenizer,
+    source: CorpusSource | None = None,
+    *,
+    dim: int | None = None,
+    rare_below: int = 10,
+    max_unused: float | None = None,
+    max_unknown: float | None = None,
+    max_byte_fallback: float | None = None,
+    min_bytes_per_token: float | None = None,
+    each_source: bool = False,
+    revision: str | None = None,
+    **options: Unpack[CorpusOptions],
+) -> Audit:
+    """Hold a vocabulary, or a Hugging Face tokenizer, against a corpus.
+
+    `dim` prices the waste in embedding parameters. A figure beyond its limit is named in the
+    result's `failures`; with `each_source`, that of any one source too.
+    """
+    check_known(options, CorpusOptions.__annotations__)
+    check_whole("rare_below", rare_below, 1)
+    if dim is not None:
+        check_whole("dim", dim, 1)
+    gates = Gates.of(
+        each_source,
+        max_unused=max_unused,
+        max_unknown=max_unknown,
+        max_byte_fallback=max_byte_fallback,
+        min_bytes_per_token=min_bytes_per_token,
+    )
+    codec = audited_codec(open_tokenizer(vocabulary, revision))
+    corpus, run = open_corpus(source, options), RunConfig.pick(options)
+    check_work_dir(run.work_dir, source, corpus.sources)
+    found = audit_corpus(codec, corpus, run, dim=dim, rare_below=rare_below)
+    return replace(found, failures=gates.failures(vars(found), found.by_source))
+
+
+def audited_codec(opened: Opened) -> Codec:
+    """A foreign tokenizer reads special tokens' spellings as its own library does."""
+    return opened.allowing_special if opened.vocabulary is None else opened.codec
+
+
+def audit_corpus(
+    codec: Codec,
+    corpus: Corpus,
+    run: RunConfig,
+    *,
+    dim: int | None = None,
+    rare_below: int = 10,
+    name: str = "The corpus",
+) -> Audit:
+    usage = measure(corpus, codec, rare_below, run, name)
+    manifest = corpus.manifest()
+    entries = codec.entries.select("id", "text", "reserved", "script").join(
+        usage.counts, on="id", how="left", maintain_order="left"
+    )
+    entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
+    by_script = _by_script(usage, entries, rare_below)
+    totals = _figures(by_script.drop("script").sum()).row(0, named=True)
+    sources = _by_source(usage, manifest, totals["ordinary_entries"])
+    whole = usage.counts.select(POWERS, tokens=pl.sum("count"))
+    return Audit(
+        corpus_id=corpus_id(manifest),
+        size=len(entries),
+        **totals,
+        renyi_efficiency=_renyi(whole, len(entries)).item(),
+        rare_below=rare_below,
+        missing_types=usage.missing_types,
+        dim=dim,
+        embedding_parameters=dim and dim * len(entries),
+        unused_parameters=dim and dim * totals["unused_entries"],
+        rare_parameters=dim and dim * totals["rare_entries"],
+        failures=(),
+        missing=usage.missing,
+        by_source=_figures(sources, "path").with_columns(_renyi(sources, len(entries))),
+        by_script=_figures(by_script, "script").with_columns(
+            pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
+        ),
+        entries=entries,
+    )
+
+
+def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:
+    count = pl.col("count")
+    held = entries.filter(~pl.col("reserved")).group_by("script")
+    waste = held.agg(
+        ordinary_entries=pl.len(),
+        unused_entries=(count == 0).sum(),
+        rare_entries=count.is_between(1, rare_below - 1).sum(),
+    )
+    return (
+        usage.sums.group_by("script")
+        .agg(pl.col(SUMS).sum())
+        .join(waste, on="script", how="full", coalesce=True)
+        .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int64))
+        .filter(pl.any_horizontal(pl.exclude("script") > 0))
+        .sort("tokens", "ordinary_entries", "script", descending=[True, True, False])
+    )
+
+
+def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFrame:
+    sums = usage.sums.group_by("source").agg(pl.col(SUMS).sum())
+    return (
+        manifest.with_row_index("source")
+        .filter(IS_ACCEPTED)
+        .select("source", "path", ordinary_entries=pl.lit(ordinary, pl.Int64))
+        .join(sums, on="source", how="left", maintain_order="left")
+        .join(usage.used, on="source", how="left", maintain_order="left")
+        .fill_null(0)
+        .with_columns(pl.col(SUMS).cast(pl.Int64))
+        .with_columns(unused_entries=ordinary - pl.col("used_entries"))
+    )
+
+
+def _renyi(sums: pl.DataFrame, size: int) -> pl.Series:
+    """From (tokens, powers): the Rényi entropy, as a share of that of `size` equal entries."""
+    tokens = pl.col("tokens").cast(pl.Float64)
+    entropy = (RENYI_ORDER * tokens.log() - pl.col("powers").log()) / (RENYI_ORDER - 1)
+    # Rounded, since the order in which floats are summed differs from run to run.
+    share = (entropy / math.log(max(size, 2))).round(10).abs()
+    return sums.select(renyi_efficiency=pl.when(tokens > 0, size > 1).then(share)).to_series()
+
+
+def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    ratios = {name: ratio(pl.col(part), pl.col(whole)) for name, (part, whole) in _RATIOS.items()}
+    return sums.select(*keys, *_TOTALS, **ratios)
+
+
+@dataclass(frozen=True)
+class Gates:
+    limits: Mapping[str, float]  # by keyword
+    each_source: bool = False
+
+    @classmethod
+    def of(cls, each_source: bool, **limits: float | None) -> "Gates":
+        check_switch("each_source", each_source)
+        given = {name: limit for name, limit in limits.items() if limit is not None}
+        for name, limit in given.items():
+            is_number = type(limit) in (int, float)
+            if _is_floor(name) and not (is_number and 0 <= limit < math.inf):
+                raise ConfigError(f"{name} is {limit!r}. Give a number, 0 or more, such as 3.5.")
+            if not _is_floor(name) and not (is_number and 0 <= limit <= 1):
+                raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
+        if each_source and not given:
+            raise ConfigError(f"each_source needs a limit. Give one of: {', '.join(_FIGURES)}.")
+        return cls(given, each_source)
+
+    def failures(self, totals: Mapping[str, Any], by_source: pl.DataFrame) -> tuple[str, ...]:
+        """A sentence for each limit that is passed: by the whole, and then by each source."""
+        found = list(self._breaches(totals))
+        if self.each_source and len(by_source) > 1:
+            for row in by_source.filter(pl.col("tokens") > 0).iter_rows(named=True):
+                found += [f"{row['path']}: {failure}" for failure in self._breaches(row)]
+        return tuple(found)
+
+    def _breaches(self, figures: Mapping[str, Any]) -> Iterator[str]:
+        for name, limit in self.limits.items():
+            value, is_floor = figures[_FIGURES[name]], _is_floor(name)
+            if value is not None and (value < limit if is_floor else value > limit):
+                side = "below" if is_floor else "above"
+                yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
+
+
+def _is_floor(name: str) -> bool:
+    return name.startswith("min_")
+
+
+def audit_text(audit: Mapping[str, Any]) -> str:
+    lines = [
+        f"{plural(audit['size'], 'entry', 'entries')} against {byte_size(audit['bytes'])} of text: "
+        f"{plural(audit['tokens'], 'token')}, {plural(audit['words'], 'word')}.",
+        *(f"  {name:<14}{value:>8}  {note}".rstrip() for name, value, note in _headline(audit)),
+    ]
+    if audit["dim"]:
+        lines.append(
+            f"At dimension {audit['dim']:,} the embedding has {audit['embedding_parameters']:,} "
+            f"parameters: {audit['unused_parameters']:,} unused, {audit['rare_parameters']:,} rare."
+        )
+    if audit["missing_types"]:
+        lines += ["", f"Commonest of {plural(audit['missing_types'], 'missing type')}:"]
+        columns: Columns = {"count": ("count", number), "text": ("text", quote)}
+        lines += table(audit["missing"].head(_ROWS), columns)
+    lines += ["", "By script:", *_scripts(audit["by_script"])]
+    if len(sources := audit["by_source"]) > 1:
+        missed = pl.col("unknown_tokens") + pl.col("byte_fallback_rate") * pl.col("tokens")
+        worst = sources.sort(missed.fill_null(0), "tokens", descending=True, maintain_order=True)
+        lines += ["", "By source, those with the most unknown and fallback tokens first:"]
+        lines += table(worst, _COLUMNS | {"path": ("path", one_line)}, _ROWS)
+    return "\n".join(lines)
+
+
+def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    unused = f"{audit['unused_entries']:,} of {audit['ordinary_entries']:,} ordinary entries"
+    rare = f"{audit['rare_entries']:,} more occur fewer than {audit['rare_below']:,} times"
+    unknown, fallback = "of tokens", "of tokens are a part of a character"
+    if audit["word_unknown_rate"] is not None:
+        unknown += f"; {percent(audit['word_unknown_rate'])} for words alone"
+    if audit["single_byte_rate"]:
+        fallback += f"; {percent(audit['single_byte_rate'])} are one byte"
+    return [
+        ("unused", percent(audit["unused_share"]), f"{unused} never occur"),
+        ("rare", percent(audit["rare_share"]), rare),
+        ("unknown", percent(audit["unknown_rate"]), unknown),
+        ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
+        ("bytes/token", number(audit["bytes_per_token"]), ""),
+        ("tokens/word", number(audit["tokens_per_word"]), ""),
+        ("Rényi", percent(audit.get("renyi_efficiency")), "efficiency: how evenly entries occur"),
+    ]
+
+
+def _scripts(scripts: pl.DataFrame) -> list[str]:
+    """Those with the largest share of the tokens or of the entries, so that waste shows too."""
+    tokens, entries = pl.col("tokens"), pl.col("ordinary_entries")
+    weight = pl.max_horizontal(tokens / tokens.sum(), entries / entries.sum().clip(1))
+    columns: Columns = {
+        "script": ("script", str),
+        "ordinary_entries": ("entries", number),
+        **_COLUMNS,
+    }
+    return table(scripts.sort(weight, descending=True, maintain_order=True), columns, _ROWS)
+
+
+def one_line(path: str) -> str:
+    return printable(path).replace("\n", "\\n")

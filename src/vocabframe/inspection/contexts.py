@@ -1,0 +1,203 @@
+"""`contexts`: occurrences of a token or a phrase, with the text around them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vocabframe import scan
+from vocabframe.artifacts import Vocabulary
+from vocabframe.corpus import Batch, CorpusSource, open_corpus
+from vocabframe.corpus.manifest import manifest_frame, tell_losses
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.threads import with_sources
+from vocabframe.errors import ConfigError
+from vocabframe.methods import method_of
+from vocabframe.methods.frequency.method import Frequency
+from vocabframe.settings import CorpusOptions, ScanConfig, StrPath
+from vocabframe.settings.checks import check_known, check_text, check_whole
+from vocabframe.show.text import quote
+from vocabframe.text import ngrams
+from vocabframe.vocabulary import IS_BLANK
+
+_SCHEMA = {
+    "source": pl.String,
+    **dict.fromkeys(("document", "row", "line"), pl.UInt64),
+    **dict.fromkeys(("before", "text", "after"), pl.String),
+}
+# What preparing changes as one: a character with its marks, or with the jamo that it takes up.
+_CLUSTER = r"\r\n|(?s:.)[\p{M}\x{1160}-\x{11FF}\x{FF9E}\x{FF9F}]*"
+
+_text = pl.col("text")
+
+
+def contexts(
+    vocabulary: Vocabulary | StrPath,
+    token: str,
+    source: CorpusSource | None = None,
+    *,
+    limit: int = 20,
+    width: int = 40,
+    **options: Unpack[CorpusOptions],
+) -> pl.DataFrame:
+    """The first occurrences in a corpus: (source, document, row, line, before, text, after).
+
+    They are found as the vocabulary's scanner would, and shown as they were written, with up to
+    `width` characters of their document on each side. Reading stops at the last of them.
+    """
+    check_known(options, CorpusOptions.__annotations__)
+    check_whole("limit", limit, 1)
+    check_whole("width", width, 0)
+    if not isinstance(method := method_of(vocabulary), Frequency):
+        raise ConfigError("contexts finds a scanner's tokens. Give a vocabulary that `build` made.")
+    search = _Search.of(check_text("token", token), method.scanner, method.vocabulary)
+    corpus, finder = open_corpus(source, options), _Finder(search, limit, width)
+    corpus.carried = ()
+    for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
+        if finder.has_enough_after(batch):
+            tell_losses(manifest_frame(corpus.records), corpus.records)
+            break
+    else:
+        corpus.manifest()
+    return pl.DataFrame([vars(hit) for hit in finder.hits], _SCHEMA)
+
+
+@dataclass(frozen=True)
+class _Search:
+    words: tuple[str, ...]  # that follow each other among the tokens that `config` keeps
+    config: ScanConfig
+
+    @classmethod
+    def of(cls, token: str, config: ScanConfig, vocabulary: Vocabulary) -> "_Search":
+        """A phrase passes over stop words and dropped kinds, unless it names one itself."""
+        whole = replace(config, drop_kind=(), stop_words=None)
+        if token in vocabulary and vocabulary.frame["kind"][vocabulary.token_to_id[token]]:
+            words = token.split(" ") if config.ngrams and token.strip() else [token]
+        else:
+            found = scan.scan(pl.DataFrame({"document": [0], "text": [token]}), whole)
+            words = (found.filter(~IS_BLANK) if token.strip() else found.head(1))["text"].to_list()
+        if not words:
+            raise ConfigError(f"The vocabulary's pattern finds no token in {quote(token)}.")
+        are_kept = pl.DataFrame({"text": words}).select(scan.is_kept(config).all()).item()
+        return cls(tuple(words), config if are_kept else whole)
+
+    def spans(self, prepared: pl.Series) -> pl.DataFrame:
+        """(index, start, end) of each occurrence, in characters."""
+        texts = prepared.to_frame("text").with_row_index("index")
+        texts = texts.filter(_text.str.contains(word, literal=True) for word in self.words)
+        tokens = self._placed(texts)
+        if len(self.words) > 1:
+            tokens = tokens.filter(scan.is_kept(self.config) & ~IS_BLANK)
+        last, index = 1 - len(self.words), pl.col("index")
+        follow = (_text.shift(-ahead) == word for ahead, word in enumerate(self.words))
+        ends = tokens.with_columns(pl.col("end").shift(last))
+        return ends.filter(*follow, index == index.shift(last)).select("index", "start", "end")
+
+    def _placed(self, texts: pl.DataFrame) -> pl.DataFrame:
+        """(index, text) to a row for each token: (index, text, start, end)."""
+        pattern, size = scan.pattern(self.config), _text.str.len_chars().cast(pl.Int64)
+        matches = _text.str.extract_all(pattern)
+        if self.config.pattern is None:
+            tokens = scan.tokens(texts.with_columns(matches, gap=0), self.config)
+        else:  # there is a gap before each match, and one at the end
+            gaps = _text.str.split(pattern, literal=False).list.head(matches.list.len())
+            gaps = gaps.list.eval(pl.element().str.len_chars())
+            tokens = texts.with_columns(matches, gap=gaps).explode("text", "gap")
+        end = (size + pl.col("gap")).cum_sum().over("index")
+        return tokens.with_columns(end=end).with_columns(start=pl.col("end") - size)
+
+
+@dataclass
+class _Hit:
+    source: str
+    document: int
+    row: int
+    line: int
+    before: str
+    text: str
+    after: str
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """What a part of a long document needs of those before it."""
+
+    held: str = ""  # their end, in which a phrase may begin
+    lead: str = ""  # the text before that
+    lines: int = 0  # that end before it
+
+
+class _Finder:
+    def __init__(self, search: _Search, limit: int, width: int) -> None:
+        self._search, self._limit, self._width = search, limit, width
+        self._earlier = _Earlier()
+        self._open: list[_Hit] = []  # whose `after` goes on in the next part
+        self.hits: list[_Hit] = []
+
+    def has_enough_after(self, batch: Batch) -> bool:
+        texts = pl.Series(batch.texts)
+        for hit in self._open:
+            hit.after = (hit.after + texts[0][: self._width])[: self._width]
+        texts = self._earlier.held + texts if self._earlier.held else texts
+        prepared = self._prepared(texts)
+        new = list(self._found(batch, texts, prepared))
+        self.hits += new
+        self._open = [h for h in self._open + new if batch.more and len(h.after) < self._width]
+        self._earlier = self._carried(texts[0], prepared[0]) if batch.more else _Earlier()
+        return len(self.hits) == self._limit and not self._open
+
+    def _prepared(self, texts: pl.Series | list[str]) -> pl.Series:
+        frame = pl.DataFrame({"text": texts}, {"text": pl.String})
+        return frame.select(scan.prepare(_text, self._search.config)).to_series()
+
+    def _found(self, batch: Batch, texts: pl.Series, prepared: pl.Series) -> Iterator[_Hit]:
+        assert batch.groups is not None and batch.labels is not None
+        earlier, width = self._earlier, self._width
+        seen = len(self._prepared([earlier.held])[0])
+        spans = self._search.spans(prepared).filter(pl.col("end") > seen)
+        spans = spans.head(self._limit - len(self.hits))
+        for (index,), own in spans.group_by("index", maintain_order=True):
+            text, ready = texts[index], prepared[index]
+            lines = 1 + earlier.lines + _line_ends_before(ready, own["start"])
+            text, starts, ends = self._as_written(text, ready, own)
+            place = batch.groups[index].as_py(), batch.first + index, batch.labels["row"][index]
+            for line, start, end in zip(lines.tolist(), starts, ends, strict=True):
+                before = _last(earlier.lead + text[max(start - width, 0) : start], width)
+                yield _Hit(*place, line, before, text[start:end], text[end : end + width])
+
+    def _as_written(
+        self, text: str, prepared: str, spans: pl.DataFrame
+    ) -> tuple[str, list[int], list[int]]:
+        """The text, and where in it the spans of its prepared form start and end."""
+        starts, ends = spans["start"].to_numpy(), spans["end"].to_numpy()
+        if text != prepared and not (text.isascii() and len(text) == len(prepared)):
+            clusters = pl.Series([text]).str.extract_all(_CLUSTER)[0]
+            was, now = (
+                np.append(0, each.str.len_chars().to_numpy().cumsum(dtype=np.int64))
+                for each in (clusters, self._prepared(clusters))
+            )
+            if now[-1] != len(prepared):  # a rare script composes across clusters
+                return prepared, starts.tolist(), ends.tolist()
+            starts, ends = was[now.searchsorted(starts, "right") - 1], was[now.searchsorted(ends)]
+        return text, starts.tolist(), ends.tolist()
+
+    def _carried(self, text: str, prepared: str) -> _Earlier:
+        start, words = len(text), len(self._search.words)
+        if words > 1:
+            at, tokens = ngrams.tail(text, self._search.config, words - 1)
+            start = at if tokens else start
+        lead = _last(self._earlier.lead + text[max(start - self._width, 0) : start], self._width)
+        lines = prepared.count("\n") - self._prepared([text[start:]])[0].count("\n")
+        return _Earlier(text[start:], lead, self._earlier.lines + lines)
+
+
+def _last(text: str, characters: int) -> str:
+    return text[max(len(text) - characters, 0) :]
+
+
+def _line_ends_before(text: str, places: pl.Series) -> NDArray[np.intp]:
+    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    return np.flatnonzero(codes == 10).searchsorted(places.to_numpy())

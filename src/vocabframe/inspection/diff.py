@@ -1,0 +1,217 @@
+"""`diff`: what changed from one vocabulary to another, and whether corpus or config did."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.coding.opening import AnyTokenizer, Opened
+from vocabframe.corpus.manifest import source_changes
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import notify
+from vocabframe.inspection.foreign import ours_or_foreign, rules_of, spec_of
+from vocabframe.methods import method_of
+from vocabframe.methods.explanation import identities
+from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.show.tables import Columns, number, table
+from vocabframe.show.text import plural, printable, quote
+from vocabframe.storage.outputs import Output
+from vocabframe.storage.parquet import write_parquet
+from vocabframe.storage.staging import write_file
+from vocabframe.subword.codec import TokenizerCodec
+from vocabframe.subword.spec import TokenizerSpec
+
+_ROWS = 8
+_FOREIGN = "foreign"  # in place of a method
+_old_id, _new_id = pl.col("old_id"), pl.col("new_id")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff:
+    """Entries are matched by their exact text. All frames of entries have `frame`'s columns."""
+
+    old: Mapping[str, Any]  # method, size and the three identities
+    new: Mapping[str, Any]
+    frame: pl.DataFrame  # old_id, new_id, text, old_count, new_count; by new ID, the removed last
+    settings: Mapping[str, Mapping[str, Any]]  # each that differs, as {"old": ..., "new": ...}
+    sources: pl.DataFrame | None  # path, change; None if the corpora differ and one is not listed
+    _inputs: tuple[Source, ...] = ()
+
+    @property
+    def added(self) -> pl.DataFrame:
+        return self.frame.filter(_old_id.is_null())
+
+    @property
+    def removed(self) -> pl.DataFrame:
+        return self.frame.filter(_new_id.is_null())
+
+    @property
+    def moved(self) -> pl.DataFrame:
+        return self.frame.filter(_old_id != _new_id)
+
+    @property
+    def recounted(self) -> pl.DataFrame:
+        """The entries of both whose count changed, the largest change first."""
+        change = (pl.col("new_count").cast(pl.Int128) - pl.col("old_count").cast(pl.Int128)).abs()
+        return self.frame.filter(change > 0).sort(change, descending=True, maintain_order=True)
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """What `--exit-code` fails on: IDs that differ, or else a foreign tokenizer's rules."""
+        changes = {name: len(getattr(self, name)) for name in ("added", "removed", "moved")}
+        if any(changes.values()):
+            totals = ", ".join(f"{number:,} {name}" for name, number in changes.items())
+            return (f"the entries differ: {totals}",)
+        if self.settings and _FOREIGN in (self.old["method"], self.new["method"]):
+            return (f"the entries are the same, but not: {', '.join(self.settings)}",)
+        return ()
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "old": dict(self.old),
+            "new": dict(self.new),
+            **{f"same_{part}": self._same(part) for part in ("vocabulary", "corpus", "config")},
+            "settings": dict(self.settings),
+            "sources": None if self.sources is None else self.sources.to_dicts(),
+            **{name: frame.to_dicts() for name, frame in self._changes().items()},
+        }
+
+    def save_id_map(self, path: StrPath) -> None:
+        """Write (old_id, new_id, text) as Parquet. An ID is null where that side lacks the text."""
+        header = {
+            "format_version": FORMAT_VERSION,
+            "old_vocabulary_id": self.old["vocabulary_id"],
+            "new_vocabulary_id": self.new["vocabulary_id"],
+        }
+        rows = self.frame.select("old_id", "new_id", "text")
+        Output.file(path).check(self._inputs)
+        write_file(path, lambda staged: write_parquet(staged, [rows], header))
+
+    def __repr__(self) -> str:
+        changes, methods = self._changes(), (self.old["method"], self.new["method"])
+        totals = ", ".join(f"{len(frame):,} {name}" for name, frame in changes.items())
+        lines = [
+            f"Entries: {self.old['size']:,} -> {self.new['size']:,}; {totals}.",
+            *(["Every ID means the same in both."] if self._same("vocabulary") else []),
+            *([f"Method: {' -> '.join(methods)}."] if methods[0] != methods[1] else []),
+            *self._corpus_lines(),
+            f"Config: {'differs' if self.settings else 'the same'}.",
+            *(
+                f"  {name}: {_setting(sides['old'])} -> {_setting(sides['new'])}"
+                for name, sides in self.settings.items()
+            ),
+        ]
+        for name, frame in changes.items():
+            if len(frame):
+                filled = [c for c in frame.columns if c != "text" and not frame[c].has_nulls()]
+                columns: Columns = {c: (c, str if c.endswith("_id") else number) for c in filled}
+                lines += ["", f"{name.title()}:"]
+                lines += table(frame, columns | {"text": ("text", quote)}, _ROWS)
+        return printable("\n".join(lines))
+
+    def _changes(self) -> dict[str, pl.DataFrame]:
+        return {name: getattr(self, name) for name in ("added", "removed", "moved", "recounted")}
+
+    def _same(self, part: str) -> bool:
+        if _FOREIGN in (self.old["method"], self.new["method"]) and part != "corpus":
+            is_renumbered = self.frame["old_id"].ne_missing(self.frame["new_id"]).any()
+            return not (self.settings if part == "config" else is_renumbered)
+        return bool(self.old[f"{part}_id"] == self.new[f"{part}_id"])
+
+    def _corpus_lines(self) -> list[str]:
+        if self._same("corpus"):
+            return [f"Corpus: {'the same' if self.old['corpus_id'] else 'neither has one'}."]
+        if self.sources is None:
+            return ["Corpus: differs; one side has no list of sources to compare."]
+        if self.sources.is_empty():
+            return ["Corpus: the same sources, but in another order or number."]
+        return [
+            f"Corpus: differs in {plural(len(self.sources), 'source')}.",
+            *table(self.sources, {"change": ("change", str), "path": ("path", str)}, _ROWS),
+        ]
+
+
+@dataclass(frozen=True)
+class _Side:
+    about: Mapping[str, Any]
+    entries: pl.DataFrame  # id, text, count
+    settings: Mapping[str, Any]
+    spelling: object  # equal for two sides that spell a text alike
+    manifest: pl.DataFrame | None
+    inputs: tuple[Source, ...]
+
+    def named(self, side: str) -> pl.DataFrame:
+        return self.entries.select("text", pl.col("id", "count").name.prefix(f"{side}_"))
+
+
+def diff(old: AnyTokenizer, new: AnyTokenizer) -> Diff:
+    """Compare two vocabularies of any method, or Hugging Face tokenizers."""
+    both = ours_or_foreign(old), ours_or_foreign(new)
+    any_foreign = any(isinstance(each, Opened) for each in both)
+    before, after = (
+        _foreign(each) if isinstance(each, Opened) else _ours(each, any_foreign) for each in both
+    )
+    if before.spelling != after.spelling:
+        notify(
+            "assumed", "the two are of different methods, which may spell the same text differently"
+        )
+    frame = (
+        before.named("old")
+        .join(after.named("new"), on="text", how="full", coalesce=True)
+        .sort("new_id", "old_id", nulls_last=True)
+        .select("old_id", "new_id", "text", "old_count", "new_count")
+    )
+    settings = {
+        name: {"old": before.settings.get(name), "new": after.settings.get(name)}
+        for name in sorted({*before.settings, *after.settings})
+        if before.settings.get(name) != after.settings.get(name)
+    }
+    sources, inputs = _sources(before, after), before.inputs + after.inputs
+    return Diff(before.about, after.about, frame, settings, sources, inputs)
+
+
+def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
+    """Beside a foreign tokenizer it stands as its own tokenizer.json, if it has one."""
+    header, counts = vocabulary.header, vocabulary.counts
+    about = {"method": header["method"], "size": len(vocabulary)} | identities(vocabulary)
+    entries, inputs = vocabulary.frame.select("id", "text", "count"), vocabulary.inside.inputs
+    manifest = None if counts is None or beside_foreign else counts.manifest
+    if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
+        entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
+        return _Side(about, entries, rules_of(codec.spec), _spelling(codec.spec), None, inputs)
+    return _Side(about, entries, header["config"], header["method"], manifest, inputs)
+
+
+def _foreign(opened: Opened) -> _Side:
+    spec = spec_of(opened)
+    entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
+    ids = {"corpus_id": None, "config_id": None, "vocabulary_id": opened.vocabulary_id}
+    about = {"method": _FOREIGN, "size": len(entries)} | ids
+    return _Side(about, entries, rules_of(spec), _spelling(spec), None, opened.inputs)
+
+
+def _entries(spec: TokenizerSpec) -> pl.DataFrame:
+    schema = {"id": pl.UInt32, "text": pl.String}
+    return pl.DataFrame(list(spec.id_to_token.items()), schema, orient="row")
+
+
+def _spelling(spec: TokenizerSpec) -> object:
+    return spec.byte_level, spec.prefix, spec.suffix
+
+
+def _sources(old: _Side, new: _Side) -> pl.DataFrame | None:
+    if old.about["corpus_id"] == new.about["corpus_id"]:
+        return pl.DataFrame(schema={"path": pl.String, "change": pl.String})
+    if old.manifest is None or new.manifest is None:
+        return None
+    return source_changes(old.manifest, new.manifest)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, dict) and len(repr(value)) > 200:  # a whole step of a tokenizer
+        return f"{repr(value)[:200]}…"
+    return "unset" if value is None else repr(value)

@@ -1,0 +1,39 @@
+"""`explain`: why an entry is there."""
+
+from vocabframe.coding.opening import AnyTokenizer, Opened
+from vocabframe.errors import ConfigError
+from vocabframe.inspection import foreign
+from vocabframe.methods import method_of
+from vocabframe.methods.explanation import Explanation
+from vocabframe.settings.checks import check_texts
+from vocabframe.show.text import quote
+
+
+def explain(
+    vocabulary: AnyTokenizer | Opened,
+    token: str | None = None,
+    other: str | None = None,
+    *,
+    id: int | None = None,
+) -> Explanation:
+    """Trace a token or an ID, or with two tokens say why one comes before the other."""
+    subject = foreign.ours_or_foreign(vocabulary)
+    check_texts("token", [text for text in (token, other) if text is not None])
+    if id is not None and token is None and other is None:
+        if isinstance(subject, Opened):
+            return foreign.explain_id(foreign.spec_of(subject), id)
+        method = method_of(subject)
+        if id not in (ids := method.vocabulary.id_to_token):
+            raise ConfigError(f"There is no ID {id}. IDs run from 0 to {len(ids) - 1}.")
+        return method.explain_id(id)
+    if token is None or id is not None:
+        raise ConfigError("Give one token, two tokens, or an ID.")
+    if token == other:
+        raise ConfigError(f"Both tokens are {quote(token)}. Give two different ones.")
+    if isinstance(subject, Opened):
+        spec = foreign.spec_of(subject)
+        if other is None:
+            return foreign.explain_token(spec, token)
+        return foreign.explain_order(spec, token, other)
+    method = method_of(subject)
+    return method.explain(token) if other is None else method.explain_order(token, other)

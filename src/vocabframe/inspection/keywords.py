@@ -1,0 +1,165 @@
+"""`keywords`: the types that mark one group of documents against another."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import ConfigError, Flag
+from vocabframe.methods import as_vocabulary
+from vocabframe.settings import StrPath
+from vocabframe.settings.checks import check_whole
+from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
+from vocabframe.show.text import escape, quote, some
+
+Group = str | int | float | bool | None
+NULL = "null"  # what the group of documents without one is called
+_BARS = 8  # on each side
+
+_count, _group = pl.col("count"), pl.col("group")
+
+
+def keywords(
+    vocabulary: Vocabulary | Counts | StrPath,
+    group: Group,
+    other: Group = None,
+    *,
+    top: int | None = None,
+) -> pl.DataFrame:
+    """(text, count, other_count, g2, log_ratio) for a group against `other`, or against the rest.
+
+    The types that the group uses more come first, by falling G², and those that it uses less
+    last, by rising G². `top` keeps so many of the first.
+    """
+    if top is not None:
+        check_whole("top", top, 1)
+    ranked = Groups.of(vocabulary).compared(group, other)
+    return ranked if top is None else ranked.head(top)
+
+
+@dataclass(frozen=True)
+class Groups:
+    counts: Counts
+
+    @classmethod
+    def of(cls, given: Vocabulary | Counts | StrPath) -> "Groups":
+        counts = given if isinstance(given, Counts) else as_vocabulary(given).counts
+        if counts is None or counts.inside.groups is None:
+            raise ConfigError(
+                "This has no counts by group. Build with ",
+                Flag("by", "FIELD"),
+                " or ",
+                Flag("by_source", True),
+                ", and open the whole folder.",
+            )
+        return cls(counts)
+
+    @cached_property
+    def sizes(self) -> dict[str | None, int]:
+        """The tokens of each group, the largest first."""
+        sums = (rows.group_by("group").agg(_count.sum()) for rows in self.counts.inside.rows())
+        total = pl.concat(sums).group_by("group").agg(_count.sum())
+        return dict(total.sort("count", "group", descending=[True, False]).iter_rows())
+
+    def named(self, group: Group) -> str | None:
+        name = None if group is None else str(group)
+        name = str(name).lower() if isinstance(group, bool) else name
+        if name in self.sizes:
+            return name
+        if name in (NULL, "") and None in self.sizes:
+            return None
+        names = [NULL if each is None else each for each in self.sizes]
+        close = difflib.get_close_matches(str(name), names, 8, 0) if len(names) > 8 else names
+        listed = some([quote(each) for each in dict.fromkeys([*close, *names])], 8) or "none"
+        raise ConfigError(f"No group {quote(name or NULL)} has tokens. There are: {listed}.")
+
+    def compared(self, group: Group, other: Group) -> pl.DataFrame:
+        name = self.named(group)
+        ours, size = _group.eq_missing(name), self.sizes[name]
+        theirs, other_size = ~ours, self.counts.total_tokens - size
+        if other is not None:
+            rival = self.named(other)
+            theirs, other_size = _group.eq_missing(rival), (rival != name) * self.sizes[rival]
+        if not other_size:
+            raise ConfigError(f"Keywords take two groups, and there is only {quote(name or NULL)}.")
+        sums = pl.concat(
+            rows.filter(ours | theirs)
+            .group_by("text")
+            .agg(count=(_count * ours).sum(), other_count=(_count * theirs).sum())
+            for rows in self.counts.inside.rows()
+        )
+        return _ranked(_scored(sums, pl.lit(float(size)), pl.lit(float(other_size))))
+
+    def leading(self, groups: int, top: int) -> Iterator[tuple[str, int, pl.DataFrame]]:
+        """The largest groups, each with its size and its first keywords against the rest."""
+        sizes = dict(list(self.sizes.items())[:groups]) if len(self.sizes) > 1 else {}
+        known = pl.DataFrame(
+            [*sizes.items()], {"group": pl.String, "size": pl.Float64}, orient="row"
+        )
+        size, best = pl.col("size"), []
+        for rows in self.counts.inside.rows():
+            own = rows.with_columns(other_count=_count.sum().over("text") - _count)
+            own = own.join(known, on="group", nulls_equal=True)
+            scored = _scored(own, size, float(self.counts.total_tokens) - size)
+            best.append(_ranked(scored.filter("is_more")).group_by("group").head(top))
+        found = pl.concat(best).sort("g2", "text", descending=[True, False])
+        for name, tokens in sizes.items():
+            yield name or NULL, tokens, found.filter(_group.eq_missing(name)).head(top)
+
+
+def _scored(rows: pl.DataFrame, size: pl.Expr, other_size: pl.Expr) -> pl.DataFrame:
+    """G² is twice the sum of O ln(O / E) over a type's table: it or another, here or there."""
+    a, b, total = _count.cast(pl.Float64), pl.col("other_count").cast(pl.Float64), size + other_size
+    # Each cell is this far from what is expected. Through log1p, the large ones lose no digits.
+    excess = (a * other_size - b * size) / total
+    cells = [(a, excess), (b, -excess), (size - a, -excess), (other_size - b, excess)]
+    terms = (pl.when(o > 0).then(o * (by / (o - by)).log1p()).otherwise(0.0) for o, by in cells)
+    ratio = (a.clip(0.5) / size) / (b.clip(0.5) / other_size)  # half an occurrence stands for none
+    g2 = 2 * sum(terms, pl.lit(0.0))
+    return rows.with_columns(g2=g2.clip(0), log_ratio=ratio.log(2), is_more=excess > 0)
+
+
+def _ranked(scored: pl.DataFrame) -> pl.DataFrame:
+    signed = pl.when("is_more").then(-pl.col("g2")).otherwise("g2")
+    return scored.sort(signed, "text").drop("is_more")
+
+
+def spoken(text: str) -> str:
+    """A type as it is shown, with the spaces of an n-gram left as they are."""
+    words = text.split(" ")
+    return " ".join(map(escape, words)) if all(words) else escape(text)
+
+
+def chart(vocabulary: Vocabulary, group: Group, other: Group) -> Any:
+    """Both ends of the ranking. Without a group, that of the largest."""
+    alt, groups = altair(), Groups.of(vocabulary)
+    name = groups.named(next(iter(groups.sizes), None) if group is None else group)
+    ranked = groups.compared(name, other).filter(pl.col("g2") > 0)
+    rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)
+    share = _count / _count.sum() > pl.col("other_count") / pl.sum("other_count")
+    sides = {f"more in {quote(name or NULL, 24)}": BLUE, f"more in {rival} ": ORANGE}
+    more, less = ranked.filter(share).head(_BARS), ranked.filter(~share).tail(_BARS)
+    rows = pl.concat(
+        part.with_columns(side=pl.lit(side), signed=sign * pl.col("g2"))
+        for part, side, sign in zip((more, less), sides, (1, -1), strict=True)
+    )
+    shown = list(map(spoken, rows["text"]))
+    drawn = bars().encode(
+        alt.X("signed:Q", title="G²", axis={"labelExpr": "format(abs(datum.value), '~s')"}),
+        alt.Y("text:N", sort=None, title=None),
+        colours("side", sides),
+        tooltip=[
+            "text:N",
+            tip("count"),
+            tip("other_count"),
+            tip("g2", ",.1f"),
+            tip("log_ratio", ".2f"),
+        ],
+    )
+    rows = rows.with_columns(text=pl.Series(shown, dtype=pl.String))
+    return finished(drawn, rows, f"Keywords of {quote(name or NULL, 24)}")

@@ -1,0 +1,198 @@
+"""`plot`: Altair charts of a vocabulary."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import polars as pl
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.counts.counts import by_weight
+from vocabframe.errors import ConfigError
+from vocabframe.inspection import keywords
+from vocabframe.inspection.figures import running
+from vocabframe.methods import METHODS, method_named, method_of
+from vocabframe.methods.base import Method
+from vocabframe.settings import StrPath
+from vocabframe.settings.checks import check_choice
+from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
+from vocabframe.show.drawing import altair as _alt
+from vocabframe.show.text import printable, quote
+from vocabframe.vocabulary import rank
+
+if TYPE_CHECKING:
+    import altair
+
+_POINTS = 300  # of a curve, evenly spaced on its logarithmic axis
+_BARS = 8
+_LONGEST = 24  # characters; longer entries share one bar
+
+_count = pl.col("count")
+
+
+def plot(
+    vocabulary: Vocabulary | StrPath,
+    kind: str = "rank",
+    *,
+    word: str | None = None,
+    group: keywords.Group = None,
+    other: keywords.Group = None,
+) -> "altair.Chart | altair.LayerChart":
+    """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method.
+
+    Or keywords, of a `group` (by default the largest) against an `other` or the rest.
+    """
+    makers = {name: m for m in map(method_named, METHODS) for name in m.plots}
+    check_choice("kind", kind, [*CHARTS, "keywords", *makers])
+    worded = [name for name, maker in makers.items() if maker.plots[name].takes_word]
+    if (kind in worded) != (word is not None):
+        raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
+    method = method_of(vocabulary)
+    if kind == "keywords":
+        chart = keywords.chart(method.vocabulary, group, other)
+    elif group is not None or other is not None:
+        raise ConfigError("Only the plot keywords takes groups.")
+    elif kind in CHARTS:
+        chart = CHARTS[kind](Subject(method))
+    elif kind in method.plots:
+        chart = method.plots[kind].draw(method.vocabulary, *([] if word is None else [word]))
+    else:
+        raise ConfigError(f"Only a vocabulary that `{makers[kind].command}` made has this plot.")
+    return cast("altair.Chart", chart)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A vocabulary, with what several of its charts share worked out once."""
+
+    method: Method
+
+    @cached_property
+    def seen(self) -> pl.DataFrame:
+        """The entries that occur, ranked."""
+        return rank(self.method.vocabulary.frame.filter(_count > 0).select("text", "count"))
+
+    @cached_property
+    def curve(self) -> pl.DataFrame:
+        """(rank, text, count, coverage) over every type, or over the entries if that is all."""
+        counts, header = self.method.ranking, self.method.vocabulary.header
+        if not header["total_tokens"]:
+            raise ConfigError("This vocabulary was made without counts, so it has no such plot.")
+        counts = counts and by_weight(counts)
+        types = counts.total_types if counts else len(self.seen)
+        total = counts.total_tokens if counts else header["total_tokens"]
+        ranks = np.geomspace(1, max(types, 1), _POINTS).round().astype(np.int64).tolist()
+        wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
+        slices = running(counts.batches() if counts else [self.seen])
+        points = [row for frame in slices for row in frame.filter(wanted).to_dicts()]
+        rows = [(p["rank"], quote(p["text"], 30), p["count"], p["tokens"] / total) for p in points]
+        schema = {"rank": pl.Int64, "text": pl.String, "count": pl.UInt64, "coverage": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
+
+
+def _rank(subject: Subject) -> Any:
+    y = _alt().Y("count:Q", scale={"type": "log"}, axis=_log_axis(subject.curve["count"]))
+    return _curve(subject, y, "Frequency by rank")
+
+
+def _coverage(subject: Subject) -> Any:
+    axis = {"format": ".0%", "tickCount": 5}
+    y = _alt().Y("coverage:Q", scale={"domain": [0, 1]}, axis=axis, title="share of all tokens")
+    return _curve(subject, y, "Coverage by rank")
+
+
+def _curve(subject: Subject, y: Any, title: str) -> Any:
+    alt, points = _alt(), subject.curve
+    scale = {"type": "log", "nice": False}
+    x = alt.X("rank:Q", scale=scale, axis=_log_axis(points["rank"]))
+    tips = [tip("rank"), "text:N", tip("count"), tip("coverage", ".2%")]
+    line = alt.Chart().encode(x, y)
+    cut, layers = len(subject.seen), []
+    kept = line.transform_filter(alt.datum.rank <= cut)
+    if cut and subject.method.vocabulary.header["excluded_types"]:
+        at = alt.Chart().encode(x).transform_filter(alt.datum.rank == cut)
+        # The label stands where the curve does not: above a falling one, below a rising one.
+        height = {"y": 8} if y.shorthand.startswith("count") else {"y": alt.expr("height - 10")}
+        is_late = cut**2 > points["rank"][-1]
+        side = {"align": "right", "dx": -6} if is_late else {"align": "left", "dx": 6}
+        label = at.mark_text(color=ORANGE, **side, **height)
+        layers += [
+            line.transform_filter(alt.datum.rank >= cut).mark_line(color=GREY),
+            at.mark_rule(color=ORANGE, strokeDash=[4, 3]),
+            label.encode(text=alt.value(f"cut: {cut:,} types kept")),
+        ]
+    layers += [
+        kept.mark_line(color=BLUE, strokeWidth=2.5, point=len(points) < 2),
+        line.mark_circle(size=150, opacity=0).encode(tooltip=tips),
+    ]
+    return finished(alt.layer(*layers), points, title)
+
+
+def _kinds(subject: Subject) -> Any:
+    return _shares(subject, "kind")
+
+
+def _scripts(subject: Subject) -> Any:
+    return _shares(subject, "script")
+
+
+def _shares(subject: Subject, column: str) -> Any:
+    """Each group's share of the ordinary entries, beside its share of their tokens."""
+    alt, group = _alt(), pl.col(column)
+    totals = subject.method.ordinary.group_by(column).agg(entries=pl.len(), tokens=_count.sum())
+    totals = _leading(totals, column).with_columns(group.map_elements(printable, pl.String))
+    rows = totals.unpivot(index=column, variable_name="of", value_name="number")
+    rows = rows.with_columns(share=pl.col("number") / pl.sum("number").over("of"))
+    chart = bars().encode(
+        alt.X("share:Q", axis={"format": ".0%", "tickCount": 5}, title=None),
+        alt.Y(f"{column}:N", sort=totals[column].to_list(), title=None),
+        alt.YOffset("of:N"),
+        colours("of", {"entries": BLUE, "tokens": ORANGE}),
+        tooltip=[f"{column}:N", "of:N", tip("number"), tip("share", ".2%")],
+    )
+    return finished(chart, rows.drop_nans("share"), f"Entries and tokens by {column}")
+
+
+def _lengths(subject: Subject) -> Any:
+    alt = _alt()
+    length = pl.col("decoded").str.len_chars().fill_null(0).clip(upper_bound=_LONGEST)
+    rows = subject.method.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
+    axis = {
+        "labelAngle": 0,
+        "labelOverlap": True,
+        "labelSeparation": 6,
+        "labelExpr": f"datum.value == {_LONGEST} ? '{_LONGEST}+' : datum.value || '<1'",
+    }
+    every = list(range(rows["length"][0], rows["length"][-1] + 1)) if len(rows) else []
+    chart = bars().encode(
+        alt.X("length:O", scale={"domain": every}, axis=axis, title="characters"),
+        alt.Y("entries:Q", axis=WHOLE),
+        tooltip=["length:O", tip("entries")],
+    )
+    return finished(chart, rows, "Entries by length")
+
+
+CHARTS: dict[str, Callable[[Subject], Any]] = {
+    "rank": _rank,
+    "coverage": _coverage,
+    "kinds": _kinds,
+    "scripts": _scripts,
+    "lengths": _lengths,
+}
+
+
+def _leading(totals: pl.DataFrame, column: str) -> pl.DataFrame:
+    """The groups with the most entries, and the rest as one."""
+    totals = totals.sort("entries", column, descending=[True, False])
+    if len(totals) <= _BARS:
+        return totals
+    rest = totals[_BARS - 1 :]
+    other = rest.select(pl.lit(f"{len(rest)} others").alias(column), pl.exclude(column).sum())
+    return pl.concat([totals.head(_BARS - 1), other])
+
+
+def _log_axis(values: pl.Series) -> dict[str, Any]:
+    digits = len(str(values.max() or 1))
+    return {"values": [10**power for power in range(digits + 1)], "format": "~s"}

@@ -1,0 +1,181 @@
+"""`verify`: a result's files against each other, and against the corpus."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.further import is_as_written, not_as_written
+from vocabframe.artifacts.loading import read_folder, read_parquet
+from vocabframe.artifacts.writing import text_table
+from vocabframe.corpus import CorpusSource
+from vocabframe.corpus.manifest import IS_ACCEPTED, options_shown, source_changes
+from vocabframe.counts.counts import Counts, by_weight
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.store import CountStore
+from vocabframe.errors import ArtifactError, ConfigError, Place, system_reason
+from vocabframe.methods import checked, columns_of, method_of
+from vocabframe.settings import CorpusOptions, RunConfig, StrPath, given
+from vocabframe.settings.checks import check_known
+from vocabframe.show.text import plural, quote, some
+from vocabframe.storage.parquet import StoredTable
+from vocabframe.storage.staging import reading_folder
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if there are no `problems`."""
+
+    problems: tuple[str, ...]
+    recounted: bool
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    folder: StrPath, source: CorpusSource | None = None, **options: Unpack[CorpusOptions]
+) -> Verification:
+    """Check a result's files. With a corpus, count it again and name what changed."""
+    check_known(options, CorpusOptions.__annotations__)
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise ArtifactError(Place(folder), " is not a folder. Give the one that a build wrote.")
+    with suppress(ArtifactError):  # damage is told below
+        entries = len(StoredTable(folder / "vocabulary.parquet"))
+        Budget.of(RunConfig.pick(options)).require_entries(entries)
+    problems: list[str] = []
+    with reading_folder(folder):
+        try:
+            vocabulary = checked(read_folder(folder, columns_of), folder)
+        except (ArtifactError, OSError) as error:
+            missing = f"{folder / 'vocabulary.json'} cannot be read. Check the path."
+            return Verification((missing if isinstance(error, OSError) else str(error),), False)
+        for check in (_parquet, _table, _manifest, _counts):
+            problems += _attempt(partial(check, folder, vocabulary))
+        further = _attempt(partial(_further_files, folder, vocabulary))
+        problems += further or _attempt(method_of(vocabulary).verify)
+    recount = (source is not None or options.get("manifest") is not None) and not problems
+    if recount:
+        problems += _against_corpus(vocabulary, source, options)
+    return Verification(tuple(dict.fromkeys(problems)), recount)
+
+
+def _attempt(check: Callable[[], Iterator[str]]) -> list[str]:
+    try:
+        return list(check())
+    except (ArtifactError, ConfigError) as error:
+        return [str(error)]
+    except OSError as error:
+        return [f"{error.filename}: {system_reason(error)}."]
+
+
+def _parquet(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    stored = read_parquet(folder / "vocabulary.parquet", columns_of)
+    if stored != vocabulary or stored.inside.digests != vocabulary.inside.digests:
+        yield "vocabulary.parquet does not hold what vocabulary.json holds."
+
+
+def _table(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    # A later Python knows more characters, and so escapes fewer. Padding is no content.
+    def plain(table: str) -> str:
+        table = re.sub(" +", " ", table)
+        return re.sub(r"\\u\{(10[0-9A-F]{4}|[0-9A-F]{1,5})\}", lambda m: chr(int(m[1], 16)), table)
+
+    parts = text_table(vocabulary.header, vocabulary.frame)
+    with (folder / "vocabulary.txt").open(encoding="utf-8", errors="replace") as file:
+        pairs = ((part, "".join(islice(file, part.count("\n")))) for part in parts)
+        if any(a != b and plain(a) != plain(b) for a, b in pairs) or file.read(1):
+            yield "vocabulary.txt does not show what vocabulary.json holds."
+
+
+def _manifest(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    counts = vocabulary.counts
+    if counts and not StoredTable(folder / "manifest.parquet").read().equals(counts.manifest):
+        yield "manifest.parquet does not list the sources that were counted."
+
+
+def _counts(_: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    header, counts = vocabulary.header, vocabulary.counts
+    if counts is None:
+        yield from ["counts.parquet is missing."] if header["corpus_id"] else []
+        return
+    if any(header["config"].get(name, value) != value for name, value in counts.settings.items()):
+        yield "counts.parquet was made under other settings than vocabulary.json's."
+    for _batch in counts.batches():  # reading them checks them
+        pass
+
+
+def _further_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    for name in vocabulary.inside.files:
+        sha256 = vocabulary.inside.digests.get(name)
+        if not (folder / name).is_file():
+            yield f"{name} is missing."
+        elif sha256 and not is_as_written(name, folder / name, sha256):
+            yield not_as_written(name)
+
+
+def _against_corpus(
+    vocabulary: Vocabulary, source: CorpusSource | None, options: Mapping[str, Any]
+) -> Iterator[str]:
+    before = vocabulary.counts
+    if before is None:
+        yield "This vocabulary was made without a corpus, so there is none to compare."
+        return
+    read = before.inside.read or options_shown(before.manifest)
+    now = method_of(vocabulary).recount(source, {**read, **given(options)})
+    changes = source_changes(before.manifest, now.manifest)
+    yield from (f"{path}: {change}." for path, change in changes.iter_rows())
+    if now.corpus_id != before.corpus_id and changes.is_empty():
+        yield "The sources are the same, but not their order or number."
+    total, examples = _count_changes(before, now, run := RunConfig.pick(options))
+    if total:
+        yield f"The counts of {plural(total, 'type')} differ, among them {some(examples)}."
+    elif before.inside.counted.mix and _count_changes(by_weight(before), by_weight(now), run)[0]:
+        yield "The weighted counts differ: the sources fall into other parts than they did."
+    elif (
+        before.inside.groups
+        and now.corpus_id == before.corpus_id
+        and _groups_differ(before, now, run)
+    ):
+        yield "The counts by group differ, though their sums do not."
+
+
+def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:
+    """Sources that were only moved are the groups that they were."""
+    old, new = (each.manifest.filter(IS_ACCEPTED)["path"] for each in (before, now))
+    moved = dict(zip(new, old, strict=True)) if "by_source" in before.settings else {}
+    store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
+    for rows in before.inside.rows():
+        store.add(rows.select("group", "text", was="count", now=zero))
+    for rows in now.inside.rows():
+        store.add(rows.select(pl.col("group").replace(moved), "text", was=zero, now="count"))
+    return any((part["was"] != part["now"]).any() for part in store.parts())
+
+
+def _count_changes(before: Counts, now: Counts, run: RunConfig) -> tuple[int, list[str]]:
+    """How many types have another count, and those that moved most."""
+    store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
+    for frame in before.batches():
+        store.add(frame.select("text", was="count", now=zero))
+    for frame in now.batches():
+        store.add(frame.select("text", was=zero, now="count"))
+    moved = pl.max_horizontal("was", "now") - pl.min_horizontal("was", "now")
+    total, largest = 0, []
+    for part in store.parts():
+        changed = part.filter(moved > 0)
+        total += len(changed)
+        largest.append(changed.sort(moved, "text", descending=[True, False]).head(5))
+    rows = pl.concat(largest).sort(moved, "text", descending=[True, False]).head(5).rows()
+    return total, [f"{quote(text)} ({was:,} to {now:,})" for text, was, now in rows]

@@ -1,0 +1,1 @@
+"""What people read: escaped text, tables, progress, plots and the report's page."""

@@ -1,0 +1,160 @@
+"""The one check that writing destroys nothing. It is made before counting, and again on writing.
+
+1. No output may be a source, or a part of a result that is being read.
+2. No file in a folder, or beside an output, is replaced unless a result of ours owns it.
+
+`force` lifts the second rule only. A file that is named as the output may be replaced.
+"""
+
+import json
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from vocabframe.corpus.find.litter import OUTPUT_FILES, files_of, output_files
+from vocabframe.corpus.sources import STDIN, Source
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.settings import StrPath
+from vocabframe.settings.checks import check_switch
+from vocabframe.show.text import some
+from vocabframe.storage.parquet import StoredTable
+
+
+def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
+    """Those that are paths, as inputs. Our own newer counts may replace a `renewable` one."""
+    paths = [os.fsdecode(name) for name in names if isinstance(name, str | os.PathLike)]
+    return tuple(Source(path, os.path.abspath(path), None, named=not renewable) for path in paths)
+
+
+def owned_files(folder: Path) -> list[str]:
+    """The files of the result in a folder. Either copy of its header tells, as one may be lost."""
+    return output_files(folder) or (files_of(header) if (header := header_in(folder)) else [])
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where a result will go. Without a `path` nothing is written, and so nothing is checked."""
+
+    path: Path | None
+    names: Collection[str] | None = None  # the files of a folder; None for a single file
+    force: bool = False
+    inputs: Sequence[Source] = ()
+    is_counts: bool = False  # it writes counts, and so may replace counts
+
+    @classmethod
+    def folder(
+        cls,
+        path: StrPath | None,
+        force: bool,
+        further: Iterable[str] = (),
+        inputs: Sequence[Source] = (),
+        usual: Collection[str] = OUTPUT_FILES,
+    ) -> Self:
+        check_switch("force", force)
+        return cls(None if path is None else Path(path), [*usual, *further], force, inputs, True)
+
+    @classmethod
+    def file(
+        cls, path: StrPath | None, *, is_counts: bool = False, inputs: Sequence[Source] = ()
+    ) -> Self:
+        return cls(None if path is None else Path(path), inputs=inputs, is_counts=is_counts)
+
+    def check(self, inputs: Sequence[Source] = ()) -> None:
+        if self.path is None:
+            return
+        inputs = [source.stored for source in (*self.inputs, *inputs) if not source.ignored]
+        if self.names is None:
+            self._spare(self.path, inputs, self.is_counts and holds_counts(self.path))
+            _spare_results(self.path)
+            return
+        if self.path.exists() and not self.path.is_dir():
+            raise ArtifactError(
+                Place(self.path), " cannot be written: it is a file. Name a folder."
+            )
+        owned = owned_files(self.path)
+        for name in {*self.names, *owned}:
+            self._spare(self.path / name, inputs, name in owned)
+        refuse_foreign([self.path / name for name in self.names if name not in owned], self.force)
+
+    @staticmethod
+    def _spare(target: Path, inputs: Sequence[Source], is_renewed: bool) -> None:
+        if not target.is_file():
+            return
+        status = target.stat()
+        for source in inputs:
+            # Our own files that are met in a folder are passed over, and so are no sources.
+            if is_renewed and not source.named:
+                continue
+            with suppress(OSError, ValueError):  # a URL, or a file that has gone
+                where = 0 if source.location == STDIN else source.location
+                if source.size in (None, status.st_size) and os.path.samestat(
+                    os.stat(where), status
+                ):
+                    raise ArtifactError(
+                        Place(target),
+                        " is one of the inputs, and would be lost. Choose another ",
+                        Flag("out"),
+                        ".",
+                    )
+
+
+def refuse_foreign(paths: Iterable[Path], force: bool) -> None:
+    """The second rule, for files that no result of ours owns."""
+    found = sorted(str(path) for path in paths if path.is_symlink() or path.is_file())
+    if found and not force:
+        raise ArtifactError(
+            f"{some(found)} would be replaced, and no result of vocabframe's owns "
+            f"{('it' if len(found) == 1 else 'them')}. Choose another ",
+            Flag("out"),
+            ", or pass ",
+            Flag("force", True),
+            ".",
+        )
+
+
+def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Source]) -> None:
+    """Shards may lie above a corpus or in a folder of their own, but not among its files."""
+    if folder is None or not os.path.isdir(folder):
+        return
+    work = Path(folder).resolve()
+    homes = {os.path.dirname(s.stored.location) for s in sources if not s.ignored}
+    inside = [home for home in (Path(h).resolve() for h in homes) if home.is_relative_to(work)]
+    roots = files_named(*(named if isinstance(named, list | tuple) and inside else [named]))
+    walked = any(work.is_relative_to(Path(root.location).resolve()) for root in roots)
+    if work in inside or (inside and walked):
+        raise ConfigError(
+            Flag("work_dir", str(folder)), " holds sources. Give it a folder of its own."
+        )
+
+
+def header_in(folder: Path) -> dict[str, Any]:
+    """The header of the result in a folder, or nothing."""
+    with suppress(ArtifactError):
+        if "vocabulary_id" in (header := StoredTable(folder / "vocabulary.parquet").header):
+            return header
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        if "vocabulary_id" in (
+            header := dict(json.loads((folder / "vocabulary.json").read_bytes()))
+        ):
+            return header
+    return {}
+
+
+def holds_counts(path: Path) -> bool:
+    with suppress(ArtifactError):
+        return path.is_file() and "total_types" in StoredTable(path).header
+    return False
+
+
+def _spare_results(path: Path) -> None:
+    real = path.resolve()
+    for folder in real.parents[:2]:
+        if real.is_file() and real.relative_to(folder).as_posix() in owned_files(folder):
+            raise ArtifactError(
+                Place(path),
+                f" is a part of the result in {folder.name or folder}, which would be damaged. "
+                "Choose another name.",
+            )

@@ -1,0 +1,1 @@
+"""What is known of text itself: scripts, ICU's words, n-grams and hashes."""
