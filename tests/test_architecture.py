@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -12,8 +13,8 @@ MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.
 # A module may import from its own layer and from those before it.
 LAYERS = [
     {"errors", "moved"},
-    {"show", "settings", "native"},
-    {"corpus", "scan", "text", "vocabulary"},
+    {"show", "settings"},
+    {"native", "corpus", "scan", "text", "vocabulary"},
     {"storage"},
     {"engine"},
     {"counts"},
@@ -101,6 +102,31 @@ def test_few_modules_lie_at_the_top():
 def test_only_the_table_tells_methods_apart():
     outside = {path: code for path, code in MODULES.items() if str(path) != "methods/__init__.py"}
     assert [path for path, code in outside.items() if METHODS.keys() & set(compared(code))] == []
+
+
+def test_only_the_table_reaches_into_a_method():
+    """Without its classes, no `isinstance` can tell methods apart either."""
+    public = {"__init__.py", "cli/resizing.py"}  # the public names, and the summaries of two
+    reaching = {
+        (str(path), name[1])
+        for path, name in all_imports()
+        if name[0] == "methods" and name[1:] and name[1] in METHODS
+        if path.parts[:2] != tuple(name[:2]) and str(path) not in public
+    }
+    assert reaching == set()
+
+
+def test_no_message_spells_a_flag():
+    """Python would be told of it. `Flag` has both spellings."""
+    spelling = [
+        (str(path), node.lineno)
+        for path, code in MODULES.items()
+        if path.parts[0] != "cli"
+        for node in ast.walk(ast.parse(code))
+        if isinstance(node, ast.Call) and re.search("Error$|^notify$", ast.unparse(node.func))
+        if re.search(r"[ '(]--[a-z]", ast.unparse(node))
+    ]
+    assert spelling == []
 
 
 def test_a_build_loads_no_other_method():

@@ -12,7 +12,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def _parts(words: Words) -> Iterator[object]:
 class Message(Exception):
     """What errors and notices share. Its `str` is for a caller in Python."""
 
+    kind: str
+
     def __init__(self, *words: Words) -> None:
         super().__init__(spelled(words))
         self.words = words
@@ -79,13 +81,19 @@ class Message(Exception):
 class VocabframeError(Message):
     """Base of every error that is about the input and not about a fault in vocabframe."""
 
-    kind: ClassVar[str] = "input"
+    kind = "input"
 
 
 class ConfigError(VocabframeError):
     """A setting is unknown, out of range or at odds with another."""
 
     kind = "config"
+
+
+class UsageError(ConfigError, TypeError):
+    """The command line is wrong, or a call lacks an argument."""
+
+    kind = "usage"
 
 
 class CorpusError(VocabframeError):

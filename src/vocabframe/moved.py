@@ -9,6 +9,7 @@ from typing import Any
 _MODULES = {
     "artifacts.counts": "counts.counts",
     "coding.codecs": "moved",
+    "config": "settings",
     "counted": "settings.counted",
     "frozen": "settings.base",
     "inspection.auditing": "inspection.audit",

@@ -5,7 +5,7 @@ import pytest
 from support import CORPUS, write
 
 import vocabframe as vf
-from vocabframe.cli.main import COMMANDS, make_parser
+from vocabframe.cli.main import COMMANDS
 
 
 @pytest.fixture
@@ -66,12 +66,39 @@ def test_a_required_flag_may_be_a_key(cli, job, tmp_path):
 
 
 def test_every_command_that_reads_a_corpus_takes_a_job(cli, job):
-    readers = [name for name, c in make_parser()[1].items() if "--manifest" in c.format_help()]
+    readers = [name for name in COMMANDS if "--manifest" in cli(name, "--help").out]
     assert len(readers) >= 11
     for name in readers:
         error = cli(name, *job("work_dri = 'w'"), "--json").json["error"]
         assert (error["kind"], error["file"]) == ("config", "jobs/job.toml")
         assert "Did you mean work_dir?" in error["message"]
+        with pytest.raises(vf.ConfigError, match="Did you mean work_dir"):
+            getattr(vf, name)(config="jobs/job.toml")
+
+
+def test_a_function_runs_the_job_that_its_command_does(cli, job, tmp_path):
+    words = job('sources = "text"\nmax_size = 258\nout = "new"\nthreads = 1\njson = true')
+    made = vf.bpe(config=words[1])
+    assert len(made) == 258 and vf.load("jobs/new") == made
+    assert len(vf.bpe(config=words[1], max_size=257, out="own")) == len(vf.load("own")) == 257
+    job('tokenizer = "new"\nsources = ["text"]\nout = "small"\ndry_run = true')
+    assert vf.trim(config=words[1]).counts.total_documents == 1
+    assert not (tmp_path / "jobs/small").exists()
+    with pytest.raises(TypeError, match="grow needs add="):
+        vf.grow(config=words[1])
+
+
+@pytest.mark.parametrize(
+    ("command", "keys"),
+    [("count", ""), ("encode", 'folder = "../output"'), ("build", "force = true")],
+)
+def test_no_job_replaces_its_own_file(cli, job, tmp_path, command, keys):
+    cli("build", "other.txt")
+    name = "vocabulary.txt" if command == "build" else "job.toml"
+    text = f'sources = "text"\nout = "{"." if command == "build" else name}"\n{keys}'
+    write(tmp_path, {f"jobs/{name}": text})
+    assert "is one of the inputs" in cli(command, "--config", f"jobs/{name}").err
+    assert (tmp_path / "jobs" / name).read_text() == text
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,18 @@
 import inspect
 import os
 import pty
+import pydoc
 import re
 import subprocess
 import sys
-import typing
 
 import pytest
 from support import COMMAND, CORPUS, run, write
 
 import vocabframe as vf
-from vocabframe.cli.main import COMMANDS, make_parser
+from vocabframe.cli.main import COMMANDS
 from vocabframe.errors import require
 from vocabframe.native import kernel
-
-OF_THE_COMMAND_ALONE = {
-    "exit_code",
-    "config",
-    "quiet",
-    "help",
-    "json",
-    "threads",
-    "dry_run",
-    "list_presets",
-    "id_map",
-}
 
 
 def test_help_loads_no_heavy_library():
@@ -38,14 +26,52 @@ def test_help_loads_no_heavy_library():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_examples_and_each_flag_is_a_keyword(cli, command):
     assert f"  vocabframe {command} " in cli(command, "--help").out.partition("examples:")[2]
-    if command == "decode":  # its function takes the IDs themselves
-        return
-    parameters = inspect.signature(getattr(vf, command)).parameters
-    keywords = set(parameters)
-    for rest in (p.annotation for p in parameters.values() if p.kind is p.VAR_KEYWORD):
-        keywords |= set(typing.get_args(rest)[0].__annotations__)
-    flags = {action.dest for action in make_parser()[1][command]._actions if action.option_strings}
-    assert flags - keywords - OF_THE_COMMAND_ALONE == set()
+    flags = set(re.findall(r"(?m)^  (?:-\w, )?--(?:no-)?([\w-]+)", cli(command, "--help").out))
+    keywords = set(inspect.signature(getattr(vf, command)).parameters)
+    of_the_command_alone = {"json", "quiet", "threads", "exit_code", "id_map", "list_presets"}
+    assert {flag.replace("-", "_") for flag in flags} - keywords <= of_the_command_alone
+    assert "json" in flags
+    told = pydoc.render_doc(getattr(vf, command))
+    assert [name for name in keywords if f"\n    {name}: " not in told] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_short_help_fits_a_screen(cli, command):
+    lines = cli(command, "-h").out.splitlines()
+    assert len(lines) <= 40 and max(map(len, lines)) <= 100
+    assert "examples:" in lines and any("-q, --quiet" in line for line in lines)
+
+
+def test_no_words_give_the_overview(cli):
+    assert cli().out == cli("--help").out != ""
+
+
+@pytest.mark.parametrize(
+    ("words", "nearest"),
+    [
+        (("build", "a", "--lowercas"), "--lowercase"),
+        (("build", "a", "--max_size=5"), "--max-size"),
+        (("bpe", "--eos", "x", "a"), "--eos-token"),
+        (("biuld", "a"), "build"),
+    ],
+)
+def test_a_usage_error_is_short_and_names_the_nearest(cli, words, nearest):
+    result = cli(*words)
+    assert (result.status, len(result.err.splitlines())) == (2, 2)
+    assert f"Did you mean {nearest}?" in result.err
+
+
+def test_words_after_two_dashes_are_arguments(cli, tmp_path):
+    write(tmp_path, {"--json": "a", "-h": "b"})
+    assert cli("build", "--out", "v", "--", "--json", "-h").out.startswith("Read 2 sources")
+
+
+def test_json_lists_the_notices_even_when_quiet(cli, tmp_path):
+    write(tmp_path, {"a.txt": "ab"})
+    result = cli("bpe", "a.txt", "--max-size", 9, "--max-size", 300, "--json", "-q")
+    assert [each["kind"] for each in result.json["notices"]] == ["repeated_flag", "small_corpus"]
+    assert (result.json["notices"][0]["message"][:10], result.err) == ("--max-size", "")
+    assert cli("encode", "output", "a.txt", "--json").json["notices"] == []
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ assert (built["size"], built["sources"], built["null_rows"], built["shards"]) ==
 assert command("build", "corpus", "--extend", "vocab", "--out", "vocab")["parent"]["size"] == 9
 assert command("build", "--counts", "vocab/counts.parquet", "--out", "vocab")["size"] == 9
 assert command("count", "corpus", "--out", "counts.parquet")["total_types"] == 5
-assert command("verify", "vocab", "corpus") == {"ok": True, "recounted": True, "problems": []}
+verified = command("verify", "vocab", "corpus")
+assert (verified["ok"], verified["recounted"], verified["problems"]) == (True, True, [])
 assert command("harris", "corpus", "--segments", 0, "--out", "vocab")["bytes_per_token"] == 1
 assert command("trim", "trimmed", "--keep-text", "the", "--dry-run")["out"] is None
 assert command("report", "trimmed")["out"] == "report.html"

@@ -1,6 +1,5 @@
 """The `vocabframe` command."""
 
-import argparse
 import atexit
 import gc
 import importlib
@@ -9,121 +8,142 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
 from vocabframe import __version__, native
-from vocabframe.cli.failures import described, message_of
-from vocabframe.cli.output import print_json, tell
-from vocabframe.cli.parsing import Parser
-from vocabframe.errors import VocabframeError, VocabframeWarning, notify, spelled
+from vocabframe.cli import parsing
+from vocabframe.cli.console import Console, tell
+from vocabframe.errors import Flag, UsageError, VocabframeError, VocabframeWarning, notify
+from vocabframe.settings import LEAST_MEMORY, building, coding, inspecting, resizing
+from vocabframe.settings.jobs import Flags, Job
 from vocabframe.show.progress import plain_lines
 
-# Each has a module here, whose docstring is its help.
-_BY_JOB = {
-    "make a vocabulary or a tokenizer": ("build", "bpe", "harris", "count"),
-    "fit a model to a corpus": ("trim", "grow"),
-    "use it": ("encode", "decode", "export"),
-    "check and measure it": ("verify", "audit", "compare", "diff", "sizes"),
-    "look inside": ("explain", "report", "keywords", "contexts"),
+# A job of settings/NAME.py is run by the function of its command's name in cli/NAME.py.
+_BY_PURPOSE: dict[str, list[type[Job]]] = {
+    "make a vocabulary or a tokenizer": [
+        *(building.BuildJob, building.BpeJob, building.HarrisJob, building.CountJob)
+    ],
+    "fit a model to a corpus": [resizing.TrimJob, resizing.GrowJob],
+    "use it": [coding.EncodeJob, coding.DecodeJob, coding.ExportJob],
+    "check and measure it": [
+        *(inspecting.VerifyJob, inspecting.AuditJob, inspecting.CompareJob),
+        *(inspecting.DiffJob, inspecting.SizesJob),
+    ],
+    "look inside": [
+        *(inspecting.ExplainJob, inspecting.ReportJob),
+        *(inspecting.KeywordsJob, inspecting.ContextsJob),
+    ],
 }
-COMMANDS = tuple(name for names in _BY_JOB.values() for name in names)
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+def _name(job: type[Job]) -> str:
+    return job.__name__.removesuffix("Job").lower()
+
+
+COMMANDS = {_name(job): job for jobs in _BY_PURPOSE.values() for job in jobs}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    dashes = [*argv, "--"].index("--")
+    words, command = argv[:dashes], argv[0] if argv else ""
+    quiet = "-q" in words or "--quiet" in words
+    console = Console(Flags(json="--json" in words, quiet=quiet))  # until the job is known
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", VocabframeWarning)
+        vars(warnings)["showwarning"] = console.notice
+        try:
+            if command not in COMMANDS:
+                status = _without_command(command)
+            elif "-h" in words or "--help" in words:
+                print(parsing.help_text(command, COMMANDS[command], is_whole="--help" in words))
+                status = 0
+            else:
+                values = parsing.parse(COMMANDS[command], words[1:], argv[dashes + 1 :])
+                status = _run(command, values, console, is_process=argv == sys.argv[1:])
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # as under `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except UsageError as error:
+            console.fail(error)
+            tell(f"See: vocabframe {f'{command} -h' if command in COMMANDS else '--help'}")
+            return 2
+        except (VocabframeError, OSError, MemoryError) as error:
+            console.fail(error)
+    return 1
+
+
+def _without_command(word: str) -> int:
+    if word == "--version":
         print(f"vocabframe {__version__}")
         if lacking := native.missing():
             print(f"plain NumPy and Python in place of the C kernels: {', '.join(lacking)}")
         if count := native.kernel("count"):
             print(f"counting with the C kernel ({count.form()})")
-        parser.exit()
+    elif word in ("", "-h", "--help"):
+        print("usage: vocabframe COMMAND ...\n")
+        print("Turn a corpus into a vocabulary that you can trust, reproduce and inspect.")
+        for purpose, jobs in _BY_PURPOSE.items():
+            lines = (f"  {_name(job):<10}{str(job.__doc__).splitlines()[0]}" for job in jobs)
+            print(f"\n{purpose}:", *lines, sep="\n")
+        print("\nStart with: vocabframe build corpus/")
+        print("COMMAND -h shows its common options, and --version the kernels in use.")
+    elif word.startswith("-"):
+        raise UsageError("put the COMMAND first")
+    else:
+        raise UsageError(parsing.not_known("command", word, list(COMMANDS)))
+    return 0 if word else 2  # a script whose COMMAND is empty must not seem to have worked
 
 
-def make_parser() -> tuple[Parser, dict[str, Parser]]:
-    parser = Parser(
-        prog="vocabframe",
-        usage="vocabframe [-h] [--version] COMMAND ...",
-        epilog="Start with: vocabframe build corpus/",
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="and the kernels in use")
-    commands = parser.add_subparsers(
-        prog="vocabframe", metavar="COMMAND", required=True, help=argparse.SUPPRESS
-    )
-    lines = ["Turn a corpus into a vocabulary that you can trust, reproduce and inspect."]
-    for job, names in _BY_JOB.items():
-        lines.append(f"\n{job}:")
-        for name in names:
-            module = importlib.import_module(f"vocabframe.cli.{name}")
-            summary, _, examples = (module.__doc__ or "").partition("\n\n")
-            lines.append(f"  {name:<10}{summary}")
-            command = commands.add_parser(name, description=summary, epilog=examples)
-            module.configure(command)
-            command.add_unattended()
-            command.set_defaults(run=module.run, usage_error=command.error)
-    parser.description = "\n".join(lines)
-    return parser, dict(commands.choices)
+def _run(command: str, values: dict[str, Any], console: Console, *, is_process: bool) -> int:
+    kind = COMMANDS[command]
+    if values.get("threads", 1) < 1:
+        raise UsageError("--threads takes a whole number above 0")
+    options, values = parsing.options_of(kind), kind.with_file(values)
+    flags = console.flags = kind.flags.pick(values)
+    defaults = {name: o.command_default for name, o in options.items() if o.command_default}
+    values = defaults | values
+    lacking = [
+        Flag(n).spelled(True) if options[n].is_flag else options[n].metavar
+        for n in kind.lacking(values)
+    ]
+    if lacking and not any(values.get(name) for name, each in options.items() if each.alone):
+        raise UsageError(f"the following arguments are required: {', '.join(map(str, lacking))}")
+    if flags.quiet and values.get("progress"):
+        raise UsageError("give --quiet or --progress, not both")
+    is_logged = values.get("progress") and not sys.stderr.isatty()
+    if "progress" in options and not flags.quiet and sys.stderr.isatty():
+        values["progress"] = True
+    job = kind.of(values)
+    if job.given.get("memory_limit", LEAST_MEMORY) < LEAST_MEMORY:
+        least = f"a run may need at least {LEAST_MEMORY // 10**6}MB; a lower "
+        notify("memory", least, Flag("memory_limit"), " only makes the counts spill sooner")
+    if threads := values.get("threads"):
+        os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(threads)
+    if is_process:  # and not a guest in another program
+        _tune_process(flags)
+    module = importlib.import_module(f"vocabframe.cli.{kind.__module__.rpartition('.')[2]}")
+    with plain_lines() if is_logged else nullcontext():
+        return getattr(module, command)(job, console) or 0
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    argv = list(sys.argv[1:] if argv is None else argv)
-    parser, commands = make_parser()
-    command = commands.get(argv[0] if argv else "", parser)
-    command.as_json = "--json" in argv[: [*argv, "--"].index("--")]
-    if command is parser:
-        parser.parse_args(argv)  # ends with the help, the version or an error
-        parser.error("put the COMMAND first")
-    try:
-        args = command.parse_job(argv[1:])
-    except VocabframeError as error:
-        _fail(error, command.as_json)
-        return 1
-    if getattr(args, "threads", None):
-        os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(args.threads)
-    if argv == sys.argv[1:]:  # we are the process, and not a guest in another program
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # holds less than its own
-        if sys.platform == "linux":
-            # Polars' allocator else keeps a fifth of the peak in freed pages, spread over arenas.
-            arenas = max((os.cpu_count() or 1) // 2, 1)
-            settings = f"dirty_decay_ms:50,muzzy_decay_ms:0,narenas:{arenas}"
-            os.environ.setdefault("_RJEM_MALLOC_CONF", settings)
-            os.environ.setdefault("POLARS_THP", "1")  # huge pages make up for the time
-        # Else imports and the exit spend a good part of a short run looking for cycles.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
-        if args.quiet:
-            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-            os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-    logged = getattr(args, "progress", False) and not sys.stderr.isatty()
-    with warnings.catch_warnings(), plain_lines() if logged else nullcontext():
-        warnings.simplefilter("always", VocabframeWarning)
-        warnings.showwarning = (lambda *_, **__: None) if args.quiet else _show_warning
-        for notice in args.notices:
-            notify("repeated_flag", notice)
-        return _run(args)
-
-
-def _run(args: argparse.Namespace) -> int:
-    try:
-        status: int = args.run(args)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (VocabframeError, OSError, MemoryError) as error:
-        _fail(error, getattr(args, "json", False))
-    return 1
-
-
-def _fail(error: Exception, as_json: bool) -> None:
-    tell(f"error: {message_of(error)}")
-    if as_json:
-        with suppress(OSError):  # standard output may be the very thing that failed
-            print_json({"error": described(error)})
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"notice: {spelled(message, as_flags=True)}")
+def _tune_process(flags: Flags) -> None:
+    """Before any heavy library loads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # holds less than its own
+    if sys.platform == "linux":
+        # Polars' allocator else keeps a fifth of the peak in freed pages, spread over arenas.
+        arenas = max((os.cpu_count() or 1) // 2, 1)
+        settings = f"dirty_decay_ms:50,muzzy_decay_ms:0,narenas:{arenas}"
+        os.environ.setdefault("_RJEM_MALLOC_CONF", settings)
+        os.environ.setdefault("POLARS_THP", "1")  # huge pages make up for the time
+    # Else imports and the exit spend a good part of a short run looking for cycles.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if flags.quiet:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,74 +1,120 @@
-"""From a command's words to its arguments: flags, over a config file, over the defaults."""
+"""A command's flags and its help, both derived from the options of its job."""
 
 import argparse
-from collections.abc import Sequence
+import difflib
+import inspect
+import shutil
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from vocabframe.cli.jobs import read_job
-from vocabframe.cli.output import print_json
+from vocabframe.errors import Flag, UsageError, notify
+from vocabframe.settings.base import Option
+from vocabframe.settings.jobs import Job, as_paths, by_heading, help_of
+
+_NAMES = 28  # columns of the help that the flags take
 
 
-class _Once(argparse.Action):
-    """Stores a value, and notes the earlier one that it displaces."""
-
-    def __call__(self, _: Any, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
-        earlier = getattr(args, self.dest, None)
-        if flag and hasattr(args, "notices") and earlier not in (None, value):
-            args.notices.append(f"{flag} cannot repeat: {value!r} is used, and {earlier!r} is not")
-        setattr(args, self.dest, value)
-
-
-class Parser(argparse.ArgumentParser):
-    as_json = False
-    _scans = False
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(
-            **options, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
-        )
-        self.register("action", None, _Once)
-
+class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        if self.as_json:
-            print_json({"error": {"kind": "usage", "message": message}})
-        super().error(message)
+        raise UsageError(message)
 
-    def add_unattended(self) -> None:
-        """The flags for scripts, after the command's own."""
-        own = self._arguments()
-        self._scans = "scanner" in own
-        add = self.add_argument_group("unattended").add_argument
-        if "text_field" in own:  # it reads a corpus
-            add("--config", metavar="FILE", help="the job in TOML; flags override it")
-            add("--progress", action="store_true", help="off a terminal, a line now and then")
-        add("--quiet", action="store_true", help="print nothing but errors")
 
-    def parse_job(self, words: Sequence[str]) -> argparse.Namespace:
-        actions = self._arguments()
-        required = [each for each in actions.values() if each.required and each.nargs != "*"]
-        if "config" in actions and any(word.split("=")[0] == "--config" for word in words):
-            for action in actions.values():  # the file may hold it
-                action.required = False
-        # Defaults come last, so that a flag overrides the file even with the default's value.
-        args = argparse.Namespace(**dict.fromkeys(actions), notices=[])
-        if "--" in words:
-            self.parse_args(words, args)
-        else:
-            self.parse_intermixed_args(words, args)  # flags may stand among sources
-        values = {name: getattr(args, name) for name in actions}
-        values = {name: value for name, value in values.items() if value not in (None, [])}
-        if "config" in values:
-            values |= read_job(values["config"], actions, values, scans=self._scans)
-        self.as_json = bool(values.get("json"))
-        if missing := [action for action in required if action.dest not in values]:
-            names = ("/".join(each.option_strings) or str(each.metavar) for each in missing)
-            self.error(f"the following arguments are required: {', '.join(names)}")
-        if values.get("quiet") and values.get("progress"):
-            self.error("give --quiet or --progress, not both")
-        for name, action in actions.items():
-            unset = [] if action.nargs == "*" and not action.option_strings else action.default
-            setattr(args, name, values.get(name, unset))
-        return args
+def flags_of(name: str, each: Option) -> list[str]:
+    """The spellings of an option on the command line. An argument has none."""
+    values = [None, False] if each.negatable else [False if each.default is True else None]
+    spellings = [each.short, *(Flag(name, value).spelled(as_flags=True) for value in values)]
+    return [flag for flag in spellings if flag and each.is_flag]
 
-    def _arguments(self) -> dict[str, argparse.Action]:
-        return {action.dest: action for action in self._actions if action.dest != "help"}
+
+def options_of(job: type[Job]) -> dict[str, Option]:
+    return {name: each for _, own in by_heading(job, job.flags) for name, each in own.items()}
+
+
+def parse(job: type[Job], words: Sequence[str], after_dashes: Sequence[str]) -> dict[str, Any]:
+    """The options that these words give."""
+    options, parser = options_of(job), _Parser(usage="-", add_help=False, allow_abbrev=False)
+    parser.add_argument("arguments", nargs="*")
+    for name, each in options.items():
+        for flag in flags_of(name, each):
+            how: dict[str, Any] = {"type": each.parse, "choices": each.choices or None}
+            how |= {"action": "extend", "nargs": "+"} if each.several else {"action": "append"}
+            if each.metavar is None:
+                how = {"action": "store_const", "const": not flag.startswith("--no-")}
+            parser.add_argument(flag, dest=name, **how)
+    found, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        known = [flag for name, each in options.items() for flag in flags_of(name, each)]
+        raise UsageError(not_known("flag", unknown[0].partition("=")[0], known))
+    values = _arguments(options, [*found.arguments, *after_dashes])
+    for name, each in options.items():
+        if each.is_flag and (value := getattr(found, name)) is not None:
+            values[name] = _flag_value(name, each, value)
+    return values
+
+
+def _arguments(options: Mapping[str, Option], words: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, each in options.items():
+        if words and not each.is_flag:
+            values[name] = as_paths(words, each) if each.several else words[0]
+            words = [] if each.several else words[1:]
+    if words:
+        raise UsageError(f"there is no place for the argument {words[0]!r}")
+    return values
+
+
+def _flag_value(name: str, each: Option, value: Any) -> Any:
+    if each.several or each.repeats:
+        return each.from_flag(value) if each.from_flag else as_paths(value, each)
+    if each.metavar is None:
+        return value
+    for earlier in value[:-1]:
+        if earlier != value[-1]:
+            used = f"{value[-1]!r} is used, and {earlier!r} is not"
+            notify("repeated_flag", Flag(name), f" cannot repeat: {used}")
+    return value[-1]
+
+
+def not_known(what: str, word: str, known: Sequence[str]) -> str:
+    begun = [each for each in known if len(word) > 3 and each.startswith(word)]
+    nearest = begun or difflib.get_close_matches(word, known, 1, 0.65)
+    return f"there is no {what} {word}." + (f" Did you mean {nearest[0]}?" if nearest else "")
+
+
+def help_text(command: str, job: type[Job], *, is_whole: bool) -> str:
+    """All the options, or for -h the common ones."""
+    options = options_of(job)
+    about, _, examples = inspect.cleandoc(job.__doc__ or "").partition("\n\nexamples:")
+    needed = [_usage(name, o) for name, o in options.items() if o.required or not o.is_flag]
+    lines = [f"usage: vocabframe {command} {' '.join(needed)} [options]", "", about, ""]
+    lines.append(f"examples:{examples}")
+    sections = by_heading(job, job.flags)
+    is_cut = not is_whole and len(options) > 12
+    if is_cut:
+        common = {name: o for name, o in options.items() if o.common or not o.is_flag}
+        sections = [("common options", common)]
+    for heading, own in sections:
+        lines += ["", f"{heading}:", *(line for pair in own.items() for line in _entry(*pair))]
+    return "\n".join(lines + ["", f"For all options: vocabframe {command} --help"] * is_cut)
+
+
+def _usage(name: str, each: Option) -> str:
+    spelled = _spelled(name, each)
+    return spelled if each.required and each.command_default is None else f"[{spelled}]"
+
+
+def _spelled(name: str, each: Option) -> str:
+    value = (each.metavar or "") + "..." * each.several
+    return f"{', '.join(flags_of(name, each))} {value}".strip()
+
+
+def _entry(name: str, each: Option) -> Iterator[str]:
+    head, width = f"  {_spelled(name, each)}", max(shutil.get_terminal_size().columns, 100)
+    if len(head) + 2 > _NAMES:
+        yield head
+        head = ""
+    rest = " " * _NAMES
+    yield from textwrap.wrap(
+        help_of(each), width, initial_indent=head.ljust(_NAMES), subsequent_indent=rest
+    )

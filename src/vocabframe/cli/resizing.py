@@ -1,50 +1,89 @@
-"""The flags and the summary of the commands that change an existing tokenizer and its model."""
+"""Runs and sums up the commands that change an existing tokenizer and its model."""
 
-import argparse
+import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
-from vocabframe.cli import options
-from vocabframe.cli.output import add_folder, show
-from vocabframe.settings import given
+import vocabframe as vf
+from vocabframe.checkpoint.original import Savings
+from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_summary
+from vocabframe.cli.console import Console, need_corpus
+from vocabframe.counts.counts import Counts
+from vocabframe.methods.grow.result import Grown
+from vocabframe.methods.trim.presets import describe_presets
+from vocabframe.methods.trim.result import Trimmed
+from vocabframe.settings.jobs import call
+from vocabframe.settings.resizing import GrowJob, ResizingJob, TrimFlags, TrimJob
 from vocabframe.show.text import byte_size, plural, quote
-
-if TYPE_CHECKING:
-    from vocabframe.checkpoint.original import Savings
-    from vocabframe.methods.grow.result import Grown
-    from vocabframe.methods.trim.result import Trimmed
-    from vocabframe.subword.comparing import HeldOut, Verified
-
-_KEYWORDS = ("revision", "model", "pad_to_multiple", "held_out", "verify_size", "out", "force")
+from vocabframe.subword.comparing import HeldOut, Verified
 
 
-def configure(parser: argparse.ArgumentParser, verify_size: str) -> None:
-    options.add_sources(parser)
-    add_folder(parser)
-    add = parser.add_argument
-    add("--revision", metavar="REF", help="a branch, tag or commit on the hub")
-    add("--no-model", dest="model", action="store_false", help="leave the weights out")
-    add("--pad-to-multiple", type=int, metavar="N", help="round the model's rows up to this")
-    add(
-        "--held-out",
-        action="append",
-        type=options.Named,
-        metavar="SOURCE",
-        help="measure the change on this other text; repeatable",
-    )
-    add("--dry-run", action="store_true", help="show the totals, and write nothing")
-    add("--verify-size", metavar="SIZE", help=f"how much text to check (default: {verify_size})")
-    options.add_json(parser)
+def trim(job: TrimJob, console: Console) -> None:
+    if cast(TrimFlags, console.flags).list_presets:
+        presets = describe_presets()
+        text = "\n".join(f"{name:<18} {what}" for name, what in presets.items())
+        print(
+            json.dumps(presets, indent=2) if console.flags.json else text
+        )  # every key is a preset
+        return
+    result = call(vf.trim, job)
+    read, lines = counts_summary(result.counts) if result.counts else ({}, [])
+    lines += [*_totals(result), *_model_lines(job, result.savings)]
+    if result.verification:
+        lines += _verified_lines(result.verification)
+    elif result.counts and not job.dry_run:
+        lines.append("No document was verified, since no SOURCE was given.")
+    if guess := result.estimate:
+        lines.append(
+            f"Estimate for new text of this kind: {guess.broken_share:.2%} of its tokens would "
+            f"break up, going by the {plural(guess.seen_once, 'token')} that the corpus has only "
+            "once. --held-out measures it."
+        )
+    _show(job, console, result, read | _facts(result), lines)
 
 
-def keywords(args: argparse.Namespace) -> dict[str, Any]:
-    found = given({name: getattr(args, name) for name in _KEYWORDS})
-    return found | ({"verify_size": None, "out": None} if args.dry_run else {})
+def _facts(result: Trimmed) -> dict[str, Any]:
+    dropped = result.selection.dropped_requested
+    return {
+        "unknown_tokens": result.selection.unknown_tokens,
+        "dropped_requested": {old_id: sorted(reasons) for old_id, reasons in dropped.items()},
+        "estimate": result.estimate and asdict(result.estimate),
+    }
 
 
-def model_lines(args: argparse.Namespace, savings: "Savings | None") -> list[str]:
+def _totals(result: Trimmed) -> list[str]:
+    header = result.header
+    size, reasons = header["original_size"], header["counts_by_reason"]
+    lines = [f"Kept {len(result):,} of {plural(size, 'token')} ({len(result) / size:.1%})."]
+    lines += [f"  {times:>9,}  {reason}" for reason, times in reasons.items()]
+    if header["excluded_types"]:
+        share = header["excluded_tokens"] / header["total_tokens"]
+        lines.append(
+            f"Removed {plural(header['excluded_types'], 'type')} that the corpus uses, "
+            f"{share:.2%} of its tokens."
+        )
+    return lines
+
+
+def grow(job: GrowJob, console: Console) -> None:
+    need_corpus(job)
+    result = call(vf.grow, job)
+    facts, lines = corpus_summary(cast(Counts, result.counts))
+    header = result.header
+    before, after = header["tokens_before"], header["total_tokens"]
+    lines.append(f"Added {plural(header['added'], 'token')} to {header['original_size']:,}.")
+    if before:
+        lines.append(f"The corpus goes from {before:,} to {after:,} tokens ({after / before:.1%}).")
+    lines += _model_lines(job, result.savings)
+    if header["added"]:
+        lines.append("The model now needs further training: it has never seen the new tokens.")
+    lines += _verified_lines(result.verification) if result.verification else []
+    _show(job, console, result, facts, lines)
+
+
+def _model_lines(job: ResizingJob, savings: Savings | None) -> list[str]:
     if savings is None:
-        return ["No weights came with the tokenizer, so there is no model."] if args.model else []
+        return ["No weights came with the tokenizer, so there is no model."] if job.model else []
     change = savings.bytes_after / savings.bytes_before - 1
     return [
         f"The model goes from {savings.parameters_before:,} to "
@@ -53,18 +92,20 @@ def model_lines(args: argparse.Namespace, savings: "Savings | None") -> list[str
     ]
 
 
-def verified_lines(checked: "Verified") -> list[str]:
+def _verified_lines(checked: Verified) -> list[str]:
     what = "the whole corpus" if checked.whole else "a sample of the corpus"
     return _compared(f"Verified {what}", checked, checked.growth)
 
 
-def show_result(
-    args: argparse.Namespace, result: "Trimmed | Grown", facts: dict[str, Any], lines: list[str]
+def _show(
+    job: ResizingJob,
+    console: Console,
+    result: Trimmed | Grown,
+    facts: dict[str, Any],
+    lines: list[str],
 ) -> None:
-    from vocabframe.cli.summary import vocabulary_summary
-
-    header, written = vocabulary_summary(result, args.out)
-    if args.dry_run:
+    header, written = vocabulary_summary(result, job.out)
+    if job.dry_run:
         header["out"], written = None, ["This was a dry run: nothing was written."]
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
@@ -75,10 +116,10 @@ def show_result(
             f"  {word.count:>9,}  {quote(word.text)}: {' '.join(map(quote, word.after))}"
             for word in held.broken_words
         ]
-    show(args, facts | header, "\n".join(lines + written))
+    console.show(facts | header, "\n".join(lines + written))
 
 
-def _compared(title: str, figures: "Verified | HeldOut", growth: float) -> list[str]:
+def _compared(title: str, figures: Verified | HeldOut, growth: float) -> list[str]:
     return [
         f"{title}: {byte_size(figures.bytes)} of {plural(figures.documents, 'document')}.",
         f"  {plural(figures.changed_documents, 'document')} changed, {growth:+.2%} tokens, "

@@ -14,8 +14,8 @@ import polars as pl
 from vocabframe.artifacts.result import Vocabulary
 from vocabframe.errors import ArtifactError, Flag, Place, notify
 from vocabframe.methods import method_of
-from vocabframe.settings import EXPORT_FORMATS, StrPath
-from vocabframe.settings.checks import check_choice, check_switch
+from vocabframe.settings.coding import ExportJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.text import escape, plural, quote, some
 from vocabframe.storage.outputs import Output, refuse_foreign
 from vocabframe.storage.staging import write_file
@@ -27,16 +27,13 @@ _OURS = "exported_by_vocabframe"  # by which a later export knows that it may re
 _FORMULA_STARTS = tuple("=+-@＝＋－＠'")
 
 
-def export(
-    vocabulary: Vocabulary | StrPath, *, format: str, out: StrPath, force: bool = False
-) -> None:
+@takes(ExportJob)
+def export(job: ExportJob) -> None:
     """Write a file for another tool: "huggingface", "tiktoken", "vocab-txt", "csv" or "gensim".
 
     Beside a tiktoken file goes OUT.json, and beside a tokenizer.json its tokenizer_config.json.
     `force` lets these replace a file that no export wrote.
     """
-    check_choice("format", format, EXPORT_FORMATS)
-    check_switch("force", force)
     writers: dict[str, Callable[[Vocabulary], str]] = {
         "huggingface": lambda vocabulary: method_of(vocabulary).tokenizer_json(),
         "tiktoken": _tiktoken,
@@ -44,14 +41,16 @@ def export(
         "csv": _csv,
         "gensim": _gensim,
     }
-    method, out = method_of(vocabulary), Path(out)
-    vocabulary, beside = method.vocabulary, _companion(format, out)
+    method, out = method_of(job.vocabulary), Path(job.out)
+    vocabulary, beside = method.vocabulary, _companion(job.format, out)
     Output.file(out).check(vocabulary.inside.inputs)
     files = {}
-    if beside and format == "tiktoken":
+    if beside and job.format == "tiktoken":
         files[beside] = _json(method.tiktoken())
-        refuse_foreign([] if _keys(beside) == {"pat_str", "special_tokens"} else [beside], force)
-    elif beside and (force or _OURS in _keys(beside) or not os.path.lexists(beside)):
+        refuse_foreign(
+            [] if _keys(beside) == {"pat_str", "special_tokens"} else [beside], job.force
+        )
+    elif beside and (job.force or _OURS in _keys(beside) or not os.path.lexists(beside)):
         files[beside] = _json({**method.tokenizer_settings(), _OURS: True})
     elif beside:  # the tokenizer is of use without it
         notify(
@@ -63,7 +62,7 @@ def export(
         )
     for path in files:
         Output.file(path).check(vocabulary.inside.inputs)
-    for path, text in ({out: writers[format](vocabulary)} | files).items():
+    for path, text in ({out: writers[job.format](vocabulary)} | files).items():
         write_file(path, text.encode())
 
 

@@ -49,7 +49,7 @@ def count_corpus(
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Counts:
-    """Read and count a corpus. `options` are `CorpusOptions`, perhaps among others.
+    """Read and count a corpus. `options` are those that a job was given.
 
     An `output` that would harm anything is refused before the counting starts.
     """
@@ -71,7 +71,7 @@ def count_corpus(
         corpus.manifest(),
         tally.counted,
         dropped=dict(sorted(dropped.items())),
-        read=_given(corpus.config),
+        read=corpus.config.changed(),
         work=work,
         inputs=inputs,
     )
@@ -178,14 +178,9 @@ def count_token_records(
         manifest_frame([record]),
         Counted(CountKind.RECORDS, rules, documents),
         dropped=dict(sorted(dropped.items())),
-        read=_given(read),
+        read=read.changed(),
         inputs=files_named(records),
     )
-
-
-def _given(config: ReadConfig) -> dict[str, Any]:
-    defaults = ReadConfig().as_json()
-    return {name: value for name, value in config.as_json().items() if value != defaults.get(name)}
 
 
 def _without(

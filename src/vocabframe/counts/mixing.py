@@ -34,12 +34,6 @@ def given_weights(options: Mapping[str, Any], parts: int) -> list[int] | None:
     if parts < 2:
         raise ConfigError("A mix needs two or more parts. Name each as a SOURCE or counts file.")
     if weights is None:
-        if (
-            isinstance(balance, bool)
-            or not isinstance(balance, int | float)
-            or not 0 <= balance <= 1
-        ):
-            raise ConfigError(f"balance is {balance!r}. Give a power from 0 to 1, such as 0.5.")
         return None
     if balance is not None:
         raise ConfigError("balance chooses the weights itself. Give it or weights, not both.")

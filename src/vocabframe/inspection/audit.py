@@ -3,19 +3,19 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
-from vocabframe.coding.opening import AnyTokenizer, Opened, open_tokenizer
-from vocabframe.corpus import Corpus, CorpusSource, open_corpus
+from vocabframe.coding.opening import Opened, open_tokenizer
+from vocabframe.corpus import Corpus, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.engine.codec import Codec
-from vocabframe.errors import ConfigError
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.usage import POWERS, RENYI_ORDER, SUMS, Usage, measure
-from vocabframe.settings import CorpusOptions, RunConfig
-from vocabframe.settings.checks import check_known, check_switch, check_whole
+from vocabframe.settings import RunConfig
+from vocabframe.settings.inspecting import AuditJob, Gates
+from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, percent, table
 from vocabframe.show.text import byte_size, plural, printable, quote
 from vocabframe.storage.outputs import check_work_dir
@@ -96,41 +96,19 @@ class Audit:
         return audit_text(vars(self))
 
 
-def audit(
-    vocabulary: AnyTokenizer,
-    source: CorpusSource | None = None,
-    *,
-    dim: int | None = None,
-    rare_below: int = 10,
-    max_unused: float | None = None,
-    max_unknown: float | None = None,
-    max_byte_fallback: float | None = None,
-    min_bytes_per_token: float | None = None,
-    each_source: bool = False,
-    revision: str | None = None,
-    **options: Unpack[CorpusOptions],
-) -> Audit:
+@takes(AuditJob)
+def audit(job: AuditJob) -> Audit:
     """Hold a vocabulary, or a Hugging Face tokenizer, against a corpus.
 
     `dim` prices the waste in embedding parameters. A figure beyond its limit is named in the
     result's `failures`; with `each_source`, that of any one source too.
     """
-    check_known(options, CorpusOptions.__annotations__)
-    check_whole("rare_below", rare_below, 1)
-    if dim is not None:
-        check_whole("dim", dim, 1)
-    gates = Gates.of(
-        each_source,
-        max_unused=max_unused,
-        max_unknown=max_unknown,
-        max_byte_fallback=max_byte_fallback,
-        min_bytes_per_token=min_bytes_per_token,
-    )
-    codec = audited_codec(open_tokenizer(vocabulary, revision))
-    corpus, run = open_corpus(source, options), RunConfig.pick(options)
-    check_work_dir(run.work_dir, source, corpus.sources)
-    found = audit_corpus(codec, corpus, run, dim=dim, rare_below=rare_below)
-    return replace(found, failures=gates.failures(vars(found), found.by_source))
+    gates = Gates.pick(job.given)
+    codec = audited_codec(open_tokenizer(job.vocabulary, job.revision))
+    corpus, run = open_corpus(job.source, job.given), RunConfig.pick(job.given)
+    check_work_dir(run.work_dir, job.source, corpus.sources)
+    found = audit_corpus(codec, corpus, run, dim=job.dim, rare_below=job.rare_below)
+    return replace(found, failures=_failures(gates, vars(found), found.by_source))
 
 
 def audited_codec(opened: Opened) -> Codec:
@@ -224,39 +202,21 @@ def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
     return sums.select(*keys, *_TOTALS, **ratios)
 
 
-@dataclass(frozen=True)
-class Gates:
-    limits: Mapping[str, float]  # by keyword
-    each_source: bool = False
+def _failures(gates: Gates, totals: Mapping[str, Any], by_source: pl.DataFrame) -> tuple[str, ...]:
+    """A sentence for each limit that is passed: by the whole, and then by each source."""
+    found = list(_breaches(gates, totals))
+    if gates.each_source and len(by_source) > 1:
+        for row in by_source.filter(pl.col("tokens") > 0).iter_rows(named=True):
+            found += [f"{row['path']}: {failure}" for failure in _breaches(gates, row)]
+    return tuple(found)
 
-    @classmethod
-    def of(cls, each_source: bool, **limits: float | None) -> "Gates":
-        check_switch("each_source", each_source)
-        given = {name: limit for name, limit in limits.items() if limit is not None}
-        for name, limit in given.items():
-            is_number = type(limit) in (int, float)
-            if _is_floor(name) and not (is_number and 0 <= limit < math.inf):
-                raise ConfigError(f"{name} is {limit!r}. Give a number, 0 or more, such as 3.5.")
-            if not _is_floor(name) and not (is_number and 0 <= limit <= 1):
-                raise ConfigError(f"{name} is {limit!r}. Give a share from 0 to 1, such as 0.05.")
-        if each_source and not given:
-            raise ConfigError(f"each_source needs a limit. Give one of: {', '.join(_FIGURES)}.")
-        return cls(given, each_source)
 
-    def failures(self, totals: Mapping[str, Any], by_source: pl.DataFrame) -> tuple[str, ...]:
-        """A sentence for each limit that is passed: by the whole, and then by each source."""
-        found = list(self._breaches(totals))
-        if self.each_source and len(by_source) > 1:
-            for row in by_source.filter(pl.col("tokens") > 0).iter_rows(named=True):
-                found += [f"{row['path']}: {failure}" for failure in self._breaches(row)]
-        return tuple(found)
-
-    def _breaches(self, figures: Mapping[str, Any]) -> Iterator[str]:
-        for name, limit in self.limits.items():
-            value, is_floor = figures[_FIGURES[name]], _is_floor(name)
-            if value is not None and (value < limit if is_floor else value > limit):
-                side = "below" if is_floor else "above"
-                yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
+def _breaches(gates: Gates, figures: Mapping[str, Any]) -> Iterator[str]:
+    for name, limit in gates.limits.items():
+        value, is_floor = figures[_FIGURES[name]], _is_floor(name)
+        if value is not None and (value < limit if is_floor else value > limit):
+            side = "below" if is_floor else "above"
+            yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
 
 
 def _is_floor(name: str) -> bool:

@@ -2,22 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
 
-from vocabframe.coding.opening import AnyTokenizer, open_tokenizer
-from vocabframe.corpus import Corpus, CorpusSource, open_corpus, urls
+from vocabframe.coding.opening import open_tokenizer
+from vocabframe.corpus import Corpus, open_corpus, urls
 from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
 from vocabframe.inspection.figures import ratio
-from vocabframe.settings import CorpusOptions, RunConfig, StrPath
-from vocabframe.settings.checks import check_choice, check_known, check_switch, check_texts
+from vocabframe.settings import RunConfig
+from vocabframe.settings.checks import check_choice, check_texts
+from vocabframe.settings.inspecting import CompareJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import Columns, number, percent, table
@@ -85,28 +87,19 @@ class Comparison:
         return printable("\n".join(lines))
 
 
-def compare(
-    tokenizers: Sequence[AnyTokenizer] | Mapping[str, AnyTokenizer] | AnyTokenizer,
-    on: Sequence[StrPath] | Mapping[str, CorpusSource] | CorpusSource | None = None,
-    *,
-    parallel: bool = False,
-    by_source: bool = False,
-    **options: Unpack[CorpusOptions],
-) -> Comparison:
+@takes(CompareJob)
+def compare(job: CompareJob) -> Comparison:
     """Audit each tokenizer on each source. A mapping gives either its names in the table.
 
     `by_source` gives each file a row. With `parallel` the sources say the same thing, and each
     has a cost against the first.
     """
-    check_known(options, CorpusOptions.__annotations__)
-    check_switch("parallel", parallel)
-    check_switch("by_source", by_source)
-    named, run = _named(tokenizers, "tokenizer"), RunConfig.pick(options)
+    named, run = _named(job.tokenizers, "tokenizer"), RunConfig.pick(job.given)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    corpora = _corpora(on, options, run, len(named))
-    by_source = by_source or (parallel and len(corpora) == 1)
-    if parallel and sum(map(_files, corpora.values())) < 2:
+    corpora = _corpora(job.on, job.given, run, len(named))
+    by_source = job.by_source or (job.parallel and len(corpora) == 1)
+    if job.parallel and sum(map(_files, corpora.values())) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
     # All are opened first, so that a misspelt name does not cost the audits before it.
     codecs = {name: audited_codec(open_tokenizer(given)) for name, given in named.items()}
@@ -121,7 +114,7 @@ def compare(
                 rows.append(keys | {figure: part[figure] for figure in _FIGURES})
     frame = pl.DataFrame(rows, infer_schema_length=None)
     frame = frame.with_columns(pl.col(pl.Null).cast(pl.Float64))
-    return _with_costs(frame) if parallel else Comparison(frame)
+    return _with_costs(frame) if job.parallel else Comparison(frame)
 
 
 def _with_costs(frame: pl.DataFrame) -> Comparison:

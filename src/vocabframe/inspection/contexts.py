@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -10,15 +9,15 @@ from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
-from vocabframe.corpus import Batch, CorpusSource, open_corpus
+from vocabframe.corpus import Batch, open_corpus
 from vocabframe.corpus.manifest import manifest_frame, tell_losses
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
 from vocabframe.methods import method_of
-from vocabframe.methods.frequency.method import Frequency
-from vocabframe.settings import CorpusOptions, ScanConfig, StrPath
-from vocabframe.settings.checks import check_known, check_text, check_whole
+from vocabframe.settings import ScanConfig
+from vocabframe.settings.inspecting import ContextsJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.text import quote
 from vocabframe.text import ngrams
 from vocabframe.vocabulary import IS_BLANK
@@ -34,27 +33,16 @@ _CLUSTER = r"\r\n|(?s:.)[\p{M}\x{1160}-\x{11FF}\x{FF9E}\x{FF9F}]*"
 _text = pl.col("text")
 
 
-def contexts(
-    vocabulary: Vocabulary | StrPath,
-    token: str,
-    source: CorpusSource | None = None,
-    *,
-    limit: int = 20,
-    width: int = 40,
-    **options: Unpack[CorpusOptions],
-) -> pl.DataFrame:
+@takes(ContextsJob)
+def contexts(job: ContextsJob) -> pl.DataFrame:
     """The first occurrences in a corpus: (source, document, row, line, before, text, after).
 
     They are found as the vocabulary's scanner would, and shown as they were written, with up to
     `width` characters of their document on each side. Reading stops at the last of them.
     """
-    check_known(options, CorpusOptions.__annotations__)
-    check_whole("limit", limit, 1)
-    check_whole("width", width, 0)
-    if not isinstance(method := method_of(vocabulary), Frequency):
-        raise ConfigError("contexts finds a scanner's tokens. Give a vocabulary that `build` made.")
-    search = _Search.of(check_text("token", token), method.scanner, method.vocabulary)
-    corpus, finder = open_corpus(source, options), _Finder(search, limit, width)
+    method = method_of(job.vocabulary)
+    search = _Search.of(job.token, method.scanner, method.vocabulary)
+    corpus, finder = open_corpus(job.source, job.given), _Finder(search, job.limit, job.width)
     corpus.carried = ()
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
         if finder.has_enough_after(batch):

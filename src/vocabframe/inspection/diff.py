@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.coding.opening import AnyTokenizer, Opened
+from vocabframe.coding.opening import Opened
 from vocabframe.corpus.manifest import source_changes
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import notify
@@ -15,6 +15,8 @@ from vocabframe.inspection.foreign import ours_or_foreign, rules_of, spec_of
 from vocabframe.methods import method_of
 from vocabframe.methods.explanation import identities
 from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.settings.inspecting import DiffJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, table
 from vocabframe.show.text import plural, printable, quote
 from vocabframe.storage.outputs import Output
@@ -148,9 +150,10 @@ class _Side:
         return self.entries.select("text", pl.col("id", "count").name.prefix(f"{side}_"))
 
 
-def diff(old: AnyTokenizer, new: AnyTokenizer) -> Diff:
+@takes(DiffJob)
+def diff(job: DiffJob) -> Diff:
     """Compare two vocabularies of any method, or Hugging Face tokenizers."""
-    both = ours_or_foreign(old), ours_or_foreign(new)
+    both = ours_or_foreign(job.old), ours_or_foreign(job.new)
     any_foreign = any(isinstance(each, Opened) for each in both)
     before, after = (
         _foreign(each) if isinstance(each, Opened) else _ours(each, any_foreign) for each in both

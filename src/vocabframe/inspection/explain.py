@@ -1,23 +1,25 @@
 """`explain`: why an entry is there."""
 
-from vocabframe.coding.opening import AnyTokenizer, Opened
+from vocabframe.coding.opening import Opened
 from vocabframe.errors import ConfigError
 from vocabframe.inspection import foreign
 from vocabframe.methods import method_of
 from vocabframe.methods.explanation import Explanation
 from vocabframe.settings.checks import check_texts
+from vocabframe.settings.inspecting import ExplainJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.text import quote
 
 
-def explain(
-    vocabulary: AnyTokenizer | Opened,
-    token: str | None = None,
-    other: str | None = None,
-    *,
-    id: int | None = None,
-) -> Explanation:
+@takes(ExplainJob)
+def explain(job: ExplainJob) -> Explanation:
     """Trace a token or an ID, or with two tokens say why one comes before the other."""
-    subject = foreign.ours_or_foreign(vocabulary)
+    subject, token, other, id = (
+        foreign.ours_or_foreign(job.vocabulary),
+        job.token,
+        job.other,
+        job.id,
+    )
     check_texts("token", [text for text in (token, other) if text is not None])
     if id is not None and token is None and other is None:
         if isinstance(subject, Opened):

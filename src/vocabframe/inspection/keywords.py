@@ -13,7 +13,8 @@ from vocabframe.counts.counts import Counts
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods import as_vocabulary
 from vocabframe.settings import StrPath
-from vocabframe.settings.checks import check_whole
+from vocabframe.settings.inspecting import KeywordsJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
 from vocabframe.show.text import escape, quote, some
 
@@ -24,22 +25,15 @@ _BARS = 8  # on each side
 _count, _group = pl.col("count"), pl.col("group")
 
 
-def keywords(
-    vocabulary: Vocabulary | Counts | StrPath,
-    group: Group,
-    other: Group = None,
-    *,
-    top: int | None = None,
-) -> pl.DataFrame:
+@takes(KeywordsJob)
+def keywords(job: KeywordsJob) -> pl.DataFrame:
     """(text, count, other_count, g2, log_ratio) for a group against `other`, or against the rest.
 
     The types that the group uses more come first, by falling G², and those that it uses less
     last, by rising G². `top` keeps so many of the first.
     """
-    if top is not None:
-        check_whole("top", top, 1)
-    ranked = Groups.of(vocabulary).compared(group, other)
-    return ranked if top is None else ranked.head(top)
+    ranked = Groups.of(job.vocabulary).compared(job.group, job.other)
+    return ranked if job.top is None else ranked.head(job.top)
 
 
 @dataclass(frozen=True)

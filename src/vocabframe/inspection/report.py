@@ -18,7 +18,8 @@ from vocabframe.inspection.keywords import Groups, spoken
 from vocabframe.inspection.plot import CHARTS, Subject
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
-from vocabframe.settings import StrPath
+from vocabframe.settings.inspecting import ReportJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import number
 from vocabframe.show.text import RULE, byte_size, escape, plural, printable
 from vocabframe.storage.outputs import Output
@@ -40,13 +41,14 @@ _TERMS = {
 }
 
 
-def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> None:
+@takes(ReportJob)
+def report(job: ReportJob) -> None:
     """Write the report. The same vocabulary and libraries give the same bytes."""
     require("altair", "notebook")
     converter = require("vl_convert", "notebook")
-    method = method_of(vocabulary)
+    method = method_of(job.vocabulary)
     header = method.vocabulary.header
-    Output.file(out).check(method.vocabulary.inside.inputs)
+    Output.file(job.out).check(method.vocabulary.inside.inputs)
     table = columns(method)
     scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
     page = Template(_page_file("report.html")).substitute(
@@ -69,7 +71,7 @@ def report(vocabulary: Vocabulary | StrPath, out: StrPath = "report.html") -> No
         charts=_json([chart.to_dict() for chart in _charts(method)]),
         entries=_json(table),
     )
-    write_file(out, page.encode())
+    write_file(job.out, page.encode())
 
 
 def _origin(vocabulary: Vocabulary) -> str:

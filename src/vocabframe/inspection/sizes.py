@@ -2,71 +2,52 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.loading import is_result
-from vocabframe.corpus import CorpusSource
 from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts, by_weight, load_counts
 from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.inspection.figures import ratio, running
-from vocabframe.methods import load, method_of
-from vocabframe.methods.frequency.api import count
-from vocabframe.methods.harris.method import sweep
-from vocabframe.settings import (
-    REQUIRED_RESERVED,
-    CorpusOptions,
-    ScanOptions,
-    StrPath,
-    given,
-    read_config,
-)
-from vocabframe.settings.checks import check_known, check_switch, check_whole
+from vocabframe.methods import load, method_named, method_of
+from vocabframe.settings import REQUIRED_RESERVED
 from vocabframe.settings.counted import CountKind
+from vocabframe.settings.inspecting import SizesJob
+from vocabframe.settings.jobs import takes
 from vocabframe.storage.outputs import holds_counts
-from vocabframe.subword.pretokens import PretokenTally
-from vocabframe.subword.splits import Split
 from vocabframe.vocabulary import NON_BLANK, tokens_to_cover
 
 PERCENTS = (90, 95, 99)  # the least size that covers each is among the default sizes
 
 
-def sizes(
-    source: Vocabulary | Counts | CorpusSource | None = None,
-    *,
-    at: int | Iterable[int] | None = None,
-    harris: bool = False,
-    config: StrPath | None = None,
-    **options: Unpack[ScanOptions],
-) -> pl.DataFrame:
+@takes(SizesJob)
+def sizes(job: SizesJob) -> pl.DataFrame:
     """Coverage against size, or for Harris compression against the number of segments.
 
     `source` is a vocabulary, counts, the path of either, or a corpus to count; `harris` counts it
-    for Harris. `at` gives the sizes, or the numbers of segments, to try. `config` is a TOML
-    file as `build` takes it.
+    for Harris. `at` gives the sizes, or the numbers of segments, to try.
     """
-    check_known(options, ScanOptions.__annotations__)
-    check_switch("harris", harris)
-    wanted = [] if at is None else list(at) if isinstance(at, Iterable) else [at]
-    for size in wanted:
-        check_whole("at", size, 1)
-    stored = _stored(source)
-    settings = {**options, "config": config}
-    counts = _counted(source, harris, settings) if stored is None else _counts(stored, settings)
+    stored, wanted, harris = _stored(job.source), list(job.at), job.harris
+    settings = {name: v for name, v in job.given.items() if name not in {*job.own, "config"}}
+    if stored is None:
+        tally = method_named("harris" if harris else "frequency").tally_for(settings)
+        counts = count_corpus(job.source, tally, settings)
+    else:
+        counts = _counts(stored, settings)
     if not counts.total_tokens:
         raise CorpusError("The corpus has no tokens, so no size is better than another.")
-    made, own = {} if config is None else read_config(config), []
+    made, own = settings, []
     if isinstance(stored, Vocabulary):
         made, own = dict(stored.header["config"]), [len(stored)]
         if not harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
             return swept
     if harris or counts.inside.counted.kind is CountKind.PRETOKENS:
-        return sweep(counts, wanted, made)
+        return method_named("harris").sweep(counts, wanted, made)
     reserved = made.get("reserved", REQUIRED_RESERVED)
     if counts.inside.counted.kind is CountKind.TOKENIZER:
         reserved, own = (), []
@@ -86,7 +67,7 @@ def _stored(source: Any) -> Vocabulary | Counts | None:
 
 
 def _counts(stored: Vocabulary | Counts, options: Mapping[str, Any]) -> Counts:
-    if unused := sorted(given(options).keys() - {"progress", "memory_limit"}):
+    if unused := sorted(options.keys() - {"progress", "memory_limit"}):
         raise ConfigError(
             f"The counting is done, so {', '.join(unused)} cannot apply. Give the corpus itself."
         )
@@ -94,14 +75,6 @@ def _counts(stored: Vocabulary | Counts, options: Mapping[str, Any]) -> Counts:
     if counts is None:
         raise ConfigError("This vocabulary has no counts. Give its whole folder, or the corpus.")
     return counts
-
-
-def _counted(source: Any, harris: bool, options: Mapping[str, Any]) -> Counts:
-    if not harris:
-        return count(source, **options)
-    if scanning := sorted(given(options).keys() - CorpusOptions.__annotations__.keys()):
-        raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
-    return count_corpus(source, PretokenTally(Split()), options)
 
 
 def _coverage(

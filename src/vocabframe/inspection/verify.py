@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
@@ -22,8 +22,9 @@ from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
 from vocabframe.errors import ArtifactError, ConfigError, Place, system_reason
 from vocabframe.methods import checked, columns_of, method_of
-from vocabframe.settings import CorpusOptions, RunConfig, StrPath, given
-from vocabframe.settings.checks import check_known
+from vocabframe.settings import RunConfig
+from vocabframe.settings.inspecting import VerifyJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.text import plural, quote, some
 from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.staging import reading_folder
@@ -44,17 +45,15 @@ class Verification:
         return self.ok
 
 
-def verify(
-    folder: StrPath, source: CorpusSource | None = None, **options: Unpack[CorpusOptions]
-) -> Verification:
+@takes(VerifyJob)
+def verify(job: VerifyJob) -> Verification:
     """Check a result's files. With a corpus, count it again and name what changed."""
-    check_known(options, CorpusOptions.__annotations__)
-    folder = Path(folder)
+    folder = Path(job.folder)
     if not folder.is_dir():
         raise ArtifactError(Place(folder), " is not a folder. Give the one that a build wrote.")
     with suppress(ArtifactError):  # damage is told below
         entries = len(StoredTable(folder / "vocabulary.parquet"))
-        Budget.of(RunConfig.pick(options)).require_entries(entries)
+        Budget.of(RunConfig.pick(job.given)).require_entries(entries)
     problems: list[str] = []
     with reading_folder(folder):
         try:
@@ -66,9 +65,9 @@ def verify(
             problems += _attempt(partial(check, folder, vocabulary))
         further = _attempt(partial(_further_files, folder, vocabulary))
         problems += further or _attempt(method_of(vocabulary).verify)
-    recount = (source is not None or options.get("manifest") is not None) and not problems
+    recount = (job.source is not None or job.given.get("manifest") is not None) and not problems
     if recount:
-        problems += _against_corpus(vocabulary, source, options)
+        problems += _against_corpus(vocabulary, job.source, job.given)
     return Verification(tuple(dict.fromkeys(problems)), recount)
 
 
@@ -134,7 +133,7 @@ def _against_corpus(
         yield "This vocabulary was made without a corpus, so there is none to compare."
         return
     read = before.inside.read or options_shown(before.manifest)
-    now = method_of(vocabulary).recount(source, {**read, **given(options)})
+    now = method_of(vocabulary).recount(source, {**read, **options})
     changes = source_changes(before.manifest, now.manifest)
     yield from (f"{path}: {change}." for path, change in changes.iter_rows())
     if now.corpus_id != before.corpus_id and changes.is_empty():

@@ -16,6 +16,7 @@ from vocabframe.engine import Tally
 from vocabframe.engine.codec import Codec, describe
 from vocabframe.errors import ArtifactError, ConfigError, Words
 from vocabframe.methods.explanation import Explanation, comes_before, told
+from vocabframe.settings import ScanConfig
 from vocabframe.show.tables import number, percent
 from vocabframe.show.text import quote
 
@@ -41,6 +42,20 @@ class Method(ABC):
     @abstractmethod
     def tally(self) -> Tally:
         """Counts as the vocabulary's corpus was counted."""
+
+    @classmethod
+    def tally_for(cls, options: Mapping[str, Any]) -> Tally:
+        """Counts a corpus as the method would under these options, for `sizes`."""
+        raise NotImplementedError
+
+    @classmethod
+    def sweep(cls, counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.DataFrame:
+        """What learning each size from these counts would give, under the config `made`."""
+        raise NotImplementedError
+
+    @property
+    def scanner(self) -> ScanConfig:
+        raise ConfigError("This needs a scanner's tokens. Give a vocabulary that `build` made.")
 
     def recount(self, source: CorpusSource | None, options: Mapping[str, Any]) -> Counts:
         weights = self.vocabulary.header["config"].get("weights")

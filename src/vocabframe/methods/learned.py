@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.corpus import CorpusSource
-from vocabframe.counts.counting import AnyCounts, add_counts, count_sources
+from vocabframe.counts.counting import add_counts, count_sources
 from vocabframe.counts.counts import Counts, differences
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.settings import given
+from vocabframe.settings.building import LearningJob
 from vocabframe.settings.counted import CountKind
 from vocabframe.show.tables import number
 from vocabframe.storage.outputs import Output, files_named
@@ -25,17 +24,13 @@ from vocabframe.subword.spelling import whole
 from vocabframe.subword.splits import Split
 
 
-def output_folder(out: Any, force: bool, options: Mapping[str, Any]) -> Output:
-    return Output.folder(out, force, slabs.FILES, files_named(options.get("chat_template")))
+def output_folder(job: LearningJob) -> Output:
+    return Output.folder(job.out, job.force, slabs.FILES, files_named(*job.files))
 
 
-def pretoken_counts(
-    source: CorpusSource | Counts | None,
-    counts: AnyCounts | None,
-    options: Mapping[str, Any],
-    output: Output,
-) -> Counts:
+def pretoken_counts(job: LearningJob, output: Output) -> Counts:
     """Count a corpus, or open counts, which have their own rule for splitting."""
+    source, counts, options = job.source, job.counts, job.given
     if counts is None and not isinstance(source, Counts):
         return count_sources(source, PretokenTally(Split.pick(options)), options, output)
     if isinstance(source, Counts) and counts is None:
@@ -46,7 +41,7 @@ def pretoken_counts(
     def check(part: Counts, name: str) -> None:
         output.check(part.inside.inputs)
         made = split_of(part, name).as_json()
-        asked = Split.pick(made | given(options)).as_json()
+        asked = Split.pick(made | options).as_json()
         if changes := differences(made, asked):
             raise ConfigError(
                 f"{name} was split otherwise than is asked for now ({changes}). Leave out ",

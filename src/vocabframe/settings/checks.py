@@ -4,15 +4,23 @@ import codecs
 import difflib
 import re
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from vocabframe.errors import ConfigError
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
-def check_whole(name: str, value: object, least: int) -> None:
+def check_whole(name: str, value: object, least: int) -> int:
     if type(value) is not int or not least <= value < 2**63:
         raise ConfigError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return value
+
+
+def check_number(name: str, value: object, most: float, wanted: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise ConfigError(f"{name} is {value!r}. Give {wanted}.")
+    return float(value)
 
 
 def check_share(name: str, value: object, *, zero: bool = False) -> float:
@@ -23,9 +31,10 @@ def check_share(name: str, value: object, *, zero: bool = False) -> float:
     raise ConfigError(f"{name} is {value!r}. Give a share {wanted}.")
 
 
-def check_switch(name: str, value: object) -> None:
+def check_switch(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise ConfigError(f"{name} is {value!r}. Give true or false.")
+    return value
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
@@ -41,6 +50,23 @@ def check_texts(name: str, value: object) -> tuple[str, ...]:
         if not isinstance(text, str) or not text or re.search("[\ud800-\udfff]", text):
             raise ConfigError(f"{name} holds {text!r}. Give valid text that is not empty.")
     return tuple(map(str, texts))
+
+
+def check_distinct(name: str, value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(check_texts(name, value)))
+
+
+def check_each(name: str, items: object, types: tuple[type, ...]) -> tuple[Any, ...]:
+    """One value of these types, or any iterable of them."""
+    values = (
+        tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
+    )
+    for value in values:
+        if not isinstance(value, types) or isinstance(value, bool):
+            raise ConfigError(f"{name} holds {value!r}. Give values of type {types[0].__name__}.")
+        if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
+            raise ConfigError(f"{name}: {value!r} is not valid Unicode. Pass it as UTF-8.")
+    return values
 
 
 def check_text(name: str, value: object) -> str:
@@ -89,9 +115,9 @@ def check_size(name: str, value: object) -> int:
     return size
 
 
-def check_known(keys: Iterable[str], known: Collection[str], where: str = "") -> None:
+def check_known(keys: Iterable[str], known: Collection[str]) -> None:
     for key in keys:
         if key not in known:
             close = difflib.get_close_matches(key, known, 1)
             advice = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(known))}."
-            raise ConfigError(f"{where}unknown key {key!r}. {advice}")
+            raise ConfigError(f"unknown key {key!r}. {advice}")

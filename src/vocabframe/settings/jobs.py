@@ -1,57 +1,282 @@
-"""Settings in a TOML file."""
+"""A job is all that a command, or the function of its name, is asked: by flag, keyword or file."""
 
-import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+import functools
+import glob
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar, cast
 
-from vocabframe.errors import ConfigError, Flag, Place, system_reason
-from vocabframe.settings import checks as valid
-from vocabframe.settings.base import FORMAT_VERSION, StrPath
-from vocabframe.settings.reading import ReadConfig
-from vocabframe.settings.scanning import ScanConfig, VocabularyConfig
-
-SETTINGS = (
-    *(*VocabularyConfig.names(), *ScanConfig.names(), *ReadConfig.names()),
-    *("documents", "by_source"),
+from vocabframe.errors import ConfigError, Flag, Place, UsageError, system_reason
+from vocabframe.settings.base import (
+    FORMAT_VERSION,
+    Option,
+    Setting,
+    Settings,
+    StrPath,
+    argument,
+    but,
+    given,
+    option,
+    switch,
+    text,
+    whole,
 )
+from vocabframe.settings.checks import check_known, check_switch
+from vocabframe.settings.reading import ReadOptions, RunConfig
+
+P = ParamSpec("P")
+R = TypeVar("R")
+J = TypeVar("J", bound="Job")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+
+# Options that several jobs have.
+SOURCES = argument(
+    "a file, folder, archive, glob or URL, or - for standard input",
+    "SOURCE",
+    required=False,
+    several=True,
+    path="source",
+    keys=("sources",),
+    rivals="input",
+)
+RESULT = argument("the folder of a vocabulary or tokenizer that vocabframe made", "DIR")
+RESULT = but(RESULT, path="place", keys=("folder",))
+ANY_TOKENIZER = argument(
+    "a result's folder; or a tokenizer.json, its folder or its hub name",
+    "DIR|TOKENIZER",
+    path="tokenizer",
+)
+REVISION = text("a branch, tag or commit on the hub", "REF")
+OUT = option("write the result here", "DIR", path="place", command_default="output", common=True)
+FORCE = switch("replace files that are not ours")
 
 
-@dataclass(frozen=True)
-class ConfigFile:
-    """The path of a file that was read already, with the settings among its keys."""
+class Flags(Settings):
+    """What only a command can be told. A function passes over these in a job file."""
 
-    path: str
-    settings: Mapping[str, Any]
+    heading = "running"
+    json: Setting[bool] = switch("print the result as JSON", common=True)
+    quiet: Setting[bool] = switch(
+        "print nothing but errors", short="-q", rivals="quiet", common=True
+    )
 
-    def __fspath__(self) -> str:
-        return self.path
+
+class CorpusFlags(Flags):
+    threads: int | None = whole("default: every core")
 
 
-def read_toml(path: StrPath) -> dict[str, Any]:
+class Job(Settings):
+    """Its docstring is the command's help.
+
+    A job has the options of the settings that it derives from, each checked alone. They are held
+    against each other when those settings are picked from `given`, which may be after an earlier
+    result has filled in what was not given.
+    """
+
+    flags: ClassVar[type[Flags]] = Flags
+    file_only: ClassVar[Mapping[str, Option]] = {}  # further keys of its job file, for `given`
+
+    def _settle(self) -> None: ...
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        job = cls.pick(values)
+        known = {name: getattr(job, name) for name in values if name in cls.options}
+        job._set("_given", {name: values[name] for name in values if name in cls.file_only} | known)
+        return job
+
+    def but(self, **changes: Any) -> Self:
+        return self.of(self.given | changes)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that were given, be it at their default."""
+        return dict(vars(self)["_given"])
+
+    @property
+    def files(self) -> list[Any]:
+        """What its options name to be read beside the corpus. No output may replace these."""
+        named = {name: getattr(self, name) for name, o in self.options.items() if o.path == "file"}
+        return [
+            path
+            for name, value in named.items()
+            for path in (value if self.options[name].repeats else [value])
+        ]
+
+    @classmethod
+    def with_file(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values, over those of the job file that they name."""
+        if "config" not in values:
+            return dict(values)
+        known = {**cls.file_only, **cls.flags.options, **cls.options}
+        del known["config"]
+        overridden = {known[name].rivals for name in values if name in known} - {None}
+        filed = _read_job(values["config"], known)
+        return {n: v for n, v in filed.items() if known[n].rivals not in overridden} | dict(values)
+
+    @classmethod
+    def lacking(cls, values: Mapping[str, Any]) -> list[str]:
+        return [name for name, each in cls.options.items() if each.required and name not in values]
+
+
+class ReadingJob(Job, ReadOptions, RunConfig):
+    heading = "reading"
+    manifest: StrPath | None = option(
+        "paths to read, one a line, or as sha256sum lists them", "FILE", path="file", rivals="input"
+    )
+
+
+class CorpusJob(ReadingJob):
+    heading = "running"
+    flags: ClassVar[type[Flags]] = CorpusFlags
+    config: StrPath | None = option(
+        "the job in TOML; what is given beside it overrides it", "FILE", path="file", common=True
+    )
+
+
+def takes(kind: Callable[P, J]) -> Callable[[Callable[[J], R]], Callable[P, R]]:
+    """Turns a function of a job into the public one, whose parameters are the job's options."""
+    job = cast(type[J], kind)
+    shown = {name: each for _, options in by_heading(job) for name, each in options.items()}
+    in_order = [name for name, each in shown.items() if each.positional]
+
+    def decorate(function: Callable[[J], R]) -> Callable[P, R]:
+        @functools.wraps(function, ("__module__", "__name__", "__qualname__"))
+        def public(*arguments: Any, **keywords: Any) -> R:
+            if arguments and isinstance(arguments[0], job):  # from `call`
+                return function(arguments[0])
+            check_known(keywords, shown)
+            if len(arguments) > len(in_order) or keywords.keys() & in_order[: len(arguments)]:
+                raise TypeError(f"{function.__name__}() takes {', '.join(in_order)} by position")
+            values = dict(zip(in_order, arguments, strict=False)) | keywords
+            values = {n: v for n, v in values.items() if v is not None or shown[n].takes_none}
+            if lacking := job.lacking(values := job.with_file(values)):
+                raise UsageError(f"{function.__name__} needs ", Flag(lacking[0]), ".")
+            return function(job.of(values))
+
+        lines = [f"{name}: {help_of(each, in_python=True)}" for name, each in shown.items()]
+        public.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", *lines])
+        parameters = [_parameter(name, each, "config" in shown) for name, each in shown.items()]
+        vars(public)["__signature__"] = inspect.Signature(sorted(parameters, key=lambda p: p.kind))
+        return public
+
+    return decorate
+
+
+def by_heading(*kinds: type[Settings]) -> list[tuple[str, dict[str, Option]]]:
+    """The options that have a help: a job's own first, and those of every corpus last."""
+    found: dict[str, dict[str, Option]] = {}
+    for kind in kinds:
+        for base in (base for base in kind.__mro__ if issubclass(base, Settings)):
+            is_own = issubclass(base, Job) and "heading" not in vars(base)
+            own = {name: o for name, o in base.own.items() if o.help and kind.options[name] is o}
+            found.setdefault(Settings.heading if is_own else base.heading, {}).update(own)
+    for heading in (ReadOptions.heading, RunConfig.heading):
+        found[heading] = found.pop(heading, {})
+    return [
+        (heading, dict(sorted(own.items(), key=lambda pair: pair[1].is_flag)))  # arguments first
+        for heading, own in found.items()
+        if own
+    ]
+
+
+def help_of(each: Option, *, in_python: bool = False) -> str:
+    if in_python:  # the signature has the defaults
+        return f"False to {each.help}" if each.default is True else each.help
+    default = each.default if each.command_default is None else each.command_default
+    is_told = type(default) in (int, str)
+    return each.help + "; repeatable" * each.repeats + f" (default: {default})" * is_told
+
+
+def _parameter(name: str, each: Option, may_be_in_file: bool) -> inspect.Parameter:
+    kinds = inspect.Parameter
+    kind = kinds.POSITIONAL_OR_KEYWORD if each.positional else kinds.KEYWORD_ONLY
+    default = kinds.empty if each.required and not may_be_in_file else each.default
+    return inspect.Parameter(name, kind, default=default)
+
+
+def _read_job(path: StrPath, known: Mapping[str, Option]) -> dict[str, Any]:
+    table, place = _read_toml(path), Place(os.fspath(path))
+    names = {key: name for name, each in known.items() for key in each.keys or [name]}
+    values = {}
+    try:
+        check_known(table, names)
+        for key, value in table.items():
+            if (name := names[key]) in values:
+                raise ConfigError(f"{' and '.join(known[name].keys)} are the same key. Keep one.")
+            values[name] = known[name].checked(key, _value(key, value, known[name], path))
+    except ConfigError as error:
+        raise ConfigError(place, ": ", error) from None
+    return given(values)
+
+
+def _read_toml(path: StrPath) -> dict[str, Any]:
+    import tomllib
+
     try:
         table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise ConfigError(
-            Place(path), f": {system_reason(error)}. Check the path after ", Flag("config"), "."
-        ) from error
+        advice = "Check the path after ", Flag("config"), "."
+        raise ConfigError(Place(path), f": {system_reason(error)}. ", advice) from error
     except (ValueError, RecursionError) as error:
-        raise ConfigError(Place(path), f" is not TOML in UTF-8: {error}. Mend the file.") from error
-    version = table.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+        # Before Python 3.14, tomllib has the line only in its message.
+        line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        place = Place(path, int(line[1]) if line else None)
+        raise ConfigError(place, f": this is not TOML in UTF-8: {error}. Mend the file.") from error
+    if (version := table.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ConfigError(
             Place(path),
-            f" has format_version {version!r}, and this release reads {FORMAT_VERSION}. Upgrade "
-            "vocabframe.",
+            f" has format_version {version!r}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade vocabframe.",
         )
     return table
 
 
-def read_config(path: StrPath) -> dict[str, Any]:
-    """The settings in a TOML file, their names checked."""
-    settings = dict(path.settings) if isinstance(path, ConfigFile) else read_toml(path)
-    valid.check_known(settings, SETTINGS, f"{path}: ")
-    if isinstance(settings.get("stop_words"), str):
-        settings["stop_words"] = Path(path).parent / settings["stop_words"]
-    return settings
+def _value(key: str, value: Any, each: Option, file: StrPath) -> Any:
+    """A key's value as the keyword takes it."""
+    is_list = each.several or each.repeats
+    if each.metavar is None:
+        return check_switch(key, value)
+    if each.path is None or (isinstance(value, list) and each.check and not is_list):
+        return value
+    if not is_list:
+        return _beside(file, key, value, each)
+    names = value if isinstance(value, list) else [value]
+    return as_paths([_beside(file, key, name, each) for name in names], each) or None
+
+
+def _beside(file: StrPath, key: str, name: object, each: Option) -> str:
+    """A path that starts at the job file's folder. URLs, `-` and names on the hub stay."""
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise ConfigError(f"{key} is {name!r}. Give a path, in quotes.")
+    if "://" in name or (name == "-" and each.path == "source"):
+        return name
+    folder, name = os.path.dirname(file), os.path.expanduser(name)
+    joined = os.path.join(folder, name)
+    if os.path.lexists(joined):
+        return joined
+    if each.path == "tokenizer":
+        is_remote = _HUB_NAME.fullmatch(name) and not os.path.lexists(name)
+        return name if is_remote else os.path.abspath(joined)
+    if each.path == "source" and glob.escape(name) != name:
+        return os.path.join(glob.escape(folder), name)
+    return joined
+
+
+class _Named(str):
+    """A path that cannot be taken for a document. `Path` would spoil a URL."""
+
+    def __fspath__(self) -> str:
+        return str(self)
+
+
+def as_paths(names: Iterable[str], each: Option) -> list[str]:
+    return [_Named(name) if each.path == "source" else name for name in names]
+
+
+def call(function: Callable[..., R], job: Job) -> R:
+    """A public function, on a job that is made already."""
+    return function(job)

@@ -1,70 +1,78 @@
-"""Settings for reading a corpus, and for the run that counts it."""
-
-from dataclasses import dataclass
-from functools import partial
+"""Options for reading a corpus, and for the run that counts it."""
 
 from vocabframe.errors import ConfigError
-from vocabframe.settings import checks as valid
-from vocabframe.settings.base import Settings, StrPath
+from vocabframe.settings import checks
+from vocabframe.settings.base import (
+    Setting,
+    Settings,
+    Size,
+    StrPath,
+    Texts,
+    choice,
+    option,
+    share,
+    size,
+    switch,
+    text,
+    texts,
+    whole,
+)
 
 FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
-QUOTING = ("csv", "none")
-ON_ERROR = ("fail", "skip", "replace")
 LEAST_MEMORY = 400 * 10**6  # a lower limit only makes the counts spill sooner
 
 
-@dataclass(frozen=True)
-class ReadConfig(Settings):
-    """How sources become documents."""
+class ReadOptions(Settings):
+    """How sources become documents. Every command that reads a corpus takes these."""
 
-    text_field: tuple[str, ...] = ()
-    format: str | None = None
-    encoding: str | None = None
-    on_error: str = "fail"
-    per_line: bool = False
-    max_record_size: int = 256 * 2**20
-    max_json_depth: int = 200
-    delimiter: str | None = None
-    header: int | str | None = None  # its line, or "none"
-    quoting: str | None = None
-    count_field: str | None = None
-    exclude: tuple[str, ...] = ()
-    max_skipped: float | None = None
-    by: str | None = None  # the field that names each document's group
+    heading = "reading"
+    text_field: Texts = texts(
+        "the column or dotted path that holds the text", "NAME", checks.check_distinct, common=True
+    )
+    format: str | None = choice("default: by each file's suffix", FORMATS)
+    encoding: str | None = option(
+        "such as cp1252 (default: UTF-8 or UTF-16)", "NAME", checks.check_encoding
+    )
+    on_error: Setting[str] = choice(
+        "for a bad document", ("fail", "skip", "replace"), default="fail", common=True
+    )
+    per_line: Setting[bool] = switch("each line of text is a document")
+    max_record_size: Size[int] = size("of a record or an unbroken run", default="256MiB")
+    max_json_depth: Setting[int] = whole("of nesting in JSON", default=200)
+    delimiter: str | None = option(
+        "between a table's cells: one character, or tab", "C", checks.check_delimiter
+    )
+    header: int | str | None = option(
+        "the header's line; with none, columns are 1, 2, ...", "N|none", checks.check_header
+    )
+    quoting: str | None = choice("whether quotes wrap a table's cells or are text", ("csv", "none"))
+    count_field: str | None = text("the column that says how often each text counts", "NAME")
+    exclude: Texts = texts("pass over what matches", "GLOB")
+    max_skipped: float | None = share("fail if more of the documents are skipped", zero=True)
 
-    def __post_init__(self) -> None:
-        names = valid.check_texts("text_field", self.text_field)
-        self._set("text_field", tuple(dict.fromkeys(names)))
-        self._set("max_record_size", valid.check_size("max_record_size", self.max_record_size))
-        valid.check_whole("max_json_depth", self.max_json_depth, 1)
-        valid.check_choice("on_error", self.on_error, ON_ERROR)
-        valid.check_switch("per_line", self.per_line)
-        self._set("exclude", valid.check_texts("exclude", self.exclude))
-        for name, check in (
-            ("format", partial(valid.check_choice, choices=FORMATS)),
-            ("quoting", partial(valid.check_choice, choices=QUOTING)),
-            ("encoding", valid.check_encoding),
-            ("delimiter", valid.check_delimiter),
-            ("header", valid.check_header),
-            ("count_field", valid.check_text),
-            ("by", valid.check_text),
-            ("max_skipped", partial(valid.check_share, zero=True)),
-        ):
-            if getattr(self, name) is not None:
-                self._set(name, check(name, getattr(self, name)))
+
+class GroupField(Settings):
+    heading = "groups"
+    by: str | None = text("also count by the groups that this column names", "FIELD", rivals="by")
+
+
+class ReadConfig(GroupField, ReadOptions):
+    """All that the reader is told."""
+
+    def _settle(self) -> None:
         if self.count_field in self.text_field:
             raise ConfigError(f"{self.count_field!r} cannot hold both the text and its count.")
 
 
-@dataclass(frozen=True)
 class RunConfig(Settings):
     """Where and with what means counting runs. None of it can change a result."""
 
-    memory_limit: int | None = None
-    work_dir: StrPath | None = None
-    ray: str | None = None
-    progress: bool = False
-
-    def __post_init__(self) -> None:
-        if self.memory_limit is not None:
-            self._set("memory_limit", valid.check_size("memory_limit", self.memory_limit))
+    heading = "running"
+    memory_limit: Size[int | None] = size("spill to disk past this (default: half of memory)")
+    work_dir: StrPath | None = option(
+        "keep finished shards here, and resume from them", "DIR", path="place"
+    )
+    ray: str | None = text('count on a Ray cluster; "local" starts one', "ADDRESS")
+    progress: Setting[bool] = option(
+        "show progress, even where there is no terminal", None, default=False, rivals="quiet"
+    )

@@ -1,56 +1,86 @@
-"""Settings for turning documents into tokens, for grouping them, and for choosing entries."""
+"""Options for turning documents into tokens, for grouping them, and for choosing entries."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable
 from typing import Any
 
 from vocabframe.errors import ConfigError, Flag, require
-from vocabframe.settings import checks as valid
-from vocabframe.settings.base import Settings
+from vocabframe.settings import checks
+from vocabframe.settings.base import (
+    Converted,
+    Setting,
+    Settings,
+    StrPath,
+    Texts,
+    but,
+    choice,
+    option,
+    share,
+    switch,
+    text,
+    texts,
+    whole,
+)
+from vocabframe.settings.reading import GroupField
 
 SCANNER_RULES = 1  # raised whenever the same text and settings could give other tokens
-SCANNERS = ("default", "whitespace", "chars", "unicode")
-NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
-LONGEST_NGRAM = 16
-KINDS = ("word", "number", "symbol", "space", "newline")
 REQUIRED_RESERVED = ("<pad>", "<unk>", "<bos>", "<eos>")
+_SCANNERS = ("default", "whitespace", "chars", "unicode")
+_NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
+_KINDS = ("word", "number", "symbol", "space", "newline")
+_LONGEST_NGRAM = 16
 
 
-@dataclass(frozen=True)
+def _normal_form(name: str, value: object) -> str:
+    return checks.check_choice(name, str(value).lower(), _NORMAL_FORMS)
+
+
+def _kinds(name: str, value: object) -> tuple[str, ...]:
+    kinds = sorted(checks.check_distinct(name, value))
+    return tuple(checks.check_choice(name, kind, _KINDS) for kind in kinds)
+
+
+def _words_or_file(name: str, value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return value
+    words = list(value) if isinstance(value, Iterable) else value
+    return tuple(sorted(checks.check_distinct(name, words)))
+
+
+def _longest_run(name: str, value: object) -> int:
+    if type(value) is not int or not 1 <= value <= _LONGEST_NGRAM:
+        raise ConfigError(
+            f"{name} is {value!r}. Give the length of the longest run, from 1 to "
+            f"{_LONGEST_NGRAM}: 2 counts pairs too."
+        )
+    return value
+
+
 class ScanConfig(Settings):
-    """How documents become tokens."""
+    """How documents become tokens. By now the stop words are read, and prepared as text is."""
 
-    scanner: str = "default"
-    pattern: str | None = None
-    lowercase: bool = False
-    normalize: str = "nfc"
-    drop_kind: tuple[str, ...] = ()
-    stop_words: tuple[str, ...] | None = None  # as they are once prepared
-    ngrams: int | None = None
-    icu: str | None = None  # the version behind the unicode scanner; by default the installed one
+    heading = "scanning"
+    scanner: Setting[str] = choice(
+        "how text becomes tokens", _SCANNERS, default="default", rivals="scanner"
+    )
+    pattern: str | None = text("take its matches as the tokens", "REGEX", rivals="scanner")
+    lowercase: Setting[bool] = switch("fold letter case", negatable=True, common=True)
+    normalize: Setting[str] = but(
+        choice("the Unicode normal form", _NORMAL_FORMS, default="nfc", parse=str.lower),
+        check=_normal_form,
+    )
+    drop_kind: Texts = texts("leave out this kind", "|".join(_KINDS), _kinds, choices=_KINDS)
+    stop_words: Converted[StrPath | Iterable[str], tuple[str, ...] | None] = option(
+        "leave out these types, listed one a line", "FILE", _words_or_file, path="file"
+    )
+    ngrams: int | None = option("also count runs of up to N tokens", "N", _longest_run, parse=int)
+    icu: str | None = text("", "VERSION")  # behind the unicode scanner; by default the installed
 
-    def __post_init__(self) -> None:
-        valid.check_choice("scanner", self.scanner, SCANNERS)
-        valid.check_switch("lowercase", self.lowercase)
-        self._set("normalize", str(self.normalize).lower())
-        valid.check_choice("normalize", self.normalize, NORMAL_FORMS)
-        self._set("drop_kind", tuple(sorted(set(valid.check_texts("drop_kind", self.drop_kind)))))
-        for kind in self.drop_kind:
-            valid.check_choice("drop_kind", kind, KINDS)
-        if self.pattern is not None:
-            if valid.check_texts("pattern", self.pattern) != (self.pattern,):
-                raise ConfigError("pattern is a list. Give one regular expression.")
-            if self.scanner != "default":
-                raise ConfigError("A pattern takes the scanner's place. Give one of the two.")
-        if self.stop_words is not None:
-            words = sorted(set(valid.check_texts("stop_words", self.stop_words)))
-            self._set("stop_words", tuple(words) or None)
-        if self.ngrams is not None:
-            if type(self.ngrams) is not int or not 1 <= self.ngrams <= LONGEST_NGRAM:
-                raise ConfigError(
-                    f"ngrams is {self.ngrams!r}. Give the length of the longest run, from 1 to "
-                    f"{LONGEST_NGRAM}: 2 counts pairs too."
-                )
-            self._set("ngrams", self.ngrams if self.ngrams > 1 else None)
+    def _settle(self) -> None:
+        if self.pattern is not None and self.scanner != "default":
+            raise ConfigError("A pattern takes the scanner's place. Give one of the two.")
+        self._set("stop_words", self.stop_words or None)
+        self._set("ngrams", None if self.ngrams == 1 else self.ngrams)
         if self.scanner != "unicode":
             self._set("icu", None)
         elif self.icu is None:
@@ -60,68 +90,54 @@ class ScanConfig(Settings):
         return {"scanner_rules": SCANNER_RULES, **super().as_json()}
 
 
-@dataclass(frozen=True)
-class GroupConfig(Settings):
+class GroupConfig(GroupField):
     """Which documents are counted together. It is false if all are."""
 
-    by: str | None = None
-    by_source: bool | None = None
+    by_source: bool | None = switch("or with each file as a group", None, rivals="by")
 
-    def __post_init__(self) -> None:
-        if self.by is not None:
-            valid.check_text("by", self.by)
-        if self.by_source is not None:
-            valid.check_switch("by_source", self.by_source)
-            self._set("by_source", self.by_source or None)
+    def _settle(self) -> None:
+        self._set("by_source", self.by_source or None)
         if self.by and self.by_source:
-            raise ConfigError(
-                "A document has one group. Give ",
-                Flag("by"),
-                " or ",
-                Flag("by_source", True),
-                ", not both.",
-            )
+            either = Flag("by"), " or ", Flag("by_source", True)
+            raise ConfigError("A document has one group. Give ", either, ", not both.")
 
     def __bool__(self) -> bool:
         return bool(self.by or self.by_source)
 
 
-@dataclass(frozen=True)
 class VocabularyConfig(Settings):
     """Which types get an ID."""
 
-    max_size: int = 50_000
-    reserved: tuple[str, ...] = REQUIRED_RESERVED
-    min_count: int = 1
-    coverage: float | None = None
-    min_docs: int | None = None
-    max_doc_share: float | None = None
+    heading = "choosing"
+    max_size: Setting[int] = whole("entries, reserved included", 0, default=50_000, common=True)
+    reserved: Texts = texts(
+        "reserve this after <eos>; Python and job files list all, from <pad> on",
+        "TEXT",
+        default=REQUIRED_RESERVED,
+        from_flag=lambda further: [*REQUIRED_RESERVED, *further],
+    )
+    min_count: Setting[int] = whole("exclude rarer types", default=1, common=True)
+    coverage: float | None = share("stop at this share of the non-blank tokens")
+    min_docs: int | None = whole("exclude types in fewer documents")
+    max_doc_share: float | None = share("exclude types in more of the documents")
 
-    def __post_init__(self) -> None:
-        self._set("reserved", valid.check_texts("reserved", self.reserved))
-        for text in self.reserved:
-            if self.reserved.count(text) > 1:
-                raise ConfigError(f"The reserved string {text!r} is repeated. List it once.")
+    def _settle(self) -> None:
+        for each in self.reserved:
+            if self.reserved.count(each) > 1:
+                raise ConfigError(f"The reserved string {each!r} is repeated. List it once.")
         if self.reserved[:4] != REQUIRED_RESERVED:
             raise ConfigError(
                 f"reserved must begin with {', '.join(REQUIRED_RESERVED)}, in that order. "
                 "Put your own strings after them."
             )
-        if type(self.max_size) is int and self.max_size < len(self.reserved):
-            raise ConfigError(
-                f"max_size {self.max_size} is too small for the {len(self.reserved)} reserved "
-                "entries, which it includes. Pass ",
-                Flag("max_size", len(self.reserved)),
-                " or more.",
-            )
-        valid.check_whole("max_size", self.max_size, len(self.reserved))
-        valid.check_whole("min_count", self.min_count, 1)
-        if self.min_docs is not None:
-            valid.check_whole("min_docs", self.min_docs, 1)
-        for name in ("coverage", "max_doc_share"):
-            if getattr(self, name) is not None:
-                self._set(name, valid.check_share(name, getattr(self, name)))
+        check_room(self.max_size, len(self.reserved), f"{len(self.reserved)} reserved entries")
 
     @property
     def needs_documents(self) -> bool:
         return self.min_docs is not None or self.max_doc_share is not None
+
+
+def check_room(max_size: int, least: int, fixed: str) -> None:
+    if max_size < least:
+        problem = f"max_size {max_size} is too small for the {fixed}, which it includes."
+        raise ConfigError(problem, " Pass ", Flag("max_size", least), " or more.")

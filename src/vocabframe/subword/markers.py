@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
 from vocabframe.settings import StrPath, given
+from vocabframe.settings.building import MarkerOptions
 from vocabframe.settings.checks import check_texts
 from vocabframe.show.text import quote, some
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
@@ -23,22 +24,18 @@ class Markers:
     chat_template: str | None = None  # its text
 
     @classmethod
-    def pick(cls, options: Mapping[str, Any]) -> Self:
-        """From the keywords of a function. A string with a role is reserved if it was not yet."""
-        reserved, eos_token, pad_token, chat_template = map(options.get, cls.__annotations__)
-        texts = () if reserved is None else check_texts("reserved", reserved)
-        if isinstance(reserved, set | frozenset):
-            raise ConfigError("reserved is a set, and its order would give the IDs. Give a list.")
+    def of(cls, options: MarkerOptions) -> Self:
+        """A string with a role is reserved if it was not yet."""
+        texts, roles = options.reserved, (options.eos_token, options.pad_token)
         if len(set(texts)) < len(texts):
             again = next(text for text in texts if texts.count(text) > 1)
             raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
-        for name, text in given({"eos_token": eos_token, "pad_token": pad_token}).items():
-            texts += check_texts(name, [text])
+        texts += tuple(filter(None, roles))
         further = tuple(text for text in dict.fromkeys(texts) if text != BOS)
         for text in further:
             _check_spelling(text)
-        template = None if chat_template is None else _read_template(chat_template)
-        markers = cls(further, eos_token, pad_token, template)
+        template = None if options.chat_template is None else _read_template(options.chat_template)
+        markers = cls(further, *roles, template)
         markers._tell_of_unreserved()
         return markers
 

@@ -9,14 +9,14 @@ that a text can be cut before one without a look at what surrounds it.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 from vocabframe.errors import ConfigError
 from vocabframe.settings import given
-from vocabframe.settings.checks import check_choice, check_whole
+from vocabframe.settings.building import SplitOptions
 
 RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
+SPLITS = SplitOptions.options["split"].choices
 _MOST_DIGITS = 100  # regex engines write out a counted repeat, and limit its size
 _CONTRACTION = "'s|'t|'re|'ve|'m|'ll|'d"
 _PATTERNS = {
@@ -30,26 +30,18 @@ _PATTERNS = {
         r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
 }
-SPLITS = tuple(_PATTERNS)
 
 
-@dataclass(frozen=True)
-class Split:
-    rule: str = "default"
-    digits: int | None = None  # the most in a pre-token
-
-    def __post_init__(self) -> None:
-        check_choice("split", self.rule, SPLITS)
+class Split(SplitOptions):
+    def _settle(self) -> None:
         if self.digits is None and self.rule == "gpt4":
-            object.__setattr__(self, "digits", 3)
-        if self.digits is not None:
-            check_whole("digits", self.digits, 1)
-            if self.digits > _MOST_DIGITS:
-                raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
+            self._set("digits", 3)
+        if (self.digits or 0) > _MOST_DIGITS:
+            raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
 
-    @classmethod
-    def pick(cls, options: Mapping[str, Any]) -> Self:
-        return cls(given(options).get("split", "default"), options.get("digits"))
+    @property
+    def rule(self) -> str:
+        return self.split
 
     @classmethod
     def from_json(cls, settings: Mapping[str, Any]) -> Self:

@@ -1,28 +1,27 @@
 """Vocabularies by byte-pair encoding: `bpe`."""
 
 from dataclasses import asdict
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
 from vocabframe import native
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.corpus import CorpusSource, open_corpus
-from vocabframe.counts.counting import AnyCounts
+from vocabframe.corpus import open_corpus
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import Flag, notify
 from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.learning import learn
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts
-from vocabframe.settings import RunConfig, StrPath, given
-from vocabframe.settings.checks import check_known
+from vocabframe.settings import RunConfig
+from vocabframe.settings.building import BpeJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import plural
 from vocabframe.subword import slabs
 from vocabframe.subword.markers import Markers
-from vocabframe.subword.options import SubwordOptions
 from vocabframe.subword.spelling import spell
 
 ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
@@ -30,33 +29,21 @@ _LONG = 1000  # bytes in a token, which only a long run or a repeat gives
 _SLOW = 2 * 10**6  # bytes of distinct pre-tokens over which the plain twin takes many seconds
 
 
-def bpe(
-    source: CorpusSource | Counts | None = None,
-    *,
-    counts: AnyCounts | None = None,
-    max_size: int | None = None,
-    min_count: int | None = None,
-    max_token_length: int | None = None,
-    learn_from: int | str | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-    **options: Unpack[SubwordOptions],
-) -> Vocabulary:
+@takes(BpeJob)
+def bpe(job: BpeJob) -> Vocabulary:
     """Learn 256 bytes, merges and the reserved strings from a corpus, or from `counts`.
 
     `max_size` (32,000) includes them all. Of the distinct pre-tokens, `learn_from` bytes (100MB)
     take part, the commonest first.
     """
-    check_known(options, SubwordOptions.__annotations__)
-    limits = {"max_size": max_size, "min_count": min_count, "max_token_length": max_token_length}
-    config = BpeConfig(Markers.pick(options), **given(limits | {"learn_from": learn_from}))
-    output, run = output_folder(out, force, options), RunConfig.pick(options)
-    if run.memory_limit and counts is None and not isinstance(source, Counts):
-        corpus = open_corpus(source, options)
+    config = BpeConfig.of(job.given, Markers.of(job))
+    output, run = output_folder(job), RunConfig.pick(job.given)
+    if run.memory_limit and job.counts is None and not isinstance(job.source, Counts):
+        corpus = open_corpus(job.source, job.given)
         if corpus.sources:  # a pipe has no size, and may hold any amount
             size = config.learn_from if corpus.size is None else corpus.size
             learning.check_memory(min(config.learn_from, size), run)
-    counted = pretoken_counts(source, counts, options, output)
+    counted = pretoken_counts(job, output)
     text = min(config.learn_from, learning.text_size(counted))
     learning.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:

@@ -36,7 +36,8 @@ class Bpe(LearnedMethod):
 
     @property
     def config(self) -> BpeConfig:
-        return BpeConfig.from_json(self.vocabulary.header["config"])
+        config = self.vocabulary.header["config"]
+        return BpeConfig.of(config, Markers.from_json(config))
 
     def problems(self) -> Iterator[str]:
         header = self.vocabulary.header

@@ -1,14 +1,14 @@
 """Vocabularies by frequency: `build`, `count` and `token_records`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
 from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import (
     FOR_RECORDS,
     AnyCounts,
@@ -31,25 +31,21 @@ from vocabframe.methods.frequency.notices import tell
 from vocabframe.methods.frequency.settings import (
     check_groups,
     check_scanner,
-    gathered,
-    stop_words_file,
+    tally_for,
     wants_documents,
     with_stop_words,
 )
 from vocabframe.settings import (
-    BuildOptions,
-    CountOptions,
     GroupConfig,
     ReadConfig,
     RunConfig,
     ScanConfig,
-    ScanOptions,
-    StrPath,
     VocabularyConfig,
     given,
 )
-from vocabframe.settings.checks import check_switch, check_texts
+from vocabframe.settings.building import BuildJob, CountJob, TokenRecordsJob
 from vocabframe.settings.counted import CountKind
+from vocabframe.settings.jobs import takes
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.splits import Split
@@ -68,26 +64,14 @@ _UNMIXED = (
 )
 
 
-def build(
-    source: CorpusSource | None = None,
-    *,
-    records: StrPath | pl.DataFrame | pl.LazyFrame | None = None,
-    counts: AnyCounts | None = None,
-    extend: Vocabulary | StrPath | None = None,
-    weights: str | Sequence[float | str] | None = None,
-    balance: float | None = None,
-    config: StrPath | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-    **options: Unpack[BuildOptions],
-) -> Vocabulary:
+@takes(BuildJob)
+def build(job: BuildJob) -> Vocabulary:
     """Build a vocabulary from one of: a corpus, token `records`, or `counts` made earlier.
 
-    `config` is a TOML file, which the keywords override. `extend` keeps an earlier vocabulary's
-    IDs, and its scanner and reserved strings. `weights` or `balance` mix the sources or counts.
+    `extend` keeps an earlier vocabulary's IDs, and its scanner and reserved strings. `weights` or
+    `balance` mix the sources or counts.
     """
-    settings = gathered(config, options, BuildOptions)
-    settings |= given({"weights": weights, "balance": balance})
+    settings, source, counts, records = job.given, job.source, job.counts, job.records
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     has_corpus = source is not None or "manifest" in settings
@@ -101,9 +85,8 @@ def build(
             Flag("counts"),
             ".",
         )
-    parent = None if extend is None else as_vocabulary(extend)
+    parent = None if job.extend is None else as_vocabulary(job.extend)
     inherited = {} if parent is None else _inherited(parent)
-    inputs = files_named(config, records, stop_words_file(settings))
     if counts is None:  # else they are prepared as the counts' text was
         settings = with_stop_words(settings, inherited if records is None else _AS_THEY_STAND)
     settings = inherited | settings
@@ -113,7 +96,7 @@ def build(
     documents, grouping = wants_documents(settings), GroupConfig.pick(settings)
     if grouping and is_mix(settings):
         raise ConfigError(_UNMIXED)
-    output = Output.folder(out, force, inputs=inputs)
+    output = Output.folder(job.out, job.force, inputs=files_named(*job.files))
     output.check()
 
     if counts is not None:
@@ -131,54 +114,39 @@ def build(
     return saved(vocabulary, output)
 
 
-def count(
-    source: CorpusSource | None = None,
-    *,
-    documents: bool | None = None,
-    split: str | None = None,
-    digits: int | None = None,
-    config: StrPath | None = None,
-    out: StrPath | None = None,
-    **options: Unpack[CountOptions],
-) -> Counts:
+@takes(CountJob)
+def count(job: CountJob) -> Counts:
     """Count every type in a corpus, and with `documents` the documents that hold each.
 
     With `split` or `digits` the types are pre-tokens, from which `bpe` and `harris` learn.
     """
-    settings = gathered(config, options, CountOptions) | given({"documents": documents})
-    scanner, grouping = ScanConfig.pick(with_stop_words(settings, {})), GroupConfig.pick(settings)
-    tally: Tally = scan_tally(scanner, wants_documents(settings), grouping)
-    if split is not None or digits is not None:
+    settings = job.given
+    tally: Tally = tally_for(settings)
+    if settings.keys() & Split.options:
         if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
             raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
-        tally = PretokenTally(Split.pick({"split": split, "digits": digits}))
-    output = Output.file(out, is_counts=True, inputs=files_named(config, stop_words_file(settings)))
-    counts = count_corpus(source, tally, settings, output)
-    if out is not None:
-        counts.save(out)
+        tally = PretokenTally(Split.pick(settings))
+    output = Output.file(job.out, is_counts=True, inputs=files_named(*job.files))
+    counts = count_corpus(job.source, tally, settings, output)
+    if job.out is not None:
+        counts.save(job.out)
     return counts
 
 
-def token_records(
-    source: CorpusSource | None = None,
-    *,
-    row: bool = False,
-    columns: str | Sequence[str] = (),
-    **options: Unpack[ScanOptions],
-) -> pl.DataFrame:
+@takes(TokenRecordsJob)
+def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     """Every token of a corpus in manifest order: (document, position, text, kind).
 
     `row` adds the row of the source that a token is from, counted from 0 with null rows, which
     `document` passes over. `columns` adds those of the source's columns.
     """
-    settings = with_stop_words(gathered(None, options, ScanOptions), {})
+    settings = with_stop_words(job.given, {})
     for name in {"count_field", "ngrams"} & settings.keys():
         raise ConfigError(f"Token records have a row for each token. Leave out {name}.")
-    check_switch("row", row)
-    names = tuple(dict.fromkeys(check_texts("columns", columns)))
+    names, row = job.columns, job.row
     for name in {"row", *scan.RECORD_SCHEMA} & {*names}:
         raise ConfigError(f"Token records have a column {name} of their own. Rename the source's.")
-    corpus, config = open_corpus(source, settings), ScanConfig.pick(settings)
+    corpus, config = open_corpus(job.source, settings), ScanConfig.pick(settings)
     corpus.carried = names if row or names else None
     batches = list(corpus.batches(ScanTally(config).cut))
     corpus.manifest()

@@ -18,6 +18,7 @@ from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
 from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
+from vocabframe.methods.frequency.settings import tally_for
 from vocabframe.settings import (
     REQUIRED_RESERVED,
     SCANNER_RULES,
@@ -52,6 +53,10 @@ class Frequency(Method):
     @property
     def _assumed(self) -> ScanConfig:
         return ScanConfig.pick({**self.counted.rules, "scanner": "default"})
+
+    @classmethod
+    def tally_for(cls, options: Mapping[str, Any]) -> ScanTally:
+        return tally_for(options)
 
     def tally(self) -> ScanTally:
         grouping = GroupConfig.pick(self.counted.rules)

@@ -1,8 +1,8 @@
-"""From keywords and a config file to what is counted, and whether earlier counts agree."""
+"""From the options to what is counted, and whether earlier counts agree."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,35 +11,17 @@ import polars as pl
 from vocabframe import scan
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.counts.counts import differences
+from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
-from vocabframe.settings import (
-    GroupConfig,
-    ScanConfig,
-    StrPath,
-    VocabularyConfig,
-    given,
-    read_config,
-)
-from vocabframe.settings.checks import check_known, check_switch, check_texts
+from vocabframe.settings import GroupConfig, ScanConfig, StrPath, VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.text import quote, some
 
-_RIVALS = (("scanner", "pattern"), ("by", "by_source"))  # a keyword overrides both of a pair
 
-
-def gathered(config: StrPath | None, options: Mapping[str, Any], known: type) -> dict[str, Any]:
-    """The keywords over the file's settings."""
-    check_known(options, known.__annotations__)
-    settings, options = {} if config is None else read_config(config), given(options)
-    for names in _RIVALS:
-        if options.keys() & set(names):
-            settings = {name: value for name, value in settings.items() if name not in names}
-    return settings | options
-
-
-def stop_words_file(settings: Mapping[str, Any]) -> StrPath | None:
-    words = settings.get("stop_words")
-    return words if isinstance(words, str | os.PathLike) else None
+def tally_for(settings: Mapping[str, Any]) -> ScanTally:
+    scanner = ScanConfig.pick(with_stop_words(settings, {}))
+    return scan_tally(scanner, wants_documents(settings), GroupConfig.pick(settings))
 
 
 def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,9 +31,8 @@ def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> 
     """
     if (words := settings.get("stop_words")) is None:
         return dict(settings)
-    if (path := stop_words_file(settings)) is not None:
-        words = _lines(path)
-    words = check_texts("stop_words", list(words) if isinstance(words, Iterable) else words)
+    if isinstance(words, str | os.PathLike):
+        words = tuple(_lines(words))
     if words and earlier.get("scanner") != "records":
         config = ScanConfig.pick({**earlier, **settings, "stop_words": None, "drop_kind": None})
         frame = pl.DataFrame({"text": words}).with_row_index("document")
@@ -87,7 +68,6 @@ def _tell_of_cut(words: pl.DataFrame) -> None:
 
 
 def wants_documents(settings: Mapping[str, Any]) -> bool:
-    check_switch("documents", settings.get("documents", False))
     return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
 
 

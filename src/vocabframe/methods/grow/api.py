@@ -1,16 +1,14 @@
 """`grow`: count words, learn merges, rewrite, verify."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Unpack
+from collections.abc import Iterator
 
 from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.configs import check_room
 from vocabframe.checkpoint.original import Original
-from vocabframe.corpus import CorpusSource
 from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
-from vocabframe.errors import ConfigError, VocabframeError, notify
+from vocabframe.errors import VocabframeError, notify
 from vocabframe.methods.grow.learning import holds_script, learn
 from vocabframe.methods.grow.result import (
     Grown,
@@ -22,10 +20,12 @@ from vocabframe.methods.grow.result import (
     with_tokens,
 )
 from vocabframe.methods.grow.words import WordTally, check_growable, encode_words
-from vocabframe.settings import CorpusOptions, RunConfig, StrPath, given
-from vocabframe.settings import checks as valid
+from vocabframe.settings import RunConfig, given
+from vocabframe.settings.jobs import takes
+from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural, quote
+from vocabframe.storage.outputs import files_named
 from vocabframe.subword.comparing import Change, Changes, Verified, measure, open_held_out
 from vocabframe.subword.sampling import Sample
 from vocabframe.subword.spec import TokenizerSpec
@@ -34,45 +34,29 @@ from vocabframe.subword.spec import TokenizerSpec
 _FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24
 
 
-def grow(
-    tokenizer: StrPath,
-    source: CorpusSource | None = None,
-    *,
-    add: int,
-    script: str | Iterable[str] | None = None,
-    revision: str | None = None,
-    model: bool = True,
-    pad_to_multiple: int | None = None,
-    held_out: CorpusSource | None = None,
-    verify_size: int | str | None = "1MB",
-    weights: str | Sequence[float | str] | None = None,
-    balance: float | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-    **options: Unpack[CorpusOptions],
-) -> Grown:
+@takes(GrowJob)
+def grow(job: GrowJob) -> Grown:
     """Add `add` tokens to a BPE tokenizer by continuing its training. `save` writes the result.
 
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. Up to `verify_size` of the
     corpus, and all of `held_out`, is encoded with the old and the new tokenizer and compared.
     """
-    valid.check_known(options, CorpusOptions.__annotations__)
-    valid.check_whole("add", add, 1)
-    size = 0 if verify_size is None else valid.check_size("verify_size", verify_size)
-    scripts = _names(script)
+    add, size, scripts = job.add, job.verify_size or 0, sorted(set(job.script))
     holds = holds_script(scripts) if scripts else None
     # All that can be refused without the corpus is refused before it is counted.
-    original = Original.open(tokenizer, revision, model, pad_to_multiple, check_growable)
-    spec, unseen = original.spec, open_held_out(held_out, options)
+    original = Original.open(
+        job.tokenizer, job.revision, job.model, job.pad_to_multiple, check_growable
+    )
+    spec, unseen = original.spec, open_held_out(job.held_out, job.given)
     check_room(spec, add)
-    output = original.output(out, force, (), has_counts=True)
-    output.check(unseen.sources if unseen else ())
+    output = original.output(job.out, job.force, (), has_counts=True)
+    output.check([*files_named(*job.files), *(unseen.sources if unseen else ())])
 
-    budget, held = Budget.of(RunConfig.pick(options)), _FIXED + _PER_ENTRY * len(spec.id_to_token)
+    budget, held = Budget.of(RunConfig.pick(job.given)), _FIXED + _PER_ENTRY * len(spec.id_to_token)
     budget.require(held, f"A tokenizer of {len(spec.id_to_token):,} entries")
-    sample, mix = Sample(spec, size, budget), {"weights": weights, "balance": balance}
+    sample = Sample(spec, size, budget)
     watch = sample.see if size else None
-    counts = count_sources(source, WordTally(spec), {**options, **mix}, output, watch)
+    counts = count_sources(job.source, WordTally(spec), job.given, output, watch)
     _check_memory(counts, budget, held)
     words = counts.frame
     before = encode_words(spec, words["text"])
@@ -101,14 +85,6 @@ def grow(
         held_out=measure(spec, grown, unseen, counts, budget) if unseen else None,
     )
     return saved(result, output)
-
-
-def _names(script: str | Iterable[str] | None) -> list[str]:
-    listed = isinstance(script, Iterable) and not isinstance(script, str)
-    names = list(script or ()) if listed or script is None else [script]
-    if not all(isinstance(name, str) for name in names):
-        raise ConfigError(f"script is {script!r}. Give a name such as Thai, or a list of names.")
-    return sorted(set(map(str, names)))
 
 
 def _check_memory(counts: Counts, budget: Budget, held: int) -> None:

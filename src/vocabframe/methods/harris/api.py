@@ -1,49 +1,35 @@
 """Vocabularies by morphemes: `harris`."""
 
 from dataclasses import replace
-from typing import Unpack
 
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
-from vocabframe.corpus import CorpusSource
-from vocabframe.counts.counting import AnyCounts
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.errors import notify
 from vocabframe.methods.harris import slabs
-from vocabframe.methods.harris.learning import HarrisConfig, learn, peak_bytes
+from vocabframe.methods.harris.learning import learn, peak_bytes
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts, split_of
-from vocabframe.settings import RunConfig, StrPath
-from vocabframe.settings.checks import check_known
+from vocabframe.settings import RunConfig
+from vocabframe.settings.building import HarrisConfig, HarrisJob
+from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import plural
 from vocabframe.subword.markers import Markers
-from vocabframe.subword.options import SubwordOptions
 
 
-def harris(
-    source: CorpusSource | Counts | None = None,
-    *,
-    counts: AnyCounts | None = None,
-    segments: int = 8192,
-    method: str = "guided",
-    morphology: float | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-    **options: Unpack[SubwordOptions],
-) -> Vocabulary:
+@takes(HarrisJob)
+def harris(job: HarrisJob) -> Vocabulary:
     """Learn 256 bytes, `segments` morpheme-shaped segments and the reserved strings from a corpus.
 
     `morphology` (0.5 unless given) weighs cuts at morphemes against fewer tokens: 0 asks for
     compression alone. `counts` of pre-tokens can stand in for the corpus.
     """
-    config = HarrisConfig(segments, method, morphology)
-    check_known(options, SubwordOptions.__annotations__)
-    markers, output = Markers.pick(options), output_folder(out, force, options)
-    counted = pretoken_counts(source, counts, options, output)
-    check_memory(counted, config, RunConfig.pick(options))
+    config, markers, output = HarrisConfig.pick(job.given), Markers.of(job), output_folder(job)
+    counted = pretoken_counts(job, output)
+    check_memory(counted, config, RunConfig.pick(job.given))
     return saved(from_counts(counted, config, markers), output)
 
 

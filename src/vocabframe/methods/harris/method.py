@@ -8,20 +8,22 @@ import polars as pl
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts, is_ranked
 from vocabframe.engine.forks import with_polars
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.harris import api, explaining
-from vocabframe.methods.harris.learning import HarrisConfig
 from vocabframe.methods.learned import LearnedMethod
+from vocabframe.settings.building import LEVEL, BuildJob, HarrisConfig
+from vocabframe.settings.jobs import CorpusJob
 from vocabframe.show import drawing
 from vocabframe.show.text import escape, quote
 from vocabframe.subword.markers import Markers
+from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.slabs import layout_problems, spelled_bytes
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.splits import Split
 
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
-LEVEL = 0.01  # compression has levelled off once 1,024 more segments save less than this
 
 
 def _variety(vocabulary: Vocabulary, word: str) -> Any:
@@ -72,26 +74,35 @@ class Harris(LearnedMethod):
                 return
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
-        return sweep(counts, wanted, self.vocabulary.header["config"])
+        return self.sweep(counts, wanted, self.vocabulary.header["config"])
 
+    @classmethod
+    def tally_for(cls, options: Mapping[str, Any]) -> PretokenTally:
+        if scanning := sorted(options.keys() & BuildJob.options - CorpusJob.options.keys()):
+            raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
+        return PretokenTally(Split())
 
-def sweep(counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.DataFrame:
-    """(segments, size, tokens, bytes_per_token, saving, levelled), learning once for each row."""
-    rows = []
-    for asked in sorted(set(wanted or SEGMENTS)):
-        config = HarrisConfig(asked, made.get("method", "guided"), made.get("morphology"))
-        entries = api.from_counts(counts, config, Markers.from_json(made)).frame
-        segments, tokens = int((entries["slab"] == "segment").sum()), int(entries["count"].sum())
-        rows.append((segments, len(entries), tokens, spelled_bytes(entries) / tokens))
-        if segments < asked:  # the corpus has no more to give
-            break
-    frame = pl.DataFrame(rows, ["segments", "size", "tokens", "bytes_per_token"], orient="row")
-    tokens_left = pl.col("tokens") / pl.col("tokens").shift()
-    return (
-        frame.unique("segments", keep="first", maintain_order=True)
-        .with_columns(saving=1 - tokens_left ** (1024 / pl.col("segments").diff()))
-        .with_columns(levelled=pl.col("saving").shift(-1) < LEVEL)
-    )
+    @classmethod
+    def sweep(cls, counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.DataFrame:
+        """(segments, size, tokens, bytes_per_token, saving, levelled), learning for each row."""
+        rows = []
+        for asked in sorted(set(wanted or SEGMENTS)):
+            config = HarrisConfig.pick({**made, "segments": asked})
+            entries = api.from_counts(counts, config, Markers.from_json(made)).frame
+            segments, tokens = (
+                int((entries["slab"] == "segment").sum()),
+                int(entries["count"].sum()),
+            )
+            rows.append((segments, len(entries), tokens, spelled_bytes(entries) / tokens))
+            if segments < asked:  # the corpus has no more to give
+                break
+        frame = pl.DataFrame(rows, ["segments", "size", "tokens", "bytes_per_token"], orient="row")
+        tokens_left = pl.col("tokens") / pl.col("tokens").shift()
+        return (
+            frame.unique("segments", keep="first", maintain_order=True)
+            .with_columns(saving=1 - tokens_left ** (1024 / pl.col("segments").diff()))
+            .with_columns(levelled=pl.col("saving").shift(-1) < LEVEL)
+        )
 
 
 def check(header: Mapping[str, Any], frame: pl.DataFrame) -> list[str]:

@@ -1,14 +1,13 @@
 """`trim`: count, select, rewrite, verify."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from collections.abc import Mapping
 
 import polars as pl
 
 from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.original import Original
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.engine.budget import Budget
@@ -19,9 +18,11 @@ from vocabframe.methods.trim.result import Trimmed, assemble
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
 from vocabframe.methods.trim.survey import Survey
-from vocabframe.settings import CorpusOptions, RunConfig, StrPath
-from vocabframe.settings import checks as valid
+from vocabframe.settings import RunConfig
+from vocabframe.settings.jobs import takes
+from vocabframe.settings.resizing import TrimJob
 from vocabframe.show.text import plural, quote, some
+from vocabframe.storage.outputs import files_named
 from vocabframe.subword.comparing import Verified, compare, measure, open_held_out
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
@@ -29,81 +30,39 @@ from vocabframe.subword.tally import TokenTally, counts_by_id
 _PER_ENTRY = 2_600  # bytes of memory for each of the original's, as measured
 
 
-def trim(
-    tokenizer: StrPath,
-    source: CorpusSource | None = None,
-    *,
-    revision: str | None = None,
-    counts: Counts | StrPath | None = None,
-    min_count: int = 1,
-    top_k: int | None = None,
-    coverage: float | None = None,
-    max_size: int | None = None,
-    fill: bool = False,
-    preset: str | Iterable[str] = (),
-    keep_text: str | Iterable[str] = (),
-    keep_token: str | Iterable[str] = (),
-    keep_id: int | Iterable[int] = (),
-    keep_pattern: str | Iterable[str] = (),
-    keep_file: StrPath | Iterable[StrPath] = (),
-    chat_template: bool = True,
-    model: bool = True,
-    pad_to_multiple: int | None = None,
-    held_out: CorpusSource | None = None,
-    verify_size: int | str | None = "10MB",
-    fast: bool = True,
-    out: StrPath | None = None,
-    force: bool = False,
-    **options: Unpack[CorpusOptions],
-) -> Trimmed:
+@takes(TrimJob)
+def trim(job: TrimJob) -> Trimmed:
     """Keep the tokens that a corpus and the requests need. `save` writes the result.
 
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. Up to `verify_size` of the
     corpus is encoded with the old and the new tokenizer and compared; None leaves that out.
     All of `held_out` is compared too, to tell what the trim costs on other text.
     """
-    valid.check_known(options, CorpusOptions.__annotations__)
-    valid.check_switch("fast", fast)
-    size = 0 if verify_size is None else valid.check_size("verify_size", verify_size)
-    requests: dict[str, Any] = {
-        "preset": preset,
-        "keep_text": keep_text,
-        "keep_token": keep_token,
-        "keep_id": keep_id,
-        "keep_pattern": keep_pattern,
-        "keep_file": keep_file,
-    }
-    config = SelectionConfig(
-        min_count=min_count,
-        top_k=top_k,
-        coverage=coverage,
-        max_vocab_size=max_size,
-        fill=fill,
-        chat_template=chat_template,
-        **requests,
-    )
+    config = SelectionConfig.pick(job.given | {"max_vocab_size": job.max_size})
+    counts, size = job.counts, job.verify_size or 0
     # All that can be refused without the corpus is refused before it is counted.
-    original = Original.open(tokenizer, revision, model, pad_to_multiple)
-    spec, unseen = original.spec, open_held_out(held_out, options)
+    original = Original.open(job.tokenizer, job.revision, job.model, job.pad_to_multiple)
+    spec, unseen = original.spec, open_held_out(job.held_out, job.given)
     if not isinstance(counts, Counts | None):
         counts = load_counts(counts)
     by_id = counts_by_id(spec, counts)
     selection = select_tokens(spec, None, config)
-    has_corpus = source is not None or options.get("manifest") is not None
-    output = original.output(out, force, [DECISIONS], has_corpus or counts is not None)
+    has_corpus = job.source is not None or job.given.get("manifest") is not None
+    output = original.output(job.out, job.force, [DECISIONS], has_corpus or counts is not None)
+    output.check(files_named(*job.files))
     output.check([*(counts.inside.inputs if counts else ()), *(unseen.sources if unseen else ())])
 
-    budget = Budget.of(RunConfig.pick(options))
+    budget = Budget.of(RunConfig.pick(job.given))
     budget.require(
         _PER_ENTRY * len(spec.id_to_token), f"A tokenizer of {len(spec.id_to_token):,} entries"
     )
     survey = Survey(spec, size, budget) if has_corpus else None
     if survey and counts is None:
         watch = survey.see if survey.needs_text else None
-        counts = count_corpus(source, TokenTally(spec, fast), options, output, watch)
+        counts = count_corpus(job.source, TokenTally(spec, job.fast), job.given, output, watch)
         by_id = counts_by_id(spec, counts)
     elif survey:
-        corpus = open_corpus(source, options)
+        corpus = open_corpus(job.source, job.given)
         output.check(corpus.sources)
         for batch in corpus.batches(spec.cut):
             survey.see(batch)

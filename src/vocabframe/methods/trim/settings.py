@@ -1,56 +1,26 @@
 """What to keep, as the user asked for it."""
 
-import os
 import re
-from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.presets import check_preset
-from vocabframe.settings import StrPath, given
-from vocabframe.settings import checks as valid
+from vocabframe.settings import given
+from vocabframe.settings.base import but
+from vocabframe.settings.resizing import Limits, Requests, TrimJob
 from vocabframe.subword.locating import read_text
 
-_LISTS: dict[str, tuple[type, ...]] = {
-    "preset": (str,),
-    "keep_text": (str,),
-    "keep_token": (str,),
-    "keep_id": (int,),
-    "keep_pattern": (str,),
-    "keep_file": (str, os.PathLike),
-}
+_SETS = [name for name, each in Requests.options.items() if each.repeats and not each.path]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SelectionConfig:
+class SelectionConfig(Requests, Limits):
     """The settings of `select_tokens`. Each list may be given as any iterable, or as one value."""
 
-    min_count: int = 1
-    top_k: int | None = None
-    coverage: float | None = None
-    max_vocab_size: int | None = None
-    preset: tuple[str, ...] = ()
-    keep_text: tuple[str, ...] = ()
-    keep_token: tuple[str, ...] = ()
-    keep_id: tuple[int, ...] = ()
-    keep_pattern: tuple[str, ...] = ()
-    keep_file: tuple[StrPath, ...] = ()
-    chat_template: bool = True
-    fill: bool = False
+    max_vocab_size: int | None = but(TrimJob.options["max_size"])
 
-    def __post_init__(self) -> None:
-        for name, types in _LISTS.items():
-            object.__setattr__(self, name, _as_tuple(name, getattr(self, name), types))
-        valid.check_whole("min_count", self.min_count, 1)
-        for name, limit in (("top_k", self.top_k), ("max_size", self.max_vocab_size)):
-            if limit is not None:
-                valid.check_whole(name, limit, 1)
-        if self.coverage is not None:
-            object.__setattr__(self, "coverage", valid.check_share("coverage", self.coverage))
-        valid.check_switch("chat_template", self.chat_template)
-        valid.check_switch("fill", self.fill)
+    def _settle(self) -> None:
         if self.fill and self.max_vocab_size is None:
             raise ConfigError(
                 Flag("fill", True),
@@ -83,20 +53,8 @@ class SelectionConfig:
 
     def as_json(self) -> dict[str, Any]:
         """The settings without paths, and in one order however they were given."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        values |= {name: sorted(set(values[name])) for name in _LISTS if name != "keep_file"}
+        values = super().as_json()
+        values |= {name: sorted(set(values[name])) for name in _SETS}
         values["keep_file"] = {name: sorted(set(t)) for name, t in sorted(self.file_tokens.items())}
-        values["max_size"] = values.pop("max_vocab_size")
+        values["max_size"] = values.pop("max_vocab_size", None)
         return given(values | {"fill": self.fill or None})
-
-
-def _as_tuple(name: str, items: Any, types: tuple[type, ...]) -> tuple[Any, ...]:
-    if items is None:
-        return ()
-    values = tuple(items) if hasattr(items, "__iter__") and not isinstance(items, str) else (items,)
-    for value in values:
-        if not isinstance(value, types) or isinstance(value, bool):
-            raise ConfigError(f"{name} holds {value!r}. Give values of type {types[0].__name__}.")
-        if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
-            raise ConfigError(f"{name}: {value!r} is not valid Unicode. Pass it as UTF-8.")
-    return values

@@ -1,0 +1,138 @@
+"""Runs and sums up the commands that make a vocabulary or a tokenizer."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import polars as pl
+
+import vocabframe as vf
+from vocabframe.artifacts import Vocabulary
+from vocabframe.cli.console import Console, need_corpus
+from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import UsageError
+from vocabframe.settings.building import BpeJob, BuildJob, CountJob, HarrisJob, LearningJob
+from vocabframe.settings.jobs import call
+from vocabframe.show.tables import Columns, aligned, number, percent, table
+from vocabframe.show.text import byte_size, plural
+
+
+def build(job: BuildJob, console: Console) -> None:
+    if bool(job.source or job.manifest) + bool(job.records) + bool(job.counts) != 1:
+        raise UsageError("give one of: SOURCE (or --manifest), --records, --counts")
+    vocabulary = call(vf.build, job)
+    read, lines = counts_summary(cast(Counts, vocabulary.counts))
+    facts, written = vocabulary_summary(vocabulary, job.out)
+    if facts["excluded_types"]:
+        share = facts["excluded_tokens"] / facts["total_tokens"]
+        lines.append(f"Excluded {plural(facts['excluded_types'], 'type')}, {share:.2%} of tokens.")
+    console.show(read | facts, "\n".join(lines + written))
+
+
+def count(job: CountJob, console: Console) -> None:
+    need_corpus(job)
+    facts, lines = counts_summary(call(vf.count, job))
+    console.show(facts | {"out": job.out}, "\n".join([*lines, f"Wrote {job.out}."]))
+
+
+def bpe(job: BpeJob, console: Console) -> None:
+    if not job.counts:
+        need_corpus(job)
+    vocabulary, notes = call(vf.bpe, job), []
+    if rest := vocabulary.header.get("left_out"):
+        notes.append(
+            f"  --learn-from left out {plural(rest['types'], 'distinct pre-token')} "
+            f"({byte_size(rest['bytes'])}), each with a count of {rest['count']:,} or less"
+        )
+    console.show(*_learned(job, vocabulary, "merge", notes))
+
+
+def harris(job: HarrisJob, console: Console) -> None:
+    if not job.counts:
+        need_corpus(job)
+    console.show(*_learned(job, call(vf.harris, job), "segment"))
+
+
+def _learned(
+    job: LearningJob, vocabulary: Vocabulary, slab: str, notes: Sequence[str] = ()
+) -> tuple[dict[str, Any], str]:
+    from vocabframe.subword.slabs import spelled_bytes  # which a build need not load
+
+    read, lines = corpus_summary(cast(Counts, vocabulary.counts))
+    facts, written = vocabulary_summary(vocabulary, job.out)
+    size, tokens = spelled_bytes(vocabulary.frame), facts["total_tokens"]
+    found = len(vocabulary.frame.filter(slab=slab))
+    facts |= {f"{slab}s": found, "bytes_per_token": size / tokens if tokens else None}
+    learned = f"Learned {plural(found, slab)}"
+    if tokens:
+        learned += f": the corpus is {plural(tokens, 'token')} of {size / tokens:.2f} bytes each"
+    return read | facts, "\n".join([*lines, f"{learned}.", *notes, *written])
+
+
+def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
+    """What was read, as facts and as lines."""
+    manifest = counts.manifest
+    read = manifest.filter(IS_ACCEPTED)
+    facts: dict[str, Any] = {
+        "corpus_id": counts.corpus_id,
+        "sources": len(read),
+        "documents": counts.total_documents,
+        "bytes": int(read["bytes"].sum()),
+        **losses(manifest),
+        **counts.inside.work,
+    }
+    lines = [
+        f"Read {plural(len(read), 'source')}: {plural(facts['documents'], 'document')}, "
+        f"{byte_size(facts['bytes'])}.",
+        *(f"  {phrase} (see the manifest)" for phrase, _ in describe_losses(manifest)),
+    ]
+    if counts.inside.work.get("reused_shards"):
+        lines.append(
+            f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
+            f"{plural(facts['shards'], 'shard')} came from the work folder"
+        )
+    if counts.inside.parts:
+        facts["parts"], rows = _mix(counts)
+        lines += rows
+    return facts, lines
+
+
+def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each part's share of the text, before and after weighing."""
+    size, weight = pl.col("bytes"), pl.col("weight")
+    parts = pl.DataFrame(counts.inside.parts, ["source", "bytes"], orient="row").with_columns(
+        weight=pl.Series(counts.settings["weights"])
+    )
+    parts = parts.with_columns(
+        share=size / size.sum(), weighted_share=size * weight / (size * weight).sum()
+    )
+    columns: Columns = {
+        "bytes": ("text", byte_size),
+        "share": ("share", percent),
+        "weight": ("weight", number),
+        "weighted_share": ("weighted share", percent),
+        "source": ("part", str),
+    }
+    return parts.to_dicts(), table(parts, columns)
+
+
+def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
+    facts, lines = corpus_summary(counts)
+    facts |= {"total_types": counts.total_types, "total_tokens": counts.total_tokens}
+    lines.append(
+        f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
+    )
+    for name, times in counts.inside.dropped.items():
+        what = name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token"
+        lines.append(f"  dropped {plural(times, what)}")
+    return facts | {"dropped": dict(counts.inside.dropped)}, lines
+
+
+def vocabulary_summary(vocabulary: Vocabulary, out: object) -> tuple[dict[str, Any], list[str]]:
+    """The header and where it went, as facts and as lines."""
+    header = vocabulary.header
+    lines = [
+        f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {out}.",
+        *aligned({name: header[name] for name in ("vocabulary_id", "corpus_id")}),
+    ]
+    return {**header, "size": len(vocabulary), "out": out}, lines

@@ -1,0 +1,86 @@
+"""Runs the commands that put a vocabulary to use."""
+
+import itertools
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import vocabframe as vf
+from vocabframe.cli.console import Console
+from vocabframe.coding.framing import Framing, checked_ids, encode_stream, parse_ids
+from vocabframe.coding.opening import open_tokenizer
+from vocabframe.coding.token_files import read_tokens
+from vocabframe.corpus import batches
+from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
+from vocabframe.errors import UsageError
+from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
+from vocabframe.settings.jobs import ReadingJob, call
+from vocabframe.show.text import plural
+
+
+def encode(job: EncodeJob, console: Console) -> None:
+    if job.out is None:
+        if len(job.source or ()) > 1 or job.given.keys() & ReadingJob.options.keys() - {"progress"}:
+            raise UsageError("several sources and the options for reading them need --out")
+        if job.validation is not None:
+            raise UsageError("--validation needs --out")
+        _print_ids(job, console)
+        return
+    facts = call(vf.encode, job if job.source or job.manifest else job.but(source="-"))
+    text = (
+        f"Wrote {_amount(facts)} to {job.out} as {facts['dtype']}, their offsets to "
+        f"{job.out}.offsets, and their description to {job.out}.json."
+    )
+    if held := facts.get("validation"):
+        text += f"\nSet {_amount(held)} aside in {Path(job.out).with_name(held['file'])}."
+    console.show(facts | {"out": job.out}, text)
+
+
+def _amount(facts: dict[str, Any]) -> str:
+    return f"{plural(facts['tokens'], 'token')} of {plural(facts['documents'], 'document')}"
+
+
+def _print_ids(job: EncodeJob, console: Console) -> None:
+    opened = open_tokenizer(job.vocabulary, job.revision)
+    framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
+    lead, gap = ('{"ids": [', ", ") if console.flags.json else ("", " ")
+    with _open_input(job.source[0] if job.source else "-") as file:
+        head, rest = file.read(batches.BLOCK), iter(lambda: file.read(batches.BLOCK), b"")
+        blocks: Iterable[bytes] = itertools.chain([head], rest)
+        if not opened.codec.is_lossless:
+            blocks = to_utf8(blocks, *detect(head[:SNIFF], None))
+        between = ""
+        for ids in encode_stream(framing, blocks):
+            sys.stdout.write(lead + between * bool(len(ids)) + gap.join(map(str, ids.tolist())))
+            lead, between = "", gap if len(ids) else between
+    print(f'], "notices": {json.dumps(console.notices)}}}' if console.flags.json else "")
+
+
+def decode(job: DecodeJob, console: Console) -> None:
+    opened = open_tokenizer(job.vocabulary, job.revision)
+    stored = None if job.ids == "-" else read_tokens(job.ids, opened)
+    ids, starts = stored or (None, ())
+    if ids is None:
+        with _open_input(job.ids) as file:
+            ids = parse_ids(file.read(), "standard input" if job.ids == "-" else job.ids)
+    parts = opened.codec.decode(checked_ids(ids, opened.codec.size), starts)
+    if console.flags.json:
+        console.show({"text": b"".join(parts).decode(errors="replace")}, "")
+    else:
+        sys.stdout.buffer.writelines(parts)
+
+
+def export(job: ExportJob, console: Console) -> None:
+    vocabulary = vf.load(job.vocabulary)
+    call(vf.export, job.but(vocabulary=vocabulary))
+    facts = {"format": job.format, "out": job.out, "size": len(vocabulary)}
+    console.show(facts, f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {job.out}.")
+
+
+def _open_input(name: str) -> AbstractContextManager[BinaryIO]:
+    if name == "-" and sys.stdin is None:
+        raise vf.CorpusError("Standard input is closed. Name a FILE.")
+    return nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb")

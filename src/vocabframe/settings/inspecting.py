@@ -1,0 +1,207 @@
+"""The jobs that check, measure and look into a result."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from vocabframe.errors import ConfigError
+from vocabframe.settings import checks
+from vocabframe.settings.base import (
+    Converted,
+    Setting,
+    Settings,
+    StrPath,
+    argument,
+    but,
+    number,
+    option,
+    switch,
+    texts,
+    whole,
+)
+from vocabframe.settings.building import CountOptions
+from vocabframe.settings.jobs import ANY_TOKENIZER, RESULT, REVISION, SOURCES, CorpusJob, Flags, Job
+from vocabframe.settings.scanning import ScanConfig, VocabularyConfig
+
+
+def _most(help: str) -> Any:
+    return number(help, 1, "a share from 0 to 1, such as 0.05", common=True)
+
+
+def _sizes(name: str, value: object) -> tuple[int, ...]:
+    sizes = value if isinstance(value, Iterable) else [value]
+    return tuple(checks.check_whole(name, each, 1) for each in sizes)
+
+
+class Gates(Settings):
+    """The limits that an audit can be held to."""
+
+    heading = "limits, beyond which the command exits with 1"
+    max_unused: float | None = _most("the share of entries that never occur")
+    max_unknown: float | None = _most("the share of tokens that are unk")
+    max_byte_fallback: float | None = _most("the share of tokens that are a part of a character")
+    min_bytes_per_token: float | None = number(
+        "the least mean length", sys.float_info.max, "a number, 0 or more, such as 3.5", "B"
+    )
+    each_source: Setting[bool] = switch("hold every file to the limits, too")
+
+    def _settle(self) -> None:
+        if self.each_source and not self.limits:
+            names = ", ".join(name for name in self.options if name != "each_source")
+            raise ConfigError(f"each_source needs a limit. Give one of: {names}.")
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {name: limit for name, limit in self.as_json().items() if name != "each_source"}
+
+
+class VerifyJob(CorpusJob, kw_only=False):
+    """Check a result's files against each other, and against the corpus
+
+    examples:
+      vocabframe verify output
+      vocabframe verify output corpus/
+    """
+
+    folder: StrPath = RESULT
+    source: Any = SOURCES
+
+
+class AuditJob(CorpusJob, Gates, kw_only=False):
+    """Hold a vocabulary or a tokenizer against a corpus, and show its waste
+
+    examples:
+      vocabframe audit output corpus/
+      vocabframe audit openai-community/gpt2 corpus/ --dim 768
+      vocabframe audit output corpus/ --max-unused 0.1 --max-unknown 0.02 --json
+      vocabframe audit output languages/ --min-bytes-per-token 3 --each-source
+    """
+
+    vocabulary: Any = ANY_TOKENIZER
+    source: Any = SOURCES
+    dim: int | None = whole("price the waste in embeddings of this width", 1, "D", common=True)
+    rare_below: Setting[int] = whole("a count that is too rare to learn from", default=10)
+    revision: str | None = REVISION
+
+
+class CompareJob(CorpusJob, kw_only=False):
+    """Put tokenizers side by side on the same text
+
+    examples:
+      vocabframe compare output openai-community/gpt2 --on news/ code/
+      vocabframe compare output tokenizer.json --on eng.txt deu.txt hin.txt --parallel
+    """
+
+    tokenizers: Any = but(ANY_TOKENIZER, metavar="TOKENIZER", several=True)
+    on: Any = but(
+        SOURCES,
+        help="a file, folder, archive, glob or URL; each gets its own rows",
+        is_flag=True,
+        keys=("on", "sources"),
+        common=True,
+    )
+    parallel: Setting[bool] = switch("the sources say the same: add cost and Gini", common=True)
+    by_source: Setting[bool] = switch("give each file within a source its own rows", common=True)
+
+
+class DiffFlags(Flags):
+    heading = "options"
+    id_map: str | None = option("write old_id, new_id and text as Parquet", "FILE")
+    exit_code: Setting[bool] = switch("exit with 1 if an entry is added, removed or moved")
+
+
+class DiffJob(Job, kw_only=False):
+    """Show what changed between two vocabularies: entries, corpora and settings
+
+    examples:
+      vocabframe diff old new
+      vocabframe diff old new --id-map ids.parquet
+      vocabframe diff openai-community/gpt2 tokenizer.json --exit-code
+    """
+
+    flags: ClassVar[type[Flags]] = DiffFlags
+    old: Any = but(ANY_TOKENIZER, metavar="OLD")
+    new: Any = argument("another such", "NEW")
+
+
+class SizesJob(CorpusJob, ScanConfig, kw_only=False):
+    """Show what each size of vocabulary would give
+
+    It takes what an earlier command wrote, or counts a corpus once.
+
+    examples:
+      vocabframe sizes output                      coverage, or a BPE's compression, against size
+      vocabframe sizes corpus/ --lowercase --at 8000 --at 32000
+      vocabframe sizes corpus/ --harris            compression from 2048 to 16384 segments
+    """
+
+    file_only: ClassVar = VocabularyConfig.options | CountOptions.options  # those of `build`
+    source: Any = but(SOURCES, help="a result, a counts file, or a corpus", metavar="DIR|SOURCE")
+    at: Converted[int | Iterable[int], tuple[int, ...]] = texts(
+        "a size, or a number of segments", "N", _sizes, parse=int, common=True
+    )
+    harris: Setting[bool] = switch("learn a Harris vocabulary at each size", common=True)
+
+
+class ExplainJob(Job, kw_only=False):
+    r"""Say why a token is where it is
+
+    A token may be typed as vocabulary.txt shows it, such as \s for a space.
+
+    examples:
+      vocabframe explain output --id 4
+      vocabframe explain output harbour
+      vocabframe explain output tide wind     why one comes before the other
+      vocabframe explain openai-community/gpt2 '\sthe'
+    """
+
+    vocabulary: Any = ANY_TOKENIZER
+    token: str | None = argument("an entry's text, or any other", "TOKEN", required=False)
+    other: str | None = argument("a second token, to compare", "OTHER", required=False)
+    id: int | None = option("an entry's ID instead of a token", "N", parse=int)
+
+
+class ReportJob(Job, kw_only=False):
+    """Write one HTML file with a vocabulary's summary, plots and searchable entries
+
+    It needs the extra `notebook`; the file needs no network.
+
+    examples:
+      vocabframe report output --out report.html
+    """
+
+    vocabulary: Any = RESULT
+    out: Setting[StrPath] = option("the file", "FILE", default="report.html", positional=True)
+
+
+class KeywordsJob(Job, kw_only=False):
+    """Rank what marks one group of documents against another
+
+    The documents without a group are the group null.
+
+    examples:
+      vocabframe keywords output spam             against all the rest
+      vocabframe keywords output 2026 2025 --top 50
+    """
+
+    vocabulary: Any = but(RESULT, help="a vocabulary that was counted by group")
+    group: Any = argument("a value of the field, or a source's path", "GROUP", takes_none=True)
+    other: Any = argument("default: all other groups together", "OTHER", required=False)
+    top: int | None = whole("keep so many rows (default: all, of which the table shows 20)")
+
+
+class ContextsJob(CorpusJob, kw_only=False):
+    """Show a token or a phrase with the text around it
+
+    TOKEN may be typed as vocabulary.txt shows it. Reading stops once there are enough.
+
+    examples:
+      vocabframe contexts output harbour corpus/
+      vocabframe contexts output 'new york' news.jsonl --limit 100 --width 60
+    """
+
+    vocabulary: Any = but(RESULT, help="what build wrote")
+    token: str = argument("one token, or several in a row", "TOKEN", checks.check_text)
+    source: Any = SOURCES
+    limit: Setting[int] = whole("occurrences", default=20, common=True)
+    width: Setting[int] = whole("characters on each side", 0, default=40, common=True)
