@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import write
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
-from vocabframe.native import kernel
+from vocabframe.errors import CorpusError
+from vocabframe.native import SWITCH, kernel
 from vocabframe.native.count import Cut, KernelTable, PlainTable
 
 RULES = [rule for rule in vars(cuts).values() if isinstance(rule, Cut)]
@@ -97,6 +99,38 @@ def test_a_seeded_fuzz_of_rules_and_long_texts(table, seed):
     texts = ["".join(draw.choices(pieces, k=size)) for size in sizes]
     expected = reference(cut, texts, [1] * 5, [0] * 5)
     assert counted(table(cut, draw.choice([0, 2**17, 2**30])), texts) == expected
+
+
+@pytest.mark.parametrize("limit", [0, 2**30])
+def test_chunks_of_one_byte_keep_their_times_and_groups(table, limit):
+    """The kernel sums them apart from the others, but only in a stretch of 4,096 bytes or more."""
+    texts = ["a " * 3000, "a,", "a to" * 1024, "a." * 1024, "a." * 1024, " a" * 2048]
+    times, groups = [2**40, 5, 3, 7, 7, 7], [2**32 - 1, 0, 1, 1, 1, 2]
+    assert counted(table(cuts.AROUND_WORDS, limit), texts, times, groups) == {
+        **{(2**32 - 1, "a"): 3000 * 2**40, (2**32 - 1, " "): 3000 * 2**40},
+        **{(0, "a"): 5, (0, ","): 5},
+        **{(1, "a"): 3 + 7 * 2048, (1, " "): 3 * 1024, (1, "."): 7 * 2048},
+        **{(1, "toa"): 3 * 1023, (1, "to"): 3},
+        **{(2, " "): 7 * 2048, (2, "a"): 7 * 2048},
+    }
+
+
+def test_a_chunk_may_have_the_greatest_length_and_no_more(table, monkeypatch):
+    monkeypatch.setattr("vocabframe.native.count._LONGEST", 100)
+    assert counted(table(cuts.AROUND_WORDS), ["x" * 100] * 2) == {(0, "x" * 100): 2}
+    with pytest.raises(CorpusError, match="too long to count"):
+        counted(table(cuts.AROUND_WORDS), ["a b", "c " + "x" * 101 + " d"])
+
+
+@pytest.mark.parametrize("switch", ["0", "1"], ids=["kernel", "twin"])
+def test_the_command_tells_how_to_leave_out_a_chunk_too_long(cli, tmp_path, monkeypatch, switch):
+    monkeypatch.setenv(SWITCH, switch)
+    monkeypatch.setattr("vocabframe.native.count._LONGEST", 1000)
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 500)
+    write(tmp_path, {"c/a.txt": "a b", "c/b.txt": "x" * 2000})
+    result = cli("build", "c")
+    assert result.status == 1 and "--max-record-size 4GB and --on-error skip" in result.err
+    assert cli("build", "c", "--max-record-size", 1000, "--on-error", "skip").status == 0
 
 
 @needs_kernel

@@ -164,7 +164,8 @@ static PyObject *add(PyObject *Py_UNUSED(module), PyObject *arguments) {
         outcome = count_texts(counter, in[0].buf, in[1].buf, texts, in[2].len ? in[2].buf : NULL,
                               in[3].len ? in[3].buf : NULL, &at);
         Py_END_ALLOW_THREADS
-        if (outcome == NO_MEMORY || outcome == TOO_LONG) PyErr_NoMemory();
+        if (outcome == NO_MEMORY) PyErr_NoMemory();
+        else if (outcome == TOO_LONG) PyErr_SetString(PyExc_ValueError, "a chunk of 4 GiB or more");
         else result = PyLong_FromSize_t(at);
     }
     for (int i = 0; i < 4; i++) PyBuffer_Release(&in[i]);

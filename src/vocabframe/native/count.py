@@ -16,16 +16,18 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
 
+from vocabframe.errors import CorpusError, Flag
 from vocabframe.native import kernel
 from vocabframe.text.hashing import buffers
 
 Times = npt.NDArray[np.uint64] | None
 Groups = npt.NDArray[np.uint32] | None
-_WINDOW = 2**21  # bytes that the twin takes at a time, since it needs an offset for each chunk
 Codes = npt.NDArray[np.uint8]
 Mask = npt.NDArray[np.bool_]
 Bytes = frozenset[int]
 
+_LONGEST = 2**32 - 1  # bytes in a chunk: the kernel's keys and Polars' strings hold no more
+_WINDOW = 2**21  # bytes that the twin takes at a time, since it needs an offset for each chunk
 _CACHED = 2**18  # bytes whose masks fit in the processor's cache
 _WIDE_BLANKS = [int.from_bytes(c.encode()) for c in map(chr, range(0x80, 0x3001)) if c.isspace()]
 
@@ -90,9 +92,10 @@ class KernelTable:
         seeds = np.frombuffer(os.urandom(16), np.uint64).tolist()  # no result depends on them
         rule = *_as_bits(cut), cut.joins, cut.spares_wide_blanks
         self._module, self._counter = module, module.start(*rule, limit, *seeds)
+        self._cut = cut
 
     def add(self, texts: pa.Array, times: Times, groups: Groups) -> Iterator[pl.DataFrame]:
-        data, offsets = buffers(texts)
+        data, offsets = _checked(texts, self._cut)
         more, at = [b"" if each is None else each for each in (times, groups)], 0
         while (at := self._module.add(self._counter, data, offsets, *more, at)) < len(data):
             yield from self.drain()
@@ -115,9 +118,8 @@ class PlainTable:
     cut: Cut
 
     def add(self, texts: pa.Array, times: Times, groups: Groups) -> Iterator[pl.DataFrame]:
-        data, offsets = buffers(texts)
-        edges = np.append(self.cut.starts(data), True)
-        edges[offsets] = True
+        data, offsets = _checked(texts, self.cut)
+        edges = _edges(data, offsets, self.cut)
         stops = [at + int(edges[at:].argmax()) for at in range(0, len(data), _WINDOW)]
         for start, end in itertools.pairwise(sorted({*stops, len(data)})):
             places = np.flatnonzero(edges[start : end + 1])
@@ -137,6 +139,29 @@ class PlainTable:
 
     def drain(self) -> Iterator[pl.DataFrame]:
         return iter(())
+
+
+def _edges(data: Codes, offsets: npt.NDArray[np.int64], cut: Cut) -> Mask:
+    """For each byte, and for the end, whether a chunk begins or ends there."""
+    edges = np.append(cut.starts(data), True)
+    edges[offsets] = True
+    return edges
+
+
+def _checked(texts: pa.Array, cut: Cut) -> tuple[Codes, npt.NDArray[np.int64]]:
+    """The bytes and offsets of texts that have no chunk too long to count."""
+    data, offsets = buffers(texts)
+    edges = _edges(data, offsets, cut) if len(data) > _LONGEST else None
+    if edges is not None and np.diff(np.flatnonzero(edges)).max() > _LONGEST:
+        raise CorpusError(
+            "The corpus has a run of 4 GiB or more that cannot be cut, which is too long to count. "
+            "Divide it into shorter documents, or leave it out with ",
+            Flag("max_record_size", "4GB"),
+            " and ",
+            Flag("on_error", "skip"),
+            ".",
+        )
+    return data, offsets
 
 
 def as_chunks(data: Codes | bytes, offsets: npt.NDArray[np.integer]) -> pa.Array:
