@@ -1,5 +1,9 @@
+import gc
 import json
+import os
+import sys
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +19,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# Many containers forbid it, and then each process that a test starts compiles the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# The tests run side by side, so these libraries' idle threads would spin on another test's core.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else every search for cycles goes through all that was imported
 
 
 @dataclass
@@ -35,7 +49,8 @@ def cli(capsys, tmp_path, monkeypatch):
 
     def call(*words):
         try:
-            status = main([str(word) for word in words])
+            with patch.dict(os.environ):  # which --threads changes
+                status = main([str(word) for word in words])
         except SystemExit as exit:
             status = exit.code
         return Result(status, *capsys.readouterr())

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,9 @@ PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 MANUAL = "\n".join(PAGES.values())
+# A command in which a shell would only take the quotes off, and so needs no process of its own.
+WORD = r"""[\w./,:=+▁-]+|"[^"$`\n]*"|'[^'\n]*'"""
+PLAIN = re.compile(rf"^vocabframe((?: +(?:{WORD}))*)(?: +#.*)?\n", re.M)
 
 
 def examples(page):
@@ -34,22 +38,30 @@ def cases():
             yield pytest.param(page, True, id=f"{page.name} with models", marks=pytest.mark.model)
 
 
+def run_script(cli, script):
+    for at, part in enumerate(PLAIN.split(script.replace(" \\\n", " "))):
+        if at % 2:
+            result = cli(*shlex.split(part))
+            assert result.status == 0, (part, result.err)
+        elif part.strip():
+            result = subprocess.run(["bash", "-euo", "pipefail", "-c", part], capture_output=True)
+            assert result.returncode == 0, (part, result.stderr.decode())
+
+
 @pytest.mark.parametrize(("page", "models"), list(cases()))
-def test_examples_run(tmp_path, monkeypatch, page, models):
+def test_examples_run(cli, tmp_path, monkeypatch, page, models):
     for name in ("fixtures", "output"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {}
     for language, marker, code in examples(page):
         if marker and not models:
             continue
-        if language == "sh":
-            result = subprocess.run(["bash", "-eo", "pipefail", "-c", code], capture_output=True)
-            assert result.returncode == 0, (code, result.stderr.decode())
-        else:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if language == "sh":
+                run_script(cli, code)
+            else:
                 exec(compile(code, page.name, "exec"), names)
 
 

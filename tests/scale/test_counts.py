@@ -100,7 +100,7 @@ def test_extending_keeps_every_id(tmp_path):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"max_size": 5}, "larger `max_size`"),
+        ({"max_size": 5}, "larger max_size="),
         ({"lowercase": True}, "different scanner settings"),
         ({"reserved": ["<pad>", "<unk>", "<bos>", "<eos>", "<x>"]}, "move the IDs"),
     ],

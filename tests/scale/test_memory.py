@@ -13,28 +13,15 @@ from trimming.tiny import trained
 import vocabframe as vf
 from vocabframe.subword.pieces import pieces
 
-PARTS = [
-    "cat",
-    "the",
-    "12",
-    "猫",
-    "犬",
-    "。",
-    "\n",
-    "\n\n",
-    "'s",
-    '":{"',
-    ",",
-    "\u0301",
-    "</s>",
-    "a-b",
-]
-UNSPACED = "".join(random.Random(0).choices(PARTS, k=3000))
+COMMON = ["cat", "the", "7", "猫", "犬", "。", "\n", "\n\n", "'s", '":{"', ",", "\u0301"]
+# No cut is made near an added token, so they must be rare. Unigram can be cut only at a space.
+RARE = ["12", "</s>", "a-b", " "]
+TEXT = "".join(random.Random(0).choices(COMMON + RARE, [10] * 12 + [1, 1, 1, 5], k=3000))
 
 
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
-    monkeypatch.setattr("vocabframe.subword.pipeline.PIECE", 20)
+    monkeypatch.setattr("vocabframe.subword.pieces.PIECE", 20)
 
 
 @pytest.mark.parametrize("kind", ["byte_level", "wordpiece", "unigram", "wordlevel"])
@@ -42,9 +29,9 @@ def test_pieces_give_the_tokens_of_the_whole(kind):
     tokenizer = Tokenizer.from_str(trained(kind))
     tokenizer.add_tokens([AddedToken("a-b"), AddedToken("12", single_word=True)])
     spec = vf.TokenizerSpec.from_json(tokenizer.to_str())
-    found = list(pieces(spec, UNSPACED))
-    assert "".join(found) == UNSPACED
-    assert [id for piece in found for id in spec.encode(piece)] == spec.encode(UNSPACED)
+    found = list(pieces(spec, TEXT))
+    assert "".join(found) == TEXT and len(found) > 20
+    assert [id for piece in found for id in spec.encode(piece)] == spec.encode(TEXT)
 
 
 @pytest.mark.parametrize("text", [json.dumps({"cat": [1]}).replace(" ", "") * 99, "猫犬。\n" * 99])
