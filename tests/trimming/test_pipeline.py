@@ -11,7 +11,10 @@ from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as split
 from trimming.tiny import trained
 
+import vocabframe as vf
+from vocabframe.subword.pipeline import cuts_at_spaces
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.splits import SPLITS, Split
 
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -70,9 +73,11 @@ def test_a_pipeline_that_is_said_to_cut_does():
             spec = TokenizerSpec.from_json(tokenizer.to_str())
             if spec.cut:
                 accepted[spec.drops_blanks] += 1
+                whole = spec.encode_all(texts)
                 for way in (pieces, finer) if spec.drops_blanks else (pieces,):
-                    cut = [[i for piece in text for i in spec.encode(piece)] for text in way]
-                    assert cut == spec.encode_all(texts), (normalizer, splitter, added)
+                    # As pre-tokenized input, each piece goes through the pipeline alone.
+                    cut = spec.tokenizer.encode_batch_fast(way, is_pretokenized=True)
+                    assert [each.ids for each in cut] == whole, (normalizer, splitter, added)
     assert min(accepted[True], accepted[False]) > 30
 
 
@@ -82,3 +87,32 @@ def test_a_pipeline_that_is_said_to_cut_does():
 )
 def test_common_pipelines(kind, cuts):
     assert bool(TokenizerSpec.from_json(trained(kind)).cut) == cuts
+
+
+def splits_by(pattern):
+    step = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
+    return cuts_at_spaces({"pre_tokenizer": step}, str)
+
+
+@pytest.mark.parametrize("rule", SPLITS)
+def test_each_of_our_split_rules_cuts(rule):
+    assert all(splits_by(Split(rule, digits).pattern) for digits in (None, *range(1, 101)))
+    draw = random.Random(0)
+    texts = ["".join(draw.choices([*PARTS, "234", "\t", "\x85"], k=12)) for _ in range(300)]
+    for digits in (None, 1, 3):
+        words = split.Split(Regex(Split(rule, digits).pattern), "isolated").pre_tokenize_str
+        for text in texts:
+            cut = [word for part in re.split(r"(?<=\S)(?= )", text) for word, _ in words(part)]
+            assert cut == [word for word, _ in words(text)]
+
+
+@pytest.mark.filterwarnings("ignore:the corpus supplies only")
+@pytest.mark.parametrize("learn", [vf.bpe, vf.harris])
+def test_our_own_tokenizers_cut(tmp_path, learn):
+    learn(iter(["the cat sat 1234"]), digits=2, out=tmp_path)
+    assert TokenizerSpec.load(tmp_path).cut
+
+
+def test_other_patterns():
+    assert splits_by(LLAMA_3) and splits_by(LLAMA_3.replace("{1,3}", ""))
+    assert not splits_by(r"\S+ ?") and not splits_by(LLAMA_3.replace("{1,3}", "+ ?"))

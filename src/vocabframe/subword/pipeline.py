@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from vocabframe.subword.splits import SPLITS, Split
+
 Step = Mapping[str, Any]
 
 # Normalizers that keep a space and never look across one.
@@ -11,13 +13,10 @@ _LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 # These may also delete a character or make it a blank, and so lengthen a run of blanks.
 _CLEANING = _LOCAL | {"BertNormalizer", "Nmt", "Precompiled", "StripAccents"}
 _DROPS_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
-# The splitting rules of GPT-4, Llama 3 and Qwen 2. No match runs from a non-blank into a space.
-_KNOWN_PATTERNS = {
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-    + digits
-    + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    for digits in (r"\p{N}", r"\p{N}{1,3}")
-}
+_DIGITS = re.compile(r"(?<=\\p\{N\})(\+|\{1,[1-9]\d*\})")
+# Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
+# from a non-blank into a space.
+_KNOWN_PATTERNS = {_DIGITS.sub("", Split(rule).pattern) for rule in SPLITS}
 
 
 def steps(stage: Step | None) -> list[Step]:
@@ -75,7 +74,8 @@ def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str])
     if kind == "ByteLevel":
         return bool(first.get("use_regex", True)) and kinds <= _LOCAL
     if kind == "Split" and first["behavior"] == "Isolated":
-        return first["pattern"].get("Regex") in _KNOWN_PATTERNS and kinds <= _LOCAL
+        pattern = _DIGITS.sub("", first["pattern"].get("Regex", ""))
+        return pattern in _KNOWN_PATTERNS and kinds <= _LOCAL
     return False
 
 
