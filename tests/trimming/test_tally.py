@@ -1,6 +1,5 @@
 """Every way of counting gives what `tokenizers` gives document by document."""
 
-import importlib.util
 import json
 import pickle
 from collections import Counter
@@ -25,9 +24,6 @@ AWKWARD = [
     " t c</s> <pad>x\r\n é \x00 ",
     "\u0085  a",
 ]
-needs_fast = pytest.mark.skipif(
-    not importlib.util.find_spec("gigatoken"), reason="needs the extra fast"
-)
 
 
 def plainly(text, texts):
@@ -65,14 +61,14 @@ def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
     assert dict(frame.select("text", "kind").rows()) == kinds
 
 
-@needs_fast
+@pytest.mark.peer
 def test_gigatoken_counts_byte_level_bpe():
     encoder = FastEncoder(spec := TokenizerSpec.from_json(trained("byte_level")))
     ids = encoder.encode(as_texts([b"skipped", b"the cat", b" sat"])[1:])
     assert ids.tolist() == spec.encode("the cat sat")
 
 
-@needs_fast
+@pytest.mark.peer
 def test_tokenizers_takes_over_where_gigatoken_disagrees():
     spec = TokenizerSpec.from_json(trained("byte_level"))
     # gigatoken reads the file, and so does not see this.
@@ -96,7 +92,7 @@ def probe(character):
     return f"a{character} 1{character} !{character} a\u0301{character}\u0334"
 
 
-@needs_fast
+@pytest.mark.peer
 def test_late_characters_are_exact_wherever_they_stand():
     spec, texts = telling_classes(), ["", *["a 1 ! " * 20] * 2000, ""]
     for place, character in enumerate("\u088f\ua7ce\u07fd\u0897"):
@@ -105,7 +101,6 @@ def test_late_characters_are_exact_wherever_they_stand():
     assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == spec.encode_all(texts)
 
 
-@needs_fast
 @pytest.mark.peer
 def test_the_libraries_agree_on_every_settled_character():
     every = pl.Series([chr(point) for point in range(0x110000) if point >> 11 != 0x1B])

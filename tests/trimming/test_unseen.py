@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import write
-from tokenizers import models
+from tokenizers import models, pre_tokenizers
 from trimming.tiny import bpe, folder_of, numbered, spec_of, words
 
 import vocabframe as vf
@@ -47,6 +47,28 @@ def test_held_out_counts_are_weighed_and_an_overlap_is_told(tmp_path):
         vf.trim(old, keep_text="a", held_out=iter([" "]))
 
 
+def test_held_out_has_a_row_for_each_source_and_names_the_new_unks(cli, tmp_path):
+    pieces = [("<unk>", 0), *((piece, -1) for piece in ("▁", "a", "b", "£", "Ď", "▁ab"))]
+    old = stored(tmp_path, spec_of(models.Unigram(pieces, 0), pre_tokenizers.Metaspace()))
+    write(tmp_path, {"fit.txt": "ba", "held/1.txt": "ab £ ☃\nba\n£ Ďa\n", "held/2.txt": "ba\n"})
+    command = ("trim", old, "fit.txt", "--per-line", "--held-out", "held")
+    held = cli(*command, "--json").json["held_out"]
+    names = ("documents", "changed_documents", "tokens_before", "tokens_after", "new_unknowns")
+    assert [[row[name] for name in names] for row in held["rows"]] == [
+        [3, 2, 13, 15, 3],
+        [1, 0, 3, 3, 0],
+    ]
+    assert [row["source"][-5:] for row in held["rows"]] == ["1.txt", "2.txt"]
+    assert [held[name] for name in names] == [4, 2, 16, 18, 3]
+    assert held["unknown_texts"] == [{"text": "£", "count": 2}, {"text": "Ď", "count": 1}]
+    assert {word["text"]: word["pieces"] for word in held["broken_words"]}["ab"] == [" ", "a", "b"]
+
+
+def test_a_piece_of_a_character_is_shown_as_its_bytes(tmp_path):
+    cost = vf.trim(folder_of(tmp_path), keep_token="a", held_out=iter([" мир"])).held_out
+    assert cost.broken_words[0].pieces == (" ", *(f"<0x{byte:X}>" for byte in "мир".encode()))
+
+
 def test_without_it_there_is_an_estimate(cli, tmp_path):
     write(tmp_path, {"a.txt": "a a a a a b b c d e"})
     command = ("trim", stored(tmp_path, words(*"abcdef")), "a.txt", "--keep-token", "e")
@@ -61,16 +83,25 @@ def test_fill_takes_the_corpuss_scripts_first():
     assert filled(spec, {"the": 1, "кот": 500}, 5) == ["мир", "12"]
     assert filled(spec, {"the": 1}, 7) == ["мир", "cat", "12", "кот", "猫"]
     assert filled(spec, {"the": 1}, 2) == []
-    with pytest.raises(vf.ConfigError, match="`max_size`"):
+    with pytest.raises(vf.ConfigError, match="Pass max_size="):
         vf.SelectionConfig(fill=True)
+
+
+def test_fill_takes_single_characters_first_unless_bytes_spell_them():
+    pieces = ["<unk>", "a", "long", "words", "ж", "Ď", "£", "<0x41>"]
+    scored = [(piece, -place) for place, piece in enumerate(pieces)]
+    assert filled(spec_of(models.Unigram(scored, 0)), {"a": 1}, 5) == ["long", "Ď", "£"]
+    with_bytes = spec_of(models.Unigram(scored, 0, byte_fallback=True))
+    assert filled(with_bytes, {"a": 1}, 5) == ["long", "words"]
 
 
 def test_fill_goes_by_score_and_brings_the_parts():
     pieces = [("<unk>", 0), ("a", -1), ("b", -9), ("c", -2), ("d", -3)]
     assert filled(spec_of(models.Unigram(pieces, 0)), {"a": 1}, 4) == ["c", "d"]
-    spec = spec_of(models.BPE(numbered(["bc", "a", "d", "b", "c"]), [("b", "c")]))
-    assert filled(spec, {"a": 1}, 4) == ["bc", "b", "c"]
-    assert filled(spec, {"a": 1}, 3) == ["d", "b"]
+    merges = [("a", "b"), ("b", "a"), ("ab", "ab")]
+    spec = spec_of(models.BPE(numbered(["abab", "ba", "a", "b", "ab"]), merges))
+    assert filled(spec, {"a": 1}, 4) == ["abab", "b", "ab"]
+    assert filled(spec, {"a": 1}, 3) == ["ba", "b"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Compares a tokenizer with its successor on seen or unseen text, always by `tokenizers`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,14 +11,17 @@ import polars as pl
 from vocabframe.corpus import Corpus, CorpusSource, open_corpus
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.threads import with_sources
 from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.show.text import quote, some
 from vocabframe.subword.sampling import check_memory, passages_of
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
 from vocabframe.subword.tally import in_slices
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
 _SHOWN = 10
+_SUMS = ("bytes", "changed_documents", "tokens_before", "tokens_after", "new_unknowns")
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class Verified:
 
 
 class Change(NamedTuple):
-    document: int
     text: str
     times: int
     before: list[int]
     after: list[int]  # in the new tokenizer's IDs
+    unknowns: int  # more than before
 
 
 class Changes:
@@ -48,49 +52,33 @@ class Changes:
     def __init__(self, old: TokenizerSpec, new: TokenizerSpec) -> None:
         self.old, self.new = old, new
         self.example: str | None = None
-        self.bytes = self.tokens_before = self.tokens_after = self.new_unknowns = 0
+        self.sums = defaultdict[str, Counter[str]](Counter)  # by source
         self._old_ids = {i: old.token_to_id.get(token) for i, token in new.id_to_token.items()}
-
-    @property
-    def growth(self) -> float:
-        return (self.tokens_after - self.tokens_before) / max(self.tokens_before, 1)
+        self._last = -1  # the document that changed last
 
     def changed(self, passages: pl.DataFrame) -> Iterator[Change]:
-        """Add up passages (document, text, perhaps count), and give those that differ."""
+        """Add up passages (document, text, perhaps count, source), and give those that differ."""
         old, new = self.old, self.new
-        if "count" not in passages:
-            passages = passages.with_columns(count=1)
-        for part in in_slices(passages.select("document", "text", "count")):
-            texts = part["text"].to_list()
-            rows = zip(part.rows(), old.encode_all(texts), new.encode_all(texts), strict=True)
-            for (document, text, count), before, after in rows:
-                self.bytes += len(text.encode()) * count
-                self.tokens_before += len(before) * count
-                self.tokens_after += len(after) * count
+        absent = {"count": pl.lit(1), "source": pl.lit("")}
+        passages = passages.with_columns(**{n: v for n, v in absent.items() if n not in passages})
+        for part in in_slices(passages.sort("document", maintain_order=True)):
+            texts, rows = part["text"].to_list(), part["document", "text", "count", "source"].rows()
+            encoded = zip(rows, old.encode_all(texts), new.encode_all(texts), strict=True)
+            for (document, text, count, source), before, after in encoded:
+                sums = self.sums[source]
+                sums["bytes"] += len(text.encode()) * count
+                sums["tokens_before"] += len(before) * count
+                sums["tokens_after"] += len(after) * count
                 if before == (same := [self._old_ids[token_id] for token_id in after]):
                     continue
                 unknowns = 0
                 if old.unk_id is not None:
                     unknowns = max(same.count(old.unk_id) - before.count(old.unk_id), 0)
-                self.new_unknowns += unknowns * count
+                sums["new_unknowns"] += unknowns * count
+                sums["changed_documents"] += count * (document != self._last)
+                self._last = document
                 self.example = self.example or self._difference(before, after)
-                yield Change(document, text, count, before, after)
-
-    def comparison(
-        self, passages: pl.DataFrame, changed: Iterable[Change], whole: bool
-    ) -> Verified:
-        """The figures for passages, once `changed` has gone through them."""
-        documents = {change.document for change in changed}
-        return Verified(
-            whole=whole,
-            bytes=self.bytes,
-            documents=passages["document"].n_unique(),
-            changed_documents=len(documents),
-            tokens_before=self.tokens_before,
-            tokens_after=self.tokens_after,
-            growth=self.growth,
-            new_unknowns=self.new_unknowns,
-        )
+                yield Change(text, count, before, after, unknowns)
 
     def _difference(self, before: Sequence[int], after: Sequence[int]) -> str:
         was, now = (
@@ -104,11 +92,25 @@ class Changes:
 
 
 def compare(
-    old: TokenizerSpec, new: TokenizerSpec, passages: pl.DataFrame, *, whole: bool
+    old: TokenizerSpec,
+    new: TokenizerSpec,
+    passages: pl.DataFrame,
+    *,
+    whole: bool,
+    check: Callable[[Change], None] | None = None,
 ) -> tuple[Verified, str | None]:
     """The figures for passages (document, text), and the first difference in words."""
     changes = Changes(old, new)
-    return changes.comparison(passages, changes.changed(passages), whole), changes.example
+    for change in changes.changed(passages):
+        if check:
+            check(change)
+    sums, documents = changes.sums[""], passages["document"].n_unique()
+    figures = {name: sums[name] for name in _SUMS}
+    return Verified(whole, documents=documents, growth=_growth(sums), **figures), changes.example
+
+
+def _growth(sums: Counter[str]) -> float:
+    return (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class BrokenWord:
     count: int
     before: tuple[str, ...]
     after: tuple[str, ...]
+    pieces: tuple[str, ...] = field(default=(), compare=False)  # `after`, decoded
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,9 @@ class HeldOut:
     token_growth: float  # as a share of `tokens_before`
     new_unknowns: int
     broken_words: tuple[BrokenWord, ...]  # the commonest that lost a token
+    # The text and count of the commonest new unks; and each source with its figures, as above.
+    unknown_texts: tuple[dict[str, Any], ...] = field(default=(), compare=False)
+    rows: tuple[dict[str, Any], ...] = field(default=(), compare=False)
 
 
 def open_held_out(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus | None:
@@ -140,38 +146,52 @@ def measure(
     old: TokenizerSpec, new: TokenizerSpec, corpus: Corpus, fitted: Counts | None, budget: Budget
 ) -> HeldOut:
     """Encode all of a corpus with both. `fitted` are the counts that the new one was made for."""
-    changes, changed, last = Changes(old, new), 0, -1
+    changes, unknown = Changes(old, new), Counter[str]()
     lost = old.id_to_token.keys() - {old.token_to_id.get(token) for token in new.token_to_id}
     words = pl.DataFrame(schema={"text": pl.String, "count": pl.UInt64})
-    for batch in corpus.batches(old.cut):
-        counts = batch.counted()["count"]
-        passages = passages_of(old, batch).sort("document", maintain_order=True)
-        passages = passages.with_columns(count=counts.gather(passages["document"] - batch.first))
+    for batch in with_sources(corpus, corpus.batches(old.cut)):
+        passages = passages_of(old, batch)
         check_memory(passages, budget)
+        labels = batch.counted().select("count", source=pl.Series(batch.groups))
         broken = []
-        for change in changes.changed(passages):
-            changed += change.times * (change.document != last)
-            last = change.document
+        for change in changes.changed(passages.hstack(labels[passages["document"] - batch.first])):
             broken += [] if lost.isdisjoint(change.before) else [(change.text, change.times)]
+            for text in _new_unknowns(old, new, change.text) if change.unknowns else ():
+                unknown[text] += change.times
         found = pl.DataFrame(broken, words.schema, orient="row")
         found = found.with_columns(pl.col("text").str.extract_all(_WORD)).explode("text")
         words = pl.concat([words, found.drop_nulls()]).group_by("text").sum()
-    manifest = corpus.manifest()
-    if not changes.tokens_before:
+    manifest, total = corpus.manifest(), Counter[str]()
+    for path, documents in manifest.filter(pl.col("documents") > 0)["path", "documents"].rows():
+        changes.sums[path]["documents"] += documents
+    for sums in changes.sums.values():
+        total.update(sums)
+    if not total["tokens_before"]:
         raise CorpusError(
             "The held-out text has no tokens. Give ", Flag("held_out"), " other text."
         )
     _tell_overlap(manifest, fitted)
+
+    def figures(sums: Counter[str]) -> dict[str, Any]:
+        return {n: sums[n] for n in ("documents", *_SUMS)} | {"token_growth": _growth(sums)}
+
+    commonest = sorted(unknown, key=lambda text: (-unknown[text], text))[:_SHOWN]
     return HeldOut(
-        bytes=changes.bytes,
-        documents=int(manifest["documents"].sum()),
-        changed_documents=changed,
-        tokens_before=changes.tokens_before,
-        tokens_after=changes.tokens_after,
-        token_growth=changes.growth,
-        new_unknowns=changes.new_unknowns,
+        **figures(total),
         broken_words=_commonest_broken(old, new, words),
+        unknown_texts=tuple({"text": text, "count": unknown[text]} for text in commonest),
+        rows=tuple({"source": path, **figures(sums)} for path, sums in changes.sums.items()),
     )
+
+
+def _new_unknowns(old: TokenizerSpec, new: TokenizerSpec, text: str) -> list[str]:
+    """The stretches of a text that only the new tokenizer gives as an unk."""
+
+    def spans(spec: TokenizerSpec) -> set[tuple[int, int]]:
+        found = spec.tokenizer.encode(text, add_special_tokens=False)
+        return {span for i, span in zip(found.ids, found.offsets, strict=True) if i == spec.unk_id}
+
+    return [text[start:end].strip() or text[start:end] for start, end in spans(new) - spans(old)]
 
 
 def _commonest_broken(
@@ -184,9 +204,19 @@ def _commonest_broken(
             change.times,
             tuple(old.id_to_token[i] for i in change.before),
             tuple(new.id_to_token[i] for i in change.after),
+            tuple(_decoded(new, i) for i in change.after),
         )
         for change in islice(Changes(old, new).changed(ranked), _SHOWN)
     )
+
+
+def _decoded(spec: TokenizerSpec, token_id: int) -> str:
+    """A token's text, with <0xC4> for a byte that is only a part of a character."""
+    token, text = spec.id_to_token[token_id], spec.decoded[token_id]
+    if text is None and spec.byte_level:
+        bare = token.removeprefix(spec.prefix).removesuffix(spec.suffix)
+        return shown(bytes(map(BYTE_OF_CHARACTER.__getitem__, bare)))
+    return token if text is None else text
 
 
 def _tell_overlap(manifest: pl.DataFrame, fitted: Counts | None) -> None:

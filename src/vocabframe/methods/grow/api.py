@@ -1,7 +1,5 @@
 """`grow`: count words, learn merges, rewrite, verify."""
 
-from collections.abc import Iterator
-
 from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.configs import check_room
 from vocabframe.checkpoint.original import Original
@@ -26,7 +24,7 @@ from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural, quote
 from vocabframe.storage.outputs import files_named
-from vocabframe.subword.comparing import Change, Changes, Verified, measure, open_held_out
+from vocabframe.subword.comparing import Change, Verified, compare, measure, open_held_out
 from vocabframe.subword.sampling import Sample
 from vocabframe.subword.spec import TokenizerSpec
 
@@ -95,15 +93,12 @@ def _check_memory(counts: Counts, budget: Budget, held: int) -> None:
 
 def _compare(old: TokenizerSpec, new: TokenizerSpec, parts: Parts, sample: Sample) -> Verified:
     """The check of the words leaves out the pipeline, which this one runs on real text."""
-    changes = Changes(old, new)
 
-    def joined() -> Iterator[Change]:
-        for change in changes.changed(sample.passages):
-            if not parts.spell(change.after, change.before):
-                raise _failure(f"{quote(change.text)} would not be its old tokens, joined")
-            yield change
+    def check(change: Change) -> None:
+        if not parts.spell(change.after, change.before):
+            raise _failure(f"{quote(change.text)} would not be its old tokens, joined")
 
-    return changes.comparison(sample.passages, joined(), sample.is_whole)
+    return compare(old, new, sample.passages, whole=sample.is_whole, check=check)[0]
 
 
 def _failure(problem: str) -> VocabframeError:

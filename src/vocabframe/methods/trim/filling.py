@@ -33,12 +33,17 @@ def filling(
 
 
 def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
-    """The corpus's scripts first. Then by Unigram's scores, or else by ID, as trainers number."""
+    """The corpus's scripts first. Then by Unigram's scores, or else by ID, as trainers number.
+
+    Where no bytes stand in for a missing character, those scripts' characters precede all else.
+    """
     scores = dict(spec.document["model"]["vocab"]) if spec.model_type == "Unigram" else {}
+    texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
     tokens = pl.DataFrame(
         {
             "id": list(spec.id_to_token),
-            "script": scripts_of(pl.Series(list(spec.decoded.values()), dtype=pl.String)),
+            "script": scripts_of(texts),
+            "spells": (texts.str.len_chars() == 1) & (not spec.byte_ids),
             "count": [counts.get(i, 0) * (i not in spec.added_ids) for i in spec.id_to_token],
             "score": [float(scores.get(token, 0)) for token in spec.token_to_id],
             "unused": [bool(_PLACEHOLDER.fullmatch(token)) for token in spec.token_to_id],
@@ -48,4 +53,5 @@ def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
     script, count = pl.col("script"), pl.col("count")
     share = count.sum().over(script) / count.filter(script != COMMON).sum()
     is_own = script.is_not_null() & ((script == COMMON) | (share.fill_nan(1) >= _LEAST_SHARE))
-    return tokens.sort("unused", ~is_own, -pl.col("score"), "id")["id"].to_list()
+    order = ~is_own, ~(is_own & pl.col("spells")), -pl.col("score")
+    return tokens.sort("unused", *order, "id")["id"].to_list()
