@@ -96,11 +96,15 @@ def splits_by(pattern):
 
 @pytest.mark.parametrize("rule", SPLITS)
 def test_each_of_our_split_rules_cuts(rule):
-    assert all(splits_by(Split(rule, digits).pattern) for digits in (None, *range(1, 101)))
+    assert all(
+        splits_by(Split(split=rule, digits=digits).pattern) for digits in (None, *range(1, 101))
+    )
     draw = random.Random(0)
     texts = ["".join(draw.choices([*PARTS, "234", "\t", "\x85"], k=12)) for _ in range(300)]
     for digits in (None, 1, 3):
-        words = split.Split(Regex(Split(rule, digits).pattern), "isolated").pre_tokenize_str
+        words = split.Split(
+            Regex(Split(split=rule, digits=digits).pattern), "isolated"
+        ).pre_tokenize_str
         for text in texts:
             cut = [word for part in re.split(r"(?<=\S)(?= )", text) for word, _ in words(part)]
             assert cut == [word for word, _ in words(text)]

@@ -62,6 +62,9 @@ def test_held_out_has_a_row_for_each_source_and_names_the_new_unks(cli, tmp_path
     assert [held[name] for name in names] == [4, 2, 16, 18, 3]
     assert held["unknown_texts"] == [{"text": "£", "count": 2}, {"text": "Ď", "count": 1}]
     assert {word["text"]: word["pieces"] for word in held["broken_words"]}["ab"] == [" ", "a", "b"]
+    lines = [line.split() for line in cli(*command).out.splitlines()]
+    assert ["held/1.txt", "3", "2", "+15.38%", "3"] in lines and ["2", '"£"'] in lines
+    assert ["1", '"ab":', r'"\s"', '"a"', '"b"'] in lines
 
 
 def test_a_piece_of_a_character_is_shown_as_its_bytes(tmp_path):
@@ -93,6 +96,14 @@ def test_fill_takes_single_characters_first_unless_bytes_spell_them():
     assert filled(spec_of(models.Unigram(scored, 0)), {"a": 1}, 5) == ["long", "Ď", "£"]
     with_bytes = spec_of(models.Unigram(scored, 0, byte_fallback=True))
     assert filled(with_bytes, {"a": 1}, 5) == ["long", "words"]
+
+
+def test_fill_says_when_it_had_no_room(tmp_path):
+    old = stored(tmp_path, words(*"abc"))
+    with pytest.warns(vf.VocabframeWarning, match="fill=True had no room.* max_size=3"):
+        vf.trim(old, iter(["a b"]), max_size=3, fill=True)
+    assert len(vf.trim(old, iter(["a"]), max_size=3, fill=True)) == 3
+    assert len(vf.trim(old, iter(["a b c"]), max_size=4, fill=True)) == 4
 
 
 def test_fill_goes_by_score_and_brings_the_parts():

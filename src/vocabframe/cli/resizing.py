@@ -4,27 +4,37 @@ import json
 from dataclasses import asdict
 from typing import Any, cast
 
+import polars as pl
+
 import vocabframe as vf
 from vocabframe.checkpoint.original import Savings
 from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_summary
 from vocabframe.cli.console import Console, need_corpus
 from vocabframe.counts.counts import Counts
-from vocabframe.methods.grow.result import Grown
-from vocabframe.methods.trim.presets import describe_presets
+from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.result import Trimmed
+from vocabframe.methods.trim.settings import describe_presets
 from vocabframe.settings.jobs import call
 from vocabframe.settings.resizing import GrowJob, ResizingJob, TrimFlags, TrimJob
-from vocabframe.show.text import byte_size, plural, quote
+from vocabframe.show.tables import Columns, number, table
+from vocabframe.show.text import byte_size, plural, printable, quote
 from vocabframe.subword.comparing import HeldOut, Verified
+
+_BY_SOURCE: Columns = {
+    "source": ("source", printable),
+    "documents": ("documents", number),
+    "changed_documents": ("changed", number),
+    "token_growth": ("tokens", "{:+.2%}".format),
+    "new_unknowns": ("new unks", number),
+}
 
 
 def trim(job: TrimJob, console: Console) -> None:
     if cast(TrimFlags, console.flags).list_presets:
         presets = describe_presets()
         text = "\n".join(f"{name:<18} {what}" for name, what in presets.items())
-        print(
-            json.dumps(presets, indent=2) if console.flags.json else text
-        )  # every key is a preset
+        # Not through the console, which would add keys that are no presets.
+        print(json.dumps(presets, indent=2) if console.flags.json else text)
         return
     result = call(vf.trim, job)
     read, lines = counts_summary(result.counts) if result.counts else ({}, [])
@@ -98,25 +108,27 @@ def _verified_lines(checked: Verified) -> list[str]:
 
 
 def _show(
-    job: ResizingJob,
-    console: Console,
-    result: Trimmed | Grown,
-    facts: dict[str, Any],
-    lines: list[str],
+    job: ResizingJob, console: Console, result: Resized, facts: dict[str, Any], lines: list[str]
 ) -> None:
     header, written = vocabulary_summary(result, job.out)
     if job.dry_run:
         header["out"], written = None, ["This was a dry run: nothing was written."]
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
-    if held := result.held_out:
-        lines += _compared("Held out", held, held.token_growth)
-        lines += ["  the commonest words that now break:"] if held.broken_words else []
-        lines += [
-            f"  {word.count:>9,}  {quote(word.text)}: {' '.join(map(quote, word.after))}"
-            for word in held.broken_words
-        ]
+    lines += _held_out_lines(result.held_out) if result.held_out else []
     console.show(facts | header, "\n".join(lines + written))
+
+
+def _held_out_lines(held: HeldOut) -> list[str]:
+    lines = _compared("Held out", held, held.token_growth)
+    lines += table(pl.DataFrame(held.rows), _BY_SOURCE, 20) if len(held.rows) > 1 else []
+    lines += ["  the commonest new unks:"] if held.unknown_texts else []
+    lines += [f"  {unk['count']:>9,}  {quote(unk['text'])}" for unk in held.unknown_texts]
+    lines += ["  the commonest words that now break:"] if held.broken_words else []
+    return lines + [
+        f"  {word.count:>9,}  {quote(word.text)}: {' '.join(map(quote, word.pieces))}"
+        for word in held.broken_words
+    ]
 
 
 def _compared(title: str, figures: Verified | HeldOut, growth: float) -> list[str]:

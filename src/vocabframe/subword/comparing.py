@@ -1,27 +1,106 @@
 """Compares a tokenizer with its successor on seen or unseen text, always by `tokenizers`."""
 
+import re
+import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from vocabframe.corpus import Corpus, CorpusSource, open_corpus
+from vocabframe.corpus import Batch, Corpus
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import CorpusError, Flag, notify
-from vocabframe.show.text import quote, some
-from vocabframe.subword.sampling import check_memory, passages_of
+from vocabframe.show.text import byte_size, quote, some
+from vocabframe.subword.pieces import pieces
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
-from vocabframe.subword.tally import in_slices
+from vocabframe.subword.tally import ENCODING, in_slices
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
 _SHOWN = 10
 _SUMS = ("bytes", "changed_documents", "tokens_before", "tokens_after", "new_unknowns")
+_PASSAGE = 16_384  # characters that are sampled together
+_CUT = re.compile(r"(?<=\S) ")
+_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 divided by the golden ratio
+_SCHEMA = {"document": pl.UInt64, "text": pl.String, "key": pl.UInt64}
+_BYTES = pl.col("text").str.len_bytes().cast(pl.UInt64)
+
+
+class Sample:
+    """A bottom-k sample of a corpus, drawn while it is counted, so that a pipe is read only once.
+
+    Each passage has a key that depends on it alone, and the lowest keys stay until they fill
+    `size` bytes.
+    """
+
+    def __init__(self, spec: TokenizerSpec, size: int, budget: Budget) -> None:
+        self.spec, self.size, self._budget = spec, size, budget
+        self.passages = pl.DataFrame(schema=_SCHEMA)
+        self._highest, self._seen = 2**64 - 1, 0
+        self._earlier = self._documents = 0
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample is the whole corpus."""
+        return len(self.passages) == self._seen
+
+    def see(self, batch: Batch) -> None:
+        if self._earlier + batch.first < self._documents:  # each part of a mix counts from 0
+            self._earlier = self._documents
+        first = self._earlier + batch.first
+        self._documents = first + len(batch.texts) - batch.more
+        if self.size:
+            self._draw(_passages(self.spec, Batch(batch.texts, first)))
+
+    def _draw(self, passages: pl.DataFrame) -> None:
+        drawn = passages.filter(pl.col("key") <= self._highest)
+        if len(drawn):
+            _check_memory(drawn, self._budget)
+            # Through Arrow, which copies the texts: a view would hold on to its whole batch.
+            self.passages = pl.concat([self.passages, pl.DataFrame(drawn.to_arrow())])
+        if len(drawn) and self.passages.select(_BYTES.sum()).item() > self.size:
+            self.passages = self.passages.sort("key", "document", "text")
+            self.passages = self.passages.filter(_BYTES.cum_sum() - _BYTES < self.size)
+            self._highest = self.passages["key"][-1]
+        self._seen += len(passages)
+
+
+def _passages(spec: TokenizerSpec, batch: Batch) -> pl.DataFrame:
+    """(document, text, key), with long documents in parts that have the same tokens."""
+    # Multiples of the golden ratio spread evenly over any number of documents.
+    documents = batch.frame().filter(_BYTES > 0)
+    documents = documents.with_columns(key=documents["document"].to_numpy() * np.uint64(_GOLDEN))
+    if spec.cut is None:
+        return documents
+    rows = [
+        (number, passage, (number + zlib.crc32(passage.encode())) * _GOLDEN % 2**64)
+        for number, text, _ in documents.filter(_BYTES > _PASSAGE).iter_rows()
+        for part in _cut(text)
+        for passage in (pieces(spec, part) if len(part) > 2 * _PASSAGE else [part])
+    ]
+    cut = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return pl.concat([documents.filter(_BYTES <= _PASSAGE), cut])
+
+
+def _check_memory(passages: pl.DataFrame, budget: Budget) -> None:
+    """Refuse to compare a passage whose two encodings would break the limit."""
+    longest = passages.select(_BYTES.max()).item() or 0
+    what = f"Comparing a text of {byte_size(longest)} that cannot be cut"
+    budget.require(ENCODING * longest, what)
+
+
+def _cut(text: str) -> Iterator[str]:
+    start = 0
+    while cut := _CUT.search(text, start + _PASSAGE):
+        yield text[start : cut.start()]
+        start = cut.start()
+    yield text[start:]
 
 
 @dataclass(frozen=True)
@@ -137,11 +216,6 @@ class HeldOut:
     rows: tuple[dict[str, Any], ...] = field(default=(), compare=False)
 
 
-def open_held_out(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus | None:
-    """It is read with the corpus's options, but is none of its manifest's business."""
-    return None if source is None else open_corpus(source, {**options, "manifest": None})
-
-
 def measure(
     old: TokenizerSpec, new: TokenizerSpec, corpus: Corpus, fitted: Counts | None, budget: Budget
 ) -> HeldOut:
@@ -150,8 +224,8 @@ def measure(
     lost = old.id_to_token.keys() - {old.token_to_id.get(token) for token in new.token_to_id}
     words = pl.DataFrame(schema={"text": pl.String, "count": pl.UInt64})
     for batch in with_sources(corpus, corpus.batches(old.cut)):
-        passages = passages_of(old, batch)
-        check_memory(passages, budget)
+        passages = _passages(old, batch)
+        _check_memory(passages, budget)
         labels = batch.counted().select("count", source=pl.Series(batch.groups))
         broken = []
         for change in changes.changed(passages.hstack(labels[passages["document"] - batch.first])):

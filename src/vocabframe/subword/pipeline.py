@@ -16,7 +16,7 @@ _DROPS_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 _DIGITS = re.compile(r"(?<=\\p\{N\})(\+|\{1,[1-9]\d*\})")
 # Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
 # from a non-blank into a space.
-_KNOWN_PATTERNS = {_DIGITS.sub("", Split(rule).pattern) for rule in SPLITS}
+_KNOWN_PATTERNS = {_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS}
 
 
 def steps(stage: Step | None) -> list[Step]:

@@ -22,6 +22,7 @@ from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.text.hashing import buffers
 
+ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
 _SCHEMA = {"text": pl.String, "count": pl.UInt64}
 _JOINED = 32  # chunks in one text
 # Of the first batch, 64 kB are checked; of every later one (2 MB), 4 kB.
@@ -71,7 +72,7 @@ class TokenTally(Tally):
         return self._spelled(totals)
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
-        return 200 * longest(self._texts(chunks))
+        return ENCODING * longest(self._texts(chunks))
 
     def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
         if self.cut is None:

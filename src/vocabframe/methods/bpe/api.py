@@ -51,7 +51,7 @@ def bpe(job: BpeJob) -> Vocabulary:
             "slow",
             "merging in plain Python, which is slow; install vocabframe again with a C compiler",
         )
-    vocabulary = from_counts(counted, config)
+    vocabulary = from_counts(counted, config, run)
     if len(vocabulary) < config.max_size:
         found = config.merges - config.max_size + len(vocabulary)
         notify(
@@ -69,9 +69,11 @@ def bpe(job: BpeJob) -> Vocabulary:
     return saved(vocabulary, output)
 
 
-def from_counts(counts: Counts, config: BpeConfig) -> Vocabulary:
+def from_counts(counts: Counts, config: BpeConfig, run: RunConfig | None = None) -> Vocabulary:
     stage("learning")
-    entries = slabs.lay_out(learn(counts, config), "merge", config.markers)
+    learned = learn(counts, config)
+    learning.check_tokens(learned, run or RunConfig())
+    entries = slabs.lay_out(learned, "merge", config.markers)
     rest = learning.left_out(counts, config.learn_from)
     return learned_vocabulary(
         "bpe",

@@ -23,6 +23,7 @@ _BYTES = [BYTE_OF_CHARACTER[character] for character in sorted(BYTE_OF_CHARACTER
 _SYMBOLS = bytes(map(_BYTES.index, range(256)))
 _SLICE = 2**16  # pre-tokens whose bytes are counted at a time
 _BYTES_PER_BYTE = 32  # of memory for the text of distinct pre-tokens: prose takes 20, noise 45
+_WRITTEN = 45  # and for that of the tokens, which several files spell out
 
 _size = pl.col("text").str.len_bytes().cast(pl.Int64)
 
@@ -130,6 +131,15 @@ def check_memory(text: int, run: RunConfig) -> None:
         raise ConfigError(
             error, " Or pass ", Flag("learn_from", f"{fits}MB"), ", which fits."
         ) from None
+
+
+def check_tokens(entries: pl.DataFrame, run: RunConfig) -> None:
+    """A long run gives tokens several times its size, which only the merging shows."""
+    size = int(entries["bytes"].bin.size().cast(pl.Int64).sum())
+    try:
+        Budget.of(run).require(size * _WRITTEN, f"Writing tokens of {byte_size(size)} in all")
+    except ConfigError as error:
+        raise ConfigError(error, " Or set ", Flag("max_token_length"), ".") from None
 
 
 def text_size(counts: Counts) -> int:

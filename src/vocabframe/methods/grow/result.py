@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -12,14 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.checkpoint.original import Original, Savings
+from vocabframe.checkpoint.original import Original
 from vocabframe.checkpoint.tensors import Row
 from vocabframe.counts.counts import Counts
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.words import Ids, Offsets
+from vocabframe.methods.resizing import Resized
 from vocabframe.show.text import quote
 from vocabframe.subword import exact_json
-from vocabframe.subword.comparing import HeldOut, Verified
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import token_kind
 
@@ -34,13 +33,8 @@ COLUMNS: Mapping[str, Any] = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Grown(Vocabulary):
+class Grown(Resized):
     """What `grow` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
-
-    verification: Verified | None  # None if no text was to be checked
-    savings: Savings | None  # None without a model
-    held_out: HeldOut | None
 
 
 def uses(words: tuple[Ids, Offsets], counts: pl.Series, size: int) -> NDArray[np.uint64]:

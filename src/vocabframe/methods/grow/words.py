@@ -22,7 +22,7 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import FALLBACK_BYTES
-from vocabframe.subword.tally import in_slices
+from vocabframe.subword.tally import ENCODING, in_slices
 
 Ids = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
@@ -111,7 +111,7 @@ class WordTally(Tally):
         return pl.concat(found).group_by("text").sum()
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
-        return 200 * longest(self._texts(chunks))
+        return (ENCODING + 50) * longest(self._texts(chunks))  # with each token's word
 
     def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
         return divided(self.spec, chunks) if self.cut else chunks

@@ -8,6 +8,7 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.chunks import longest
 from vocabframe.errors import notify
 from vocabframe.methods.harris import slabs
 from vocabframe.methods.harris.learning import learn, peak_bytes
@@ -16,8 +17,9 @@ from vocabframe.settings import RunConfig
 from vocabframe.settings.building import HarrisConfig, HarrisJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
-from vocabframe.show.text import plural
+from vocabframe.show.text import byte_size, plural
 from vocabframe.subword.markers import Markers
+from vocabframe.subword.tally import ENCODING
 
 
 @takes(HarrisJob)
@@ -35,8 +37,9 @@ def harris(job: HarrisJob) -> Vocabulary:
 
 def check_memory(counts: Counts, config: HarrisConfig, run: RunConfig) -> None:
     if run.memory_limit is not None and counts.total_tokens:  # the estimate reads all the counts
-        needed = peak_bytes(by_weight(counts).batches, config)
-        Budget.of(run).require(needed, "Learning the segments")
+        budget, size = Budget.of(run), max(map(longest, counts.batches()))
+        budget.require(ENCODING * size, f"Encoding a pre-token of {byte_size(size)}")
+        budget.require(peak_bytes(by_weight(counts).batches, config), "Learning the segments")
 
 
 def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocabulary:

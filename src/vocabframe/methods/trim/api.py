@@ -4,26 +4,20 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from vocabframe.artifacts.result import saved
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
-from vocabframe.checkpoint.original import Original
-from vocabframe.corpus import open_corpus
-from vocabframe.counts.counting import count_corpus
+from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts, load_counts
-from vocabframe.engine.budget import Budget
 from vocabframe.errors import ConfigError, Flag, VocabframeError, notify
-from vocabframe.methods.trim.dependencies import merge_parts
+from vocabframe.methods.resizing import Resizing
+from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
 from vocabframe.methods.trim.explaining import DECISIONS
-from vocabframe.methods.trim.result import Trimmed, assemble
+from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
-from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
-from vocabframe.methods.trim.survey import Survey
-from vocabframe.settings import RunConfig
+from vocabframe.methods.trim.selection import FILL, Selection, SelectionConfig, select_tokens
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TrimJob
 from vocabframe.show.text import plural, quote, some
-from vocabframe.storage.outputs import files_named
-from vocabframe.subword.comparing import Verified, compare, measure, open_held_out
+from vocabframe.subword.comparing import Verified, compare
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally, counts_by_id
 
@@ -39,36 +33,25 @@ def trim(job: TrimJob) -> Trimmed:
     All of `held_out` is compared too, to tell what the trim costs on other text.
     """
     config = SelectionConfig.pick(job.given | {"max_vocab_size": job.max_size})
-    counts, size = job.counts, job.verify_size or 0
-    # All that can be refused without the corpus is refused before it is counted.
-    original = Original.open(job.tokenizer, job.revision, job.model, job.pad_to_multiple)
-    spec, unseen = original.spec, open_held_out(job.held_out, job.given)
-    if not isinstance(counts, Counts | None):
-        counts = load_counts(counts)
-    by_id = counts_by_id(spec, counts)
-    selection = select_tokens(spec, None, config)
+    counts = job.counts if isinstance(job.counts, Counts | None) else load_counts(job.counts)
     has_corpus = job.source is not None or job.given.get("manifest") is not None
-    output = original.output(job.out, job.force, [DECISIONS], has_corpus or counts is not None)
-    output.check(files_named(*job.files))
-    output.check([*(counts.inside.inputs if counts else ()), *(unseen.sources if unseen else ())])
+    has_counts = has_corpus or counts is not None
+    work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
+    work.output.check(counts.inside.inputs if counts else ())
+    spec, dead_ends = work.spec, set[int]()
+    # These two refuse foreign counts and impossible requests before the corpus is read.
+    by_id, selection = counts_by_id(spec, counts), select_tokens(spec, None, config)
 
-    budget = Budget.of(RunConfig.pick(job.given))
-    budget.require(
-        _PER_ENTRY * len(spec.id_to_token), f"A tokenizer of {len(spec.id_to_token):,} entries"
-    )
-    survey = Survey(spec, size, budget) if has_corpus else None
-    if survey and counts is None:
-        watch = survey.see if survey.needs_text else None
-        counts = count_corpus(job.source, TokenTally(spec, job.fast), job.given, output, watch)
+    def note_dead_ends(batch: Batch) -> None:
+        dead_ends.update(dead_ends_in(spec, batch))
+
+    watch = note_dead_ends if can_bypass_dead_ends(spec) else None
+    if has_corpus and counts is None:
+        counts = work.count(TokenTally(spec, job.fast), watch)
         by_id = counts_by_id(spec, counts)
-    elif survey:
-        corpus = open_corpus(job.source, job.given)
-        output.check(corpus.sources)
-        for batch in corpus.batches(spec.cut):
-            survey.see(batch)
-        corpus.manifest()  # tells of anything left out
-    if counts is not None:
-        dead_ends = survey.dead_ends if survey else ()
+    elif has_corpus:
+        work.read(watch)
+    if has_counts:
         selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
     if not selection:
         raise ConfigError(
@@ -82,17 +65,23 @@ def trim(job: TrimJob) -> Trimmed:
     _tell_lost_characters(spec, selection, by_id)
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
-    verification = _verify(spec, trimmed, config, survey if size else None)
-    cost = measure(spec, trimmed, unseen, counts, budget) if unseen else None
-    result = assemble(original, trimmed, selection, config, counts, verification, cost)
-    return saved(result, output)
+    verification = _verify(work, trimmed, config, has_corpus)
+    return work.finish(
+        Trimmed,
+        as_vocabulary(work.original, trimmed, selection, config, counts),
+        trimmed,
+        model_rows(work.original, selection),
+        verification=verification,
+        selection=selection,
+        estimate=estimate(selection, by_id) if job.held_out is None else None,
+    )
 
 
 def _verify(
-    spec: TokenizerSpec, trimmed: TokenizerSpec, config: SelectionConfig, survey: Survey | None
+    work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig, has_corpus: bool
 ) -> Verified | None:
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
-    is_capped = config.max_vocab_size is not None
+    spec, is_capped = work.spec, config.max_vocab_size is not None
     if not is_capped:
         texts = [
             *config.keep_text,
@@ -107,11 +96,8 @@ def _verify(
                 Flag("keep_token"),
                 ".",
             )
-    if survey is None:
-        return None
-    sample = survey.sample
-    verification, change = compare(spec, trimmed, sample.passages, whole=sample.is_whole)
-    if change and not (is_capped or config.limits_corpus):
+    verification, change = work.verify(trimmed) if has_corpus else (None, None)
+    if verification and change and not (is_capped or config.limits_corpus):
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "
             f"encode differently, though no limit was set: {change}. Nothing was written. Count "
@@ -140,6 +126,14 @@ def _tell_surprises(
             "unmet_request",
             Flag("max_size"),
             f" took {plural(len(dropped), 'requested token')}: {some(dropped)}",
+        )
+    is_filled = any(FILL in reasons for reasons in selection.provenance.values())
+    if config.fill and not is_filled and len(selection) < len(spec.id_to_token):
+        notify(
+            "unused_option",
+            Flag("fill", True),
+            " had no room: the tokens that are kept anyway take up all of ",
+            Flag("max_size", config.max_vocab_size),
         )
     used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
     for pattern in config.keep_pattern:

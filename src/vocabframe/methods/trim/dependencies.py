@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from vocabframe.corpus import Batch
+from vocabframe.engine.chunks import count_runs
+from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.tally import in_slices
 
 Pair = tuple[str, str]
 
@@ -109,6 +113,15 @@ def can_bypass_dead_ends(spec: TokenizerSpec) -> bool:
     for token_id in spec.id_to_token.keys() - spec.added_ids:
         inner.update(spec.id_to_token[token_id].removeprefix(spec.prefix)[1:])
     return any(spec.prefix + character not in spec.token_to_id for character in inner)
+
+
+def dead_ends_in(spec: TokenizerSpec, batch: Batch) -> Iterator[int]:
+    chunks = count_runs(batch, spec.chunking)
+    for part in in_slices(divided(spec, chunks) if spec.cut else chunks):
+        texts = part["text"].to_list()
+        for text, ids in zip(texts, spec.encode_all(texts), strict=True):
+            if spec.unk_id in ids:
+                yield from (spec.token_to_id[piece] for piece in dead_end_pieces(spec, text))
 
 
 def dead_end_pieces(spec: TokenizerSpec, text: str) -> Iterator[str]:

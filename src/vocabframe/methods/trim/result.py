@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.checkpoint.original import Original, Savings
+from vocabframe.checkpoint.original import Original
 from vocabframe.counts.counts import Counts
+from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.explaining import DECISIONS, decide
 from vocabframe.methods.trim.rewrite import renumbering
 from vocabframe.methods.trim.selection import CORPUS, Selection, SelectionConfig
-from vocabframe.subword.comparing import HeldOut, Verified
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import counts_by_id, token_kind
 
@@ -27,17 +27,14 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Trimmed(Vocabulary):
+class Trimmed(Resized):
     """What `trim` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
 
     selection: Selection
-    verification: Verified | None  # None without a corpus to check
-    savings: Savings | None  # None without a model
-    held_out: HeldOut | None = None
     estimate: Estimate | None = None  # None without a corpus, or if `held_out` was measured
 
 
-def _estimate(selection: Selection, counts: Mapping[int, int]) -> Estimate | None:
+def estimate(selection: Selection, counts: Mapping[int, int]) -> Estimate | None:
     """Good and Turing's: a token that is seen once would have been removed but for that place."""
     once = sum(
         count == 1
@@ -49,15 +46,18 @@ def _estimate(selection: Selection, counts: Mapping[int, int]) -> Estimate | Non
     return Estimate(once, (once + removed) / sum(counts.values())) if counts else None
 
 
-def assemble(
+def model_rows(original: Original, selection: Selection) -> list[int]:
+    """Some models have no row for their last added tokens, as BART's summarizers for <mask>."""
+    return [old for old in sorted(selection.kept_ids) if old < (original.rows or 0)]
+
+
+def as_vocabulary(
     original: Original,
     trimmed: TokenizerSpec,
     selection: Selection,
     config: SelectionConfig,
     counts: Counts | None,
-    verification: Verified | None,
-    held_out: HeldOut | None,
-) -> Trimmed:
+) -> Vocabulary:
     spec = original.spec
     by_id = counts_by_id(spec, counts)
     kept = sorted(selection.kept_ids)
@@ -71,11 +71,9 @@ def assemble(
         },
         schema_overrides={"count": pl.UInt64, "old_id": pl.UInt32, "reasons": pl.List(pl.String)},
     )
-    # Some models have no row for their last added tokens, as BART's summarizers for <mask>.
-    rows = [old for old in kept if old < (original.rows or 0)]
-    files = original.files(trimmed, renumbering(kept), rows)
+    files = original.files(trimmed, renumbering(kept), model_rows(original, selection))
     files[DECISIONS] = decide(spec, selection, by_id, config)
-    vocabulary = make_vocabulary(
+    return make_vocabulary(
         "trim",
         entries.with_row_index("id").with_columns(kind=token_kind(trimmed)),
         config=original.settings | config.as_json(),
@@ -88,12 +86,4 @@ def assemble(
         },
         files=files,
         inputs=original.inputs,
-    )
-    return Trimmed(
-        **vars(vocabulary),
-        selection=selection,
-        verification=verification,
-        savings=original.savings(rows),
-        held_out=held_out,
-        estimate=None if held_out else _estimate(selection, by_id),
     )

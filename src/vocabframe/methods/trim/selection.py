@@ -10,15 +10,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
+import polars as pl
+
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.configs import needed_ids
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
-from vocabframe.methods.trim.filling import filling
-from vocabframe.methods.trim.presets import preset_ids
 from vocabframe.methods.trim.rewrite import pipeline_ids, renumbering, rewrite_tokenizer
-from vocabframe.methods.trim.settings import SelectionConfig
+from vocabframe.methods.trim.settings import SelectionConfig, preset_ids
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.text.scripts import COMMON, scripts_of
 from vocabframe.vocabulary import tokens_to_cover
 
 __all__ = ["CORPUS", "DEPENDENCY", "STRUCTURAL", "Selection", "SelectionConfig", "select_tokens"]
@@ -27,6 +28,9 @@ STRUCTURAL = "structural"
 CORPUS = "corpus"
 DEPENDENCY = "dependency"
 CORPUS_ALPHABET = "preset:corpus_alphabet"
+FILL = "fill"
+_LEAST_SHARE = 0.01  # of the corpus's tokens that have a script; less is a stray name or quote
+_PLACEHOLDER = re.compile(r"[\[<]unused\d+[\]>]")  # BERT's and Gemma's, at the lowest IDs
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,8 @@ def select_tokens(
     capped = _cap(reasons, parts, counts, config.max_vocab_size)
     kept = frozenset(reasons.keys() - capped)
     if config.fill and config.max_vocab_size:
-        spare = filling(spec, kept, counts, config.max_vocab_size - len(kept))
-        reasons.update({token_id: {"fill"} for token_id in spare})
+        spare = _filling(spec, kept, counts, config.max_vocab_size - len(kept))
+        reasons.update({token_id: {FILL} for token_id in spare})
         kept, parts = kept.union(spare), parts | spare
     needed_by = defaultdict(set)
     for token_id in kept:
@@ -222,3 +226,47 @@ def _cap(
         for candidate in removable(parts.get(token_id, ())):
             heapq.heappush(queue, candidate)
     return taken
+
+
+def _filling(
+    spec: TokenizerSpec, kept: Collection[int], counts: Mapping[int, int], room: int
+) -> dict[int, frozenset[int]]:
+    """Up to `room` further tokens, each with its parts, which are kept or among them."""
+    waiting = [token_id for token_id in _likeliest(spec, counts) if token_id not in kept]
+    parts, taken = merge_parts(spec, waiting), dict[int, frozenset[int]]()
+    for token_id in waiting:
+        if len(taken) == room:
+            break
+        needed, todo = set(), [token_id]
+        while todo:
+            if (part := todo.pop()) not in kept and part not in taken and part not in needed:
+                needed.add(part)
+                todo += parts.get(part, ())
+        if len(taken) + len(needed) <= room:
+            taken |= {part: parts.get(part, frozenset()) for part in needed}
+    return taken
+
+
+def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
+    """The corpus's scripts first. Then by Unigram's scores, or else by ID, as trainers number.
+
+    Where no bytes stand in for a missing character, those scripts' characters precede all else.
+    """
+    scores = dict(spec.document["model"]["vocab"]) if spec.model_type == "Unigram" else {}
+    texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
+    tokens = pl.DataFrame(
+        {
+            "id": list(spec.id_to_token),
+            "script": scripts_of(texts),
+            "spells": (texts.str.len_chars() == 1) & (not spec.byte_ids),
+            "count": [counts.get(i, 0) * (i not in spec.added_ids) for i in spec.id_to_token],
+            "score": [float(scores.get(token, 0)) for token in spec.token_to_id],
+            "unused": [bool(_PLACEHOLDER.fullmatch(token)) for token in spec.token_to_id],
+        },
+        schema_overrides={"count": pl.UInt64},
+    )
+    script, count = pl.col("script"), pl.col("count")
+    share = count.sum().over(script) / count.filter(script != COMMON).sum()
+    is_own = script.is_not_null() & ((script == COMMON) | (share.fill_nan(1) >= _LEAST_SHARE))
+    order = ~is_own, ~(is_own & pl.col("spells")), -pl.col("score")
+    return tokens.sort("unused", *order, "id")["id"].to_list()

@@ -1,0 +1,114 @@
+"""The steps that the methods share which change an existing tokenizer and its model.
+
+work = Resizing(job, ...)       opens the original, and refuses what it can without the corpus
+counts = work.count(tally)      keeps a sample of the text
+new = ...                       the method's own part
+work.verify(new)                compares the two on that sample
+work.finish(...)                measures the held-out text and the savings, and saves
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from vocabframe.artifacts import Vocabulary
+from vocabframe.artifacts.result import saved
+from vocabframe.checkpoint.original import Original, Savings
+from vocabframe.checkpoint.tensors import Row
+from vocabframe.corpus import Batch, open_corpus
+from vocabframe.counts.counting import count_sources
+from vocabframe.counts.counts import Counts
+from vocabframe.engine import Tally
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.threads import Watch
+from vocabframe.settings import RunConfig
+from vocabframe.settings.resizing import ResizingJob
+from vocabframe.storage.outputs import files_named
+from vocabframe.subword.comparing import Change, HeldOut, Sample, Verified, compare, measure
+from vocabframe.subword.spec import TokenizerSpec
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Resized(Vocabulary):
+    """A vocabulary whose `save` writes the tokenizer and the model too."""
+
+    verification: Verified | None  # None if no text was checked
+    savings: Savings | None  # None without a model
+    held_out: HeldOut | None = None
+
+
+R = TypeVar("R", bound=Resized)
+
+
+class Resizing:
+    def __init__(
+        self,
+        job: ResizingJob,
+        per_entry: int,
+        fixed: int = 0,
+        *,
+        check: Callable[[TokenizerSpec], None] | None = None,
+        files: Iterable[str] = (),
+        has_counts: bool = True,
+    ) -> None:
+        """The method holds `fixed` bytes of memory, and `per_entry` for each of the original's.
+
+        `check` may refuse the tokenizer. `files` are written beside the usual ones.
+        """
+        self.job, self.budget = job, Budget.of(RunConfig.pick(job.given))
+        self.original = Original.open(
+            job.tokenizer, job.revision, job.model, job.pad_to_multiple, check
+        )
+        self.spec, self._unseen = self.original.spec, None
+        if job.held_out is not None:  # read with the corpus's options, but not from its manifest
+            self._unseen = open_corpus(job.held_out, {**job.given, "manifest": None})
+        self.output = self.original.output(job.out, job.force, files, has_counts)
+        unseen = self._unseen.sources if self._unseen else ()
+        self.output.check([*files_named(*job.files), *unseen])
+        size = len(self.spec.id_to_token)
+        self.held = fixed + per_entry * size
+        self.budget.require(self.held, f"A tokenizer of {size:,} entries")
+        self._sample = Sample(self.spec, job.verify_size or 0, self.budget)
+
+    def count(self, tally: Tally, watch: Watch | None = None) -> Counts:
+        see = self._seeing(watch) if watch or self._sample.size else None
+        return count_sources(self.job.source, tally, self.job.given, self.output, see)
+
+    def read(self, watch: Watch | None = None) -> None:
+        """In place of `count`, for a corpus whose counts are given."""
+        corpus, see = open_corpus(self.job.source, self.job.given), self._seeing(watch)
+        self.output.check(corpus.sources)
+        for batch in corpus.batches(self.spec.cut):
+            see(batch)
+        corpus.manifest()  # tells of anything left out
+
+    def _seeing(self, watch: Watch | None) -> Watch:
+        def see(batch: Batch) -> None:
+            self._sample.see(batch)
+            if watch:
+                watch(batch)
+
+        return see
+
+    def verify(
+        self, new: TokenizerSpec, check: Callable[[Change], None] | None = None
+    ) -> tuple[Verified | None, str | None]:
+        """The figures for the sample, and the first difference. `check` may refuse any change."""
+        sample = self._sample
+        if not sample.size:
+            return None, None
+        return compare(self.spec, new, sample.passages, whole=sample.is_whole, check=check)
+
+    def finish(
+        self,
+        kind: type[R],
+        vocabulary: Vocabulary,
+        new: TokenizerSpec,
+        rows: Sequence[Row],
+        **own: Any,
+    ) -> R:
+        """`rows` are those of the new model, and `own` the result's other fields."""
+        unseen, budget = self._unseen, self.budget
+        cost = measure(self.spec, new, unseen, vocabulary.counts, budget) if unseen else None
+        result = kind(**vars(vocabulary), savings=self.original.savings(rows), held_out=cost, **own)
+        return saved(result, self.output)
