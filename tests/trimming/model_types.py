@@ -1,13 +1,11 @@
-"""Makes checkpoint/model_types.json from the installed transformers. Run it as a script."""
+"""Makes the JSON tables in checkpoint/ from the installed transformers. Run it as a script."""
 
 import dataclasses
+import inspect
 import json
-import re
 from pathlib import Path
 
 from vocabframe.checkpoint import configs
-
-KEYS = re.compile(r"vocab_size|(.*_)?token_(id|index)|(bos|eos|pad|unk|mask)_index")
 
 
 def described(kind):
@@ -15,7 +13,8 @@ def described(kind):
     found = {
         field.name: field.default
         for field in dataclasses.fields(kind)
-        if KEYS.fullmatch(field.name) and type(field.default) is int
+        if (field.name == "vocab_size" or configs.ID_KEY.fullmatch(field.name))
+        and type(field.default) is int
     }
     for key in kind.sub_configs.keys() & configs.TEXT_PARTS:
         name = getattr(kind.sub_configs[key], "model_type", "")
@@ -37,8 +36,28 @@ def table():
     return {name: described(kinds[name]) for name in sorted(kinds)}
 
 
+def tokenizer_classes():
+    """For each class that reads a tokenizer.json, its model types and default special tokens."""
+    from transformers import TokenizersBackend
+    from transformers.models.auto import tokenization_auto as auto
+
+    found = {}
+    for kind, name in sorted(auto.TOKENIZER_MAPPING_NAMES.items()):
+        made = name and auto.tokenizer_class_from_name(name)
+        if made and TokenizersBackend in made.__mro__[1:]:
+            options = inspect.signature(made.__init__).parameters.items()
+            tokens = {
+                key: option.default
+                for key, option in options
+                if key.endswith("_token") and isinstance(option.default, str)
+            }
+            found.setdefault(made.__name__, {"tokens": tokens, "types": []})["types"].append(kind)
+    return dict(sorted(found.items()))
+
+
 if __name__ == "__main__":
-    lines = [f'"{name}": {json.dumps(row, sort_keys=True)}' for name, row in table().items()]
-    Path(configs.__file__).with_name("model_types.json").write_text(
-        "{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"
-    )
+    for stem, rows in {"model_types": table(), "tokenizer_classes": tokenizer_classes()}.items():
+        lines = [f'"{name}": {json.dumps(row, sort_keys=True)}' for name, row in rows.items()]
+        Path(configs.__file__).with_name(f"{stem}.json").write_text(
+            "{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"
+        )

@@ -1,15 +1,35 @@
 """A result's further files, such as a tokenizer and its weights, and their digests."""
 
 import hashlib
+import json
 import shutil
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from vocabframe.errors import ArtifactError, Place, system_reason
+from vocabframe.errors import ArtifactError, Place, notify, system_reason
 
 # Small, and all that encoding needs: they are read on loading, and they travel in a pickle.
-TRAVELLING = ("tokenizer.json", "tokenizer_config.json")
+TRAVELLING = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "config.json",
+    "generation_config.json",
+    "chat_template.jinja",
+)
+# Beside a config.json of these types, AutoTokenizer uses the type's class, whichever we name.
+REBUILDING_TYPES = (
+    "qwen2",
+    "qwen3_5",
+    "qwen3_5_moe",
+    "qwen3_5_moe_text",
+    "qwen4_exp",
+    "siglip2",
+    "hyperclovax_vision_v2",
+)
 _TEXT = (".json", ".jinja", ".txt", ".md", "")
 
 
@@ -63,6 +83,36 @@ def is_as_written(name: str, content: bytes | Path, sha256: str) -> bool:
 
 def not_as_written(name: str) -> str:
     return f"{name} is not the one that was written with vocabulary.json."
+
+
+def tell_of_overrides(folder: Path, ours: Collection[str]) -> None:
+    """Name others' files beside our tokenizer.json that change what transformers makes of it."""
+    settings = json_in(folder / "tokenizer_config.json")
+    older = ["special_tokens_map.json", "added_tokens.json"]
+    for name in ["chat_template.jinja", *([] if "added_tokens_decoder" in settings else older)]:
+        if name not in ours and (folder / name).is_file():
+            notify(
+                "kept_file",
+                Place(folder / name),
+                " is not of this tokenizer, and transformers prefers it to ours; remove it if it "
+                "is left from another",
+            )
+    kind = json_in(folder / "config.json").get("model_type")
+    is_plain = settings.get("tokenizer_class") == "PreTrainedTokenizerFast"
+    if "config.json" not in ours and kind in REBUILDING_TYPES and is_plain:
+        notify(
+            "kept_file",
+            Place(folder / "config.json"),
+            f" makes AutoTokenizer split text as {kind} does, which gives other IDs; load this "
+            "tokenizer with PreTrainedTokenizerFast.from_pretrained()",
+        )
+
+
+def json_in(path: Path) -> dict[str, Any]:
+    """The object in a file that may be missing, or be anything else."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        return {**json.loads(path.read_bytes())}
+    return {}
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

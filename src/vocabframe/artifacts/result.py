@@ -17,6 +17,7 @@ from vocabframe.artifacts.further import (
     digest,
     is_as_written,
     not_as_written,
+    tell_of_overrides,
 )
 from vocabframe.artifacts.writing import SLICE, html_summary, result_files
 from vocabframe.corpus.find.litter import files_of
@@ -120,6 +121,8 @@ class Vocabulary:
         usual = result_files(header, self._frame, self.counts)
         output = Output.folder(folder, force, self._files, usual=usual)
         write_folder(folder, [self._files, usual], check)
+        if "tokenizer.json" in self._files:
+            tell_of_overrides(Path(folder), self._files)
 
     def _would_lose(self, folder: Path, written: list[str]) -> list[str]:
         """The files that this very vocabulary has in a folder, beyond those to be written."""

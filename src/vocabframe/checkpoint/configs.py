@@ -2,7 +2,8 @@
 
 Gemma 3 leaves its `vocab_size` to the default of its class, and CLIP its token IDs. Once tokens
 move, such a value has to be written. `model_types.json` has the defaults that transformers 5.27
-declares, and tests/trimming/model_types.py makes it anew.
+declares, and `tokenizer_classes.json` those of its tokenizers. tests/trimming/model_types.py makes
+both anew.
 """
 
 import json
@@ -12,18 +13,25 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from vocabframe.errors import ConfigError, Place
-from vocabframe.subword.locating import CONFIGS, Checkpoint
+from vocabframe.errors import ConfigError, Place, notify
+from vocabframe.show.text import some
+from vocabframe.subword.locating import CONFIGS, Checkpoint, added_token
+from vocabframe.subword.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.subword.spec import TokenizerSpec
 
 Renumber = Callable[[int, str], int]  # from an ID and the key that it stands under
 
 # Keys under which every integer, however nested, is a token ID.
-_ID_KEY = re.compile(
-    r"(.*_)?token_(id|ids|index)|(.*_)?suppress_tokens|(bad|force)_words_ids"
+ID_KEY = re.compile(
+    r"(.*_)?token_(id|ids|index)|(.*_)?suppress_tokens|(bad|force)_words_ids|vocabulary_map"
     r"|(lang|lang_code|task)_to_id|(bos|eos|pad|unk|mask)_index|(bos|eos|pad|unk|sep|cls)_id"
-    r"|(image|img|im|video|vision|audio|slice)_(start|end|patch|newline|pad)_id"
+    r"|(image|img|im|video|vision|audio|slice)_(start|end|patch|newline|pad|low_res)_id"
+    r"|(newline|point_(patch|subpatch|loc)|center_patch|seg_mask)_id|(image|audio)_token_offset"
 )
+# That list will always lag. Other keys may hold an ID if they are named so, and not as a count.
+_LIKE_ID = re.compile(r"(^|_)(ids?|idxs?|index|indices|offset|tokens?|vocab|vocabulary)(_|$)", re.I)
+_LIKE_COUNT = re.compile(r"(^|_)(num|n|max|min|per|sizes?|dim|length|type|layers?|out)(_|$)", re.I)
+_ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 # Keys that hold pairs, and the side of each pair that has the IDs.
 _PAIR_KEYS = {"forced_decoder_ids": 1, "sequence_bias": 0}
 _LABEL_KEYS = {"id2label", "label2id"}
@@ -42,13 +50,17 @@ _POSITIONS_FOLLOW_PAD = re.compile(
     r"|layoutlmv3|lilt|longformer|luke|m2m_100|markuplm|mpnet|nllb-moe|.*prophetnet|seamless.*"
     r"|speech_to_text.*|speecht5|trocr|xglm|xmod"
 )
-_ENDS_AT_HIGHEST_ID = re.compile(r"(clip|clipseg|groupvit|xclip)(_text_model)?")
+# Models that take the highest ID of a text for its end: under an eos_token_id of 2, or always.
+_MAY_END_AT_HIGHEST = re.compile(r"(clip|clipseg|groupvit|xclip)_text_model")
+_ENDS_AT_HIGHEST = re.compile(r"(owlvit|owlv2|sam3_lite_text)(_text_model)?")
 # The parts of a config whose IDs are the tokenizer's. Those of sound or images are not.
 TEXT_PARTS = (
     "text_config",
     "llm_config",
     "language_config",
     "thinker_config",
+    "detector_config",
+    "vlm_config",
     "encoder",
     "decoder",
 )
@@ -57,10 +69,17 @@ _LEGACY = "text_config_dict"  # CLIP's: with its own defaults, it overrides text
 
 def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A config and those nested in it, such as `text_config`."""
-    yield config
+    return (part for _, part in _typed_sections(config))
+
+
+def _typed_sections(config: dict[str, Any], kind: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its model type, which a nested one may leave to the config around it."""
+    kind = str(config.get("model_type") or kind)
+    yield kind, config
     for key, value in config.items():
-        if isinstance(value, dict) and key not in _LABEL_KEYS:
-            yield from sections(value)
+        if isinstance(value, dict) and key not in _LABEL_KEYS and not ID_KEY.fullmatch(key):
+            implied = model_types().get(kind, {}).get(key.removesuffix("_dict"), "")
+            yield from _typed_sections(value, implied)
 
 
 def vocabulary_sizes(config: dict[str, Any]) -> list[int]:
@@ -79,12 +98,56 @@ def named_tokens(checkpoint: Checkpoint) -> dict[str, Any]:
             return value["content"] if "content" in value else spelling(list(value.values()))
         return [spelling(item) for item in value] if isinstance(value, list) else value
 
-    stored = checkpoint.json("special_tokens_map.json") | checkpoint.json("tokenizer_config.json")
-    return {
-        key: spelling(value)
-        for key, value in stored.items()
-        if key.endswith(("_token", "_special_tokens")) and isinstance(value, str | list | dict)
-    }
+    stored = _settings(_role_files(checkpoint))
+    return {key: spelling(value) for key, value in stored.items() if _names_tokens(key, value)}
+
+
+def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
+    """With the tokens that only the settings name, which transformers appends in this order."""
+    stored = _settings(_role_files(spec.checkpoint)) if spec.checkpoint else {}
+    singles = [*_ROLES, *(key for key in stored if key.endswith("_token"))]
+    tokens: list[Any] = []
+    for key in dict.fromkeys([*singles, "extra_special_tokens", *stored]):
+        if _names_tokens(key, value := stored.get(key, ())):
+            several = list(value.values()) if isinstance(value, dict) else value
+            tokens += [value] if key in singles or isinstance(value, str) else several
+    late: dict[str, dict[str, Any]] = {}
+    for token in tokens:
+        fields = token if isinstance(token, dict) else {"content": token, "normalized": False}
+        text = fields.get("content")
+        if text and isinstance(text, str) and text not in spec.token_to_id:
+            late.setdefault(text, fields | {"special": True})
+    numbered = enumerate(late.values(), len(spec.token_to_id))
+    return spec.with_added([added_token(id, fields) for id, fields in numbered])
+
+
+def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]:
+    """A tokenizer_config.json that also says what transformers would take from the other files."""
+    settings, config = _settings(configs), configs.get("config.json", {})
+    classes = _table("tokenizer_classes.json")
+    by_type = (name for name in classes if config.get("model_type") in classes[name]["types"])
+    name = settings.get("tokenizer_class") or config.get("tokenizer_class") or next(by_type, None)
+    name, roles = name or "PreTrainedTokenizerFast", Roles.of(spec, configs)
+    by_id = {"eos_token": roles.eos_id, "pad_token": roles.pad_id}
+    implied = {key: spec.id_to_token[id] for key, id in by_id.items() if id in spec.special_ids}
+    defaults = classes.get(str(name).removesuffix("Fast"), {}).get("tokens", {})
+    implied |= {key: text for key, text in defaults.items() if text in spec.token_to_id}
+    return implied | settings | {"tokenizer_class": name}
+
+
+def _role_files(checkpoint: Checkpoint) -> Configs:
+    return {name: checkpoint.json(name) for name in ROLE_FILES[:2]}
+
+
+def _settings(configs: Configs) -> dict[str, Any]:
+    """special_tokens_map.json overrides settings of the older kind, and is else not read."""
+    settings = dict(configs.get(SETTINGS, {}))
+    is_older = "added_tokens_decoder" not in settings
+    return settings | dict(configs.get("special_tokens_map.json", {}) if is_older else {})
+
+
+def _names_tokens(key: str, value: Any) -> bool:
+    return key.endswith(("_token", "_special_tokens")) and isinstance(value, str | list | dict)
 
 
 def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, Any]:
@@ -116,6 +179,8 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
     def note(token_id: int, key: str) -> int:
         if token_id in spec.id_to_token:
             needed.setdefault(token_id, key)
+            if key.endswith("_offset"):  # the model adds a code to it, so the run must stay whole
+                needed.update({id: needed.get(id, key) for id in spec.id_to_token if id > token_id})
         elif 0 <= token_id < rows:
             raise ConfigError(
                 Place(checkpoint.name),
@@ -130,9 +195,9 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
         for token in value if isinstance(value, list) else [value]:
             if isinstance(token, str) and token in spec.token_to_id:
                 note(spec.token_to_id[token], key)
-    for part in sections(config):
+    for kind, part in _typed_sections(config):
         pad = part.get("pad_token_id")
-        if _POSITIONS_FOLLOW_PAD.fullmatch(str(part.get("model_type"))) and type(pad) is int:
+        if _POSITIONS_FOLLOW_PAD.fullmatch(kind) and type(pad) is int:
             for token_id in spec.id_to_token.keys() & range(pad):
                 note(token_id, "the place of pad_token_id")
     return needed
@@ -143,12 +208,60 @@ def check_room(spec: TokenizerSpec, further: int) -> None:
     if (checkpoint := spec.checkpoint) is None:
         return
     needed_ids(spec, len(spec.id_to_token) + further)
-    if checkpoint.json("config.json").get("model_type") == "whisper":
+    kinds = [kind for kind, _ in _typed_sections(checkpoint.json("config.json"))]
+    if kinds[0] == "whisper":
         raise ConfigError(
             Place(checkpoint.name),
             ": Whisper reads every ID after its special tokens as a timestamp, so there is no "
             "place for new tokens.",
         )
+    if kind := next(filter(_ENDS_AT_HIGHEST.fullmatch, kinds), None):
+        why = (
+            Place(checkpoint.name),
+            f": the text model of {kind} takes the highest ID of a text for its end, and a new "
+            "token would be higher",
+        )
+        if kind != "sam3_lite_text":
+            raise ConfigError(why, ". To grow the tokenizer alone, give its tokenizer.json.")
+        notify("model", why, "; do not use its pooled output, which the detector does not read")
+
+
+def tell_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: int) -> None:
+    """Name the keys that are not renumbered, and may hold an ID whose meaning changes."""
+    if (checkpoint := spec.checkpoint) is None:
+        return
+    rows = max([size, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
+    doubtful: dict[str, None] = {}
+    for name in checkpoint.present(*CONFIGS):
+        for keys, value in _integers(_map_config(checkpoint.json(name), lambda *_: -1)):
+            if value in spec.id_to_token:
+                is_stale = new_ids.get(value) != value
+            else:  # a spare row, which a new token takes or a trim drops
+                is_stale = 0 <= value < (rows if size < len(spec.id_to_token) else size)
+            is_named = any(_LIKE_ID.search(key) for key in keys[-2:])
+            is_marker = value > 1024 and value in spec.added_ids  # hardly by chance
+            if is_stale and (is_named or is_marker) and not _LIKE_COUNT.search(keys[-1]):
+                doubtful[f"{'.'.join(keys)} in {name}"] = None
+    if doubtful:
+        notify(
+            "model",
+            Place(checkpoint.name),
+            f": {some(list(doubtful), 20)} may hold token IDs, and are copied as they stand. If "
+            "they do, correct them in the result, whose vocabulary.json has each old_id",
+        )
+
+
+def _integers(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], int]]:
+    """Every integer in a config, with the keys that lead to it."""
+    if type(value) is int:
+        yield keys, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _integers(item, keys)
+    elif isinstance(value, dict):
+        for key in value:
+            if key not in _LABEL_KEYS and key not in _PAIR_KEYS:
+                yield from _integers(value[key], (*keys, key))
 
 
 def rewrite_configs(
@@ -197,11 +310,9 @@ def to_json(config: Mapping[str, Any]) -> bytes:
 
 def _name_the_end(config: dict[str, Any], spec: TokenizerSpec) -> None:
     """With an eos_token_id of 2, CLIP takes the highest ID for the end. New tokens pass that."""
-    parts = [config, config.get("text_config"), config.get("text_config_dict")]
-    if _ENDS_AT_HIGHEST_ID.fullmatch(str(config.get("model_type"))):
-        for part in parts:
-            if isinstance(part, dict) and part.get("eos_token_id") == 2:
-                part["eos_token_id"] = max(spec.id_to_token)
+    for kind, part in _typed_sections(config):
+        if _MAY_END_AT_HIGHEST.fullmatch(kind) and part.get("eos_token_id") == 2:
+            part["eos_token_id"] = max(Roles.of(spec, {}).closing or spec.id_to_token)
 
 
 def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:
@@ -220,7 +331,7 @@ def _map_config(config: Mapping[str, Any], renumber: Renumber) -> dict[str, Any]
             continue
         if key in _PAIR_KEYS and value:
             value = _map_pairs(value, renumber, key)
-        elif _ID_KEY.fullmatch(key):
+        elif ID_KEY.fullmatch(key):
             value = _map_ids(value, renumber, key)
         elif isinstance(value, dict) and key not in _LABEL_KEYS:
             value = _map_config(value, renumber)
@@ -248,12 +359,14 @@ def _map_ids(value: Any, renumber: Renumber, key: str) -> Any:
     return renumber(value, key) if type(value) is int else value
 
 
-@cache
 def model_types() -> Mapping[str, Mapping[str, Any]]:
     """For each type its default sizes and IDs, and the default type of each of its parts."""
-    return dict(
-        json.loads(files("vocabframe.checkpoint").joinpath("model_types.json").read_bytes())
-    )
+    return _table("model_types.json")
+
+
+@cache
+def _table(name: str) -> Mapping[str, Mapping[str, Any]]:
+    return dict(json.loads(files("vocabframe.checkpoint").joinpath(name).read_bytes()))
 
 
 def is_known(config: Mapping[str, Any]) -> bool:

@@ -11,12 +11,18 @@ from typing import Self
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.further import StoredFile
 from vocabframe.artifacts.result import file_bytes
-from vocabframe.checkpoint.configs import full_config, rewrite_configs, vocabulary_sizes
+from vocabframe.checkpoint.configs import (
+    full_config,
+    rewrite_configs,
+    tell_of_unknown_keys,
+    vocabulary_sizes,
+    with_named_tokens,
+)
 from vocabframe.checkpoint.tensors import Row, read_header
 from vocabframe.checkpoint.weights import Model, open_model
 from vocabframe.corpus.find.litter import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import ArtifactError, ConfigError, Flag, notify
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
 from vocabframe.settings import StrPath
 from vocabframe.settings import checks as valid
 from vocabframe.storage.outputs import Output, files_named
@@ -59,10 +65,17 @@ class Original:
             valid.check_whole("pad_to_multiple", pad_to_multiple, 1)
             if pad_to_multiple > _MOST_PADDING:
                 raise ConfigError(f"pad_to_multiple is above {_MOST_PADDING:,}. Try 64 or 128.")
-        spec = TokenizerSpec.load(tokenizer, revision)
+        spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision))
         if check:
             check(spec)
         original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
+        if spec.checkpoint and spec.checkpoint.shortfall:
+            notify(
+                "left_out",
+                Place(spec.checkpoint.name),
+                ": the files that are not in the cache are neither read nor copied. "
+                f"{spec.checkpoint.shortfall}",
+            )
         if pad_to_multiple and original.rows is None:
             notify(
                 "unused_option",
@@ -104,6 +117,7 @@ class Original:
         self, new: TokenizerSpec, new_ids: Mapping[int, int], rows: Sequence[Row]
     ) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
+        tell_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
         return {
             TOKENIZER: new.text.encode(),
             ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),

@@ -8,7 +8,7 @@ from typing import Any
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.coding.opening import NoTokenizerError, Opened, is_ours, open_tokenizer
-from vocabframe.errors import ConfigError, MissingExtraError, Place
+from vocabframe.errors import ConfigError, MissingExtraError
 from vocabframe.methods import as_vocabulary
 from vocabframe.methods.explanation import Explanation, comes_before
 from vocabframe.show.tables import aligned
@@ -28,9 +28,7 @@ def ours_or_foreign(given: Any) -> Vocabulary | Opened:
     try:
         return open_tokenizer(given)
     except MissingExtraError as error:
-        raise NoTokenizerError(
-            Place(given), ": no such file or folder. Is it on the hub? ", error
-        ) from None
+        raise NoTokenizerError(error) from None
 
 
 def spec_of(opened: Opened) -> TokenizerSpec:

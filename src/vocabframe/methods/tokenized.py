@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts.result import file_bytes
+from vocabframe.checkpoint.configs import standalone_settings
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.methods.base import Method
@@ -44,7 +45,11 @@ class TokenizerMethod(Method):
         return TokenizerCodec(self.spec.with_markers_as_text(), roles)
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
-        return stored_configs(self.vocabulary).get(SETTINGS, {})
+        settings = standalone_settings(self.spec, stored_configs(self.vocabulary))
+        if "chat_template.jinja" in self.vocabulary.inside.files:
+            template = file_bytes(self.vocabulary, "chat_template.jinja", as_written=False)
+            settings["chat_template"] = template.decode(errors="replace")
+        return settings
 
     def decoded(self) -> pl.Series:
         return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)

@@ -3,13 +3,21 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vocabframe.errors import ConfigError, Flag, Place, Words, require, system_reason
+from vocabframe.errors import (
+    ConfigError,
+    Flag,
+    MissingExtraError,
+    Place,
+    Words,
+    require,
+    system_reason,
+)
 from vocabframe.settings import StrPath
 
 TOKENIZER = "tokenizer.json"
@@ -35,7 +43,14 @@ COMPANIONS = (
 )
 SENTENCE_CONFIG = "config_sentence_transformers.json"
 SENTENCE_FILES = ("modules.json", SENTENCE_CONFIG, "sentence_*_config.json")
-_READ = ("added_tokens.json", *SENTENCE_FILES)
+# Those that decide the IDs and roles. A cache that `AutoTokenizer` filled has no others.
+_ESSENTIAL = (
+    TOKENIZER,
+    "added_tokens.json",
+    "config.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -47,6 +62,7 @@ class Checkpoint:
     tokenizer_file: Path
     folder: Path | None = None
     commit: str | None = None  # set for a repository on the hub
+    shortfall: str | None = None  # the client's words, if only a part of its files could be had
 
     def find(self, *patterns: str) -> list[str]:
         """The names of the files that match, downloading them if need be."""
@@ -54,7 +70,8 @@ class Checkpoint:
             return []
         if self.commit is not None:
             # With a file that is sure to match, since the client complains if none does.
-            _download(self.name, self.commit, (TOKENIZER, *patterns))
+            with hub_errors(self.name):
+                _download(self.name, self.commit, (TOKENIZER, *patterns))
         return self.present(*patterns)
 
     def present(self, *patterns: str) -> list[str]:
@@ -98,28 +115,28 @@ class Checkpoint:
 
     def declared_tokens(self) -> list[dict[str, Any]]:
         """The added tokens in transformers' own files, in `tokenizer.json`'s form."""
-        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "special"), False)
         try:
             tokens = self.json("tokenizer_config.json").get("added_tokens_decoder") or {
                 token_id: {"content": token}
                 for token, token_id in self.json("added_tokens.json").items()
             }
-            return [
-                {"id": int(key), "content": tokens[key]["content"], "normalized": True}
-                | flags
-                | {
-                    name: tokens[key][name]
-                    for name in (*flags, "normalized")
-                    if name in tokens[key]
-                }
-                for key in sorted(tokens, key=int)
-            ]
+            return [added_token(int(key), tokens[key]) for key in sorted(tokens, key=int)]
         except (KeyError, TypeError, ValueError):
             raise ConfigError(
                 Place(self.name),
                 ": the added tokens in tokenizer_config.json or added_tokens.json are malformed. "
                 "Each needs a numeric ID and its content.",
             ) from None
+
+
+def added_token(id: int, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """From transformers' form of an added token to that of `tokenizer.json`."""
+    flags = {"normalized": True} | dict.fromkeys(
+        ("single_word", "lstrip", "rstrip", "special"), False
+    )
+    return {"id": id, "content": fields["content"]} | {
+        name: fields.get(name, default) for name, default in flags.items()
+    }
 
 
 def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
@@ -140,8 +157,7 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
             return Checkpoint(name, path)
         checkpoint = Checkpoint(name, path / TOKENIZER, path)
     elif isinstance(source, str) and _HUB_NAME.fullmatch(name) and not name.endswith(".json"):
-        folder = _download(name, revision, (TOKENIZER, *_READ, *CONFIGS, *COMPANIONS))
-        checkpoint = Checkpoint(name, folder / TOKENIZER, folder, commit=folder.name)
+        checkpoint = _on_hub(name, revision)
     else:
         raise ConfigError(
             Place(name),
@@ -155,6 +171,27 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
             "to make one.",
         )
     return checkpoint
+
+
+def _on_hub(name: str, revision: str | None) -> Checkpoint:
+    try:
+        not_cached = require("huggingface_hub.errors", "trim").LocalEntryNotFoundError
+    except MissingExtraError as error:
+        raise MissingExtraError(
+            Place(name), ": no such file or folder. Is it on the hub? ", error
+        ) from None
+    shortfall = None
+    with hub_errors(name):
+        try:
+            folder = _download(
+                name, revision, (*_ESSENTIAL, *SENTENCE_FILES, *CONFIGS, *COMPANIONS)
+            )
+        except not_cached as error:
+            try:
+                folder, shortfall = _download(name, revision, _ESSENTIAL, True), str(error)
+            except not_cached:
+                raise error from None
+    return Checkpoint(name, folder / TOKENIZER, folder, folder.name, shortfall)
 
 
 def read_text(path: Path) -> str:
@@ -178,13 +215,15 @@ def hub_errors(name: str, advice: Words = "") -> Iterator[None]:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise ConfigError(
             Place(name),
-            f" is no local path, and the hub did not deliver it: {reason}\n",
+            f": no such file or folder, and the hub did not deliver it: {reason}\n",
             advice,
             "Check the name and the connection; a gated model needs `hf auth login`.",
         ) from error
 
 
-def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+def _download(
+    name: str, revision: str | None, patterns: tuple[str, ...], offline: bool = False
+) -> Path:
     hub = require("huggingface_hub", "trim")
 
     class Quiet(require("huggingface_hub.utils", "trim").tqdm):  # type: ignore[misc]
@@ -193,8 +232,5 @@ def _download(name: str, revision: str | None, patterns: tuple[str, ...]) -> Pat
 
     # Only weights take long enough to deserve the client's progress bars.
     bars = None if any(pattern.endswith(".safetensors") for pattern in patterns) else Quiet
-    with hub_errors(name):
-        wanted = list(patterns)
-        return Path(
-            hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=bars)
-        )
+    options = {"allow_patterns": list(patterns), "local_files_only": offline, "tqdm_class": bars}
+    return Path(hub.snapshot_download(name, revision=revision, **options))

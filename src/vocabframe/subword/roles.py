@@ -1,7 +1,7 @@
 """A tokenizer's special tokens: which of them marks what, and keeping text from spelling them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -54,6 +54,12 @@ def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
 
 def _spelling(token: Any) -> str:
     return str(token.get("content") if isinstance(token, dict) else token)
+
+
+def declaring(added_tokens: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The setting without which transformers lets an old special_tokens_map.json override ours."""
+    fields = {str(t["id"]): {key: t[key] for key in t if key != "id"} for t in added_tokens}
+    return {"added_tokens_decoder": fields}
 
 
 def stored_configs(vocabulary: Vocabulary) -> Configs:

@@ -9,6 +9,7 @@ import polars as pl
 from vocabframe.engine.codec import kinds_of
 from vocabframe.settings import given
 from vocabframe.subword.markers import BOS, Markers
+from vocabframe.subword.roles import declaring
 from vocabframe.subword.spelling import BYTE_TEXTS, shown, whole
 from vocabframe.subword.splits import Split
 
@@ -84,14 +85,15 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
         [{"SpecialToken": {"id": BOS, "type_id": n}}, {"Sequence": {"id": name, "type_id": n}}]
         for n, name in enumerate("AB")
     )
+    added = [
+        {"id": id, "content": text, **flags, "special": True}
+        for id, text in enumerate(markers.texts, bos)
+    ]
     tokenizer = {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [
-            {"id": id, "content": text, **flags, "special": True}
-            for id, text in enumerate(markers.texts, bos)
-        ],
+        "added_tokens": added,
         "normalizer": None,
         "pre_tokenizer": splitter if model["byte_fallback"] else spelling,
         "post_processor": {
@@ -105,18 +107,22 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
     }
     return {
         name: (json.dumps(content, ensure_ascii=False, indent=1) + "\n").encode()
-        for name, content in zip(FILES, (tokenizer, settings(markers)), strict=True)
+        for name, content in zip(
+            FILES, (tokenizer, settings(markers) | declaring(added)), strict=True
+        )
     }
 
 
 def settings(markers: Markers) -> dict[str, Any]:
     """tokenizer_config.json"""
+    roles = (markers.eos_token, markers.pad_token)
     return given(
         {
             "tokenizer_class": "PreTrainedTokenizerFast",
             "bos_token": BOS,
             "eos_token": markers.eos_token,
             "pad_token": markers.pad_token,
+            "additional_special_tokens": [t for t in markers.reserved if t not in roles] or None,
             # With BOS alone, "<bos>" in a text is text. Further markers are there to be written.
             "split_special_tokens": markers == Markers(),
             "clean_up_tokenization_spaces": False,

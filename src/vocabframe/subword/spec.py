@@ -60,12 +60,16 @@ class TokenizerSpec:
         """Load a tokenizer from a name on the hub, a folder or a `tokenizer.json`."""
         checkpoint = open_checkpoint(source, revision)
         spec = cls.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
-        late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
-        if not late:
-            return spec
         # transformers appends these on loading, and the model has rows for them.
-        added = [*spec.document.get("added_tokens", []), *late]
-        return cls.from_json(exact_json.dumps({**spec.document, "added_tokens": added}), checkpoint)
+        late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
+        return spec.with_added(late)
+
+    def with_added(self, tokens: list[dict[str, Any]]) -> TokenizerSpec:
+        if not tokens:
+            return self
+        added = [*self.document.get("added_tokens", []), *tokens]
+        text = exact_json.dumps({**self.document, "added_tokens": added})
+        return self.from_json(text, self.checkpoint)
 
     def with_markers_as_text(self) -> TokenizerSpec:
         """A copy to which a special token's spelling is just text, which no file can say."""
