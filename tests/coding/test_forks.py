@@ -7,6 +7,8 @@ import sys
 import pytest
 from support import CORPUS
 
+import vocabframe as vf
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="fork is the default only there")
 
 START = """
@@ -35,6 +37,8 @@ def inherited(at):
         made[at].encode_column(column)
     except vf.VocabframeError as error:
         assert "spawn" in str(error)
+    else:
+        raise AssertionError("encode_column was not refused")
     assert use(pickle.loads(pickle.dumps(made[at]))) == use(vf.Tokenizer(sources[at]))
     return use(made[at])
 
@@ -56,7 +60,8 @@ assert list(DataLoader(made, batch_size=None, collate_fn=use, **options)) == exp
     "workers",
     [pytest.param(POOL, id="pool"), pytest.param(LOADER, marks=pytest.mark.torch, id="torch")],
 )
-def test_workers_give_the_parents_answers(learned, foreign, workers):
-    command = [sys.executable, "-c", START + workers, CORPUS, learned, foreign]
+def test_workers_give_the_parents_answers(learned, foreign, workers, tmp_path):
+    vf.trim(foreign, keep_text="a b", out=tmp_path)  # only its config.json names EOS and pad
+    command = [sys.executable, "-c", START + workers, CORPUS, learned, foreign, tmp_path]
     # Set by hand, it keeps tokenizers from guarding itself against a fork.
     subprocess.run(command, env=os.environ | {"TOKENIZERS_PARALLELISM": "true"}, check=True)

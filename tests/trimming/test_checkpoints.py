@@ -201,3 +201,34 @@ def test_the_tokenizer_classes_are_those_of_transformers():
     forced = auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
     own = {kind for kind in forced if auto.TOKENIZER_MAPPING_NAMES[kind] != "TokenizersBackend"}
     assert set(REBUILDING_TYPES) == own
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"config": {"eos_token_id": OLD["</s>"]}}, {"eos_token": "</s>"}),
+        ({"config": {}, "special_tokens_map": {"mask_token": "<pad>"}}, {"mask_token": "<pad>"}),
+        (
+            {"config": {"model_type": "t5"}, "tokenizer_config": {"pad_token": None}},
+            {"tokenizer_class": "T5Tokenizer", "eos_token": "</s>", "pad_token": None},
+        ),
+    ],
+)
+def test_an_export_says_what_the_other_files_said(tmp_path, files, expected):
+    folder = write(folder_of(tmp_path / "old", **files), {"chat_template.jinja": "{{ messages }}"})
+    result = vf.trim(folder, keep_text="the", chat_template=False)
+    vf.export(result, format="huggingface", out=tmp_path / "tokenizer.json")
+    settings = read(tmp_path / "tokenizer_config.json")
+    assert settings.items() >= (expected | {"chat_template": "{{ messages }}"}).items()
+
+
+@pytest.mark.peer
+def test_the_export_of_a_frequency_vocabulary_has_all_its_markers(tmp_path):
+    from transformers import AutoTokenizer
+
+    reserved = ["<pad>", "<unk>", "<bos>", "<eos>", "<turn>"]
+    write(tmp_path, {"special_tokens_map.json": '{"eos_token": "<old>"}'})
+    vocabulary = vf.build(CORPUS, reserved=reserved)
+    vf.export(vocabulary, format="huggingface", out=tmp_path / "tokenizer.json")
+    theirs = AutoTokenizer.from_pretrained(tmp_path)
+    assert (theirs.eos_token, set(theirs.all_special_tokens)) == ("<eos>", set(reserved))

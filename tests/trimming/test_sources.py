@@ -1,12 +1,12 @@
 """Checkpoints as they are published, and as the hub's cache holds them."""
 
 import json
-import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
-from support import run, write
+from support import write
 from tokenizers import Tokenizer, models
 from trimming.test_model import EMBEDDING, OLD, SIZE, model, read, trim
 from trimming.tiny import folder_of, read_tensors, tensor, tokens, write_tensors
@@ -78,27 +78,54 @@ class Unavailable(BaseHTTPRequestHandler):
 @pytest.fixture
 def failing_hub():
     with HTTPServer(("127.0.0.1", 0), Unavailable) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
-@pytest.mark.parametrize("offline", ["0", "1"], ids=["503", "offline"])
-def test_without_the_hub_cached_weights_serve_and_missing_ones_fail(tmp_path, failing_hub, offline):
-    pytest.importorskip("huggingface_hub")
-    commit = "a" * 40
-    cached = write(tmp_path / "hub/models--our--tiny", {"refs/main": commit}) / "snapshots"
+COMMIT = "a" * 40
+
+
+@pytest.fixture(params=[False, True], ids=["503", "offline"])
+def snapshot(request, tmp_path, failing_hub, monkeypatch):
+    """The folder of our/tiny in a cache whose hub does not answer."""
+    pytest.importorskip("huggingface_hub.hf_api")  # first, or its client would keep our endpoint
+    from huggingface_hub import constants
+
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "ENDPOINT", failing_hub)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", request.param)
+    cached = write(tmp_path / "hub/models--our--tiny", {"refs/main": COMMIT}) / "snapshots"
     cached.mkdir()
-    snapshot = model(tmp_path).rename(cached / commit)
-    hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
-    hub |= {"HF_ENDPOINT": failing_hub, "HF_HUB_OFFLINE": offline}
+    return model(tmp_path).rename(cached / COMMIT)
 
-    def trimmed(name, **more):
-        words = ("trim", "our/tiny", "--keep-text", "a", "--out", tmp_path / name)
-        return run(*words, env=os.environ | hub | more, text=True)
 
-    assert trimmed("a").returncode == 0 and (tmp_path / "a/model.safetensors").exists()
+def test_without_the_hub_cached_weights_serve_and_missing_ones_fail(cli, snapshot, monkeypatch):
+    words = ("trim", "our/tiny", "--keep-text", "a", "--out")
+    assert cli(*words, "a").status == 0 and Path("a/model.safetensors").exists()
     (snapshot / "model.safetensors").unlink()
-    failed = trimmed("b", HF_HUB_OFFLINE="1")  # after a 503 the client would try for 23 s
-    assert failed.returncode == 1 and "--no-model" in failed.stderr
-    assert not (tmp_path / "b").exists()
+    # After a 503 the client would try for 23 s.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    failed = cli(*words, "b")
+    assert failed.status == 1 and "--no-model" in failed.err
+    assert not Path("b").exists()
+
+
+def test_a_cache_without_the_licence_serves(cli, snapshot):
+    names = ["LICENSE", *(path.name for path in snapshot.iterdir())]
+    files = {name: {"size": 1, "blob_id": "0"} for name in names}
+    tree = json.dumps({"format_version": 1, "files": files})
+    write(snapshot.parent.parent, {f"trees/{COMMIT}.json": tree})
+    assert vf.encode("our/tiny", " rain") == [OLD["Ġrain"], OLD["</s>"]]
+    result = cli("trim", "our/tiny", "--keep-text", "a", "--out", "a")
+    assert result.status == 0 and "LICENSE" in result.err and Path("a/model.safetensors").exists()
+    (snapshot / "config.json").unlink()  # which may name the EOS
+    with pytest.raises(vf.ConfigError, match=r"config\.json"):
+        vf.encode("our/tiny", "a")
+
+
+def test_a_mistyped_folder_is_first_said_not_to_exist(snapshot):
+    with pytest.raises(vf.ConfigError, match=r"^models/mine: no such file or folder"):
+        vf.encode("models/mine", "a")

@@ -5,12 +5,12 @@ import io
 import json
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from vocabframe.artifacts.further import json_in, tell_of_overrides
 from vocabframe.artifacts.result import Vocabulary
 from vocabframe.errors import ArtifactError, Flag, Place, notify
 from vocabframe.methods import method_of
@@ -19,6 +19,7 @@ from vocabframe.settings.jobs import takes
 from vocabframe.show.text import escape, plural, quote, some
 from vocabframe.storage.outputs import Output, refuse_foreign
 from vocabframe.storage.staging import write_file
+from vocabframe.subword.roles import declaring
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -44,14 +45,15 @@ def export(job: ExportJob) -> None:
     method, out = method_of(job.vocabulary), Path(job.out)
     vocabulary, beside = method.vocabulary, _companion(job.format, out)
     Output.file(out).check(vocabulary.inside.inputs)
+    about = method.tiktoken() if job.format == "tiktoken" else None
+    text = writers[job.format](vocabulary)
     files = {}
-    if beside and job.format == "tiktoken":
-        files[beside] = _json(method.tiktoken())
-        refuse_foreign(
-            [] if _keys(beside) == {"pat_str", "special_tokens"} else [beside], job.force
-        )
-    elif beside and (job.force or _OURS in _keys(beside) or not os.path.lexists(beside)):
-        files[beside] = _json({**method.tokenizer_settings(), _OURS: True})
+    if beside and about:
+        files[beside] = _json(about)
+        refuse_foreign([] if json_in(beside).keys() == about.keys() else [beside], job.force)
+    elif beside and (job.force or _OURS in json_in(beside) or not os.path.lexists(beside)):
+        declared = declaring(json.loads(text).get("added_tokens") or [])
+        files[beside] = _json({**declared, **method.tokenizer_settings(), _OURS: True})
     elif beside:  # the tokenizer is of use without it
         notify(
             "kept_file",
@@ -62,8 +64,10 @@ def export(job: ExportJob) -> None:
         )
     for path in files:
         Output.file(path).check(vocabulary.inside.inputs)
-    for path, text in ({out: writers[job.format](vocabulary)} | files).items():
-        write_file(path, text.encode())
+    for path, content in ({out: text} | files).items():
+        write_file(path, content.encode())
+    if files and job.format == "huggingface":
+        tell_of_overrides(out.parent, ())
 
 
 def _companion(format: str, out: Path) -> Path | None:
@@ -76,12 +80,6 @@ def _companion(format: str, out: Path) -> Path | None:
         return Path(f"{out}.json")
     is_found = format == "huggingface" and out.name == "tokenizer.json"
     return out.with_name("tokenizer_config.json") if is_found else None
-
-
-def _keys(path: Path) -> set[str]:
-    with suppress(OSError, ValueError, AttributeError, RecursionError):
-        return set(json.loads(path.read_bytes()).keys())
-    return set()
 
 
 def _json(settings: Mapping[str, Any]) -> str:

@@ -79,9 +79,12 @@ class Frequency(Method):
         return huggingface.tokenizer_json(self.vocabulary, self.scanner)
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
+        reserved = self.vocabulary.frame.filter("reserved")["text"]
+        further = [text for text in reserved if text not in REQUIRED_RESERVED]
         return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             **{f"{text[1:-1]}_token": text for text in REQUIRED_RESERVED},
+            **({"additional_special_tokens": further} if further else {}),
             "clean_up_tokenization_spaces": False,
         }
 
