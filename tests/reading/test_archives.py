@@ -140,13 +140,14 @@ def test_a_damaged_archive_is_never_read_in_silence(tmp_path, any_block, name):
     with pytest.raises(vf.CorpusError, match=r"cut off|damaged|cannot be unpacked"):
         vf.count(path)
     assert documents_of(path, on_error="skip") == DAMAGED[name][1]
+    beside = write(tmp_path, {"b.txt": "b"}) / "b.txt"
     with pytest.warns(vf.VocabframeWarning, match="skipped 1 bad document"):
-        vf.count(path, on_error="skip", work_dir=tmp_path / "work")
+        vf.count([path, beside], on_error="skip", work_dir=tmp_path / "work")
 
 
 def test_members_keep_to_the_limits_and_to_exclude(tmp_path):
     path = write(tmp_path, {"a.zip": zip_of({"a.txt": "a", "d/b.txt": "x" * 10**6})}) / "a.zip"
-    with pytest.raises(vf.CorpusError, match=r"a\.zip/d/b\.txt, line 1: .*`max_record_size`"):
+    with pytest.raises(vf.CorpusError, match=r"a\.zip/d/b\.txt, line 1: .*max_record_size="):
         vf.count(path, max_record_size=1000)
     assert documents_of(path, exclude="d") == ["a"]
 

@@ -3,6 +3,8 @@ import gzip
 import io
 import lzma
 import os
+import random
+import tarfile
 
 import polars as pl
 import pyarrow as pa
@@ -68,7 +70,9 @@ def test_replacing_is_counted(tmp_path, name):
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
-def test_nothing_of_a_text_that_goes_bad_late_is_counted(tmp_path, any_block, suffix):
+@pytest.mark.parametrize("block", [1001, 2**21])
+def test_nothing_of_a_text_that_goes_bad_late_is_counted(tmp_path, monkeypatch, block, suffix):
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", block)
     late = b"one two\r\n" * 1000 + b"caf\xe9 \xef\xbf\xbd"
     write(tmp_path, {f"a.txt{suffix}": gzip.compress(late) if suffix else late, "b.txt": "b"})
     with pytest.raises(vf.CorpusError, match=r"line 1001: byte 0xE9 .*encoding="):
@@ -128,7 +132,7 @@ TOO_LONG = {
 @pytest.mark.parametrize("name", TOO_LONG)
 def test_the_record_limit_is_told_and_adjustable(tmp_path, name):
     write(tmp_path, {name: TOO_LONG[name]})
-    with pytest.raises(vf.CorpusError, match=r"longer than 2,900 bytes.*`max_record_size`"):
+    with pytest.raises(vf.CorpusError, match=r"longer than 2,900 bytes.*max_record_size="):
         vf.count(tmp_path, max_record_size=2900)
     assert vf.count(tmp_path, max_record_size="3.1kB").total_tokens
     if name in ("a.jsonl", "a.json", "a.csv"):
@@ -150,7 +154,7 @@ def test_the_depth_limit_is_exact_and_adjustable(tmp_path, name):
 
     assert documents_of(nested(200)) == documents_of(nested(201), max_json_depth=201) == ["[[["]
     for depth in (201, 100_000):
-        with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*`max_json_depth`"):
+        with pytest.raises(vf.CorpusError, match=r"more than 200 deep.*max_json_depth="):
             vf.count(nested(depth))
 
 
@@ -160,6 +164,52 @@ def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, any_block, su
     write(tmp_path, {f"a.jsonl.{suffix}": compress(A) + b"\xff" + compress(B)[1:]})
     with pytest.raises(vf.CorpusError, match="damaged"):
         vf.count(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+@pytest.mark.parametrize("padding", [4, 200_000])
+def test_padding_after_each_stream(tmp_path, suffix, padding):
+    compress = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd}[suffix].compress
+    write(tmp_path, {f"a.jsonl.{suffix}": b"".join(compress(x) + bytes(padding) for x in (A, B))})
+    assert documents_of(tmp_path) == ["a", "b"]
+
+
+def test_packed_files_within_a_packed_tar(tmp_path):
+    """xz stores what it cannot shrink, so an inner stream's end stands in the outer stream."""
+    texts = [random.Random(n).randbytes(62_500).hex() for n in range(2)]
+    with tarfile.open(tmp_path / "a.tar.xz", "w:xz", preset=0) as archive:
+        for number, text in enumerate(texts):
+            data, info = lzma.compress(text.encode(), preset=0), tarfile.TarInfo(f"{number}.xz")
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    assert b"YZ\0\0\0\0" in (tmp_path / "a.tar.xz").read_bytes()
+    assert documents_of(tmp_path / "a.tar.xz") == texts
+
+
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+def test_a_run_that_skipped_everything_fails(cli, tmp_path, on_error):
+    write(tmp_path, {"a.gz": "no gzip", "b.jsonl": "{oops\n"})
+    result = cli("build", "a.gz", "b.jsonl", "--on-error", on_error)
+    assert (result.status, "Every document had to be skipped" in result.err) == (1, True)
+    assert not (tmp_path / "output").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "file", "line"),
+    [
+        ("Part 1: intro.txt", "Part 1: intro.txt", 2),
+        ("gone.txt", "gone.txt", None),
+        ("*.gone", "*.gone", None),
+        ("a.csv", "a.csv", None),
+        ("a.gz", "a.gz", None),
+    ],
+)
+def test_an_error_carries_its_place(tmp_path, monkeypatch, source, file, line):
+    write(tmp_path, {"Part 1: intro.txt": b"a\n\xff", "a.csv": "a,b\nc,d\n", "a.gz": "no gzip"})
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(vf.CorpusError) as caught:
+        vf.count(source)
+    assert (caught.value.file, caught.value.line) == (file, line)
 
 
 def test_a_codec_that_gives_half_a_surrogate_pair(tmp_path):
@@ -213,6 +263,6 @@ def test_closed_standard_input(cli, monkeypatch):
 
 def test_our_counts_are_no_corpus(tmp_path):
     vf.count(iter(["a a"])).save(tmp_path / "c.parquet")
-    with pytest.raises(vf.CorpusError, match="`counts`"):
+    with pytest.raises(vf.CorpusError, match="counts="):
         vf.count(tmp_path / "c.parquet", on_error="skip")
     assert documents_of(tmp_path / "c.parquet", text_field="text") == ["a", " "]

@@ -116,7 +116,7 @@ def test_tsv_without_quoting_keeps_its_quotes(tmp_path):
 
 def test_a_first_row_that_may_be_data_is_not_lost_silently(tmp_path):
     write(tmp_path, {"a.csv": "1,good day\n2,good night\n", "b.csv": "review\nfine\n"})
-    with pytest.raises(vf.CorpusError, match=r"a\.csv, line 1: .*header.*`text_field`"):
+    with pytest.raises(vf.CorpusError, match=r"a\.csv, line 1: .*header.*text_field="):
         documents_of(tmp_path / "a.csv")
     with pytest.warns(vf.VocabframeWarning, match='"review" is taken as the header'):
         assert documents_of(tmp_path / "b.csv") == ["fine"]
@@ -146,7 +146,7 @@ def test_several_fields_and_paths_into_lists(tmp_path, name):
     assert documents_of(tmp_path, text_field=["messages.content", "title"]) == ["a", "b", "t"]
     assert documents_of(tmp_path, text_field=["title", "a.b"]) == ["t", "c", "d"]
     for options in ({}, {"text_field": "titel"}, {"text_field": ["title", "messages"]}):
-        with pytest.raises(vf.CorpusError, match="`text_field`"):
+        with pytest.raises(vf.CorpusError, match="text_field="):
             documents_of(tmp_path, **options)
     with pytest.raises(vf.CorpusError, match=r"title, messages\.content, a\.b"):
         documents_of(tmp_path)
@@ -256,11 +256,15 @@ def test_typed_parts_in_parquet(tmp_path):
 
 def test_json_lines_under_another_name_are_told(tmp_path):
     write(tmp_path, {"wiki_00": LINES, "wiki_01": LINES, "code": '{"a" + b}\n'})
-    with pytest.warns(vf.VocabframeWarning, match=r"^\S*wiki_00, \S*wiki_01: .*format=.jsonl"):
+    with (
+        pytest.warns(vf.VocabframeWarning, match="text_field= is not used"),
+        pytest.warns(vf.VocabframeWarning, match=r"^\S*wiki_00, \S*wiki_01: .*format=.jsonl"),
+    ):
         vf.count(tmp_path, text_field="body")
     with pytest.raises(vf.CorpusError, match=r"wiki_00 .*format=.jsonl"):
         vf.count(tmp_path, text_field="text", on_error="skip")
-    assert vf.count(tmp_path, text_field="text", format="text").total_documents == 3
+    with pytest.warns(vf.VocabframeWarning, match="text_field= is not used"):
+        assert vf.count(tmp_path, text_field="text", format="text").total_documents == 3
 
 
 def test_a_parquet_footer_that_says_no_rows(tmp_path):

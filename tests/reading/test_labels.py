@@ -74,7 +74,7 @@ def test_groups_that_are_none(tmp_path):
     write(tmp_path, {"a.jsonl": '{"text": "a", "tags": ["x"]}', "b.txt": "b"})
     with pytest.raises(vf.CorpusError, match="line 1: tags is a list"):
         batches(tmp_path / "a.jsonl", by="tags")
-    with pytest.raises(vf.CorpusError, match="`by` with one of: tags, text"):
+    with pytest.raises(vf.CorpusError, match="by= with one of: tags, text"):
         batches(tmp_path / "a.jsonl", by="tag", on_error="skip")
     with pytest.raises(vf.CorpusError, match="by_source=True"):
         batches(tmp_path / "b.txt", by="tags")

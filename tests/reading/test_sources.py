@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import CORPUS, contents, counted, quietly, run, write
+from support import CORPUS, contents, counted, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus.open.streams import zstd
@@ -107,17 +107,25 @@ def test_corpus_id_follows_content_order_and_reading(tmp_path):
     assert len({counts.corpus_id for counts in others}) == 4
 
 
+@pytest.fixture
+def pipe(monkeypatch):
+    """Puts a few bytes on a real pipe, which stands as standard input."""
+    out, into = os.pipe()
+    with open(out) as stdin, open(into, "wb") as sink:
+        monkeypatch.setattr("sys.stdin", stdin)
+        yield lambda data: (sink.write(data), sink.close())
+
+
 @pytest.mark.parametrize("flags", [(), ("--on-error", "skip")])
-def test_standard_input(tmp_path, flags):
-    data = gzip.compress(b'{"text": "b"}\n{"text": "b"}')
-    run("count", "-", "--format", "jsonl", *flags, input=data, cwd=tmp_path, check=True)
+def test_standard_input(cli, tmp_path, pipe, flags):
+    pipe(gzip.compress(b'{"text": "b"}\n{"text": "b"}'))
+    assert cli("count", "-", "--format", "jsonl", *flags).status == 0
     assert counted(vf.load_counts(tmp_path / "counts.parquet")) == [("b", 2)]
 
 
-def test_zstd_that_begins_with_a_frame_to_skip(tmp_path):
-    data = b"\x50\x2a\x4d\x18\x02\0\0\0hi" + zstd.compress(b"b")
-    run("count", "-", input=data, cwd=tmp_path, check=True)
-    assert counted(vf.load_counts(tmp_path / "counts.parquet")) == [("b", 1)]
+def test_zstd_that_begins_with_a_frame_to_skip(pipe):
+    pipe(b"\x50\x2a\x4d\x18\x02\0\0\0hi" + zstd.compress(b"b"))
+    assert counted(vf.count("-")) == [("b", 1)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

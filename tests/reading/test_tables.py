@@ -37,6 +37,18 @@ READ = {
     "inches.tsv": ('id\ttext\n1\t5" nail\n2\t"Stop"\n', {}, ['5" nail', '"Stop"']),
     "quoted.tsv": ('"id"\t"text"\n1\t"a"\n2\t"b\n""c"""\n', {}, ["a", 'b\n"c"']),
     "insisted.tsv": ('id\ttext\n1\t"a\n2\tb"\n', {"quoting": "csv"}, ["a\n2\tb"]),
+    "models.csv": ("text,t5,bart\na,b,c\n", {}, ["a"]),
+    "years only.csv": ("text,2020,2021\na,3,4\n", {}, ["a"]),
+    "chat.csv": ("sender name,type,text\nbo,text,a\nal,photo,b\n", {}, ["a", "b"]),
+    "like rows.csv": ('id,text\n1,"a\n2,b\n3,c"\n', {}, ["a\n2,b\n3,c"]),
+    "short row.csv": ('text,other\n"a,b"\n', {}, ["a,b"]),
+    "like rows.tsv": ('id\ttext\n1\t"a\n2\tb"\n3\t"""c"""\n', {}, ["a\n2\tb", '"c"']),
+    "word.csv": ("Notes\ntext\na\n", {}, ["a"]),
+    "author.csv": ("By,me\n\nkind,text\nx,a\n", {}, ["a"]),
+    "dated.csv": ("Made,2026-01-01\nkind,text\nx,a\n", {}, ["a"]),
+    "numbered.csv": ("By,me\nid,text\n1,a\n", {}, ["a"]),
+    "asked.csv": ("By,me\nkind,body\nx,a\n", {"text_field": "body"}, ["a"]),
+    "text title.csv": ("Text,\n2021,text\n5,a\n", {}, ["a"]),
     "letter.csv": ('to,text\nx,"Hi\nBob, hello"\n', {}, ["Hi\nBob, hello"]),
 }
 
@@ -51,21 +63,12 @@ PLAIN = "1\tplain\n" * 300
 REFUSED = {
     "labels.tsv": ("ham\tSee you\nspam\tWin now\n", {}, "header=.none"),
     "cola.tsv": ("ab\t1\t\tOne.\nab\t0\t*\tTwo.\n", {}, "line 1: .*header=.none"),
-    "news.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "header=.none"),
-    "first.tsv": ("text\t90\nthe\t50\n", {}, "header=.none"),
     "second.csv": ("kind,body\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
-    "gap.csv": ("kind,body\n\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
-    "kinds.csv": ("text,hello there\nimage,cat\ntext,bye\n", {}, "header=.none"),
     "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*header=1"),
-    "words.csv": ("apple\ntext\npear\n", {}, "header=.none"),
+    "words.csv": ("apple\nfig\ntext\npear\n", {}, "header=.none"),
     "short.csv": ("id,text\n1,a\n", {"header": 9}, "no row on line 9"),
-    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*quoting[`=]"),
-    "rows.csv": ('id,text\n1,"a\n2,b\n3,c"\n', {}, "line 2: .*whole rows.*quoting[`=]"),
-    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*quoting[`=]"),
-    "then bare.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t5" nail\n', {}, "line 303: .*quoting[`=]"),
-    "then open.tsv": (f'id\ttext\n1\t"a"\n{PLAIN}2\t"Go" I said\n', {}, "line 303: .*quoting[`=]"),
-    "then quoted.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"""Go"""\n', {}, "line 303: .*quoting[`=]"),
-    "then broken.tsv": (f'id\ttext\n1\t5"\n{PLAIN}2\t"a\nb"\n', {}, "line 304: .*quoting[`=]"),
+    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*quoting="),
+    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*quoting="),
 }
 
 
@@ -75,6 +78,36 @@ def test_tables_in_doubt_name_the_flag(tmp_path, any_block, name, on_error):
     content, options, message = REFUSED[name]
     with pytest.raises(vf.CorpusError, match=message):
         documents_of(write(tmp_path, {name: content}), on_error=on_error, **options)
+
+
+MIXED = {
+    '"a"': {'5" nail': '5" nail', '"Go" I said': '"Go" I said'},
+    '5"': {'"""Go"""': '"Go"', '"a\nb"': "a\nb"},
+}
+
+
+@pytest.mark.parametrize(("first", "last"), [(a, b) for a in MIXED for b in MIXED[a]])
+def test_tabs_with_both_kinds_of_quoting_are_read_and_told(tmp_path, any_block, first, last):
+    write(tmp_path, {"a.tsv": f"id\ttext\n1\t{first}\n{PLAIN}2\t{last}\n"})
+    start = "a" if first == '"a"' else first
+    assert documents_of(tmp_path) == [start, *["plain"] * 300, MIXED[first][last]]
+    with pytest.warns(vf.VocabframeWarning, match="some of its quotes.*quoting="):
+        vf.count(tmp_path)
+
+
+def test_a_name_that_may_be_a_place_is_told(tmp_path):
+    write(tmp_path, {"a.csv": '"3","oil","up"\n"4","gas","down"\n'})
+    with pytest.warns(vf.VocabframeWarning, match="line 1: .*header=.none"):
+        assert documents_of(tmp_path, text_field="3") == ["4"]
+
+
+def test_the_limit_of_the_csv_module_is_neither_changed_nor_felt(tmp_path):
+    long, before = "a,\n" * 20 + "b" * 200_000, csv.field_size_limit(10)
+    try:
+        assert documents_of(write(tmp_path, {"a.csv": f'id,text\n1,"{long}"\n'})) == [long]
+        assert csv.field_size_limit() == 10
+    finally:
+        csv.field_size_limit(before)
 
 
 CELLS = st.text(st.sampled_from('a é",;\t\n\r'), min_size=1, max_size=8).filter(str.strip)
@@ -96,11 +129,11 @@ def test_what_the_standard_library_writes_comes_back(
 def test_a_title_is_told_in_the_summary(cli, tmp_path):
     write(tmp_path, {"a.csv": "Survey\n\nid;text\n1;a\n", "b.csv": "Survey\nid,text\n1,a\n2,b,c\n"})
     assert "left out 2 lines as a title" in cli("build", "a.csv").out
-    assert "b.csv: the header is on line 2" in cli("build", "b.csv", "--on-error", "skip").err
+    assert "b.csv (the header is on line 2)" in cli("build", "b.csv", "--on-error", "skip").err
 
 
 def test_a_guess_of_one_column_is_told(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match="one column.*`delimiter`"):
+    with pytest.warns(vf.VocabframeWarning, match="one column.*delimiter="):
         vf.count(write(tmp_path, {"a.csv": "a, b\nc\n"}), header="none")
 
 
@@ -118,7 +151,7 @@ def test_quotes_that_never_close_are_passed_once(tmp_path, monkeypatch):
 def test_an_open_quote_holds_little_more_than_the_limit(tmp_path):
     write(tmp_path, {"a.csv": 'id,text\n1,"a\n' + "b\n" * 4_000_000})
     tracemalloc.start()
-    with pytest.raises(vf.CorpusError, match=r"line 2: one record is longer.*quoting[`=]"):
+    with pytest.raises(vf.CorpusError, match=r"line 2: one record is longer.*quoting="):
         documents_of(tmp_path, max_record_size="1MB")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -173,7 +206,7 @@ def test_a_count_that_is_no_whole_number_is_a_bad_document(tmp_path, count):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
 def test_counts_that_are_not_there_always_stop_the_run(tmp_path, name):
     write(tmp_path, {name: '{"text": "a"}' if name == "a.jsonl" else "text\na\n"})
-    with pytest.raises(vf.CorpusError, match=r"`count_field`|has no field 'n'"):
+    with pytest.raises(vf.CorpusError, match=r"count_field=|has no field 'n'"):
         vf.count(tmp_path, count_field="n", on_error="skip")
 
 

@@ -1,11 +1,15 @@
 """A real HTTP server on loopback, with the habits that real ones have."""
 
 import base64
+import gzip
 import io
+import os
 import re
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
 import pytest
@@ -20,16 +24,25 @@ LONG = b"old text " * 1_100_000  # more than one request's 8 MiB
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        server, path = self.server, self.path.partition("?")[0][1:]
+        server, path = self.server, unquote(urlsplit(self.path).path[1:])
         server.seen.append((self.path, self.headers["Authorization"]))
+        if server.refusals:
+            return self.send_error(server.refusals.pop())
+        if any(name.startswith(f"{path}/") for name in server.files):
+            self.send_response(301)
+            self.send_header("Location", f"/{quote(path)}/")
+            return self.end_headers()
         names = {re.match("[^/]*/?", n[len(path) :])[0] for n in server.files if n.startswith(path)}
-        index = "".join(f'<a href="{name}">x</a>' for name in [*names, "../", "?C=N"]).encode()
+        links = server.links.get(path) or [*map(quote, names), "../", "?C=N"]
+        index = "".join(f'<a href="{link}">x</a>' for link in links).encode()
         body = index if path.endswith("/") else server.files.get(path)
         if body is None:
             return self.send_error(403)
         asked = server.ranges and re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
         self.send_response(206 if asked else 200)
         self.send_header("Content-Type", "text/html" if body is index else "text/plain")
+        if server.encoded:
+            self.send_header("Content-Encoding", "gzip")
         if server.etag:
             self.send_header("ETag", f'"{hash(body)}"')
         body = body[int(asked[1]) :] if asked else body
@@ -48,10 +61,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def web():
+def web(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr("vocabframe.corpus.open.remote.time", SimpleNamespace(sleep=lambda _: None))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.ranges = server.etag = server.length = True
         server.files, server.drop, server.seen = {}, None, []
+        server.refusals, server.links, server.encoded = [], {}, False
         server.handle_error = lambda *_: None  # a client may hang up early
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -114,6 +131,8 @@ TREE = {
     "train/part.txt": b"b",
     "m/.hidden": b"no",
     "m/c.txt": b"c",
+    "m/é #1 100%.txt": b"e",
+    "m/my notes/f&g.txt": b"f",
     "m/sub/d.txt": b"d",
     "m/sub/_SUCCESS": b"",
     "m/sub/README.md": b"---\nconfigs:\n---\n",
@@ -142,3 +161,50 @@ def test_a_chain_keeps_its_end(web):
     web.files, web.ranges = {"a.zip": archive.getvalue()}, False
     assert documents_of(f"zip://d/*.jsonl::simplecache::{web.url}/a.zip") == ["a"]
     assert documents_of(f"zip://d::simplecache::{web.url}/a.zip") == ["a", "b"]
+
+
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_asked_again(web, status, chain):
+    web.files, web.refusals = {"a.txt": b"a"}, [status] * 4
+    assert documents_of(f"{chain}{web.url}/a.txt") == ["a"]
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refusal_is_final(web, status):
+    web.files, web.refusals = {"a.txt": b"a"}, [status] * 2  # to HEAD, and to GET
+    with pytest.raises(vf.CorpusError, match=str(status)):
+        documents_of(f"{web.url}/a.txt")
+
+
+@pytest.mark.parametrize("exclude", ["my draft*", "my%20draft*"])
+def test_names_in_an_index_are_decoded(web, exclude):
+    web.files = {"d/my draft.txt": b"no", "d/my text.txt": b"a", "d/x.txt": b"b"}
+    assert documents_of(f"{web.url}/d/", exclude=exclude) == ["a", "b"]
+    assert documents_of(f"{web.url}/d/{exclude}") == ["no"]
+
+
+@pytest.mark.parametrize("source", ["d/", "d", "d/**"])
+@pytest.mark.parametrize(
+    "links",
+    [["sub/b.txt"], ["./sub/b.txt#top"], ["/d/sub/b.txt"], ["sub"], ["sub", "sub/", "sub/b.txt"]],
+)
+def test_links_into_a_folder(web, source, links):
+    web.files = {"d/b.txt": b"upper", "d/sub/b.txt": b"lower", "b.txt": b"outside"}
+    web.links = {"d/": ["b.txt", *links, "../b.txt", "#top", "mailto:me"]}
+    assert documents_of(f"{web.url}/{source}") == ["upper", "lower"]
+    assert documents_of(f"{web.url}/d/*/b.txt") == ["lower"]
+
+
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.parametrize("name", ["a.txt.gz", "a.txt"])
+def test_gzip_as_the_content_encoding_is_unpacked_once(web, name, chain):
+    web.files, web.encoded = {name: gzip.compress(b"a")}, True
+    assert documents_of(f"{chain}{web.url}/{name}") == ["a"]
+
+
+def test_a_proxy_is_used(web, monkeypatch):
+    web.files = {"a.txt": b"a"}
+    monkeypatch.setenv("http_proxy", web.url)  # the server stands in for its own proxy
+    assert documents_of(f"{web.url}/a.txt") == ["a"]
+    assert {path for path, _ in web.seen} == {f"{web.url}/a.txt"}  # only a proxy is sent the host

@@ -17,6 +17,7 @@ from vocabframe.corpus.formats.delimited import read_delimited
 from vocabframe.corpus.formats.json import notice_records_in_text, read_json
 from vocabframe.corpus.formats.labels import check_plain
 from vocabframe.corpus.formats.plain import read_document, read_lines
+from vocabframe.corpus.formats.wet import read_wet
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file, stamp
@@ -30,7 +31,7 @@ from vocabframe.corpus.open.streams import (
     unpack,
     wrong_digest,
 )
-from vocabframe.corpus.reading import Reading, is_utf8
+from vocabframe.corpus.reading import Reading, is_utf8, other_options, spelled_options
 from vocabframe.corpus.sources import TABLES, Source
 from vocabframe.errors import CorpusError, Place, system_reason
 from vocabframe.settings import ReadConfig
@@ -143,7 +144,7 @@ class _File:
         further: dict[str, object] = {"count": reading.count_field, "by": reading.by}
         if self.form in ("csv", "tsv"):
             further |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
-        how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in further.items() if v]
+        how += spelled_options({k: v for k, v in further.items() if v} | other_options(config))
         return re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
 
     def _unpacked(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
@@ -168,6 +169,8 @@ class _File:
     def _text(self, blocks: Iterable[bytes]) -> Iterator[Piece]:
         source, reading, config = self.source, self.reading, self.reading.config
         data, mark = self._unpacked(blocks), 0
+        if self.form == "wet":
+            return read_wet(data, reading)
         if span := source.span:
             reading.first_line, reading.fields = span.first_line, span.fields
             reading.count_field, reading.by = span.count_field, span.by
@@ -208,7 +211,8 @@ class _File:
 
 
 def may_read_small(config: ReadConfig) -> bool:
-    return not (config.per_line or config.encoding or config.count_field or config.by)
+    handled = ("format", "text_field", "on_error", "max_skipped", "max_record_size", "exclude")
+    return not other_options(config, handled)
 
 
 def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:

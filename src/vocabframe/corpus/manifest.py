@@ -5,12 +5,13 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
+from vocabframe.corpus.sources import by_suffix
 from vocabframe.errors import CorpusError, Flag, Place, Words, notify
 from vocabframe.settings import FORMATS, given
 from vocabframe.show.text import plural, some
@@ -39,6 +40,10 @@ _SCHEMA = {"path": pl.String, "change": pl.String}
 NOTICES: dict[str, Words] = {
     "totals": "a row of totals is counted as text; take it out",
     "one_column": ("read as one column; if it has more, pass ", Flag("delimiter")),
+    "mixed_quotes": (
+        "some of its quotes wrap cells and some are text, so each row was read as it allows; ",
+        ("to read all alike, pass ", Flag("quoting", "csv"), " or ", Flag("quoting", "none")),
+    ),
     "json_as_text": (
         "its lines are JSON objects, and were counted as plain text, braces and all; pass ",
         Flag("format", "jsonl"),
@@ -66,6 +71,7 @@ class SourceRecord:
     # The rest is not in the manifest.
     texts: int = 0  # as the batches hold them, each once whatever its count
     weight: int = 0  # with counts, the bytes that the texts stand for
+    title_lines: int = 0  # above a table's header
     notice: str | None = None  # one of `NOTICES`
 
     def note(self, status: str, reason: str) -> None:
@@ -98,12 +104,18 @@ def check_weight(weight: int) -> None:
 def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
     skipped = sum(record.skipped_documents for record in records)
     total = skipped + sum(record.texts for record in records)
+    where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
     if most is not None and skipped and skipped / total > most:
-        where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
         raise CorpusError(
             f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than ",
             Flag("max_skipped", most),
             f": {some(where, 3)}. Mend them, or raise the limit.",
+        )
+    if skipped and skipped == total:
+        raise CorpusError(
+            f"Every document had to be skipped, so nothing was read: {some(where, 3)}. Run with ",
+            Flag("on_error", "fail"),
+            " to see what would mend the first.",
         )
 
 
@@ -136,8 +148,20 @@ def losses(manifest: pl.DataFrame) -> dict[str, int]:
     }
 
 
-def describe_losses(manifest: pl.DataFrame) -> Iterable[tuple[str, pl.DataFrame]]:
-    """For each kind of loss that occurred, a phrase and the sources that had it."""
+def describe_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """For each kind of loss in a stored manifest, a phrase and the sources that had it."""
+    yield from _counted_losses(manifest)
+    # The stored form has no column for titles.
+    line = pl.col("reason").str.extract(f"^{TITLE.format(r'([0-9]+)')}$").cast(pl.Int64)
+    if lines := manifest.select((line - 1).sum()).item():
+        yield _as_title(lines), manifest.filter(line.is_not_null())
+
+
+def _as_title(lines: int) -> str:
+    return f"left out {plural(lines, 'line')} as a title"
+
+
+def _counted_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     totals = losses(manifest)
     for name, verb, noun, where in (
         ("ignored_files", "passed over", "file", pl.col("status") == "ignored"),
@@ -147,22 +171,26 @@ def describe_losses(manifest: pl.DataFrame) -> Iterable[tuple[str, pl.DataFrame]
     ):
         if totals[name]:
             yield f"{verb} {plural(totals[name], noun)}", manifest.filter(where)
-    line = pl.col("reason").str.extract(f"^{TITLE.format(r'([0-9]+)')}$").cast(pl.Int64)
-    if lines := manifest.select((line - 1).sum()).item():
-        yield f"left out {plural(lines, 'line')} as a title", manifest.filter(line.is_not_null())
 
 
 def tell_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
-    for phrase, sources in describe_losses(manifest):
+    for phrase, sources in _counted_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
         notify("left_out", f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
+    if titled := [record for record in records if record.title_lines]:
+        headers = [f"{each.path} (the header is on line {each.title_lines + 1})" for each in titled]
+        lines = sum(record.title_lines for record in titled)
+        notify("left_out", f"{_as_title(lines)}: {some(headers, 3)}")
     paths = defaultdict(list)
     for record in records:
         if record.notice:
             paths[record.notice].append(record.path)
     for kind, alike in paths.items():
-        where = Place(alike[0]) if len(alike) == 1 else some(alike, 3)
-        notify(kind, where, ": ", NOTICES.get(kind, kind))  # shards of 0.2.0 hold the words
+        notify(kind, places(alike), ": ", NOTICES.get(kind, kind))  # shards of 0.2.0 hold the words
+
+
+def places(paths: Sequence[str]) -> Words:
+    return Place(paths[0]) if len(paths) == 1 else some(paths, 3)
 
 
 def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -171,9 +199,7 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     A corpus that was moved as a whole, or a file that was only renamed, is no change.
     """
     old, new = _rows(before), _rows(after)
-    roots = ("", "") if old.keys() & new.keys() else (_root(old), _root(new))
-    old_names = {path.removeprefix(roots[0]): path for path in old}
-    new_names = {path.removeprefix(roots[1]): path for path in new}
+    old_names, new_names = _by_name(old, new)
     changes = []
     for name, path in new_names.items():
         if name in old_names and (was := old[old_names[name]]) != new[path]:
@@ -186,22 +212,45 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(changes, _SCHEMA, orient="row")
 
 
+def new_paths(before: Collection[str], after: Collection[str]) -> list[str]:
+    """Those that have come beside the old ones. In another corpus altogether, none is new."""
+    old, new = _by_name(before, after)
+    added = [path for name, path in new.items() if name not in old]
+    return added if len(added) < len(new) else []
+
+
+def _by_name(old: Collection[str], new: Collection[str]) -> list[dict[str, str]]:
+    """Each side's paths, by what is left of them once a move of the whole is set aside."""
+    moved = set(old).isdisjoint(new)
+    sides = [(paths, _root(paths) if moved else "") for paths in (old, new)]
+    return [{path.removeprefix(root): path for path in paths} for paths, root in sides]
+
+
 def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
-    """The reading options as far as a manifest shows them, since release 0.1.0 stored none."""
-    readings = manifest.filter(IS_ACCEPTED)["reading"].drop_nulls().unique().to_list()
+    """The options that a manifest proves were given, since release 0.1.0 stored none.
+
+    A later result that has no options stored was read with none, and so proves none.
+    """
+    accepted = manifest.filter(IS_ACCEPTED).drop_nulls("reading")
+    readings = accepted["reading"].unique().to_list()
     words = [reading.partition(' "')[0].split() for reading in readings]
     forms = {"text" if form == "lines" else form for form, *_ in words}
+    by_name = {by_suffix(path)[0] for path in accepted["path"]}
+    # The UTFs are found unasked, and naming one would make text of a binary file.
     encodings = {name for _, *names in words for name in names[:1]}
-    named = {name for name in encodings if not name.startswith("utf")} or encodings
+    has_binary = (manifest["reason"] == "binary").any()
+    named = {name for name in encodings if not name.startswith("utf")}
+    named = named or (set() if has_binary else encodings)
     fields = {tuple(map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', r))) for r in readings} - {()}
     skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
     limits = manifest["reason"].str.extract(r"is longer than (.*)").drop_nulls()
+    is_forced = len(forms) == 1 and forms != by_name and forms <= set(FORMATS)
     return given(
         {
             "per_line": any(form == "lines" for form, *_ in words),
-            "format": forms.pop() if len(forms) == 1 and forms <= set(FORMATS) else None,
+            "format": forms.pop() if is_forced else None,
             "encoding": named.pop() if len(named) == 1 and named != {"utf-8"} else None,
-            "text_field": fields.pop() if len(fields) == 1 else None,
+            "text_field": fields.pop() if len(fields) == 1 and fields != {("text",)} else None,
             "on_error": "replace" if replaced else "skip" if skipped else None,
             "max_record_size": re.sub(",|bytes", "", limits[0]) if len(limits) else None,
         }
@@ -213,6 +262,6 @@ def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
     return {path: tuple(rest) for path, *rest in rows.iter_rows()}
 
 
-def _root(paths: dict[str, tuple[object, ...]]) -> str:
+def _root(paths: Collection[str]) -> str:
     shared = posixpath.commonprefix(list(paths))
     return shared[: shared.rfind("/") + 1]

@@ -13,16 +13,18 @@ from vocabframe.corpus.files import may_read_small, read_file, read_small
 from vocabframe.corpus.find.paths import find_sources
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.manifest import (
+    IS_ACCEPTED,
     SourceRecord,
     check_skipped,
     check_weight,
     manifest_frame,
+    places,
     tell_losses,
 )
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import CorpusError, Flag
+from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.native.count import Cut
 from vocabframe.settings import ReadConfig, StrPath
 from vocabframe.show.text import some
@@ -64,7 +66,28 @@ class Corpus:
         check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
         tell_losses(manifest, self.records)
+        self._tell_of_formats(set(manifest.filter(IS_ACCEPTED)["path"]))
         return manifest
+
+    def _tell_of_formats(self, read: set[str]) -> None:
+        config, sources = self.config, [each for each in self.sources if each.path in read]
+        forms = {source.format(config) for source in sources}
+        unused = [] if forms & {"csv", "tsv"} else ["header", "delimiter", "quoting"]
+        unused += ["text_field"] if forms == {"text"} else []
+        for name in unused if sources else ():
+            if getattr(config, name):
+                what = "has fields" if name == "text_field" else "is CSV or TSV"
+                notify(
+                    "unused_option",
+                    (Flag(name), f" is not used, since no source {what}. The suffix tells a "),
+                    ("file's format, unless ", Flag("format"), " names it"),
+                )
+        if not config.format and (marked := [each.path for each in sources if each.is_markup]):
+            notify(
+                "markup",
+                (places(marked), ": the markup is counted as text; take the text out first, "),
+                ("or pass ", Flag("format", "text"), " if that is meant"),
+            )
 
     def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
@@ -115,4 +138,21 @@ def _as_paths(source: Any) -> list[StrPath] | None:
     unbroken = [not re.search(r"\s", item) for item in source[:1000]]
     shaped = [bool(re.search(r"[/*]|\.\w+$", item)) for item in source[:1000]]
     votes = sum(e or (u and s) for e, u, s in zip(exists, unbroken, shaped, strict=True))
-    return list(source) if 2 * votes >= len(exists) or (any(exists) and all(unbroken)) else None
+    if 2 * votes >= len(exists) or (any(exists) and all(unbroken)):
+        return list(source)
+    alike = [item for item in source[:1000] if _may_be_path(item)]
+    if 2 * len(alike) >= len(exists):
+        notify(
+            "assumed",
+            f"the list is counted as documents, since no file is named {alike[0]!r}; "
+            "pass Path objects for files, or iter(documents) for documents",
+        )
+    return None
+
+
+def _may_be_path(item: str) -> bool:
+    if len(item) > 1024 or "\n" in item or os.path.exists(item):
+        return False
+    return bool(re.search(r"\.[A-Za-z]\w{1,7}$|^[.~]*/", item)) or os.path.isdir(
+        os.path.dirname(item)
+    )

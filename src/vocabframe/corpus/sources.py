@@ -17,8 +17,11 @@ _COMPRESSIONS = {
 _FORMATS = {
     **{"jsonl": "json", "ndjson": "json", "json": "json", "csv": "csv", "tsv": "tsv"},
     **{"parquet": "parquet", "pq": "parquet", "arrow": "arrow", "feather": "arrow", "ipc": "arrow"},
-    **{"zip": "zip", "tar": "tar"},
+    **{"wet": "wet", "zip": "zip", "tar": "tar"},
 }
+_MARKUP = re.compile(
+    rf"\.(?:x?html?|xml|warc|srt|vtt|conllu)(?:\.(?:{'|'.join(_COMPRESSIONS)}))?$", re.IGNORECASE
+)
 _PACKED_TARS = {"tgz": "gzip", "tbz": "bz2", "tbz2": "bz2", "txz": "xz", "tzst": "zstd"}
 _PAGE_CODEC = re.compile(r"(?<=\.parquet)\.(?:snappy|lz4|brotli)$")
 
@@ -60,8 +63,16 @@ class Source:
     @property
     def announced(self) -> tuple[str, str | None]:
         """The format and the compression that the name announces."""
+        return by_suffix(self._name)
+
+    @property
+    def is_markup(self) -> bool:
+        return _MARKUP.search(self._name) is not None
+
+    @property
+    def _name(self) -> str:
         chained = "::" in self.path and not self.member and urls.is_url(self.path)
-        return by_suffix(urls.parts(self.path)[1] if chained else self.path)
+        return urls.parts(self.path)[1] if chained else self.path
 
     @property
     def is_archive(self) -> bool:

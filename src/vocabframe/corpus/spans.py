@@ -7,12 +7,13 @@ from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Part
 from vocabframe.corpus.files import read_file
 from vocabframe.corpus.formats.json import HEAD, is_lines, notice_records_in_text
+from vocabframe.corpus.formats.labels import check_plain
 from vocabframe.corpus.formats.plain import line_blocks, read_document
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file
 from vocabframe.corpus.open.streams import HashedBlocks, peek, source_blocks
-from vocabframe.corpus.reading import Reading, line_ends
+from vocabframe.corpus.reading import Reading, line_ends, other_options
 from vocabframe.corpus.sources import Source, Span
 from vocabframe.errors import CorpusError
 from vocabframe.native.count import Cut
@@ -46,9 +47,7 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
     form = source.format(config)
     one_document = form == "text" and not config.per_line
     in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if (
-        form == "json" or (form == "text" and not (config.count_field or config.by))
-    ) and not in_one_run:
+    if form in ("json", "text") and not in_one_run and not other_options(config):
         try:
             if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)
@@ -61,6 +60,8 @@ def _survey(
     source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
 ) -> Spans:
     strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut)
+    if form == "text":
+        check_plain(strict)
     with open_file(source) as file:
         hashed = HashedBlocks(source_blocks(file, source, strict.block))
         head, blocks = peek(hashed, encodings.SNIFF)

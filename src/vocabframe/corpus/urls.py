@@ -16,6 +16,12 @@ def is_http(url: str) -> bool:
     return _HTTP.match(url) is not None
 
 
+def on_the_web(url: str) -> str | None:
+    """The HTTP URL that ends a chain or stands alone, without its query."""
+    last = _LINK.split(url)[-1]
+    return _without_query(last) if is_http(last) else None
+
+
 def parts(url: str) -> tuple[str, str, str]:
     """What stands before the URL that holds the path, that URL, and what follows its path.
 

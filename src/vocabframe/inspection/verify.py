@@ -15,12 +15,12 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.further import is_as_written, not_as_written
 from vocabframe.artifacts.loading import read_folder, read_parquet
 from vocabframe.artifacts.writing import text_table
-from vocabframe.corpus import CorpusSource
-from vocabframe.corpus.manifest import IS_ACCEPTED, options_shown, source_changes
+from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
-from vocabframe.errors import ArtifactError, ConfigError, Place, system_reason
+from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Place, system_reason
 from vocabframe.methods import checked, columns_of, method_of
 from vocabframe.settings import RunConfig
 from vocabframe.settings.inspecting import VerifyJob
@@ -132,8 +132,14 @@ def _against_corpus(
     if before is None:
         yield "This vocabulary was made without a corpus, so there is none to compare."
         return
-    read = before.inside.read or options_shown(before.manifest)
-    now = method_of(vocabulary).recount(source, {**read, **options})
+    read = {**(before.inside.read or options_shown(before.manifest)), **options}
+    try:
+        now = method_of(vocabulary).recount(source, read)
+    except CorpusError as error:  # a new file need not be readable as the others were
+        if error.file not in (added := _added(before, source, read)):
+            raise
+        yield from (f"{path}: added." for path in added)
+        return
     changes = source_changes(before.manifest, now.manifest)
     yield from (f"{path}: {change}." for path, change in changes.iter_rows())
     if now.corpus_id != before.corpus_id and changes.is_empty():
@@ -149,6 +155,11 @@ def _against_corpus(
         and _groups_differ(before, now, run)
     ):
         yield "The counts by group differ, though their sums do not."
+
+
+def _added(before: Counts, source: CorpusSource | None, read: Mapping[str, Any]) -> list[str]:
+    found = [each.path for each in open_corpus(source, read).sources if not each.ignored]
+    return new_paths(before.manifest["path"].to_list(), found)
 
 
 def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:

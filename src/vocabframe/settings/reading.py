@@ -18,7 +18,7 @@ from vocabframe.settings.base import (
     whole,
 )
 
-FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
+FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv", "wet")
 LEAST_MEMORY = 400 * 10**6  # a lower limit only makes the counts spill sooner
 
 

@@ -8,11 +8,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.find.archives import ArchiveTree
 from vocabframe.corpus.find.litter import OWN_WORK, is_work_folder, litter_among
-from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, fixed_folder
+from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, WebTree, fixed_folder
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.open.streams import wrong_digest
@@ -31,9 +32,11 @@ _FORMS = (
 
 
 def find_sources(
-    names: Iterable[StrPath], manifest: StrPath | None = None, exclude: Sequence[str] = ()
+    names: Sequence[StrPath], manifest: StrPath | None = None, exclude: Sequence[str] = ()
 ) -> list[Source]:
     """Names in the order given; within a folder, glob or archive, paths by code point."""
+    if any(urls.is_http(str(name)) for name in names):  # a pattern may be copied from a URL
+        exclude = [*exclude, *map(unquote, exclude)]
     finder = _Finder([_glob_regex(each.removeprefix("./").rstrip("/")) for each in exclude])
     sources = [] if manifest is None else list(finder.listed(Path(manifest)))
     for name in (os.fspath(each) for each in names):
@@ -41,10 +44,11 @@ def find_sources(
         if all(source.ignored not in (None, _EXCLUDED) for source in found):
             passed = [f"{source.path} ({source.ignored})" for source in found]
             raise CorpusError(
-                f"{urls.shown(name) if urls.is_url(name) else name or repr(name)} "
-                "matches no file to read. "
-                + (f"Passed over: {some(passed)}. Name a file to read it anyway." if passed else "")
-                + ("" if passed else "Check the path.")
+                Place(urls.shown(name) if urls.is_url(name) else name or repr(name)),
+                " matches no file to read. ",
+                f"Passed over: {some(passed)}. Name a file to read it anyway."
+                if passed
+                else "Check the path.",
             )
         sources += found
     seen: set[str] = set()
@@ -81,7 +85,7 @@ class _Finder:
             return [Source(STDIN, STDIN, None, named=True)]
         tree: LocalTree | RemoteTree
         if urls.is_url(name):
-            tree = RemoteTree(name)
+            tree = (WebTree if urls.is_http(urls.parts(name)[1]) else RemoteTree)(name)
             name, exists = tree.root, tree.exists(tree.root)
             file = tree.look(name) if exists else None
         else:

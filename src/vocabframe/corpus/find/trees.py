@@ -1,14 +1,17 @@
 """Folders on a disk and in a store, shown alike so that one walk serves them all."""
 
 import glob
+import html
 import io
 import os
+import posixpath
 import re
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.find import litter
@@ -17,6 +20,7 @@ from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Place, system_reason
 
 WILDCARD = re.compile(r"[*?\[]")
+_NO_PATH = re.compile(r"\?|^(?:mailto|javascript|data|tel|ftp):", re.IGNORECASE)
 LOOP, NOWHERE = "a link that loops", "a link that loops or leads nowhere"
 NO_FILE = "not a regular file"
 
@@ -99,14 +103,11 @@ class RemoteTree(Tree):
 
     def __init__(self, url: str) -> None:
         self._before, self.root, self._after = urls.parts(url)
-        self._http = urls.is_http(self.root)
         self._listed: dict[str, list[str]] = {}
         self._infos: dict[str, Any] = {}
         remote.system_of(url)[0].invalidate_cache()
 
     def exists(self, path: str) -> bool:
-        if self._http:  # where a failure has more to say than that nothing is there
-            return "*" not in path
         return bool(self._ask(path, lambda system, inner: system.exists(inner)))
 
     def names(self, folder: str) -> list[str]:
@@ -119,8 +120,6 @@ class RemoteTree(Tree):
                 if info["name"].strip("/") == own:  # the folder's marker, or keys with "//" in them
                     found |= self._doubled(folder, own) if info["type"] == "directory" else {}
                     continue
-                if self._http and re.search("[?#]", name):  # an index page's other orderings
-                    continue
                 if name in found and found[name]["type"] != info["type"]:  # a store allows both
                     pair = sorted([found[name], info], key=lambda each: each["type"])
                     found[f"{name}/"], info = pair
@@ -130,7 +129,7 @@ class RemoteTree(Tree):
         return self._listed[folder]
 
     def _doubled(self, folder: str, own: str) -> dict[str, Any]:
-        keys = {} if self._http else self._ask(folder, lambda s, inner: s.find(inner, detail=True))
+        keys = self._ask(folder, lambda s, inner: s.find(inner, detail=True))
         return {key[len(own) + 1 :]: keys[key] for key in keys if key.startswith(f"{own}//")}
 
     def look(self, path: str) -> Source | None:
@@ -139,13 +138,14 @@ class RemoteTree(Tree):
             return None
         if not info or info["size"] is None:
             info = self._ask(path, lambda system, inner: system.info(inner))
-        if info["type"] == "directory":
+        if self._is_folder(path, info):
             return None
-        url = self._url(path)
-        return Source(urls.shown(url), url, info["size"], version=remote.version_of(info))
+        return Source(
+            self._shown(path), self._url(path), info["size"], version=remote.version_of(info)
+        )
 
     def passed(self, path: str, reason: str) -> Source:
-        return Source(urls.shown(self._url(path)), self._url(path), 0, ignored=reason)
+        return Source(self._shown(path), self._url(path), 0, ignored=reason)
 
     def head(self, path: str) -> bytes:
         if (source := self.look(path)) is None:
@@ -163,8 +163,14 @@ class RemoteTree(Tree):
         for name in self.names(folder):
             if fnmatchcase(name, step) and (step.startswith(".") or not name.startswith(".")):
                 path = self.join(folder, name)
-                if not slash or self._infos[path]["type"] == "directory":
+                if not slash or self.look(path) is None:
                     yield from self._matches(path, rest) if rest else [path]
+
+    def _is_folder(self, path: str, info: Any) -> bool:
+        return bool(info["type"] == "directory")
+
+    def _shown(self, path: str) -> str:
+        return urls.shown(self._url(path))
 
     def _url(self, path: str) -> str:
         return self._before + path + self._after
@@ -172,6 +178,71 @@ class RemoteTree(Tree):
     def _ask(self, path: str, request: Any) -> Any:
         url = self._url(path)
         return remote.retried(url, lambda: request(*remote.system_of(url)))
+
+
+class WebTree(RemoteTree):
+    """A folder holds what its index page links to. Below the root, paths have plain names."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self._top = self.root if self.exists(self.root) else fixed_folder(self.root)
+        self._linked: dict[str, str] = {}  # from a path to its URL as the page spells it
+        self._deep: dict[str, list[str]] = {}  # the links into a folder from a page above it
+        self._indexed = {self._top.rstrip("/")}  # the others are known by such links alone
+
+    def exists(self, path: str) -> bool:
+        return "*" not in path  # a failure has more to say than that nothing is there
+
+    def names(self, folder: str) -> list[str]:
+        folder = folder.rstrip("/")
+        if folder not in self._listed:
+            own, names = self._linked.get(folder, folder), set()
+            for link in [*self._deep.get(folder, ()), *self._links(folder)]:
+                step, slash, rest = link.partition("/")
+                name = unquote(step, errors="backslashreplace").replace("/", "%2F")
+                names.add(name)
+                self._linked[path := f"{folder}/{name}"] = f"{own}/{step}"
+                if slash:
+                    self._infos[path] = {"type": "directory"}
+                if rest:
+                    self._deep.setdefault(path, []).append(rest)
+                else:
+                    self._indexed.add(path)
+            self._listed[folder] = list(names)
+        return self._listed[folder]
+
+    def _links(self, folder: str) -> Iterator[str]:
+        """Those that lead into the folder, without it."""
+        page = remote.system_of(self._url(f"{folder}/"))[1].rstrip("/").partition("://")[2]
+        for info in self._ask(f"{folder}/", _list) if folder in self._indexed else ():
+            link = re.sub(
+                r"&#?\w+;",
+                lambda m: html.unescape(m[0]),
+                info["name"].partition("://")[2][len(page) + 1 :],
+            )
+            plain = posixpath.normpath(link := link.partition("#")[0]).lstrip("/")
+            # Not the page's other orderings, nor the likes of mailto:.
+            if plain.partition("/")[0] not in ("", ".", "..") and not _NO_PATH.search(link):
+                yield plain + "/" * link.endswith("/")
+
+    def _matches(self, folder: str, pattern: str) -> Iterator[str]:
+        return super()._matches(folder, unquote(pattern))
+
+    def _is_folder(self, path: str, info: Any) -> bool:
+        """A server answers a folder's name by sending on to that name with a slash."""
+        name, reached = (
+            unquote(urlsplit(url).path)
+            for url in (self._linked.get(path, path), info.get("url", ""))
+        )
+        return bool(name) and reached == f"{name}/"
+
+    def _shown(self, path: str) -> str:
+        top = self._top.rstrip("/")
+        return urls.shown(self._before + top + self._after) + path[len(top) :]
+
+    def _url(self, path: str) -> str:
+        bare = path.rstrip("/")
+        return super()._url(self._linked.get(bare, bare) + path[len(bare) :])
 
 
 def _list(system: Any, folder: str) -> Any:

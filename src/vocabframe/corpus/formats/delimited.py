@@ -4,9 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.formats.fields import USUAL_NAMES, match, settle
+from vocabframe.corpus.formats.fields import USUAL_NAMES, settle
 from vocabframe.corpus.formats.labels import label_of
-from vocabframe.corpus.formats.layout import ONE_COLUMN, Layout, find_layout, is_number
+from vocabframe.corpus.formats.layout import (
+    ONE_COLUMN,
+    TITLES,
+    Layout,
+    find_layout,
+    holds,
+    is_full,
+    is_number,
+)
 from vocabframe.corpus.formats.rows import Lines, Rows
 from vocabframe.corpus.manifest import TITLE
 from vocabframe.corpus.reading import Reading
@@ -100,7 +108,7 @@ def _read_header(lines: Lines, reading: Reading, tabs: bool) -> Layout | None:
     if layout.body and config.on_error == "fail":
         reading.checked(data, line)
     if titles or layout.titles:
-        record.reason = TITLE.format(line)
+        record.reason, record.title_lines = TITLE.format(line), line - 1
     if config.header is None:
         _doubt_header(layout, reading, line)
     lone = config.header == "none" and layout.delimiter == ONE_COLUMN
@@ -110,7 +118,8 @@ def _read_header(lines: Lines, reading: Reading, tabs: bool) -> Layout | None:
         settle(reading, _columns(layout, reading))
     except CorpusError as error:
         if config.header is None:
-            raise CorpusError(error, " ", _NO_HEADER, ".") from None
+            lower = (". If it has a title, give the header's line to ", Flag("header"), ".")
+            raise CorpusError(error, " ", _NO_HEADER, lower) from None
         raise
     return layout
 
@@ -133,40 +142,27 @@ def _doubt_header(layout: Layout, reading: Reading, line: int) -> None:
     """Stop, or tell, where the row that was taken for the header might be data."""
     where, asked = Place(reading.record.path, line), reading.config.text_field
     filled = [cell for cell in layout.header if cell.strip()]
-    named = next(filter(None, (match(name, filled) for name in asked or USUAL_NAMES)), None)
-    if _seems_data(layout, filled, named, bool(asked)):
+    if any(name.isdecimal() and int(name) <= len(layout.header) for name in asked):
+        doubt = bool(filled) and not all(map(is_number, filled))  # it may mean a column's place
+    elif asked or holds(filled, USUAL_NAMES):
+        return
+    elif _seems_data(layout):
         raise CorpusError(
             where,
-            ": this looks like data, not a header. ",
-            _NO_HEADER,
-            ", for ",
-            Flag("text_field"),
-            ". If there is one, give its line, as in ",
-            Flag("header", line),
-            ".",
+            (": this looks like data, not a header. ", _NO_HEADER, ", for ", Flag("text_field")),
+            (". If there is one, give its line, as in ", Flag("header", line), "."),
         )
-    if len(filled) == 1 and not named and not asked:
-        notify(
-            "assumed",
-            where,
-            f": {quote(filled[0])} is taken as the header; if it is a document, pass ",
-            Flag("header", "none"),
-        )
+    else:
+        doubt = len(filled) == 1
+    if doubt:
+        taken = f": {quote(filled[0])} is taken as the header; if it is a document, pass "
+        notify("assumed", where, taken, Flag("header", "none"))
 
 
-def _seems_data(layout: Layout, filled: list[str], named: str | None, asked: bool) -> bool:
-    header, numbers = layout.header, [cell for cell in filled if is_number(cell)]
-    if asked:  # a number may have been meant as a column's place, unless pandas numbered them all
-        place = named is not None and named.isdecimal() and int(named) <= len(header)
-        return place and len(numbers) < len(filled)
-    if named is None and len(filled) == 1:
-        lower = any(match(name, row) for row in layout.rows[:20] for name in USUAL_NAMES)
-        return lower or not header[0].strip() or (len(header) > 1 and bool(numbers))
-    if named is None:
-        return bool(numbers)
-    for index, cell in enumerate(header):  # a name over numbers is a header's surest sign
-        below = layout.column(index)
-        if cell in filled and cell not in numbers and below and all(map(is_number, below)):
-            return False
-    repeated = any(named in row and row != header for row in layout.rows)
-    return bool(numbers) or (repeated and any(" " in cell.strip() for cell in filled))
+def _seems_data(layout: Layout) -> bool:
+    """Of a header that does not name the text."""
+    header = layout.header
+    if len(header) > 1 and any(map(is_number, header)):
+        return True
+    named_below = any(holds(row, USUAL_NAMES) for row in layout.rows[: TITLES - 1])
+    return not is_full(layout) and (named_below or not header[0].strip())

@@ -1,17 +1,17 @@
 """A delimited file's delimiter and header: as the flags say, or by the rule in the manual."""
 
-import csv
+import bisect
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vocabframe.corpus.formats.fields import USUAL_NAMES, match
 from vocabframe.settings import ReadConfig
 
 ONE_COLUMN = "\n"  # as a delimiter, since no line holds it; a single column keeps its commas
-_TITLES = 20  # rows at most
+TITLES = 20  # the header is among so many rows
 _NUMBER = re.compile(r"[-+\d\s.,:/%eET]*\d[\d\s.,%Z]*|true|false", re.IGNORECASE)
 
 
@@ -19,8 +19,7 @@ _NUMBER = re.compile(r"[-+\d\s.,:/%eET]*\d[\d\s.,%Z]*|true|false", re.IGNORECASE
 class Layout:
     delimiter: str
     padded: bool  # a space follows each delimiter
-    loose: bool  # of the kind that is often written without quoting
-    quoting: str | None  # None if the rows must show it
+    quoting: str | None  # None if the rows must show it, as tabs often come without any
     header: list[str]
     body: int  # the number of lines up to the first row of data
     titles: int  # rows above the header that are not empty
@@ -54,14 +53,14 @@ def find_layout(lines: list[str], config: ReadConfig, tabs: bool, stated: str) -
     elif tabs and any("\t" in line for line in lines):
         delimiters = ["\t"]
     names = () if config.header == "none" else config.text_field or USUAL_NAMES
-    layouts = [each for d in delimiters if (each := _layout(lines, d, names, config, tabs))]
-    if named := [each for each in layouts if _holds(each.header, names)]:
+    layouts = [each for d in delimiters if (each := _layout(lines, d, config, tabs))]
+    if named := [each for each in layouts if holds(each.header, names)]:
         # A lone name, as in a title that says "Text", gives way to one among others.
-        return max(named, key=lambda each: (_is_full(each), -each.body, _evenness(each)))
+        return max(named, key=lambda each: (is_full(each), -each.body, _evenness(each)))
     return max(layouts, key=_evenness, default=None)
 
 
-def _is_full(layout: Layout) -> bool:
+def is_full(layout: Layout) -> bool:
     return sum(bool(cell.strip()) for cell in layout.header) > 1
 
 
@@ -74,86 +73,74 @@ def _evenness(layout: Layout) -> tuple[float, bool, int]:
     return share if width > 1 else 0.5, one, width
 
 
-def _layout(
-    lines: list[str], delimiter: str, names: Sequence[str], config: ReadConfig, tabs: bool
-) -> Layout | None:
-    loose = delimiter == "\t" or (tabs and delimiter == ONE_COLUMN)
+def _layout(lines: list[str], delimiter: str, config: ReadConfig, tabs: bool) -> Layout | None:
     padded = config.delimiter is None and _is_padded(lines, delimiter)
-    rows = _rows(lines, delimiter, padded, config.quoting, loose)
+    rows = [row for row in _rows(lines, delimiter, padded, config.quoting) if row.filled]
     if not rows:
         return None
-    quoting = config.quoting or (None if loose else "csv")
+    has_tabs = delimiter == "\t" or (tabs and delimiter == ONE_COLUMN)
+    quoting = config.quoting or (None if has_tabs else "csv")
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda width: (widths[width], width))
     if config.header == "none":
-        widths = Counter(len(row.cells) for row in rows)
-        header = [str(n + 1) for n in range(max(widths, key=lambda w: (widths[w], w)))]
-        return Layout(delimiter, padded, loose, quoting, header, 0, 0, [r.cells for r in rows])
-    index = 0 if config.header else _header_index(rows, names)
+        header = [str(n + 1) for n in range(width)]
+        return Layout(delimiter, padded, quoting, header, 0, 0, [row.cells for row in rows])
+    index = 0 if config.header else _header_index(rows, config.text_field, width)
     row, below = rows[index], [each.cells for each in rows[index + 1 :]]
     if not quoting and re.search('(?:^|\t)"[^"]*"(?:\t|\r|$)', lines[row.start]):
         quoting = "csv"
-        row = _rows(lines[row.start : row.end], delimiter, padded, quoting, loose, row.start)[0]
-    return Layout(delimiter, padded, loose, quoting, row.cells, row.end, index, below)
+    return Layout(delimiter, padded, quoting, row.cells, row.end, index, below)
 
 
-def _rows(
-    lines: list[str], delimiter: str, padded: bool, quoting: str | None, loose: bool, first: int = 0
-) -> list[_Row]:
-    """Those that are not empty. Only the guesses rest on this lenient reading."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(
-        lines,
-        delimiter="\udc00" if delimiter == ONE_COLUMN else delimiter,  # in no decoded text
-        skipinitialspace=padded,
-        quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
-        strict=loose and quoting is None,
-    )
-    rows, start = [], first
-    try:
-        for cells in reader:
-            rows.append(_Row(cells, start, start := first + reader.line_num))
-    except csv.Error as error:
-        if "end of data" not in str(error) or len(rows) < 2:  # the sample may end within a cell
-            return _rows(lines, delimiter, padded, "none", loose, first)
-    return [row for row in rows if row.filled]
+def _rows(lines: list[str], delimiter: str, padded: bool, quoting: str | None) -> Iterator[_Row]:
+    """Only the guesses rest on this lenient reading: a line that is no CSV is just cut."""
+    # The `csv` module would need its limit on a cell raised, and that is the whole program's.
+    mark, pad = re.escape(delimiter), " *+" if padded else ""
+    cell = rf'{pad}(?:"([^"]*+(?:""[^"]*+)*+)(?:"|\Z)|(?!")([^{mark}\r\n]*+))'
+    more = "" if delimiter == ONE_COLUMN else f"(?:{mark}{cell})*+"
+    record, cells = re.compile(rf"{cell}{more}(?=[\r\n]|\Z)"), re.compile(mark + cell)
+    text, starts = "".join(lines), [0, *itertools.accumulate(map(len, lines))]
+    index = 0
+    while index < len(lines):
+        line, end = lines[index].rstrip("\r\n"), index + 1
+        if quoting != "none" and '"' in line and (found := record.match(text, starts[index])):
+            end = min(bisect.bisect(starts, found.end()), len(lines))
+            row = [a.replace('""', '"') or b for a, b in cells.findall(delimiter + found[0])]
+        else:
+            row = [each.lstrip(" ") if padded else each for each in line.split(delimiter)]
+        yield _Row(row, index, end)
+        index = end
 
 
-def _header_index(rows: list[_Row], names: Sequence[str]) -> int:
-    """The first row that names the text and has only a title above it, or else is no title."""
-    named = [
-        index
-        for index, row in enumerate(rows[:_TITLES])
-        if _holds(row.cells, names) and (index == 0 or _follows_title(rows, index))
-    ]
-    if named:
-        return max(named, key=lambda index: min(rows[index].filled, 2))
-    widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda width: (widths[width], width))
-    for index, row in enumerate(rows[:_TITLES]):
-        if len(row.cells) >= width and row.filled > 1:
-            return index if index == 0 or _follows_title(rows, index) else 0
-    return 0
+def _header_index(rows: list[_Row], asked: Sequence[str], width: int) -> int:
+    """The first row that names the text, or else the first full one, if a title is all above."""
+    top = list(enumerate(rows[:TITLES]))
+    named = [n for n, row in top if holds(row.cells, asked or USUAL_NAMES)]
+    if named := [n for n in named if _follows_title(rows, n, asked=bool(asked))]:
+        return max(named, key=lambda n: rows[n].filled > 1)  # a title may say "Text" too
+    full = next((n for n, row in top if len(row.cells) >= width and row.filled > 1), 0)
+    return full if _follows_title(rows, full, asked=False) else 0
 
 
-def _follows_title(rows: list[_Row], index: int) -> bool:
-    """Whether the rows above are slighter than this one: all, or the first of a block set off."""
+def _follows_title(rows: list[_Row], index: int, *, asked: bool) -> bool:
+    """Whether any rows above this one are a title, and not the start of the table."""
     row, above = rows[index], rows[:index]
+    if all(len(each.cells) != len(row.cells) or not each.cells[-1].strip() for each in above):
+        return True
+    # A row above is as wide, and so might be the header of this one.
     gaps = [after.start - before.end for before, after in itertools.pairwise(rows)]
     set_off = gaps[index - 1] > min(gaps)
-    if len(row.cells) == 1:  # only a phrase can be told from a word of a list
-        return " " in above[0].cells[0].strip() and (set_off or index == 1)
-    if any(map(is_number, row.cells)):  # then it may be data, under a header with a gap in it
-        slight = [len(each.cells) < len(row.cells) or not each.cells[-1].strip() for each in above]
-    else:
-        slight = [
-            len(each.cells) < len(row.cells)
-            or each.filled < row.filled
-            or (set_off and any(map(is_number, each.cells)))
-            for each in above
-        ]
-    return all(slight) or (set_off and slight[0])
+    slight = rows[0].filled < max(row.filled, 2)
+    if row.filled > 1 and any(map(is_number, row.cells)):
+        return set_off and slight
+    columns = itertools.zip_longest(*(each.cells for each in rows[index + 1 :]), fillvalue="")
+    over_numbers = any(all(map(is_number, column)) for column in columns)
+    dated = index == 1 and is_number(rows[0].cells[-1])
+    slight = slight and (index == 1 or len(row.cells) > 1)  # a list of words may hold "text"
+    return asked or set_off or slight or dated or over_numbers
 
 
-def _holds(cells: Sequence[str], names: Sequence[str]) -> bool:
+def holds(cells: Sequence[str], names: Sequence[str]) -> bool:
     return any(match(name, cells) for name in names)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from vocabframe.corpus.batches import Piece, as_texts, pack
 from vocabframe.corpus.formats.arrow import read_tables
 from vocabframe.corpus.formats.fields import Records, settle
-from vocabframe.corpus.reading import Reading
+from vocabframe.corpus.reading import Reading, other_options, spelled_options
 from vocabframe.errors import CorpusError
 from vocabframe.text.hashing import TextHash, buffers
 
@@ -33,6 +33,7 @@ def read_memory(
         digest.update(batch.texts, *spelled)
         yield piece
     how = ["documents", reading.count_field and "with counts", reading.by and "in groups"]
+    how += spelled_options(other_options(reading.config))
     record.sha256, record.reading = digest.hexdigest(), " ".join(filter(None, how))
 
 

@@ -16,13 +16,6 @@ Row = tuple[int, list[bytes]]  # its line and its cells
 _WIDEST = 100  # cells that one pattern takes at once
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _ESCAPED = re.compile(rb'"[^"]*+(?:""[^"]*+)++"')
-_ADVICE = (
-    "Pass ",
-    Flag("quoting", "none"),
-    " if quotes are text here, or ",
-    Flag("quoting", "csv"),
-    " if they wrap cells.",
-)
 
 
 class Lines:
@@ -87,9 +80,9 @@ class Rows:
         self._lines, self._layout, self._reading = lines, layout, reading
         self._delimiter, self._width = layout.delimiter.encode(), len(layout.header)
         self._limit = reading.config.max_record_size
-        self._guessed = reading.config.quoting is None
+        self._guessed = layout.quoting is None
         self._quoting = layout.quoting  # None until the first quote settles it
-        self._proven = False  # a cell had lines that are no rows, as only CSV has
+        self._proven = False  # a quoted cell has doubled quotes, as only CSV has
         self._unclosed_before = 0  # a quote that is open before this line is never closed
 
         mark, pad = re.escape(self._delimiter), b" *+" if layout.padded else b""
@@ -105,20 +98,14 @@ class Rows:
         self._full = re.compile(then.join([cell] * min(self._width, _WIDEST)) + rb"(?:\r\n?|\n)")
 
     def __iter__(self) -> Iterator[Row]:
-        lines, opened = self._lines, False
+        lines = self._lines
         while lines.has_more():
-            if not opened:
-                yield from self._rows_without_quotes()
-                if lines.at == len(lines.data):
-                    continue
-            self._quoting = self._quoting or self._settle()
-            if self._quoting == "csv":
-                yield from self._quoted_row()
-                yield from self._full_rows()
-            else:
-                line, cells = lines.line, self._split(lines.take().rstrip(b"\r\n"))
-                opened = self._check_unquoted(line, cells, opened)
-                yield line, cells
+            yield from self._rows_without_quotes()
+            if lines.at < len(lines.data):  # at a quote
+                self._quoting = self._quoting or self._settle()
+                yield from self._row_with_quotes()
+                if self._quoting == "csv":
+                    yield from self._full_rows()
 
     def _rows_without_quotes(self) -> Iterator[Row]:
         lines, data = self._lines, self._lines.data
@@ -148,6 +135,7 @@ class Rows:
             if not (found := self._strict.match(lines.data, lines.at + size)):
                 return "none"
             size = found.end() - lines.at
+            self._proven = self._proven or bool(_ESCAPED.search(found[0]))
         return "csv"
 
     def _end_of_record(self, offset: int = 0) -> int:
@@ -161,90 +149,87 @@ class Rows:
                 return lines.at + offset + size
 
     def _full_rows(self) -> Iterator[Row]:
-        """What `_quoted_row` would give, with one match each, while the rows are flawless."""
+        """What `_row_with_quotes` would give, with one match each, while the rows are flawless."""
         lines, data = self._lines, self._lines.data
         if self._width > _WIDEST or lines.line < max(self._unclosed_before, lines.dropped):
             return
         while (found := self._full.match(data, lines.at)) and len(row := found[0]) <= self._limit:
             line, cells, ends = lines.line, found.groups(), line_ends(row)
             lines.at, lines.line = found.end(), line + ends
-            if ends > 1 and self._guessed and not self._proven:
-                self._check_swallowing(line, row, several=True)
+            if ends > 1 and self._guessed:
+                self._check_swallowing(line, row)
             yield line, _unquoted(cells)
 
-    def _quoted_row(self) -> Iterator[Row]:
+    def _row_with_quotes(self) -> Iterator[Row]:
+        """Where the quoting was guessed, a row that only the other one can read is read so."""
         lines, line = self._lines, self._lines.line
-        if line < self._unclosed_before:  # it is enough to look at one line
+        size, is_closed = self._measure()
+        record = lines.data[lines.at : lines.at + size] if is_closed else b""
+        cells = self._cells.findall(self._delimiter + record)
+        as_text = False
+        if self._guessed and not is_closed:
+            own = LINE.match(lines.data, lines.at)
+            as_text = own is not None and self._is_whole_rows(own[0])
+        elif self._guessed and self._quoting == "none":
+            as_text = self._is_whole_rows(record) and not any(map(_ESCAPED.fullmatch, cells))
+        elif self._guessed and (line_ends(record) or len(cells) < self._width):
+            self._check_swallowing(line, record)
+        if self._quoting == "csv":
+            is_odd = as_text or (is_closed and not self._strict.match(record))
+        else:
+            is_odd = not as_text and cells != _unquoted(cells)
+        if self._guessed and is_odd:
+            self._reading.record.notice = "mixed_quotes"
+        if as_text:
+            yield line, self._split(lines.take().rstrip(b"\r\n"))
+        elif not is_closed:
+            self._reject(size)
+        else:
+            lines.at += size + 1 + lines.data.startswith(b"\r\n", lines.at + size)
+            lines.line += 1 + line_ends(record)
+            if not line < lines.dropped < lines.line:  # else it was rejected for that line
+                yield line, _unquoted(cells)
+
+    def _measure(self) -> tuple[int, bool]:
+        """The size of the next record as CSV, and whether its quotes close where they should."""
+        lines = self._lines
+        if lines.line < self._unclosed_before:  # it is enough to look at one line
             own = LINE.match(lines.data, lines.at)
             stop = own.end() if own else lines.at
             found = self._record.match(lines.data, lines.at, stop)
             if found and found.end() == stop:
-                return self._reject(0)
+                return 0, False
         end = self._end_of_record()
         size = end - lines.at
-        if lines.data[end : end + 1] not in (b"\r", b"\n") or size > self._limit:
-            self._unclosed_before = max(
-                self._unclosed_before, line + line_ends(lines.data, lines.at, end)
-            )
-            return self._reject(size)
-        record = lines.data[lines.at : end]
-        inner = line_ends(record)
-        lines.at = end + 1 + lines.data.startswith(b"\r\n", end)
-        lines.line += 1 + inner
-        cells = self._cells.findall(self._delimiter + record)
-        if self._guessed and self._layout.loose and not self._strict.match(record):
-            raise self._contradiction(line, "earlier cells were quoted, but this quote is bare")
-        if self._guessed and not self._proven and (inner or len(cells) < self._width):
-            self._check_swallowing(line, record, several=inner > 0)
-        if not line < lines.dropped < lines.line:  # else it was rejected for that line
-            yield line, _unquoted(cells)
+        if lines.data[end : end + 1] in (b"\r", b"\n") and size <= self._limit:
+            return size, True
+        last = lines.line + line_ends(lines.data, lines.at, end)
+        self._unclosed_before = max(self._unclosed_before, last)
+        return size, False
 
     def _reject(self, size: int) -> None:
-        line, problem = self._lines.line, "a quoted cell is not closed where it should be"
-        if self._guessed and self._layout.loose:
-            raise self._contradiction(line, f"earlier cells were quoted, but {problem}")
+        line, as_text = self._lines.line, Flag("quoting", "none")
         if size > self._limit:
-            self._reading.reject_long(
-                line, hint=("If a quote was left open, pass ", Flag("quoting", "none"), ". ")
-            )
+            self._reading.reject_long(line, hint=("If a quote was left open, pass ", as_text, ". "))
         else:
-            advice = (
-                "Double the quotes inside it, pass ",
-                Flag("quoting", "none"),
-                " if they are text",
-            )
-            self._reading.reject(line, problem, advice)
+            advice = ("Double the quotes inside it, pass ", as_text, " if they are text")
+            self._reading.reject(line, "a quoted cell is not closed where it should be", advice)
         self._lines.take()
 
-    def _check_swallowing(self, line: int, record: bytes, *, several: bool) -> None:
-        """`several` says that the record has more than one line."""
-        enough = record.count(self._delimiter) >= (self._width - 1) * (1 + several)
-        if enough and self._is_whole_rows(record):
-            what = "lines that are whole rows" if several else "the cell beside it"
-            raise self._contradiction(line, f"a quoted cell swallows {what}")
-        self._proven = several and not self._layout.loose
+    def _check_swallowing(self, line: int, record: bytes) -> None:
+        """Stop if, with quotes as text, the lines are whole rows with numbers in like places."""
+        if self._proven or self._width == 1 or not self._is_whole_rows(record):
+            return
+        rows = (each[0].decode(errors="replace") for each in re.finditer(rb"[^\r\n]+", record))
+        if len({tuple(map(is_number, row.split("\t"))) for row in rows}) == 1:
+            raise CorpusError(
+                Place(self._reading.record.path, line),
+                ": a quoted cell swallows the cell beside it, or lines that are whole rows. ",
+                ("Pass ", Flag("quoting", "none"), " if quotes are text here, or "),
+                (Flag("quoting", "csv"), " if they wrap cells."),
+            )
 
     def _is_whole_rows(self, record: bytes) -> bool:
-        """Whether, with quotes as text, each line has all its cells, and numbers in like places."""
-        if self._width < 2 or (not self._layout.loose and self._delimiter + b" " in record):
-            return False  # a comma before a space is prose
-        shapes = set()
-        for found in re.finditer(rb"[^\r\n]+", record):
-            cells = found[0].split(self._delimiter)
-            shapes.add(tuple(is_number(cell.decode(errors="replace")) for cell in cells))
-            if len(cells) != self._width or len(shapes) > 1:
-                return False
-        return True
-
-    def _check_unquoted(self, line: int, cells: list[bytes], opened: bool) -> bool:
-        """Whether a cell might go on in the next line, were quotes not text."""
-        quoted = [cell for cell in cells if cell.startswith(b'"')]
-        if not quoted and not any(map(bytes.strip, cells)):
-            return opened
-        ragged = len(cells) != self._width and bool(quoted or opened)
-        if ragged or any(map(_ESCAPED.fullmatch, quoted)):
-            raise self._contradiction(line, "some quotes in this file are text, but not these")
-        return any(cell.count(b'"') % 2 for cell in quoted)
-
-    def _contradiction(self, line: int, problem: str) -> CorpusError:
-        return CorpusError(Place(self._reading.record.path, line), f": {problem}. ", _ADVICE)
+        """Whether, with quotes as text, each line has all its cells."""
+        lines = re.finditer(rb"[^\r\n]+", record)
+        return all(line[0].count(self._delimiter) == self._width - 1 for line in lines)

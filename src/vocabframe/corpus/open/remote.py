@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.open.streams import changed
-from vocabframe.corpus.sources import Source
+from vocabframe.corpus.sources import Source, by_suffix
 from vocabframe.errors import CorpusError, MissingExtraError, Place, require
 
 T = TypeVar("T")
@@ -25,8 +25,13 @@ def system_of(url: str) -> tuple[Any, str]:
     fsspec = require("fsspec", "cloud")
     if "s3://" in url:
         require("s3fs", "cloud")
-    # Left to itself, the HTTP client would spell a signature's escapes in its own way.
-    options = {"encoded": True} if urls.is_http(url) and "%" in url and " " not in url else {}
+    options = {}
+    if own := urls.on_the_web(url):
+        # Many servers mark a .gz file as gzip-encoded, and we unpack that ourselves.
+        client = {"trust_env": True, "auto_decompress": by_suffix(own)[1] != "gzip"}
+        # Left to itself, the client would spell a signature's escapes in its own way.
+        encoded = urls.is_http(url) and "%" in url and " " not in url
+        options = {own.partition(":")[0]: {"client_kwargs": client, "encoded": encoded}}
     try:
         system, path = fsspec.core.url_to_fs(url, **options)
     except ImportError as error:
@@ -49,14 +54,25 @@ def retried(url: str, request: Callable[[], T]) -> T:
             raise
         except Exception as error:  # each store's client has exceptions of its own
             attempt += 1
-            final = isinstance(error, FileNotFoundError | PermissionError)
-            if final or "Credential" in type(error).__name__ or attempt == _ATTEMPTS:
+            if _is_final(_cause(url, error)) or attempt == _ATTEMPTS:
                 raise _failed(url, error) from None  # the cause may hold credentials
             time.sleep(0.1 * 2**attempt)
 
 
+def _cause(url: str, error: Exception) -> BaseException:
+    """fsspec turns every failed request for a size into FileNotFoundError."""
+    return error.__cause__ if urls.on_the_web(url) and error.__cause__ else error
+
+
+def _is_final(error: BaseException) -> bool:
+    if isinstance(status := getattr(error, "status", None), int):
+        return 400 <= status < 500 and status not in (408, 429)
+    is_refusal = isinstance(error, FileNotFoundError | PermissionError)
+    return is_refusal or "Credential" in type(error).__name__
+
+
 def _failed(url: str, error: Exception) -> CorpusError:
-    cause = error.__cause__ if urls.is_http(url) and error.__cause__ else error
+    cause = _cause(url, error)
     return CorpusError(
         Place(urls.shown(url)),
         f": {type(cause).__name__}: {urls.scrubbed(str(cause), url)}. Check the URL, the endpoint "

@@ -6,7 +6,6 @@ import hashlib
 import io
 import itertools
 import lzma
-import re
 import sys
 import tempfile
 import zlib
@@ -23,15 +22,16 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_UNPACKERS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,
-    "bz2": bz2.open,
-    "xz": lzma.open,
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "bz2": bz2.BZ2Decompressor,
+    "xz": lzma.LZMADecompressor,
     # Large dumps are often packed with `zstd --long=31`.
-    "zstd": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
+    "zstd": partial(
+        zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
+    ),
 }
+_STEP = 2**17
 UNPACKING_ERRORS = (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
-_XZ_PADDING = re.compile(rb"YZ(?<=\0[\0\1\4\n]YZ)(?:\0\0\0\0)+")  # after a stream's footer
 
 
 class DamagedError(Exception):
@@ -61,7 +61,6 @@ class BlockFile(io.BufferedIOBase):
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self._blocks, self._block, self._position = iter(blocks), io.BytesIO(), 0
-        self.ended = False  # whether a read has come back empty
 
     def read(self, size: int | None = -1) -> bytes:
         size = sys.maxsize if size is None or size < 0 else size
@@ -72,7 +71,6 @@ class BlockFile(io.BufferedIOBase):
             parts.append(self._block.read(missing))
             missing -= len(parts[-1])
         self._position += size - missing
-        self.ended = missing == size > 0
         return b"".join(filter(None, parts))
 
     def tell(self) -> int:
@@ -167,17 +165,17 @@ def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[byt
     head, blocks = peek(blocks, 1)
     if not head:
         return
-    packed = BlockFile(_unpadded(blocks) if compression == "xz" else blocks)
+    packed, step = BlockFile(blocks), min(size, _STEP)
     parts: list[bytes] = []
     missing = size
     try:
-        with _UNPACKERS[compression](packed) as file:
-            # `read` would lose what it had gathered when it meets a cut.
-            while data := file.read1(min(missing, 2**17)):
-                parts.append(data)
-                if not (missing := missing - len(data)):
-                    yield b"".join(parts)
-                    parts, missing = [], size
+        for data in (
+            _gzip(packed, step) if compression == "gzip" else _streams(packed, compression, step)
+        ):
+            parts.append(data[:missing])
+            if (missing := missing - len(data)) <= 0:
+                yield b"".join(parts)
+                parts, missing = [data[len(data) + missing :]], size + missing
     except EOFError:
         yield b"".join(parts)
         raise CutOffError(f"the {compression} data is cut off") from None
@@ -185,17 +183,25 @@ def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[byt
         if getattr(error, "errno", None):  # the disk's fault; gzip and bz2 raise a bare OSError
             raise
         raise DamagedError(f"this is damaged or not {compression} ({error})") from error
-    # bz2 and lzma stop without a word at a later member that is damaged.
-    if not packed.ended:
-        raise DamagedError(f"this is damaged or not {compression} (other bytes follow its end)")
     yield b"".join(parts)
 
 
-def _unpadded(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """xz allows NULs after each stream, and `lzma` would stop at them."""
-    held = b""
-    for block in blocks:
-        data = _XZ_PADDING.sub(b"YZ", held + block)
-        held = data[-8:]
-        yield data[:-8]
-    yield held
+def _gzip(packed: BlockFile, step: int) -> Iterator[bytes]:
+    with gzip.open(packed) as file:
+        # `read` would lose what it had gathered when it meets a cut.
+        yield from iter(partial(file.read1, step), b"")
+
+
+def _streams(packed: BlockFile, compression: str, step: int) -> Iterator[bytes]:
+    """The modules' own `open` would stop without a word at padding, or at a damaged stream."""
+    data = packed.read(_STEP)
+    while data:
+        stream = _DECOMPRESSORS[compression]()
+        while not stream.eof:
+            if not data and stream.needs_input and not (data := packed.read(_STEP)):
+                raise EOFError
+            yield stream.decompress(data, step)
+            data = b""
+        data = stream.unused_data.lstrip(b"\0")
+        while not data and (more := packed.read(_STEP)):
+            data = more.lstrip(b"\0")
