@@ -61,7 +61,7 @@ assert list(DataLoader(made, batch_size=None, collate_fn=use, **options)) == exp
     [pytest.param(POOL, id="pool"), pytest.param(LOADER, marks=pytest.mark.torch, id="torch")],
 )
 def test_workers_give_the_parents_answers(learned, foreign, workers, tmp_path):
-    vf.trim(foreign, keep_text="a b", out=tmp_path)  # only its config.json names EOS and pad
+    vf.trim(foreign, keep_text="a b s", out=tmp_path)  # only its config.json names EOS and pad
     command = [sys.executable, "-c", START + workers, CORPUS, learned, foreign, tmp_path]
     # Set by hand, it keeps tokenizers from guarding itself against a fork.
     subprocess.run(command, env=os.environ | {"TOKENIZERS_PARALLELISM": "true"}, check=True)
