@@ -30,7 +30,9 @@ ID_KEY = re.compile(
 )
 # That list will always lag. Other keys may hold an ID if they are named so, and not as a count.
 _LIKE_ID = re.compile(r"(^|_)(ids?|idxs?|index|indices|offset|tokens?|vocab|vocabulary)(_|$)", re.I)
-_LIKE_COUNT = re.compile(r"(^|_)(num|n|max|min|per|sizes?|dim|length|type|layers?|out)(_|$)", re.I)
+_LIKE_COUNT = re.compile(
+    r"(^|_)(num|n|max|min|extra|per|topk|sizes?|dim|length|type|layers?|out)(_|$)", re.I
+)
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 # Keys that hold pairs, and the side of each pair that has the IDs.
 _PAIR_KEYS = {"forced_decoder_ids": 1, "sequence_bias": 0}
