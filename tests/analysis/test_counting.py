@@ -131,14 +131,6 @@ def test_runs_cross_what_would_be_the_spans_of_a_large_file(tmp_path, monkeypatc
     assert dict(counted(counts)) == {t: c for (_, t), (c, _) in plain([text], 2).items()}
 
 
-@pytest.mark.cluster
-def test_ray_gives_the_same_bytes(labelled, tmp_path):
-    options = OPTIONS | {"pattern": None, "scanner": "unicode"}
-    vf.build(labelled[0], out=tmp_path / "here", **options)
-    vf.build(labelled[0], out=tmp_path / "there", ray="local", **options)
-    assert contents(tmp_path / "there") == contents(tmp_path / "here")
-
-
 def test_one_type_in_ten_thousand_groups_spills(monkeypatch):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 30_000)
     frame = pl.DataFrame({"text": "a b", "label": range(10_000)})
@@ -174,7 +166,7 @@ def test_a_file_of_stop_words_is_prepared_as_the_text_is(cli, tmp_path, encoding
 
 
 def test_a_stop_word_that_is_no_token_is_told_of_and_drops_no_pair():
-    with pytest.warns(vf.VocabframeWarning, match=r'2 stop words.*"a\\sb", "don\'t"'):
+    with pytest.warns(vf.VocabframeWarning, match=r'"a\\sb", "don\'t" never match'):
         vocabulary = vf.build(iter(["a b"]), pattern=WORDS, ngrams=2, stop_words=["a b", "don't"])
     assert "a b" in vocabulary
 
@@ -219,7 +211,7 @@ def test_bad_settings_are_refused(options, message):
 
 
 def test_what_cannot_be_honoured_is_refused_by_name(tmp_path):
-    for options, name in (({"ngrams": 2}, "`ngrams`"), ({"scanner": "unicode"}, "unicode")):
+    for options, name in (({"ngrams": 2}, "ngrams="), ({"scanner": "unicode"}, "unicode")):
         with pytest.raises(vf.ArtifactError, match=name):
             vf.export(vf.build(iter(["a"]), **options), format="huggingface", out=tmp_path / "t")
     grouped, bare = vf.count(iter(["a"]), by_source=True), vf.count(iter(["b"]))

@@ -3,7 +3,7 @@ import random
 from collections import Counter
 
 import pytest
-from support import CORPUS, FIXTURES, contents, quietly, run, words, write
+from support import CORPUS, FIXTURES, contents, quietly, words, write
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
@@ -201,12 +201,3 @@ def test_harris_names_the_limit_that_its_search_needs():
     texts = ["".join(draw.choices("abcdefgh", k=200)) for _ in range(8000)]
     with pytest.raises(vf.ConfigError, match=r"the segments does not fit .* memory_limit=.\d+MB"):
         vf.harris(iter(texts), memory_limit="400MB")
-
-
-@pytest.mark.cluster
-def test_a_mix_counted_on_ray_gives_the_same_bytes(tmp_path):
-    write(tmp_path, {"a.txt": words(1, 9000), "b.txt": words(2, 9000)})
-    command = ("bpe", "a.txt", "b.txt", "--weights", "1,2", "--split", "gpt4", "--max-size", 600)
-    run(*command, "--out", "here", cwd=tmp_path, check=True)
-    run(*command, "--out", "there", "--ray", "local", cwd=tmp_path, check=True)
-    assert contents(tmp_path / "here") == contents(tmp_path / "there")

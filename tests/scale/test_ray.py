@@ -1,5 +1,6 @@
 """Real Ray, on loopback alone."""
 
+import json
 import os
 import secrets
 import shutil
@@ -7,14 +8,21 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 from support import COMMAND, CORPUS, ROOT, contents, free_port, run, wait_until, words, write
 
 import vocabframe as vf
+from vocabframe.engine.cluster import connected
 
-pytestmark = pytest.mark.cluster
+pytestmark = [
+    pytest.mark.cluster,
+    pytest.mark.filterwarnings(
+        "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+    ),
+]
 RAY = Path(sys.executable).with_name("ray")
 
 
@@ -96,29 +104,72 @@ def test_a_build_outlives_a_node(tmp_path, cluster):
     assert "error: c/bad.txt, line 1: byte 0xE9" in failed.stderr
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
-def test_local_ray_in_waves_and_for_every_method(monkeypatch):
-    monkeypatch.setattr("vocabframe.engine.cluster._WAVE", 2)
+def test_local_ray_starts_again_and_uploads_nothing(monkeypatch):
     hook = "ray._private.runtime_env.uv_runtime_env_hook.hook"
     monkeypatch.setattr(hook, lambda _: pytest.fail("under uv this would upload the folder"))
+    monkeypatch.delenv("RAY_USAGE_STATS_ENABLED", raising=False)
+    monkeypatch.setattr("vocabframe.engine.cluster._WAVE", 2)
     audits = [vf.audit(ROOT / "output", CORPUS, ray=ray).facts for ray in ("local", None)]
     assert audits[0] == audits[1]
     assert vf.build(CORPUS, documents=True, ray="local") == vf.build(CORPUS, documents=True)
-    assert vf.harris(CORPUS, segments=20, ray="local") == vf.harris(CORPUS, segments=20)
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
-def test_archives_and_counts_on_ray(tmp_path):
-    folder = write(tmp_path / "c", {f"{n}.csv": f"text,n\na,{n}\n" for n in (1, 2, 3)})
-    archives = [shutil.make_archive(tmp_path / "c", form, folder) for form in ("zip", "gztar")]
-    counts = vf.count(archives, count_field="n", ray="local", work_dir=tmp_path / "work")
-    assert counts.frame.select("text", "count").rows() == [("a", 12)]
-    assert counts.corpus_id == vf.count(archives, count_field="n").corpus_id
+@pytest.fixture(scope="class")
+def local_cluster():
+    with connected("local"):
+        yield
+
+
+@pytest.mark.usefixtures("local_cluster")
+class TestOnOneCluster:
+    """A start takes seconds, and `ray="local"` uses a connection that is already there."""
+
+    def test_harris_in_waves(self, monkeypatch):
+        monkeypatch.setattr("vocabframe.engine.cluster._WAVE", 2)
+        assert vf.harris(CORPUS, segments=20, ray="local") == vf.harris(CORPUS, segments=20)
+
+    def test_archives_and_counts(self, tmp_path):
+        folder = write(tmp_path / "c", {f"{n}.csv": f"text,n\na,{n}\n" for n in (1, 2, 3)})
+        archives = [shutil.make_archive(tmp_path / "c", form, folder) for form in ("zip", "gztar")]
+        counts = vf.count(archives, count_field="n", ray="local", work_dir=tmp_path / "work")
+        assert counts.frame.select("text", "count").rows() == [("a", 12)]
+        assert counts.corpus_id == vf.count(archives, count_field="n").corpus_id
+
+    @pytest.mark.parametrize(
+        "line",
+        [
+            "bpe --weights 1,2 --split gpt4 --max-size 600",
+            "build --scanner unicode --ngrams 2 --stop-words stop.txt --by label --documents",
+        ],
+    )
+    def test_mixes_and_groups_give_the_same_bytes(self, cli, tmp_path, line):
+        labels = cycle([None, "null", 7, *"pqrs"])
+        for name in "ab":
+            texts = words(name, 9000).splitlines()
+            rows = (json.dumps({"text": text, "label": next(labels)}) for text in texts)
+            write(tmp_path, {f"{name}.jsonl": "\n".join(rows), "stop.txt": "b"})
+        command = (*line.split(), "a.jsonl", "b.jsonl")
+        assert cli(*command, "--out", "here").status == 0
+        assert cli(*command, "--out", "there", "--ray", "local").status == 0
+        assert contents(tmp_path / "here") == contents(tmp_path / "there")
+
+    def test_a_workers_notice_names_flags_in_the_command_and_keywords_in_python(
+        self, cli, tmp_path
+    ):
+        write(tmp_path, {"a.csv": "Hello\nworld\n"})
+        result = cli("build", "a.csv", "--ray", "local")
+        assert result.status == 0 and "--header none" in result.err
+        assert result.err == cli("build", "a.csv").err and "header=" not in result.err
+        with pytest.warns(vf.VocabframeWarning, match='header="none"'):
+            vf.build("a.csv", ray="local")
+
+    def test_a_workers_error_keeps_its_file_and_line(self, cli, tmp_path):
+        write(tmp_path, {"Part 1: intro.txt": b"one\ntwo\ncaf\xe9"})
+        result = cli("build", "Part 1: intro.txt", "--ray", "local", "--json")
+        error = result.json["error"]
+        assert (result.status, error["file"], error["line"]) == (1, "Part 1: intro.txt", 3)
+        assert "--on-error skip" in result.err and "on_error" not in result.err
 
 
 def test_an_address_where_nothing_listens():
