@@ -101,17 +101,16 @@ def test_audit_agrees_with_encode(made):
     assert audit.tokens == used.total()
 
 
-@pytest.mark.parametrize("harm", ["cut", "garbage", "gone", "foreign"])
-def test_verify_names_each_damaged_file(made, tmp_path, harm):
+def test_verify_names_each_damaged_file(made, tmp_path):
     folder = shutil.copytree(made[1], tmp_path / "v")
     for name, data in contents(made[1]).items():
         other = FIXTURES / "formats/v1/trim" / name
         foreign = other.read_bytes() if other.exists() else b"{}"
+        for harmed in (data[:-9], b"\xff?", foreign):
+            if harmed != data:
+                assert name in " ".join(vf.verify(write(folder, {name: harmed})).problems), harmed
         (folder / name).unlink()
-        if harm != "gone":
-            write(folder, {name: {"cut": data[:-9], "garbage": b"\xff?", "foreign": foreign}[harm]})
-        if harm != "foreign" or foreign != data:
-            assert name in " ".join(vf.verify(folder).problems)
+        assert name in " ".join(vf.verify(folder).problems)
         write(folder, {name: data})
     assert vf.verify(folder)
 

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT
 
 import vocabframe as vf
-from vocabframe.cli.main import make_parser
+from vocabframe.cli.main import COMMANDS
 
 PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -74,10 +74,11 @@ def test_the_readme_quotes_the_sample_truly(cli, monkeypatch):
         assert cli(*command.split()).out == shown
 
 
-def test_every_command_flag_and_function_is_in_the_manual():
-    commands = make_parser()[1]
-    flags = {a.option_strings[0] for c in commands.values() for a in c._actions if a.option_strings}
-    wanted = [*(f"vocabframe {name}" for name in commands), *flags - {"-h"}]
+def test_every_command_flag_and_function_is_in_the_manual(cli):
+    helps = "".join(cli(name, "--help").out for name in COMMANDS)
+    flags = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", helps, re.M))
+    assert {"--max-size", "--quiet"} <= flags
+    wanted = [*(f"vocabframe {name}" for name in COMMANDS), *flags - {"--help"}]
     assert [word for word in wanted if not re.search(rf"{word}(?![\w-])", MANUAL)] == []
     assert set(vf.__all__) - set(re.findall(r"`(\w+)[`(]", PAGES[ROOT / "docs/api.md"])) == set()
 

@@ -165,20 +165,25 @@ def test_loading_refuses_damage_by_name(tmp_path, damage, message):
         vf.load(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def other(tmp_path_factory):
+    vf.build(iter(["other"])).save(folder := tmp_path_factory.mktemp("other"))
+    return folder
+
+
 @pytest.mark.parametrize("name", sorted(FIVE))
 @pytest.mark.parametrize("harm", ["cut", "flipped", "gone", "foreign"])
-def test_verify_names_the_file_that_is_wrong(cli, tmp_path, name, harm):
+def test_verify_names_the_file_that_is_wrong(cli, tmp_path, other, name, harm):
     path = shutil.copytree(ROOT / "output", tmp_path / "out") / name
     data = path.read_bytes()
     at = 50
     if name.endswith("parquet"):  # the last byte of the first column's values
         column = pq.read_metadata(path).row_group(0).column(0)
         at = column.data_page_offset + column.total_compressed_size - 1
-    vf.build(iter(["other"])).save("other")
     path.unlink()
     if harm != "gone":
         flipped = data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :]
-        foreign = (tmp_path / "other" / name).read_bytes()
+        foreign = (other / name).read_bytes()
         path.write_bytes({"cut": data[:-40], "flipped": flipped, "foreign": foreign}[harm])
     result = cli("verify", "out")
     assert (result.status, name in result.out) == (1, True), result.out

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import chdir
 
 import polars as pl
 import pytest
@@ -11,22 +12,28 @@ from support import CORPUS, FIXTURES, contents, write
 import vocabframe as vf
 
 
-@pytest.fixture
-def place(tmp_path, cli):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
     """Counting `bad` would fail with another message, so a refusal shows that none began."""
     model = {"model/tokenizer.json": "{}", "model/config.json": "{}"}
     mine = {"mine/vocabulary.txt": "my words", "mine/a.txt": "a b", "tok.json": "[1]"}
-    write(tmp_path, {**model, **mine, "bad/a.txt": b"\xff!", "list.txt": "mine/a.txt"})
-    pl.DataFrame({"text": ["a b"]}).write_parquet("data.parquet")
-    vf.build(CORPUS).save("v")
-    vf.count(CORPUS).save("model/counts.parquet")
-    shutil.copytree(FIXTURES / "formats/v1/trim", "t")
-    shutil.copy("v/vocabulary.json", "alone.json")
-    for form in ("zip", "gztar"):
-        shutil.make_archive("mine", form, "mine")
-    os.symlink("data.parquet", "link.parquet")
-    os.symlink("v/counts.parquet", "link.csv")
-    return tmp_path
+    files = {**model, **mine, "bad/a.txt": b"\xff!", "list.txt": "mine/a.txt"}
+    with chdir(folder := write(tmp_path_factory.mktemp("original"), files)):
+        pl.DataFrame({"text": ["a b"]}).write_parquet("data.parquet")
+        vf.build(CORPUS).save("v")
+        vf.count(CORPUS).save("model/counts.parquet")
+        shutil.copytree(FIXTURES / "formats/v1/trim", "t")
+        shutil.copy("v/vocabulary.json", "alone.json")
+        for form in ("zip", "gztar"):
+            shutil.make_archive("mine", form, "mine")
+        os.symlink("data.parquet", "link.parquet")
+        os.symlink("v/counts.parquet", "link.csv")
+    return folder
+
+
+@pytest.fixture
+def place(original, tmp_path, cli):
+    return shutil.copytree(original, tmp_path, symlinks=True, dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,11 @@ def test_a_closed_stream(tmp_path, words, closed):
     assert result.returncode == 1 and result.stderr.startswith(b"error: ")
 
 
-def test_names_that_are_not_utf_8(tmp_path):
+def test_names_that_are_not_utf_8(cli, tmp_path):
     out, work = os.fsdecode(b"out\xe9"), os.fsdecode(b"work\xe9")
-    for _ in range(2):
-        result = run("build", CORPUS, "--out", out, "--work-dir", work, "--json", cwd=tmp_path)
-    assert json.loads(result.stdout)["reused_shards"] == 3
+    command = ("build", CORPUS, "--out", out, "--work-dir", work, "--json")
+    assert cli(*command).status == 0
+    assert json.loads(run(*command, cwd=tmp_path).stdout)["reused_shards"] == 3
     assert run("verify", out, cwd=tmp_path).returncode == 0
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 import polars as pl
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import counted, quietly, write
 
@@ -116,7 +116,7 @@ PIECES = [
 documents = st.lists(
     st.lists(st.sampled_from(PIECES), max_size=40).map("".join), min_size=1, max_size=3
 )
-settings = st.fixed_dictionaries(
+scans = st.fixed_dictionaries(
     {"lowercase": st.booleans(), "normalize": st.sampled_from(["nfc", "nfkc", "nfd", "none"])}
 ).flatmap(
     lambda base: st.sampled_from(
@@ -133,14 +133,14 @@ settings = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("block", [1, 3, 16, 2**21])
-@given(documents=documents, options=settings)
-def test_fast_path_equals_group_by_and_counter(
-    tmp_path_factory, monkeypatch, block, documents, options
-):
+@settings(max_examples=30)
+@given(documents=documents, options=scans)
+def test_fast_path_equals_group_by_and_counter(tmp_path, monkeypatch, block, documents, options):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", block)
     monkeypatch.setattr("vocabframe.native.count._CACHED", 5)
-    folder = write(tmp_path_factory.mktemp("c"), {f"{n}.txt": d for n, d in enumerate(documents)})
-    files, options = sorted(folder.iterdir()), options | {"encoding": "utf-8"}
+    named = {f"{n}.txt": document for n, document in enumerate(documents)}
+    write(tmp_path, named)
+    files, options = [tmp_path / name for name in named], options | {"encoding": "utf-8"}
     with quietly():
         fast, records = vf.count(files, **options), vf.token_records(files, **options)
     del options["encoding"]

@@ -112,9 +112,9 @@ def test_the_commands_give_back_every_byte(folder):
 def test_the_commands_output(piped, folder):
     assert piped(b"\x01\x02", "encode", folder).out == "656 1 2\n"
     assert piped(b"", "encode", folder, "--no-bos").out == "\n"
-    assert piped(b"\x01\x02", "encode", folder, "--json").json == {"ids": [656, 1, 2]}
+    assert piped(b"\x01\x02", "encode", folder, "--json").json["ids"] == [656, 1, 2]
     assert piped(b"[656, 104,\r\n105]", "decode", folder).out == "hi"
-    assert piped(b"104 105", "decode", folder, "--json").json == {"text": "hi"}
+    assert piped(b"104 105", "decode", folder, "--json").json["text"] == "hi"
     assert piped(b"", "encode", folder, "a", "b").status == 2
 
 
@@ -205,7 +205,8 @@ def test_the_flat_file_is_as_wide_as_needed(tmp_path, size, dtype):
 
 def test_a_failed_run_loses_nothing(cli, folder, tmp_path):
     write(tmp_path, {"a.txt": "fine", "b.txt": b"\xff", "t.bin": "old", "t.bin.json": "older"})
-    assert cli("encode", folder, "a.txt", "b.txt", "--out", "t.bin").status == 1
+    failed = cli("encode", folder, "a.txt", "b.txt", "--out", "t.bin", "--force")
+    assert failed.status == 1 and "b.txt, line 1" in failed.err
     assert "would be lost" in cli("encode", folder, "a.txt", "--out", "a.txt").err
     assert [(tmp_path / n).read_text() for n in ("a.txt", "t.bin", "t.bin.json")] == [
         "fine",

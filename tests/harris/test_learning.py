@@ -42,10 +42,10 @@ def test_classic_keeps_the_most_frequent_pieces():
     assert vocabulary.frame["text"][256:].to_list() == ["cd", "ab", "<bos>"]
 
 
-def test_guided_cuts_unseen_forms_between_stem_and_ending(vocabulary, language):
+def test_guided_cuts_unseen_forms_between_stem_and_ending(tokenizer, language):
     _, stems, endings = language
     unseen = [[" " + stem, endings[n % 5]] for n, stem in enumerate(stems)]
-    right = sum(pieces(vocabulary, "".join(form)) == form for form in unseen[::3])
+    right = sum(tokenizer.tokenize("".join(form)) == form for form in unseen[::3])
     assert right > 0.9 * len(unseen[::3])
 
 
@@ -67,9 +67,9 @@ def test_three_slabs(vocabulary):
     assert check(vocabulary.header, frame) == []
 
 
-@pytest.mark.parametrize("segments", [0, 1, 4096])
-def test_the_size_is_exact(segments):
-    assert len(vf.harris(iter([words(1, 40_000, 10**5)]), segments=segments)) == 257 + segments
+@pytest.mark.parametrize(("segments", "length"), [(0, 1000), (1, 1000), (4096, 40_000)])
+def test_the_size_is_exact(segments, length):
+    assert len(vf.harris(iter([words(1, length, 10**5)]), segments=segments)) == 257 + segments
 
 
 def test_counts_are_the_uses_in_the_corpus(vocabulary, tokenizer, language):

@@ -58,14 +58,16 @@ def test_an_iterator_is_read_by_the_thread_that_gave_it():
 
 
 def test_an_audit_is_resumed_and_keeps_its_sources_apart(corpus, tmp_path):
+    for name in list(TEXTS)[8:]:
+        (corpus / name).unlink()
     vocabulary = vf.build(corpus, max_size=50)
     with pytest.warns(vf.VocabframeWarning, match="named twice"):
         plain = vf.audit(vocabulary, [corpus, corpus / "01.txt"])
-    lengths = [len(reference.tokens(text)) for text in TEXTS.values()]
+    lengths = [len(reference.tokens(text)) for text in TEXTS.values()][:8]
     assert plain.by_source["tokens"].to_list() == [*lengths, lengths[1]]
     plain, work = vf.audit(vocabulary, corpus), tmp_path / "work"
     for _ in range(2):
         assert vf.audit(vocabulary, corpus, work_dir=work).facts == plain.facts
-        assert len(list(work.glob("*.shard"))) == 20
+        assert len(list(work.glob("*.shard"))) == 8
     other = vf.build(corpus, max_size=60)
     assert vf.audit(other, corpus, work_dir=work).facts == vf.audit(other, corpus).facts

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import COMMAND, contents, run, words, write
+from support import COMMAND, contents, words, write
 
 import vocabframe as vf
 
@@ -70,7 +70,7 @@ def test_many_small_files_share_shards(resumed, tmp_path):
 )
 def test_large_files_are_counted_in_spans(resumed, tmp_path, monkeypatch, flags):
     monkeypatch.setattr("vocabframe.engine.shards.SPAN", 1500)
-    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 512)
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 1024)
     lines = [json.dumps({"body": line}) for line in words(0, 3000).splitlines()]
     lines[150] = lines[280] = "{broken"
     files = {
@@ -96,12 +96,12 @@ runpy.run_module("vocabframe", run_name="__main__")
 """
 
 
-def test_the_same_command_goes_on_after_kill_9(tmp_path):
+def test_the_same_command_goes_on_after_kill_9(cli, tmp_path):
     write(tmp_path / "c", {f"{n}.txt": words(n, 300) for n in range(8)})
     command = ["build", "c", "--work-dir", "work", "--json"]
     assert subprocess.run([sys.executable, "-c", KILLED, *command], cwd=tmp_path).returncode == -9
     assert len(list(tmp_path.glob("work/*.partial"))) == 1 and not (tmp_path / "output").exists()
-    summary = json.loads(run(*command, cwd=tmp_path).stdout)
+    summary = cli(*command).json
     assert (summary["reused_shards"], summary["shards"]) == (3, 8)
     assert vf.load(tmp_path / "output") == vf.build(tmp_path / "c")
 
