@@ -65,17 +65,20 @@ ARCHIVES = {
 
 
 @pytest.mark.parametrize("on_error", ["fail", "skip"])
-@pytest.mark.parametrize("name", ARCHIVES)
-def test_an_archive_is_its_folder(tmp_path, name, on_error):
-    archive, folder = write(tmp_path, ARCHIVES) / name, write(tmp_path / "plain", FILES)
-    with quietly():
-        assert documents_of(archive) == ["first", "packed", "", "last", "table"]
-        plain = vf.count(folder).manifest.with_columns(
-            pl.col("path").str.replace(str(folder), str(archive), literal=True)
-        )
-        for work in (None, tmp_path / "work", tmp_path / "work"):
-            counts = vf.count(archive, on_error=on_error, work_dir=work)
-            assert counts.manifest.equals(plain)
+def test_an_archive_is_its_folder(read, tmp_path, on_error):
+    archives = [write(tmp_path, ARCHIVES) / name for name in ARCHIVES]
+    folder = write(tmp_path / "plain", FILES)
+    plain, expected = read(folder)[1], []
+    for archive in archives:
+        moved = pl.col("path").str.replace(str(folder), str(archive), literal=True)
+        expected.append(plain.with_columns(moved))
+        texts, manifest = read(archive, on_error=on_error)
+        assert texts == ["first", "packed", "", "last", "table"], archive
+        assert manifest.equals(expected[-1]), archive
+    for work in (None, tmp_path / "work", tmp_path / "work"):
+        with quietly():
+            counts = vf.count(archives, on_error=on_error, work_dir=work)
+        assert counts.manifest.equals(pl.concat(expected))
     assert counts.inside.work["counted_bytes"] == 0
 
 
@@ -140,9 +143,13 @@ def test_a_damaged_archive_is_never_read_in_silence(tmp_path, any_block, name):
     with pytest.raises(vf.CorpusError, match=r"cut off|damaged|cannot be unpacked"):
         vf.count(path)
     assert documents_of(path, on_error="skip") == DAMAGED[name][1]
-    beside = write(tmp_path, {"b.txt": "b"}) / "b.txt"
-    with pytest.warns(vf.VocabframeWarning, match="skipped 1 bad document"):
-        vf.count([path, beside], on_error="skip", work_dir=tmp_path / "work")
+
+
+def test_damaged_archives_are_told_from_shards_too(tmp_path, any_block):
+    paths = [write(tmp_path, {name: data}) / name for name, (data, _) in DAMAGED.items()]
+    with pytest.warns(vf.VocabframeWarning, match=f"skipped {len(paths)} bad documents"):
+        counts = vf.count(paths, on_error="skip", work_dir=tmp_path / "work")
+    assert counts.manifest["skipped_documents"].max() == 1
 
 
 def test_members_keep_to_the_limits_and_to_exclude(tmp_path):

@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import random
+import re
 import tarfile
 
 import polars as pl
@@ -45,17 +46,24 @@ BAD = {
 @pytest.mark.parametrize("sample", [1, 100])
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_document_is_named_or_alone_skipped(
-    cli, tmp_path, monkeypatch, any_block, name, sample
+    read, tmp_path, monkeypatch, any_block, name, sample
 ):
     monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", sample)
     content, problem = BAD[name]
     write(tmp_path, {name: content})
-    failed = cli("build", name)
-    assert (failed.status, f"{name}, {problem}" in failed.err) == (1, True), failed.err
-    assert "skipped 1 bad document" in cli("build", name, "--on-error", "skip").out
-    counts = vf.load("output").counts
-    assert counted(counts) == [("a", 1), ("b", 1)]
-    assert counts.manifest["status"][0] == "partial" and problem in counts.manifest["reason"][0]
+    with pytest.raises(vf.CorpusError, match=re.escape(f"{name}, {problem}")):
+        read(tmp_path)
+    texts, manifest = read(tmp_path, on_error="skip")
+    assert (texts, manifest["skipped_documents"][0]) == (["a", "b"], 1)
+    assert manifest["status"][0] == "partial" and problem in manifest["reason"][0]
+
+
+def test_the_command_names_a_bad_document_or_counts_the_rest(cli, tmp_path):
+    write(tmp_path / "c", {name: content for name, (content, _) in BAD.items()})
+    failed = cli("build", "c")
+    assert (failed.status, f"array.json, {BAD['array.json'][1]}" in failed.err) == (1, True)
+    assert f"skipped {len(BAD)} bad documents" in cli("build", "c", "--on-error", "skip").out
+    assert counted(vf.load("output").counts) == [("a", len(BAD)), ("b", len(BAD))]
 
 
 @pytest.mark.parametrize("name", ["bytes.jsonl", "high.jsonl", "bytes.csv", "bytes.parquet"])
@@ -167,8 +175,9 @@ def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, any_block, su
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
-@pytest.mark.parametrize("padding", [4, 200_000])
-def test_padding_after_each_stream(tmp_path, suffix, padding):
+@pytest.mark.parametrize("padding", [4, 200])
+def test_padding_after_each_stream(tmp_path, monkeypatch, suffix, padding):
+    monkeypatch.setattr("vocabframe.corpus.open.streams._STEP", 64)
     compress = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd}[suffix].compress
     write(tmp_path, {f"a.jsonl.{suffix}": b"".join(compress(x) + bytes(padding) for x in (A, B))})
     assert documents_of(tmp_path) == ["a", "b"]

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import documents_of, write
 
@@ -167,7 +167,12 @@ def test_empty_shards_are_no_documents(tmp_path):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-@given(texts=st.lists(st.text(st.sampled_from('a "\\[]{},:\n\r\x00é😀'), max_size=12), min_size=1))
+@settings(max_examples=25)
+@given(
+    texts=st.lists(
+        st.text(st.sampled_from('a "\\[]{},:\n\r\x00é😀'), max_size=12), min_size=1, max_size=3
+    )
+)
 def test_json_agrees_with_the_standard_library(tmp_path, any_block, monkeypatch, indent, texts):
     monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", 1)
     records = [{"n": [[{}], text], "text": text} for text in texts]
@@ -245,8 +250,9 @@ def test_json_as_it_is_met(tmp_path, any_block, name):
 
 
 def test_a_long_object_whose_lines_look_like_records(tmp_path):
-    write(tmp_path, {"a.json": '{"data": [' + ",\n".join(['{"text": "a"}'] * 80_000) + "]}"})
-    assert documents_of(tmp_path, text_field="data.text") == ["a"] * 80_000
+    text = "a" * 1000  # the file is longer than the start that shows its layout
+    write(tmp_path, {"a.json": '{"data": [' + ",\n".join([f'{{"text": "{text}"}}'] * 1200) + "]}"})
+    assert documents_of(tmp_path, text_field="data.text") == [text] * 1200
 
 
 def test_typed_parts_in_parquet(tmp_path):

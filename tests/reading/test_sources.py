@@ -2,10 +2,9 @@ import gzip
 import hashlib
 import json
 import os
-import shutil
 
 import pytest
-from support import CORPUS, contents, counted, quietly, write
+from support import contents, counted, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus.open.streams import zstd
@@ -85,7 +84,7 @@ def test_litter_is_passed_over_and_told(cli, tmp_path):
 
 @pytest.mark.parametrize("out", ["c", "c/output"])
 def test_a_build_never_reads_its_own_files(cli, tmp_path, out):
-    shutil.copytree(CORPUS, "c")
+    write(tmp_path, {"c/a.txt": "a b", "c/sub/b.jsonl": '"c"'})
     results = []
     for _ in range(2):
         assert cli("build", "c", "--out", out, "--work-dir", "c/work").status == 0

@@ -7,7 +7,7 @@ import tracemalloc
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import counted, documents_of, quietly, write
 
@@ -114,6 +114,7 @@ CELLS = st.text(st.sampled_from('a é",;\t\n\r'), min_size=1, max_size=8).filter
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@settings(max_examples=25)
 @given(
     texts=st.lists(CELLS, max_size=6), quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 )

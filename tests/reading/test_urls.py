@@ -13,13 +13,13 @@ from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
 import pytest
-from support import contents, counted, documents_of, quietly, write
+from support import contents, counted, documents_of, write
 
 import vocabframe as vf
 
 pytestmark = [pytest.mark.cluster, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 
-LONG = b"old text " * 1_100_000  # more than one request's 8 MiB
+LONG = (b"old " + b"text" * 20 + b" ") * 101_000  # more than one request's 8 MiB
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -76,24 +76,25 @@ def web(monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("on_error", ["fail", "skip"])
-@pytest.mark.parametrize("lacking", ["nothing", "ranges", "length", "etag"])
-def test_any_server_gives_what_the_files_give(web, tmp_path, lacking, on_error):
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """Files of each kind, and their counts when they are read from a disk."""
     table, archive = io.BytesIO(), io.BytesIO()
     pl.DataFrame({"text": ["table"]}).write_parquet(table)
     with zipfile.ZipFile(archive, "w") as file:
         file.writestr("b", LONG[:2_000_000])
         file.writestr("a", "member")
-    web.files = {
-        "a.txt": LONG,
-        "b.parquet": table.getvalue(),
-        "c.zip": archive.getvalue(),
-        "d": b"",
-    }
+    files = {"a.txt": LONG, "b.parquet": table.getvalue(), "c.zip": archive.getvalue(), "d": b""}
+    folder = write(tmp_path_factory.mktemp("served"), files)
+    return files, vf.count([folder / name for name in files])
+
+
+@pytest.mark.parametrize("on_error", ["fail", "skip"])
+@pytest.mark.parametrize("lacking", ["nothing", "ranges", "length", "etag"])
+def test_any_server_gives_what_the_files_give(web, served, lacking, on_error):
+    web.files, local = served
     setattr(web, lacking, False)
-    write(tmp_path, web.files)
     remote = vf.count([f"{web.url}/{name}" for name in web.files], on_error=on_error)
-    local = vf.count([tmp_path / name for name in web.files])
     assert (counted(remote), remote.corpus_id) == (counted(local), local.corpus_id)
 
 
@@ -141,16 +142,15 @@ TREE = {
 
 @pytest.mark.parametrize("store", ["memory", "http"])
 @pytest.mark.parametrize("source", ["train*", "m/*", "m/", "*/*.txt", "**/*.txt", "*/sub/*", "*/"])
-def test_folders_and_globs_give_what_local_ones_give(web, tmp_path, store, source):
+def test_folders_and_globs_give_what_local_ones_give(read, web, tmp_path, store, source):
     import fsspec
 
     web.files = {f"top/{name}": data for name, data in TREE.items()}
     fsspec.filesystem("memory").pipe(web.files)
     root = f"{web.url}/top" if store == "http" else "memory://top"
-    with quietly():
-        remote, local = (vf.count(f"{r}/{source}") for r in (root, write(tmp_path, TREE)))
+    remote, local = (read(f"{r}/{source}")[1] for r in (root, write(tmp_path, TREE)))
     paths = pl.col("path").str.replace(root, str(tmp_path), literal=True)
-    assert remote.manifest.with_columns(paths).equals(local.manifest)
+    assert remote.with_columns(paths).equals(local)
 
 
 def test_a_chain_keeps_its_end(web):

@@ -1,0 +1,17 @@
+import pytest
+from support import quietly
+
+from vocabframe.corpus import open_corpus
+
+
+@pytest.fixture
+def read():
+    """The documents and the manifest of a corpus, without the cost of counting it."""
+
+    def call(source, **options):
+        with quietly():
+            corpus = open_corpus(source, options)
+            texts = [text for batch in corpus.batches(None) for text in batch.texts.to_pylist()]
+            return texts, corpus.manifest()
+
+    return call
