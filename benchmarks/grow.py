@@ -6,6 +6,7 @@ also checks the result. The peer is `pip install bpe-continue`.
 
 import argparse
 import math
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -49,9 +50,9 @@ def main() -> None:
         if args.model:
             measure((*VOCABFRAME, "grow", NAME, *rest))
             lines = held.splitlines()[: args.model]
-            before, after = (bits_per_byte(source, lines) for source in (NAME, ours))
-            size = len("".join(lines).encode())
-            print(f"\nBits per byte on {size:,} bytes: {before:.3f} before, {after:.3f} after")
+            for how, documents in (("as running text", running(lines)), ("line by line", lines)):
+                before, after = (bits_per_byte(source, documents) for source in (NAME, ours))
+                print(f"\nBits per byte, {how}: {before:.3f} before, {after:.3f} after")
 
 
 def tokens(path: object, documents: list[str]) -> int:
@@ -60,18 +61,23 @@ def tokens(path: object, documents: list[str]) -> int:
     return sum(map(len, Tokenizer.from_file(str(path)).encode_batch_fast(documents)))
 
 
-def bits_per_byte(source: object, lines: list[str]) -> float:
-    """Each line is scored alone, after the token that parts documents."""
+def running(lines: list[str]) -> list[str]:
+    """Stretches of about 2,000 characters. Short lines alone hide what new tokens cost a model."""
+    return re.findall(r"(?s).{1,2000}[^\n]*\n?", "\n".join(lines))
+
+
+def bits_per_byte(source: object, documents: list[str]) -> float:
+    """Each document is scored alone, after the token that parts documents."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(source)
     model, nats = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32), 0.0
-    for line in lines:
-        ids = tokenizer("<|endoftext|>" + line, return_tensors="pt")["input_ids"]
+    for document in documents:
+        ids = tokenizer("<|endoftext|>" + document, return_tensors="pt")["input_ids"]
         with torch.no_grad():
             nats += model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
-    return nats / math.log(2) / len("".join(lines).encode())
+    return nats / math.log(2) / len("".join(documents).encode())
 
 
 if __name__ == "__main__":

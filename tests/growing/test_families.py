@@ -4,6 +4,7 @@ The configs have the keys that their makers publish, and leave out those that th
 """
 
 import json
+from functools import cache
 
 import pytest
 from support import quietly, write
@@ -88,8 +89,8 @@ def gemma3():
     return tokenizer, {"tokenizer_class": "GemmaTokenizer", **roles}, config
 
 
-def clip(**stated):
-    """With the real number of tokens, so that the default IDs of its markers are right."""
+@cache
+def clip_tokenizer(size):
     alphabet, tokenizer = split.ByteLevel.alphabet(), Tokenizer(models.BPE())
     trainer = trainers.BpeTrainer(end_of_word_suffix="</w>", show_progress=False)
     trainer.initial_alphabet, tokenizer.normalizer = alphabet, normalizers.Lowercase()
@@ -99,10 +100,16 @@ def clip(**stated):
     tokenizer.train_from_iterator(documents(300, 0), trainer)
     learned = json.loads(tokenizer.to_str())["model"]
     tokens = [*dict.fromkeys([*alphabet, *(c + "</w>" for c in alphabet), *learned["vocab"]])]
-    tokens += [f"#{number}" for number in range(49406 - len(tokens))]
+    tokens += [f"#{number}" for number in range(size - 2 - len(tokens))]
     markers, merges = ["<|startoftext|>", "<|endoftext|>"], list(map(tuple, learned["merges"]))
     tokenizer.model = models.BPE(numbered(tokens + markers), merges, end_of_word_suffix="</w>")
     tokenizer.add_special_tokens(markers)
+    return tokenizer
+
+
+def clip(**stated):
+    """Unless its size is stated it has the real one, so that its markers' default IDs are right."""
+    tokenizer = clip_tokenizer(stated.get("vocab_size", 49408))
     config = {"model_type": "clip", "text_config": LAYERS | stated, "vision_config": VISION}
     return tokenizer, {"tokenizer_class": "CLIPTokenizer"}, config
 
@@ -113,7 +120,7 @@ def older_clip():
 
 
 def oldest_clip():
-    return clip(bos_token_id=0, eos_token_id=2, vocab_size=49408)
+    return clip(bos_token_id=0, eos_token_id=2, vocab_size=700)
 
 
 @pytest.mark.parametrize(
@@ -136,10 +143,15 @@ def test_a_family_loads_and_computes_as_before(tmp_path, family):
         kept = vf.trim(old, iter([ENGLISH]), out=tmp_path / "trimmed").frame["old_id"].to_list()
         vf.grow(old, iter([CZECH] * 2), add=12, out=tmp_path / "grown")
 
-    def run(name, text):
+    @cache
+    def load(name):
         model, loading = loader.from_pretrained(tmp_path / name, output_loading_info=True)
         assert not any(loading.values())
-        ids = transformers.AutoTokenizer.from_pretrained(tmp_path / name)(text, return_tensors="pt")
+        return model, transformers.AutoTokenizer.from_pretrained(tmp_path / name)
+
+    def run(name, text):
+        model, encode = load(name)
+        ids = encode(text, return_tensors="pt")
         if config["model_type"] != "clip":
             return model(ids["input_ids"]).logits[0]
         output = model.text_model(ids["input_ids"])
@@ -154,13 +166,14 @@ def test_a_family_loads_and_computes_as_before(tmp_path, family):
 
 
 def test_the_defaults_are_those_of_transformers():
-    from trimming.model_types import table
+    from transformers import CONFIG_MAPPING
+    from trimming.model_types import described
 
     from vocabframe.checkpoint.configs import model_types
 
-    installed = table()
     names = ("bert", "clip", "clip_text_model", "gemma3", "gemma3_text", "llava", "phi3", "t5")
-    assert [model_types()[name] for name in names] == [installed[name] for name in names]
+    installed = [described(CONFIG_MAPPING[name]) for name in names]
+    assert [model_types()[name] for name in names] == installed
 
 
 @pytest.mark.model
@@ -172,7 +185,10 @@ def test_a_real_model_generates_and_learns(tmp_path):
     vf.grow(name, iter([CZECH]), add=8, out=tmp_path)
     for source in (name, tmp_path):
         tokenizer = AutoTokenizer.from_pretrained(source)
-        model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+        # Two of its 30 layers: only the rows at either end have changed.
+        model = AutoModelForCausalLM.from_pretrained(
+            source, dtype=torch.float32, num_hidden_layers=2
+        )
         logits.append(model(**tokenizer(ENGLISH, return_tensors="pt")).logits[..., :49152])
     torch.testing.assert_close(*logits, atol=1e-3, rtol=1e-4)
     ids = tokenizer(CZECH, return_tensors="pt")["input_ids"]

@@ -18,6 +18,8 @@ from vocabframe.methods.grow import api
 
 _WORDS = "kočka kočky kočkou the cat seděla seděly, na rohožce. 2025 แมว นั่ง ☃☃ <pad> квест"
 TEXTS = documents(150, 5, _WORDS.split())
+# By code point: asked to leave out surrogates, Hypothesis first classes all of Unicode.
+ANY = (st.integers(0, 0x7FF) | st.integers(0, 0xD7FF) | st.integers(0xE000, 0x10FFFF)).map(chr)
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -105,7 +107,7 @@ def test_old_ids_stay_and_the_counts_are_the_tokenizers_own(pair):
 
 
 @settings(max_examples=30)
-@given(parts=st.lists(st.sampled_from([*_WORDS.split(), " ", "\n", "č"]) | st.text(max_size=2)))
+@given(parts=st.lists(st.sampled_from([*_WORDS.split(), " ", "\n", "č"]) | ANY))
 def test_any_text_is_its_old_tokens_joined(pair, parts):
     (old, result), text = pair, "".join(parts)
     parts_of = dict(new(result, "text", "parts"))

@@ -44,10 +44,11 @@ def test_counts_are_exact(kind, fast):
     assert counted(iter(texts), tally) == plainly(trained(kind), texts)
 
 
-def test_a_document_that_comes_in_parts(tmp_path):
-    text = "".join(documents(200, 3) + AWKWARD) * 350
+def test_a_document_that_comes_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 2**14)
+    text = "".join(documents(200, 3) + AWKWARD) * 6
     (tmp_path / "long.txt").write_bytes(text.encode())
-    assert len(text.encode()) > 2**21
+    assert len(text.encode()) > 2**15
     tally = TokenTally(TokenizerSpec.from_json(trained("byte_level")), fast=False)
     assert counted(tmp_path / "long.txt", tally) == plainly(trained("byte_level"), [text])
 
@@ -104,6 +105,10 @@ def test_late_characters_are_exact_wherever_they_stand():
 @pytest.mark.peer
 def test_the_libraries_agree_on_every_settled_character():
     every = pl.Series([chr(point) for point in range(0x110000) if point >> 11 != 0x1B])
-    spec, texts = telling_classes(), list(map(probe, every.filter(~every.str.contains(UNSETTLED))))
+    settled, spec = every.filter(~every.str.contains(UNSETTLED)), telling_classes()
+    assert len(settled) > 250_000
+    # The last two planes are one range of private characters, and half of all.
+    settled = pl.concat([settled[: -(2**17)], settled[-(2**17) :].gather_every(257), settled[-4:]])
+    texts = [" ".join(map(probe, settled[at : at + 64])) for at in range(0, len(settled), 64)]
     ids = FastEncoder(spec).encode(as_texts([text.encode() for text in texts]))
-    assert len(texts) > 250_000 and (ids == spec.encode_flat(texts)[0]).all()
+    assert (ids == spec.encode_flat(texts)[0]).all()

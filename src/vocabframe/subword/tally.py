@@ -32,7 +32,7 @@ _MOST_ENCODERS = 4
 _MOST_DOUBTFUL = 2**18  # bytes; more are left to the caller, who gives them to tokenizers in slices
 # The two libraries have the tables of different versions of Unicode, the oldest being those of
 # 9.0 in tokenizers' normalizers. They agree on every character of that version, and on the places
-# that are set aside for emoji; a test tries each one.
+# that are set aside for emoji; a test tries them.
 UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
 
 Ids = npt.NDArray[np.uint32]
