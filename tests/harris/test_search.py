@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vocabframe.methods.harris import lattice, selection
-from vocabframe.methods.harris.candidates import number_substrings
+from vocabframe.subword import lattice, selection
+from vocabframe.subword.candidates import number_substrings
 
 
 def cheapest(text, steps, segments):

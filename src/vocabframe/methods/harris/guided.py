@@ -10,10 +10,11 @@ import math
 import numpy as np
 import polars as pl
 
-from vocabframe.methods.harris import evidence, scoring, selection
-from vocabframe.methods.harris.candidates import Candidates, Floats, Ints, number_substrings
-from vocabframe.methods.harris.lattice import LONGEST_TEXT, UNIT, Block
+from vocabframe.methods.harris import evidence, scoring
 from vocabframe.methods.harris.sample import in_parts, words_in
+from vocabframe.subword import selection
+from vocabframe.subword.candidates import Candidates, Floats, Ints, number_substrings
+from vocabframe.subword.lattice import LONGEST_TEXT, UNIT, Block
 
 PENALTY = 0.5  # for a cut without evidence; the strongest affix earns 1
 SPIKE = 0.3
@@ -25,8 +26,6 @@ SPARE = 0.04  # chosen beyond the size at first, to replace segments that turn o
 # At a morphology of 1, the cut weights add up to this for each word, which in prose is about 1 for
 # each pre-token. Going by words keeps code and data, which have fewer, from being cut harder.
 PER_WORD = 1.7
-RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
-SCARCE = 300  # in a small one, it must occur once for each this many characters a segment
 
 _text, _word, _kind = pl.col("text"), pl.col("word"), pl.col("evidence")
 _spaced = _text.str.starts_with(" ")
@@ -51,25 +50,13 @@ def _lay_out(types: pl.DataFrame, size: int, morphology: float) -> tuple[list[Bl
     rewards = _rewards(evidence.find_cuts(words, words))
     types = in_parts(types, LONGEST_TEXT)
     counts = (types["count"] * types["stands_for"]).round().to_numpy()
-    counts = counts / _once(counts)
+    counts = counts / selection.once(counts)
     weights = _cut_weights(types, counts, morphology)
     steps = _steps(types, rewards, weights / (counts + weights))
 
     sizes = types["length"].to_numpy().astype(np.intp) + 1
-    least = min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
-    candidates = number_substrings(types["text"], counts, least)
+    candidates = number_substrings(types["text"], counts, selection.rarest(counts, sizes, size))
     return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
-
-
-def _once(counts: Floats) -> float:
-    """The count of a type seen once: above 1 in a thinned, weighted or repeated corpus.
-
-    It shows as a count that a great many types share, while few have the count below.
-    """
-    values, types = np.unique(counts, return_counts=True)
-    commonest = float(values[types.argmax()])
-    below = types[(values < commonest) & (values >= commonest - 1)].sum()
-    return commonest if types.max() >= max(500, 10 * below) else 1.0
 
 
 def _rewards(cuts: pl.DataFrame) -> pl.DataFrame:

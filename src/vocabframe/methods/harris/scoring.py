@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from vocabframe.methods.harris import lattice
-from vocabframe.methods.harris.candidates import Candidates, Flags, Floats, Indices, Ints
-from vocabframe.methods.harris.lattice import UNIT, Block, Inventory, Lattice, Longs
-from vocabframe.methods.harris.selection import spellings
 from vocabframe.methods.harris.slabs import BYTE_COST, NAT
+from vocabframe.subword import lattice
+from vocabframe.subword.candidates import Candidates, Flags, Floats, Indices, Ints
+from vocabframe.subword.lattice import UNIT, Block, Inventory, Lattice, Longs
+from vocabframe.subword.selection import spellings
 
 PASSES = 12
 TRIAL_PASSES = 6  # enough to tell which segments are priced out of use

@@ -4,7 +4,8 @@ The candidates that start at one place are prefixes of each other. So a place ho
 longest, and each candidate names the next shorter one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -49,6 +50,16 @@ class Candidates:
         while len(over := over[self.lengths[found[over]] > room[over]]):
             found[over] = self.shorter[found[over]]
         return found
+
+    def without(self, texts: Collection[str]) -> "Candidates":
+        """The same, but no place leads to any of these texts. Single characters stay."""
+        starts = np.isin(self.letters[self.offsets], [ord(text[0]) for text in texts if text])
+        alike = np.flatnonzero(starts & np.isin(self.lengths, [len(t) for t in texts if t[1:]]))
+        instead = np.arange(len(self), dtype=np.int32)
+        for number, text in zip(alike.tolist(), self.texts(alike), strict=True):
+            if text in texts:
+                instead[number] = instead[self.shorter[number]]  # a prefix has a lower number
+        return replace(self, longest=instead[self.longest], shorter=instead[self.shorter])
 
     def families(self, numbers: Indices) -> Indices:
         """Group candidates by their middle character, and by which of their ends match it."""

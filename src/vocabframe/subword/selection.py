@@ -5,24 +5,43 @@ some of its uses, and they go to the shorter segments that would spell it. A phr
 then worth nothing, and a character seen only inside longer segments is worth keeping.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from vocabframe.methods.harris import lattice
-from vocabframe.methods.harris.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
-from vocabframe.methods.harris.lattice import NEVER, UNIT, Block, Inventory, Lattice, Longs
+from vocabframe.subword import lattice
+from vocabframe.subword.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
+from vocabframe.subword.lattice import NEVER, UNIT, Block, Inventory, Lattice, Longs
 
 GROWTH = (0.55, 0.4, 0.24, 0.1)  # added in each round, as a share of the wanted size
 SHRINK = 0.8  # kept by one pruning: two segments that stand in for each other must not both go
 DISCOUNT = 1.0  # the uses that each segment gives up
+RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
+SCARCE = 300  # in a small one, it must occur once for each this many characters a segment
 _LOG2 = np.array([n.bit_length() - 1 for n in range(lattice.LONGEST_TEXT + 1)])
 
 Worth = tuple[
     Indices | Ints, Floats, Floats
 ]  # candidates, the cost that each saves, and in how many uses
+
+
+def once(counts: Floats) -> float:
+    """The count of a type seen once: above 1 in a thinned, weighted or repeated corpus.
+
+    It shows as a count that a great many types share, while few have the count below.
+    """
+    values, types = np.unique(counts, return_counts=True)
+    commonest = float(values[types.argmax()])
+    below = types[(values < commonest) & (values >= commonest - 1)].sum()
+    return commonest if types.max() >= max(500, 10 * below) else 1.0
+
+
+def rarest(counts: Floats, sizes: Indices, size: int) -> float:
+    """How often a substring must occur to be a candidate, from each text's count and nodes."""
+    return min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
 
 
 def select(blocks: Sequence[Block], candidates: Candidates, size: int) -> Flags:

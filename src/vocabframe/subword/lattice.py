@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vocabframe.methods.harris.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
+from vocabframe.subword.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
 
 T = TypeVar("T")
 R = TypeVar("R")
