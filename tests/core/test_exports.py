@@ -1,11 +1,10 @@
 import csv
 import json
+import random
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import CORPUS, ROOT, quietly
 from tokenizers import Tokenizer
 
@@ -18,9 +17,11 @@ AWKWARD = (
 NO_BLANKS = {"drop_kind": ["space", "newline"]}
 
 
-def our_ids(vocabulary, text, **options):
-    tokens = vf.token_records(iter([text]), **options)["text"]
-    return [vocabulary.token_to_id.get(token, 1) for token in tokens]
+def our_ids(vocabulary, texts, **options):
+    ids = [[] for _ in texts]
+    for document, token in vf.token_records(iter(texts), **options)["document", "text"].rows():
+        ids[document].append(vocabulary.token_to_id.get(token, 1))
+    return ids
 
 
 def exported(tmp_path, vocabulary, form):
@@ -47,13 +48,10 @@ def test_tokenizers_gives_our_ids(tmp_path, options):
         vocabulary = vf.build(iter([TEXT[:1200], AWKWARD]), **options)
     theirs = Tokenizer.from_file(exported(tmp_path, vocabulary, "huggingface"))
     theirs.encode_special_tokens = True
-
-    @given(st.text(st.sampled_from(AWKWARD), max_size=20))
-    def agree(text):
-        assert theirs.encode(text).ids == our_ids(vocabulary, text, **options)
-
-    agree()
-    assert theirs.encode(TEXT + AWKWARD).ids == our_ids(vocabulary, TEXT + AWKWARD, **options)
+    draw = random.Random(0)
+    texts = ["".join(draw.choices(AWKWARD, k=number % 21)) for number in range(200)]
+    texts.append(TEXT + AWKWARD)
+    assert [theirs.encode(text).ids for text in texts] == our_ids(vocabulary, texts, **options)
 
 
 def test_a_pattern_that_the_other_engine_reads_differently_is_refused(tmp_path):
@@ -72,7 +70,7 @@ def test_transformers_gives_our_ids(tmp_path):
         pad_token="<pad>",
         split_special_tokens=True,
     )
-    assert theirs(TEXT + AWKWARD)["input_ids"] == our_ids(vocabulary, TEXT + AWKWARD)
+    assert theirs([TEXT + AWKWARD])["input_ids"] == our_ids(vocabulary, [TEXT + AWKWARD])
     assert theirs.decode(theirs("the harbour, the boats")["input_ids"]) == "the harbour, the boats"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,15 @@ TEXTS = [
     "Кошка сидела на коврике. 猫が座った。 🙂 ☃\u200b <mask> ok",
 ]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SHORT = ["A cat.", "Hello there"]
+T5 = "google-t5/t5-small"
+LOADERS = {
+    "distilbert/distilgpt2": "AutoModelForCausalLM",
+    SMOL: "AutoModelForCausalLM",
+    "google-bert/bert-base-uncased": "AutoModelForMaskedLM",
+    T5: "AutoModelForSeq2SeqLM",
+    "sentence-transformers/all-MiniLM-L6-v2": "AutoModel",
+}
 PRESETS = ["special_tokens", "byte_alphabet", "digits"]
 
 
@@ -25,6 +35,26 @@ def original_file(name):
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(name, "tokenizer.json"))
+
+
+@pytest.fixture(scope="module")
+def trimmed(tmp_path_factory):
+    """Gives the folder of a model trimmed to `TEXTS`, and its old IDs. Each is made once."""
+
+    @cache
+    def made(name):
+        folder = tmp_path_factory.mktemp("trimmed")
+        result = vf.trim(name, iter([*TEXTS, *SHORT]), model=name in LOADERS, out=folder)
+        return folder, result.frame["old_id"].to_list()
+
+    return made
+
+
+@cache
+def in_transformers(source):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(source)
 
 
 @pytest.mark.parametrize(
@@ -69,33 +99,40 @@ def test_reasons_agree_with_trimbed(name, presets, size, reasons):
         "FacebookAI/xlm-roberta-base",
     ],
 )
-def test_documents_encode_as_before(tmp_path, name):
-    from transformers import AutoTokenizer
-
-    vf.trim(name, iter(TEXTS), model=False).save(tmp_path)
-    files = [original_file(name), tmp_path / "tokenizer.json"]
+def test_documents_encode_as_before(trimmed, name):
+    folder, _ = trimmed(name)
+    files = [original_file(name), folder / "tokenizer.json"]
     old, new = (Tokenizer.from_file(str(file)) for file in files)
     assert [tokens(new, text) for text in TEXTS] == [tokens(old, text) for text in TEXTS]
     old, new = (json.loads(file.read_bytes()) for file in files)
     assert all(old[stage] == new[stage] for stage in ("normalizer", "pre_tokenizer", "decoder"))
-    old, new = AutoTokenizer.from_pretrained(name), AutoTokenizer.from_pretrained(tmp_path)
+    old, new = in_transformers(name), in_transformers(folder)
     assert new.tokenize(TEXTS[0]) == old.tokenize(TEXTS[0])
     assert new.special_tokens_map == old.special_tokens_map
 
 
-def test_t5_keeps_the_prefixes_of_its_tasks(tmp_path):
-    vf.trim("google-t5/t5-small", iter(["A cat."]), model=False).save(tmp_path)
-    files = [original_file("google-t5/t5-small"), tmp_path / "tokenizer.json"]
+@pytest.mark.parametrize(
+    "name", [SMOL, T5, "openai-community/gpt2", "google-bert/bert-base-multilingual-cased"]
+)
+def test_an_export_is_what_the_folder_is(trimmed, tmp_path, name):
+    folder, _ = trimmed(name)
+    vf.export(folder, format="huggingface", out=tmp_path / "tokenizer.json")
+    whole, exported = in_transformers(folder), in_transformers(tmp_path)
+    assert exported.special_tokens_map == whole.special_tokens_map
+    assert set(exported.all_special_ids) == set(whole.all_special_ids)
+    assert exported.chat_template == whole.chat_template
+    assert exported(TEXTS, TEXTS) == whole(TEXTS, TEXTS)
+
+
+def test_t5_keeps_the_prefixes_of_its_tasks(trimmed):
+    files = [original_file(T5), trimmed(T5)[0] / "tokenizer.json"]
+    old, new = (Tokenizer.from_file(str(file)) for file in files)
     for text in ("summarize: A cat.", "translate English to Romanian: A cat."):
-        old, new = (tokens(Tokenizer.from_file(str(file)), text) for file in files)
-        assert new == old
+        assert tokens(new, text) == tokens(old, text)
 
 
-def test_chat_prompts_keep_their_length(tmp_path):
-    from transformers import AutoTokenizer
-
-    vf.trim(SMOL, keep_text="Hello there", model=False).save(tmp_path)
-    both = AutoTokenizer.from_pretrained(SMOL), AutoTokenizer.from_pretrained(tmp_path)
+def test_chat_prompts_keep_their_length(trimmed):
+    both = in_transformers(SMOL), in_transformers(trimmed(SMOL)[0])
     for roles in (["user"], ["system", "user", "assistant", "tool"]):
         chat = [{"role": role, "content": "Hello there"} for role in roles]
         old, new = (one.apply_chat_template(chat, add_generation_prompt=True) for one in both)
@@ -103,25 +140,15 @@ def test_chat_prompts_keep_their_length(tmp_path):
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize(
-    ("name", "loader"),
-    [
-        ("distilbert/distilgpt2", "AutoModelForCausalLM"),
-        (SMOL, "AutoModelForCausalLM"),
-        ("google-bert/bert-base-uncased", "AutoModelForMaskedLM"),
-        ("google-t5/t5-small", "AutoModelForSeq2SeqLM"),
-        ("sentence-transformers/all-MiniLM-L6-v2", "AutoModel"),
-    ],
-)
-def test_hidden_states_and_kept_logits_agree(tmp_path, name, loader):
+@pytest.mark.parametrize(("name", "loader"), LOADERS.items())
+def test_hidden_states_and_kept_logits_agree(trimmed, name, loader):
     import torch
     import transformers
 
-    result = vf.trim(name, iter(TEXTS))
-    result.save(tmp_path)
+    folder, old_ids = trimmed(name)
     outputs = []
-    for source in (name, tmp_path):
-        inputs = transformers.AutoTokenizer.from_pretrained(source)(TEXTS[0], return_tensors="pt")
+    for source in (name, folder):
+        inputs = in_transformers(source)(TEXTS[0], return_tensors="pt")
         model = getattr(transformers, loader).from_pretrained(source, dtype=torch.float32)
         if model.config.is_encoder_decoder:
             inputs["labels"] = inputs["input_ids"]
@@ -131,10 +158,10 @@ def test_hidden_states_and_kept_logits_agree(tmp_path, name, loader):
     states = "hidden_states" if "hidden_states" in old else "decoder_hidden_states"
     torch.testing.assert_close(new[states], old[states])
     if "logits" in old:
-        kept = old.logits[..., result.frame["old_id"].to_list()]
+        kept = old.logits[..., old_ids]
         torch.testing.assert_close(new.logits, kept, atol=1e-3, rtol=1e-4)
     else:
-        assert (tmp_path / "1_Pooling/config.json").is_file()
+        assert (folder / "1_Pooling/config.json").is_file()
 
 
 @pytest.mark.torch
