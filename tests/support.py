@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+import venv
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,12 @@ COMMAND = (sys.executable, "-m", "vocabframe")
 def run(*words, **options):
     """The command in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, **options)
+
+
+def new_environment(folder):
+    """Make an empty virtual environment, and give back the command of a pip that serves it."""
+    venv.create(folder, symlinks=True)
+    return sys.executable, "-m", "pip", "--python", folder / "bin/python", "--quiet"
 
 
 def write(folder, files):

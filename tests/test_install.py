@@ -10,7 +10,7 @@ import tomllib
 import zipfile
 
 import pytest
-from support import CORPUS, ROOT, contents
+from support import CORPUS, ROOT, contents, new_environment
 
 import vocabframe as vf
 
@@ -64,23 +64,25 @@ def test_the_readmes_first_command_builds_the_fixture(repository, tmp_path):
 
 
 @pytest.mark.install
-@pytest.mark.parametrize("way", ["wheel", "git", "no compiler"])
-def test_an_installed_copy_builds(repository, tmp_path, way):
-    call(sys.executable, "-m", "venv", tmp_path / "env")
-    pip, wanted = tmp_path / "env/bin/pip", f"git+{repository.as_uri()}"
-    if way == "wheel":
-        call(pip, "wheel", "-q", "--no-deps", repository, cwd=tmp_path)
-        (wanted,) = tmp_path.glob("*-cp311-abi3-*.whl")
-        files = repository.glob("src/vocabframe/**/*.*")
-        source = {path.relative_to(repository / "src") for path in files}
-        with zipfile.ZipFile(wanted) as wheel:
-            assert set(map(str, source)) <= set(wheel.namelist())
-    compiles = way != "no compiler"
-    install = (pip, "install", "-q", "-c", ROOT / "requirements/core.txt")
-    call(*install, wanted if compiles else repository, env=CLEAN if compiles else NO_COMPILER)
-    assert missing_kernels(tmp_path / "env") == ([] if compiles else KERNELS)
-    call(tmp_path / "env/bin/vocabframe", "build", CORPUS, cwd=tmp_path)
-    assert vf.load(tmp_path / "output") == vf.build(CORPUS)
+def test_an_installed_copy_builds(repository, tmp_path):
+    """The wheel comes first, so that the environment holds only what the wheel asks for."""
+    pip = new_environment(tmp_path / "env")
+    call(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*-cp311-abi3-*.whl")
+    files = repository.glob("src/vocabframe/**/*.*")
+    with zipfile.ZipFile(wheel) as packed:
+        assert {str(path.relative_to(repository / "src")) for path in files} <= {*packed.namelist()}
+    for wanted, env, missing in [
+        (wheel, CLEAN, []),
+        (f"git+{repository.as_uri()}", CLEAN, []),
+        (repository, NO_COMPILER, KERNELS),
+    ]:
+        call(*pip, "install", "-c", ROOT / "requirements/core.txt", wanted, env=env)
+        assert missing_kernels(tmp_path / "env") == missing, wanted
+        call(tmp_path / "env/bin/vocabframe", "build", CORPUS, cwd=tmp_path)
+        assert vf.load(tmp_path / "output") == vf.build(CORPUS), wanted
+        shutil.rmtree(tmp_path / "output")
+        call(*pip, "uninstall", "--yes", "vocabframe")
 
 
 def test_the_extra_all_has_every_other():

@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-import sys
 from functools import partial
 
 import pytest
-from support import CORPUS, FIXTURES, ROOT, quietly, words, write
+from support import CORPUS, FIXTURES, ROOT, new_environment, quietly, words, write
 
 import vocabframe as vf
 
@@ -156,8 +155,7 @@ def test_tokenizers_1_gives_the_same_ids(tmp_path):
     from tokenizers import Tokenizer
 
     python, pins = tmp_path / "env/bin/python", ROOT / "requirements/tokenizers-1.txt"
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
-    subprocess.run([python, "-I", "-m", "pip", "install", "-q", "-r", pins], check=True)
+    subprocess.run([*new_environment(tmp_path / "env"), "install", "-r", pins], check=True)
     with quietly():
         results = [
             *(
