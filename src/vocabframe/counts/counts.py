@@ -143,7 +143,7 @@ def _from_old_pickle(state: Mapping[str, Any]) -> dict[str, Any]:
 def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:
     """Rows by group were ranked `with_totals`."""
     if counted.is_grouped:
-        more["groups"] = _mapped(without_totals, ranking)
+        more["groups"] = partial(without_totals, ranking)
         ranking = _mapped(totals, more["groups"])
     sizes = [(len(frame), _exact_sum(frame)) for frame in ranking()]
     types, tokens = map(sum, zip(*sizes, strict=True))

@@ -26,8 +26,10 @@ def with_totals(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.drop("kind").rename({"count": "own"}).join(types, on="text")
 
 
-def without_totals(ranked: pl.DataFrame) -> pl.DataFrame:
-    return ranked.select("group", "text", "kind", pl.col("own").alias("count"), "^documents$")
+def without_totals(ranking: Ranking) -> Iterator[pl.DataFrame]:
+    """Ranked rows as they were before `with_totals`, in frames of whole types."""
+    columns = "group", "text", "kind", pl.col("own").alias("count"), "^documents$"
+    return whole_types(frame.select(columns) for frame in ranking())
 
 
 def totals(rows: pl.DataFrame) -> pl.DataFrame:

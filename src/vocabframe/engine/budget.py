@@ -57,8 +57,11 @@ class Budget:
 
 
 def size_of(counts: pl.DataFrame) -> int:
-    text = counts["text"].str.len_bytes().cast(pl.UInt64).sum()
-    return int(text) + len(counts) * sum(16 if kind == pl.String else 8 for kind in counts.dtypes)
+    """Rows by group count double, since summing and sorting by two texts copies both."""
+    texts = [counts[name] for name in ("text", "group") if name in counts.columns]
+    size = sum(int(each.str.len_bytes().cast(pl.UInt64).sum()) for each in texts)
+    size += len(counts) * sum(16 if kind == pl.String else 8 for kind in counts.dtypes)
+    return size * len(texts)
 
 
 def release_unused() -> None:

@@ -12,6 +12,8 @@ from vocabframe.engine.cuts import Cut
 from vocabframe.native.count import as_chunks, open_table
 from vocabframe.text.hashing import buffers
 
+_NAME = 512  # bytes of the table's limit for each group's name, which Python holds
+
 
 class ChunkCounter:
     """Gives (text, count), or (group, text, count) for batches with groups. For one thread."""
@@ -19,6 +21,7 @@ class ChunkCounter:
     def __init__(self, cut: Cut, limit: int = 2**62) -> None:
         self._table = open_table(cut, limit)
         self._groups: dict[str | None, int] = {}
+        self._most_groups = limit // _NAME
 
     def add(self, batch: Batch) -> list[pl.DataFrame]:
         """What the table had no room for."""
@@ -28,10 +31,13 @@ class ChunkCounter:
             known, names = self._groups, coded.dictionary.to_pylist()
             numbers = np.array([known.setdefault(name, len(known)) for name in names], np.uint32)
             groups = numbers[pl.Series(coded.indices).to_numpy()]
-        return [*map(self._named, self._table.add(batch.texts, batch.times, groups))]
+        found = [*map(self._named, self._table.add(batch.texts, batch.times, groups))]
+        return found + self.drain() if len(self._groups) > self._most_groups else found
 
     def drain(self) -> list[pl.DataFrame]:
-        return [self._named(chunks) for chunks in self._table.drain() if len(chunks)]
+        found = [self._named(chunks) for chunks in self._table.drain() if len(chunks)]
+        self._groups = {}
+        return found
 
     def _named(self, chunks: pl.DataFrame) -> pl.DataFrame:
         if not self._groups:

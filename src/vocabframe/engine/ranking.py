@@ -13,7 +13,7 @@ _Block = tuple[int, str, int, Extent]  # the first row's negated count and text,
 
 
 def rank_parts(parts: Iterable[pl.DataFrame], budget: Budget) -> Ranking:
-    """Rank one frame or more that share no text."""
+    """Rank one frame or more that share no text. A type's rows by group may end up in several."""
     held: list[pl.DataFrame] = []
     size, runs = 0, None
     for part in parts:
@@ -55,13 +55,13 @@ class _Runs:
         """Load blocks by their first rows. What ranks before the next block's first is final."""
         pool: list[pl.DataFrame] = []
         loaded = 0
-        blocks = sorted(self._blocks)
+        blocks = sorted(self._blocks, key=lambda block: block[:2])  # a type by group may fill many
         frames = self._file.read_all(place for *_, place in blocks)
         for (negated, text, size, _), frame in zip(blocks, frames, strict=True):
             if loaded > self._budget.size // 4:
                 ranked, count = _merged(pool), pl.col("count")
                 before = (count > -negated) | (
-                    (count == -negated) & (pl.col("text") < pl.lit(text))
+                    (count == -negated) & (pl.col("text") <= pl.lit(text))
                 )
                 final = ranked.select(before.sum()).item()
                 yield ranked[:final]

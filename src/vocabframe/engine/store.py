@@ -20,6 +20,9 @@ PARTITIONS = 64
 _MERGE_AT = 128 * 2**20
 _BUCKETS, _BUCKETS_AT = 16, 8 * 2**20  # small sums are faster, and take less room
 Extent = tuple[int, int]  # offset and length
+_MANY_ROWS = 2**14
+_SAMPLED = 256  # one in so many groups is remembered
+_GROUP = 220  # bytes for each group, at the peak of summing and ranking a type that all have
 _THREADS = 2  # each holds a frame
 
 
@@ -37,7 +40,8 @@ def compact(counts: pl.DataFrame) -> pl.DataFrame:
 
 def _has_many_texts(counts: pl.DataFrame) -> bool:
     texts = counts["text"]
-    return any(part.n_unique() > PARTITIONS for part in (texts.head(1000), texts))
+    few = PARTITIONS if len(texts) < _MANY_ROWS else 1
+    return any(part.n_unique() > few for part in (texts.head(1000), texts))
 
 
 class CountStore:
@@ -49,6 +53,7 @@ class CountStore:
         self._file: SpillFile | None = None
         self._unmerged = 0  # spills to come that skip the summing, since it last gained nothing
         self._spilled: dict[int, list[Extent]] = defaultdict(list)
+        self._groups: set[str] = set()  # a sample
 
     @property
     def has_spilled(self) -> bool:
@@ -56,12 +61,16 @@ class CountStore:
 
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
+        if self._level == 1 and self._budget.limit and "group" in counts.columns:
+            groups = counts["group"].drop_nulls()
+            self._groups.update(groups.filter(groups.hash() % _SAMPLED == 0).unique())
         size = size_of(counts)
         is_first = self._file is None and self._level == 1  # a partition is small enough as it is
         is_roomy = is_first and _BUCKETS_AT < self._size + size < self._budget.size // 2
         if is_roomy and not self._buckets:
             self._merged = self._size  # which puts the summing off
-        if self._size + size > min(self._budget.size, self._merged * 3 // 2 + _MERGE_AT):
+        most = max(self._budget.size, self._merged * 3 // 2)  # more, if it could not be spilled
+        if self._size + size > min(most, self._merged * 3 // 2 + _MERGE_AT):
             (self._merge_buckets if is_roomy and self._buckets else self._merge)()
         self._held.append(counts)
         self._size += size
@@ -71,6 +80,7 @@ class CountStore:
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The sums, in frames that share no text. It empties the store."""
+        self._require_groups()
         if self._file is None:
             if self._held:
                 yield merge_counts(self._take())
@@ -86,6 +96,12 @@ class CountStore:
                 inner.add(counts)
             yield from inner.parts()
         self._file.close()
+
+    def _require_groups(self) -> None:
+        """A type's rows are held together, and a common type has one for nearly every group."""
+        size = sum(_GROUP + 4 * len(name.encode()) for name in self._groups) * _SAMPLED
+        about = int(float(f"{len(self._groups) * _SAMPLED:.2g}"))
+        self._budget.require(size, f"Counting by about {about:,} groups")
 
     def _take(self) -> list[pl.DataFrame]:
         held = self._held + [part for parts in self._buckets.values() for part in parts]
@@ -113,6 +129,8 @@ class CountStore:
             self._spill(merged)
             self._unmerged = 7 if len(merged) > 0.8 * rows and self._level == 1 else 0
         else:
+            if size > self._budget.size and self._file is None:
+                self._require_groups()
             self._held, self._size, self._merged = [compact(merged)], size, size
 
     def _spill(self, counts: pl.DataFrame) -> None:

@@ -16,11 +16,12 @@ from vocabframe.settings import StrPath
 from vocabframe.settings.inspecting import KeywordsJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
-from vocabframe.show.text import escape, quote, some
+from vocabframe.show.text import escape, quote
 
 Group = str | int | float | bool | None
 NULL = "null"  # what the group of documents without one is called
 _BARS = 8  # on each side
+_LISTED, _COMPARED = 8, 2000  # groups, when one is mistyped
 
 _count, _group = pl.col("count"), pl.col("group")
 
@@ -68,9 +69,11 @@ class Groups:
         if name in (NULL, "") and None in self.sizes:
             return None
         names = [NULL if each is None else each for each in self.sizes]
-        close = difflib.get_close_matches(str(name), names, 8, 0) if len(names) > 8 else names
-        listed = some([quote(each) for each in dict.fromkeys([*close, *names])], 8) or "none"
-        raise ConfigError(f"No group {quote(name or NULL)} has tokens. There are: {listed}.")
+        close = _closest(str(name), names) if len(names) > _LISTED else []
+        first = [*dict.fromkeys(close + names[:_LISTED])][:_LISTED]
+        listed = ", ".join(map(quote, first)) or "none"
+        rest = f" and {len(names) - len(first):,} more" * (len(names) > len(first))
+        raise ConfigError(f"No group {quote(name or NULL)} has tokens. There are: {listed}{rest}.")
 
     def compared(self, group: Group, other: Group) -> pl.DataFrame:
         name = self.named(group)
@@ -104,6 +107,14 @@ class Groups:
         found = pl.concat(best).sort("g2", "text", descending=[True, False])
         for name, tokens in sizes.items():
             yield name or NULL, tokens, found.filter(_group.eq_missing(name)).head(top)
+
+
+def _closest(name: str, names: list[str]) -> list[str]:
+    """difflib is slow, so it sees only the names that share the most pairs of letters."""
+    pairs = list({name[at : at + 2].lower() for at in range(len(name))})
+    shared = pl.Series(names).str.to_lowercase().str.extract_many(pairs or [" "], overlapping=True)
+    likely = shared.list.n_unique().arg_sort(descending=True)[:_COMPARED]
+    return difflib.get_close_matches(name, [names[at] for at in likely], _LISTED, 0)
 
 
 def _scored(rows: pl.DataFrame, size: pl.Expr, other_size: pl.Expr) -> pl.DataFrame:
