@@ -57,23 +57,27 @@ VOCABULARIES = {
 }
 
 
-@pytest.mark.parametrize("width", [1280, 360])
 @pytest.mark.parametrize("name", VOCABULARIES)
-def test_every_plot_is_drawn_and_the_page_fits(show, name, width):
+def test_every_plot_is_drawn_and_the_page_fits(show, name):
     make, plots = VOCABULARIES[name]
     with quietly():
-        page = show(make(), width)
-    charts = page.locator(".chart").all()
-    assert len(charts) == plots
-    for chart in charts:
-        assert 250 < chart.locator("svg").bounding_box()["width"] < width
-        if name != "trim without a corpus":
-            assert chart.locator(".role-mark path").count()
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+        vocabulary = make()
+    for new, width in [(vocabulary, 1280), (None, 360)]:
+        page = show(new, width)
+        charts = page.locator(".chart").all()
+        assert len(charts) == plots
+        for chart in charts:
+            assert 250 < chart.locator("svg").bounding_box()["width"] < width
+            if name != "trim without a corpus":
+                assert chart.locator(".role-mark path").count()
+        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
-def test_the_command_shows_the_totals_and_repeats_its_bytes(show, cli, tmp_path):
+def test_the_command_shows_the_totals_and_repeats_its_bytes(
+    show, cli, tmp_path, bundled, monkeypatch
+):
     vf.build(iter(["a a a b"]), max_size=5, drop_kind="space").save("v")
     assert show("v").locator("#figures dd").all_text_contents() == ["5", "4", "75.00%", "1", "3"]
+    monkeypatch.setattr("vl_convert.javascript_bundle", bundled)  # whose bytes must repeat too
     assert cli("report", "v", "--out", "again.html").status == 0
     assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()

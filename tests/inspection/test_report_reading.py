@@ -143,13 +143,13 @@ def test_jumping_to_a_page(show):
         assert page.inner_text("#status") == f"{status} of 105"
 
 
-@pytest.mark.parametrize("screen", [(1366, 650), (360, 640)])
 @pytest.mark.parametrize("name", METHODS)
-def test_the_first_screen_has_the_search_and_the_columns_are_explained(show, name, screen):
-    page = show(FIXTURES / "formats/v1" / name, *screen)
-    assert "It leaves " in page.inner_text("header")
-    first = page.locator("tbody tr").first.bounding_box()
-    assert page.locator("#search").bounding_box()["y"] < first["y"] < screen[1] - first["height"]
-    assert page.evaluate("document.documentElement.scrollWidth") == screen[0]
-    heads = set(page.locator("th").all_text_contents())
-    assert heads - set(page.locator("#terms dt").all_text_contents()) == {"id"}
+def test_the_first_screen_has_the_search_and_the_columns_are_explained(show, name):
+    for new, width, height in [(FIXTURES / "formats/v1" / name, 1366, 650), (None, 360, 640)]:
+        page = show(new, width, height)
+        assert "It leaves " in page.inner_text("header")
+        first = page.locator("tbody tr").first.bounding_box()
+        assert page.locator("#search").bounding_box()["y"] < first["y"] < height - first["height"]
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        heads = set(page.locator("th").all_text_contents())
+        assert heads - set(page.locator("#terms dt").all_text_contents()) == {"id"}
