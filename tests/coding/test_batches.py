@@ -78,7 +78,7 @@ def test_stop_words_are_left_out_and_ngrams_refused():
     assert vf.audit(vocabulary, iter(["THE tide turns"])).tokens == 2
     pairs = vf.build(iter(["a b"]), ngrams=2)
     for call in (lambda: vf.encode(pairs, "a"), lambda: vf.audit(pairs, iter(["a"]))):
-        with pytest.raises(vf.ConfigError, match="`ngrams`"):
+        with pytest.raises(vf.ConfigError, match="built with ngrams="):
             call()
 
 

@@ -65,9 +65,9 @@ def test_a_long_document_that_is_skipped_leaves_no_ids(letters, tmp_path, any_bl
 
 def test_decoding_gives_the_documents_back(cli, learned, foreign, tmp_path):
     for name, mark, more in [(learned, "<eos>", ["--allow-special"]), (foreign, "b", [])]:
-        write(tmp_path, {"in.txt": f"a{mark}\n\nb a\n"})
+        write(tmp_path, {"in.txt": f"a{mark}a\n\nb a\n"})
         cli("encode", name, "in.txt", "--per-line", "--eos", "--out", "t.bin", *more)
-        assert cli("decode", name, "t.bin").out == f"a{mark}b a"
+        assert cli("decode", name, "t.bin").out == f"a{mark}ab a"
     write(tmp_path, {"t.bin.offsets": bytes(32)})
     assert "t.bin.offsets" in cli("decode", foreign, "t.bin").err
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 import tokenizers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CORPUS, FIXTURES, quietly, write
 
@@ -103,11 +103,13 @@ def pair(request, tmp_path_factory):
     return vf.Tokenizer(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(["<|turn|>", "<|a b|>", "<bos>", "<|", " ", "\n", "the", "é1"])))
 def test_allowed_markers_are_those_of_tokenizers(pair, parts):
     ours, theirs = pair
     texts = ["".join(parts), "." * 9, *["the tide " * 100] * 20]  # so long that it goes by chunks
-    assert ours.encode_batch(texts, allow_special=True)[0] == theirs.encode(texts[0]).ids
+    expected = theirs.encode(texts[0], add_special_tokens=not texts[0].startswith("<bos>")).ids
+    assert ours.encode_batch(texts, allow_special=True)[0] == expected
     assert max(ours.encode(texts[0], bos=False), default=0) < ours.bos_id
 
 

@@ -69,6 +69,28 @@ def test_a_glob_is_one_source_unless_its_files_are_asked_for():
     assert tokens(by_source=True) == tokens(parallel=True) == each
 
 
+def test_a_baseline_by_its_name_or_the_end_of_its_path(cli, tmp_path):
+    write(tmp_path, {f"texts/{name}": text for name, text in TEXTS.items()})
+    compare = ("compare", "words.json", "--on", "texts", "--baseline")
+    for name in ("eng.txt", "texts/eng.txt", tmp_path / "texts/eng.txt"):
+        result = cli(*compare, name, "--parallel", "--json").json
+        assert [row["cost"] for row in result["rows"]] == [2, 1, 4]
+    assert "each token of texts/tha.txt" in cli(*compare, "tha.txt", "--parallel").out
+    assert "one of: texts/deu.txt, " in cli(*compare, "ng.txt", "--parallel").err
+    assert "Pass --parallel" in cli(*compare, "eng.txt").err
+
+
+def test_texts_that_are_not_parallel(cli, tmp_path, any_block):
+    lines = {"a": "ab ab ab\nab ab ab\n", "b": "ab ab ab\r\nab ab", "c": "ab ab\nab\nab ab\n"}
+    write(tmp_path / "texts", lines | {"README": "c"})
+    compare = ("compare", "words.json", "pieces.json", "--parallel", "--on")
+    refused = cli(*compare, "texts")
+    assert (refused.status, "texts/README has 1 byte, under a tenth" in refused.err) == (1, True)
+    told = cli(*compare, "texts", "--exclude", "README", "--work-dir", "work")
+    assert (told.status, told.err.count("texts/a has 2, but texts/c has 3\n")) == (0, 1)
+    assert cli(*compare, "texts/a", "texts/b").err == ""
+
+
 def test_results_objects_and_documents_by_name():
     ours = vf.build(iter(["ab c"]))  # its blanks are tokens
     frame = vf.compare({"ours": ours, "theirs": words("ab")}, {"new": ["ab c", "c"]}).frame
@@ -190,6 +212,7 @@ def test_explain_a_foreign_tokenizer(cli):
 @pytest.mark.parametrize("key", ["on", "sources"])
 def test_a_whole_comparison_in_a_config_file(cli, tmp_path, key):
     job = f'tokenizers = ["../words.json"]\n{key} = ["../eng.txt", "../deu.txt"]\nparallel = true'
+    job += '\nbaseline = "../eng.txt"'
     write(tmp_path, {"jobs/job.toml": job})
     rows = cli("compare", "--config", "jobs/job.toml", "--json").json["rows"]
     assert [row["cost"] for row in rows] == [1, 2]

@@ -2,11 +2,14 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.coding.opening import Opened
@@ -14,12 +17,13 @@ from vocabframe.corpus.batches import BLOCK
 from vocabframe.corpus.formats.plain import last_cut
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.engine.codec import Codec, Encoded, Ids, encode_around
-from vocabframe.errors import ConfigError, CorpusError, Flag, Place, Words
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, Words, notify
 from vocabframe.settings.checks import check_switch
-from vocabframe.show.text import quote
+from vocabframe.show.text import plural, quote, some
 
 _STRAY = re.compile("([\udc80-\udcff])")  # how Python spells bytes that are not UTF-8
 _NOT_AN_ID = re.compile(rb"(?<!\S)(?![0-9]{1,18}(?!\S))\S+")
+_NO_ID = -1
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Framing:
     closing: tuple[int, ...]
     eos_id: int | None  # if it was asked for
     allow_special: bool
+    dropped: Counter[str] = field(default_factory=Counter)  # by `encode`, and not yet told
 
     @classmethod
     def of(cls, opened: Opened, bos: bool, eos: bool, allow_special: bool) -> Self:
@@ -47,16 +52,62 @@ class Framing:
             closing += (codec.eos_id,)
         return cls(codec.guarding_eos(), opening, closing, codec.eos_id, allow_special)
 
-    def marked(self, encoded: Encoded, *, begun: bool = False, more: bool = False) -> Encoded:
-        """`begun` and `more` are for a part of a document that is not its first, or its last."""
+    def encode(self, texts: pa.Array, terms: bool = False) -> Encoded:
+        """Without marks. Call `tell_dropped` after the last texts."""
+        self.dropped.update(self.codec.dropped(texts))
+        return self.codec.terms(texts) if terms else self.codec.encode(texts)
+
+    def tell_dropped(self) -> None:
+        if self.dropped:
+            commonest = some([quote(text) for text, _ in self.dropped.most_common()])
+            notify(
+                "lost_text",
+                f"dropped {plural(self.dropped.total(), 'character')}, for which this tokenizer "
+                f"has neither an entry nor an unk: {commonest}",
+            )
+            self.dropped.clear()
+
+    def marked(self, encoded: Encoded, *, last: int | None = None, more: bool = False) -> Encoded:
+        """With the marks around each document, less those that its text has spelled itself.
+
+        For a part of a document, `last` is the `last_id` of the parts before it, if there are any,
+        and `more` tells whether one follows.
+        """
         ids, offsets = encoded
-        before, after = () if begun else self.opening, () if more else self.closing
+        before, after = self.opening if last is None else (), () if more else self.closing
         marks = np.array(before + after, np.uint32)
+        wanted = np.ones((len(offsets) - 1, len(marks)), bool)
+        if self.allow_special and len(marks):
+            firsts = np.where(np.diff(offsets) > 0, np.append(ids, 0)[offsets[:-1]], _NO_ID)
+            wanted[:, : len(before)] = (firsts[:, None] == marks[: len(before)]).cumsum(1) == 0
+            if after:
+                ends = self._last_ids(encoded, last)[:, None] == np.array(after[::-1])
+                wanted[:, len(before) :] = (ends.cumsum(1) == 0)[:, ::-1]
+        if before and self.codec.doubts_opening and wanted[:, 0].any():
+            self.codec.doubts_opening = False  # once is enough
+            notify(
+                "markers",
+                f"a document begins with {quote(self.codec.texts[before[0]])}, which the model's "
+                "own tokenizer does not add; ",
+                Flag("bos", False),
+                " leaves it out",
+            )
         places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)
         return (
-            np.insert(ids, places.ravel(), np.tile(marks, len(places))),
-            offsets + len(marks) * np.arange(len(offsets)),
+            np.insert(ids, places[wanted], marks[wanted.nonzero()[1]]),
+            offsets + np.append(0, wanted.sum(1).cumsum()),
         )
+
+    def last_id(self, part: Encoded, last: int | None) -> int:
+        """What `marked` needs to know of a document, up to and with this part."""
+        return int(self._last_ids(part, last)[0]) if self.allow_special and self.closing else _NO_ID
+
+    def _last_ids(self, encoded: Encoded, last: int | None) -> NDArray[np.int64]:
+        """Each text's last ID that is no blank: a chat template may end in EOS and a line feed."""
+        ids, offsets = encoded
+        solid = np.append(-1, np.flatnonzero(~np.isin(ids, self.codec.blank_ids)))
+        at = solid[np.searchsorted(solid, offsets[1:]) - 1]
+        return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)
 
 
 def how_to_name(role: str) -> Words:
@@ -78,24 +129,25 @@ def as_bytes(text: str | bytes) -> bytes:
         ) from None
 
 
-def encode_bytes(codec: Codec, documents: Sequence[bytes], terms: bool = False) -> Encoded:
+def encode_bytes(framing: Framing, documents: Sequence[bytes], terms: bool = False) -> Encoded:
     """The documents' IDs, without marks. The text between stray bytes is encoded on its own."""
     split = [_STRAY.split(document.decode(errors="surrogateescape")) for document in documents]
-    strays = [codec.stray(ord(stray) - 0xDC00) for runs in split for stray in runs[1::2]]
-    return encode_around(split, codec.terms if terms else codec.encode, np.array(strays, np.uint32))
+    strays = [framing.codec.stray(ord(stray) - 0xDC00) for runs in split for stray in runs[1::2]]
+    return encode_around(split, partial(framing.encode, terms=terms), np.array(strays, np.uint32))
 
 
 def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
     """The IDs of one document of any size, in parts."""
-    codec, begun = framing.codec, False
+    last = None
     pending: list[bytes] = []
     for block in blocks:
-        if pending and (at := last_cut(block, codec.cut)):
-            encoded = encode_bytes(codec, [b"".join([*pending, block[:at]])])
-            yield framing.marked(encoded, begun=begun, more=True)[0]
-            begun, pending, block = True, [], block[at:]
+        if pending and (at := last_cut(block, framing.codec.cut)):
+            encoded = encode_bytes(framing, [b"".join([*pending, block[:at]])])
+            yield framing.marked(encoded, last=last, more=True)[0]
+            last, pending, block = framing.last_id(encoded, last), [], block[at:]
         pending.append(block)
-    yield framing.marked(encode_bytes(codec, [b"".join(pending)]), begun=begun)[0]
+    yield framing.marked(encode_bytes(framing, [b"".join(pending)]), last=last)[0]
+    framing.tell_dropped()
 
 
 def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:

@@ -252,12 +252,12 @@ class _Sink:
 
 def _pour(batches: Iterable[Batch], framing: Framing, sinks: list[_Sink], share: float) -> None:
     """A long document goes to the first sink, until its end tells where it belongs."""
-    begun, earlier, digest = False, 0, hashlib.sha256()  # of the document that has not ended
+    last, earlier, digest = None, 0, hashlib.sha256()  # of the document that has not ended
     for batch in batches:
-        encoded = framing.codec.encode(batch.texts)
-        ids, offsets = framing.marked(encoded, begun=begun, more=batch.more)
+        encoded = framing.encode(batch.texts)
+        ids, offsets = framing.marked(encoded, last=last, more=batch.more)
         lengths = np.diff(offsets)
-        if not (begun or batch.more):
+        if last is None and not batch.more:
             aside = _set_aside(_digests(batch.texts), share) if share else lengths < 0
             for sink, chosen in zip(sinks, (~aside, aside), strict=False):
                 sink.write(ids[chosen.repeat(lengths)])
@@ -265,13 +265,14 @@ def _pour(batches: Iterable[Batch], framing: Framing, sinks: list[_Sink], share:
             continue
         digest.update(buffers(batch.texts)[0].data)
         sinks[0].write(ids)
-        begun, earlier = batch.more, earlier + len(ids)
-        if not begun:
+        last, earlier = framing.last_id(encoded, last), earlier + len(ids)
+        if not batch.more:
             sink = sinks[int(_set_aside([digest.digest()], share)[0])]
             if sink is not sinks[0]:
                 sinks[0].hand_over(sink)
             sink.end(np.array([earlier]))
-            earlier, digest = 0, hashlib.sha256()
+            last, earlier, digest = None, 0, hashlib.sha256()
+    framing.tell_dropped()
 
 
 def _digests(texts: pa.Array) -> list[bytes]:
@@ -313,6 +314,11 @@ def read_tokens(path: StrPath, opened: Opened) -> tuple[NDArray[Any], NDArray[np
     if fits and (np.diff(offsets) >= (ends_in is not None)).all():
         if ends_in is None:
             return ids, offsets
-        if (ids[offsets[1:] - 1] == ends_in).all():
-            return np.delete(ids, offsets[1:] - 1), offsets - np.arange(len(offsets))
+        # A text that spelled its own EOS may have blanks after it.
+        ended = ids[offsets[1:] - 1] == ends_in
+        others = ids[offsets[1:][~ended] - 1]
+        if np.isin(
+            others, opened.codec.blank_ids if description.get("allow_special") else []
+        ).all():
+            return np.delete(ids, offsets[1:][ended] - 1), offsets - np.append(0, ended.cumsum())
     raise damaged(file.offsets, f"its documents do not end where those of {path} do")

@@ -13,7 +13,7 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.coding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
 from vocabframe.coding.opening import AnyTokenizer, open_foreign, open_tokenizer
 from vocabframe.corpus import batches
-from vocabframe.engine.codec import Codec, Encoded
+from vocabframe.engine.codec import Encoded
 from vocabframe.engine.forks import refuse_if_stranded
 from vocabframe.errors import ArtifactError, ConfigError, require
 from vocabframe.settings.checks import check_whole
@@ -67,8 +67,8 @@ class Tokenizer:
         """`encode` for each text, on all cores."""
         framing = Framing.of(self._opened, bos, eos, allow_special)
         return [
-            [*framing.opening, *ids[start:end].tolist(), *framing.closing]
-            for ids, offsets in encode_all(framing.codec, texts)
+            ids[start:end].tolist()
+            for ids, offsets in map(framing.marked, encode_all(framing, texts))
             for start, end in itertools.pairwise(offsets.tolist())
         ]
 
@@ -114,7 +114,7 @@ class Tokenizer:
 
         Marks and unknown tokens are not counted, and a null text is a row of zeros.
         """
-        return matrix(self._opened.codec, texts)
+        return matrix(Framing.of(self._opened, False, False, False), texts)
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of the IDs, without any BOS."""
@@ -161,7 +161,7 @@ class Tokenizer:
 
 
 def encode_all(
-    codec: Codec, texts: Iterable[Any], *, nulls: bool = False, terms: bool = False
+    framing: Framing, texts: Iterable[Any], *, nulls: bool = False, terms: bool = False
 ) -> Iterator[Encoded]:
     """The texts a block at a time, without marks. With `nulls`, None is a text without tokens."""
     is_frame = hasattr(texts, "columns")
@@ -172,7 +172,9 @@ def encode_all(
     size, was_cut = 0, False
 
     def encoded() -> Encoded:
-        return codec.encode_cut(block, terms) if was_cut else encode_bytes(codec, block, terms)
+        if was_cut:
+            return framing.codec.encode_cut(block, terms)
+        return encode_bytes(framing, block, terms)
 
     for text in texts:
         is_null = nulls and text is None
@@ -185,6 +187,7 @@ def encode_all(
         size += len(block[-1]) + 8
     if block:
         yield encoded()
+    framing.tell_dropped()
 
 
 def joined(parts: Iterable[Encoded]) -> Encoded:
@@ -198,12 +201,11 @@ def joined(parts: Iterable[Encoded]) -> Encoded:
 def padded(
     framing: Framing, texts: Iterable[Text], max_length: int | None, pad_id: int
 ) -> dict[str, NDArray[np.int64]]:
-    parts = encode_all(framing.codec, texts)
+    parts: Iterable[Encoded] = map(framing.marked, encode_all(framing, texts))
     if max_length is not None:
-        marks = len(framing.opening + framing.closing)
-        check_whole("max_length", max_length, max(marks, 1))
-        parts = (_heads(part, max_length - marks) for part in parts)
-    ids, offsets = framing.marked(joined(parts))
+        check_whole("max_length", max_length, max(len(framing.opening + framing.closing), 1))
+        parts = (_heads(part, max_length, framing.closing) for part in parts)
+    ids, offsets = joined(parts)
     lengths = np.diff(offsets)
     mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
     rows = np.full(mask.shape, pad_id, np.int64)
@@ -211,11 +213,13 @@ def padded(
     return {"input_ids": rows, "attention_mask": mask.astype(np.int64)}
 
 
-def _heads(encoded: Encoded, most: int) -> Encoded:
+def _heads(encoded: Encoded, most: int, closing: tuple[int, ...]) -> Encoded:
     ids, offsets = encoded
     lengths = np.diff(offsets)
     places = np.arange(len(ids)) - offsets[:-1].repeat(lengths)
-    return ids[places < most], np.append(0, lengths.clip(max=most).cumsum())
+    ids, offsets = ids[places < most], np.append(0, lengths.clip(max=most).cumsum())
+    ids[offsets[1:][lengths > most, None] + np.arange(-len(closing), 0)] = closing
+    return ids, offsets
 
 
 def column(framing: Framing, texts: pl.Series) -> pl.Series:
@@ -228,15 +232,15 @@ def column(framing: Framing, texts: pl.Series) -> pl.Series:
     values = itertools.chain.from_iterable(
         texts[at : at + _ROWS].to_list() for at in range(0, len(texts), _ROWS)
     )
-    ids, offsets = framing.marked(joined(encode_all(framing.codec, values, nulls=True)))
+    ids, offsets = framing.marked(joined(encode_all(framing, values, nulls=True)))
     rows = pl.Series(pa.LargeListArray.from_arrays(offsets, ids))
     return pl.select(pl.when(texts.is_not_null()).then(rows).alias(texts.name)).to_series()
 
 
-def matrix(codec: Codec, texts: Iterable[Text | None]) -> Any:
-    sparse = require("scipy.sparse", "sparse")
+def matrix(framing: Framing, texts: Iterable[Text | None]) -> Any:
+    sparse, codec = require("scipy.sparse", "sparse"), framing.codec
     blocks = [sparse.csr_matrix((0, codec.size), dtype=np.int64)]
-    for ids, offsets in encode_all(codec, texts, nulls=True, terms=True):
+    for ids, offsets in encode_all(framing, texts, nulls=True, terms=True):
         ones = (ids != codec.unk_id).astype(np.int64)
         blocks.append(sparse.csr_matrix((ones, ids, offsets), (len(offsets) - 1, codec.size)))
         blocks[-1].sum_duplicates()

@@ -1,6 +1,7 @@
 """Text to IDs and back. `encode` and `audit` both go through a codec, and so agree."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -38,6 +39,7 @@ class Codec(ABC):
     texts: Mapping[int, str]  # of the entries, in the order of their IDs
     byte_ids: frozenset[int] = frozenset()  # the entries of one byte, which spell any text
     is_lossless = False  # whether decoding gives back every byte
+    doubts_opening = False  # its own library would add no BOS, and the user has not been told
 
     @property
     @abstractmethod
@@ -81,12 +83,24 @@ class Codec(ABC):
         """As `encode`, but in any order within a text, and with entries that overlap others."""
         return self.encode(texts)
 
-    @abstractmethod
-    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        """(chunk, text) to a row for each token, in any order: (chunk, id, missing, opens).
+    def dropped(self, texts: pa.Array) -> Counter[str]:
+        """The characters that `encode` passes over, for want of both an entry and an unk."""
+        return Counter()
 
-        `missing` is the text behind an unk, or the character of which a token is only a part.
-        `opens` is true for one token of each such occurrence.
+    @cached_property
+    def blank_ids(self) -> list[int]:
+        """The entries that stand for blanks alone."""
+        return [id for id, text in self.texts.items() if text.isspace()]
+
+    @abstractmethod
+    def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """(chunk, text) to its tokens and its losses, each in any order.
+
+        A token is (chunk, id, missing, opens). `missing` is the text behind an unk, or the
+        character of which a token is only a part. `opens` is true for one token of each such
+        occurrence. A dropped character may have a row with no ID.
+
+        The losses are (chunk, characters, lost_characters), neither of which counts blanks.
         """
 
     @abstractmethod
@@ -113,6 +127,11 @@ def encode_around(
 def look_up(table: pa.Array, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
     for start in range(0, len(ids), _SLICE):
         yield buffers(table.take(ids[start : start + _SLICE]))[0].tobytes()
+
+
+def non_blank(text: pl.Expr) -> pl.Expr:
+    """How many of a text's characters are not white space."""
+    return (text.str.len_chars() - text.str.count_matches(r"\s")).cast(pl.Int64)
 
 
 def kinds_of(texts: pl.Series) -> pl.Series:

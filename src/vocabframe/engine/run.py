@@ -12,7 +12,7 @@ from vocabframe.engine.budget import Budget
 from vocabframe.engine.stages import count_into
 from vocabframe.engine.store import CountStore
 from vocabframe.engine.tally import Tally
-from vocabframe.engine.threads import Watch, in_threads
+from vocabframe.engine.threads import Watch, in_threads, turns
 from vocabframe.errors import notify
 from vocabframe.native import SWITCH, kernel
 from vocabframe.settings import RunConfig, identity
@@ -45,8 +45,8 @@ def count_types(
     with progress(corpus.size, shown=run.progress) as advance:
         if sharded and corpus.size is not None:
             if watch:  # shards that are counted elsewhere, or were earlier, do not pass by here
-                for batch in corpus.batches(tally.cut):
-                    watch(batch)
+                for turn in turns(corpus, tally, None):
+                    watch(turn.batch)
             yield tally.schema.to_frame()
             yield from _count_shards(corpus, tally, run, advance, work)
         else:

@@ -11,8 +11,9 @@ from vocabframe.coding.opening import Opened, open_tokenizer
 from vocabframe.corpus import Corpus, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.engine.codec import Codec
+from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio
-from vocabframe.inspection.usage import POWERS, RENYI_ORDER, SUMS, Usage, measure
+from vocabframe.inspection.usage import LOSSES, POWERS, RENYI_ORDER, SUMS, Usage, measure
 from vocabframe.settings import RunConfig
 from vocabframe.settings.inspecting import AuditJob, Gates
 from vocabframe.settings.jobs import takes
@@ -38,6 +39,7 @@ _TOTALS = (
 _FIGURES = {
     "max_unused": "unused_share",
     "max_unknown": "unknown_rate",
+    "max_lost": "lost_share",
     "max_byte_fallback": "byte_fallback_rate",
     "min_bytes_per_token": "bytes_per_token",
 }
@@ -85,6 +87,8 @@ class Audit:
     by_script: pl.DataFrame
     entries: pl.DataFrame  # id, text, count, reserved, script
     renyi_efficiency: float | None = None  # which pickles of release 0.1.0 lack
+    lost_characters: int | None = None  # and those of 0.2.0 lack these
+    lost_share: float | None = None
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -124,8 +128,9 @@ def audit_corpus(
     dim: int | None = None,
     rare_below: int = 10,
     name: str = "The corpus",
+    watch: Watch | None = None,
 ) -> Audit:
-    usage = measure(corpus, codec, rare_below, run, name)
+    usage = measure(corpus, codec, rare_below, run, name, watch)
     manifest = corpus.manifest()
     entries = codec.entries.select("id", "text", "reserved", "script").join(
         usage.counts, on="id", how="left", maintain_order="left"
@@ -139,6 +144,7 @@ def audit_corpus(
         corpus_id=corpus_id(manifest),
         size=len(entries),
         **totals,
+        **_losses(usage.sums.select(pl.col(LOSSES).sum())).row(0, named=True),
         renyi_efficiency=_renyi(whole, len(entries)).item(),
         rare_below=rare_below,
         missing_types=usage.missing_types,
@@ -148,7 +154,9 @@ def audit_corpus(
         rare_parameters=dim and dim * totals["rare_entries"],
         failures=(),
         missing=usage.missing,
-        by_source=_figures(sources, "path").with_columns(_renyi(sources, len(entries))),
+        by_source=_figures(sources, "path").with_columns(
+            _renyi(sources, len(entries)), *_losses(sources)
+        ),
         by_script=_figures(by_script, "script").with_columns(
             pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
         ),
@@ -168,14 +176,14 @@ def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataF
         usage.sums.group_by("script")
         .agg(pl.col(SUMS).sum())
         .join(waste, on="script", how="full", coalesce=True)
-        .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int64))
+        .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int128))
         .filter(pl.any_horizontal(pl.exclude("script") > 0))
         .sort("tokens", "ordinary_entries", "script", descending=[True, True, False])
     )
 
 
 def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFrame:
-    sums = usage.sums.group_by("source").agg(pl.col(SUMS).sum())
+    sums = usage.sums.group_by("source").agg(pl.col(*SUMS, *LOSSES).sum())
     return (
         manifest.with_row_index("source")
         .filter(IS_ACCEPTED)
@@ -183,7 +191,6 @@ def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFr
         .join(sums, on="source", how="left", maintain_order="left")
         .join(usage.used, on="source", how="left", maintain_order="left")
         .fill_null(0)
-        .with_columns(pl.col(SUMS).cast(pl.Int64))
         .with_columns(unused_entries=ordinary - pl.col("used_entries"))
     )
 
@@ -199,14 +206,26 @@ def _renyi(sums: pl.DataFrame, size: int) -> pl.Series:
 
 def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
     ratios = {name: ratio(pl.col(part), pl.col(whole)) for name, (part, whole) in _RATIOS.items()}
-    return sums.select(*keys, *_TOTALS, **ratios)
+    return sums.select(*keys, *(_whole(sums[name]) for name in _TOTALS), **ratios)
+
+
+def _losses(sums: pl.DataFrame) -> pl.DataFrame:
+    share = ratio(pl.col("lost_characters"), pl.col("characters"))
+    return sums.select(_whole(sums["lost_characters"]), lost_share=share)
+
+
+def _whole(counts: pl.Series) -> pl.Series:
+    """Signed where they fit, so that a difference of two does not wrap round."""
+    return counts.cast(pl.UInt64 if (counts.cast(pl.UInt64) >= 2**63).any() else pl.Int64)
 
 
 def _failures(gates: Gates, totals: Mapping[str, Any], by_source: pl.DataFrame) -> tuple[str, ...]:
     """A sentence for each limit that is passed: by the whole, and then by each source."""
     found = list(_breaches(gates, totals))
     if gates.each_source and len(by_source) > 1:
-        for row in by_source.filter(pl.col("tokens") > 0).iter_rows(named=True):
+        for row in by_source.filter((pl.col("tokens") > 0) | (pl.col("lost_share") > 0)).iter_rows(
+            named=True
+        ):
             found += [f"{row['path']}: {failure}" for failure in _breaches(gates, row)]
     return tuple(found)
 
@@ -240,10 +259,12 @@ def audit_text(audit: Mapping[str, Any]) -> str:
         lines += table(audit["missing"].head(_ROWS), columns)
     lines += ["", "By script:", *_scripts(audit["by_script"])]
     if len(sources := audit["by_source"]) > 1:
-        missed = pl.col("unknown_tokens") + pl.col("byte_fallback_rate") * pl.col("tokens")
-        worst = sources.sort(missed.fill_null(0), "tokens", descending=True, maintain_order=True)
-        lines += ["", "By source, those with the most unknown and fallback tokens first:"]
-        lines += table(worst, _COLUMNS | {"path": ("path", one_line)}, _ROWS)
+        fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
+        missed = pl.sum_horizontal(pl.col("^lost_characters$"), fallback)
+        worst = sources.sort(missed, "tokens", descending=True, maintain_order=True)
+        lines += ["", "By source, those with the most lost text and fallback tokens first:"]
+        lost: Columns = {"lost_share": ("lost", percent)} if "lost_share" in sources else {}
+        lines += table(worst, _COLUMNS | lost | {"path": ("path", one_line)}, _ROWS)
     return "\n".join(lines)
 
 
@@ -259,6 +280,7 @@ def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
         ("unused", percent(audit["unused_share"]), f"{unused} never occur"),
         ("rare", percent(audit["rare_share"]), rare),
         ("unknown", percent(audit["unknown_rate"]), unknown),
+        ("lost", percent(audit.get("lost_share")), "of non-blank characters are dropped or unk"),
         ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
         ("bytes/token", number(audit["bytes_per_token"]), ""),
         ("tokens/word", number(audit["tokens_per_word"]), ""),

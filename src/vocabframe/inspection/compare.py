@@ -1,19 +1,21 @@
 """`compare`: the audits of several tokenizers on several sources, in one table."""
 
 import os
+import statistics
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
 
 from vocabframe.coding.opening import open_tokenizer
-from vocabframe.corpus import Corpus, open_corpus, urls
-from vocabframe.errors import ConfigError, CorpusError
+from vocabframe.corpus import Batch, Corpus, open_corpus, urls
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
 from vocabframe.inspection.figures import ratio
 from vocabframe.settings import RunConfig
@@ -23,7 +25,7 @@ from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import printable
+from vocabframe.show.text import byte_size, printable, some
 from vocabframe.storage.outputs import check_work_dir
 
 if TYPE_CHECKING:
@@ -34,11 +36,13 @@ _SHOWN: Columns = {
     "bytes_per_token": ("bytes/token", number),
     "tokens_per_word": ("tokens/word", number),
     "unknown_rate": ("unknown", percent),
+    "lost_share": ("lost", percent),
     "byte_fallback_rate": ("fallback", percent),
     "unused_share": ("unused", percent),
     "renyi_efficiency": ("Rényi", percent),
 }
 _FIGURES = (*_SHOWN, "unused_entries", "bytes", "words")
+_COUNTS = ("tokens", "bytes", "words")
 _MOST_BARS = 300
 
 
@@ -46,11 +50,13 @@ _MOST_BARS = 300
 class Comparison:
     frame: pl.DataFrame  # tokenizer, source, size, `_FIGURES` and, for parallel sources, cost
     gini: Mapping[str, float] | None = None  # of each tokenizer's costs
+    baseline: str | None = None  # the source that costs 1
 
     @property
     def facts(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {"rows": self.frame.to_dicts(), "gini": self.gini and dict(self.gini)}
+        gini = self.gini and dict(self.gini)
+        return {"rows": self.frame.to_dicts(), "gini": gini, "baseline": self.baseline}
 
     def plot(self, figure: str | None = None) -> "altair.Chart":
         """Bars of one column: by default `cost` if there is one, else `bytes_per_token`."""
@@ -74,11 +80,12 @@ class Comparison:
     def __repr__(self) -> str:
         columns: Columns = {"source": ("source", one_line), "tokenizer": ("tokenizer", one_line)}
         columns |= _SHOWN | ({"cost": ("cost", number)} if self.gini else {})
+        columns = {name: shown for name, shown in columns.items() if name in self.frame}
         # By source, so that the figures to compare stand one under the other.
         first_place = pl.col("index").min().over("source")
         lines = table(self.frame.with_row_index().sort(first_place, "index"), columns)
         if self.gini:
-            first = one_line(self.frame["source"][0])
+            first = one_line(self.baseline or self.frame["source"][0])
             lines += [
                 "",
                 f"Cost is tokens for each token of {first}. Its Gini, 0 if all are equal:",
@@ -92,7 +99,7 @@ def compare(job: CompareJob) -> Comparison:
     """Audit each tokenizer on each source. A mapping gives either its names in the table.
 
     `by_source` gives each file a row. With `parallel` the sources say the same thing, and each
-    has a cost against the first.
+    has a cost against `baseline`, or else the first.
     """
     named, run = _named(job.tokenizers, "tokenizer"), RunConfig.pick(job.given)
     if not named:
@@ -105,25 +112,87 @@ def compare(job: CompareJob) -> Comparison:
     codecs = {name: audited_codec(open_tokenizer(given)) for name, given in named.items()}
 
     rows: list[dict[str, Any]] = []
+    lines, baseline = _Lines(), None
     with _each_notice_once():
-        for (name, codec), (source, corpus) in product(codecs.items(), corpora.items()):
-            found = audit_corpus(codec, corpus, run, name=source)
-            for part in found.by_source.to_dicts() if by_source else [vars(found)]:
-                path = part["path"] if by_source and corpus.documents is None else source
-                keys = {"tokenizer": name, "source": path, "size": found.size}
-                rows.append(keys | {figure: part[figure] for figure in _FIGURES})
-    frame = pl.DataFrame(rows, infer_schema_length=None)
+        for name, codec in codecs.items():
+            is_checked = job.parallel and not rows  # the texts are the same for every tokenizer
+            for source, corpus in corpora.items():
+                by_file = by_source and corpus.documents is None
+                watch = partial(lines.add, None if by_file else source) if is_checked else None
+                found = audit_corpus(codec, corpus, run, name=source, watch=watch)
+                for part in found.by_source.to_dicts() if by_source else [vars(found)]:
+                    keys = {"tokenizer": name, "source": part["path"] if by_file else source}
+                    rows.append(keys | {"size": found.size} | {n: part[n] for n in _FIGURES})
+            if is_checked:
+                _check_parallel({row["source"]: row["bytes"] for row in rows}, lines.counts)
+                baseline = _baseline([row["source"] for row in rows], job.baseline)
+    largest = max(row[name] for row in rows for name in _COUNTS)
+    counts = dict.fromkeys(_COUNTS, pl.UInt64 if largest >= 2**63 else pl.Int64)
+    frame = pl.DataFrame(rows, schema_overrides=counts, infer_schema_length=None)
     frame = frame.with_columns(pl.col(pl.Null).cast(pl.Float64))
-    return _with_costs(frame) if job.parallel else Comparison(frame)
+    return Comparison(frame) if baseline is None else _with_costs(frame, baseline)
 
 
-def _with_costs(frame: pl.DataFrame) -> Comparison:
+class _Lines:
+    """Counts the lines of each source. A document's last line needs no line end."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self._last = ""  # character of a document that goes on
+
+    def add(self, source: str | None, batch: Batch) -> None:
+        texts = pl.Series(batch.texts)
+        ends = self._last + texts.str.tail(1)
+        lines = texts.str.count_matches("\n") + (~ends.str.ends_with("\n") & (not batch.more))
+        self._last = ends[-1][-1:] if batch.more else ""
+        rows = pl.DataFrame({"source": source or pl.Series(batch.groups), "lines": lines})
+        self.counts.update(dict(rows.group_by("source").sum().iter_rows()))
+
+
+def _check_parallel(sizes: Mapping[str, int], lines: Mapping[str, int]) -> None:
+    median = statistics.median(sizes.values())
+    for source, size in sizes.items():
+        if size < median / 10:
+            raise CorpusError(
+                Place(source),
+                f" has {byte_size(size)}, under a tenth of the median of {byte_size(median)}, so "
+                "it is no translation of the others. Leave it out, or pass it to ",
+                Flag("exclude"),
+                ".",
+            )
+    usual = statistics.mode(lines[source] for source in sizes)
+    if odd := [f"{source} has {lines[source]:,}" for source in sizes if lines[source] != usual]:
+        like = next(source for source in sizes if lines[source] == usual)
+        notify(
+            "assumed",
+            f"the sources differ in their numbers of lines, and may not say the same: {like} has "
+            f"{usual:,}, but {some(odd)}",
+        )
+
+
+def _baseline(sources: list[str], given: object) -> str:
+    """The source of this name, or else the one file whose path is or ends in it."""
+    if given is None:
+        return sources[0]
+    if not isinstance(given, str | os.PathLike):
+        raise ConfigError(Flag("baseline"), f" is {given!r}. Give the name of a source.")
+    (name,) = _named(given, "source")
+    same = [source for source in sources if os.path.abspath(source) == os.path.abspath(name)]
+    found = same or [source for source in sources if source.endswith(f"/{name}")]
+    if name not in sources and len(found) != 1:
+        raise ConfigError(
+            Flag("baseline", name), f" must name one of: {some(found or sources, 9)}."
+        )
+    return name if name in sources else found[0]
+
+
+def _with_costs(frame: pl.DataFrame, baseline: str) -> Comparison:
     if len(empty := frame.filter(tokens=0)):
         raise CorpusError(f"{empty['source'][0]} has no tokens, and so no cost. Leave it out.")
-    frame = frame.with_columns(first=pl.first("tokens").over("tokenizer"))
-    frame = frame.with_columns(cost=ratio(pl.col("tokens"), pl.col("first"))).drop("first")
+    unit = pl.col("tokens").filter(source=baseline).first().over("tokenizer")
+    frame = frame.with_columns(cost=ratio(pl.col("tokens"), unit))
     groups = frame.group_by("tokenizer", maintain_order=True).agg("tokens")
-    return Comparison(frame, {name: _gini(tokens) for name, tokens in groups.iter_rows()})
+    return Comparison(frame, {name: _gini(tokens) for name, tokens in groups.iter_rows()}, baseline)
 
 
 def _gini(values: list[int]) -> float:

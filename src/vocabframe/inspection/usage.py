@@ -1,5 +1,6 @@
 """What an audit counts: a vocabulary's use by entry, source and script."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.codec import Codec, kinds_of
 from vocabframe.engine.run import count_types
 from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.threads import Watch
 from vocabframe.errors import CorpusError, Flag
 from vocabframe.settings import RunConfig, ScanConfig
 from vocabframe.settings.counted import Counted, CountKind
@@ -21,6 +23,9 @@ SUMS = (
     *("bytes", "words", "tokens", "word_tokens"),
     *("unknown_tokens", "unknown_word_tokens", "fallback_tokens", "single_byte_tokens"),
 )
+LOSSES = ("characters", "lost_characters")  # of no script, since an unk may span several
+_ALL = (*SUMS, *LOSSES)
+_HIGH = 2**32  # tokens are also counted in these units, which shows whether their sum wrapped round
 MOST_MISSING = 100
 RENYI_ORDER = 2.5
 _SLICE = 2**18  # bytes of distinct chunks that are encoded at a time
@@ -35,14 +40,14 @@ class UsageTally(Tally):
     """Gives (group, what, text, count), where the group is a source's path. `what` is one of:
 
     "entry", with an ID as the text; "missing", with a text that has no entry and with no group;
-    or one of `SUMS`, with a script.
+    one of `SUMS`, with a script; or one of `LOSSES`, or "high".
     """
 
     is_grouped = by_source = True
 
     def __init__(self, codec: Codec) -> None:
         self.codec, self.cut = codec, codec.cut
-        self.counted = Counted(CountKind.TOKENIZER, {"usage": codec.rules})
+        self.counted = Counted(CountKind.TOKENIZER, {"usage": codec.rules, "sums": list(_ALL)})
         # Words are counted too, so no chunk may end inside one.
         parts_words = codec.chunking.starts(_A_WORD).any()
         self.chunking = (codec.cut or cuts.NOWHERE) if parts_words else codec.chunking
@@ -67,16 +72,24 @@ class UsageTally(Tally):
         numbered = distinct.with_row_index("chunk")
         chunks = numbered.select("chunk", "text")
         places = numbered.drop("text").explode("group", "count")
-        tokens = self.codec.tokens(chunks)
-        each = _total([_token_sums(self.codec, tokens), *_text_sums(chunks)], "chunk", "script")
-        sums = each.join(places, on="chunk").select(
-            "group", pl.col(SUMS).cast(pl.UInt64) * _count, text="script"
+        found, losses = self.codec.measured(chunks)
+        tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
+        each = [_token_sums(self.codec, tokens), *_text_sums(chunks), losses]
+        sums = (
+            _total(each, "chunk", "script")
+            .join(places, on="chunk")
+            .select(
+                "group",
+                pl.col(_ALL).cast(pl.UInt64) * _count,
+                high=pl.col("tokens").cast(pl.UInt64) * (_count // _HIGH),
+                text="script",
+            )
         )
         sums = _total([sums], "group", "text").unpivot(
             index=["group", "text"], variable_name="what", value_name="count"
         )
         uses = tokens.select("chunk", text="id").join(places, on="chunk").drop("chunk")
-        missing = tokens.filter("opens").join(places, on="chunk").select("count", text="missing")
+        missing = found.filter("opens").join(places, on="chunk").select("count", text="missing")
         rows = [
             sums.filter(_count > 0),
             _total([uses], "group", "text").with_columns(_text.cast(str), what=pl.lit("entry")),
@@ -87,19 +100,23 @@ class UsageTally(Tally):
 
 @dataclass(frozen=True)
 class Usage:
-    sums: pl.DataFrame  # source, script and `SUMS`; a source is a row number of the manifest
+    sums: (
+        pl.DataFrame
+    )  # source, script, `SUMS` and `LOSSES`; a source is a row number of the manifest
     counts: pl.DataFrame  # id, count, of the entries that occur
     used: pl.DataFrame  # source, used_entries, rare_entries, powers
     missing: pl.DataFrame  # text, count, of the commonest
     missing_types: int
 
 
-def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name: str) -> Usage:
+def measure(
+    corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name: str, watch: Watch | None
+) -> Usage:
     ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
     sums: list[pl.DataFrame] = []
     counts, used, missing = sums[:], sums[:], sums[:]  # each holds its running total
-    sources, missing_types = None, 0
-    for part in count_types(corpus, UsageTally(codec), run, {}):
+    sources, missing_types, whole = None, 0, Counter[str]()
+    for part in count_types(corpus, UsageTally(codec), run, {}, watch):
         if sources is None and len(part):
             sources = _sources(corpus)
         lacking = part.filter(what="missing").select("text", "count")
@@ -107,18 +124,24 @@ def measure(corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name:
         missing = [rank(pl.concat([*missing, lacking])).head(MOST_MISSING)]
         if sources is None:
             continue
+        for what in ("tokens", "high", "lost_characters"):
+            whole[what] += sum(part.filter(what=what)["count"])
         own = part.join(sources, on="group").with_columns(_count // pl.col("times"))
-        sums.append(own.filter(_what.is_in(SUMS)))
+        sums.append(own.filter(_what.is_in(_ALL)))
         uses = own.filter(what="entry").select("source", "count", id=_text.cast(pl.UInt32))
         counts = [_total([*counts, uses.drop("source")], "id")]
         waste = _used(uses.join(ordinary, on="id"), rare_below)
         used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
-    if not sum(part.filter(what="tokens").height for part in sums):
+    if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
+        raise CorpusError(f"{name} comes to 2^64 tokens or more. Scale its counts down.")
+    if not whole["tokens"]:
+        if whole["lost_characters"]:
+            raise CorpusError(f"{name} has no tokens, since the tokenizer drops all of its text.")
         raise CorpusError(
             f"{name} has no tokens to audit. Check the sources and ", Flag("text_field"), "."
         )
     wide = pl.concat(sums).group_by("source", script="text")
-    by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in SUMS)
+    by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)
     return Usage(by_name, counts[0], used[0], missing[0], missing_types)
 
 

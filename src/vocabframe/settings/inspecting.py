@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.settings import checks
 from vocabframe.settings.base import (
     Converted,
@@ -39,6 +39,7 @@ class Gates(Settings):
     heading = "limits, beyond which the command exits with 1"
     max_unused: float | None = _most("the share of entries that never occur")
     max_unknown: float | None = _most("the share of tokens that are unk")
+    max_lost: float | None = _most("the share of non-blank characters that are dropped or unk")
     max_byte_fallback: float | None = _most("the share of tokens that are a part of a character")
     min_bytes_per_token: float | None = number(
         "the least mean length", sys.float_info.max, "a number, 0 or more, such as 3.5", "B"
@@ -101,7 +102,15 @@ class CompareJob(CorpusJob, kw_only=False):
         common=True,
     )
     parallel: Setting[bool] = switch("the sources say the same: add cost and Gini", common=True)
+    baseline: StrPath | None = option(
+        "the one that costs 1 (default: the first)", "SOURCE", path="source", common=True
+    )
     by_source: Setting[bool] = switch("give each file within a source its own rows", common=True)
+
+    def _settle(self) -> None:
+        super()._settle()
+        if self.baseline is not None and not self.parallel:
+            raise ConfigError(Flag("baseline"), " is for costs. Pass ", Flag("parallel", True), ".")
 
 
 class DiffFlags(Flags):

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -17,8 +18,9 @@ from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import cut_runs
-from vocabframe.engine.codec import Codec, Encoded, describe, look_up
+from vocabframe.engine.codec import Codec, Encoded, describe, look_up, non_blank
 from vocabframe.errors import ConfigError, CorpusError, Flag
+from vocabframe.subword.losses import Losses
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.roles import Roles, stored_configs, without_special_pieces
 from vocabframe.subword.spec import TokenizerSpec
@@ -38,11 +40,14 @@ class TokenizerCodec(Codec):
         # Unigram must name an unk, even where bytes spell all that it lacks.
         self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
         self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
+        self.doubts_opening = bool(self.opening) and not spec.tokenizer.encode("").ids
         self._encoder = without_special_pieces(spec)
+        self._losses = Losses(self._encoder)
 
     def allowing_special(self) -> Self:
         twin = copy.copy(self)
         twin._encoder = TokenizerSpec.from_json(self.spec.text)
+        twin._losses = Losses(twin._encoder)
         return twin
 
     @cached_property
@@ -57,12 +62,28 @@ class TokenizerCodec(Codec):
         if self.cut is None or texts.nbytes < _SMALL:
             return self._encoder.encode_flat(texts.to_pylist())
         # Most chunks repeat, so encode each once. That also shares one long text among the threads.
-        chunks, places = cut_runs(Batch(texts), self.chunking)
+        chunks, starts = cut_runs(Batch(texts), self.chunking)
         distinct = pc.dictionary_encode(chunks)
         ids, offsets = self._encoder.encode_flat(distinct.dictionary.to_pylist())
         rows = pa.LargeListArray.from_arrays(offsets, ids).take(distinct.indices)
-        first_chunks = np.searchsorted(places, buffers(texts)[1])
+        first_chunks = np.searchsorted(starts, buffers(texts)[1])
         return rows.values.to_numpy(), rows.offsets.to_numpy()[first_chunks]
+
+    def dropped(self, texts: pa.Array) -> Counter[str]:
+        found = Counter[str]()
+        if self.spec.unk_id is not None or not self._losses.may_lack:
+            return found
+        chunks = texts if self.cut is None else cut_runs(Batch(texts), self.chunking)[0]
+        distinct, times = pc.value_counts(chunks).flatten()
+        for row, gone in self._losses.unspelled(distinct).items():
+            text, count = distinct[row].as_py(), times[row].as_py()
+            for place in sorted(gone):
+                found[text[place]] += count
+        return found
+
+    @cached_property
+    def blank_ids(self) -> list[int]:
+        return [id for id, text in self.spec.decoded.items() if text and text.isspace()]
 
     def stray(self, byte: int) -> int:
         raise CorpusError(
@@ -107,7 +128,7 @@ class TokenizerCodec(Codec):
             return self._fast.encode_flat(array) or self._encoder.encode_flat(texts.to_list())
         return self._encoder.encode_flat(texts.to_list())
 
-    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+    def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         ids, offsets = self._encode_many(chunks["text"])
         numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
         tokens = pl.DataFrame({"chunk": numbers, "id": ids})
@@ -115,15 +136,44 @@ class TokenizerCodec(Codec):
         # Offsets cost time, so only the chunks that need them are encoded again.
         again = chunks.join(tokens.filter(lacks), on="chunk", how="semi")
         plain = tokens.filter(~lacks).with_columns(missing=pl.lit(None, pl.String), opens=False)
-        return pl.concat([plain, self._missing(again)])
+        missing, unknown = self._missing(again)
+        gone, losses = self._lost(chunks, unknown)
+        return pl.concat([plain, missing, gone]), losses
+
+    def _lost(
+        self, chunks: pl.DataFrame, unknown: dict[int, set[int]]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The rows of dropped characters, and the losses. `unknown` has the unks' places."""
+        texts = chunks["text"].rechunk().to_arrow()
+        removed, unspelled = self._losses.removed(texts), self._losses.unspelled(texts)
+        # A BPE puts an unk after the fallback bytes that follow it, which shifts its offsets.
+        unknown = {} if self._losses.may_lack else unknown
+        rows, lost = [], []
+        for row, (chunk, text) in enumerate(
+            chunks.rows() if removed or unspelled or unknown else ()
+        ):
+            if row in removed or row in unspelled or chunk in unknown:
+                gone, lacked = removed.get(row, set()), unspelled.get(row, set())
+                every = gone | lacked | unknown.get(chunk, set())
+                lost.append((chunk, "".join(text[place] for place in every)))
+                dropped = gone if self.unk_id is not None else every
+                rows += [(chunk, None, text[place], True) for place in dropped]
+        spelled = pl.DataFrame(lost, {"chunk": pl.UInt32, "lost": pl.String}, orient="row")
+        losses = chunks.join(spelled, on="chunk", how="left").select(
+            "chunk",
+            characters=non_blank(pl.col("text")),
+            lost_characters=non_blank(pl.col("lost")).fill_null(0),
+        )
+        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), losses
 
     @cached_property
     def _lacking(self) -> frozenset[int]:
         partial = self.entries.filter(pl.col("decoded").is_null())["id"]
         return frozenset([*partial, *([] if self.unk_id is None else [self.unk_id])])
 
-    def _missing(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        """The rows of `tokens` for each unk and each part of a character."""
+    def _missing(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, set[int]]]:
+        """The tokens that are unk or a part of a character, and by chunk the places of the unks."""
+        unknown = defaultdict[int, set[int]](set)
         texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
         encodings = self._encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
         for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
@@ -131,12 +181,13 @@ class TokenizerCodec(Codec):
             for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
                 if id == self.unk_id:
                     rows.append((chunk, id, text[start:end].strip() or text[start:end], True))
+                    unknown[chunk].update(range(start, end))
                 elif id in lacking:
                     while end - start > 1 and text[end - 1].isascii():
                         end -= 1
                     rows.append((chunk, id, text[end - 1 : end], end != last))
                     last = end
-        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row")
+        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), unknown
 
 
 class ByteCodec(TokenizerCodec):

@@ -16,7 +16,7 @@ from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
-from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up
+from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
 from vocabframe.engine.forks import with_polars
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.errors import ConfigError, Flag, notify
@@ -92,16 +92,24 @@ class ScanCodec(Codec):
         ids, barred = self._vocabulary.token_to_id, self._barred
         return np.array([_UNK if t in barred else ids.get(t, _UNK) for t in tokens], np.uint32)
 
-    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+    def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self._refuse_ngrams()
-        text, unknown, tally = pl.col("text"), pl.col("id") == _UNK, self._tally
-        found = tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
-        return (
-            found.filter(scan.is_kept(tally.config))
+        text, unknown, config = pl.col("text"), pl.col("id") == _UNK, self._tally.config
+        tokens = (
+            self._tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
+            .filter(scan.is_kept(config))
             .join(self.entries.select("text", "id").remove(id=_BOS), on="text", how="left")
             .with_columns(pl.col("id").fill_null(_UNK))
-            .select("chunk", "id", missing=pl.when(unknown).then(text), opens=unknown)
         )
+        kept = tokens.filter(~unknown).select("chunk", kept=non_blank(text)).group_by("chunk").sum()
+        losses = (
+            chunks.with_columns(scan.prepare(text, config))
+            .select("chunk", characters=non_blank(text))
+            .join(kept, on="chunk", how="left")
+            .with_columns(lost_characters=pl.col("characters") - pl.col("kept").fill_null(0))
+        )
+        missing = pl.when(unknown).then(text)
+        return tokens.select("chunk", "id", missing=missing, opens=unknown), losses.drop("kept")
 
     def stray(self, byte: int) -> int:
         return _UNK
@@ -131,9 +139,9 @@ class RecordsCodec(ScanCodec):
         types, places, offsets = with_polars(_listed, documents, self._tally.config)
         return self._look_up(types)[places], offsets
 
-    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+    def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self._tell()
-        return super().tokens(chunks)
+        return super().measured(chunks)
 
     def terms(self, texts: pa.Array) -> Encoded:
         if len(buffers(texts)[0]):  # a null among lists of tokens comes as an empty text
