@@ -15,6 +15,7 @@ Row = tuple[int, list[bytes]]  # its line and its cells
 
 _WIDEST = 100  # cells that one pattern takes at once
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_QUOTE = re.compile(b'"')
 _ESCAPED = re.compile(rb'"[^"]*+(?:""[^"]*+)++"')
 
 
@@ -90,6 +91,9 @@ class Rows:
         then = b"(?!)" if layout.delimiter == ONE_COLUMN else mark
         # The last quote may be missing here, so that a match shows how far an open cell runs.
         cell = rb"%b(%b?|%b*+)" % (pad, _QUOTED, bare)
+        # Where quotes are text, only a cell that CSV might read otherwise needs a look.
+        refused = rb'[^"\r\n]*+"(?!["\r\n]|%b)' % mark
+        self._opening = re.compile(rb'"(?<![^\r\n\t%b]")(?!%b)' % (pad[:1], refused))
         self._cells = re.compile(mark + cell)
         self._record = re.compile(rb"%b(?:%b%b)*+" % (cell, then, cell))
         # As a program that writes CSV leaves a row: no quote but in a quoted cell.
@@ -100,17 +104,19 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         lines = self._lines
         while lines.has_more():
-            yield from self._rows_without_quotes()
+            yield from self._plain_rows()
             if lines.at < len(lines.data):  # at a quote
                 self._quoting = self._quoting or self._settle()
                 yield from self._row_with_quotes()
                 if self._quoting == "csv":
                     yield from self._full_rows()
 
-    def _rows_without_quotes(self) -> Iterator[Row]:
+    def _plain_rows(self) -> Iterator[Row]:
         lines, data = self._lines, self._lines.data
         end = len(data)
-        if self._layout.quoting != "none" and (quote := data.find(b'"', lines.at)) >= 0:
+        marks = self._opening if self._quoting == "none" else _QUOTE
+        if self._layout.quoting != "none" and (found := marks.search(data, lines.at)):
+            quote = found.start()
             end = max(data.rfind(b"\n", lines.at, quote) + 1, lines.at)  # the start of its line
             end = max(data.rfind(b"\r", end, quote) + 1, end)
         while lines.at < end:
