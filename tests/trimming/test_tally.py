@@ -13,8 +13,9 @@ from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
+from vocabframe.subword.encoder import UNSETTLED, Encoder, Gigatoken
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import UNSETTLED, FastEncoder, TokenTally
+from vocabframe.subword.tally import TokenTally
 
 AWKWARD = [
     "",
@@ -64,13 +65,14 @@ def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
 
 @pytest.mark.peer
 def test_gigatoken_counts_byte_level_bpe():
-    encoder = FastEncoder(spec := TokenizerSpec.from_json(trained("byte_level")))
-    ids = encoder.encode(as_texts([b"skipped", b"the cat", b" sat"])[1:])
+    encoder = Gigatoken(spec := TokenizerSpec.from_json(trained("byte_level")))
+    ids, _ = encoder.encode(as_texts([b"skipped", b"the cat", b" sat"])[1:])
     assert ids.tolist() == spec.encode("the cat sat")
 
 
 @pytest.mark.peer
-def test_tokenizers_takes_over_where_gigatoken_disagrees():
+def test_tokenizers_takes_over_where_gigatoken_disagrees(monkeypatch):
+    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", "1")  # ours would take the work
     spec = TokenizerSpec.from_json(trained("byte_level"))
     # gigatoken reads the file, and so does not see this.
     spec.tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
@@ -98,7 +100,7 @@ def test_late_characters_are_exact_wherever_they_stand():
     spec, texts = telling_classes(), ["", *["a 1 ! " * 20] * 2000, ""]
     for place, character in enumerate("\u088f\ua7ce\u07fd\u0897"):
         texts[7 + 301 * place] += probe(character)
-    ids, offsets = FastEncoder(spec).encode_flat(as_texts([text.encode() for text in texts]))
+    ids, offsets = Gigatoken(spec).encode(as_texts([text.encode() for text in texts]))
     assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == spec.encode_all(texts)
 
 
@@ -110,5 +112,9 @@ def test_the_libraries_agree_on_every_settled_character():
     # The last two planes are one range of private characters, and half of all.
     settled = pl.concat([settled[: -(2**17)], settled[-(2**17) :].gather_every(257), settled[-4:]])
     texts = [" ".join(map(probe, settled[at : at + 64])) for at in range(0, len(settled), 64)]
-    ids = FastEncoder(spec).encode(as_texts([text.encode() for text in texts]))
+    ids, _ = Gigatoken(spec).encode(as_texts([text.encode() for text in texts]))
+    assert (ids == spec.encode_flat(texts)[0]).all()
+    spec.tokenizer.normalizer = None  # our kernel leaves to tokenizers what it might normalise
+    spec = TokenizerSpec.from_json(spec.tokenizer.to_str())
+    ids, _ = Encoder(spec, spec.chunking).encode_distinct(as_texts([t.encode() for t in texts]))
     assert (ids == spec.encode_flat(texts)[0]).all()

@@ -17,6 +17,7 @@ from vocabframe.engine.codec import Encoded
 from vocabframe.engine.forks import refuse_if_stranded
 from vocabframe.errors import ArtifactError, ConfigError, require
 from vocabframe.settings.checks import check_whole
+from vocabframe.subword.encoder import joined
 from vocabframe.subword.spec import TokenizerSpec
 
 _PICKLE_VERSION = 2
@@ -188,14 +189,6 @@ def encode_all(
     if block:
         yield encoded()
     framing.tell_dropped()
-
-
-def joined(parts: Iterable[Encoded]) -> Encoded:
-    ids, lengths = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
-    for found, offsets in parts:
-        ids.append(found)
-        lengths.append(np.diff(offsets))
-    return np.concatenate(ids), np.concatenate(lengths).cumsum()
 
 
 def padded(

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vocabframe import scan
 from vocabframe.corpus.batches import as_texts
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.cuts import Cut
 from vocabframe.errors import ConfigError
 from vocabframe.settings import ScanConfig
@@ -63,6 +64,9 @@ class Codec(ABC):
     @abstractmethod
     def allowing_special(self) -> Self:
         """A copy that reads a reserved entry's spelling as that entry, and not as text."""
+
+    def keep_within(self, budget: Budget) -> None:  # noqa: B027
+        """Size what it remembers by this, and refuse a run of text that would break the limit."""
 
     def guarding_eos(self) -> Self:
         """The codec for documents that end in EOS, which their text must then not give."""

@@ -48,3 +48,9 @@ BEFORE_SPACES_AND_LINES = Cut(
     ((_SOLID, frozenset(b" \t")), (frozenset(b"\n"), _NO_BLANK)), spares_wide_blanks=True
 )
 BETWEEN_GPT4_PRETOKENS = Cut(BEFORE_SPACES_AND_LINES.pairs + _AFTER_RUNS, spares_wide_blanks=True)
+# BERT deletes controls, which so join words. It takes each character from U+5000 to U+9FFF alone.
+_BERT_BLANK = frozenset(b" \t\n\r")
+_BERT_WORD = _ANY - _BERT_BLANK - _SYMBOL.intersection(_span(33, 126)) - frozenset(b"'")
+AROUND_BERT_WORDS = Cut(
+    ((_BERT_WORD, _BERT_WORD - _span(0xE5, 0xE9)), (_BERT_BLANK, _BERT_BLANK)), joins=True
+)

@@ -36,8 +36,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_spare_tokenizers)
 
 
+def is_stranded() -> bool:
+    return _is_stranded(os.getpid())
+
+
 def refuse_if_stranded() -> None:
-    if _is_stranded(os.getpid()):
+    if is_stranded():
         raise VocabframeError(
             "This process was forked from one that had used Polars, whose threads a fork does not "
             'copy. Start workers with multiprocessing.get_context("spawn"), or do this before the '
@@ -47,7 +51,7 @@ def refuse_if_stranded() -> None:
 
 def with_polars(work: Callable[..., T], *arguments: Any) -> T:
     """`work(*arguments)`, in a process whose Polars has its threads."""
-    if not _is_stranded(os.getpid()):
+    if not is_stranded():
         return work(*arguments)
     process, lock = _stand_in(os.getpid())
     requests, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)

@@ -89,14 +89,21 @@ static Outcome count_stretch(Counter *counter, Marked in, size_t *at, size_t end
     return outcome;
 }
 
+static uint64_t *marks_of(const Rule *rule, const uint8_t *text, const int64_t *offsets,
+                          size_t texts) {
+    uint64_t *marks = calloc((size_t)offsets[texts] / 64 + 3, sizeof *marks);
+    if (!marks) return NULL;
+    mark_cuts(rule, text, (size_t)offsets[texts], marks);
+    for (size_t i = 0; i <= texts; i++) marks[offsets[i] / 64] |= (uint64_t)1 << offsets[i] % 64;
+    return marks;
+}
+
 /* Texts end at `offsets[1..texts]`. `times` and `groups` have a value for each, or are NULL. */
 static Outcome count_texts(Counter *counter, const uint8_t *text, const int64_t *offsets,
                            size_t texts, const uint64_t *times, const uint32_t *groups, size_t *at) {
     size_t size = (size_t)offsets[texts];
-    uint64_t *marks = calloc(size / 64 + 3, sizeof *marks);
+    uint64_t *marks = marks_of(&counter->rule, text, offsets, texts);
     if (!marks) return NO_MEMORY;
-    mark_cuts(&counter->rule, text, size, marks);
-    for (size_t i = 0; i <= texts; i++) marks[offsets[i] / 64] |= (uint64_t)1 << offsets[i] % 64;
     Outcome outcome = DONE;
     for (size_t first = 0, next = 1; first < texts && outcome == DONE; first = next++) {
         while (next < texts && (!times || times[next] == times[first]) &&
@@ -108,6 +115,49 @@ static Outcome count_texts(Counter *counter, const uint8_t *text, const int64_t 
     }
     free(marks);
     return outcome;
+}
+
+typedef struct {
+    uint32_t *numbers; /* of each chunk */
+    int64_t *firsts;   /* for each text and for the end, how many chunks stand before it */
+    uint8_t *text;     /* of the new chunks */
+    int64_t *offsets;
+} Numbered;
+
+/* A slot's count is here its chunk's number plus one. */
+static Outcome number_texts(Counter *counter, Marked in, const int64_t *offsets, size_t texts,
+                            Numbered out) {
+    Table *table = &counter->table;
+    struct { Key key; size_t home, start; } waiting[WINDOW];
+    size_t chunks = 0, text = 0;
+    *out.offsets = 0;
+    for (size_t at = 0; at < in.size;) {
+        if (make_room(counter) != DONE) return NO_MEMORY;
+        size_t size = 0;
+        for (size_t next; size < WINDOW && at < in.size; size++, at = next) {
+            while ((size_t)offsets[text] == at) out.firsts[text++] = (int64_t)(chunks + size);
+            next = next_mark(in.marks, at + 1);
+            if (next - at > UINT32_MAX || table->used + size >= UINT32_MAX) return TOO_LONG;
+            waiting[size].key = key_of(table, in.text + at, next - at, in.size - at, 0);
+            waiting[size].home = home_of(table, &waiting[size].key), waiting[size].start = at;
+#if defined(__GNUC__)
+            __builtin_prefetch(&table->slots[waiting[size].home]);
+#endif
+        }
+        for (size_t i = 0; i < size; i++) {
+            const uint8_t *chunk = in.text + waiting[i].start;
+            Slot *slot = slot_of(table, waiting[i].key, waiting[i].home, chunk);
+            if (!slot) return NO_MEMORY;
+            if (!slot->count) {
+                slot->count = table->used;
+                memcpy(out.text + out.offsets[0], chunk, length_of(&slot->key));
+                out.offsets[1] = out.offsets[0] + (int64_t)length_of(&slot->key), out.offsets++;
+            }
+            out.numbers[chunks++] = (uint32_t)(slot->count - 1);
+        }
+    }
+    while (text <= texts) out.firsts[text++] = (int64_t)chunks;
+    return DONE;
 }
 
 static void destroy(PyObject *capsule) {
@@ -148,6 +198,11 @@ static bool fit_together(const Py_buffer *in, size_t texts, size_t at) {
            (!in[3].len || (size_t)in[3].len == texts * 4);
 }
 
+static PyObject *failure(Outcome outcome) {
+    if (outcome == NO_MEMORY) return PyErr_NoMemory();
+    return PyErr_Format(PyExc_ValueError, "a chunk of 4 GiB or more");
+}
+
 static PyObject *add(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *result = NULL;
     Py_buffer in[4];
@@ -164,11 +219,40 @@ static PyObject *add(PyObject *Py_UNUSED(module), PyObject *arguments) {
         outcome = count_texts(counter, in[0].buf, in[1].buf, texts, in[2].len ? in[2].buf : NULL,
                               in[3].len ? in[3].buf : NULL, &at);
         Py_END_ALLOW_THREADS
-        if (outcome == NO_MEMORY) PyErr_NoMemory();
-        else if (outcome == TOO_LONG) PyErr_SetString(PyExc_ValueError, "a chunk of 4 GiB or more");
-        else result = PyLong_FromSize_t(at);
+        result = outcome == DONE || outcome == FULL ? PyLong_FromSize_t(at) : failure(outcome);
     }
     for (int i = 0; i < 4; i++) PyBuffer_Release(&in[i]);
+    return result;
+}
+
+/* Cuts by the rule of `cutter`, so that one table can serve several rules. */
+static PyObject *number(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsules[2], *result = NULL;
+    Py_buffer in[4] = {0}, out[4];
+    if (!PyArg_ParseTuple(arguments, "OOy*y*w*w*w*w*", capsules, capsules + 1, in, in + 1, out,
+                          out + 1, out + 2, out + 3))
+        return NULL;
+    Counter *counter = PyCapsule_GetPointer(capsules[0], "counter");
+    Counter *cutter = counter ? PyCapsule_GetPointer(capsules[1], "counter") : NULL;
+    size_t texts = (size_t)in[1].len / 8 - 1;
+    Py_ssize_t size = in[0].len;
+    if (cutter && (!fit_together(in, texts, 0) || out[0].len != 4 * size ||
+                   out[1].len != in[1].len || out[2].len != size || out[3].len != 8 * size + 8)) {
+        PyErr_SetString(PyExc_ValueError, "the text and its arrays do not fit together");
+    } else if (cutter) {
+        size_t before = counter->table.used;
+        Outcome outcome = NO_MEMORY;
+        Py_BEGIN_ALLOW_THREADS
+        uint64_t *marks = marks_of(&cutter->rule, in[0].buf, in[1].buf, texts);
+        if (marks)
+            outcome = number_texts(counter, (Marked){in[0].buf, (size_t)size, marks}, in[1].buf, texts,
+                                   (Numbered){out[0].buf, out[1].buf, out[2].buf, out[3].buf});
+        free(marks);
+        Py_END_ALLOW_THREADS
+        result = outcome == DONE ? PyLong_FromSize_t(counter->table.used - before) : failure(outcome);
+    }
+    for (int i = 0; i < 4; i++) PyBuffer_Release(&out[i]);
+    PyBuffer_Release(in), PyBuffer_Release(in + 1);
     return result;
 }
 
@@ -217,6 +301,8 @@ static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(before, after, joins, spares, limit, seed, seed) -> counter"},
     {"add", add, METH_VARARGS,
      "(counter, text, offsets: i64, times: u64, groups: u32, at) -> where it stopped, if full"},
+    {"number", number, METH_VARARGS,
+     "(counter, cutter, text, offsets, numbers, firsts, new text, new offsets) -> how many are new"},
     {"drain", drain, METH_O, "(counter) -> (text, offsets: i64, counts: u64, groups: u32)"},
     {"form", form, METH_NOARGS, "() -> the instructions in use"},
     {NULL, NULL, 0, NULL},

@@ -5,11 +5,12 @@ texts "to be, to"    cut around words    "to" 2   " " 2   "be" 1   "," 1
 
 import itertools
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -89,9 +90,7 @@ def open_table(cut: Cut, limit: int) -> Table:
 
 class KernelTable:
     def __init__(self, cut: Cut, limit: int, module: ModuleType) -> None:
-        seeds = np.frombuffer(os.urandom(16), np.uint64).tolist()  # no result depends on them
-        rule = *_as_bits(cut), cut.joins, cut.spares_wide_blanks
-        self._module, self._counter = module, module.start(*rule, limit, *seeds)
+        self._module, self._counter = module, _start(module, cut, limit)
         self._cut = cut
 
     def add(self, texts: pa.Array, times: Times, groups: Groups) -> Iterator[pl.DataFrame]:
@@ -139,6 +138,39 @@ class PlainTable:
 
     def drain(self) -> Iterator[pl.DataFrame]:
         return iter(())
+
+
+class Numbering:
+    """The other form of the table: it numbers chunks as they are first met. For one thread."""
+
+    def __init__(self) -> None:
+        self._module = kernel("count")
+        self._known = _start(self._module, Cut(()), sys.maxsize) if self._module else {}
+
+    def number(
+        self, texts: pa.Array, cut: Cut
+    ) -> tuple[npt.NDArray[np.uint32], npt.NDArray[np.int64], pa.Array]:
+        """Each chunk's number, the offsets of each text's among these, and the new chunks."""
+        data, offsets = _checked(texts, cut)
+        if self._module is None:
+            places = np.flatnonzero(_edges(data, offsets, cut))
+            coded = as_chunks(data, places).dictionary_encode()
+            known, before = self._known, len(self._known)
+            found = [known.setdefault(each, len(known)) for each in coded.dictionary.to_pylist()]
+            numbers = np.array(found, np.uint32)
+            new = coded.dictionary.filter(numbers >= before) if len(numbers) else coded.dictionary
+            return numbers[coded.indices.to_numpy()], np.searchsorted(places, offsets), new
+        # Room for a chunk at every byte. The pages that stay untouched cost nothing.
+        numbers, firsts = np.empty(len(data), np.uint32), np.empty_like(offsets)
+        text, ends = np.empty_like(data), np.empty(len(data) + 1, np.int64)
+        cutter = _start(self._module, cut, 0)
+        size = self._module.number(self._known, cutter, data, offsets, numbers, firsts, text, ends)
+        return numbers[: firsts[-1]], firsts, as_chunks(text, ends[: size + 1])
+
+
+def _start(module: ModuleType, cut: Cut, limit: int) -> Any:
+    seeds = np.frombuffer(os.urandom(16), np.uint64).tolist()  # no result depends on them
+    return module.start(*_as_bits(cut), cut.joins, cut.spares_wide_blanks, limit, *seeds)
 
 
 def _edges(data: Codes, offsets: npt.NDArray[np.int64], cut: Cut) -> Mask:

@@ -113,23 +113,28 @@ static bool keep_in_arena(Table *table, Key *key, const uint8_t *text) {
     return true;
 }
 
-/* The table must have room. False if memory ran out. */
-static inline bool count_key(Table *table, Key key, size_t place, const uint8_t *text,
-                             uint64_t count) {
+/* The key's slot, which is made with a count of 0 if need be. The table must have room. NULL if
+ * memory ran out. */
+static inline Slot *slot_of(Table *table, Key key, size_t place, const uint8_t *text) {
     size_t last = ((size_t)1 << table->bits) - 1, length = length_of(&key);
     for (;; place = (place + 1) & last) {
         Slot *slot = &table->slots[place];
         if (slot->key.words[0] == key.words[0] && slot->key.tag == key.tag &&
             (length <= INLINE ? slot->key.words[1] == key.words[1]
-                              : !memcmp(table->arena + slot->key.words[1], text, length))) {
-            slot->count += count;
-            return true;
-        }
+                              : !memcmp(table->arena + slot->key.words[1], text, length)))
+            return slot;
         if (!slot->key.tag) {
-            if (length > INLINE && !keep_in_arena(table, &key, text)) return false;
-            *slot = (Slot){key, count};
+            if (length > INLINE && !keep_in_arena(table, &key, text)) return NULL;
+            *slot = (Slot){key, 0};
             table->used++;
-            return true;
+            return slot;
         }
     }
+}
+
+static inline bool count_key(Table *table, Key key, size_t place, const uint8_t *text,
+                             uint64_t count) {
+    Slot *slot = slot_of(table, key, place, text);
+    if (slot) slot->count += count;
+    return slot;
 }

@@ -3,10 +3,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
 
 #define EDGE 0x7FFFFFFFu
 #define GAP 0x80000000u /* a gap's first and last cells hold this bit and its length */
 #define MOST_CELLS (1u << 30)
+#define BYTE_PAIRS (1u << 16)
 #define AHEAD 12 /* places whose cells are fetched early: nearly each one misses the cache */
 #if defined(__GNUC__) && !defined(VOCABFRAME_SCALAR)
 #define PREFETCH(address) __builtin_prefetch(address)
@@ -55,6 +59,17 @@ static void *grown(void *items, size_t *room, size_t wanted, size_t each) {
     return moved;
 }
 
+/* With small pages, most of these scattered visits would miss the address cache. */
+static void advise_huge_pages(void *items, size_t size) {
+#if defined(MADV_HUGEPAGE)
+    uintptr_t page = 2 << 20, first = ((uintptr_t)items + page - 1) / page * page;
+    uintptr_t end = ((uintptr_t)items + size) / page * page;
+    if (first < end) madvise((void *)first, end - first, MADV_HUGEPAGE);
+#else
+    (void)items, (void)size;
+#endif
+}
+
 static uint64_t key_of(uint32_t left, uint32_t right) { return (uint64_t)left << 32 | right; }
 
 /* The table of pairs */
@@ -78,6 +93,7 @@ static bool reserve_pairs(Words *words, size_t more) {
     size_t wanted = 2 * (live + more) + 16;
     Pair *table = wanted <= UINT32_MAX ? calloc(wanted, sizeof *table) : NULL;
     if (!table) return false;
+    advise_huge_pages(table, wanted * sizeof *table);
     words->table = table, words->slots = wanted, words->pairs = live;
     for (size_t i = 0; i < slots; i++)
         if (old[i].count) *find(words, old[i].key) = old[i];

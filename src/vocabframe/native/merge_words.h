@@ -139,6 +139,7 @@ static bool is_consistent(const Input *in) {
 
 static bool lay_out(Words *words, Input in) {
     if (!(words->cells = malloc((in.total + in.size + 1) * sizeof(uint32_t)))) return false;
+    advise_huge_pages(words->cells, (in.total + in.size) * sizeof(uint32_t));
     uint32_t end = 0, highest = 0;
     words->cells[end++] = EDGE;
     for (size_t word = 0, at = 0; word < in.size; word++) {
@@ -155,25 +156,41 @@ static bool lay_out(Words *words, Input in) {
            reserve_side(&words->right, (size_t)highest + 1, 0);
 }
 
-static bool count_pairs(Words *words, uint32_t size) {
+/* A pair's entry while the words are first gone through. Those of bytes need no hashing. */
+static inline Pair *first_entry(Words *words, Pair *of_bytes, const uint32_t *cells) {
+    if (of_bytes) return &of_bytes[cells[0] << 8 | cells[1]];
+    return reserve_pairs(words, 1) ? find(words, key_of(cells[0], cells[1])) : NULL;
+}
+
+static bool count_pairs_in(Words *words, Pair *of_bytes, uint32_t size) {
     const uint32_t *cells = words->cells;
     const Run *run = words->runs.at;
-    if (!reserve_pairs(words, 1 << 10)) return false;
     for (uint32_t place = 1; place + 1 < size; place++) {
         if (cells[place] == EDGE || cells[place + 1] == EDGE) continue;
-        if (!reserve_pairs(words, 1)) return false;
-        uint64_t key = key_of(cells[place], cells[place + 1]);
-        Pair *pair = find(words, key);
-        run = run_of(words, run, place);
-        words->pairs += !pair->places++;
-        pair->key = key;
+        Pair *pair = first_entry(words, of_bytes, cells + place);
+        if (!pair) return false;
+        if (run->end <= place) run = run_of(words, run, place);
+        if (!pair->places++) pair->key = key_of(cells[place], cells[place + 1]), words->pairs += !of_bytes;
         pair->count += run->count;
     }
-    if (!RESERVE(words->places, size)) return false;
-    for (Pair *pair = words->table; pair < words->table + words->slots; pair++)
+    if (!RESERVE(words->places, size) || !reserve_pairs(words, of_bytes ? BYTE_PAIRS : 1)) return false;
+    advise_huge_pages(words->places.at, words->places.room * sizeof(uint32_t));
+    Pair *pairs = of_bytes ? of_bytes : words->table;
+    for (Pair *pair = pairs; pair < pairs + (of_bytes ? BYTE_PAIRS : words->slots); pair++)
         pair->first = (uint32_t)(words->places.size += pair->places); /* filled from the end */
     for (uint32_t place = size - 1; place-- > 1;)
         if (cells[place] != EDGE && cells[place + 1] != EDGE)
-            words->places.at[--find(words, key_of(cells[place], cells[place + 1]))->first] = place;
+            words->places.at[--first_entry(words, of_bytes, cells + place)->first] = place;
+    for (size_t i = 0; of_bytes && i < BYTE_PAIRS; i++)
+        if (pairs[i].places) *find(words, pairs[i].key) = pairs[i], words->pairs++;
     return true;
+}
+
+static bool count_pairs(Words *words, uint32_t size) {
+    /* Without memory for these, the table serves. */
+    bool are_bytes = words->left.sums.size <= 256 && size > BYTE_PAIRS / 64;
+    Pair *of_bytes = are_bytes ? calloc(BYTE_PAIRS, sizeof(Pair)) : NULL;
+    bool done = reserve_pairs(words, 1 << 10) && count_pairs_in(words, of_bytes, size);
+    free(of_bytes);
+    return done;
 }

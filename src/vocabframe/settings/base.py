@@ -11,7 +11,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import (
     TYPE_CHECKING,
@@ -125,7 +125,7 @@ def argument(help: str, metavar: str, check: Any = None, **more: Any) -> Any:
 
 @dataclass_transform(kw_only_default=True)  # told that it is frozen, mypy misreads `Converted`
 class Settings:
-    """Each subclass is a frozen dataclass, whose options are checked as it is made."""
+    """A subclass is a frozen dataclass, whose options are checked as it is made."""
 
     heading: ClassVar[str] = "options"  # of its own options, in a command's help
     options: ClassVar[dict[str, Option]] = {}  # with those of its bases
@@ -135,9 +135,13 @@ class Settings:
         """`kw_only` is for type checkers, which cannot see `Option.positional`."""
         cls.own = {name: each for name, each in vars(cls).items() if isinstance(each, Option)}
         for name, each in cls.own.items():
-            setattr(cls, name, field(default=each.checked(name, each.default)))
+            setattr(cls, name, each.checked(name, each.default))
         bases = [base for base in reversed(cls.__mro__) if issubclass(base, Settings)]
         cls.options = {name: each for base in bases for name, each in base.own.items()}
+        cls._finish()
+
+    @classmethod
+    def _finish(cls) -> None:
         dataclass(frozen=True)(cls)
 
     def __post_init__(self) -> None:

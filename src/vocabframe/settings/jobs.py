@@ -79,11 +79,17 @@ class Job(Settings):
     flags: ClassVar[type[Flags]] = Flags
     file_only: ClassVar[Mapping[str, Option]] = {}  # further keys of its job file, for `given`
 
+    @classmethod
+    def _finish(cls) -> None:
+        """A dataclass for each job would take a good part of the time of `--help`."""
+
     def _settle(self) -> None: ...
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        job = cls.pick(values)
+        job = object.__new__(cls)
+        vars(job).update({name: values[name] for name in cls.options if name in values})
+        job.__post_init__()
         known = {name: getattr(job, name) for name in values if name in cls.options}
         job._set("_given", {name: values[name] for name in values if name in cls.file_only} | known)
         return job

@@ -1,6 +1,5 @@
 """Encoding and decoding with a `tokenizer.json`."""
 
-import copy
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -17,22 +16,23 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import Tally, cuts
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.codec import Codec, Encoded, describe, look_up, non_blank
 from vocabframe.errors import ConfigError, CorpusError, Flag
+from vocabframe.subword.encoder import Encoder
 from vocabframe.subword.losses import Losses
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.roles import Roles, stored_configs, without_special_pieces
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import FastEncoder
-from vocabframe.text.hashing import buffers
 
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
-_SMALL = 16_384  # bytes below which looking for repeated chunks does not pay
 
 
 class TokenizerCodec(Codec):
     """It reads special tokens' spellings as `spec` does: see `with_markers_as_text`."""
+
+    _allows_special = False
 
     def __init__(self, spec: TokenizerSpec, roles: Roles | None = None) -> None:
         self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
@@ -41,14 +41,26 @@ class TokenizerCodec(Codec):
         self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
         self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
         self.doubts_opening = bool(self.opening) and not spec.tokenizer.encode("").ids
-        self._encoder = without_special_pieces(spec)
-        self._losses = Losses(self._encoder)
 
     def allowing_special(self) -> Self:
-        twin = copy.copy(self)
-        twin._encoder = TokenizerSpec.from_json(self.spec.text)
-        twin._losses = Losses(twin._encoder)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _allows_special=True)
+        for name in ("_encoder", "_losses"):
+            vars(twin).pop(name, None)
         return twin
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        if self._allows_special:
+            return Encoder(TokenizerSpec.from_json(self.spec.text), self.chunking)
+        return Encoder(without_special_pieces(self.spec), self.chunking)
+
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self._encoder.spec)
+
+    def keep_within(self, budget: Budget) -> None:
+        self._encoder.budget = budget
 
     @cached_property
     def entries(self) -> pl.DataFrame:
@@ -59,20 +71,13 @@ class TokenizerCodec(Codec):
         return describe(pl.DataFrame(rows, schema, orient="row"), decoded)
 
     def encode(self, texts: pa.Array) -> Encoded:
-        if self.cut is None or texts.nbytes < _SMALL:
-            return self._encoder.encode_flat(texts.to_pylist())
-        # Most chunks repeat, so encode each once. That also shares one long text among the threads.
-        chunks, starts = cut_runs(Batch(texts), self.chunking)
-        distinct = pc.dictionary_encode(chunks)
-        ids, offsets = self._encoder.encode_flat(distinct.dictionary.to_pylist())
-        rows = pa.LargeListArray.from_arrays(offsets, ids).take(distinct.indices)
-        first_chunks = np.searchsorted(starts, buffers(texts)[1])
-        return rows.values.to_numpy(), rows.offsets.to_numpy()[first_chunks]
+        return self._encoder.encode(texts)
 
     def dropped(self, texts: pa.Array) -> Counter[str]:
         found = Counter[str]()
         if self.spec.unk_id is not None or not self._losses.may_lack:
             return found
+        texts = texts.take(self._losses.suspects(texts))
         chunks = texts if self.cut is None else cut_runs(Batch(texts), self.chunking)[0]
         distinct, times = pc.value_counts(chunks).flatten()
         for row, gone in self._losses.unspelled(distinct).items():
@@ -106,30 +111,14 @@ class TokenizerCodec(Codec):
 
     @property
     def rules(self) -> dict[str, Any]:
-        markers_as_text = self._encoder.tokenizer.encode_special_tokens
+        markers_as_text = self._encoder.spec.tokenizer.encode_special_tokens
         return {"tokenizer_id": self.spec.tokenizer_id, "markers_as_text": markers_as_text}
 
     def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        return chunks if self.cut is None else divided(self._encoder, chunks)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_fast"}
-
-    @cached_property
-    def _fast(self) -> FastEncoder:
-        return FastEncoder(TokenizerSpec.from_json(self.spec.text))
-
-    def _encode_many(self, texts: pl.Series) -> Encoded:
-        """By gigatoken where that pays. It knows no way to take a marker's spelling as text."""
-        spec, array = self.spec, texts.rechunk().to_arrow()
-        markers = [spec.id_to_token[id] for id in spec.special_ids]
-        suits = spec.byte_level and spec.cut and array.nbytes > 4 * _SMALL
-        if suits and not (markers and texts.str.contains_any(markers).any()):
-            return self._fast.encode_flat(array) or self._encoder.encode_flat(texts.to_list())
-        return self._encoder.encode_flat(texts.to_list())
+        return chunks if self.cut is None else divided(self._encoder.spec, chunks)
 
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        ids, offsets = self._encode_many(chunks["text"])
+        ids, offsets = self._encoder.encode_distinct(chunks["text"].rechunk().to_arrow())
         numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
         tokens = pl.DataFrame({"chunk": numbers, "id": ids})
         lacks = pl.col("id").is_in(list(self._lacking))
@@ -175,7 +164,7 @@ class TokenizerCodec(Codec):
         """The tokens that are unk or a part of a character, and by chunk the places of the unks."""
         unknown = defaultdict[int, set[int]](set)
         texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
-        encodings = self._encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
+        encodings = self._encoder.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
         for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
             last = None
             for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
@@ -200,6 +189,8 @@ class ByteCodec(TokenizerCodec):
         self.texts = vocabulary.id_to_token
         self.cut, self.chunking = pretokens.cut, pretokens.chunking
         self._frame = vocabulary.frame
+        if "bos" not in self._frame["slab"].to_list():  # an EOS may be spelled as GPT-2's BOS is
+            self.opening, self.doubts_opening = (), False
         spelled = as_texts(list(map(bytes.fromhex, self._frame["bytes"].to_list())))
         self._bytes = spelled.view(pa.large_binary())
 

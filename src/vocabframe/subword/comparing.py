@@ -17,10 +17,11 @@ from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.show.text import byte_size, quote, some
+from vocabframe.subword.encoder import ENCODING
 from vocabframe.subword.pieces import pieces
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
-from vocabframe.subword.tally import ENCODING, in_slices
+from vocabframe.subword.tally import in_slices
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
 _SHOWN = 10

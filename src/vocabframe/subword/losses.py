@@ -30,7 +30,7 @@ class Losses:
 
     def unspelled(self, texts: pa.Array) -> dict[int, set[int]]:
         """By text, the places that a BPE drops, or gives to unk for want of a fallback byte."""
-        if not self._absent or not len(rows := self._suspects(texts)):
+        if not self._absent or not len(rows := self.suspects(texts)):
             return {}
         twin, gaps = self._twin
         ids, offsets = twin.encode_flat(texts.take(rows).to_pylist())
@@ -77,7 +77,7 @@ class Losses:
             if any(prefix + character + suffix not in model["vocab"] for prefix, suffix in forms)
         }
 
-    def _suspects(self, texts: pa.Array) -> np.ndarray[Any, Any]:
+    def suspects(self, texts: pa.Array) -> np.ndarray[Any, Any]:
         """Many byte alphabets lack only a few control codes, and must not pay for each text."""
         spec, (data, offsets) = self._spec, buffers(texts)
         if spec.document.get("normalizer") or self._absent != [_GAP] or not spec.byte_level:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from vocabframe.engine import cuts
 from vocabframe.subword.splits import SPLITS, Split
 
 Step = Mapping[str, Any]
@@ -89,6 +90,37 @@ def drops_blanks(document: Mapping[str, Any], normalize: Callable[[str], str]) -
         and not any(re.search(r"\s", content + normalize(content)) for content in contents)
         and len(normalize("a b\nc\r\nd").split()) == 4
     )
+
+
+def byte_split(document: Mapping[str, Any]) -> Split | None:
+    """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
+    *before, last = steps(document.get("pre_tokenizer")) or [{}]
+    is_nfc = all(step.get("type") == "NFC" for step in steps(document.get("normalizer")))
+    if not is_nfc or last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+        return None
+    if last.get("use_regex", True):
+        return None if before else Split(split="gpt2")
+    if len(before) != 1 or before[0].get("behavior") != "Isolated" or before[0].get("invert"):
+        return None
+    pattern = before[0].get("pattern", {}).get("Regex", "")
+    repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
+    digits = repeat and int(repeat[1] or 1)
+    pattern = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
+    splits = (Split(split=rule, digits=digits) for rule in SPLITS)
+    return next((split for split in splits if split.pattern == pattern), None)
+
+
+def cut_around_words(document: Mapping[str, Any]) -> cuts.Cut | None:
+    """For BERT's pipeline, in which blanks and punctuation part words whatever surrounds them."""
+    normalizers, splitters = (
+        steps(document.get(stage)) for stage in ("normalizer", "pre_tokenizer")
+    )
+    if [step.get("type") for step in normalizers + splitters] != [
+        "BertNormalizer",
+        "BertPreTokenizer",
+    ]:
+        return None
+    return cuts.AROUND_BERT_WORDS if normalizers[0].get("handle_chinese_chars") else None
 
 
 def _splits_off_characters(step: Step) -> bool:

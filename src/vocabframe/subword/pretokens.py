@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.cuts import Mask
+from vocabframe.native.count import as_chunks
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.splits import Split
 from vocabframe.text.hashing import buffers
@@ -39,17 +40,21 @@ class PretokenTally(Tally):
 
 def from_chunks(chunks: pl.DataFrame, split: Split) -> pl.DataFrame:
     """Counted texts (text, count) to their pre-tokens (text, count), in order and not summed."""
-    data, offsets = buffers(chunks["text"].rechunk().to_arrow())
+    texts, firsts = pretokens(chunks["text"].rechunk().to_arrow(), split)
+    counts = chunks["count"].to_numpy().repeat(np.diff(firsts))
+    return pl.DataFrame({"text": pl.Series(texts), "count": counts})
+
+
+def pretokens(texts: pa.Array, split: Split) -> tuple[pa.Array, np.ndarray]:
+    """Those of all the texts in order, and where each text's begin and the last one's end."""
+    data, offsets = buffers(texts)
     edges = np.zeros(len(data) + 1, np.bool_)
     edges[offsets] = True
     leads = data & 0xC0 != 0x80  # the first byte of each character
     points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
     edges[:-1][leads] = _starts(points, edges[:-1][leads], split)
     places = np.flatnonzero(edges).astype(np.int64, copy=False)
-    parts = [None, pa.py_buffer(places), pa.py_buffer(data)]
-    texts = pa.Array.from_buffers(pa.large_string(), len(places) - 1, parts)
-    counts = chunks["count"].to_numpy().repeat(np.diff(np.searchsorted(places, offsets)))
-    return pl.DataFrame({"text": pl.Series(texts), "count": counts})
+    return as_chunks(data, places), np.searchsorted(places, offsets)
 
 
 def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:

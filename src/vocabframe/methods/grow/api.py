@@ -22,7 +22,7 @@ from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural, quote
 from vocabframe.subword.comparing import Change
-from vocabframe.subword.tally import ENCODING
+from vocabframe.subword.encoder import ENCODING
 
 # Bytes of memory, as measured: to count and write, for each entry, and for each byte of words.
 _FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24

@@ -19,10 +19,11 @@ from vocabframe.engine import Tally
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.subword.encoder import ENCODING
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import FALLBACK_BYTES
-from vocabframe.subword.tally import ENCODING, in_slices
+from vocabframe.subword.tally import in_slices
 
 Ids = NDArray[np.uint32]
 Offsets = NDArray[np.int64]

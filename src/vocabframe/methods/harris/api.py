@@ -18,8 +18,8 @@ from vocabframe.settings.building import HarrisConfig, HarrisJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural
+from vocabframe.subword.encoder import ENCODING
 from vocabframe.subword.markers import Markers
-from vocabframe.subword.tally import ENCODING
 
 
 @takes(HarrisJob)

@@ -1,0 +1,251 @@
+/* Applies a BPE's merges to words of bytes, and gathers rows of IDs. See encode.py. */
+
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NONE UINT32_MAX
+enum {
+    SHORT = 64, /* bytes up to which a scan for the best pair beats a tournament */
+    ID_BITS = 21,
+    RANK_BITS = 22,
+    UNRANKED = (1 << RANK_BITS) - 1,
+};
+
+/* Look-ups are nearly all the work, so the tables are kept small enough for the cache. */
+typedef struct {
+    uint32_t of_byte[256];
+    uint32_t of_two_bytes[256][256]; /* the rank of their pair */
+    uint32_t *tokens;                /* by rank */
+    uint64_t seed;
+    int bits;
+    uint64_t slots[]; /* left, right and rank; all ones in an empty slot */
+} Merges;
+
+static inline size_t place_of(const Merges *merges, uint64_t pair) {
+    uint64_t mixed = pair * merges->seed;
+    size_t place = (size_t)((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15 >> (64 - merges->bits));
+    while (merges->slots[place] != UINT64_MAX && merges->slots[place] >> RANK_BITS != pair)
+        place = (place + 1) & (((size_t)1 << merges->bits) - 1);
+    return place;
+}
+
+static inline uint32_t rank_of(const Merges *merges, uint32_t left, uint32_t right) {
+    return merges->slots[place_of(merges, (uint64_t)left << ID_BITS | right)] & UNRANKED;
+}
+
+/* Both merge the pair of the lowest rank, the leftmost of equals, and give the new size. */
+static size_t merge_short(const Merges *merges, const uint8_t *word, uint32_t *ids, size_t size) {
+    int32_t pairs[SHORT];     /* the rank of the pair that begins here, and then the place */
+    uint8_t other_end[SHORT]; /* of the token that begins or ends here */
+    for (size_t i = 0; i < size; i++) {
+        uint32_t rank = i + 1 < size ? merges->of_two_bytes[word[i]][word[i + 1]] : UNRANKED;
+        pairs[i] = (int32_t)(rank << 8 | i), other_end[i] = (uint8_t)i;
+    }
+    for (;;) {
+        int32_t best = INT32_MAX;
+        for (size_t i = 0; i < size; i++) best = pairs[i] < best ? pairs[i] : best;
+        if (best >> 8 >= UNRANKED) break;
+        size_t at = (uint8_t)best, right = other_end[at] + (size_t)1, last = other_end[right];
+        ids[at] = merges->tokens[best >> 8];
+        other_end[at] = (uint8_t)last, other_end[last] = (uint8_t)at;
+        pairs[at] = pairs[right] = INT32_MAX;
+        if (last + 1 < size) pairs[at] = (int32_t)(rank_of(merges, ids[at], ids[last + 1]) << 8 | at);
+        if (!at) continue;
+        size_t left = other_end[at - 1];
+        pairs[left] = (int32_t)(rank_of(merges, ids[left], ids[at]) << 8 | left);
+    }
+    size_t kept = 0;
+    for (size_t at = 0; at < size; at = other_end[at] + (size_t)1) ids[kept++] = ids[at];
+    return kept;
+}
+
+/* A tournament: leaf `size + i` has the rank and place of pair i, and a node the least below. */
+static inline void enter(uint64_t *tree, size_t size, size_t at, uint32_t rank) {
+    tree[size + at] = (uint64_t)rank << 32 | at;
+    for (size_t node = (size + at) / 2; node; node /= 2) {
+        uint64_t least = tree[2 * node] < tree[2 * node + 1] ? tree[2 * node] : tree[2 * node + 1];
+        if (tree[node] == least) break;
+        tree[node] = least;
+    }
+}
+
+/* 0 if memory ran out. */
+static size_t merge_long(const Merges *merges, const uint8_t *word, uint32_t *ids, size_t size) {
+    uint64_t *tree = malloc(2 * size * sizeof *tree);
+    uint32_t *other_end = malloc(size * sizeof *other_end);
+    size_t kept = 0;
+    if (tree && other_end) {
+        memset(tree, 255, 2 * size * sizeof *tree);
+        for (size_t i = 0; i < size; i++) {
+            other_end[i] = (uint32_t)i;
+            if (i + 1 < size) enter(tree, size, i, merges->of_two_bytes[word[i]][word[i + 1]]);
+        }
+        while (tree[1] >> 32 < UNRANKED) {
+            size_t at = (uint32_t)tree[1], right = other_end[at] + (size_t)1, last = other_end[right];
+            ids[at] = merges->tokens[tree[1] >> 32];
+            other_end[at] = (uint32_t)last, other_end[last] = (uint32_t)at;
+            enter(tree, size, right, UNRANKED);
+            enter(tree, size, at, last + 1 < size ? rank_of(merges, ids[at], ids[last + 1]) : UNRANKED);
+            if (!at) continue;
+            size_t left = other_end[at - 1];
+            enter(tree, size, left, rank_of(merges, ids[left], ids[at]));
+        }
+        for (size_t at = 0; at < size; at = other_end[at] + (size_t)1) ids[kept++] = ids[at];
+    }
+    free(tree), free(other_end);
+    return kept;
+}
+
+static void destroy(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, "merges")); }
+
+static bool are_small(const Py_buffer *ids) {
+    for (Py_ssize_t i = 0; i < ids->len / 4; i++)
+        if (((const uint32_t *)ids->buf)[i] >> ID_BITS) return false;
+    return true;
+}
+
+static Merges *merges_of(const uint32_t *of_byte, const uint32_t *rows, size_t size, uint64_t seed) {
+    int bits = 4;
+    while ((size_t)1 << bits < 2 * size) bits++;
+    Merges *merges = malloc(sizeof *merges + ((size_t)8 << bits) + 4 * size);
+    if (!merges) return NULL;
+    memcpy(merges->of_byte, of_byte, sizeof merges->of_byte);
+    memset(merges->slots, 255, (size_t)8 << bits);
+    merges->tokens = (uint32_t *)(merges->slots + ((size_t)1 << bits));
+    merges->seed = seed | 1, merges->bits = bits;
+    for (size_t rank = 0; rank < size; rank++, rows += 3) {
+        uint64_t pair = (uint64_t)rows[0] << ID_BITS | rows[1];
+        merges->slots[place_of(merges, pair)] = pair << RANK_BITS | rank;
+        merges->tokens[rank] = rows[2];
+    }
+    for (int i = 0; i < 256 * 256; i++)
+        merges->of_two_bytes[i >> 8][i & 255] = rank_of(merges, of_byte[i >> 8], of_byte[i & 255]);
+    return merges;
+}
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer of_byte, rows;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(arguments, "y*y*K", &of_byte, &rows, &seed)) return NULL;
+    PyObject *capsule = NULL;
+    Merges *merges = NULL;
+    if (of_byte.len != 4 * 256 || rows.len % 12 || rows.len / 12 > UNRANKED ||
+        !are_small(&of_byte) || !are_small(&rows))
+        PyErr_SetString(PyExc_ValueError, "the bytes or the merges are too many or too few");
+    else if (!(merges = merges_of(of_byte.buf, rows.buf, (size_t)rows.len / 12, seed)))
+        PyErr_NoMemory();
+    else if (!(capsule = PyCapsule_New(merges, "merges", destroy)))
+        free(merges);
+    PyBuffer_Release(&of_byte), PyBuffer_Release(&rows);
+    return capsule;
+}
+
+static bool are_offsets(const Py_buffer *in, size_t end) {
+    const int64_t *offsets = in->buf;
+    size_t last = (size_t)in->len / 8 - 1;
+    if (in->len < 8 || offsets[0] < 0 || (size_t)offsets[last] > end) return false;
+    for (size_t i = 0; i < last; i++)
+        if (offsets[i] > offsets[i + 1] || offsets[i + 1] - offsets[i] > NONE) return false;
+    return true;
+}
+
+static bool merge_words(const Merges *merges, const uint8_t *text, const int64_t *offsets,
+                        size_t words, const uint32_t *whole, uint32_t *ids, int64_t *ends) {
+    size_t used = 0;
+    for (size_t word = 0; ends[word] = (int64_t)used, word < words; word++) {
+        size_t size = (size_t)(offsets[word + 1] - offsets[word]);
+        if (size && whole && whole[word] != NONE) {
+            ids[used++] = whole[word];
+        } else if (size) {
+            for (size_t i = 0; i < size; i++) ids[used + i] = merges->of_byte[text[offsets[word] + i]];
+            size = (size <= SHORT ? merge_short : merge_long)(merges, text + offsets[word], ids + used, size);
+            if (!size) return false;
+            used += size;
+        }
+    }
+    return true;
+}
+
+static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    Py_buffer in[5]; /* text, offsets, whole; and to be filled, ids and their offsets */
+    if (!PyArg_ParseTuple(arguments, "Oy*y*y*w*w*", &capsule, in, in + 1, in + 2, in + 3, in + 4))
+        return NULL;
+    const Merges *merges = PyCapsule_GetPointer(capsule, "merges");
+    size_t words = (size_t)in[1].len / 8 - 1;
+    bool done = false;
+    if (merges && (!are_offsets(in + 1, (size_t)in[0].len) || in[3].len != 4 * in[0].len ||
+                   in[4].len != in[1].len || (in[2].len && (size_t)in[2].len != 4 * words))) {
+        PyErr_SetString(PyExc_ValueError, "the words and their arrays do not fit together");
+    } else if (merges) {
+        Py_BEGIN_ALLOW_THREADS
+        done = merge_words(merges, in[0].buf, in[1].buf, words, in[2].len ? in[2].buf : NULL,
+                           in[3].buf, in[4].buf);
+        Py_END_ALLOW_THREADS
+        if (!done) PyErr_NoMemory();
+    }
+    for (int i = 0; i < 5; i++) PyBuffer_Release(&in[i]);
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
+/* Writes where each taken row begins, and the last one ends. False if a row is not there. */
+static bool measure_rows(const Py_buffer *in, int64_t *places) {
+    const int64_t *offsets = in[1].buf;
+    const uint32_t *numbers = in[2].buf;
+    size_t rows = (size_t)in[1].len / 8, size = (size_t)in[2].len / 4;
+    places[0] = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (numbers[i] + (size_t)1 >= rows) return false;
+        int64_t from = offsets[numbers[i]], to = offsets[numbers[i] + 1];
+        if (from < 0 || to < from || to > in[0].len / 4) return false;
+        places[i + 1] = places[i] + to - from;
+    }
+    return true;
+}
+
+static void copy_rows(const Py_buffer *in, const int64_t *places, uint32_t *out) {
+    const uint32_t *ids = in[0].buf, *numbers = in[2].buf;
+    const int64_t *offsets = in[1].buf;
+    size_t size = (size_t)in[2].len / 4;
+    for (size_t i = 0; i < size; i++) {
+        int64_t from = offsets[numbers[i]], length = places[i + 1] - places[i];
+        /* Most rows are short, and a copy of a fixed size needs no branch on theirs. */
+        if (length <= 4 && from + 4 <= in[0].len / 4 && places[i] + 4 <= places[size])
+            memcpy(out + places[i], ids + from, 16);
+        else if (length) memcpy(out + places[i], ids + from, (size_t)length * 4);
+    }
+}
+
+static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer in[4]; /* ids, offsets, numbers; and to be filled, the new offsets */
+    if (!PyArg_ParseTuple(arguments, "y*y*y*w*", in, in + 1, in + 2, in + 3)) return NULL;
+    int64_t *places = in[3].buf;
+    PyObject *result = NULL;
+    bool fits = in[3].len == in[2].len / 4 * 8 + 8;
+    Py_BEGIN_ALLOW_THREADS
+    fits = fits && measure_rows(in, places);
+    Py_END_ALLOW_THREADS
+    if (!fits) {
+        PyErr_SetString(PyExc_ValueError, "the rows and their numbers do not fit together");
+    } else if ((result = PyBytes_FromStringAndSize(NULL, places[in[2].len / 4] * 4))) {
+        uint32_t *out = (void *)PyBytes_AsString(result);
+        Py_BEGIN_ALLOW_THREADS
+        copy_rows(in, places, out);
+        Py_END_ALLOW_THREADS
+    }
+    for (int i = 0; i < 4; i++) PyBuffer_Release(&in[i]);
+    return result;
+}
+
+static PyMethodDef functions[] = {
+    {"start", start, METH_VARARGS, "(of_byte: u32, (left, right, token): u32, seed) -> merges"},
+    {"merge", merge, METH_VARARGS, "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64)"},
+    {"gather", gather, METH_VARARGS, "(ids: u32, offsets: i64, numbers: u32, ends: i64) -> ids"},
+    {NULL, NULL, 0, NULL},
+};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_encode", .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__encode(void) { return PyModuleDef_Init(&definition); }

@@ -1,0 +1,63 @@
+"""Two loops of encoding: a BPE's merges on words of bytes, and gathering rows of IDs.
+
+Rows are flat: their IDs end to end, and the offsets at which each begins and the last one ends.
+"""
+
+import os
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from vocabframe.native import kernel
+from vocabframe.text.hashing import buffers
+
+Ids = NDArray[np.uint32]
+Rows = tuple[Ids, NDArray[np.int64]]
+NONE = 2**32 - 1
+MOST = 2**21  # of IDs and of merges, for the kernel
+
+
+def gather(rows: Rows, numbers: Ids) -> Rows:
+    """The rows of these numbers, in their order."""
+    ids, offsets = rows
+    if module := kernel("encode"):
+        ends = np.empty(len(numbers) + 1, np.int64)
+        return np.frombuffer(module.gather(ids, offsets, numbers, ends), np.uint32), ends
+    starts = offsets[numbers]
+    lengths = offsets[numbers.astype(np.int64) + 1] - starts
+    ends = np.append(0, lengths.cumsum())
+    return ids[np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)], ends
+
+
+class Merges:
+    """Merges a word's pair of the lowest rank, the leftmost of equals, until none is left."""
+
+    def __init__(self, of_byte: Ids, merges: Ids) -> None:
+        """`merges` has (left, right, token) by rank. Of a repeated pair, the last holds."""
+        self._module, self._of_byte = kernel("encode"), of_byte
+        if self._module:
+            self._merges = self._module.start(of_byte, merges, int.from_bytes(os.urandom(8)))
+        else:
+            self._merges = {(a, b): (rank, c) for rank, (a, b, c) in enumerate(merges.tolist())}
+
+    def apply(self, words: pa.Array, whole: Ids | None = None) -> Rows:
+        """A row for each word. One that has an ID in `whole`, and not `NONE`, is that alone."""
+        data, offsets = buffers(words)
+        if self._module is None:
+            found = [self._merged(self._of_byte[data[a:b]].tolist()) for a, b in pairwise(offsets)]
+            for at in () if whole is None else np.flatnonzero(whole != NONE):
+                found[at] = found[at] and [np.asarray(whole)[at]]
+            flat = np.array([id for row in found for id in row], np.uint32)
+            return flat, np.cumsum([0, *map(len, found)], dtype=np.int64)
+        ids, ends = np.empty(len(data), np.uint32), np.empty_like(offsets)
+        self._module.merge(self._merges, data, offsets, b"" if whole is None else whole, ids, ends)
+        return ids[: ends[-1]], ends
+
+    def _merged(self, ids: list[int]) -> list[int]:
+        known = self._merges
+        while pairs := [(known[p][0], at, p) for at, p in enumerate(pairwise(ids)) if p in known]:
+            _, at, pair = min(pairs)
+            ids[at : at + 2] = [known[pair][1]]
+        return ids

@@ -1,0 +1,376 @@
+"""Encodes much text quickly, with exactly the IDs of `tokenizers`.
+
+Most chunks of a corpus repeat. A lasting table numbers them, only the new ones are encoded, and a
+text's IDs are gathered by its chunks' numbers. New chunks go to our own kernel where the pipeline
+is a known split before a byte-level BPE, else to gigatoken if that will do, else to `tokenizers`.
+"""
+
+import importlib
+import os
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from vocabframe.corpus.batches import Batch, as_texts
+from vocabframe.engine import cuts
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.chunks import cut_runs
+from vocabframe.engine.forks import is_stranded
+from vocabframe.errors import notify
+from vocabframe.native import kernel
+from vocabframe.native.count import Numbering
+from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
+from vocabframe.scan import INERT
+from vocabframe.show.text import byte_size
+from vocabframe.subword.pieces import PIECE, pieces
+from vocabframe.subword.pipeline import byte_split, cut_around_words, steps
+from vocabframe.subword.pretokens import PretokenTally, pretokens
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER
+from vocabframe.subword.splits import Split
+from vocabframe.text.hashing import buffers
+
+ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
+_MERGING = 32  # and our kernel
+_SLICE = 2**18  # bytes that are encoded at a time
+_SMALL = 16_384  # bytes below which nothing beats asking tokenizers at once
+_LARGEST_TABLE = 300 * 10**6
+_ALONE = threading.Lock()  # held while a very long text is encoded
+# Of the first batch, 64 kB are checked; of every later one (2 MB), 4 kB.
+_WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
+# An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
+_MOST_ENCODERS = 4
+_MOST_DOUBTFUL = 2**18  # bytes; more are left to the caller, who gives them to tokenizers in slices
+# The two libraries have the tables of different versions of Unicode, the oldest being those of
+# 9.0 in tokenizers' normalizers. They agree on every character of that version, and on the places
+# that are set aside for emoji; a test tries them.
+UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
+
+
+class Encoder:
+    """Safe to share among threads. `chunking` is a rule that holds for any text."""
+
+    def __init__(self, spec: TokenizerSpec, chunking: cuts.Cut, gigatoken: bool = True) -> None:
+        self.spec, self._chunking = spec, chunking
+        self.budget: Budget | None = None
+        self.gigatoken = Gigatoken(spec) if gigatoken else None
+        self._tables: dict[int, _Table] = {}  # by process, since a fork may copy one in mid-step
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        made = self.spec, self._chunking, self.gigatoken is not None
+        return Encoder, made, {"budget": self.budget}
+
+    def encode(self, texts: pa.Array) -> Rows:
+        """For running text."""
+        if len(buffers(texts)[0]) < _SMALL:
+            return self.spec.encode_flat(texts.to_pylist())
+        is_plain = self.finest and not is_stranded() and not self.hold_added(texts).any()
+        cut = self.finest if self.finest and is_plain else self._chunking
+        if cut == cuts.NOWHERE:
+            return self.encode_distinct(texts)
+        room = min(2 * self.budget.size, _LARGEST_TABLE) if self.budget else _LARGEST_TABLE
+        while True:
+            with self._lock:
+                table = self._tables.get(os.getpid())
+                if table is None or table.size > room or table.is_spoiled:
+                    table = self._tables[os.getpid()] = _Table()
+            if rows := table.encode(texts, cut, self.encode_distinct):
+                return rows
+
+    def encode_distinct(self, texts: pa.Array) -> Rows:
+        """For texts that do not repeat."""
+        ends = np.searchsorted(offsets := buffers(texts)[1], range(0, offsets[-1], _SLICE), "right")
+        edges = sorted({0, *(ends - 1).tolist(), len(texts)})
+        return joined(self._encode_slice(texts[start:end]) for start, end in pairwise(edges))
+
+    @cached_property
+    def has_kernel(self) -> bool:
+        return self._merging is not None
+
+    @cached_property
+    def _merging(self) -> "_ByteBpe | None":
+        is_bpe = self.spec.model_type == "BPE" and kernel("encode") and not self._added_may_appear
+        split = byte_split(self.spec.document) if is_bpe else None
+        return _ByteBpe.of(self.spec, split) if split else None
+
+    @cached_property
+    def finest(self) -> cuts.Cut | None:
+        """A rule for text that holds no added token."""
+        if self._added_may_appear:
+            return None
+        if split := byte_split(self.spec.document):
+            return PretokenTally(split).chunking
+        return cut_around_words(self.spec.document)
+
+    @cached_property
+    def _added(self) -> list[Any]:
+        """The tokens that are looked for in the text."""
+        tokenizer = self.spec.tokenizer
+        added = tokenizer.get_added_tokens_decoder().values()
+        return [each for each in added if not (each.special and tokenizer.encode_special_tokens)]
+
+    @property
+    def _added_may_appear(self) -> bool:
+        """Whether normalising could make an added token of text that does not spell one."""
+        normalizes = steps(self.spec.document.get("normalizer"))
+        return bool(normalizes) and any(token.normalized for token in self._added)
+
+    def hold_added(self, texts: pa.Array) -> NDArray[np.bool_]:
+        if not self._added:
+            return np.zeros(len(texts), np.bool_)
+        spellings = [token.content for token in self._added]
+        return pl.Series(texts).str.contains_any(spellings).to_numpy()
+
+    def _encode_slice(self, texts: pa.Array) -> Rows:
+        if (size := len(buffers(texts)[0])) < _SMALL // 8 or is_stranded():
+            return self._by_tokenizers(texts)
+        if merging := self._merging:
+            doubtful = self.hold_added(texts) | merging.doubts(texts)
+            return _either(texts, doubtful, self._by_kernel, self._by_tokenizers)
+        # gigatoken knows no way to take a marker's spelling as text.
+        if self.gigatoken and self.spec.byte_level and self.spec.cut and size > 4 * _SMALL:
+            markers = [self.spec.id_to_token[id] for id in self.spec.special_ids]
+            is_unsafe = self.spec.tokenizer.encode_special_tokens and markers
+            if not (is_unsafe and pl.Series(texts).str.contains_any(markers).any()):
+                return self.gigatoken.encode(texts) or self._by_tokenizers(texts)
+        return self._by_tokenizers(texts)
+
+    def _by_kernel(self, texts: pa.Array) -> Rows:
+        assert self._merging
+        with self._room_for(int(np.diff(buffers(texts)[1]).max(initial=0)), _MERGING):
+            return self._merging.encode(texts)
+
+    def _by_tokenizers(self, texts: pa.Array) -> Rows:
+        listed: list[str] = texts.to_pylist()
+        if np.diff(buffers(texts)[1]).max(initial=0) < 4 * PIECE:
+            return self.spec.encode_flat(listed)
+        parts = [list(pieces(self.spec, text)) if self.spec.cut else [text] for text in listed]
+        ids, offsets = joined(map(self._long, (part for each in parts for part in each)))
+        return ids, offsets[np.cumsum([0, *map(len, parts)])]
+
+    def _long(self, text: str) -> Rows:
+        with self._room_for(len(text.encode()), ENCODING):
+            return self.spec.encode_flat([text])
+
+    def _room_for(self, size: int, factor: int) -> AbstractContextManager[Any]:
+        if size < _SLICE:
+            return nullcontext()
+        if self.budget:
+            self.budget.require(size * factor, f"A run of {byte_size(size)} that cannot be cut")
+        return _ALONE
+
+
+class _Table:
+    """The IDs of each chunk that has been met, by its number."""
+
+    def __init__(self) -> None:
+        self._numbering, self._lock = Numbering(), threading.Lock()
+        self._ids, self._offsets, self._rows = np.empty(0, np.uint32), np.zeros(1, np.int64), 0
+        self._stored = threading.Event()  # the latest texts' new chunks are, or never will be
+        self._stored.set()
+        self._held, self.is_spoiled = 0, False
+
+    @property
+    def size(self) -> int:
+        """In bytes, after a few more chunks: the kernel doubles its slots when 70% are taken."""
+        return self._held + (32 << int(self._rows * 1.5).bit_length())
+
+    def encode(
+        self, texts: pa.Array, cut: cuts.Cut, encode_new: Callable[[pa.Array], Rows]
+    ) -> Rows | None:
+        """None if another thread has failed to encode chunks that these texts may need."""
+        stored = threading.Event()
+        try:
+            with self._lock:
+                earlier, self._stored = self._stored, stored
+                numbers, firsts, new = self._numbering.number(texts, cut)
+            ids, offsets = encode_new(new)
+            earlier.wait()
+            if self.is_spoiled:
+                return None
+            used = int(self._offsets[self._rows])
+            self._ids = _put(self._ids, used, ids)
+            self._offsets = _put(self._offsets, self._rows + 1, offsets[1:] + used)
+            self._rows += len(new)
+            self._held += len(buffers(new)[0]) + ids.nbytes + offsets.nbytes
+        except BaseException:
+            self.is_spoiled = True
+            raise
+        finally:
+            stored.set()
+        ids, offsets = gather((self._ids, self._offsets), numbers)
+        return ids, offsets[firsts]
+
+
+class _ByteBpe:
+    """A known split rule and then a byte-level BPE, as `pipeline.byte_split` finds them."""
+
+    def __init__(self, spec: TokenizerSpec, split: Split) -> None:
+        model = spec.document["model"]
+        self._split, self._normalizes = split, bool(steps(spec.document.get("normalizer")))
+        ids = model["vocab"]
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+        merges = np.array([(ids[a], ids[b], ids[a + b]) for a, b in pairs], np.uint32)
+        of_byte = sorted((byte, ids[character]) for character, byte in BYTE_OF_CHARACTER.items())
+        self._merges = Merges(np.array([id for _, id in of_byte], np.uint32), merges)
+        self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges
+        if model.get("ignore_merges"):
+            tokens = [token for token in ids if BYTE_OF_CHARACTER.keys() >= set(token)]
+            spelled = as_texts([bytes(map(BYTE_OF_CHARACTER.__getitem__, t)) for t in tokens])
+            found = np.array([*map(ids.get, tokens), NONE], np.uint32)
+            self._whole = spelled.view(pa.large_binary()), found
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec, split: Split) -> Self | None:
+        ids, merges = spec.document["model"]["vocab"], spec.document["model"]["merges"]
+        fits = ids.keys() >= BYTE_OF_CHARACTER.keys() and max(*ids.values(), len(merges)) < MOST
+        return cls(spec, split) if fits and not (spec.prefix or spec.suffix) else None
+
+    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+        """The texts that `tokenizers` might split in another way, or would normalise."""
+        unsure = rf"[^{INERT}\r]|{UNSETTLED}" if self._normalizes else UNSETTLED
+        return pl.Series(texts).str.contains(unsure).to_numpy()
+
+    def encode(self, texts: pa.Array) -> Rows:
+        words, firsts = pretokens(texts, self._split)
+        whole = None
+        if self._whole:
+            tokens, ids = self._whole
+            places = pc.index_in(words.view(pa.large_binary()), value_set=tokens)
+            whole = ids[pl.Series(places).fill_null(len(tokens)).to_numpy()]
+        ids, offsets = self._merges.apply(words, whole)
+        return ids, offsets[firsts]
+
+
+def joined(parts: Iterable[Rows]) -> Rows:
+    ids, lengths = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
+    for found, offsets in parts:
+        ids.append(found)
+        lengths.append(np.diff(offsets))
+    return np.concatenate(ids), np.concatenate(lengths).cumsum()
+
+
+def _either(
+    texts: pa.Array,
+    doubtful: NDArray[np.bool_],
+    quick: Callable[[pa.Array], Rows],
+    sure: Callable[[pa.Array], Rows],
+) -> Rows:
+    if not doubtful.any():
+        return quick(texts)
+    column = pl.Series(texts)
+    parts = (column.filter(~doubtful).to_arrow(), column.filter(doubtful).to_arrow())
+    places = np.empty(len(texts), np.uint32)
+    places[np.argsort(doubtful, kind="stable")] = np.arange(len(texts))
+    return gather(joined([quick(parts[0]), sure(parts[1])]), places)
+
+
+def _put(array: NDArray[Any], at: int, values: NDArray[Any]) -> NDArray[Any]:
+    """The array with these values from `at` on. A larger one is new, so readers keep the old."""
+    if at + len(values) > len(array):
+        array, old = np.empty(2 * (at + len(values)), array.dtype), array
+        array[:at] = old[:at]
+    array[at : at + len(values)] = values
+    return array
+
+
+class Gigatoken:
+    """gigatoken, if it is installed and takes the tokenizer. Safe to share among threads."""
+
+    def __init__(self, spec: TokenizerSpec) -> None:
+        self._spec = spec
+        self._usable = spec.model_type == "BPE" and spec.byte_level
+        self._has_passed = False
+        self._idle: list[Any] = []
+        self._places = threading.Semaphore(_MOST_ENCODERS)
+        self._lock = threading.Lock()
+
+    def encode(self, texts: pa.Array) -> Rows | None:
+        """None if `tokenizers` has to do the work."""
+        data, edges = buffers(texts)
+        if not len(data) or not self._usable:
+            return None
+        if data.max() < 0x80 or not _unsettled(texts).any():
+            return self._by_gigatoken(texts)
+        # Cut as finely as the pipeline allows, so that tokenizers gets only the doubtful words.
+        chunks, places = cut_runs(Batch(texts), self._spec.chunking)
+        doubtful = _unsettled(chunks)
+        if np.diff(places)[doubtful].sum() > _MOST_DOUBTFUL:
+            return None
+        if (quick := self._by_gigatoken(chunks.filter(~doubtful))) is None:
+            return None
+        slow = self._spec.encode_flat(chunks.filter(doubtful).to_pylist())
+        lengths = np.empty(len(chunks), np.int64)
+        lengths[~doubtful], lengths[doubtful] = np.diff(quick[1]), np.diff(slow[1])
+        ids, is_slow = np.empty(lengths.sum(), np.uint32), doubtful.repeat(lengths)
+        ids[~is_slow], ids[is_slow] = quick[0], slow[0]
+        return ids, np.append(0, lengths.cumsum())[np.searchsorted(places, edges)]
+
+    def _by_gigatoken(self, texts: pa.Array) -> Rows | None:
+        data, offsets = buffers(texts)
+        if not len(data):
+            return None
+        with self._places:
+            if (encoder := self._take()) is None or not self._agrees(encoder, texts):
+                return None
+            awkward = importlib.import_module("awkward")
+            characters = awkward.contents.NumpyArray(data, parameters={"__array__": "char"})
+            strings = awkward.contents.ListOffsetArray(
+                awkward.index.Index64(offsets), characters, parameters={"__array__": "string"}
+            )
+            rows = encoder.encode_batch(awkward.Array(strings), parallel=False)
+            self._idle.append(encoder)
+        ends = awkward.num(rows).to_numpy().cumsum(dtype=np.int64)
+        return awkward.flatten(rows).to_numpy(), np.append(0, ends)
+
+    def _take(self) -> Any:
+        with self._lock:
+            if not self._usable:
+                return None
+            if self._idle:
+                return self._idle.pop()
+            try:
+                return importlib.import_module("gigatoken").Tokenizer.from_json(self._spec.text)
+            except (ImportError, RuntimeError, ValueError):  # absent, or not its kind of tokenizer
+                self._usable = False
+                return None
+
+    def _agrees(self, encoder: Any, texts: pa.Array) -> bool:
+        spec = self._spec
+        sample = _windows(texts, _LATER_WINDOWS if self._has_passed else _FIRST_WINDOWS)
+        if not self._has_passed:  # a sample would miss the rare text that holds an added token
+            added = (spec.id_to_token[token_id] for token_id in sorted(spec.added_ids))
+            sample += [f"a{token}b  {token}  c" for token in added]
+        if encoder.encode_batch_list(sample, parallel=False) == spec.encode_all(sample):
+            self._has_passed = True
+            return True
+        with self._lock:
+            was_usable, self._usable = self._usable, False
+        if was_usable:
+            notify(
+                "slow", "gigatoken disagrees with tokenizers on a sample, so tokenizers takes over"
+            )
+        return False
+
+
+def _unsettled(texts: pa.Array) -> NDArray[np.bool_]:
+    return pl.Series(texts).str.contains(UNSETTLED).to_numpy()
+
+
+def _windows(texts: pa.Array, number: int) -> list[str]:
+    """Evenly spaced stretches of the texts, or all of the texts if they are short."""
+    data, _ = buffers(texts)
+    if len(data) <= number * _WINDOW:
+        return list(texts.to_pylist())
+    starts = np.linspace(0, len(data) - _WINDOW, number, dtype=np.int64)
+    return [data[start : start + _WINDOW].tobytes().decode(errors="ignore") for start in starts]
