@@ -13,7 +13,8 @@ from vocabframe.counts.counting import count_corpus
 from vocabframe.subword.pretokens import PretokenTally, from_chunks
 from vocabframe.subword.splits import Split
 
-SPLITS = [Split(rule, digits) for rule in ("default", "gpt2", "gpt4") for digits in (None, 1, 2)]
+RULES = ("default", "gpt2", "gpt4", "qwen35")
+SPLITS = [Split(rule, digits) for rule in RULES for digits in (None, 1, 2)]
 PIECES = [
     *"   \t\r\n\n\v\x1c\x85\u00a0\u1680\u2003\u2028\u3000''''stdmSſKae11٣½..-\0é\u0301山”😀\ua7ce",
     *["re", "ll", "Ve", "lL", "\r\n", "12345"],
@@ -44,6 +45,7 @@ def count(source, split):
     [
         (Split(), "DON|'|T| we|'ll| pay| 1234|.|\n\n | हिंदी"),
         (Split("default", 3), "DON|'|T| we|'ll| pay| 123|4|.|\n\n | हिंदी"),
+        (Split("qwen35"), "DON|'T| we|'ll| pay| |1|2|3|4|.\n\n| | हिंदी"),
         (Split("gpt2"), "DON|'|T| we|'ll| pay| 1234|.|\n\n | ह|िं|द|ी"),
         (Split("gpt4"), "DON|'T| we|'ll| pay| |123|4|.\n\n| | ह|िं|द|ी"),
     ],

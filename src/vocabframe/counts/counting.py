@@ -31,6 +31,7 @@ from vocabframe.engine.tally import Tally
 from vocabframe.engine.threads import Watch
 from vocabframe.errors import ConfigError
 from vocabframe.settings import ReadConfig, RunConfig, ScanConfig, StrPath, given
+from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.storage.outputs import Output, check_work_dir, files_named
 from vocabframe.text.ngrams import with_runs
@@ -84,13 +85,13 @@ def count_sources(
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Counts:
-    """`count_corpus`, or with `weights` or `balance` among the options, a mix of the sources."""
+    """`count_corpus`, or with an option for mixing, a mix of the sources."""
     if not is_mix(options):
         return count_corpus(source, tally, options, output, watch)
     if options.get("manifest") is not None:
         raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
     sources = list(source) if isinstance(source, list | tuple) else [source]
-    mixing.given_weights(options, len(sources))
+    mixing.given_parts(options, len(sources))
     names = []
     for number, each in enumerate(sources, 1):  # so that a fault in the last is found at once
         corpus = open_corpus(each, options)
@@ -114,13 +115,13 @@ def count_sources(
 def add_counts(
     counts: AnyCounts, options: Mapping[str, Any], check: Callable[[Counts, str], None]
 ) -> Counts:
-    """Counts or their files as one: their sum, or with `weights` or `balance`, their mix."""
+    """Counts or their files as one: their sum, or with an option for mixing, their mix."""
     parts, total = _parts_of(counts, check), partial(summed, run=RunConfig.pick(options))
     return mixing.mix(parts, options, total) if is_mix(options) else merge(parts, total)
 
 
 def is_mix(options: Mapping[str, Any]) -> bool:
-    return options.get("weights") is not None or options.get("balance") is not None
+    return any(options.get(name) is not None for name in MixOptions.options)
 
 
 def _name(source: object) -> str:

@@ -21,33 +21,36 @@ import polars as pl
 
 from vocabframe.counts.counts import Counts, NamedCounts, merge, with_inside
 from vocabframe.errors import ConfigError
+from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Mix
 from vocabframe.show.text import plural
 from vocabframe.vocabulary import Ranking, swap_weights
 
-_STEPS = 10_000  # a balanced weight is a whole number of these parts of the lightest one
+_STEPS = 10_000  # a weight that we work out is a whole number of these parts of the lightest one
 
 
-def given_weights(options: Mapping[str, Any], parts: int) -> list[int] | None:
-    """Checks both options. None stands for a balance."""
-    weights, balance = options.get("weights"), options.get("balance")
+def given_parts(options: Mapping[str, Any], parts: int) -> list[Fraction]:
+    """The weights or the shares, checked. A balance has none."""
     if parts < 2:
         raise ConfigError("A mix needs two or more parts. Name each as a SOURCE or counts file.")
-    if weights is None:
-        return None
-    if balance is not None:
-        raise ConfigError("balance chooses the weights itself. Give it or weights, not both.")
-    listed = weights.split(",") if isinstance(weights, str) else weights
-    exact = list(map(_exact, listed if isinstance(listed, Iterable) else [listed]))
+    name, *others = (name for name in MixOptions.options if options.get(name) is not None)
+    if others:
+        raise ConfigError(f"{others[0]} chooses the weights itself. Give it or {name}, not both.")
+    if name == "balance":
+        return []
+    listed = options[name].split(",") if isinstance(options[name], str) else options[name]
+    exact = [_exact(name, each) for each in (listed if isinstance(listed, Iterable) else [listed])]
     if len(exact) != parts:
         raise ConfigError(
-            f"There are {parts} parts and {plural(len(exact), 'weight')}. Give one for each SOURCE "
-            "or counts file. A folder, or a glob in quotes, is one SOURCE."
+            f"There are {parts} parts and {plural(len(exact), name[:-1])}. Give one for each "
+            "SOURCE or counts file. A folder, or a glob in quotes, is one SOURCE."
         )
-    return _whole(exact)
+    if name == "shares" and not 99 <= 100 * sum(exact) <= 101:
+        raise ConfigError(f"The shares come to {float(sum(exact)):g}. Give some that come to 1.")
+    return exact
 
 
-def _exact(weight: object) -> Fraction:
+def _exact(name: str, weight: object) -> Fraction:
     """The weight as it was written: 0.1 is a tenth, which its float is not."""
     text = str(weight).strip() if isinstance(weight, str | Real | Decimal) else ""
     try:
@@ -56,7 +59,7 @@ def _exact(weight: object) -> Fraction:
             return Fraction(text)
     except ValueError:
         pass
-    raise ConfigError(f"weights holds {weight!r}. Give numbers above 0, such as 1,3,0.5 or 1/3,1.")
+    raise ConfigError(f"{name} holds {weight!r}. Give numbers above 0, such as 0.5 or 1/3.")
 
 
 def _whole(weights: Sequence[Fraction]) -> list[int]:
@@ -70,7 +73,11 @@ def _balanced(sizes: Sequence[int], power: float) -> list[int]:
     exact = Context(prec=30)
     exponent = exact.subtract(1, Decimal(str(power)))
     ratios = [exact.power(exact.divide(max(sizes), size), exponent) for size in sizes]
-    return _whole([Fraction(round(Fraction(ratio) * _STEPS)) for ratio in ratios])
+    return _rounded(list(map(Fraction, ratios)))
+
+
+def _rounded(weights: Sequence[Fraction]) -> list[int]:
+    return _whole([Fraction(round(weight / min(weights) * _STEPS)) for weight in weights])
 
 
 def mix(
@@ -78,12 +85,15 @@ def mix(
     options: Mapping[str, Any],
     summed: Callable[[Iterable[pl.DataFrame]], Ranking],
 ) -> Counts:
-    """The parts as one, under the options' `weights` or `balance`. `summed` sums and ranks rows."""
-    weights = given_weights(options, len(parts))
+    """The parts as one, under the options for mixing. `summed` sums and ranks rows."""
+    asked = given_parts(options, len(parts))
     sizes, balance = [_text_size(opened()) for _, opened in parts], options.get("balance")
     if 0 in sizes:
         raise ConfigError(f"{parts[sizes.index(0)][0]} has no tokens to weigh. Leave it out.")
-    weights = weights or _balanced(sizes, options["balance"])
+    if options.get("shares") is not None:
+        weights = _rounded([share / size for share, size in zip(asked, sizes, strict=True)])
+    else:
+        weights = _whole(asked) if asked else _balanced(sizes, options["balance"])
     if sum(size * weight for size, weight in zip(sizes, weights, strict=True)) >= 2**63:
         raise ConfigError(
             "As whole numbers, these weights take the counts past 2^63. Give weights with fewer "

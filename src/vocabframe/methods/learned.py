@@ -18,7 +18,7 @@ from vocabframe.storage.outputs import Output, files_named
 from vocabframe.subword import slabs
 from vocabframe.subword.codec import ByteCodec
 from vocabframe.subword.markers import Markers
-from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.subword.pretokens import PretokenTally, tell_of_cut_words
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import whole
 from vocabframe.subword.splits import Split
@@ -29,6 +29,12 @@ def output_folder(job: LearningJob) -> Output:
 
 
 def pretoken_counts(job: LearningJob, output: Output) -> Counts:
+    counts = _counted_or_opened(job, output)
+    tell_of_cut_words(counts, split_of(counts))
+    return counts
+
+
+def _counted_or_opened(job: LearningJob, output: Output) -> Counts:
     """Count a corpus, or open counts, which have their own rule for splitting."""
     source, counts, options = job.source, job.counts, job.given
     if counts is None and not isinstance(source, Counts):

@@ -43,6 +43,9 @@ class MixOptions(Settings):
         "A",
         rivals="weights",
     )
+    shares: str | Sequence[float | str] | None = option(
+        "each one's share of the mix, together 1", "S,S,...", rivals="weights"
+    )
 
 
 class CountOptions(GroupConfig):
@@ -53,11 +56,11 @@ class SplitOptions(Settings):
     heading = "pre-tokens"
     split: Setting[str] = choice(
         "the rule for the stretches that no token crosses",
-        ("default", "gpt2", "gpt4"),
+        ("default", "gpt2", "gpt4", "qwen35"),
         default="default",
         common=True,
     )
-    digits: int | None = whole("the most in one of them (default: any; 3 under gpt4)")
+    digits: int | None = whole("the most in one of them (default: any; gpt4 3, qwen35 1)")
 
 
 def _in_order(name: str, value: object) -> tuple[str, ...]:
@@ -68,12 +71,14 @@ def _in_order(name: str, value: object) -> tuple[str, ...]:
 
 class MarkerOptions(Settings):
     heading = "markers"
-    reserved: Texts = texts("reserve this after <bos>", "TEXT", _in_order)
+    reserved: Texts = texts("reserve this after BOS", "TEXT", _in_order)
+    bos_token: str | None = text("begin a document with this in place of <bos>", "TEXT|none")
     eos_token: str | None = text("reserve this to end a document", "TEXT", common=True)
     pad_token: str | None = text("reserve this for padding", "TEXT")
     chat_template: StrPath | None = option(
         "a Jinja template for apply_chat_template", "FILE", path="file"
     )
+    max_length: int | None = whole("the model's longest input, as transformers' model_max_length")
 
 
 class BpeOptions(Settings):

@@ -22,6 +22,8 @@ class Markers:
     eos_token: str | None = None
     pad_token: str | None = None
     chat_template: str | None = None  # its text
+    bos_token: str | None = None  # if it is not BOS; "none" for no such marker
+    max_length: int | None = None
 
     @classmethod
     def of(cls, options: MarkerOptions) -> Self:
@@ -31,11 +33,12 @@ class Markers:
             again = next(text for text in texts if texts.count(text) > 1)
             raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
         texts += tuple(filter(None, roles))
-        further = tuple(text for text in dict.fromkeys(texts) if text != BOS)
-        for text in further:
+        bos = cls(bos_token=None if options.bos_token == BOS else options.bos_token)
+        further = tuple(text for text in dict.fromkeys(texts) if text not in bos.opening)
+        for text in (*bos.opening, *further):
             _check_spelling(text)
         template = None if options.chat_template is None else _read_template(options.chat_template)
-        markers = cls(further, *roles, template)
+        markers = cls(further, *roles, template, bos.bos_token, options.max_length)
         markers._tell_of_unreserved()
         return markers
 
@@ -48,8 +51,13 @@ class Markers:
         return given(vars(self) | {"reserved": list(self.reserved) or None})
 
     @property
+    def opening(self) -> tuple[str, ...]:
+        """The marker that begins a document, if there is one."""
+        return () if self.bos_token == "none" else (self.bos_token or BOS,)
+
+    @property
     def texts(self) -> tuple[str, ...]:
-        return BOS, *self.reserved
+        return *self.opening, *self.reserved
 
     def _tell_of_unreserved(self) -> None:
         template = self.chat_template or ""
@@ -62,6 +70,8 @@ class Markers:
                 Flag("reserved"),
                 " for each marker",
             )
+        if not self.opening and re.search(r"\bbos_token\b", template):
+            notify("markers", "the chat template uses bos_token, and there is none")
         if self.eos_token is None and re.search(r"\beos_token\b", template):
             notify(
                 "markers",

@@ -105,9 +105,9 @@ def byte_split(document: Mapping[str, Any]) -> Split | None:
     pattern = before[0].get("pattern", {}).get("Regex", "")
     repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
     digits = repeat and int(repeat[1] or 1)
-    pattern = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
+    spelled_out = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
     splits = (Split(split=rule, digits=digits) for rule in SPLITS)
-    return next((split for split in splits if split.pattern == pattern), None)
+    return next((split for split in splits if split.pattern in (pattern, spelled_out)), None)
 
 
 def cut_around_words(document: Mapping[str, Any]) -> cuts.Cut | None:

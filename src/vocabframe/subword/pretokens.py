@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.cuts import Mask
+from vocabframe.errors import Flag, notify
 from vocabframe.native.count import as_chunks
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.splits import Split
@@ -25,6 +27,7 @@ _CUTS = {
     "default": (cuts.BEFORE_BLANKS, cuts.BETWEEN_PRETOKENS),
     "gpt2": (cuts.BEFORE_BLANKS, cuts.BETWEEN_GPT2_PRETOKENS),
     "gpt4": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
+    "qwen35": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
 }
 
 
@@ -57,9 +60,22 @@ def pretokens(texts: pa.Array, split: Split) -> tuple[pa.Array, np.ndarray]:
     return as_chunks(data, places), np.searchsorted(places, offsets)
 
 
+def tell_of_cut_words(counts: Counts, split: Split) -> None:
+    """A pre-token that begins with a mark is the rest of a word. The commonest show enough."""
+    text, count = pl.col("text"), pl.col("count").cast(pl.Float64)
+    common = pl.DataFrame() if split.keeps_marks else next(counts.batches()).head(2**16)
+    if len(common):
+        cuts = count.filter(text.str.contains(r"^[\p{M}&&\P{Variation_Selector}]")).sum()
+        words = count.filter(text.str.contains(r"\p{L}")).sum()
+        if common.select(cuts > words / 50).item():
+            cut = " cuts many words of this text at their marks, as at each vowel in Hindi; "
+            kept = Flag("split", "qwen35"), " or the default keeps them whole"
+            notify("cut_words", Flag("split", split.rule), cut, kept)
+
+
 def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:
     """For each code point, whether a pre-token starts there. A text starts at each of `first`."""
-    size, gpt4 = len(points), split.rule == "gpt4"
+    size, gpt4 = len(points), split.rule in ("gpt4", "qwen35")
 
     def follows(mask: Mask) -> Mask:
         return np.roll(mask, 1) & ~first
@@ -67,7 +83,7 @@ def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:
     def precedes(mask: Mask) -> Mask:
         return np.roll(mask & ~first, -1)
 
-    kinds = _kinds(points, split.rule)
+    kinds = _kinds(points, split)
     letter, number, blank, symbol = (kinds == k for k in (_LETTER, _NUMBER, _BLANK, _SYMBOL))
     starts: Mask = first | (kinds != np.roll(kinds, 1))
     last_blank = blank & precedes(~blank)
@@ -104,13 +120,14 @@ def _starts(points: np.ndarray, first: Mask, split: Split) -> Mask:
     return starts
 
 
-def _kinds(points: np.ndarray, rule: str) -> np.ndarray:
+def _kinds(points: np.ndarray, split: Split) -> np.ndarray:
     """Each plane is classed when first met, by Polars: Python's Unicode tables are older."""
-    known = _known_kinds(rule)
+    known = _known_kinds(split.rule)
     kinds = known.take(points)
     if kinds.all():
         return kinds
-    letter, blank = (r"[\p{L}\p{M}]", r"[ \t-\r]") if rule == "default" else (r"\p{L}", r"\s")
+    letter = r"[\p{L}\p{M}]" if split.keeps_marks else r"\p{L}"
+    blank = r"[ \t-\r]" if split.rule == "default" else r"\s"
     for start in (np.unique(points[kinds == _UNKNOWN] >> 16) << 16).tolist():
         new = [point for point in range(start, start + 2**16) if not 0xD800 <= point < 0xE000]
         characters = pl.Series(list(map(chr, new)))

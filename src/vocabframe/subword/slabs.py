@@ -8,7 +8,7 @@ import polars as pl
 
 from vocabframe.engine.codec import kinds_of
 from vocabframe.settings import given
-from vocabframe.subword.markers import BOS, Markers
+from vocabframe.subword.markers import Markers
 from vocabframe.subword.roles import declaring
 from vocabframe.subword.spelling import BYTE_TEXTS, shown, whole
 from vocabframe.subword.splits import Split
@@ -66,8 +66,10 @@ def spelled_bytes(entries: pl.DataFrame) -> int:
 def _reserved(markers: Markers) -> pl.DataFrame:
     """BOS decodes to nothing, and any other marker to its spelling."""
     rows = [(text, text.encode().hex(), "reserved", True) for text in markers.reserved]
-    columns = ["text", "bytes", "slab", "reserved"]
-    return pl.DataFrame([(BOS, "", "bos", True), *rows], columns, orient="row")
+    rows[:0] = [(text, "", "bos", True) for text in markers.opening]
+    return pl.DataFrame(
+        rows, {"text": str, "bytes": str, "slab": str, "reserved": bool}, orient="row"
+    )
 
 
 def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) -> dict[str, bytes]:
@@ -82,7 +84,10 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
     }
     spelling = {"type": "Sequence", "pretokenizers": [splitter, _BYTE_LEVEL]}
     first, second = (
-        [{"SpecialToken": {"id": BOS, "type_id": n}}, {"Sequence": {"id": name, "type_id": n}}]
+        [
+            *({"SpecialToken": {"id": text, "type_id": n}} for text in markers.opening),
+            {"Sequence": {"id": name, "type_id": n}},
+        ]
         for n, name in enumerate("AB")
     )
     added = [
@@ -100,7 +105,9 @@ def tokenizer_files(model: Mapping[str, Any], split: Split, markers: Markers) ->
             "type": "TemplateProcessing",
             "single": first,
             "pair": first + second,
-            "special_tokens": {BOS: {"id": BOS, "ids": [bos], "tokens": [BOS]}},
+            "special_tokens": {
+                text: {"id": text, "ids": [bos], "tokens": [text]} for text in markers.opening
+            },
         },
         "decoder": _FALLBACK if model["byte_fallback"] else _BYTE_LEVEL,
         "model": model,
@@ -119,14 +126,15 @@ def settings(markers: Markers) -> dict[str, Any]:
     return given(
         {
             "tokenizer_class": "PreTrainedTokenizerFast",
-            "bos_token": BOS,
+            "bos_token": next(iter(markers.opening), None),
             "eos_token": markers.eos_token,
             "pad_token": markers.pad_token,
             "additional_special_tokens": [t for t in markers.reserved if t not in roles] or None,
             # With BOS alone, "<bos>" in a text is text. Further markers are there to be written.
-            "split_special_tokens": markers == Markers(),
+            "split_special_tokens": not (markers.reserved or any(roles) or markers.chat_template),
             "clean_up_tokenization_spaces": False,
             "model_input_names": ["input_ids", "attention_mask"],
             "chat_template": markers.chat_template,
+            "model_max_length": markers.max_length,
         }
     )

@@ -5,7 +5,8 @@ r"""The rules for pre-tokens: the stretches of text that no subword crosses.
 
 The default is GPT-2's rule, in which a space stays with the word after it, with two changes. Marks
 belong to their word, or Hindi would break at every vowel. And only ASCII blanks are blanks, so
-that a text can be cut before one without a look at what surrounds it.
+that a text can be cut before one without a look at what surrounds it. qwen35 is gpt4 with
+single digits, and with marks kept in their words.
 """
 
 from collections.abc import Mapping
@@ -29,13 +30,18 @@ _PATTERNS = {
         f"(?i:{_CONTRACTION})"
         r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
+    "qwen35": (
+        f"(?i:{_CONTRACTION})"
+        r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}DIGITS| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ),
 }
+_USUAL_DIGITS = {"gpt4": 3, "qwen35": 1}
 
 
 class Split(SplitOptions):
     def _settle(self) -> None:
-        if self.digits is None and self.rule == "gpt4":
-            self._set("digits", 3)
+        self._set("digits", self.digits or _USUAL_DIGITS.get(self.rule))
         if (self.digits or 0) > _MOST_DIGITS:
             raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
 
@@ -58,4 +64,10 @@ class Split(SplitOptions):
     def pattern(self) -> str:
         """The rule as tokenizers and tiktoken take it."""
         repeat = "+" if self.digits is None else f"{{1,{self.digits}}}"
-        return _PATTERNS[self.rule].replace("DIGITS", repeat)
+        is_qwens = (self.rule, self.digits) == ("qwen35", 1)  # spelled as Qwen spells it
+        return _PATTERNS[self.rule].replace("DIGITS", "" if is_qwens else repeat)
+
+    @property
+    def keeps_marks(self) -> bool:
+        """Whether combining marks, such as Hindi's vowels, stay in their words."""
+        return self.rule in ("default", "qwen35")

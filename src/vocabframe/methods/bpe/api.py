@@ -57,7 +57,8 @@ def bpe(job: BpeJob) -> Vocabulary:
         notify(
             "small_corpus",
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
-            f"for, so there are {len(vocabulary):,} entries and BOS has ID {256 + found}",
+            f"for, so there are {len(vocabulary):,} entries",
+            f" and BOS has ID {256 + found}" if config.markers.opening else "",
         )
     if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
         notify(

@@ -50,7 +50,8 @@ def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocab
         notify(
             "small_corpus",
             f"the corpus supplies only {plural(found, 'segment')} of the {config.segments:,} asked "
-            f"for, so there are {len(entries):,} entries and BOS has ID {len(pieces)}",
+            f"for, so there are {len(entries):,} entries",
+            f" and BOS has ID {len(pieces)}" if markers.opening else "",
         )
     return learned_vocabulary(
         "harris",
