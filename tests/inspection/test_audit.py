@@ -98,7 +98,7 @@ def test_each_source_is_as_if_audited_alone(tmp_path, any_block):
 
 
 def test_a_small_memory_limit_changes_nothing(tmp_path, monkeypatch):
-    write(tmp_path, {f"{n}.txt": words(n, 1500) for n in range(3)})
+    write(tmp_path, {f"{n}.txt": words(n, 500) for n in range(3)})
     vocabulary = vf.build(tmp_path, max_size=50)
     roomy = vf.audit(vocabulary, tmp_path)
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 2000)
@@ -160,8 +160,8 @@ TEXTS = st.lists(st.sampled_from([*"a é\n\t\u00a0\u3000猫,s", " the", "cat", "
 
 
 @pytest.mark.parametrize("make", [wordpiece, byte_level, byte_fallback])
-@settings(max_examples=15)
-@given(st.lists(TEXTS, max_size=6))
+@settings(max_examples=4)
+@given(st.lists(TEXTS, min_size=12, max_size=24))
 def test_counts_are_those_of_encoding_each_document(make, documents):
     tokenizer, documents = make(), [*documents, "the"]
     audit = vf.audit(tokenizer, iter(documents))

@@ -21,13 +21,30 @@ def test_it_is_stored_with_clean_outputs(number):
     assert not re.findall(r"(?<![\w.<])/\w+/\w+", json.dumps(outputs))  # an absolute path
 
 
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all, since the imports take longer than most notebooks."""
+    from jupyter_client.manager import AsyncKernelManager
+    from jupyter_core.utils import run_sync
+
+    manager = AsyncKernelManager()
+    run_sync(manager.start_kernel)(cwd=str(NOTEBOOKS[0].parent))
+    yield manager
+    run_sync(manager.shutdown_kernel)(now=True)
+
+
 @pytest.mark.notebook
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_it_runs(path):
+def test_it_runs(path, kernel):
     import nbformat
     from nbclient import NotebookClient
 
     notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, timeout=600).execute(cwd=path.parent)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f"))
+    client = NotebookClient(notebook, km=kernel, timeout=600)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
