@@ -174,8 +174,8 @@ def test_a_trimmed_vocabulary_that_adds_no_bos_itself(tmp_path, special, config,
     )
     with quietly():
         tokenizer = vf.Tokenizer(vf.trim(tmp_path, iter(["a"])))
+        assert tokenizer.encode("a") == ([0] if bos is None else [bos, 0])
     assert tokenizer.bos_id == bos
-    assert tokenizer.encode("a") == ([0] if bos is None else [bos, 0])
 
 
 @pytest.mark.parametrize("bos", [True, False])
