@@ -5,9 +5,6 @@ import itertools
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -54,6 +51,14 @@ def test_the_split_is_the_same_for_any_format_and_a_larger_corpus(learned, tmp_p
     for side in ("", ".validation"):
         earlier = stored(tmp_path / f"a{side}")
         assert earlier and stored(tmp_path / f"b{side}")[::-1][: len(earlier)] == earlier
+
+
+def test_a_split_far_from_its_share_is_told(letters, tmp_path):
+    texts = ["a " * 9, "b", "a", "c"]
+    assert [is_aside(text, 0.2) for text in texts] == [False, False, False, True]
+    with pytest.warns(vf.VocabframeWarning, match=r"set aside 8\.33% of the tokens"):
+        vf.encode(letters, iter(texts), out=tmp_path / "t", validation=0.2, bos=False, eos=False)
+    vf.encode(letters, iter(texts[1:]), out=tmp_path / "t", validation=0.2)
 
 
 def test_a_long_document_that_is_skipped_leaves_no_ids(letters, tmp_path, any_block):
@@ -153,39 +158,74 @@ def test_a_second_run_at_once_is_refused(letters, tmp_path):
     assert stored(tmp_path / "t") == [[2, 4]]
 
 
-# Copies the folder as a kill would leave it before each removal or move, and then is killed.
-WATCHED = """
-import os, shutil, sys, vocabframe as vf
-steps = []
-def watch(event, arguments):
-    if event in ("os.remove", "os.rename"):
-        steps.append(shutil.copytree("out", f"step{len(steps):02}"))
-        if str(arguments[1]).endswith("t.bin"):
-            os.kill(os.getpid(), 9)
-sys.addaudithook(watch)
-vf.encode(sys.argv[1], map(str, range(30)), out="out/t.bin", validation=0.5)
-"""
+def visible(folder):
+    return {name: data for name, data in contents(folder).items() if name[0] != "."}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no SIGKILL")
-def test_a_killed_run_leaves_no_mix(cli, learned, tmp_path):
-    def visible(folder):
-        return {name: data for name, data in contents(folder).items() if name[0] != "."}
+@pytest.fixture
+def swap(letters, tmp_path, monkeypatch):
+    """Replaces many files with others, calling `watch` before each removal or move."""
 
-    vf.encode(learned, iter(TEXTS), out=tmp_path / "out/t.bin", validation=0.5)
-    vf.encode(learned, map(str, range(30)), out=tmp_path / "new/t.bin", validation=0.5)
-    old, new = contents(tmp_path / "out"), contents(tmp_path / "new")
-    killed = subprocess.run([sys.executable, "-c", WATCHED, learned], cwd=tmp_path)
-    assert killed.returncode == -signal.SIGKILL
-    cut_off = [step for step in sorted(tmp_path.glob("step*")) if visible(step) != old]
-    assert len(cut_off) >= 8
-    for step in [*cut_off, tmp_path / "out"]:
-        assert "was cut off" in cli("decode", learned, step / "t.bin").err
-        files = visible(step)
+    def run(folder, watch):
+        def watched(real):
+            return lambda *given, **more: (watch(), real(*given, **more))[1]
+
+        shutil.copytree(tmp_path / "old", folder)
+        with monkeypatch.context() as patch:
+            for name in ("unlink", "rename", "replace", "rmdir"):
+                patch.setattr(os, name, watched(getattr(os, name)))
+            vf.encode(letters, iter("abc"), out=folder / "t.bin", layout="megatron", validation=0.5)
+
+    with quietly():
+        vf.encode(letters, iter("cba"), out=tmp_path / "old/t.bin", shard_tokens=2, validation=0.3)
+    run(tmp_path / "new", lambda: None)
+    return run, contents(tmp_path / "old"), contents(tmp_path / "new")
+
+
+def test_a_kill_at_any_step_leaves_the_old_files_or_the_new(cli, letters, swap, tmp_path):
+    run, old, new = swap
+    steps = []  # the folder as a kill would leave it
+    run(tmp_path / "out", lambda: steps.append(contents(tmp_path / "out")))
+    letters.save("letters")
+    cut_off = 0
+    for number, step in enumerate(steps):
+        folder = write(tmp_path / f"step{number}", step)
+        if (files := visible(folder)) in (old, new):
+            continue
+        cut_off += 1
         assert json.loads(files.pop("t.bin.json"))["dtype"] == "unfinished"
         assert files.items() <= old.items() or files.items() <= new.items()
-        vf.encode(learned, iter(["a"]), out=step / "t.bin")
-        assert sorted(os.listdir(step)) == PLAIN
+        if number % 3 == 0:
+            assert cli("decode", "letters", folder / "t.bin").out == "a"
+        elif number % 3 == 1:
+            with pytest.raises(AssertionError, match="the guard"):  # a run that fails at once
+                vf.encode(letters, unread(), out=folder / "t.bin")
+        else:
+            shutil.rmtree(folder / ".vocabframe-t.bin")
+            assert "was cut off" in cli("decode", "letters", folder / "t.bin").err
+            vf.encode(letters, iter(["a"]), out=folder / "t.bin")
+            assert sorted(os.listdir(folder)) == PLAIN
+            continue
+        assert visible(folder) == new and not (folder / ".vocabframe-t.bin").exists()
+    assert cut_off > len(old)
+
+
+def test_ctrl_c_at_any_step_leaves_the_old_files_or_the_new(swap, tmp_path):
+    run, old, new = swap
+    found = []
+    while len(found) < 99:
+        steps, folder = itertools.count(), tmp_path / f"step{len(found)}"
+
+        def interrupt(steps=steps):
+            if next(steps) == len(found):
+                raise KeyboardInterrupt
+
+        try:
+            run(folder, interrupt)
+            break
+        except KeyboardInterrupt:
+            found.append([old, new].index(visible(folder)))
+    assert found == sorted(found) and found[0] == 0 and sum(found) > len(old)
 
 
 def test_the_stored_files(cli):

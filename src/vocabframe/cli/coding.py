@@ -10,33 +10,45 @@ from typing import Any, BinaryIO
 
 import vocabframe as vf
 from vocabframe.cli.console import Console
+from vocabframe.coding.api import encode_corpus
 from vocabframe.coding.framing import Framing, checked_ids, encode_stream, parse_ids
 from vocabframe.coding.opening import open_tokenizer
 from vocabframe.coding.token_files import read_tokens
 from vocabframe.corpus import batches
 from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
-from vocabframe.errors import UsageError
+from vocabframe.errors import Flag, UsageError
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
-from vocabframe.settings.jobs import ReadingJob, call
+from vocabframe.settings.jobs import call
 from vocabframe.show.text import plural
 
 
 def encode(job: EncodeJob, console: Console) -> None:
     if job.out is None:
-        if len(job.source or ()) > 1 or job.given.keys() & ReadingJob.options.keys() - {"progress"}:
-            raise UsageError("several sources and the options for reading them need --out")
-        if job.validation is not None:
-            raise UsageError("--validation needs --out")
+        if len(job.source or ()) > 1:
+            raise UsageError("several sources need --out")
+        for name in job.for_files:
+            raise UsageError(Flag(name), " needs --out")
         _print_ids(job, console)
         return
-    facts = call(vf.encode, job if job.source or job.manifest else job.but(source="-"))
-    text = (
-        f"Wrote {_amount(facts)} to {job.out} as {facts['dtype']}, their offsets to "
-        f"{job.out}.offsets, and their description to {job.out}.json."
-    )
+    work: dict[str, int] = {}
+    facts = encode_corpus(job if job.source or job.manifest else job.but(source="-"), work)
+    out, shards = Path(job.out), [each["file"] for each in facts.get("shards", ())]
+    where = job.out if not shards else out.with_name(shards[0])
+    more = f" and {plural(len(shards) - 1, 'further shard')}" if shards[1:] else ""
+    index = facts.get("offsets") or facts.get("index")
+    lines = [
+        f"Wrote {_amount(facts)} to {where}{more} as {facts['dtype']}, "
+        + (f"their offsets to {out.with_name(index)}, " if index else "")
+        + f"and their description to {job.out}.json.",
+        *(f"  {e['source']} x {e['weight']:g}: {_amount(e)}" for e in facts.get("sources", ())),
+    ]
     if held := facts.get("validation"):
-        text += f"\nSet {_amount(held)} aside in {Path(job.out).with_name(held['file'])}."
-    console.show(facts | {"out": job.out}, text)
+        where = out.with_name(held["file"])
+        lines.append(f"Set {_amount(held)} aside in {'the shards of ' * bool(shards)}{where}.")
+    if reused := work.get("reused_shards"):
+        lines.append(f"The work folder had {reused:,} of {plural(work['shards'], 'part')} ready.")
+    done = {"reused_shards": reused, "encoded_bytes": work["counted_bytes"]} if work else {}
+    console.show(facts | done | {"out": job.out}, "\n".join(lines))
 
 
 def _amount(facts: dict[str, Any]) -> str:

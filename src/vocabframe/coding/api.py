@@ -1,43 +1,39 @@
 """`encode` and `decode`."""
 
-from dataclasses import replace
 from typing import Any
 
 from vocabframe.coding.framing import Framing
 from vocabframe.coding.opening import open_tokenizer
-from vocabframe.coding.token_files import write_tokens
 from vocabframe.coding.tokenizer import Tokenizer
+from vocabframe.coding.writing import write_tokens
 from vocabframe.engine.forks import refuse_if_stranded
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.settings.coding import DecodeJob, EncodeJob
-from vocabframe.settings.jobs import ReadingJob, takes
-from vocabframe.storage.outputs import files_named
+from vocabframe.settings.jobs import takes
 
 __all__ = ["Tokenizer", "decode", "encode"]  # pickles of release 0.1.0 look for the class here
-
-_COUNTING_ONLY = ("memory_limit", "work_dir", "ray", "count_field")
 
 
 @takes(EncodeJob)
 def encode(job: EncodeJob) -> Any:
-    """The IDs of one text. With `out`, write those of a whole corpus to that flat file instead.
+    """The IDs of one text. With `out`, write those of a whole corpus to token files instead.
 
-    The result is then the file's description, which is also saved beside it. `validation` is the
-    share of the documents that go to a second such file.
+    The result is then their description, which is also saved beside them.
     """
-    for name in sorted(job.given.keys() & {*ReadingJob.options, "validation"} - {"progress"}):
-        if name in _COUNTING_ONLY:
-            raise ConfigError(f"{name} is for counting, and encoding streams. Leave it out.")
-        if job.out is None:
-            raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
-    if job.out is None:
-        tokenizer = Tokenizer(job.vocabulary, revision=job.revision)
-        return tokenizer.encode(
-            job.source, bos=job.bos, eos=job.eos, allow_special=job.allow_special
-        )
+    if job.out is not None:
+        return encode_corpus(job, {})
+    for name in job.for_files:
+        raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
+    tokenizer = Tokenizer(job.vocabulary, revision=job.revision)
+    return tokenizer.encode(job.source, bos=job.bos, eos=job.eos, allow_special=job.allow_special)
+
+
+def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
+    """`work` is told of any shards of the work, which the description must not depend on."""
+    if job.count_field is not None:
+        raise ConfigError(Flag("count_field"), " is for counting. Leave it out.")
     refuse_if_stranded()
     opened = open_tokenizer(job.vocabulary, job.revision)
-    opened = replace(opened, inputs=opened.inputs + files_named(*job.files))
     framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
     if job.bos and not framing.opening + framing.closing:
         notify(
@@ -49,7 +45,7 @@ def encode(job: EncodeJob) -> Any:
             "BOS and EOS are one token, which now stands twice between documents; see ",
             Flag("bos", False),
         )
-    return write_tokens(opened, framing, job.source, job.out, job.validation, job.force, job.given)
+    return write_tokens(opened, framing, job, work)
 
 
 @takes(DecodeJob)

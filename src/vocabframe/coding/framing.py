@@ -75,9 +75,11 @@ class Framing:
         """
         ids, offsets = encoded
         before, after = self.opening if last is None else (), () if more else self.closing
+        if not before + after:
+            return encoded
         marks = np.array(before + after, np.uint32)
         wanted = np.ones((len(offsets) - 1, len(marks)), bool)
-        if self.allow_special and len(marks):
+        if self.allow_special:
             firsts = np.where(np.diff(offsets) > 0, np.append(ids, 0)[offsets[:-1]], _NO_ID)
             wanted[:, : len(before)] = (firsts[:, None] == marks[: len(before)]).cumsum(1) == 0
             if after:

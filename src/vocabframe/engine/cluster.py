@@ -1,4 +1,4 @@
-"""Counting on Ray: a task for each shard, then tasks that sum each partition of the types."""
+"""Work on Ray: a task for each shard, and then for counts a task for each partition."""
 
 import logging
 import os
@@ -8,8 +8,10 @@ import site
 import socket
 import tempfile
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,8 +19,7 @@ from unittest.mock import patch
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.engine.shards import Job, Shard
+from vocabframe.engine.shards import Finished, Job, Shard
 from vocabframe.engine.store import CountStore, partition
 from vocabframe.engine.work import behaviour
 from vocabframe.errors import ConfigError, Flag, VocabframeError, VocabframeWarning, require
@@ -28,55 +29,66 @@ _RETRIES = 10
 _BYTES_A_PARTITION = 64 * 2**20  # of the corpus
 _MOST_PARTITIONS = 1024
 
-Finished = tuple[Shard, list[SourceRecord], bool]
+Report = tuple[list[Finished], list[Warning | str]]  # of one shard, with its notices
 _WORKER_ENV = {"POLARS_MAX_THREADS": "1", "RAYON_NUM_THREADS": "1"}  # a task has one core
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only once
 
 
 @contextmanager
-def join_cluster(address: str) -> Iterator["Cluster"]:
+def join_cluster(address: str, job: Job) -> Iterator["Cluster"]:
     with connected(address) as ray:
-        yield Cluster(ray)
+        yield Cluster(ray, job)
 
 
 class Cluster:
-    def __init__(self, ray: Any) -> None:
-        self._ray = ray
-        self._behaviour = behaviour()
-        self._task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_checked)
+    def __init__(self, ray: Any, job: Job) -> None:
+        self._ray, self._behaviour = ray, behaviour()
+        self._job = [ray.put(job)]  # in a list, so that Ray leaves the fetching to `_fetched`
+        remote = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")
+        self._task, self._stream = remote(_checked), remote(_streamed)
 
     def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         return list(self._ray.get([self._submit(work, item) for item in items]))
 
-    def count(
-        self, shards: Sequence[Shard], job: Job, advance: Callable[[int], None]
-    ) -> tuple[list[Finished], Iterator[pl.DataFrame]]:
-        """The shards' records, and the counts, of which the driver holds a partition at a time."""
+    def in_order(
+        self, shards: Sequence[Shard], finished: list[Finished], advance: Callable[[int], None]
+    ) -> Iterator[pl.DataFrame]:
+        """The shards' frames. Those that wait for their turn lie in Ray's store, so few may."""
+        running: deque[Any] = deque()
+        waiting = deque(shards)
+        while waiting or running:
+            cores = self._ray.cluster_resources().get("CPU", 0)
+            while waiting and len(running) <= 2 * cores:
+                running.append(self._stream.remote(self._behaviour, self._job, waiting.popleft()))
+            for found in map(self._ray.get, running.popleft()):
+                if isinstance(found, pa.Table):
+                    yield pl.DataFrame(found)
+                else:
+                    _take(found, finished, advance)
+
+    def summed(
+        self, shards: Sequence[Shard], finished: list[Finished], advance: Callable[[int], None]
+    ) -> Iterator[pl.DataFrame]:
+        """The counts, of which the driver holds a partition at a time."""
         size = sum(shard.size for shard in shards)
         parts = min(max(size // _BYTES_A_PARTITION, 8), _MOST_PARTITIONS)
-        shared = self._ray.put(job)
         sums: list[list[Any]] = [[] for _ in range(parts)]
-        waiting = {}
+        waiting = []
         for start in range(0, len(shards), _WAVE):
             for shard in shards[start : start + _WAVE]:
                 report, *pieces = self._submit(
-                    _count_shard, shared, shard, parts, returns=parts + 1
+                    _count_shard, self._job, shard, parts, returns=parts + 1
                 )
-                waiting[report] = shard
+                waiting.append(report)
                 for inputs, piece in zip(sums, pieces, strict=True):
                     inputs.append(piece)
-            sums = [[self._submit(_sum_partition, shared, *inputs)] for inputs in sums]
+            sums = [[self._submit(_sum_partition, self._job, *inputs)] for inputs in sums]
 
-        finished = []
         while waiting:
-            for report in self._ray.wait(list(waiting))[0]:
-                records, reused, notices = self._ray.get(report)
-                finished.append((waiting.pop(report), records, reused))
-                advance(finished[-1][0].size)
-                for notice in notices:
-                    warnings.warn(notice, stacklevel=1)
-        tables = (table for (total,) in sums for table in self._ray.get(total))
-        return finished, (pl.DataFrame(table) for table in tables)
+            ready, waiting = self._ray.wait(waiting)
+            _take(self._ray.get(ready[0]), finished, advance)
+        for (total,) in sums:
+            yield from map(pl.DataFrame, self._ray.get(total))
 
     def _submit(self, work: Callable[..., Any], *arguments: Any, returns: int = 1) -> Any:
         task = self._task.options(num_returns=returns, name=work.__name__)
@@ -87,26 +99,55 @@ def _checked(expected: str, work: Callable[..., Any], *arguments: Any) -> Any:
     if behaviour() != expected:
         raise ConfigError(
             "A Ray node has other releases of vocabframe, Polars or tokenizers, or another kind of "
-            "processor, and might count differently. Install the same on every node."
+            "processor, and might give other results. Install the same on every node."
         )
     return work(*arguments)
 
 
-def _count_shard(job: Job, shard: Shard, parts: int) -> list[Any]:
+@lru_cache(1)
+def _fetched(reference: Any) -> Job:
+    """Once for a worker, so that what a codec has learned serves its later shards."""
+    job: Job = require("ray", "ray").get(reference)
+    return job
+
+
+@contextmanager
+def _report() -> Iterator[Report]:
+    """For a worker to fill in. Its notices are added."""
+    report: Report = [], []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", VocabframeWarning)
-        records, counts, reused = job.count(shard)
+        yield report
+    report[1].extend(each.message for each in caught if each.category is VocabframeWarning)
+
+
+def _take(report: Report, finished: list[Finished], advance: Callable[[int], None]) -> None:
+    finished += report[0]
+    advance(finished[-1][0].size)
+    for notice in report[1]:
+        warnings.warn(notice, stacklevel=1)
+
+
+def _streamed(expected: str, job: list[Any], shard: Shard) -> Iterator[pa.Table | Report]:
+    with _report() as report:
+        for frame in _checked(expected, _fetched, *job).frames(shard, report[0]):
+            yield frame.to_arrow()
+    yield report
+
+
+def _count_shard(job: list[Any], shard: Shard, parts: int) -> list[Any]:
     pieces: list[list[pa.Table]] = [[] for _ in range(parts)]
-    for frame in counts:
-        for index, piece in partition(frame, parts).items():
-            pieces[index].append(piece.to_arrow())
-    notices = [each.message for each in caught if each.category is VocabframeWarning]
-    return [(records, reused, notices), *pieces]
+    with _report() as report:
+        for frame in _fetched(*job).frames(shard, report[0]):
+            for index, piece in partition(frame, parts).items():
+                pieces[index].append(piece.to_arrow())
+    return [report, *pieces]
 
 
-def _sum_partition(job: Job, *inputs: list[pa.Table]) -> list[pa.Table]:
-    store = CountStore(job.budget)
-    store.add(job.tally.schema.to_frame())
+def _sum_partition(job: list[Any], *inputs: list[pa.Table]) -> list[pa.Table]:
+    task = _fetched(*job).task
+    store = CountStore(task.budget)
+    store.add(task.schema.to_frame())
     for tables in inputs:
         for table in tables:
             store.add(pl.DataFrame(table))

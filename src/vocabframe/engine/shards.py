@@ -1,6 +1,7 @@
-"""Divides a corpus into shards, and counts one."""
+"""Divides a corpus into shards, and does a task on one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,9 +12,8 @@ from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.sources import Source, together
 from vocabframe.corpus.spans import Spans, split
 from vocabframe.engine.budget import Budget
-from vocabframe.engine.stages import count_into
-from vocabframe.engine.store import CountStore
-from vocabframe.engine.tally import Tally
+from vocabframe.engine.cuts import Cut
+from vocabframe.engine.threads import Advance
 from vocabframe.engine.work import WorkDir
 from vocabframe.settings import ReadConfig
 
@@ -28,6 +28,31 @@ class Mapper(Protocol):
     def __call__(self, work: Callable[[Any], Any], items: Iterable[Any], /) -> Iterable[Any]: ...
 
 
+class Task(Protocol):
+    """Counting or encoding. It is pickled for Ray's workers."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """As JSON, all that decides its frames but the corpus."""
+
+    @property
+    def schema(self) -> pl.Schema: ...
+
+    @property
+    def cut(self) -> Cut | None:
+        """Where a document may be parted between two shards."""
+
+    @property
+    def in_order(self) -> bool:
+        """Its frames follow the corpus. Else they are counts, to be summed."""
+
+    @property
+    def budget(self) -> Budget: ...
+
+    def frames(self, corpus: Corpus, advance: Advance) -> Iterator[pl.DataFrame]:
+        """By the time the last is out, `corpus.records` is whole."""
+
+
 @dataclass(frozen=True)
 class Shard:
     indexes: tuple[int, ...]  # of its units among all units
@@ -39,30 +64,32 @@ class Shard:
         return sum(unit.size or 0 for unit in self.units)
 
 
+# A shard, its units' records, and whether an earlier run did the work.
+Finished = tuple[Shard, list[SourceRecord], bool]
+
+
 @dataclass(frozen=True)
 class Job:
-    """All that a worker needs to count a shard."""
+    """All that a worker needs."""
 
-    tally: Tally
+    task: Task
     config: ReadConfig
-    budget: Budget
     work: WorkDir | None
 
-    def count(
-        self, shard: Shard, advance: Callable[[int], None] | None = None
-    ) -> tuple[list[SourceRecord], Iterator[pl.DataFrame], bool]:
-        """The units' records, their counts, and whether those came from an earlier run."""
+    def frames(
+        self, shard: Shard, finished: list[Finished], advance: Advance = None
+    ) -> Iterator[pl.DataFrame]:
+        """After the last of them, the shard is added to `finished`."""
         if self.work and shard.kept and (kept := self.work.read(shard.kept)):
             if advance:
                 advance(shard.size)
-            return *kept, True
-        corpus, store = Corpus(shard.units, self.config), CountStore(self.budget)
-        count_into(store, corpus, self.tally, self.budget, advance)
-        if self.work is None:
-            return corpus.records, store.parts(), False
-        schema = self.tally.schema.to_frame().to_arrow().schema
-        counts = self.work.keep(shard.units, corpus.records, store.parts(), schema)
-        return corpus.records, counts, False
+            yield from kept[1]
+            finished.append((shard, kept[0], True))
+            return
+        corpus = Corpus(shard.units, self.config)
+        frames = self.task.frames(corpus, advance)
+        yield from self.work.keep(corpus, frames, self.task.schema) if self.work else frames
+        finished.append((shard, corpus.records, False))
 
 
 @dataclass(frozen=True)
@@ -70,11 +97,11 @@ class Plan:
     splits: list[Spans]
     shards: list[Shard]
 
-    def records(self, by_shard: Iterable[tuple[Shard, list[SourceRecord]]]) -> list[SourceRecord]:
+    def records(self, finished: Iterable[Finished]) -> list[SourceRecord]:
         """One record for each source, in manifest order."""
         found = {
             index: record
-            for shard, records in by_shard
+            for shard, records, _ in finished
             for index, record in zip(shard.indexes, records, strict=True)
         }
         in_order = (found[index] for index in sorted(found))
@@ -86,21 +113,30 @@ def plan(sources: Sequence[Source], job: Job, mapper: Mapper) -> Plan:
         return (source.size or 0) > 2 * span and not source.ignored
 
     def survey(source: Source) -> Spans:
-        return split(source, job.config, cut, span)
+        return split(source, job.config, job.task.cut, span)
 
     span = SPAN
-    # Where documents or runs of tokens are counted, no document may lie in two shards.
-    cut = None if job.tally.counted.documents or job.tally.crosses_cuts else job.tally.cut
     surveyed = iter(mapper(survey, [source for source in sources if is_large(source)]))
     splits = [next(surveyed) if is_large(source) else Spans([source]) for source in sources]
     units = [unit for each in splits for unit in each.units]
 
-    kept = job.work.reusable(units, mapper) if job.work else {}
+    kept = job.work.reusable(units, mapper, job.task.in_order) if job.work else {}
     done = {index for indexes in kept.values() for index in indexes}
     groups: list[tuple[list[int], str | None]] = [(indexes, name) for name, indexes in kept.items()]
-    groups += [(indexes, None) for indexes in _bundle(units, done)]
+    bundles = _bundle(units, done)
+    if job.task.in_order:
+        groups += [(run, None) for bundle in bundles for run in _unbroken(bundle)]
+        groups.sort()
+    else:
+        groups += [(bundle, None) for bundle in bundles]
     shards = [Shard(tuple(found), tuple(units[i] for i in found), name) for found, name in groups]
     return Plan(splits, shards)
+
+
+def _unbroken(indexes: list[int]) -> Iterator[list[int]]:
+    """[1, 2, 5] is [1, 2] and [5]."""
+    for _, run in itertools.groupby(enumerate(indexes), lambda pair: pair[1] - pair[0]):
+        yield [index for _, index in run]
 
 
 def _bundle(units: Sequence[Source], done: set[int]) -> Iterator[list[int]]:

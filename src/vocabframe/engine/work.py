@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vocabframe.corpus import Corpus
 from vocabframe.corpus.find.litter import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open.files import Opener
@@ -44,9 +45,12 @@ class WorkDir:
             yield
 
     def reusable(
-        self, units: Sequence[Source], mapper: Callable[[Any, Any], Iterable[Any]]
+        self, units: Sequence[Source], mapper: Callable[[Any, Any], Iterable[Any]], in_order: bool
     ) -> dict[str, list[int]]:
-        """Kept shards whose sources are all among `units` and unchanged, with their indexes."""
+        """Kept shards whose sources are all among `units` and unchanged, with their indexes.
+
+        With `in_order`, a shard's sources must still follow each other.
+        """
         free = defaultdict(list)
         for index, unit in enumerate(units):
             free[_key(unit)].append(index)
@@ -68,7 +72,13 @@ class WorkDir:
             if not unchanged:
                 (self.folder / name).unlink(missing_ok=True)
             elif all(len(free[key]) >= count for key, count in Counter(keys).items()):
-                reused[name] = [free[key].pop(0) for key in keys]
+                start = free[keys[0]][0]
+                indexes = [free[key].pop(0) for key in keys]
+                if in_order and indexes != list(range(start, start + len(keys))):
+                    for key, index in zip(keys[::-1], indexes[::-1], strict=True):
+                        free[key].insert(0, index)
+                else:
+                    reused[name] = indexes
         return reused
 
     def read(self, name: str) -> tuple[list[SourceRecord], Iterator[pl.DataFrame]] | None:
@@ -77,41 +87,46 @@ class WorkDir:
         if _digest(path) != path.stem or not (about := self._about(name)):
             self._discard(name)
             return None
-        return [SourceRecord(**record) for record in about["records"]], _counts(path)
+        return [SourceRecord(**record) for record in about["records"]], _frames(path)
 
     def keep(
-        self,
-        units: Sequence[Source],
-        records: list[SourceRecord],
-        counts: Iterable[pl.DataFrame],
-        schema: pa.Schema,
+        self, corpus: Corpus, frames: Iterable[pl.DataFrame], schema: pl.Schema
     ) -> Iterator[pl.DataFrame]:
-        """Store a finished shard, and give its counts back."""
-        about = {
-            "settings_id": self.settings_id,
-            "units": [_key(unit) for unit in units],
-            "records": [asdict(record) for record in records],
-        }
+        """Store the frames that a shard's corpus gives, and give them back."""
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
+        columns = schema.to_frame().to_arrow().schema
+        # IDs, which come as bytes, would hardly shrink.
+        packed = {name: "none" if kind == pl.Binary else "snappy" for name, kind in schema.items()}
         with self._writing():
             try:
-                schema = schema.with_metadata({METADATA_KEY: json.dumps(about)})
                 with (
                     _open(partial, "w") as file,
-                    pq.ParquetWriter(file, schema, use_dictionary=False) as writer,
+                    pq.ParquetWriter(
+                        file,
+                        columns,
+                        compression=packed,
+                        use_dictionary=False,
+                        write_statistics=False,
+                    ) as writer,
                 ):
-                    for part in counts:
-                        writer.write_table(part.to_arrow(), 2**17)
+                    for frame in frames:
+                        writer.write_table(frame.to_arrow(), 2**17)
+                    about = {
+                        "settings_id": self.settings_id,
+                        "units": [_key(unit) for unit in corpus.sources],
+                        "records": [asdict(record) for record in corpus.records],
+                    }
+                    writer.add_key_value_metadata({METADATA_KEY: json.dumps(about)})
                 path = self.folder / f"{_digest(partial)}.shard"
                 os.replace(partial, path)
             finally:
                 partial.unlink(missing_ok=True)
-        return _counts(path)
+        return _frames(path)
 
     def _about(self, name: str) -> dict[str, Any] | None:
         try:
             with _open(self.folder / name) as file:
-                about: dict[str, Any] = json.loads(pq.read_schema(file).metadata[METADATA_KEY])
+                about: dict[str, Any] = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
             if about["settings_id"] != self.settings_id:
                 return None
             pairs = zip(about["units"], about["records"], strict=True)
@@ -126,7 +141,7 @@ class WorkDir:
         notify(
             "damaged_shard",
             Place(self.folder / name),
-            " is damaged, so its sources are counted again",
+            " is damaged, so its sources are read again",
         )
         (self.folder / name).unlink(missing_ok=True)
 
@@ -178,7 +193,7 @@ def _digest(path: Path) -> str | None:
         return None
 
 
-def _counts(path: Path) -> Iterator[pl.DataFrame]:
+def _frames(path: Path) -> Iterator[pl.DataFrame]:
     with _open(path) as raw, pq.ParquetFile(raw) as file:
         for index in range(file.num_row_groups):
             yield pl.DataFrame(file.read_row_group(index))

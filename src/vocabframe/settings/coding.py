@@ -1,5 +1,6 @@
 """The jobs that put a vocabulary to use."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from vocabframe.settings.base import (
@@ -11,21 +12,32 @@ from vocabframe.settings.base import (
     option,
     share,
     switch,
+    whole,
 )
-from vocabframe.settings.jobs import ANY_TOKENIZER, FORCE, RESULT, REVISION, SOURCES, CorpusJob, Job
+from vocabframe.settings.jobs import (
+    ANY_TOKENIZER,
+    FORCE,
+    RESULT,
+    REVISION,
+    SOURCES,
+    CorpusJob,
+    Job,
+    ReadingJob,
+)
 
 
 class EncodeJob(CorpusJob, kw_only=False):
     """Turn text into IDs
 
     Without --out, the bytes of one file or of standard input are one document, taken as they are.
-    With --out, the sources are read as a corpus, and the IDs go to a flat file for training.
+    With --out, the sources are read as a corpus, and the IDs go to files for training.
 
     examples:
       echo 'Unbelievably simple' | vocabframe encode output
       vocabframe encode output notes.txt --no-bos
       vocabframe encode output corpus/ --out tokens.bin     tokens.bin.json describes the files
       vocabframe encode openai-community/gpt2 corpus/ --out t.bin --no-bos --eos --validation 0.01
+      vocabframe encode output web/ code/ --weights 1,2.5 --shuffle 0 --layout megatron --out t.bin
     """
 
     vocabulary: Any = but(ANY_TOKENIZER, keys=("folder",))
@@ -39,8 +51,25 @@ class EncodeJob(CorpusJob, kw_only=False):
     validation: float | None = share(
         "set this share of the documents aside", zero=True, common=True
     )
+    layout: Setting[str] = choice(
+        "whose reader the files suit",
+        ("flat", "megatron", "datatrove"),
+        default="flat",
+        common=True,
+    )
+    shard_tokens: int | None = whole("end a file at the last whole document within N tokens")
+    shuffle: int | None = whole("put the documents in a random order", 0, "SEED", common=True)
+    weights: str | Sequence[float | str] | None = option(
+        "how often each source's documents are written, such as 1,2.5,0.1", "W,W,..."
+    )
     revision: str | None = REVISION
     force: Setting[bool] = FORCE
+
+    @property
+    def for_files(self) -> list[str]:
+        """The options that were given, and mean nothing without `out`."""
+        own = ("validation", "layout", "shard_tokens", "shuffle", "weights")
+        return sorted(self.given.keys() & {*ReadingJob.options, *own} - {"progress"})
 
 
 class DecodeJob(Job, kw_only=False):
