@@ -4,9 +4,9 @@ The candidates that start at one place are prefixes of each other. So a place ho
 longest, and each candidate names the next shorter one.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ LENGTHS = (*range(1, 17), 24, 32, 48, 64, 96, 128)
 _UTF32 = "utf-32-le"
 _LONGEST_UNIQUE = 4  # what occurs only once just fills spare room, and then the shorter the better
 _MOST = 1 << 19  # candidates of one length, which bounds memory
+_SLICE = 1 << 18  # places that are matched at a time
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,6 @@ class Candidates:
         while len(over := over[self.lengths[found[over]] > room[over]]):
             found[over] = self.shorter[found[over]]
         return found
-
-    def without(self, texts: Collection[str]) -> "Candidates":
-        """The same, but no place leads to any of these texts. Single characters stay."""
-        starts = np.isin(self.letters[self.offsets], [ord(text[0]) for text in texts if text])
-        alike = np.flatnonzero(starts & np.isin(self.lengths, [len(t) for t in texts if t[1:]]))
-        instead = np.arange(len(self), dtype=np.int32)
-        for number, text in zip(alike.tolist(), self.texts(alike), strict=True):
-            if text in texts:
-                instead[number] = instead[self.shorter[number]]  # a prefix has a lower number
-        return replace(self, longest=instead[self.longest], shorter=instead[self.shorter])
 
     def families(self, numbers: Indices) -> Indices:
         """Group candidates by their middle character, and by which of their ends match it."""
@@ -121,3 +112,43 @@ def number_substrings(texts: pl.Series, counts: Floats, least: float) -> Candida
     return Candidates(
         letters, longest, np.concatenate(shorter), np.concatenate(offsets), lengths, widths
     )
+
+
+def number_pieces(texts: pl.Series, pieces: Sequence[str]) -> Candidates:
+    """Number the given pieces from 1 on. Every character must be among them, and counts as a byte.
+
+    The pieces are joined on after the texts. All places go down their trie together.
+    """
+    numbers = {piece: number for number, piece in enumerate(pieces, 1)}
+    prefixes = sorted({piece[:n] for piece in pieces for n in range(len(piece) + 1)}, key=len)
+    nodes, nearest = {prefix: node for node, prefix in enumerate(prefixes)}, [NOTHING]
+    levels = []  # for each length: its first node, and the parent and letter of each of its nodes
+    for _, level in groupby(prefixes[1:], len):
+        first, keys = len(nearest), []
+        for prefix in level:
+            keys.append((parent := nodes[prefix[:-1]]) << 32 | ord(prefix[-1]))
+            nearest.append(numbers.get(prefix, nearest[parent]))
+        levels.append((first, pl.Series(keys).to_arrow()))
+
+    joined = pl.concat([texts, pl.Series(pieces, dtype=pl.String)])
+    sizes = joined.str.len_chars().to_numpy().astype(np.int32)
+    lasts = np.cumsum(sizes + 1, dtype=np.int32) - 1
+    letters = np.frombuffer((joined + "\0").str.join().item().encode(_UTF32), "<i4").copy()
+    letters[lasts] = -1  # since a text may hold a NUL
+    longest, piece_at = np.zeros(len(letters), np.int32), np.array(nearest, np.int32)
+    for start in range(0, len(letters), _SLICE):
+        places = np.arange(start, min(start + _SLICE, len(letters)))
+        at = np.zeros_like(places)
+        for depth, (first, known) in enumerate(levels):
+            asked = pl.Series(at << 32 | letters.take(places + depth)).to_arrow()
+            found = pl.Series(pc.index_in(asked, known)).fill_null(-1).to_numpy()
+            going = np.flatnonzero(found >= 0)
+            places, at = places.take(going), found.take(going).astype(np.int64) + first
+            longest[places] = piece_at.take(at)
+            if not len(places):
+                break
+
+    shorter = np.array([NOTHING, *(nearest[nodes[piece[:-1]]] for piece in pieces)], np.int32)
+    offsets, lengths = (np.pad(each[len(texts) :], (1, 0)) for each in (lasts - sizes, sizes))
+    widths = (lengths == 1).astype(np.int8)
+    return Candidates(letters, longest, shorter, offsets, lengths.astype(np.int16), widths)

@@ -5,7 +5,6 @@ some of its uses, and they go to the shorter segments that would spell it. A phr
 then worth nothing, and a character seen only inside longer segments is worth keeping.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,8 +18,6 @@ from vocabframe.subword.lattice import NEVER, UNIT, Block, Inventory, Lattice, L
 GROWTH = (0.55, 0.4, 0.24, 0.1)  # added in each round, as a share of the wanted size
 SHRINK = 0.8  # kept by one pruning: two segments that stand in for each other must not both go
 DISCOUNT = 1.0  # the uses that each segment gives up
-RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
-SCARCE = 300  # in a small one, it must occur once for each this many characters a segment
 _LOG2 = np.array([n.bit_length() - 1 for n in range(lattice.LONGEST_TEXT + 1)])
 
 Worth = tuple[
@@ -39,11 +36,6 @@ def once(counts: Floats) -> float:
     return commonest if types.max() >= max(500, 10 * below) else 1.0
 
 
-def rarest(counts: Floats, sizes: Indices, size: int) -> float:
-    """How often a substring must occur to be a candidate, from each text's count and nodes."""
-    return min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
-
-
 def select(blocks: Sequence[Block], candidates: Candidates, size: int) -> Flags:
     """The `size` candidates that make the total cost least, or fewer if no more would help."""
     search = _Search(blocks, candidates)
@@ -57,6 +49,11 @@ def resize(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size:
     """Bring a choice that is near `size` to that size."""
     search = _Search(blocks, candidates)
     return search.fill(search.prune(chosen, size), size)
+
+
+def prune(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size: int) -> Flags:
+    """At most `size` of the chosen, none of them unused."""
+    return _Search(blocks, candidates).prune(chosen, size)
 
 
 def spellings(candidates: Candidates, chosen: Flags) -> list[Block]:

@@ -1,20 +1,28 @@
-"""The Unigram learner: the pieces that spell the words shortest, and a probability for each."""
+"""The Unigram learner: the pieces that spell the words shortest, and a probability for each.
+
+BPE proposes more pieces than there is room for, as in MinGram (arXiv 2606.27019). Those go whose
+loss would lengthen the words least. The rest are scored by their uses in the shortest cuttings.
+"""
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
+from vocabframe.native.merge import open_words
 from vocabframe.subword import lattice, selection
-from vocabframe.subword.candidates import Candidates, Flags, Floats, Indices, number_substrings
+from vocabframe.subword.candidates import Candidates, Flags, Floats, Indices, number_pieces
 from vocabframe.subword.lattice import LONGEST_TEXT, UNIT, Block, Inventory, Longs
+from vocabframe.subword.merging import learn_merges
 
+PROPOSED = 1.55  # pieces for each one wanted, which two prunings bring down
+UNUSED = 0.1  # added to every piece's uses, so that none is impossible
 # Scores are whole 128ths of a nat. SentencePiece keeps its sums below 2^17, and up to there a
 # 32-bit float holds every such number. So no sum is rounded, and no tie is broken by chance.
 NAT = 128
-UNUSED = 0.1  # the uses that every piece is given, so that none is impossible
 
 _text = pl.col("text")
 
@@ -22,20 +30,27 @@ _text = pl.col("text")
 def learn_unigram(
     words: pl.DataFrame, size: int, *, alphabet: Sequence[str], forbidden: Collection[str] = ()
 ) -> pl.DataFrame:
-    """Distinct words (text, count) to at most `size` pieces (text, score), the likeliest first.
+    """Words (text, count) to at most `size` pieces (text, score), the likeliest first.
 
-    Every character of `alphabet` is a piece, and no piece holds any other character.
+    Every character of `alphabet` is a piece, and no piece holds any other. None is `forbidden`.
     """
     letters = sorted(set(alphabet) - set(forbidden))
-    if size < len(letters):
+    if (room := size - len(letters)) < 0:
         raise ValueError(f"{len(letters)} characters do not fit in {size} pieces")
-    pieces = pl.DataFrame({"text": letters}, {"text": pl.String}).with_columns(uses=0.0)
-    if len(runs := _runs(words, letters)):
-        blocks, candidates = _lay_out(runs, size, set(forbidden))
-        chosen = selection.select(blocks, candidates, size - len(letters))
-        pieces = pl.concat([_uses(blocks, candidates, chosen), pieces]).unique("text", keep="first")
-    scores = pl.Series("score", -_costs(pieces["uses"].to_numpy()) / NAT)
-    return pieces.select("text", scores).sort("score", "text", descending=[True, False])
+    if not letters:
+        return pl.DataFrame(schema={"text": pl.String, "score": pl.Float64})
+    runs = _runs(words, letters)
+    proposed = _proposed(runs, letters, math.ceil(room * PROPOSED), set(forbidden))
+    candidates = number_pieces(runs["text"], [*letters, *proposed])
+    blocks, longer = _blocks(runs, candidates), candidates.lengths > 1
+
+    chosen = selection.prune(blocks, candidates, longer, room)
+    # A small corpus uses fewer than there is room for. The earliest merges may serve another.
+    chosen[np.flatnonzero(longer & ~chosen)[: room - chosen.sum()]] = True
+
+    texts = candidates.texts(np.flatnonzero(chosen | (candidates.lengths == 1)))
+    pieces = pl.DataFrame({"text": texts, "score": -_costs(blocks, candidates, chosen) / NAT})
+    return pieces.sort("score", "text", descending=[True, False])
 
 
 def unigram_memory(text_bytes: int) -> int:
@@ -44,43 +59,67 @@ def unigram_memory(text_bytes: int) -> int:
 
 
 def _runs(words: pl.DataFrame, letters: Sequence[str]) -> pl.DataFrame:
-    """The stretches of the words that the letters spell, shortest first: text, count, length."""
-    known = "".join(rf"\x{{{ord(letter):x}}}" for letter in letters) or "a&&b"
-    runs = words.filter(pl.col("count") > 0).select(_text, pl.col("count").cast(pl.Int128))
-    for pattern in (f"[{known}]+", f"(?s).{{1,{LONGEST_TEXT}}}"):
-        runs = runs.with_columns(_text.str.extract_all(pattern)).explode("text").drop_nulls()
-    summed = runs.group_by("text").agg(pl.sum("count").cast(pl.Float64))
-    return summed.with_columns(length=_text.str.len_chars()).sort("length", "text")
+    """The stretches of the words that the letters spell, cut to fit a lattice: text, count, length.
+
+    Their order suits both the merging, which likes equal counts together, and the lattice.
+    """
+    known = "".join(rf"\x{{{ord(letter):x}}}" for letter in letters)
+    runs, length = words.select("text", "count").filter(pl.col("count") > 0), _text.str.len_chars()
+    total = pl.col("count").cast(pl.Int128).sum().clip(0, 2**63).cast(pl.UInt64)  # 2^63 is refused
+    for pattern, applies in (
+        (f"[{known}]+", _text.str.contains(f"[^{known}]")),
+        (f"(?s).{{1,{LONGEST_TEXT}}}", length > LONGEST_TEXT),
+    ):
+        parts = runs.filter(applies).with_columns(_text.str.extract_all(pattern)).explode("text")
+        runs = pl.concat([runs.remove(applies), parts.group_by("text").agg(total)])
+    return runs.with_columns(length=length).filter(length > 0).sort("count", "length", "text")
 
 
-def _lay_out(runs: pl.DataFrame, size: int, forbidden: set[str]) -> tuple[list[Block], Candidates]:
-    counts, sizes = runs["count"].to_numpy(), runs["length"].to_numpy().astype(np.intp) + 1
-    counts = counts / selection.once(counts)
-    found = number_substrings(runs["text"], counts, selection.rarest(counts, sizes, size))
-    # Every character is a piece already, as only ASCII is where the rest would be bytes.
-    found = replace(found.without(forbidden), widths=found.widths.clip(max=1))
-    steps = np.full(len(found.longest), UNIT, np.int32)
-    return Block(found.longest, steps, sizes, counts, counts).divided(), found
+def _proposed(
+    runs: pl.DataFrame, letters: Sequence[str], most: int, forbidden: set[str]
+) -> list[str]:
+    """The first tokens that BPE makes of the runs."""
+    symbols = np.zeros(ord(letters[-1]) + 1, np.uint32)
+    symbols[[ord(letter) for letter in letters]] = np.arange(len(letters))
+    symbols = symbols[np.frombuffer(runs["text"].str.join().item().encode("utf-32-le"), "<u4")]
+    words = open_words(symbols, runs["length"].to_numpy(), runs["count"].to_numpy())
+    del symbols
+    merges = learn_merges(words, [letter.encode() for letter in letters])
+    texts = (merge.spelling.decode() for merge in merges)
+    return list(dict.fromkeys(islice((text for text in texts if text not in forbidden), most)))
 
 
-def _uses(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> pl.DataFrame:
-    """(text, uses) in the shortest cuttings."""
-    pieces = Inventory(candidates, chosen)
+def _blocks(runs: pl.DataFrame, candidates: Candidates) -> list[Block]:
+    if runs.is_empty():
+        return []
+    counts, sizes = runs["count"].to_numpy().astype(float), runs["length"].to_numpy() + 1
+    counts /= selection.once(counts)
+    steps = np.broadcast_to(np.int32(UNIT), sizes.sum())
+    return Block(candidates.longest, steps, sizes.astype(np.intp), counts, counts).divided()
 
-    def path(block: Block) -> tuple[Indices, Floats]:
-        laid = pieces.lay_out(block)
-        _, edges, texts = laid.viterbi(laid.costs(pieces.prices))
-        return laid.pieces[edges], block.counts[texts]
 
-    uses = np.zeros(len(pieces.numbers))
-    for numbers, counts in lattice.each(path, [*blocks, *selection.spellings(candidates, chosen)]):
+def _costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Longs:
+    """The negative log-probabilities of the characters and the chosen, in their order."""
+    pieces, spellings = Inventory(candidates, chosen), selection.spellings(candidates, chosen)
+    uses = np.full(len(pieces.numbers), UNUSED)
+    for numbers, counts in lattice.each(partial(_shortest, pieces), [*blocks, *spellings]):
         np.add.at(uses, numbers, counts)
-    return pl.DataFrame({"text": candidates.texts(pieces.numbers[1:]), "uses": uses[1:]})
-
-
-def _costs(uses: Floats) -> Longs:
     # Rounded at once, since the last bit of a logarithm differs between processors.
-    costs: Longs = np.rint(NAT * np.log(math.fsum(uses + UNUSED) / (uses + UNUSED))).astype(
-        np.int64
-    )
-    return costs.clip(1)
+    costs: Longs = np.rint(NAT * np.log(math.fsum(uses[1:]) / uses)).astype(np.int64)
+
+    # A rare piece of common parts would lose to them, and never be used. So it is made likelier.
+    laid, longer = [pieces.lay_out(block) for block in spellings], pieces.lengths > 1
+    while laid:
+        spelled = np.concatenate([s.forward(costs.take(s.pieces))[s.block.lasts] for s in laid])
+        if (costs[longer] <= spelled).all():  # a tie goes to the longer piece
+            break
+        costs[longer] = np.minimum(costs[longer], spelled)
+    excess = round(NAT * math.log(math.fsum(np.exp(-costs[1:] / NAT))))
+    return (costs[1:] + max(excess, 0)).clip(1)
+
+
+def _shortest(pieces: Inventory, block: Block) -> tuple[Indices, Floats]:
+    """The pieces of each text's shortest cutting, with the text's count."""
+    laid = pieces.lay_out(block)
+    _, edges, texts = laid.viterbi(laid.costs(pieces.prices))
+    return laid.pieces[edges], block.counts[texts]

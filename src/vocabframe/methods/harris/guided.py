@@ -26,6 +26,8 @@ SPARE = 0.04  # chosen beyond the size at first, to replace segments that turn o
 # At a morphology of 1, the cut weights add up to this for each word, which in prose is about 1 for
 # each pre-token. Going by words keeps code and data, which have fewer, from being cut harder.
 PER_WORD = 1.7
+RAREST = 8  # in a large corpus, a substring that occurs less often is never worth a place
+SCARCE = 300  # in a small one, it must occur once for each this many characters a segment
 
 _text, _word, _kind = pl.col("text"), pl.col("word"), pl.col("evidence")
 _spaced = _text.str.starts_with(" ")
@@ -55,7 +57,8 @@ def _lay_out(types: pl.DataFrame, size: int, morphology: float) -> tuple[list[Bl
     steps = _steps(types, rewards, weights / (counts + weights))
 
     sizes = types["length"].to_numpy().astype(np.intp) + 1
-    candidates = number_substrings(types["text"], counts, selection.rarest(counts, sizes, size))
+    least = min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
+    candidates = number_substrings(types["text"], counts, least)
     return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
 
 
