@@ -1,17 +1,17 @@
-"""What one would run instead of a learner:  learners_peers.py NAME SIZE TEXT FOLDER [MODEL]"""
+"""What one would run instead of a learner:  learners_peers.py NAME TEXT FOLDER [SIZE [MODEL]]"""
 
 import sys
 from pathlib import Path
 
 
-def sentencepiece(size: int, text: str, folder: str) -> None:
+def sentencepiece(text: str, folder: str, size: str) -> None:
     """Unigram, with bytes for unknown characters and no normalising."""
     from sentencepiece import SentencePieceTrainer
 
     SentencePieceTrainer.train(
         input=text,
         model_prefix=f"{folder}/tokenizer",
-        vocab_size=size,
+        vocab_size=int(size),
         byte_fallback=True,
         normalization_rule_name="identity",
         max_sentence_length=2**20,
@@ -20,24 +20,40 @@ def sentencepiece(size: int, text: str, folder: str) -> None:
     )
 
 
-def wordpiecetrainer(size: int, text: str, folder: str) -> None:
+def wordpiecetrainer(text: str, folder: str, size: str) -> None:
     from tokenizers import BertWordPieceTokenizer
 
     tokenizer = BertWordPieceTokenizer(lowercase=False)
-    tokenizer.train(text, vocab_size=size, show_progress=False)
+    tokenizer.train(text, vocab_size=int(size), show_progress=False)
     tokenizer.save(f"{folder}/tokenizer.json")
 
 
-def train_new_from_iterator(size: int, text: str, folder: str, model: str) -> None:
+def train_new_from_iterator(text: str, folder: str, size: str, model: str) -> None:
     from transformers import AutoTokenizer
 
     lines = Path(text).read_text("utf-8").splitlines()
     batches = (lines[at : at + 1000] for at in range(0, len(lines), 1000))
     original = AutoTokenizer.from_pretrained(model)
-    original.train_new_from_iterator(batches, size, show_progress=False).save_pretrained(folder)
+    new = original.train_new_from_iterator(batches, int(size), show_progress=False)
+    new.save_pretrained(folder)
+
+
+def count(text: str, folder: str) -> None:
+    """Not for timing: writes FOLDER/tokens, the number of tokens that the lines take."""
+    lines, files = Path(text).read_text("utf-8").splitlines(), Path(folder)
+    if (files / "tokenizer.json").exists():
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+        tokenizer.no_truncation()
+        encoded = tokenizer.encode_batch_fast(lines, add_special_tokens=False)
+    else:
+        from sentencepiece import SentencePieceProcessor
+
+        encoded = SentencePieceProcessor(f"{folder}/tokenizer.model").encode(lines)
+    (files / "tokens").write_text(str(sum(map(len, encoded))))
 
 
 if __name__ == "__main__":
-    name, size, text, folder, *model = sys.argv[1:]
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    globals()[name](int(size), text, folder, *model)
+    Path(sys.argv[3]).mkdir(exist_ok=True)
+    globals()[sys.argv[1]](*sys.argv[2:])

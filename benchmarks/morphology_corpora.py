@@ -39,6 +39,18 @@ def texts() -> Path:
     return cached("morphology", make)
 
 
+def japanese_and_code() -> Path:
+    """A folder like that of `texts`, for jpn and code. The code is Python's tests, line by line."""
+
+    def make(folder: Path) -> None:
+        _write(folder, "jpn", _office_help("ja"))
+        with package("libpython3.11-testsuite") as root:
+            files = (path for path in root.rglob("*.py") if path.is_file())
+            _write(folder, "code", (line for path in files for line in _read(path).splitlines()))
+
+    return cached("japanese-and-code", make)
+
+
 def _write(folder: Path, language: str, paragraphs: Iterable[str]) -> None:
     """Distinct paragraphs, shuffled and divided by their SHA-256."""
     lines = (" ".join(paragraph.split()).encode() for paragraph in paragraphs)

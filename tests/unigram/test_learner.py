@@ -111,9 +111,10 @@ def test_every_size_is_met_from_the_alphabet_up():
         learn_unigram(words, 7, alphabet="abcdefgh")
 
 
-def test_a_word_of_any_length_is_learned_from():
+def test_a_word_of_any_length_gives_pieces_of_at_most_32_characters():
     found = learn_unigram(counted({"ab" * 128_000: 1}), 12, alphabet="ab")
-    assert tokenizer_of(found).encode("ab" * 256).tokens == ["ab" * 128] * 2
+    assert tokenizer_of(found).encode("ab" * 32).tokens == ["ab" * 16] * 2
+    assert found["text"].str.len_chars().max() == 32
 
 
 def test_counts_too_large_to_add_are_refused():

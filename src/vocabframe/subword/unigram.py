@@ -19,6 +19,7 @@ from vocabframe.subword.lattice import LONGEST_TEXT, UNIT, Block, Inventory, Lon
 from vocabframe.subword.merging import learn_merges
 
 PROPOSED = 1.55  # pieces for each one wanted, which two prunings bring down
+LONGEST = 32  # characters in a piece, which bounds the edges at a node where texts are runs
 UNUSED = 0.1  # added to every piece's uses, so that none is impossible
 # Scores are whole 128ths of a nat. SentencePiece keeps its sums below 2^17, and up to there a
 # 32-bit float holds every such number. So no sum is rounded, and no tie is broken by chance.
@@ -54,8 +55,11 @@ def learn_unigram(
 
 
 def unigram_memory(text_bytes: int) -> int:
-    """About how much `learn_unigram` takes at its peak, for words of so many bytes in all."""
-    return 80_000_000 + 15_000_000 * pl.thread_pool_size() + 140 * text_bytes
+    """About how much `learn_unigram` takes at its peak, for words of so many bytes in all.
+
+    It is fitted to prose, DNA and noise at 32,000 pieces. Each further piece takes 1,300 bytes.
+    """
+    return 70_000_000 + 15_000_000 * pl.thread_pool_size() + 30 * text_bytes
 
 
 def _runs(words: pl.DataFrame, letters: Sequence[str]) -> pl.DataFrame:
@@ -84,7 +88,8 @@ def _proposed(
     symbols = symbols[np.frombuffer(runs["text"].str.join().item().encode("utf-32-le"), "<u4")]
     words = open_words(symbols, runs["length"].to_numpy(), runs["count"].to_numpy())
     del symbols
-    merges = learn_merges(words, [letter.encode() for letter in letters])
+    spellings = [letter.encode() for letter in letters]
+    merges = learn_merges(words, spellings, admits=lambda data: len(data.decode()) <= LONGEST)
     texts = (merge.spelling.decode() for merge in merges)
     return list(dict.fromkeys(islice((text for text in texts if text not in forbidden), most)))
 
