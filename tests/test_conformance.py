@@ -28,6 +28,9 @@ MAKERS = {
     "harris": lambda _: vf.harris(CORPUS, segments=40),
     "trim": lambda folder: vf.trim(original(folder), CORPUS),
     "grow": lambda folder: vf.grow(original(folder), CORPUS, add=40),
+    "retrain": lambda folder: vf.retrain(original(folder), CORPUS, max_size=330),
+    "unigram": lambda _: vf.unigram(CORPUS, max_size=360),
+    "wordpiece": lambda _: vf.wordpiece(CORPUS, max_size=200),
 }
 
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from vocabframe.methods.frequency.api import build, count, token_records
     from vocabframe.methods.grow.api import grow
     from vocabframe.methods.harris.api import harris
+    from vocabframe.methods.retrain.api import retrain, unigram, wordpiece
     from vocabframe.methods.trim.api import trim
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
     from vocabframe.subword.spec import TokenizerSpec
@@ -73,11 +74,14 @@ __all__ = [
     "load_counts",
     "plot",
     "report",
+    "retrain",
     "select_tokens",
     "sizes",
     "token_records",
     "trim",
+    "unigram",
     "verify",
+    "wordpiece",
 ]
 
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
@@ -87,6 +91,7 @@ _HOMES = {
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
     **{f"methods.{name}.api": (name,) for name in ("bpe", "harris", "trim", "grow")},
+    "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "subword.spec": ("TokenizerSpec",),
     "coding.api": ("Tokenizer", "decode", "encode"),

@@ -228,6 +228,12 @@ def check_room(spec: TokenizerSpec, further: int) -> None:
         notify("model", why, "; do not use its pooled output, which the detector does not read")
 
 
+def reads_last_ids(spec: TokenizerSpec) -> bool:
+    """Whether the model gives the highest IDs a meaning, whichever tokens have them."""
+    sections = _typed_sections(spec.checkpoint.json("config.json") if spec.checkpoint else {})
+    return any(kind == "whisper" or _ENDS_AT_HIGHEST.fullmatch(kind) for kind, _ in sections)
+
+
 def tell_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: int) -> None:
     """Name the keys that are not renumbered, and may hold an ID whose meaning changes."""
     if (checkpoint := spec.checkpoint) is None:

@@ -12,13 +12,16 @@ from vocabframe.methods.base import Method
 from vocabframe.settings import StrPath
 from vocabframe.storage.parquet import damaged
 
-# By the name that a result stores. Each is the class of that name in `method.py` of its folder.
+# By the name that a result stores: a folder, and the class in its `method.py`.
 METHODS = {
-    "frequency": "Frequency",
-    "bpe": "Bpe",
-    "harris": "Harris",
-    "trim": "Trim",
-    "grow": "Grow",
+    "frequency": "frequency.Frequency",
+    "bpe": "bpe.Bpe",
+    "harris": "harris.Harris",
+    "trim": "trim.Trim",
+    "grow": "grow.Grow",
+    "retrain": "retrain.Retrain",
+    "unigram": "retrain.Unigram",
+    "wordpiece": "retrain.Wordpiece",
 }
 
 
@@ -28,9 +31,8 @@ def method_named(name: str) -> type[Method]:
             f"it was made by the method {name!r}, and this release knows only "
             f"{', '.join(METHODS)}. Upgrade vocabframe."
         )
-    method: type[Method] = getattr(
-        importlib.import_module(f"{__name__}.{name}.method"), METHODS[name]
-    )
+    folder, kind = METHODS[name].split(".")
+    method: type[Method] = getattr(importlib.import_module(f"{__name__}.{folder}.method"), kind)
     return method
 
 

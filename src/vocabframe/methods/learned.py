@@ -1,7 +1,7 @@
 """What the methods share that learn a tokenizer over bytes from counts of pre-tokens."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import polars as pl
@@ -9,10 +9,12 @@ import polars as pl
 from vocabframe.artifacts import Vocabulary, make_vocabulary
 from vocabframe.counts.counting import add_counts, count_sources
 from vocabframe.counts.counts import Counts, differences
+from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.settings.building import LearningJob
 from vocabframe.settings.counted import CountKind
+from vocabframe.settings.jobs import CorpusJob
 from vocabframe.show.tables import number
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.subword import slabs
@@ -28,26 +30,32 @@ def output_folder(job: LearningJob) -> Output:
     return Output.folder(job.out, job.force, slabs.FILES, files_named(*job.files))
 
 
-def pretoken_counts(job: LearningJob, output: Output) -> Counts:
-    counts = _counted_or_opened(job, output)
-    tell_of_cut_words(counts, split_of(counts))
-    return counts
-
-
-def _counted_or_opened(job: LearningJob, output: Output) -> Counts:
-    """Count a corpus, or open counts, which have their own rule for splitting."""
-    source, counts, options = job.source, job.counts, job.given
+def counts_for(
+    job: CorpusJob, tally: Tally, output: Output, check: Callable[[Counts, str], None]
+) -> Counts:
+    """Count the job's corpus, or open its counts, which `check` sees with their names."""
+    options = job.given
+    source, counts = options.get("source"), options.get("counts")
     if counts is None and not isinstance(source, Counts):
-        return count_sources(source, PretokenTally(Split.pick(options)), options, output)
+        return count_sources(source, tally, options, output)
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     if counts is None or source is not None or options.get("manifest") is not None:
         raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", Flag("counts"), ".")
 
-    def check(part: Counts, name: str) -> None:
+    def checked(part: Counts, name: str) -> None:
         output.check(part.inside.inputs)
+        check(part, name)
+
+    return add_counts(counts, options, checked)
+
+
+def pretoken_counts(job: LearningJob, output: Output) -> Counts:
+    """Counts that are given have their own rule for splitting."""
+
+    def check(part: Counts, name: str) -> None:
         made = split_of(part, name).as_json()
-        asked = Split.pick(made | options).as_json()
+        asked = Split.pick(made | job.given).as_json()
         if changes := differences(made, asked):
             raise ConfigError(
                 f"{name} was split otherwise than is asked for now ({changes}). Leave out ",
@@ -57,7 +65,9 @@ def _counted_or_opened(job: LearningJob, output: Output) -> Counts:
                 ", or count again.",
             )
 
-    return add_counts(counts, options, check)
+    counts = counts_for(job, PretokenTally(Split.pick(job.given)), output, check)
+    tell_of_cut_words(counts, split_of(counts))
+    return counts
 
 
 def split_of(counts: Counts, name: str = "The table of counts") -> Split:

@@ -20,7 +20,7 @@ from vocabframe.settings.building import BpeJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import plural
-from vocabframe.subword import slabs
+from vocabframe.subword import sampling, slabs
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.spelling import spell
 
@@ -44,7 +44,7 @@ def bpe(job: BpeJob) -> Vocabulary:
             size = config.learn_from if corpus.size is None else corpus.size
             learning.check_memory(min(config.learn_from, size), run)
     counted = pretoken_counts(job, output)
-    text = min(config.learn_from, learning.text_size(counted))
+    text = min(config.learn_from, sampling.text_size(counted))
     learning.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:
         notify(
@@ -75,7 +75,7 @@ def from_counts(counts: Counts, config: BpeConfig, run: RunConfig | None = None)
     learned = learn(counts, config)
     learning.check_tokens(learned, run or RunConfig())
     entries = slabs.lay_out(learned, "merge", config.markers)
-    rest = learning.left_out(counts, config.learn_from)
+    rest = sampling.left_out(counts, config.learn_from)
     return learned_vocabulary(
         "bpe",
         entries,

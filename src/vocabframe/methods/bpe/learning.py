@@ -1,19 +1,19 @@
 """From counted pre-tokens to the merges, and to the use that the corpus makes of each token."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from vocabframe.counts.counts import Counts
-from vocabframe.engine.budget import PROGRAM, Budget, release_unused
+from vocabframe.engine.budget import Budget, release_unused
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.merge import Words, open_words
-from vocabframe.settings import LEAST_MEMORY, RunConfig
+from vocabframe.settings import RunConfig
 from vocabframe.show.text import byte_size
+from vocabframe.subword import sampling
 from vocabframe.subword.merging import Merge, learn_merges
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
 from vocabframe.text.hashing import buffers
@@ -25,15 +25,13 @@ _SLICE = 2**16  # pre-tokens whose bytes are counted at a time
 _BYTES_PER_BYTE = 32  # of memory for the text of distinct pre-tokens: prose takes 20, noise 45
 _WRITTEN = 45  # and for that of the tokens, which several files spell out
 
-_size = pl.col("text").str.len_bytes().cast(pl.Int64)
-
 
 def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     """A row for each byte and merge: (bytes, left, right, pair_count, count), perhaps `weighted`.
 
     `count` is the number of times that the finished tokenizer uses it in the whole corpus.
     """
-    kept = pl.concat(frame.filter("kept") for frame in sampled(counts, config.learn_from))
+    kept = pl.concat(frame.filter("kept") for frame in sampling.sampled(counts, config.learn_from))
     words, reserved = _words(kept, "weight"), set(config.markers.texts)
     del kept
     release_unused()
@@ -48,7 +46,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     del found, words  # before others are opened
 
     def rest(column: str) -> Iterator[pl.DataFrame]:
-        frames = sampled(counts, config.learn_from)
+        frames = sampling.sampled(counts, config.learn_from)
         return (frame.filter(~pl.col("kept")) for frame in frames) if column == "weight" else frames
 
     uses = {}
@@ -112,25 +110,8 @@ def _uses(of_bytes: list[int], merges: Sequence[Merge], made: list[int]) -> list
     return uses
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    types: int
-    tokens: int
-    bytes: int  # of the distinct texts
-    count: int  # of the commonest among them
-
-
 def check_memory(text: int, run: RunConfig) -> None:
-    """Refuse to learn from so many bytes if the limit cannot hold them."""
-    budget = Budget.of(run)
-    try:
-        what = f"Learning from up to {byte_size(text)} of distinct pre-tokens"
-        budget.require(text * _BYTES_PER_BYTE, what)
-    except ConfigError as error:
-        fits = (max(budget.limit or 0, LEAST_MEMORY) - PROGRAM) // _BYTES_PER_BYTE // 10**6
-        raise ConfigError(
-            error, " Or pass ", Flag("learn_from", f"{fits}MB"), ", which fits."
-        ) from None
+    sampling.check_memory(text, run, lambda size: size * _BYTES_PER_BYTE, "pre-tokens")
 
 
 def check_tokens(entries: pl.DataFrame, run: RunConfig) -> None:
@@ -140,52 +121,3 @@ def check_tokens(entries: pl.DataFrame, run: RunConfig) -> None:
         Budget.of(run).require(size * _WRITTEN, f"Writing tokens of {byte_size(size)} in all")
     except ConfigError as error:
         raise ConfigError(error, " Or set ", Flag("max_token_length"), ".") from None
-
-
-def text_size(counts: Counts) -> int:
-    return sum(frame.select(_size.sum()).item() for frame in counts.batches())
-
-
-def sampled(counts: Counts, most: int) -> Iterator[pl.DataFrame]:
-    """The ranking in slices, as (text, count, weight, kept), with at most `most` bytes kept.
-
-    The commonest are kept. At the count where the room runs out they are thinned evenly, since a
-    cut through the ranking there would keep the first letters of the alphabet and no other script.
-    """
-
-    def frames() -> Iterator[pl.DataFrame]:
-        return (f.select("text", "count", weight=counts.inside.ranked_by) for f in counts.batches())
-
-    weight, fits = pl.col("weight"), _size <= most
-    tiers = (
-        pl.concat(frame.group_by("weight").agg(size=_size.filter(fits).sum()) for frame in frames())
-        .group_by("weight")
-        .agg(pl.sum("size"))
-        .sort("weight", descending=True)
-        .with_columns(room=most - pl.col("size").cum_sum() + pl.col("size"))
-        .filter(pl.col("size") > pl.col("room"))
-    )
-    if tiers.is_empty():
-        yield from (frame.with_columns(kept=fits) for frame in frames())
-        return
-    floor, size, room = tiers.row(0)
-    seen = taken = 0
-    for frame in frames():
-        at_floor = fits & (weight == floor)
-        # The share room / size of a running number passes a whole number that often.
-        due = (at_floor.cum_sum().cast(pl.Int128) + seen) * room % size < room
-        wanted = _size * (at_floor & due)
-        kept = (fits & (weight > floor)) | ((wanted > 0) & (wanted.cum_sum() + taken <= room))
-        yield frame.with_columns(kept=kept)
-        more_seen, more_taken = frame.select(a=at_floor.sum(), b=wanted.sum()).row(0)
-        seen, taken = seen + more_seen, taken + more_taken
-
-
-def left_out(counts: Counts, most: int) -> LeftOut | None:
-    sums = {"types": pl.len(), "tokens": pl.sum("count"), "bytes": _size.sum()}
-    parts = [
-        frame.filter(~pl.col("kept")).select(**sums, count=pl.max("count"))
-        for frame in sampled(counts, most)
-    ]
-    found = LeftOut(*pl.concat(parts).select(pl.sum(*sums), pl.max("count")).row(0))
-    return found if found.types else None
