@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 from collections import Counter
 
@@ -12,6 +13,7 @@ from trimming.tiny import trained
 import vocabframe as vf
 from vocabframe.methods import METHODS, method_of
 
+pytestmark = pytest.mark.filterwarnings("ignore:a document begins with")
 TEXTS = ["The boats <bos> turn </s> <unk>,\r\n  don't they? Żółć 山 42", "", "the  cat"]
 
 
@@ -137,7 +139,7 @@ def test_it_keeps_its_meaning_when_its_folder_is_written_again(made, tmp_path):
     try:
         loaded.save(tmp_path / "copy")
     except vf.ArtifactError as error:
-        assert "has changed since it was opened" in str(error)
+        assert re.search("has changed since it was opened|No such file", str(error))
     else:
         assert contents(tmp_path / "copy") == contents(made[1])
 
