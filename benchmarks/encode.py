@@ -82,8 +82,8 @@ def peer(library: str, tokenizer: str, source: str, out: str, dtype: str) -> Non
 
 
 def ours(name: str, out: Path, *sources: Path) -> list[object]:
-    """A peer reads a special token's spelling as that token."""
-    flags = "--no-bos", "--allow-special", "--quiet"
+    # A peer reads a special token's spelling as that token, and the prose has XLM-R's <s>.
+    flags = "--no-bos", "--quiet", *["--allow-special"] * (name == "xlm-r")
     return [*VOCABFRAME, "encode", tokenizer_file(name).parent, *sources, "--out", out, *flags]
 
 

@@ -27,16 +27,19 @@ def listed(rows):
     return [rows[0][a:b].tolist() for a, b in pairwise(rows[1])]
 
 
-@given(st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=7), min_size=1), st.data())
+@given(st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=20), min_size=1), st.data())
 def test_gathering(rows, data):
     numbers = data.draw(st.lists(st.integers(0, len(rows) - 1)))
     flat = np.array([id for row in rows for id in row], np.uint32), np.cumsum([0, *map(len, rows)])
-    assert listed(gather(flat, np.array(numbers, np.uint32))) == [rows[n] for n in numbers]
+    numbers *= 5
+    firsts = [0, *sorted(data.draw(st.lists(st.integers(0, len(numbers))))), len(numbers)]
+    expected = [[id for n in numbers[a:b] for id in rows[n]] for a, b in pairwise(firsts)]
+    assert listed(gather(flat, np.array(numbers, np.uint32), np.array(firsts))) == expected
 
 
 def test_a_row_that_is_not_there_is_refused():
     with pytest.raises((ValueError, IndexError)):
-        gather((OF_BYTE, np.array([0, 256])), np.array([1], np.uint32))
+        gather((OF_BYTE, np.array([0, 256])), np.array([1], np.uint32), np.array([0, 1]))
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -146,6 +146,7 @@ class Numbering:
     def __init__(self) -> None:
         self._module = kernel("count")
         self._known = _start(self._module, Cut(()), sys.maxsize) if self._module else {}
+        self._room: list[Any] = [np.empty(1, kind) for kind in (np.uint32, np.uint8, np.int64)]
 
     def number(
         self, texts: pa.Array, cut: Cut
@@ -160,12 +161,14 @@ class Numbering:
             numbers = np.array(found, np.uint32)
             new = coded.dictionary.filter(numbers >= before) if len(numbers) else coded.dictionary
             return numbers[coded.indices.to_numpy()], np.searchsorted(places, offsets), new
-        # Room for a chunk at every byte. The pages that stay untouched cost nothing.
-        numbers, firsts = np.empty(len(data), np.uint32), np.empty_like(offsets)
-        text, ends = np.empty_like(data), np.empty(len(data) + 1, np.int64)
+        if len(self._room[0]) <= len(data):  # for a chunk at every byte; kept, as new pages are slow
+            self._room = [np.empty(len(data) * 5 // 4 + 1, each.dtype) for each in self._room]
+        numbers, text, ends = (room[: len(data) + more] for room, more in zip(self._room, (0, 0, 1), strict=True))
+        firsts = np.empty_like(offsets)
         cutter = _start(self._module, cut, 0)
         size = self._module.number(self._known, cutter, data, offsets, numbers, firsts, text, ends)
-        return numbers[: firsts[-1]], firsts, as_chunks(text, ends[: size + 1])
+        new = as_chunks(text[: ends[size]].copy(), ends[: size + 1].copy())
+        return numbers[: firsts[-1]].copy(), firsts, new
 
 
 def _start(module: ModuleType, cut: Cut, limit: int) -> Any:

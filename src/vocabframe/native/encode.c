@@ -6,9 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__GNUC__) && !defined(VOCABFRAME_SCALAR)
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+#else
+#define PREFETCH(address) ((void)0)
+#endif
 #define NONE UINT32_MAX
 enum {
     SHORT = 64, /* bytes up to which a scan for the best pair beats a tournament */
+    AHEAD = 16, /* rows that are fetched early */
     ID_BITS = 21,
     RANK_BITS = 22,
     UNRANKED = (1 << RANK_BITS) - 1,
@@ -191,59 +197,52 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Writes where each taken row begins, and the last one ends. False if a row is not there. */
-static bool measure_rows(const Py_buffer *in, int64_t *places) {
-    const int64_t *offsets = in[1].buf;
-    const uint32_t *numbers = in[2].buf;
-    size_t rows = (size_t)in[1].len / 8, size = (size_t)in[2].len / 4;
-    places[0] = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (numbers[i] + (size_t)1 >= rows) return false;
-        int64_t from = offsets[numbers[i]], to = offsets[numbers[i] + 1];
-        if (from < 0 || to < from || to > in[0].len / 4) return false;
-        places[i + 1] = places[i] + to - from;
-    }
-    return true;
-}
-
-static void copy_rows(const Py_buffer *in, const int64_t *places, uint32_t *out) {
+/* Copies as much as there is room for, and gives the whole size: -1 if a row is not there. */
+static int64_t copy_rows(const Py_buffer *in) {
     const uint32_t *ids = in[0].buf, *numbers = in[2].buf;
-    const int64_t *offsets = in[1].buf;
-    size_t size = (size_t)in[2].len / 4;
-    for (size_t i = 0; i < size; i++) {
-        int64_t from = offsets[numbers[i]], length = places[i + 1] - places[i];
-        /* Most rows are short, and a copy of a fixed size needs no branch on theirs. */
-        if (length <= 4 && from + 4 <= in[0].len / 4 && places[i] + 4 <= places[size])
-            memcpy(out + places[i], ids + from, 16);
-        else if (length) memcpy(out + places[i], ids + from, (size_t)length * 4);
+    const int64_t *offsets = in[1].buf, *firsts = in[3].buf;
+    uint32_t *out = in[4].buf;
+    int64_t *ends = in[5].buf, used = 0, room = in[4].len / 4, held = in[0].len / 4;
+    size_t rows = (size_t)in[1].len / 8 - 1, size = (size_t)in[2].len / 4;
+    for (size_t group = 0; ends[group] = used, group + 1 < (size_t)in[3].len / 8; group++) {
+        for (size_t i = (size_t)firsts[group], end = (size_t)firsts[group + 1]; i < end; i++) {
+            if (i + 2 * AHEAD < size && numbers[i + 2 * AHEAD] < rows && numbers[i + AHEAD] < rows) {
+                PREFETCH((uintptr_t)(offsets + numbers[i + 2 * AHEAD]));
+                PREFETCH((uintptr_t)ids + 4 * (uintptr_t)offsets[numbers[i + AHEAD]]);
+            }
+            if (numbers[i] >= rows) return -1;
+            int64_t from = offsets[numbers[i]], to = offsets[numbers[i] + 1];
+            if (from < 0 || to < from || to > held) return -1;
+            /* Most rows are short, and a copy of a fixed size needs no branch on theirs. */
+            if (to - from <= 16 && from + 16 <= held && used + 16 <= room)
+                memcpy(out + used, ids + from, 64);
+            else if (to > from && used + to - from <= room)
+                memcpy(out + used, ids + from, (size_t)(to - from) * 4);
+            used += to - from;
+        }
     }
+    return used;
 }
 
 static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    Py_buffer in[4]; /* ids, offsets, numbers; and to be filled, the new offsets */
-    if (!PyArg_ParseTuple(arguments, "y*y*y*w*", in, in + 1, in + 2, in + 3)) return NULL;
-    int64_t *places = in[3].buf;
-    PyObject *result = NULL;
-    bool fits = in[3].len == in[2].len / 4 * 8 + 8;
+    Py_buffer in[6]; /* ids, offsets, numbers, firsts; and to be filled, ids and their offsets */
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*w*w*", in, in + 1, in + 2, in + 3, in + 4, in + 5))
+        return NULL;
+    int64_t size = -1;
     Py_BEGIN_ALLOW_THREADS
-    fits = fits && measure_rows(in, places);
+    if (in[1].len >= 8 && in[5].len == in[3].len && are_offsets(in + 3, (size_t)in[2].len / 4))
+        size = copy_rows(in);
     Py_END_ALLOW_THREADS
-    if (!fits) {
-        PyErr_SetString(PyExc_ValueError, "the rows and their numbers do not fit together");
-    } else if ((result = PyBytes_FromStringAndSize(NULL, places[in[2].len / 4] * 4))) {
-        uint32_t *out = (void *)PyBytes_AsString(result);
-        Py_BEGIN_ALLOW_THREADS
-        copy_rows(in, places, out);
-        Py_END_ALLOW_THREADS
-    }
-    for (int i = 0; i < 4; i++) PyBuffer_Release(&in[i]);
-    return result;
+    for (int i = 0; i < 6; i++) PyBuffer_Release(&in[i]);
+    if (size < 0) return PyErr_Format(PyExc_ValueError, "the rows and numbers do not fit together");
+    return PyLong_FromLongLong(size);
 }
 
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(of_byte: u32, (left, right, token): u32, seed) -> merges"},
     {"merge", merge, METH_VARARGS, "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64)"},
-    {"gather", gather, METH_VARARGS, "(ids: u32, offsets: i64, numbers: u32, ends: i64) -> ids"},
+    {"gather", gather, METH_VARARGS,
+     "(ids: u32, offsets: i64, numbers: u32, firsts: i64, out: u32, ends: i64) -> the size needed"},
     {NULL, NULL, 0, NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_encode", .m_methods = functions};

@@ -19,16 +19,18 @@ NONE = 2**32 - 1
 MOST = 2**21  # of IDs and of merges, for the kernel
 
 
-def gather(rows: Rows, numbers: Ids) -> Rows:
-    """The rows of these numbers, in their order."""
+def gather(rows: Rows, numbers: Ids, firsts: NDArray[np.int64]) -> Rows:
+    """The rows of these numbers, with those from one of `firsts` to the next joined into one."""
     ids, offsets = rows
     if module := kernel("encode"):
-        ends = np.empty(len(numbers) + 1, np.int64)
-        return np.frombuffer(module.gather(ids, offsets, numbers, ends), np.uint32), ends
+        out, ends = np.empty(3 * len(numbers), np.uint32), np.empty_like(firsts)
+        while (size := module.gather(ids, offsets, numbers, firsts, out, ends)) > len(out):
+            out = np.empty(size, np.uint32)
+        return out[:size], ends
     starts = offsets[numbers]
     lengths = offsets[numbers.astype(np.int64) + 1] - starts
     ends = np.append(0, lengths.cumsum())
-    return ids[np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)], ends
+    return ids[np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)], ends[firsts]
 
 
 class Merges:

@@ -208,8 +208,7 @@ class _Table:
             raise
         finally:
             stored.set()
-        ids, offsets = gather((self._ids, self._offsets), numbers)
-        return ids, offsets[firsts]
+        return gather((self._ids, self._offsets), numbers, firsts)
 
 
 class _ByteBpe:
@@ -272,7 +271,7 @@ def _either(
     parts = (column.filter(~doubtful).to_arrow(), column.filter(doubtful).to_arrow())
     places = np.empty(len(texts), np.uint32)
     places[np.argsort(doubtful, kind="stable")] = np.arange(len(texts))
-    return gather(joined([quick(parts[0]), sure(parts[1])]), places)
+    return gather(joined([quick(parts[0]), sure(parts[1])]), places, np.arange(len(texts) + 1))
 
 
 def _put(array: NDArray[Any], at: int, values: NDArray[Any]) -> NDArray[Any]:
