@@ -161,9 +161,13 @@ class Numbering:
             numbers = np.array(found, np.uint32)
             new = coded.dictionary.filter(numbers >= before) if len(numbers) else coded.dictionary
             return numbers[coded.indices.to_numpy()], np.searchsorted(places, offsets), new
-        if len(self._room[0]) <= len(data):  # for a chunk at every byte; kept, as new pages are slow
+        if len(self._room[0]) <= len(
+            data
+        ):  # for a chunk at every byte; kept, as new pages are slow
             self._room = [np.empty(len(data) * 5 // 4 + 1, each.dtype) for each in self._room]
-        numbers, text, ends = (room[: len(data) + more] for room, more in zip(self._room, (0, 0, 1), strict=True))
+        numbers, text, ends = (
+            room[: len(data) + more] for room, more in zip(self._room, (0, 0, 1), strict=True)
+        )
         firsts = np.empty_like(offsets)
         cutter = _start(self._module, cut, 0)
         size = self._module.number(self._known, cutter, data, offsets, numbers, firsts, text, ends)

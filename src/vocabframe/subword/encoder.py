@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -218,8 +219,11 @@ class _ByteBpe:
         model = spec.document["model"]
         self._split, self._normalizes = split, bool(steps(spec.document.get("normalizer")))
         ids = model["vocab"]
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
-        merges = np.array([(ids[a], ids[b], ids[a + b]) for a, b in pairs], np.uint32)
+        pairs = model["merges"]
+        if pairs and isinstance(pairs[0], str):  # the older form, which may have a heading
+            pairs = [pair.split(" ") for pair in pairs if not pair.startswith("#version")]
+        columns = map(itemgetter(0), pairs), map(itemgetter(1), pairs), map("".join, pairs)
+        merges = np.column_stack([np.fromiter(map(ids.get, each), np.uint32) for each in columns])
         of_byte = sorted((byte, ids[character]) for character, byte in BYTE_OF_CHARACTER.items())
         self._merges = Merges(np.array([id for _, id in of_byte], np.uint32), merges)
         self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges

@@ -1,0 +1,115 @@
+/* Finds the pre-tokens of texts by GPT-2's rule or GPT-4's. See split.py. */
+
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { UNKNOWN, LETTER, NUMBER, BLANK, SYMBOL, END, POINTS = 0x110000 };
+
+typedef struct {
+    const uint8_t *kinds, *text;
+    size_t end;    /* of the text at hand */
+    size_t digits; /* the most in a pre-token */
+    long unknown;  /* a code point that has no kind yet, or -1 */
+} Reader;
+
+/* The kind of the character at `at`. `next` is set to its end. */
+static inline int kind_at(Reader *in, size_t at, size_t *next) {
+    *next = at;
+    if (at >= in->end) return END;
+    uint32_t point = in->text[(*next)++];
+    if (point >= 0xC0) {
+        int more = 1 + (point >= 0xE0) + (point >= 0xF0);
+        for (point &= 0x3Fu >> more; more-- && *next < in->end;)
+            point = point << 6 | (in->text[(*next)++] & 0x3F);
+        point %= POINTS;
+    }
+    if (in->kinds[point] != UNKNOWN) return in->kinds[point];
+    in->unknown = point;
+    return SYMBOL;
+}
+
+static inline size_t after_run(Reader *in, size_t at, int kind) {
+    size_t next, most = kind == NUMBER ? in->digits : SIZE_MAX;
+    while (most-- && kind_at(in, at, &next) == kind) at = next;
+    return at;
+}
+
+/* 0 if none begins at `at`. */
+static size_t after_contraction(const Reader *in, size_t at, bool any_case) {
+    if (in->text[at] != '\'' || at + 1 == in->end) return 0;
+    int a = in->text[at + 1], b = at + 2 < in->end ? in->text[at + 2] : 0;
+    if (any_case && a == 0xC5 && b == 0xBF) return at + 3; /* the long s */
+    if (any_case) a |= (a & 64) >> 1, b |= (b & 64) >> 1;
+    if (a == 's' || a == 't' || a == 'm' || a == 'd') return at + 2;
+    return ((a == 'r' || a == 'v') && b == 'e') || (a == 'l' && b == 'l') ? at + 3 : 0;
+}
+
+static bool ends_line(uint8_t byte) { return byte == '\n' || byte == '\r'; }
+
+/* Blanks leave their last one to what follows. Under GPT-4's rule they end at their last line end. */
+static size_t after_blanks(Reader *in, size_t start, bool is_gpt4) {
+    size_t at = start, last = start, line = 0;
+    for (size_t next; kind_at(in, at, &next) == BLANK; last = at, at = next)
+        if (is_gpt4 && ends_line(in->text[at])) line = next;
+    return line ? line : at < in->end && last > start ? last : at;
+}
+
+static inline size_t after_pretoken(Reader *in, size_t at, bool is_gpt4) {
+    size_t second, third, end = after_contraction(in, at, is_gpt4);
+    if (end) return end;
+    int kind = kind_at(in, at, &second);
+    if (kind == BLANK || (is_gpt4 && kind == SYMBOL)) {
+        int follows = kind_at(in, second, &third);
+        bool joins = in->text[at] == ' ' && follows != BLANK && follows != END;
+        if (is_gpt4) joins = follows == LETTER ? !ends_line(in->text[at]) : joins && follows == SYMBOL;
+        if (joins) kind = follows, at = second;
+    }
+    if (kind == BLANK) return after_blanks(in, at, is_gpt4);
+    end = after_run(in, at, kind);
+    while (is_gpt4 && kind == SYMBOL && end < in->end && ends_line(in->text[end])) end++;
+    return end;
+}
+
+static bool fit_together(const Py_buffer *in) {
+    const int64_t *offsets = in[2].buf;
+    size_t texts = (size_t)in[2].len / 8 - 1;
+    if (in[0].len != POINTS || in[2].len < 8 || offsets[0] || offsets[texts] != in[1].len) return false;
+    for (size_t i = 0; i < texts; i++)
+        if (offsets[i] > offsets[i + 1]) return false;
+    return in[3].len == 8 * in[1].len + 8 && in[4].len == in[2].len;
+}
+
+static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer in[5]; /* kinds, text, offsets; and to be filled, places and firsts */
+    int is_gpt4;
+    Py_ssize_t digits;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*w*w*pn", in, in + 1, in + 2, in + 3, in + 4, &is_gpt4,
+                          &digits))
+        return NULL;
+    Reader reader = {in[0].buf, in[1].buf, 0, digits > 0 ? (size_t)digits : SIZE_MAX, -1};
+    bool fits = fit_together(in);
+    Py_BEGIN_ALLOW_THREADS
+    const int64_t *offsets = in[2].buf;
+    int64_t *places = in[3].buf, *firsts = in[4].buf;
+    for (size_t text = 0, at = 0, found = 0; fits && text < (size_t)in[2].len / 8; text++) {
+        reader.end = (size_t)offsets[text];
+        /* A kind that another thread fills in meanwhile must not make a pre-token empty. */
+        for (size_t next; at < reader.end; at = next > at ? next : at + 1)
+            places[found++] = (int64_t)at, next = after_pretoken(&reader, at, is_gpt4);
+        firsts[text] = (int64_t)found, places[found] = (int64_t)at;
+    }
+    Py_END_ALLOW_THREADS
+    for (int i = 0; i < 5; i++) PyBuffer_Release(&in[i]);
+    if (!fits) return PyErr_Format(PyExc_ValueError, "the text and its arrays do not fit together");
+    return PyLong_FromLong(reader.unknown);
+}
+
+static PyMethodDef functions[] = {
+    {"split", split, METH_VARARGS,
+     "(kinds, text, offsets: i64, places: i64, firsts: i64, is_gpt4, digits) -> an unknown point"},
+    {NULL, NULL, 0, NULL},
+};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_split", .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__split(void) { return PyModuleDef_Init(&definition); }

@@ -1,0 +1,101 @@
+"""Finds pre-tokens by GPT-2's rule or GPT-4's, over any choice of what a letter and a blank is.
+
+The twin uses masks over the characters, not the rules' patterns: Polars has no look-ahead, and its
+regex takes several times as long over Unicode's letters.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vocabframe.native import kernel
+from vocabframe.native.count import Codes, Mask
+
+Offsets = NDArray[np.int64]
+_UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
+_ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
+
+
+class Kinds:
+    """Each plane is classed when first met, by Polars: Python's Unicode tables are older."""
+
+    def __init__(self, letter: str, blank: str) -> None:
+        self.known = np.full(0x110000, _UNKNOWN, np.uint8)
+        self._patterns = letter, r"\p{N}", blank
+
+    def of(self, points: NDArray[np.uint32]) -> Codes:
+        while not (kinds := self.known.take(points)).all():
+            self.learn(int(points[kinds.argmin()]))
+        return kinds
+
+    def learn(self, point: int) -> None:
+        points = np.arange(2**16, dtype="<u4") + (point >> 16 << 16)
+        spelled = points.tobytes().decode("utf-32-le", "replace")
+        characters = pl.Series(list(spelled))
+        fits = [characters.str.contains(each).to_numpy() for each in self._patterns]
+        self.known[points] = np.select(fits, [_LETTER, _NUMBER, _BLANK], _SYMBOL)
+
+
+def find_pretokens(
+    data: Codes, offsets: Offsets, kinds: Kinds, is_gpt4: bool, digits: int | None
+) -> tuple[Offsets, Offsets]:
+    """The offsets of the pre-tokens among the bytes, and of the texts among the pre-tokens."""
+    if module := kernel("split"):
+        places, firsts = np.empty(len(data) + 1, np.int64), np.empty_like(offsets)
+        arguments = kinds.known, data, offsets, places, firsts, is_gpt4, digits or 0
+        while (unknown := module.split(*arguments)) >= 0:
+            kinds.learn(unknown)
+        return places[: firsts[-1] + 1].copy(), firsts
+    edges = np.zeros(len(data) + 1, np.bool_)
+    edges[offsets] = True
+    leads = data & 0xC0 != 0x80  # the first byte of each character
+    points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
+    edges[:-1][leads] = _starts(points, edges[:-1][leads], kinds.of(points), is_gpt4, digits)
+    places = np.flatnonzero(edges).astype(np.int64, copy=False)
+    return places, np.searchsorted(places, offsets)
+
+
+def _starts(points: np.ndarray, first: Mask, kinds: Codes, gpt4: bool, digits: int | None) -> Mask:
+    """For each code point, whether a pre-token starts there. A text starts at each of `first`."""
+    size = len(points)
+
+    def follows(mask: Mask) -> Mask:
+        return np.roll(mask, 1) & ~first
+
+    def precedes(mask: Mask) -> Mask:
+        return np.roll(mask & ~first, -1)
+
+    letter, number, blank, symbol = (kinds == k for k in (_LETTER, _NUMBER, _BLANK, _SYMBOL))
+    starts: Mask = first | (kinds != np.roll(kinds, 1))
+    last_blank = blank & precedes(~blank)
+    takes_space = letter | symbol if gpt4 else ~blank
+
+    if digits:
+        places = np.flatnonzero(number)
+        run_start = np.maximum.accumulate(np.where(starts[places], places, 0))
+        starts[places[(places - run_start) % digits == 0]] = True
+    if gpt4:
+        newline = (points == ord("\n")) | (points == ord("\r"))
+        last_blank &= ~newline
+        # Line ends stay with the symbols before them; other blanks are cut after their last one.
+        begins, ends = newline & ~follows(newline), newline & ~precedes(newline)
+        stays, after = follows(symbol)[begins], np.flatnonzero(ends) + 1
+        run = np.searchsorted(np.flatnonzero(starts), after)
+        cut = after[stays | (np.diff(run, append=-1) != 0)]
+        starts[cut[cut < size]] = True
+        starts &= ~(newline & follows(symbol))
+    starts |= last_blank
+    starts &= ~(takes_space & follows(points == ord(" ")))
+    apostrophes = np.flatnonzero(starts & (points == ord("'")))
+    if gpt4:  # a word also takes any other blank before it, or a symbol that stands alone
+        starts &= ~(letter & follows(last_blank | (symbol & starts)))
+
+    for ending in _ENDINGS:
+        found = apostrophes[apostrophes + len(ending) < size]
+        for step, wanted in enumerate(ending, 1):
+            spellings = wanted + wanted.upper() + "ſ" * (wanted == "s") if gpt4 else wanted
+            found = found[np.isin(points[found + step], [*map(ord, spellings)])]
+            found = found[~first[found + step]]
+        after = found + len(ending) + 1
+        starts[found + 1], starts[after[after < size]] = False, True
+    return starts
