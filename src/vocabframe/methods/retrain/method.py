@@ -86,6 +86,7 @@ class Retrain(TokenizerMethod):
         if id is not None:
             facts, lines = self._entry(id)
         if id is None or (self.spec.decoded[id] == token and id not in self.spec.added_ids):
+            self.spec.encode(token)  # refuses a text that it has no tokens for
             # In running text a word has a space before it, and often other pieces for that.
             words = tally.words_in(token)
             spaced = tally.words_in(f" {token}") if token[0].isalpha() else words
