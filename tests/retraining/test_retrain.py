@@ -228,3 +228,9 @@ def test_threads_spilling_and_resuming_change_no_byte(command, tmp_path, cli):
 @pytest.mark.parametrize("name", ["retrain", "unigram", "wordpiece"])
 def test_format_1_results_open(name):
     assert vf.verify(FIXTURES / "formats/v1" / name, CORPUS / "harbour.txt").problems == ()
+
+
+@pytest.mark.cluster
+def test_ray_gives_the_same_entries(tmp_path):
+    original = folder_of(tmp_path, "fallback")
+    assert vf.retrain(original, CORPUS, ray="local") == vf.retrain(original, CORPUS)
