@@ -25,6 +25,15 @@ def test_an_option_that_no_source_uses(tmp_path, file, name, value):
     vf.count(write(tmp_path, {"b.csv": "body;text\na;b\n"}), **{name: value})  # now it is used
 
 
+def test_an_option_is_unused_only_if_no_part_of_a_mix_uses_it(tmp_path):
+    write(tmp_path, {"a.txt": "a", "b.txt": "b", "c.jsonl": '{"body": "c"}'})
+    a, b, c = sorted(tmp_path.iterdir())
+    assert "c" in vf.build([a, c], weights=[1, 2], text_field="body")
+    with pytest.warns(vf.VocabframeWarning, match="text_field= is not used") as told:
+        vf.build([a, b], weights=[1, 2], text_field="body")
+    assert len(told) == 1
+
+
 def test_markup_is_told_once(tmp_path):
     names = ["a.HTML", "b.xml", "c.srt", "d.vtt", "e.conllu"]
     write(tmp_path, dict.fromkeys([*names, "f.md"], "<p>") | {"g.warc.gz": gzip.compress(b"<p>")})

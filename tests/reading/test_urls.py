@@ -7,6 +7,7 @@ import os
 import re
 import threading
 import zipfile
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import quote, unquote, urlsplit
@@ -45,6 +46,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Encoding", "gzip")
         if server.etag:
             self.send_header("ETag", f'"{hash(body)}"')
+        if server.gzips in ("all", self.command):
+            self.send_header("Content-Encoding", "gzip")
+            body = gzip.compress(body)
         body = body[int(asked[1]) :] if asked else body
         if server.length:
             self.send_header("Content-Length", str(len(body)))
@@ -68,7 +72,7 @@ def web(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.ranges = server.etag = server.length = True
         server.files, server.drop, server.seen = {}, None, []
-        server.refusals, server.links, server.encoded = [], {}, False
+        server.refusals, server.links, server.encoded, server.gzips = [], {}, False, None
         server.handle_error = lambda *_: None  # a client may hang up early
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -203,8 +207,26 @@ def test_gzip_as_the_content_encoding_is_unpacked_once(web, name, chain):
     assert documents_of(f"{chain}{web.url}/{name}") == ["a"]
 
 
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.parametrize("gzips", ["all", "GET"])
+def test_a_gz_that_is_gzipped_again_is_the_same_file(read, web, gzips, chain):
+    web.files, web.gzips = {"a.txt.gz": gzip.compress(b"a")}, gzips
+    texts, manifest = read(f"{chain}{web.url}/a.txt.gz")
+    assert (texts, manifest["sha256"][0]) == (["a"], sha256(web.files["a.txt.gz"]).hexdigest())
+
+
+def test_netrc_is_not_sent(web, monkeypatch, tmp_path):
+    web.files = {"a.txt": b"a"}
+    write(tmp_path, {"netrc": "default login me password made-up\n"})
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert documents_of(f"{web.url}/a.txt") == ["a"]
+    assert set(web.seen) == {("/a.txt", None)}
+
+
 def test_a_proxy_is_used(web, monkeypatch):
     web.files = {"a.txt": b"a"}
     monkeypatch.setenv("http_proxy", web.url)  # the server stands in for its own proxy
     assert documents_of(f"{web.url}/a.txt") == ["a"]
     assert {path for path, _ in web.seen} == {f"{web.url}/a.txt"}  # only a proxy is sent the host
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert (documents_of(f"{web.url}/a.txt"), web.seen[-1][0]) == (["a"], "/a.txt")

@@ -31,7 +31,8 @@ MANIFEST_SCHEMA = pl.Schema(
         "lines": pl.List(pl.UInt64),
     }
 )
-IS_ACCEPTED = pl.col("status").is_in(["ok", "partial", "replaced"])
+ACCEPTED = ("ok", "partial", "replaced")
+IS_ACCEPTED = pl.col("status").is_in(ACCEPTED)
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
 _SCHEMA = {"path": pl.String, "change": pl.String}
@@ -151,7 +152,8 @@ def losses(manifest: pl.DataFrame) -> dict[str, int]:
 def describe_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """For each kind of loss in a stored manifest, a phrase and the sources that had it."""
     yield from _counted_losses(manifest)
-    # The stored form has no column for titles.
+    # A stored manifest has a title only as this reason, so the wording of TITLE is part of the
+    # format. The notice of a run takes it from `SourceRecord.title_lines`.
     line = pl.col("reason").str.extract(f"^{TITLE.format(r'([0-9]+)')}$").cast(pl.Int64)
     if lines := manifest.select((line - 1).sum()).item():
         yield _as_title(lines), manifest.filter(line.is_not_null())

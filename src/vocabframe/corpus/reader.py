@@ -13,7 +13,7 @@ from vocabframe.corpus.files import may_read_small, read_file, read_small
 from vocabframe.corpus.find.paths import find_sources
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.manifest import (
-    IS_ACCEPTED,
+    ACCEPTED,
     SourceRecord,
     check_skipped,
     check_weight,
@@ -42,6 +42,7 @@ class Corpus:
     documents: Any = None
     records: list[SourceRecord] = field(default_factory=list)
     carried: tuple[str, ...] | None = None  # the columns for `Batch.labels`, if those are wanted
+    is_part: bool = False  # of a mix, where another part may use an option that this one does not
 
     @property
     def size(self) -> int | None:
@@ -66,28 +67,20 @@ class Corpus:
         check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
         tell_losses(manifest, self.records)
-        self._tell_of_formats(set(manifest.filter(IS_ACCEPTED)["path"]))
-        return manifest
-
-    def _tell_of_formats(self, read: set[str]) -> None:
-        config, sources = self.config, [each for each in self.sources if each.path in read]
-        forms = {source.format(config) for source in sources}
-        unused = [] if forms & {"csv", "tsv"} else ["header", "delimiter", "quoting"]
-        unused += ["text_field"] if forms == {"text"} else []
-        for name in unused if sources else ():
-            if getattr(config, name):
-                what = "has fields" if name == "text_field" else "is CSV or TSV"
-                notify(
-                    "unused_option",
-                    (Flag(name), f" is not used, since no source {what}. The suffix tells a "),
-                    ("file's format, unless ", Flag("format"), " names it"),
-                )
-        if not config.format and (marked := [each.path for each in sources if each.is_markup]):
+        if not self.is_part:
+            tell_unused([self])
+        marked = [each.path for each in self.accepted() if each.is_markup]
+        if marked and not self.config.format:
             notify(
                 "markup",
                 (places(marked), ": the markup is counted as text; take the text out first, "),
                 ("or pass ", Flag("format", "text"), " if that is meant"),
             )
+        return manifest
+
+    def accepted(self) -> list[Source]:
+        read = {record.path for record in self.records if record.status in ACCEPTED}
+        return [source for source in self.sources if source.path in read]
 
     def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
@@ -107,6 +100,23 @@ class Corpus:
                 self.records.append(SourceRecord(source.path))
                 reading = Reading(self.records[-1], self.config, cut, carried=self.carried)
                 yield from read_file(source, reading, opener, advance)
+
+
+def tell_unused(parts: Sequence[Corpus]) -> None:
+    """Name the options that none of their files had a use for, once they are read."""
+    config = parts[0].config
+    forms = {source.format(config) for part in parts for source in part.accepted()}
+    unused = [] if forms & {"csv", "tsv"} else ["header", "delimiter", "quoting"]
+    if forms == {"text"} and all(part.documents is None for part in parts):
+        unused.append("text_field")
+    for name in unused if forms else ():
+        if getattr(config, name):
+            what = "has fields" if name == "text_field" else "is CSV or TSV"
+            notify(
+                "unused_option",
+                (Flag(name), f" is not used, since no source {what}. The suffix tells a "),
+                ("file's format, unless ", Flag("format"), " names it"),
+            )
 
 
 def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus:

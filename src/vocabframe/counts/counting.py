@@ -13,6 +13,7 @@ from vocabframe import scan
 from vocabframe.corpus import CorpusSource, open_corpus, urls
 from vocabframe.corpus.formats.token_records import read_records
 from vocabframe.corpus.manifest import SourceRecord, manifest_frame
+from vocabframe.corpus.reader import Corpus, tell_unused
 from vocabframe.counts import mixing
 from vocabframe.counts.counts import (
     Counts,
@@ -54,7 +55,18 @@ def count_corpus(
 
     An `output` that would harm anything is refused before the counting starts.
     """
-    corpus, run = open_corpus(source, options), RunConfig.pick(options)
+    return _count(open_corpus(source, options), source, tally, options, output, watch)
+
+
+def _count(
+    corpus: Corpus,
+    source: CorpusSource | None,
+    tally: Tally,
+    options: Mapping[str, Any],
+    output: Output | None,
+    watch: Watch | None,
+) -> Counts:
+    run = RunConfig.pick(options)
     inputs = (*corpus.sources, *files_named(options.get("manifest")))
     check_work_dir(run.work_dir, source, corpus.sources)
     if output is not None:
@@ -92,21 +104,21 @@ def count_sources(
         raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
     sources = list(source) if isinstance(source, list | tuple) else [source]
     mixing.given_parts(options, len(sources))
-    names = []
-    for number, each in enumerate(sources, 1):  # so that a fault in the last is found at once
-        corpus = open_corpus(each, options)
-        names.append(_name(each) or f"source {number}")
-        if output is not None:
-            output.check(corpus.sources)
+    names = [_name(each) or f"source {number}" for number, each in enumerate(sources, 1)]
+    # All at once, so that a fault in the last is found before the first is counted.
+    corpora = [replace(open_corpus(each, options), is_part=True) for each in sources]
+    if output is not None:
+        output.check([file for corpus in corpora for file in corpus.sources])
     run = RunConfig.pick(options)
     spill = SpillFile(Budget.of(run).folder)
 
-    def set_aside(each: Any) -> Callable[[], Counts]:
-        counts = count_corpus(each, tally, options, output, watch)
+    def set_aside(corpus: Corpus, each: Any) -> Callable[[], Counts]:
+        counts = _count(corpus, each, tally, options, output, watch)
         places = [spill.write(frame) for frame in counts.batches()]
         return partial(replace, with_inside(counts, ranking=lambda: map(spill.read, places)))
 
-    parts = list(zip(names, map(set_aside, sources), strict=True))
+    parts = list(zip(names, map(set_aside, corpora, sources), strict=True))
+    tell_unused(corpora)
     mixed = mixing.mix(parts, options, partial(summed, run=run))
     spill.close()
     return mixed

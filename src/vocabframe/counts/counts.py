@@ -1,6 +1,7 @@
 """The counts of every type in a corpus: a value that can be saved, loaded and added."""
 
 import base64
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.groups import beside, stored_rows, totals, with_totals, without_totals
 from vocabframe.engine.forks import refuse_if_stranded
-from vocabframe.errors import ConfigError, Flag, Place, notify
+from vocabframe.errors import ConfigError, Flag, Place, Words, notify
 from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.counted import Counted
@@ -119,6 +120,11 @@ class Counts:
 
 
 NamedCounts = tuple[str, Callable[[], Counts]]  # a name, and how to open them
+
+
+def place_of(name: str) -> Words:
+    """For the name of a file or, like "counts 2", of a value in memory."""
+    return Place(name) if os.path.lexists(name) else name
 
 
 def with_inside(counts: Counts, **changes: Any) -> Counts:
@@ -260,11 +266,13 @@ def merge(
     heads = [with_inside(opened(), ranking=lambda: iter(()), groups=None) for _, opened in parts]
     for head, (name, _) in zip(heads, parts, strict=True):
         if head.inside.counted.mix:
-            raise ConfigError(f"{name} is a mix already. Give it alone, or give its parts' counts.")
+            raise ConfigError(
+                place_of(name), " is a mix already. Give it alone, or give its parts' counts."
+            )
         if changes := differences(heads[0].inside.counted.rules, head.inside.counted.rules):
             raise ConfigError(
-                f"{parts[0][0]} and {name} were made under different scanner settings "
-                f"({changes}). Count one of them again."
+                (f"{parts[0][0]} and ", place_of(name), " were made under different scanner "),
+                f"settings ({changes}). Count one of them again.",
             )
     if sum(head.total_tokens for head in heads) >= 2**64:
         raise ConfigError("Together these counts pass 2^64 tokens. Merge fewer of them.")
@@ -275,10 +283,11 @@ def merge(
 
     def frames() -> Iterator[pl.DataFrame]:
         for head, (name, opened) in zip(heads, parts, strict=True):
-            if (
-                part := opened()
-            ).corpus_id != head.corpus_id or part.inside.counted != head.inside.counted:
-                raise ConfigError(f"{name} changed while it was read. Run the command again.")
+            part = opened()
+            if part.corpus_id != head.corpus_id or part.inside.counted != head.inside.counted:
+                raise ConfigError(
+                    place_of(name), " changed while it was read. Run the command again."
+                )
             for frame in part.inside.rows():
                 yield frame if all(documents) else frame.drop("documents", strict=False)
 

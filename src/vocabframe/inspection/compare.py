@@ -15,6 +15,7 @@ import polars as pl
 
 from vocabframe.coding.opening import open_tokenizer
 from vocabframe.corpus import Batch, Corpus, open_corpus, urls
+from vocabframe.counts.counts import place_of
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
 from vocabframe.inspection.figures import ratio
@@ -188,7 +189,9 @@ def _baseline(sources: list[str], given: object) -> str:
 
 def _with_costs(frame: pl.DataFrame, baseline: str) -> Comparison:
     if len(empty := frame.filter(tokens=0)):
-        raise CorpusError(f"{empty['source'][0]} has no tokens, and so no cost. Leave it out.")
+        raise CorpusError(
+            place_of(empty["source"][0]), " has no tokens, and so no cost. Leave it out."
+        )
     unit = pl.col("tokens").filter(source=baseline).first().over("tokenizer")
     frame = frame.with_columns(cost=ratio(pl.col("tokens"), unit))
     groups = frame.group_by("tokenizer", maintain_order=True).agg("tokens")
@@ -228,7 +231,8 @@ def _corpora(on: Any, options: Mapping[str, Any], run: RunConfig, passes: int) -
     for name, corpus in corpora.items():
         if passes > 1 and _is_read_once(corpus):
             raise CorpusError(
-                f"{name} can be read only once, and each tokenizer reads it. Put it in a file."
+                place_of(name),
+                " can be read only once, and each tokenizer reads it. Put it in a file.",
             )
     return corpora
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Corpus
+from vocabframe.counts.counts import place_of
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.codec import Codec, kinds_of
@@ -100,9 +101,7 @@ class UsageTally(Tally):
 
 @dataclass(frozen=True)
 class Usage:
-    sums: (
-        pl.DataFrame
-    )  # source, script, `SUMS` and `LOSSES`; a source is a row number of the manifest
+    sums: pl.DataFrame  # source (a row number of the manifest), script, `SUMS` and `LOSSES`
     counts: pl.DataFrame  # id, count, of the entries that occur
     used: pl.DataFrame  # source, used_entries, rare_entries, powers
     missing: pl.DataFrame  # text, count, of the commonest
@@ -133,12 +132,17 @@ def measure(
         waste = _used(uses.join(ordinary, on="id"), rare_below)
         used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
     if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
-        raise CorpusError(f"{name} comes to 2^64 tokens or more. Scale its counts down.")
+        raise CorpusError(place_of(name), " comes to 2^64 tokens or more. Scale its counts down.")
     if not whole["tokens"]:
         if whole["lost_characters"]:
-            raise CorpusError(f"{name} has no tokens, since the tokenizer drops all of its text.")
+            raise CorpusError(
+                place_of(name), " has no tokens, since the tokenizer drops all of its text."
+            )
         raise CorpusError(
-            f"{name} has no tokens to audit. Check the sources and ", Flag("text_field"), "."
+            place_of(name),
+            " has no tokens to audit. Check the sources and ",
+            Flag("text_field"),
+            ".",
         )
     wide = pl.concat(sums).group_by("source", script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)

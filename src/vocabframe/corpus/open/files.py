@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any, cast
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.open.remote import RemoteFile
+from vocabframe.corpus.open.remote import RemoteFile, comes_as_sent
 from vocabframe.corpus.open.streams import (
     UNPACKING_ERRORS,
     BlockFile,
@@ -42,13 +42,19 @@ def open_file(source: Source) -> Iterator[IO[bytes]]:
         try:
             if source.size is None or len(_LFS) < source.size < 1024:
                 refuse_pointer(source, file.peek(1024))
-            yield file
+            yield _packed_once(file) if comes_as_sent(source) else file
         except Exception:
             if has_changed():  # which is then the likelier cause
                 raise changed(source) from None
             raise
         if has_changed():
             raise changed(source)
+
+
+def _packed_once(file: IO[bytes]) -> IO[bytes]:
+    head, blocks = peek(blocks_of(file, _STEP), 2**12)
+    is_twice = peek(unpack([head], "gzip", 2), 2)[0] == b"\x1f\x8b"
+    return cast(IO[bytes], BlockFile(unpack(blocks, "gzip", _STEP) if is_twice else blocks))
 
 
 def refuse_pointer(source: Source, head: bytes) -> None:

@@ -1,9 +1,11 @@
 """Sources in object storage and on the web, through fsspec."""
 
 import io
+import re
 import shutil
 import tempfile
 import time
+import urllib.request
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -20,18 +22,19 @@ _SKIP = 2**20  # up to so many bytes are sooner read and dropped than asked for 
 _VERSIONS = ("ETag", "etag", "generation", "blob_id", "mtime", "Last-Modified", "created")
 
 
-def system_of(url: str) -> tuple[Any, str]:
+def system_of(url: str, *, as_sent: bool = False) -> tuple[Any, str]:
     """fsspec's file system for a URL, and the path within it."""
     fsspec = require("fsspec", "cloud")
     if "s3://" in url:
         require("s3fs", "cloud")
     options = {}
     if own := urls.on_the_web(url):
-        # Many servers mark a .gz file as gzip-encoded, and we unpack that ourselves.
-        client = {"trust_env": True, "auto_decompress": by_suffix(own)[1] != "gzip"}
+        client = {"auto_decompress": not as_sent}
         # Left to itself, the client would spell a signature's escapes in its own way.
         encoded = urls.is_http(url) and "%" in url and " " not in url
-        options = {own.partition(":")[0]: {"client_kwargs": client, "encoded": encoded}}
+        options = {
+            own.partition(":")[0]: {"client_kwargs": client, "encoded": encoded, **_proxy(own)}
+        }
     try:
         system, path = fsspec.core.url_to_fs(url, **options)
     except ImportError as error:
@@ -39,6 +42,24 @@ def system_of(url: str) -> tuple[Any, str]:
     except Exception as error:  # some stores connect at once
         raise _failed(url, error) from None
     return system, path
+
+
+def _proxy(url: str) -> dict[str, str]:
+    """aiohttp's own `trust_env` would also send the passwords of ~/.netrc."""
+    scheme, host = re.split("://(?:[^/]*@)?|/", url)[:2]
+    proxy = urllib.request.getproxies().get(scheme.lower())
+    if not proxy or urllib.request.proxy_bypass(host):
+        return {}
+    return {"proxy": proxy if "://" in proxy else f"http://{proxy}"}
+
+
+def comes_as_sent(source: Source) -> bool:
+    """Of a .gz file, `Content-Encoding: gzip` may mean its own packing or a second one.
+
+    Only the bytes can tell, so they are not decoded. That header leaves the size unknown.
+    """
+    own = urls.on_the_web(source.location)
+    return source.size is None and own is not None and by_suffix(own)[1] == "gzip"
 
 
 def version_of(info: Mapping[str, Any]) -> str | None:
@@ -88,7 +109,7 @@ class RemoteFile(io.RawIOBase):
         self._source, self._position = source, 0
         self._version = source.version
         self._at = 0  # where `_file` stands
-        self._system, self._path = system_of(source.location)
+        self._system, self._path = system_of(source.location, as_sent=comes_as_sent(source))
         self._http = urls.is_http(source.location)
         self._crc: int | None = 0  # of all before `_position`, while that was read in one run
         self._reads = 0

@@ -18,7 +18,7 @@ from vocabframe.counts.counting import (
     count_token_records,
     is_mix,
 )
-from vocabframe.counts.counts import Counts, differences
+from vocabframe.counts.counts import Counts, differences, place_of
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
@@ -52,15 +52,8 @@ from vocabframe.subword.splits import Split
 
 _AS_THEY_STAND = {"scanner": "records"}
 _UNMIXED = (
-    "Groups are not weighed. Leave out ",
-    Flag("by"),
-    " and ",
-    Flag("by_source", True),
-    ", or ",
-    Flag("weights"),
-    " and ",
-    Flag("balance"),
-    ".",
+    ("Groups are not weighed. Leave out ", Flag("by"), " and ", Flag("by_source", True)),
+    ", or mix nothing.",
 )
 
 
@@ -76,15 +69,8 @@ def build(job: BuildJob) -> Vocabulary:
         source, counts = None, source
     has_corpus = source is not None or "manifest" in settings
     if has_corpus + (records is not None) + (counts is not None) != 1:
-        raise ConfigError(
-            "Give one of: sources (or ",
-            Flag("manifest"),
-            "), ",
-            Flag("records"),
-            ", ",
-            Flag("counts"),
-            ".",
-        )
+        others = Flag("records"), ", ", Flag("counts")
+        raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", others, ".")
     parent = None if job.extend is None else as_vocabulary(job.extend)
     inherited = {} if parent is None else _inherited(parent)
     if counts is None:  # else they are prepared as the counts' text was
@@ -163,20 +149,17 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
 def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
     def check(part: Counts, name: str) -> None:
         out.check(part.inside.inputs)
-        if part.inside.counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
-            raise ConfigError(
-                f"{name} is of pre-tokens or subwords. Count without ", Flag("split"), "."
-            )
-        if documents and not part.inside.counted.documents:
-            raise ConfigError(
-                f"{name} has no document counts. Count again with ", Flag("documents", True), "."
-            )
-        if part.inside.counted.is_grouped and is_mix(settings):
-            raise ConfigError(f"{name}: ", _UNMIXED)
-        check_scanner(
-            part.inside.counted, with_stop_words(settings, part.inside.counted.rules), name
-        )
-        check_groups(part.inside.counted, settings, name)
+        counted, place = part.inside.counted, place_of(name)
+        if counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
+            problem = " is of pre-tokens or subwords. Count without "
+            raise ConfigError(place, problem, Flag("split"), ".")
+        if documents and not counted.documents:
+            problem = " has no document counts. Count again with "
+            raise ConfigError(place, problem, Flag("documents", True), ".")
+        if counted.is_grouped and is_mix(settings):
+            raise ConfigError(place, ": ", _UNMIXED)
+        check_scanner(counted, with_stop_words(settings, counted.rules), place)
+        check_groups(counted, settings, place)
 
     return add_counts(counts, settings, check)
 
@@ -191,16 +174,8 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
         raise ConfigError(
             "Token records are counted as they stand, so of the options for reading, scanning "
             "and mixing only ",
-            Flag("drop_kind"),
-            ", ",
-            Flag("stop_words"),
-            ", ",
-            Flag("ngrams"),
-            ", ",
-            Flag("text_field"),
-            " and ",
-            Flag("by"),
-            " apply. Leave the others out.",
+            *((Flag(name), ", ") for name in FOR_RECORDS),
+            (Flag("text_field"), " and ", Flag("by"), " apply. Leave the others out."),
         )
     return count_token_records(records, settings, documents)
 

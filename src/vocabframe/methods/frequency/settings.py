@@ -13,7 +13,7 @@ from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.counts.counts import differences
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
+from vocabframe.errors import ConfigError, Flag, Place, Words, notify, system_reason
 from vocabframe.settings import GroupConfig, ScanConfig, StrPath, VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.text import quote, some
@@ -71,7 +71,7 @@ def wants_documents(settings: Mapping[str, Any]) -> bool:
     return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
 
 
-def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
+def check_scanner(counted: Counted, settings: Mapping[str, Any], name: Words) -> None:
     """Records were counted as they stood, which no option for scanning text can have changed."""
     rules = dict(counted.rules)
     if counted.kind is CountKind.RECORDS:
@@ -79,13 +79,13 @@ def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> N
     made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
     if changes := differences(made, asked):
         raise ConfigError(
-            f"{name} was made under different scanner settings than these ({changes}). "
-            "Use the same settings for both."
+            (name, f" was made under different scanner settings than these ({changes}). "),
+            "Use the same settings for both.",
         )
 
 
-def check_groups(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
+def check_groups(counted: Counted, settings: Mapping[str, Any], name: Words) -> None:
     asked = GroupConfig.pick(settings)
     if asked and asked != GroupConfig.pick(counted.rules):
         flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
-        raise ConfigError(f"{name} was not counted with ", flag, ". Count again with it.")
+        raise ConfigError(name, " was not counted with ", flag, ". Count again with it.")
