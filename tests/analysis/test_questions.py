@@ -36,6 +36,13 @@ def test_keywords_by_hand(grouped):
     assert vf.keywords(grouped, None, top=1).row(0)[:3] == ("d", 2, 1)
 
 
+def test_types_with_equal_counts_tie_and_stand_by_their_text():
+    for size in range(2, 12):
+        frame = pl.DataFrame({"text": ["v w x y z", "a " * size], "label": [0, 1]})
+        rows = vf.keywords(vf.build(frame, by="label", drop_kind="space"), 0, top=5)
+        assert rows["text"].to_list() == [*"vwxyz"] and rows["g2"].n_unique() == 1
+
+
 def test_the_command_names_groups_and_refuses_others(cli, grouped):
     grouped.save("output")
     rows = cli("keywords", "output", "1", "null", "--json").json["rows"]

@@ -1,9 +1,10 @@
-"""Exact shares, and points on the curves of a ranking that is read in slices."""
+"""Exact shares, G², and points on the curves of a ranking that is read in slices."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from vocabframe.vocabulary import NON_BLANK
 
@@ -34,3 +35,20 @@ def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
         return pl.Series(parts / np.where(wholes > 0, wholes, np.nan), nan_to_null=True)
 
     return pl.struct(part=part, whole=whole).map_batches(divide, pl.Float64)
+
+
+def scored(rows: pl.DataFrame, size: ArrayLike, other_size: ArrayLike) -> pl.DataFrame:
+    """Adds `g2`, `log_ratio` and `is_more` to (count, other_count) among so many tokens.
+
+    G² is twice the sum of O ln(O / E) over a type's table: it or another, here or there. This is
+    in NumPy, since Polars' last digit depends on a row's chunk, and equal counts must tie.
+    """
+    a, b = (rows[name].to_numpy().astype(float) for name in ("count", "other_count"))
+    here, there = np.asarray(size, float), np.asarray(other_size, float)
+    # Each cell is this far from what is expected. Through log1p, the large ones lose no digits.
+    excess = (a * there - b * here) / (here + there)
+    cells = [(a, excess), (b, -excess), (here - a, -excess), (there - b, excess)]
+    with np.errstate(all="ignore"):  # of the empty cells
+        g2 = 2 * sum(np.where(o > 0, o * np.log1p(by / (o - by)), 0) for o, by in cells)
+    shares = (a.clip(0.5) / here) / (b.clip(0.5) / there)  # half an occurrence stands for none
+    return rows.with_columns(g2=np.maximum(g2, 0), log_ratio=np.log2(shares), is_more=excess > 0)

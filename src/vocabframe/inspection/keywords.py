@@ -11,6 +11,7 @@ import polars as pl
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import ConfigError, Flag
+from vocabframe.inspection.figures import scored
 from vocabframe.methods import as_vocabulary
 from vocabframe.settings import StrPath
 from vocabframe.settings.inspecting import KeywordsJob
@@ -90,7 +91,7 @@ class Groups:
             .agg(count=(_count * ours).sum(), other_count=(_count * theirs).sum())
             for rows in self.counts.inside.rows()
         )
-        return _ranked(_scored(sums, pl.lit(float(size)), pl.lit(float(other_size))))
+        return _ranked(scored(sums, size, other_size))
 
     def leading(self, groups: int, top: int) -> Iterator[tuple[str, int, pl.DataFrame]]:
         """The largest groups, each with its size and its first keywords against the rest."""
@@ -98,12 +99,12 @@ class Groups:
         known = pl.DataFrame(
             [*sizes.items()], {"group": pl.String, "size": pl.Float64}, orient="row"
         )
-        size, best = pl.col("size"), []
+        best = []
         for rows in self.counts.inside.rows():
             own = rows.with_columns(other_count=_count.sum().over("text") - _count)
             own = own.join(known, on="group", nulls_equal=True)
-            scored = _scored(own, size, float(self.counts.total_tokens) - size)
-            best.append(_ranked(scored.filter("is_more")).group_by("group").head(top))
+            own = scored(own, own["size"], float(self.counts.total_tokens) - own["size"])
+            best.append(_ranked(own.filter("is_more")).group_by("group").head(top))
         found = pl.concat(best).sort("g2", "text", descending=[True, False])
         for name, tokens in sizes.items():
             yield name or NULL, tokens, found.filter(_group.eq_missing(name)).head(top)
@@ -117,21 +118,9 @@ def _closest(name: str, names: list[str]) -> list[str]:
     return difflib.get_close_matches(name, [names[at] for at in likely], _LISTED, 0)
 
 
-def _scored(rows: pl.DataFrame, size: pl.Expr, other_size: pl.Expr) -> pl.DataFrame:
-    """G² is twice the sum of O ln(O / E) over a type's table: it or another, here or there."""
-    a, b, total = _count.cast(pl.Float64), pl.col("other_count").cast(pl.Float64), size + other_size
-    # Each cell is this far from what is expected. Through log1p, the large ones lose no digits.
-    excess = (a * other_size - b * size) / total
-    cells = [(a, excess), (b, -excess), (size - a, -excess), (other_size - b, excess)]
-    terms = (pl.when(o > 0).then(o * (by / (o - by)).log1p()).otherwise(0.0) for o, by in cells)
-    ratio = (a.clip(0.5) / size) / (b.clip(0.5) / other_size)  # half an occurrence stands for none
-    g2 = 2 * sum(terms, pl.lit(0.0))
-    return rows.with_columns(g2=g2.clip(0), log_ratio=ratio.log(2), is_more=excess > 0)
-
-
-def _ranked(scored: pl.DataFrame) -> pl.DataFrame:
+def _ranked(rows: pl.DataFrame) -> pl.DataFrame:
     signed = pl.when("is_more").then(-pl.col("g2")).otherwise("g2")
-    return scored.sort(signed, "text").drop("is_more")
+    return rows.sort(signed, "text").drop("is_more")
 
 
 def spoken(text: str) -> str:
