@@ -27,7 +27,7 @@ PARTS = [
     *("\u088f", "\ua7ce", "\u07fd", "\U000e0001", "\ufffd", "</s>", "<pad>", "[new]", "two words"),
     *(" ",) * 14,
     *("  ", "\n", "\n", "\r\n", "\r", "\t", "\v", "\f", "\0", "\x1c", "\x7f", "\x85", "\xa0"),
-    *("\u2003", "\u3000", "\u200b", " \n ", "a" * 70),
+    *("\u2003", "\u3000", "\u200b", " \n ", "a" * 70, "▁", "<unk>", "É", "İ"),
 ]
 QWEN = Split(split="gpt4", digits=1).pattern.replace("{1,1}", "")
 
@@ -62,7 +62,25 @@ def like_bert(**options):
     return tokenizer.to_str()
 
 
+def like_xlm_r(prepend="always"):
+    """Its scores are whole numbers, so that many cuttings tie."""
+    draw, pieces = random.Random(0), {"<unk>": 0.0, "</s>": 0.0}
+    for text in texts(0, 150):
+        text, at = text.replace(" ", "▁"), draw.randrange(40)
+        pieces |= {text[at : at + size]: float(-draw.randrange(1, 9)) for size in (1, 2, 3, 6)}
+    pieces.pop("", None)
+    tokenizer = Tokenizer(models.Unigram(list(pieces.items()), 0))
+    marking = split.Metaspace(prepend_scheme=prepend)
+    tokenizer.pre_tokenizer = split.Sequence([split.WhitespaceSplit(), marking])
+    tokenizer.add_special_tokens(["</s>"])
+    return tokenizer.to_str()
+
+
 WITH_KERNEL = {
+    "cased": lambda: like_bert(lowercase=False),
+    "uncased": like_bert,
+    "unparted han": lambda: like_bert(handle_chinese_chars=False),
+    "xlm-r": like_xlm_r,
     "gpt2": by_bytes,
     **{f"ours {rule}": lambda rule=rule: by_bytes(Split(split=rule).pattern) for rule in SPLITS},
     "two digits": lambda: by_bytes(Split(digits=2).pattern),
@@ -72,9 +90,7 @@ WITH_KERNEL = {
 }
 OTHERS = {
     **{kind: lambda kind=kind: trained(kind) for kind in KINDS},
-    "cased": lambda: like_bert(lowercase=False),
-    "uncased": like_bert,
-    "unparted han": lambda: like_bert(handle_chinese_chars=False),
+    "unmarked": lambda: like_xlm_r("never"),
     "added by normalising": lambda: by_bytes(None, normalizers.NFC(), ["K;", ";K", "Kthe"]),
     "unknown pattern": lambda: by_bytes(r"\S+ ?|\s+"),
 }
@@ -110,7 +126,7 @@ def unmarked(some):
 @pytest.mark.parametrize("name", WITH_KERNEL | OTHERS)
 def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
     encoder = encoder_of(name, markers_as_text)
-    if name != "byte_level":
+    if name not in KINDS:
         assert encoder.has_kernel == (name in WITH_KERNEL and kernel("encode") is not None)
     for some in (unmarked(texts(1, 900)), texts(2), unmarked(texts(3, 900))):  # in one table
         assert listed(encoder.encode, some) == expected(encoder, some)

@@ -1,5 +1,7 @@
 """Real tokenizers, loaded by name, against tokenizers and transformers."""
 
+import random
+
 import numpy as np
 import pytest
 import tokenizers
@@ -45,3 +47,13 @@ def test_the_ids_are_theirs(name, tmp_path):
 
     vf.encode(name, iter(texts), out=tmp_path / "t.bin", bos=bos, allow_special=True)
     assert np.fromfile(tmp_path / "t.bin", "<u2").tolist() == [i for ids in expected for i in ids]
+
+
+@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+def test_characters_in_any_company(name):
+    draw = random.Random(0)
+    points = [*range(0x3400), *range(0xAB00, 0xAD00), *range(0xF900, 0x10000)]
+    near = (points[at : at + 40] + [32, 13, 10, 97] * 3 for at in range(0, len(points), 2))
+    texts = ["".join(map(chr, draw.choices(some, k=6))) for some in near]
+    expected = tokenizers.Tokenizer.from_pretrained(name).encode_batch(texts, False, False)
+    assert vf.Tokenizer(name).encode_batch(texts, bos=False) == [each.ids for each in expected]

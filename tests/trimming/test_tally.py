@@ -13,7 +13,8 @@ from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
-from vocabframe.subword.encoder import UNSETTLED, Encoder, Gigatoken
+from vocabframe.subword.encoder import Encoder, Gigatoken
+from vocabframe.subword.pipeline import UNSETTLED
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import TokenTally
 

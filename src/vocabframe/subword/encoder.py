@@ -1,8 +1,8 @@
 """Encodes much text quickly, with exactly the IDs of `tokenizers`.
 
 Most chunks of a corpus repeat. A lasting table numbers them, only the new ones are encoded, and a
-text's IDs are gathered by its chunks' numbers. New chunks go to our own kernel where the pipeline
-is a known split before a byte-level BPE, else to gigatoken if that will do, else to `tokenizers`.
+text's IDs are gathered by its chunks' numbers. New chunks go to our own kernels where the pipeline
+is a common one, else to gigatoken if that will do, else to `tokenizers`.
 """
 
 import importlib
@@ -32,8 +32,9 @@ from vocabframe.native.count import Numbering
 from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
 from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
+from vocabframe.subword.matching import WordMatching
 from vocabframe.subword.pieces import PIECE, pieces
-from vocabframe.subword.pipeline import byte_split, cut_around_words, steps
+from vocabframe.subword.pipeline import UNSETTLED, byte_split, cut_around_words, steps
 from vocabframe.subword.pretokens import PretokenTally, pretokens
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER
@@ -51,10 +52,6 @@ _WINDOW, _FIRST_WINDOWS, _LATER_WINDOWS = 512, 128, 8
 # An encoder serves one thread at a time and has a cache of its own. Four keep up with the reader.
 _MOST_ENCODERS = 4
 _MOST_DOUBTFUL = 2**18  # bytes; more are left to the caller, who gives them to tokenizers in slices
-# The two libraries have the tables of different versions of Unicode, the oldest being those of
-# 9.0 in tokenizers' normalizers. They agree on every character of that version, and on the places
-# that are set aside for emoji; a test tries them.
-UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
 
 
 class Encoder:
@@ -96,12 +93,15 @@ class Encoder:
 
     @cached_property
     def has_kernel(self) -> bool:
-        return self._merging is not None
+        return self._quick is not None
 
     @cached_property
-    def _merging(self) -> "_ByteBpe | None":
-        is_bpe = self.spec.model_type == "BPE" and kernel("encode") and not self._added_may_appear
-        split = byte_split(self.spec.document) if is_bpe else None
+    def _quick(self) -> "_ByteBpe | WordMatching | None":
+        if self._added_may_appear:
+            return None
+        if self.spec.model_type != "BPE":
+            return WordMatching.of(self.spec) if kernel("match") else None
+        split = byte_split(self.spec.document) if kernel("encode") else None
         return _ByteBpe.of(self.spec, split) if split else None
 
     @cached_property
@@ -135,8 +135,8 @@ class Encoder:
     def _encode_slice(self, texts: pa.Array) -> Rows:
         if (size := len(buffers(texts)[0])) < _SMALL // 8 or is_stranded():
             return self._by_tokenizers(texts)
-        if merging := self._merging:
-            doubtful = self.hold_added(texts) | merging.doubts(texts)
+        if quick := self._quick:
+            doubtful = self.hold_added(texts) | quick.doubts(texts)
             return _either(texts, doubtful, self._by_kernel, self._by_tokenizers)
         # gigatoken knows no way to take a marker's spelling as text.
         if self.gigatoken and self.spec.byte_level and self.spec.cut and size > 4 * _SMALL:
@@ -147,9 +147,9 @@ class Encoder:
         return self._by_tokenizers(texts)
 
     def _by_kernel(self, texts: pa.Array) -> Rows:
-        assert self._merging
+        assert self._quick
         with self._room_for(int(np.diff(buffers(texts)[1]).max(initial=0)), _MERGING):
-            return self._merging.encode(texts)
+            return self._quick.encode(texts)
 
     def _by_tokenizers(self, texts: pa.Array) -> Rows:
         listed: list[str] = texts.to_pylist()

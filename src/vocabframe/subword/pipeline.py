@@ -18,6 +18,10 @@ _DIGITS = re.compile(r"(?<=\\p\{N\})(\+|\{1,[1-9]\d*\})")
 # Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
 # from a non-blank into a space.
 _KNOWN_PATTERNS = {_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS}
+# Polars, gigatoken and tokenizers have the tables of different versions of Unicode, the oldest
+# being those of 9.0 in tokenizers' normalizers. They agree on every character of that version, and
+# on the places that are set aside for emoji; a test tries them.
+UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
 
 
 def steps(stage: Step | None) -> list[Step]:
@@ -67,7 +71,7 @@ def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str])
 
     first, kind = splitters[0], splitters[0].get("type")
     if kind in _DROPS_BLANKS:
-        return all(step.get("type") in _CLEANING or _tidies_blanks(step) for step in normalizers)
+        return all(step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
     if kinds - _LOCAL and any(token["normalized"] and token["lstrip"] for token in added):
         return False
     if kind == "Metaspace":
@@ -129,7 +133,7 @@ def _splits_off_characters(step: Step) -> bool:
     return step.get("type") == "Digits"
 
 
-def _tidies_blanks(step: Step) -> bool:
+def tidies_blanks(step: Step) -> bool:
     if step.get("type") == "Replace":
         return step["pattern"].get("Regex") in (" {2,}", r"\s+") and step["content"] == " "
     return step.get("type") == "Strip"

@@ -20,8 +20,14 @@ from vocabframe.errors import ConfigError
 from vocabframe.settings import identity
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword import exact_json
-from vocabframe.subword.encoder import UNSETTLED
-from vocabframe.subword.pipeline import Step, byte_split, cut_around_words, cuts_at_spaces, steps
+from vocabframe.subword.pipeline import (
+    UNSETTLED,
+    Step,
+    byte_split,
+    cut_around_words,
+    cuts_at_spaces,
+    steps,
+)
 from vocabframe.subword.pretokens import from_chunks
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import spell
