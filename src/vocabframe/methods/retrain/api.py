@@ -18,7 +18,6 @@ from vocabframe.errors import ConfigError, notify
 from vocabframe.methods.learned import counts_for, pretoken_counts, split_of
 from vocabframe.methods.retrain import stock
 from vocabframe.methods.retrain.result import ORDERING, kept_ids, relearned, unknown_ids
-from vocabframe.methods.retrain.words import WORDS, WordTally, check_pipeline
 from vocabframe.settings import RunConfig, given
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import takes
@@ -33,6 +32,7 @@ from vocabframe.subword.roles import SETTINGS, declaring
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.splits import Split
 from vocabframe.subword.unigram import unigram_memory
+from vocabframe.subword.words import WORDS, WordTally, check_pipeline
 
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
 _LEARN_FROM, _UNIGRAM_FROM = 10 * 10**6, 4 * 10**6  # bytes of distinct words: under 1 GB of memory

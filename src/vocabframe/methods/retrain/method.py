@@ -13,13 +13,13 @@ from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.retrain.explaining import why_cut, why_entry
 from vocabframe.methods.retrain.result import COLUMNS, relearned, unknown_ids, uses
-from vocabframe.methods.retrain.words import WordTally, cut_of
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import aligned, number, percent
 from vocabframe.show.text import quote
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.splits import Split
+from vocabframe.subword.words import WordTally, cut_of
 
 
 class Retrain(TokenizerMethod):

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vocabframe.methods.retrain.words import WordTally
 from vocabframe.native.merge import open_words
 from vocabframe.settings.scanning import check_room
 from vocabframe.subword.merging import Merge, learn_merges
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER
 from vocabframe.subword.unigram import learn_unigram
+from vocabframe.subword.words import WordTally
 
 _LONGEST = 1024  # bytes in an entry's spelling, which only a long run or a repeat would pass
 _SPARE = 1.25  # WordPiece chooses among this many times the merges that it has room for
