@@ -19,7 +19,7 @@ LAYERS = [
     {"engine"},
     {"counts"},
     {"artifacts"},
-    {"subword"},
+    {"subword", "interop"},
     {"checkpoint"},
     {"methods"},
     {"coding"},

@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from interop.llama import smol_gguf
 from support import ROOT
 
 import vocabframe as vf
@@ -53,6 +54,10 @@ def test_examples_run(cli, tmp_path, monkeypatch, page, models):
     for name in ("fixtures", "output"):
         shutil.copytree(ROOT / name, tmp_path / name)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    if (
+        models and "smollm2.gguf" in PAGES[page]
+    ):  # which the reader makes with llama.cpp's converter
+        smol_gguf(tmp_path / "smollm2.gguf")
     names = {}
     for language, marker, code in examples(page):
         if marker and not models:

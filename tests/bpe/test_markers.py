@@ -99,7 +99,7 @@ def test_a_further_file_of_an_export_spares_what_is_not_ours(cli, tmp_path):
         assert (tmp_path / name).read_text() == "mine"
         for force in (["--force"], []):  # the second time it is ours
             result = cli("export", "bpe", *flags, *force)
-            assert (result.status, result.err) == (0, "")
+            assert result.status == 0 and "--force" not in result.err
             assert "<bos>" in (tmp_path / name).read_text()
 
 

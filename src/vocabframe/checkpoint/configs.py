@@ -283,6 +283,7 @@ def rewrite_configs(
         return _map_config(config, lambda old, _: new_ids.get(old, old))
 
     names = checkpoint.present(*CONFIGS) if checkpoint else []
+    names += [SETTINGS] if checkpoint and checkpoint.settings else []
     configs = {name: renumbered(checkpoint.json(name)) for name in names if checkpoint}
     if checkpoint and "config.json" in configs:
         full = full_config(checkpoint, rows[0] if rows else None)

@@ -14,6 +14,7 @@ from vocabframe.artifacts.result import file_bytes
 from vocabframe.checkpoint.configs import (
     full_config,
     rewrite_configs,
+    standalone_settings,
     tell_of_unknown_keys,
     vocabulary_sizes,
     with_named_tokens,
@@ -23,11 +24,14 @@ from vocabframe.checkpoint.weights import Model, open_model
 from vocabframe.corpus.find.litter import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.interop import sibling_names, siblings
+from vocabframe.interop.portable import Portable
 from vocabframe.settings import StrPath
 from vocabframe.settings import checks as valid
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
-from vocabframe.subword.locating import COMPANIONS, TOKENIZER
+from vocabframe.subword.locating import COMPANIONS, TOKENIZER, Checkpoint, read_text
+from vocabframe.subword.roles import ROLE_FILES
 from vocabframe.subword.spec import TokenizerSpec
 
 ORIGINAL = "original_tokenizer.json.gz"
@@ -58,6 +62,7 @@ class Original:
         model: bool,
         pad_to_multiple: int | None,
         check: Callable[[TokenizerSpec], None] | None = None,
+        pat_str: str | None = None,
     ) -> Self:
         """`check` may refuse the tokenizer before its model is looked at."""
         valid.check_switch("model", model)
@@ -65,7 +70,7 @@ class Original:
             valid.check_whole("pad_to_multiple", pad_to_multiple, 1)
             if pad_to_multiple > _MOST_PADDING:
                 raise ConfigError(f"pad_to_multiple is above {_MOST_PADDING:,}. Try 64 or 128.")
-        spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision))
+        spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision, pat_str))
         if check:
             check(spec)
         original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
@@ -111,6 +116,7 @@ class Original:
         """The files that will be written, whatever the tokens."""
         same = {id: id for id in self.spec.id_to_token}
         names = [TOKENIZER, ORIGINAL, *further, *self._beside(same, len(same), [])] if out else []
+        names += self._siblings if out else []
         return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
 
     def files(
@@ -118,7 +124,13 @@ class Original:
     ) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
         tell_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
+        checkpoint, anew = self.spec.checkpoint, {}
+        if checkpoint and self._siblings:
+            anew = siblings(
+                Portable(new, portable(self.spec, checkpoint).settings), checkpoint, self._siblings
+            )
         return {
+            **anew,
             TOKENIZER: new.text.encode(),
             ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),
             **self._beside(new_ids, len(new.id_to_token), self._padded(rows)),
@@ -129,6 +141,10 @@ class Original:
             return None
         before, after = map(self.model.size, (self.model.rows, len(self._padded(rows))))
         return Savings(before[0], after[0], before[1], after[1])
+
+    @cached_property
+    def _siblings(self) -> list[str]:
+        return sibling_names(self.spec.checkpoint)
 
     def _padded(self, rows: Sequence[Row]) -> list[Row]:
         return [*rows, *[()] * (-len(rows) % (self.pad_to_multiple or 1))]
@@ -141,6 +157,14 @@ class Original:
         if checkpoint := self.spec.checkpoint:
             files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
         return files
+
+
+def portable(spec: TokenizerSpec, checkpoint: Checkpoint) -> Portable:
+    """With the settings of this checkpoint, as transformers would gather them."""
+    settings = standalone_settings(spec, {name: checkpoint.json(name) for name in ROLE_FILES})
+    for name in checkpoint.present("chat_template.jinja"):
+        settings["chat_template"] = read_text(checkpoint.path(name))
+    return Portable(spec, settings)
 
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:

@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -138,6 +138,23 @@ def _blocks(table: NDArray[np.uint8], dtype: str, rows: Sequence[Row]) -> Iterat
     for is_copy, run in groupby(rows, lambda row: isinstance(row, int)):
         same: list[Any] = list(run)
         yield from (block.tobytes() for block in copies(same)) if is_copy else map(mean, same)
+
+
+def row_readers(path: Path, rows: int) -> list[Callable[[Sequence[int]], NDArray[np.float64]]]:
+    """For each tensor of floats with so many rows or more, a function from IDs to its rows."""
+    header = read_header(path)
+
+    def read(tensor: Tensor, ids: Sequence[int]) -> NDArray[np.float64]:
+        width = (tensor.end - tensor.start) // tensor.shape[0]
+        found = np.empty((len(ids), width), np.uint8)
+        with path.open("rb") as file:
+            for row, id in zip(found, ids, strict=True):
+                file.seek(header.data_start + tensor.start + id * width)
+                file.readinto(row.data)
+        return _values(found, tensor.dtype)
+
+    floats = (tensor for tensor in header.tensors if tensor.dtype in FLOAT_BYTES)
+    return [partial(read, tensor) for tensor in floats if tensor.shape[:1] >= (rows,)]
 
 
 def _values(rows: NDArray[np.uint8], dtype: str) -> NDArray[np.float64]:

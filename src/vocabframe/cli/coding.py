@@ -56,7 +56,7 @@ def _amount(facts: dict[str, Any]) -> str:
 
 
 def _print_ids(job: EncodeJob, console: Console) -> None:
-    opened = open_tokenizer(job.vocabulary, job.revision)
+    opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
     lead, gap = ('{"ids": [', ", ") if console.flags.json else ("", " ")
     with _open_input(job.source[0] if job.source else "-") as file:
@@ -72,7 +72,7 @@ def _print_ids(job: EncodeJob, console: Console) -> None:
 
 
 def decode(job: DecodeJob, console: Console) -> None:
-    opened = open_tokenizer(job.vocabulary, job.revision)
+    opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     stored = None if job.ids == "-" else read_tokens(job.ids, opened)
     ids, starts = stored or (None, ())
     if ids is None:
@@ -86,10 +86,17 @@ def decode(job: DecodeJob, console: Console) -> None:
 
 
 def export(job: ExportJob, console: Console) -> None:
-    vocabulary = vf.load(job.vocabulary)
-    call(vf.export, job.but(vocabulary=vocabulary))
-    facts = {"format": job.format, "out": job.out, "size": len(vocabulary)}
-    console.show(facts, f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {job.out}.")
+    facts = call(vf.export, job)
+    lines = [f"Wrote {plural(facts['size'], 'entry', 'entries')} to {job.out}."]
+    if resized := facts.get("resized"):
+        lines.append(f"It is a whole model, with a row for each in {' and '.join(resized)}.")
+    if "pre" in facts:
+        lines.append(
+            f"tokenizer.ggml.model is {facts['model']}, and tokenizer.ggml.pre is {facts['pre']}."
+        )
+    if consumer := facts.get("checked_by"):
+        lines.append(f"{consumer} gives the same IDs for a sample of text.")
+    console.show(facts, "\n".join(lines))
 
 
 def _open_input(name: str) -> AbstractContextManager[BinaryIO]:

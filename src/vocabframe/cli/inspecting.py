@@ -116,7 +116,7 @@ def _sweep(frame: pl.DataFrame) -> list[str]:
 
 
 def explain(job: ExplainJob, console: Console) -> None:
-    from vocabframe.inspection.foreign import ours_or_foreign, spec_of
+    from vocabframe.coding.opening import ours_or_foreign, spec_of
 
     if (job.token is None) == (job.id is None):
         raise UsageError("give one TOKEN, two, or --id")

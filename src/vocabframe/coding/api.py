@@ -24,7 +24,7 @@ def encode(job: EncodeJob) -> Any:
         return encode_corpus(job, {})
     for name in job.for_files:
         raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
-    tokenizer = Tokenizer(job.vocabulary, revision=job.revision)
+    tokenizer = Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str)
     return tokenizer.encode(job.source, bos=job.bos, eos=job.eos, allow_special=job.allow_special)
 
 
@@ -33,7 +33,7 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     if job.count_field is not None:
         raise ConfigError(Flag("count_field"), " is for counting. Leave it out.")
     refuse_if_stranded()
-    opened = open_tokenizer(job.vocabulary, job.revision)
+    opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
     if job.bos and not framing.opening + framing.closing:
         notify(
@@ -51,4 +51,4 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
 @takes(DecodeJob)
 def decode(job: DecodeJob) -> str:
     """The text of the IDs, without any BOS. `Tokenizer.decode_bytes` gives the exact bytes."""
-    return Tokenizer(job.vocabulary, revision=job.revision).decode(job.ids)
+    return Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str).decode(job.ids)

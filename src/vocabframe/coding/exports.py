@@ -4,22 +4,36 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
-from vocabframe.artifacts.further import json_in, tell_of_overrides
+from vocabframe.artifacts.further import StoredFile, json_in, tell_of_overrides
 from vocabframe.artifacts.result import Vocabulary
-from vocabframe.errors import ArtifactError, Flag, Place, notify
+from vocabframe.checkpoint.configs import standalone_settings, with_named_tokens
+from vocabframe.checkpoint.original import ORIGINAL, original_tokenizer, portable
+from vocabframe.checkpoint.tensors import row_readers
+from vocabframe.coding.opening import open_tokenizer, ours_or_foreign, spec_of
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.interop import FORMATS
+from vocabframe.interop.gguf.model import Base, Table, write_model
+from vocabframe.interop.portable import Portable, UnfitError, Written
 from vocabframe.methods import method_of
+from vocabframe.methods.base import Method
+from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.settings.coding import ExportJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import escape, plural, quote, some
-from vocabframe.storage.outputs import Output, refuse_foreign
+from vocabframe.storage.outputs import Output, files_named, refuse_foreign
 from vocabframe.storage.staging import write_file
-from vocabframe.subword.roles import declaring
+from vocabframe.subword.roles import SETTINGS, declaring
+from vocabframe.subword.spec import TokenizerSpec
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -29,45 +43,155 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠'")
 
 
 @takes(ExportJob)
-def export(job: ExportJob) -> None:
-    """Write a file for another tool: "huggingface", "tiktoken", "vocab-txt", "csv" or "gensim".
+def export(job: ExportJob) -> dict[str, Any]:
+    """Write a file for another tool, and give back what was written and who checked it.
 
     Beside a tiktoken file goes OUT.json, and beside a tokenizer.json its tokenizer_config.json.
     `force` lets these replace a file that no export wrote.
     """
-    writers: dict[str, Callable[[Vocabulary], str]] = {
-        "huggingface": lambda vocabulary: method_of(vocabulary).tokenizer_json(),
-        "tiktoken": _tiktoken,
-        "vocab-txt": _vocab_txt,
-        "csv": _csv,
-        "gensim": _gensim,
-    }
-    method, out = method_of(job.vocabulary), Path(job.out)
-    vocabulary, beside = method.vocabulary, _companion(job.format, out)
-    Output.file(out).check(vocabulary.inside.inputs)
-    about = method.tiktoken() if job.format == "tiktoken" else None
-    text = writers[job.format](vocabulary)
-    files = {}
-    if beside and about:
-        files[beside] = _json(about)
-        refuse_foreign([] if json_in(beside).keys() == about.keys() else [beside], job.force)
-    elif beside and (job.force or _OURS in json_in(beside) or not os.path.lexists(beside)):
-        declared = declaring(json.loads(text).get("added_tokens") or [])
-        files[beside] = _json({**declared, **method.tokenizer_settings(), _OURS: True})
-    elif beside:  # the tokenizer is of use without it
-        notify(
-            "kept_file",
-            Place(beside),
-            " stays, and may give other roles than ours; ",
-            Flag("force", True),
-            " replaces it",
-        )
-    for path in files:
-        Output.file(path).check(vocabulary.inside.inputs)
-    for path, content in ({out: text} | files).items():
+    out, beside = Path(job.out), _companion(job.format, Path(job.out))
+    if job.base is not None and job.format != "gguf":
+        raise ConfigError(Flag("base"), " is for ", Flag("format", "gguf"), ". Leave it out.")
+    source = _Source.open(job)
+    inputs = (*source.inputs, *files_named(job.base))
+    Output.file(out).check(inputs)
+    with ExitStack() as scratch:
+        written = _written(source, job, scratch)
+        files = _beside(beside, source, written.beside, job.force) if beside else {}
+        for path in files:
+            Output.file(path).check(inputs)
+        write_file(out, written.content)
+    for path, content in files.items():
         write_file(path, content.encode())
     if files and job.format == "huggingface":
         tell_of_overrides(out.parent, ())
+    facts = {"format": job.format, "out": os.fspath(job.out), "size": source.size}
+    checked = {"checked_by": written.checked_by} if job.format in FORMATS else {}
+    return facts | checked | written.facts
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What is exported: a result of ours, or any other tokenizer."""
+
+    held: Method | Portable
+    inputs: tuple[Source, ...]
+    size: int
+
+    @classmethod
+    def open(cls, job: ExportJob) -> Self:
+        is_plain = job.revision is None and job.pat_str is None
+        given = job.vocabulary
+        found = (
+            ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
+        )
+        if isinstance(found, Vocabulary):
+            return cls(method_of(found), found.inside.inputs, len(found))
+        spec = spec_of(found)
+        spec.tokenizer.encode_special_tokens = False
+        if spec.checkpoint:
+            held = portable(with_named_tokens(spec), spec.checkpoint)
+        else:  # an object, perhaps of transformers
+            roles = dict(getattr(given, "special_tokens_map", {}))
+            roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
+            held = Portable(spec, standalone_settings(spec, {SETTINGS: roles}))
+        return cls(held, found.inputs, len(held.spec.id_to_token))
+
+    @property
+    def text(self) -> str:
+        return self.held.tokenizer_json() if isinstance(self.held, Method) else self.held.spec.text
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        held = self.held
+        return held.tokenizer_settings() if isinstance(held, Method) else held.settings
+
+    def portable(self) -> Portable:
+        if isinstance(held := self.held, Portable):
+            return held
+        spec = (
+            held.spec if isinstance(held, TokenizerMethod) else TokenizerSpec.from_json(self.text)
+        )
+        return Portable(spec, self.settings)
+
+
+def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
+    if job.format == "huggingface":
+        return Written(source.text.encode())
+    format = FORMATS.get(job.format)
+    if not (format and format.write):
+        if not isinstance(source.held, Method):
+            raise ConfigError(
+                f"{job.format} lists a vocabulary that vocabframe made, and this tokenizer is from "
+                "elsewhere. Export it as huggingface."
+            )
+        lists = {"vocab-txt": _vocab_txt, "csv": _csv, "gensim": _gensim}
+        return Written(lists[job.format](source.held.vocabulary).encode())
+    try:
+        written = (
+            _model(source, Path(job.base), scratch) if job.base else format.write(source.portable())
+        )
+    except UnfitError as error:
+        raise ArtifactError(
+            error, " Nothing was written; huggingface holds any tokenizer."
+        ) from None
+    if written.checked_by is None:
+        notify("unchecked", f"the export was not checked, since {format.consumer} is not installed")
+    return written
+
+
+def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
+    """A trim or a growth, in the original's GGUF."""
+    refusal = ConfigError(
+        Flag("base"),
+        " is for the result of `trim` or `grow`, whose model keeps its rows. Leave it out to write "
+        "the tokenizer alone.",
+    )
+    if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.inside.files:
+        raise refusal
+    vocabulary = source.held.vocabulary
+    old_ids = vocabulary.frame["old_id"].to_list()
+    new = vocabulary.frame.filter(pl.col("old_id").is_null())
+    if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
+        raise refusal
+    opened = Base.open(base, original_tokenizer(vocabulary))
+    ids = vocabulary.token_to_id
+    parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
+    tables = _tables(vocabulary, scratch) if len(new) else []
+    return write_model(source.portable(), opened, old_ids, tables, parts)
+
+
+def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
+    """The tensors of a result's weights that may have a row for each token."""
+    tables: list[Table] = []
+    for name, content in vocabulary.inside.files.items():
+        if name.endswith(".safetensors"):
+            if isinstance(content, StoredFile):
+                path = content.path
+            else:  # a result that was not loaded from its folder
+                path = Path(scratch.enter_context(tempfile.TemporaryDirectory()), name)
+                write_file(path, content)
+            tables += row_readers(path, len(vocabulary))
+    return tables
+
+
+def _beside(
+    path: Path, source: _Source, about: Mapping[str, Any] | None, force: bool
+) -> dict[Path, str]:
+    if about:
+        refuse_foreign([] if json_in(path).keys() == about.keys() else [path], force)
+        return {path: _json(about)}
+    if force or _OURS in json_in(path) or not os.path.lexists(path):
+        declared = declaring(json.loads(source.text).get("added_tokens") or [])
+        return {path: _json({**declared, **source.settings, _OURS: True})}
+    notify(  # the tokenizer is of use without it
+        "kept_file",
+        Place(path),
+        " stays, and may give other roles than ours; ",
+        Flag("force", True),
+        " replaces it",
+    )
+    return {}
 
 
 def _companion(format: str, out: Path) -> Path | None:
@@ -84,13 +208,6 @@ def _companion(format: str, out: Path) -> Path | None:
 
 def _json(settings: Mapping[str, Any]) -> str:
     return json.dumps(settings, indent=1) + "\n"
-
-
-def _tiktoken(vocabulary: Vocabulary) -> str:
-    """What `tiktoken.load.load_tiktoken_bpe` reads."""
-    spelled = pl.col("bytes").str.decode("hex").bin.encode("base64")
-    lines = vocabulary.frame.filter(reserved=False).select(pl.format("{} {}\n", spelled, "id"))
-    return str(lines.to_series().str.join().item())
 
 
 def _vocab_txt(vocabulary: Vocabulary) -> str:

@@ -14,12 +14,12 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.corpus.find.litter import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
-from vocabframe.methods import method_of
+from vocabframe.errors import ArtifactError, ConfigError, Flag, MissingExtraError, Place
+from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.settings import StrPath
 from vocabframe.storage.outputs import files_named
 from vocabframe.subword.codec import TokenizerCodec
-from vocabframe.subword.locating import TOKENIZER, Checkpoint
+from vocabframe.subword.locating import TOKENIZER, Checkpoint, holds_tokenizer
 from vocabframe.subword.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.text.hashing import TextHash
@@ -50,13 +50,15 @@ class Opened:
         return TextHash().update(as_texts(texts)).hexdigest()
 
 
-def open_tokenizer(given: Any, revision: str | None = None) -> Opened:
-    """A result of ours, or a Hugging Face tokenizer: an object, a file, a folder or a hub name."""
+def open_tokenizer(given: Any, revision: str | None = None, pat_str: str | None = None) -> Opened:
+    """A result of ours, or any other tokenizer: an object, a file, a folder or a hub name."""
     is_named = isinstance(given, str | os.PathLike)
     if is_named and not is_ours(Path(given)):
-        return _named(given, revision)
+        return _named(given, revision, pat_str)
     if revision is not None:
         raise ConfigError(Flag("revision"), " is for a tokenizer's name on the hub. Leave it out.")
+    if pat_str is not None:
+        raise ConfigError(Flag("pat_str"), " is for a tiktoken file. Leave it out.")
     if is_named or isinstance(given, Vocabulary):
         method = method_of(given)
         return Opened(method.codec(), method.vocabulary, method.vocabulary.inside.inputs)
@@ -76,6 +78,23 @@ def open_foreign(spec: TokenizerSpec, configs: Configs, inputs: tuple[Source, ..
     return Opened(TokenizerCodec(spec, Roles.of(spec, configs)), None, inputs)
 
 
+def ours_or_foreign(given: Any) -> Vocabulary | Opened:
+    """A result of ours is not opened for encoding, which one of its files alone may not allow."""
+    if isinstance(given, Vocabulary | Opened):
+        return given
+    if isinstance(given, str | os.PathLike) and is_ours(Path(given)):
+        return as_vocabulary(given)
+    try:
+        return open_tokenizer(given)
+    except MissingExtraError as error:
+        raise NoTokenizerError(error) from None
+
+
+def spec_of(opened: Opened) -> TokenizerSpec:
+    assert isinstance(opened.codec, TokenizerCodec)
+    return opened.codec.spec
+
+
 def is_ours(path: Path) -> bool:
     if not path.is_dir():  # one file of a result may have been given any name
         is_header = head_of(path).partition(b'"entries"')[0].count(b'"vocabulary_id":')
@@ -84,18 +103,18 @@ def is_ours(path: Path) -> bool:
     return is_result(path) or is_damaged
 
 
-def _named(name: StrPath, revision: str | None) -> Opened:
-    if os.path.isdir(name) and not Path(name, TOKENIZER).exists():
+def _named(name: StrPath, revision: str | None, pat_str: str | None) -> Opened:
+    if os.path.isdir(name) and not holds_tokenizer(Path(name)):
         raise NoTokenizerError(
             Place(name),
             f" has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the vocabulary or "
             "tokenizer first, and the corpus after it.",
         )
     try:
-        spec = TokenizerSpec.load(name, revision)
+        spec = TokenizerSpec.load(name, revision, pat_str)
     except ConfigError as error:
         raise NoTokenizerError(error) from None
     checkpoint = cast(Checkpoint, spec.checkpoint)
-    files = map(checkpoint.path, checkpoint.present("*.json"))
+    files = map(checkpoint.path, checkpoint.present("*.json", "merges.txt", "*.jinja"))
     configs = {name: checkpoint.json(name) for name in ROLE_FILES}
     return open_foreign(spec, configs, files_named(checkpoint.tokenizer_file, *files))

@@ -31,8 +31,10 @@ class Tokenizer:
     With a Harris or BPE vocabulary, `decode_bytes(encode(data)) == data` for any bytes.
     """
 
-    def __init__(self, vocabulary: AnyTokenizer, *, revision: str | None = None) -> None:
-        self._opened = open_tokenizer(vocabulary, revision)
+    def __init__(
+        self, vocabulary: AnyTokenizer, *, revision: str | None = None, pat_str: str | None = None
+    ) -> None:
+        self._opened = open_tokenizer(vocabulary, revision, pat_str)
 
     @property
     def vocabulary(self) -> Vocabulary | None:

@@ -108,7 +108,7 @@ def audit(job: AuditJob) -> Audit:
     result's `failures`; with `each_source`, that of any one source too.
     """
     gates = Gates.pick(job.given)
-    codec = audited_codec(open_tokenizer(job.vocabulary, job.revision))
+    codec = audited_codec(open_tokenizer(job.vocabulary, job.revision, job.pat_str))
     corpus, run = open_corpus(job.source, job.given), RunConfig.pick(job.given)
     check_work_dir(run.work_dir, job.source, corpus.sources)
     found = audit_corpus(codec, corpus, run, dim=job.dim, rare_below=job.rare_below)

@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
-from vocabframe.coding.opening import Opened
+from vocabframe.coding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.corpus.manifest import source_changes
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import notify
-from vocabframe.inspection.foreign import ours_or_foreign, rules_of, spec_of
+from vocabframe.inspection.foreign import rules_of
 from vocabframe.methods import method_of
 from vocabframe.methods.explanation import identities
 from vocabframe.settings import FORMAT_VERSION, StrPath

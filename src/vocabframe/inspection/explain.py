@@ -1,6 +1,6 @@
 """`explain`: why an entry is there."""
 
-from vocabframe.coding.opening import Opened
+from vocabframe.coding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.errors import ConfigError
 from vocabframe.inspection import foreign
 from vocabframe.methods import method_of
@@ -15,7 +15,7 @@ from vocabframe.show.text import quote
 def explain(job: ExplainJob) -> Explanation:
     """Trace a token or an ID, or with two tokens say why one comes before the other."""
     subject, token, other, id = (
-        foreign.ours_or_foreign(job.vocabulary),
+        ours_or_foreign(job.vocabulary),
         job.token,
         job.other,
         job.id,
@@ -23,7 +23,7 @@ def explain(job: ExplainJob) -> Explanation:
     check_texts("token", [text for text in (token, other) if text is not None])
     if id is not None and token is None and other is None:
         if isinstance(subject, Opened):
-            return foreign.explain_id(foreign.spec_of(subject), id)
+            return foreign.explain_id(spec_of(subject), id)
         method = method_of(subject)
         if id not in (ids := method.vocabulary.id_to_token):
             raise ConfigError(f"There is no ID {id}. IDs run from 0 to {len(ids) - 1}.")
@@ -33,7 +33,7 @@ def explain(job: ExplainJob) -> Explanation:
     if token == other:
         raise ConfigError(f"Both tokens are {quote(token)}. Give two different ones.")
     if isinstance(subject, Opened):
-        spec = foreign.spec_of(subject)
+        spec = spec_of(subject)
         if other is None:
             return foreign.explain_token(spec, token)
         return foreign.explain_order(spec, token, other)

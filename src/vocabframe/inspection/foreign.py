@@ -2,38 +2,15 @@
 
 import hashlib
 import json
-import os
-from pathlib import Path
 from typing import Any
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.coding.opening import NoTokenizerError, Opened, is_ours, open_tokenizer
-from vocabframe.errors import ConfigError, MissingExtraError
-from vocabframe.methods import as_vocabulary
+from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
-from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.spec import TokenizerSpec
 
 _STEPS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
-
-
-def ours_or_foreign(given: Any) -> Vocabulary | Opened:
-    """A result of ours is not opened for encoding, which one of its files alone may not allow."""
-    if isinstance(given, Vocabulary | Opened):
-        return given
-    if isinstance(given, str | os.PathLike) and is_ours(Path(given)):
-        return as_vocabulary(given)
-    try:
-        return open_tokenizer(given)
-    except MissingExtraError as error:
-        raise NoTokenizerError(error) from None
-
-
-def spec_of(opened: Opened) -> TokenizerSpec:
-    assert isinstance(opened.codec, TokenizerCodec)
-    return opened.codec.spec
 
 
 def rules_of(spec: TokenizerSpec) -> dict[str, Any]:

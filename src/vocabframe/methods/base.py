@@ -14,7 +14,7 @@ from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.codec import Codec, describe
-from vocabframe.errors import ArtifactError, ConfigError, Words
+from vocabframe.errors import ConfigError, Words
 from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.settings import ScanConfig
 from vocabframe.show.tables import number, percent
@@ -74,13 +74,6 @@ class Method(ABC):
     def tokenizer_settings(self) -> Mapping[str, Any]:
         """What transformers needs beside `tokenizer_json`, such as the reserved entries' roles."""
         return {}
-
-    def tiktoken(self) -> Mapping[str, Any]:
-        """`pat_str` and `special_tokens`, if the IDs are ranks by which tiktoken can merge."""
-        raise ArtifactError(
-            f"tiktoken needs IDs that are the ranks of merges, which `{self.command}` does not "
-            "promise. Export as huggingface, or learn with `vocabframe bpe`."
-        )
 
     @abstractmethod
     def decoded(self) -> pl.Series:

@@ -57,7 +57,7 @@ class Resizing:
         """
         self.job, self.budget = job, Budget.of(RunConfig.pick(job.given))
         self.original = Original.open(
-            job.tokenizer, job.revision, job.model, job.pad_to_multiple, check
+            job.tokenizer, job.revision, job.model, job.pad_to_multiple, check, job.pat_str
         )
         self.spec, self._unseen = self.original.spec, None
         if job.held_out is not None:  # read with the corpus's options, but not from its manifest

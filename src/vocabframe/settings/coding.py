@@ -17,13 +17,15 @@ from vocabframe.settings.base import (
 from vocabframe.settings.jobs import (
     ANY_TOKENIZER,
     FORCE,
-    RESULT,
+    PAT_STR,
     REVISION,
     SOURCES,
     CorpusJob,
     Job,
     ReadingJob,
 )
+
+_FORMATS = ("huggingface", "sentencepiece", "gguf", "tiktoken", "vocab-txt", "csv", "gensim")
 
 
 class EncodeJob(CorpusJob, kw_only=False):
@@ -63,6 +65,7 @@ class EncodeJob(CorpusJob, kw_only=False):
         "how often each source's documents are written, such as 1,2.5,0.1", "W,W,..."
     )
     revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
     force: Setting[bool] = FORCE
 
     @property
@@ -89,20 +92,28 @@ class DecodeJob(Job, kw_only=False):
         command_default="-",
     )
     revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
 
 
 class ExportJob(Job, kw_only=False):
-    """Write a vocabulary for another tool, with the same IDs
+    """Write a vocabulary or a tokenizer for another tool, with the same IDs
 
     examples:
       vocabframe export output --format huggingface --out for_hf/tokenizer.json
       vocabframe export output --format tiktoken --out bpe.tiktoken      and bpe.tiktoken.json
+      vocabframe export google-t5/t5-small --format sentencepiece --out spiece.model
+      vocabframe export trimmed --format gguf --base original.gguf --out trimmed.gguf
       vocabframe export output --format csv --out vocabulary.csv
     """
 
-    vocabulary: Any = RESULT
-    format: str = choice(
-        "whom it is for", ("huggingface", "vocab-txt", "csv", "gensim", "tiktoken"), required=True
+    vocabulary: Any = ANY_TOKENIZER
+    format: str = but(
+        choice("", _FORMATS, required=True), help=f"one of {', '.join(_FORMATS)}", metavar="NAME"
     )
     out: StrPath = option("the file to write", "FILE", required=True)
+    base: StrPath | None = option(
+        "the original model's GGUF, from which to write a whole model", "FILE", path="file"
+    )
+    revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
     force: Setting[bool] = FORCE

@@ -20,7 +20,16 @@ from vocabframe.settings.base import (
     whole,
 )
 from vocabframe.settings.building import CountOptions
-from vocabframe.settings.jobs import ANY_TOKENIZER, RESULT, REVISION, SOURCES, CorpusJob, Flags, Job
+from vocabframe.settings.jobs import (
+    ANY_TOKENIZER,
+    PAT_STR,
+    RESULT,
+    REVISION,
+    SOURCES,
+    CorpusJob,
+    Flags,
+    Job,
+)
 from vocabframe.settings.scanning import ScanConfig, VocabularyConfig
 
 
@@ -83,6 +92,7 @@ class AuditJob(CorpusJob, Gates, kw_only=False):
     dim: int | None = whole("price the waste in embeddings of this width", 1, "D", common=True)
     rare_below: Setting[int] = whole("a count that is too rare to learn from", default=10)
     revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
 
 
 class CompareJob(CorpusJob, kw_only=False):

@@ -45,11 +45,12 @@ SOURCES = argument(
 RESULT = argument("the folder of a vocabulary or tokenizer that vocabframe made", "DIR")
 RESULT = but(RESULT, path="place", keys=("folder",))
 ANY_TOKENIZER = argument(
-    "a result's folder; or a tokenizer.json, its folder or its hub name",
+    "a result's folder; or a tokenizer's file, its folder or its hub name",
     "DIR|TOKENIZER",
     path="tokenizer",
 )
 REVISION = text("a branch, tag or commit on the hub", "REF")
+PAT_STR = text("how a tiktoken file cuts text: a regex, or gpt2 or gpt4", "REGEX")
 OUT = option("write the result here", "DIR", path="place", command_default="output", common=True)
 FORCE = switch("replace files that are not ours")
 

@@ -23,7 +23,16 @@ from vocabframe.settings.base import (
     whole,
 )
 from vocabframe.settings.building import MixOptions
-from vocabframe.settings.jobs import FORCE, OUT, REVISION, SOURCES, CorpusFlags, CorpusJob, Flags
+from vocabframe.settings.jobs import (
+    FORCE,
+    OUT,
+    PAT_STR,
+    REVISION,
+    SOURCES,
+    CorpusFlags,
+    CorpusJob,
+    Flags,
+)
 
 _VERIFY_SIZE = size("how much of the corpus to check", takes_none=True)
 _ids = partial(checks.check_each, types=(int,))
@@ -64,6 +73,7 @@ class ResizingJob(CorpusJob, kw_only=False):
     out: StrPath | None = OUT
     force: Setting[bool] = FORCE
     revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
     model: Setting[bool] = switch("leave the weights out", True)
     pad_to_multiple: int | None = whole("round the model's rows up to this")
     held_out: Any = option(

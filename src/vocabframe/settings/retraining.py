@@ -4,7 +4,7 @@ from typing import Any
 
 from vocabframe.settings.base import Setting, Size, StrPath, but, size, switch, whole
 from vocabframe.settings.building import BpeOptions, LearningJob, MarkerOptions, MixOptions
-from vocabframe.settings.jobs import FORCE, OUT, REVISION, SOURCES, CorpusJob, Job
+from vocabframe.settings.jobs import FORCE, OUT, PAT_STR, REVISION, SOURCES, CorpusJob, Job
 from vocabframe.settings.resizing import ResizingJob
 
 _MAX_SIZE = but(BpeOptions.options["max_size"])
@@ -36,6 +36,7 @@ class RetrainJob(TokenizerFirst, WordsJob):
 
     max_size: int | None = whole("entries in all (default: the original's)", 0, common=True)
     revision: str | None = REVISION
+    pat_str: str | None = PAT_STR
     max_length: int | None = but(MarkerOptions.options["max_length"])
 
 

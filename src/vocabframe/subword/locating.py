@@ -1,11 +1,13 @@
-"""The files of a tokenizer and its model: in a folder, on the hub, or one `tokenizer.json`."""
+"""The files of a tokenizer and its model: in a folder, on the hub, or one file alone."""
 
+import fnmatch
+import glob
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,6 +21,7 @@ from vocabframe.errors import (
     system_reason,
 )
 from vocabframe.settings import StrPath
+from vocabframe.show.text import some
 
 TOKENIZER = "tokenizer.json"
 # Files that hold token IDs, and so are rewritten.
@@ -30,7 +33,7 @@ CONFIGS = (
     "tokenizer_config.json",
 )
 # Files that hold none, and so are copied. vocab.txt, merges.txt and SentencePiece models are in
-# neither list: they would describe the old vocabulary.
+# neither list: they describe the vocabulary, and are written anew.
 COMPANIONS = (
     "special_tokens_map.json",
     "normalizer.json",
@@ -51,6 +54,9 @@ _ESSENTIAL = (
     "special_tokens_map.json",
     "tokenizer_config.json",
 )
+# Where a folder has no tokenizer.json, the first of these that it has.
+_OTHERS = ("merges.txt", "vocab.txt", "*.model", "*.tiktoken", "vocab.json", "*.gguf")
+_SUFFIXES = (".json", ".txt", ".model", ".tiktoken", ".gguf")  # of files, and not of repositories
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -63,6 +69,9 @@ class Checkpoint:
     folder: Path | None = None
     commit: str | None = None  # set for a repository on the hub
     shortfall: str | None = None  # the client's words, if only a part of its files could be had
+    pat_str: str | None = None  # the user's, for a tiktoken file
+    # What a file of another format says, of what tokenizer_config.json would.
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def find(self, *patterns: str) -> list[str]:
         """The names of the files that match, downloading them if need be."""
@@ -71,7 +80,7 @@ class Checkpoint:
         if self.commit is not None:
             # With a file that is sure to match, since the client complains if none does.
             with hub_errors(self.name):
-                _download(self.name, self.commit, (TOKENIZER, *patterns))
+                _download(self.name, self.commit, (self.tokenizer_file.name, *patterns))
         return self.present(*patterns)
 
     def present(self, *patterns: str) -> list[str]:
@@ -103,15 +112,16 @@ class Checkpoint:
 
     def json(self, name: str, shape: type = dict) -> Any:
         """A JSON file's content, or an empty `shape` if there is no such file."""
+        implied = dict(self.settings) if name == "tokenizer_config.json" else {}
         if not self.present(name):
-            return shape()
+            return implied or shape()
         try:
             content = json.loads(read_text(self.path(name)))
         except (ValueError, RecursionError) as error:
             raise ConfigError(Place(self.name), f": {name} is not valid JSON ({error}).") from None
         if not isinstance(content, shape):
             raise ConfigError(Place(self.name), f": {name} should hold a JSON {shape.__name__}.")
-        return content
+        return implied | content if isinstance(content, dict) else content
 
     def declared_tokens(self) -> list[dict[str, Any]]:
         """The added tokens in transformers' own files, in `tokenizer.json`'s form."""
@@ -156,21 +166,47 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
         if not path.is_dir():
             return Checkpoint(name, path)
         checkpoint = Checkpoint(name, path / TOKENIZER, path)
-    elif isinstance(source, str) and _HUB_NAME.fullmatch(name) and not name.endswith(".json"):
+    elif isinstance(source, str) and _HUB_NAME.fullmatch(name) and not name.endswith(_SUFFIXES):
         checkpoint = _on_hub(name, revision)
     else:
         raise ConfigError(
             Place(name),
-            ": no such file or folder. Name a tokenizer.json, a folder that holds one, or a "
+            ": no such file or folder. Name a tokenizer's file, a folder that holds one, or a "
             "repository on the hub.",
         )
-    if not checkpoint.tokenizer_file.is_file():
-        raise ConfigError(
-            Place(name),
-            f" has no {TOKENIZER}. Load the tokenizer in transformers and call save_pretrained() "
-            "to make one.",
-        )
-    return checkpoint
+    if checkpoint.tokenizer_file.is_file():
+        return checkpoint
+    return replace(checkpoint, tokenizer_file=checkpoint.path(_other_file(checkpoint)))
+
+
+def holds_tokenizer(folder: Path) -> bool:
+    return any(path.is_file() for name in (TOKENIZER, *_OTHERS) for path in folder.glob(name))
+
+
+def _other_file(checkpoint: Checkpoint) -> str:
+    """In place of tokenizer.json. On the hub, only what is chosen is downloaded."""
+    try:
+        listing = checkpoint.listing()
+    except ConfigError:
+        if not (listing := checkpoint.present(*_OTHERS)):  # or else the cache will do
+            raise
+    for pattern in _OTHERS:
+        found = [name for name in fnmatch.filter(listing, pattern) if "/" not in name]
+        if found[1:]:
+            raise ConfigError(
+                Place(checkpoint.name),
+                f" has several tokenizer files: {some(found)}. Name one on this disk.",
+            )
+        if found:
+            needed = (found[0], f"{found[0]}.json", "vocab.json")
+            if not set(needed) & set(listing) <= set(checkpoint.present(*map(glob.escape, needed))):
+                checkpoint.find(*map(glob.escape, needed))
+            return found[0]
+    raise ConfigError(
+        Place(checkpoint.name),
+        f" has no {TOKENIZER}, and no other tokenizer file that can be read. Load the tokenizer in "
+        "transformers and call save_pretrained() to make one.",
+    )
 
 
 def _on_hub(name: str, revision: str | None) -> Checkpoint:
@@ -194,12 +230,17 @@ def _on_hub(name: str, revision: str | None) -> Checkpoint:
     return Checkpoint(name, folder / TOKENIZER, folder, folder.name, shortfall)
 
 
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
+
+
 def read_text(path: Path) -> str:
     """A UTF-8 file without its byte-order mark."""
     try:
-        return path.read_bytes().decode("utf-8-sig")
-    except OSError as error:
-        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ConfigError(
             Place(path), f": byte {error.start} is not UTF-8. Save it as UTF-8."

@@ -74,6 +74,8 @@ def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str])
         return all(step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
     if kinds - _LOCAL and any(token["normalized"] and token["lstrip"] for token in added):
         return False
+    if kind == "CharDelimiterSplit":
+        return first["delimiter"] == " " and kinds <= _CLEANING
     if kind == "Metaspace":
         return bool(first.get("split", True)) and kinds <= _CLEANING
     if kind == "ByteLevel":

@@ -28,23 +28,28 @@ class Roles(NamedTuple):
 
     @classmethod
     def of(cls, spec: TokenizerSpec, configs: Configs) -> Self:
-        probe = spec.tokenizer.encode("", add_special_tokens=False)
-        probe.pad(1, pad_id=_TEXT)
-        ids = spec.tokenizer.post_process(probe).ids
-        opening, closing = tuple(ids[: ids.index(_TEXT)]), tuple(ids[ids.index(_TEXT) + 1 :])
+        opening, closing = frame_of(spec)
         # GPT-2's files leave its BOS unsaid.
-        bos = _spelling(configs.get(SETTINGS, {}).get("bos_token") or "<|endoftext|>")
+        bos = spelling(configs.get(SETTINGS, {}).get("bos_token") or "<|endoftext|>")
         if not opening + closing and bos in spec.token_to_id:
             opening = (spec.token_to_id[bos],)
         eos, pad = (next(_named(role, spec, configs), None) for role in ("eos", "pad"))
         return cls(opening, closing, eos, pad)
 
 
+def frame_of(spec: TokenizerSpec) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """What the post-processor puts before a text, and what after it."""
+    probe = spec.tokenizer.encode("", add_special_tokens=False)
+    probe.pad(1, pad_id=_TEXT)
+    ids = spec.tokenizer.post_process(probe).ids
+    return tuple(ids[: ids.index(_TEXT)]), tuple(ids[ids.index(_TEXT) + 1 :])
+
+
 def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
     padding = spec.document.get("padding") or {}
     for config in (*(configs.get(name, {}) for name in ROLE_FILES), padding):
-        if (text := config.get(f"{role}_token")) and _spelling(text) in spec.token_to_id:
-            yield spec.token_to_id[_spelling(text)]
+        if (text := config.get(f"{role}_token")) and spelling(text) in spec.token_to_id:
+            yield spec.token_to_id[spelling(text)]
         # A model's config may hold its class's default, which is then some ordinary token.
         ids = config.get(f"{role}_token_id")
         for id in ids if isinstance(ids, list) else [ids]:
@@ -52,8 +57,10 @@ def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
                 yield id
 
 
-def _spelling(token: Any) -> str:
-    return str(token.get("content") if isinstance(token, dict) else token)
+def spelling(token: Any) -> str:
+    """Of a token in tokenizer_config.json. It is empty for none."""
+    text = token.get("content") if isinstance(token, dict) else token
+    return text if isinstance(text, str) else ""
 
 
 def declaring(added_tokens: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

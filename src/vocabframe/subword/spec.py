@@ -18,7 +18,7 @@ from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place
 from vocabframe.settings import StrPath
 from vocabframe.subword import exact_json
-from vocabframe.subword.locating import Checkpoint, open_checkpoint, read_text
+from vocabframe.subword.locating import Checkpoint, read_text
 from vocabframe.subword.pipeline import check_shape, cuts_at_spaces, drops_blanks, steps
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
 
@@ -56,10 +56,18 @@ class TokenizerSpec:
         return cls(text, document, tokenizer, checkpoint)
 
     @classmethod
-    def load(cls, source: StrPath, revision: str | None = None) -> TokenizerSpec:
-        """Load a tokenizer from a name on the hub, a folder or a `tokenizer.json`."""
-        checkpoint = open_checkpoint(source, revision)
-        spec = cls.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
+    def load(
+        cls, source: StrPath, revision: str | None = None, pat_str: str | None = None
+    ) -> TokenizerSpec:
+        """Load a tokenizer of any format from a name on the hub, a folder or a file."""
+        from vocabframe.interop import load_tokenizer  # whose readers build on this class
+
+        return load_tokenizer(source, revision, pat_str)
+
+    @classmethod
+    def at(cls, checkpoint: Checkpoint, text: str | None = None) -> TokenizerSpec:
+        """With the tokens that its configs add. `text` stands in for a file of another format."""
+        spec = cls.from_json(text or read_text(checkpoint.tokenizer_file), checkpoint)
         # transformers appends these on loading, and the model has rows for them.
         late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
         return spec.with_added(late)

@@ -1,8 +1,8 @@
 """Byte-pair encoding, as the rest of the program sees it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
@@ -57,10 +57,6 @@ class Bpe(LearnedMethod):
         counts = self.vocabulary.counts
         if counts and api.from_counts(counts, self.config) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
-
-    def tiktoken(self) -> Mapping[str, Any]:
-        reserved = self.vocabulary.frame.filter("reserved").select("text", "id")
-        return {"pat_str": self.split.pattern, "special_tokens": dict(reserved.iter_rows())}
 
     def explain(self, token: str) -> Explanation:
         if self.is_no_text(token):

@@ -8,7 +8,7 @@ import polars as pl
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts, is_ranked
 from vocabframe.engine.forks import with_polars
-from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.errors import ConfigError
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.harris import api, explaining
@@ -50,12 +50,6 @@ class Harris(LearnedMethod):
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         yield from with_polars(check, dict(self.vocabulary.header), self.vocabulary.frame)
         yield from super().mismatches(spec)
-
-    def tiktoken(self) -> Mapping[str, Any]:
-        raise ArtifactError(
-            "tiktoken follows a list of merges, and Harris takes each word's cheapest cutting, so "
-            "the IDs would differ. Export as huggingface, or learn with `vocabframe bpe`."
-        )
 
     def explain(self, token: str) -> Explanation:
         if self.is_no_text(token):

@@ -47,7 +47,7 @@ def retrain(job: RetrainJob) -> Vocabulary:
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. `counts` are those of an
     earlier result with the same pipeline.
     """
-    original = Original.open(job.tokenizer, job.revision, False, None, check_pipeline)
+    original = Original.open(job.tokenizer, job.revision, False, None, check_pipeline, job.pat_str)
     spec, output = (
         original.spec,
         original.output(job.out, job.force, [SETTINGS] * bool(job.max_length), True),

@@ -1,0 +1,1 @@
+"""llama.cpp's GGUF: the file, the tokenizer in it, and a whole model with another tokenizer."""

@@ -1,0 +1,207 @@
+"""SentencePiece's kind of tokenizer, which a .model and a GGUF both hold, to and from ours."""
+
+import base64
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+from tokenizers import normalizers
+
+from vocabframe.interop import ranks as ranking
+from vocabframe.interop.portable import (
+    Json,
+    UnfitError,
+    bpe,
+    document,
+    in_order,
+    replace,
+    sequence,
+    split,
+    whole_token,
+)
+from vocabframe.interop.sample import sample, tell_of_gap
+from vocabframe.subword.pipeline import steps
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import FALLBACK_BYTES
+
+MARK = "▁"
+_ENDS, _RUNS = r"\A +| +\z", " {2,}"
+_NEVER = -1000.0  # a score with which Unigram does not choose a piece for its spelling
+_STAND_INS = 0x10FFFD  # downwards from here: characters for private use
+_KNOWN_STEPS = {"Precompiled", "Prepend", "Replace", "Strip"}
+_KNOWN_STEPS |= {"CharDelimiterSplit", "Metaspace", "Split", "WhitespaceSplit"}
+
+
+class Kind(IntEnum):
+    """The two formats number these alike."""
+
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+def kinds_of(spec: TokenizerSpec) -> list[Kind]:
+    """By ID."""
+    kinds = dict.fromkeys(spec.id_to_token, Kind.NORMAL)
+    kinds |= dict.fromkeys(spec.added_ids, Kind.USER_DEFINED)
+    kinds |= dict.fromkeys(spec.special_ids, Kind.CONTROL)
+    return list(kinds.values())
+
+
+@dataclass(frozen=True)
+class Pieces:
+    texts: Sequence[str]
+    scores: Sequence[float]
+    kinds: Sequence[int]
+    is_bpe: bool
+    charsmap: bytes  # the rules of normalization, compiled
+    adds_space: bool  # before the text
+    tidies_spaces: bool  # it drops those at the ends, and makes one of a run
+
+    def named(self, *kinds: Kind) -> dict[str, int]:
+        return {text: id for id, text in enumerate(self.texts) if self.kinds[id] in kinds}
+
+    def document(
+        self, opening: Sequence[str], closing: Sequence[str], *, restarts: bool = False
+    ) -> Json:
+        """With `restarts`, a text begins anew after a user's symbol, as it does in llama.cpp."""
+        symbols = self.named(Kind.USER_DEFINED)
+        added = [whole_token(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
+        normalizer, cutting = self._pipeline([] if restarts else list(symbols))
+        if restarts or not (self.adds_space or self.charsmap or self.tidies_spaces):
+            added += [whole_token(i, t, False, normalized=not restarts) for t, i in symbols.items()]
+            symbols = {}
+        elif symbols:  # an added token would get a space put after it
+            cutting.append(split("|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))))
+        decoders = [replace(MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+        decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * self.adds_space
+        return document(
+            self._model(bool(symbols)),
+            added,
+            opening,
+            closing,
+            list(symbols),
+            normalizer=sequence("normalizers", normalizer),
+            pre_tokenizer=sequence("pretokenizers", cutting),
+            decoder=sequence("decoders", decoders),
+        )
+
+    def _pipeline(self, symbols: list[str]) -> tuple[list[Json], list[Json]]:
+        normalizer: list[Json] = []
+        if self.charsmap:
+            apply = normalizers.Precompiled(self.charsmap).normalize_str
+            compiled = base64.b64encode(self.charsmap).decode()
+            # A user's symbol is not normalized, so another character stands in for it meanwhile.
+            changed = sorted((t for t in symbols if apply(t) != t), key=len, reverse=True)
+            hidden = {text: chr(_STAND_INS - n) for n, text in enumerate(changed)}
+            normalizer += [replace(text, stand_in) for text, stand_in in hidden.items()]
+            normalizer += [{"type": "Precompiled", "precompiled_charsmap": compiled}]
+            normalizer += [replace(stand_in, text) for text, stand_in in hidden.items()]
+            spans_words = any(MARK in text[1:] for text in self.texts)
+            if self.adds_space and self.tidies_spaces and apply(MARK) == " " and not spans_words:
+                words = {"type": "CharDelimiterSplit", "delimiter": " "}  # far faster to encode
+                marking = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always"}
+                return normalizer, [words, marking | {"split": True}]
+        if self.tidies_spaces:
+            normalizer += [replace(_ENDS, "", "Regex"), replace(_RUNS, " ", "Regex")]
+        normalizer += [{"type": "Prepend", "prepend": MARK}] * self.adds_space
+        return [*normalizer, replace(" ", MARK)], []
+
+    def _model(self, takes_whole: bool) -> Json:
+        unk, unk_id = next(iter(self.named(Kind.UNKNOWN).items()), (None, None))
+        fallback = {"byte_fallback": Kind.BYTE in self.kinds}
+        if self.is_bpe:
+            ranks = {text: -self.scores[id] for text, id in self.named(Kind.NORMAL).items()}
+            vocab = {text: id for id, text in enumerate(self.texts)}
+            more = {"unk_token": unk, "fuse_unk": True, "ignore_merges": takes_whole, **fallback}
+            return bpe(vocab, ranking.merges_for(ranks), **more)
+        fixed: dict[int, float] = {Kind.BYTE: _NEVER, Kind.UNUSED: _NEVER, Kind.USER_DEFINED: 0.0}
+        rows = zip(self.texts, self.scores, self.kinds, strict=True)
+        pieces = [[text, fixed.get(kind, score)] for text, score, kind in rows]
+        return {"type": "Unigram", "unk_id": unk_id, **fallback, "vocab": pieces}
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec, consumer: str) -> Self:
+        """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
+        pipeline = _steps(spec)
+        if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
+            kind = "spells bytes" if spec.byte_level else f"is a {spec.model_type} over words"
+            raise UnfitError(
+                f"{consumer} holds a Unigram or a BPE over characters, and this tokenizer {kind}."
+            )
+        for step in pipeline:
+            regex = step["type"] == "Replace" and step["pattern"].get("Regex")
+            if step["type"] not in _KNOWN_STEPS or (regex and regex not in (_ENDS, _RUNS)):
+                raise UnfitError(
+                    f"{consumer} has nothing like this tokenizer's {step['type']} step."
+                )
+        if not _spelled(spec, "a b").endswith(f"a{MARK}b"):
+            raise UnfitError(f"{consumer} spells a space {MARK}, and this tokenizer does not.")
+        texts, kinds = in_order(spec, consumer), kinds_of(spec)
+        for text in _symbols(spec):
+            kinds[spec.token_to_id[text]] = Kind.USER_DEFINED
+        if spec.byte_ids and not spec.token_to_id.keys() >= set(FALLBACK_BYTES):
+            raise UnfitError(f"{consumer} needs a piece for each of the 256 bytes, or for none.")
+        for id in spec.byte_ids:
+            kinds[id] = Kind.BYTE
+        if spec.unk_id is not None and spec.unk_id not in spec.byte_ids:
+            kinds[spec.unk_id] = Kind.UNKNOWN
+        if is_bpe := spec.model_type == "BPE":
+            left_over = ranking.unreached(spec).items()
+            normal = {t: n for t, n in left_over if kinds[spec.token_to_id[t]] is Kind.NORMAL}
+            ranking.refuse_unlisted_pairs(normal, consumer)
+            ranks = ranking.ranks_of(spec)
+            scores = {text: -ranks.get(text, len(ranks)) for text in texts}
+        else:
+            scores = dict(spec.document["model"]["vocab"])
+            for id, text in enumerate(texts):
+                if kinds[id] is Kind.NORMAL and float(scores[text]) == _NEVER:
+                    kinds[id] = Kind.UNUSED
+        maps = (step["precompiled_charsmap"] for step in pipeline if step["type"] == "Precompiled")
+        return cls(
+            texts,
+            [
+                float(scores[t]) if k is Kind.NORMAL else 0.0
+                for t, k in zip(texts, kinds, strict=True)
+            ],
+            kinds,
+            is_bpe,
+            base64.b64decode(next(maps, None) or ""),
+            adds_space=_spelled(spec, "a") == f"{MARK}a",
+            tidies_spaces=_spelled(spec, "a  b") == _spelled(spec, "a b"),
+        )
+
+    def sample(self, spec: TokenizerSpec, whole: Sequence[str], consumer: str) -> list[str]:
+        """Without the texts on which `spec` itself departs from SentencePiece, which are told."""
+        replaced = (step["pattern"].get("String") for step in _steps(spec) if "content" in step)
+        probes = [f"a{text}b" for text in replaced if text and ord(text[0]) < _STAND_INS - 2**15]
+        texts = sample(spec, [*whole, *_symbols(spec)]) + probes
+        ends = [_spelled(spec, text) for text in (" a ", "a")]
+        expected = ends[1] if self.tidies_spaces else f"{MARK * self.adds_space}{MARK}a{MARK}"
+        if ends[0] == expected:
+            return texts
+        tell_of_gap(consumer, "text that begins or ends with a blank")
+        return [text.strip() for text in texts]
+
+
+def _steps(spec: TokenizerSpec) -> list[Json]:
+    stages = (spec.document.get(stage) for stage in ("normalizer", "pre_tokenizer"))
+    return [dict(step) for stage in stages for step in steps(stage)]
+
+
+def _symbols(spec: TokenizerSpec) -> list[str]:
+    """A user's symbols that `Pieces.document` did not make added tokens."""
+    listed = (spec.document.get("post_processor") or {}).get("special_tokens", ())
+    ids = (spec.token_to_id.get(text) for text in listed)
+    return [spec.id_to_token[id] for id in ids if id is not None and id not in spec.added_ids]
+
+
+def _spelled(spec: TokenizerSpec, text: str) -> str:
+    """As the model gets it."""
+    text, cutter = spec.normalize(text), spec.tokenizer.pre_tokenizer
+    return "".join(word for word, _ in cutter.pre_tokenize_str(text)) if cutter else text
