@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from vocabframe.methods import load
     from vocabframe.methods.bpe.api import bpe
     from vocabframe.methods.frequency.api import build, count, token_records
+    from vocabframe.methods.frequency.vectorizer import Vectorizer
     from vocabframe.methods.grow.api import grow
     from vocabframe.methods.harris.api import harris
     from vocabframe.methods.retrain.api import retrain, unigram, wordpiece
@@ -53,6 +54,7 @@ __all__ = [
     "SelectionConfig",
     "Tokenizer",
     "TokenizerSpec",
+    "Vectorizer",
     "VocabframeError",
     "VocabframeWarning",
     "Vocabulary",
@@ -90,6 +92,7 @@ _HOMES = {
     "counts.counts": ("Counts", "load_counts"),
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
+    "methods.frequency.vectorizer": ("Vectorizer",),
     **{f"methods.{name}.api": (name,) for name in ("bpe", "harris", "trim", "grow")},
     "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),

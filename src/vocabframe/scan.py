@@ -154,7 +154,7 @@ def stops_at_blanks(config: ScanConfig) -> bool:
     if re.search(r"\(\?[a-zA-Z-]*(?:x|-[a-zA-Z]*u)|\[\^?\]", config.pattern):
         return False
     blanks = pl.Series(list(" \t\n\r\v\f"))
-    for atom in _atoms(config.pattern):
+    for atom in atoms(config.pattern):
         if atom in ("^", "$", r"\A", r"\z"):
             return False
         if atom not in (r"\b", *"()|?*+{}"):
@@ -164,7 +164,7 @@ def stops_at_blanks(config: ScanConfig) -> bool:
     return True
 
 
-def _atoms(regex: str) -> Iterator[str]:
+def atoms(regex: str) -> Iterator[str]:
     r"""Characters, escapes and whole classes: `a[b[c]]\p{L}` gives `a`, `[b[c]]`, `\p{L}`."""
     atom, depth = "", 0
     for piece in re.findall(r"\\[pPxuU]\{[^}]*\}|\\[pP].|\\x..|\\u....|\\.|.", regex, re.DOTALL):

@@ -93,7 +93,7 @@ def choose_entries(
     is_fixed = pl.col("text").is_in(fixed["text"].implode())
     eligible = pl.all_horizontal(limits(config, documents).values())
 
-    room, non_blank, seen, chosen = config.max_size - len(fixed), 0, [], []
+    room, non_blank, seen, chosen = config.room - len(fixed), 0, [], []
     for counts in ranking:
         seen.append(counts.filter(is_fixed))
         chosen.append(counts.clear() if not room else counts.filter(eligible, ~is_fixed).head(room))

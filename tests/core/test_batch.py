@@ -170,3 +170,20 @@ def test_help_groups_the_commands(cli):
     out = cli("--help").out
     assert re.search(r"fit a model.*:\n  trim .*\n  grow .*\n\n", out)
     assert sorted(re.findall(r"^  (\w+)  ", out, re.M)) == sorted(COMMANDS)
+
+
+def test_one_job_file_serves_the_first_night_and_tells_what_found_no_room(cli, tmp_path):
+    job = 'sources = ["c"]\nextend = "now"\nout = "next"\nmax_size = 7\npattern = "[a-z]"\n'
+    write(tmp_path, {"job.toml": job + "min_count = 2", "c/1.txt": "aabb"})
+    assert "first run pass --extend none" in cli("build", "--config", "job.toml").err
+    first = cli("build", "--config", "job.toml", "--extend", "none", "--out", "now", "--json")
+    assert first.json["size"] == 6 and "no_room_types" not in first.json
+
+    def night(*flags):
+        facts = cli("build", "--config", "job.toml", "--json", *flags).json
+        return facts["added"], facts["no_room_types"], facts["no_room_rank"]
+
+    assert night() == (0, 0, None)
+    write(tmp_path, {"c/2.txt": "xxxxx yyyy zz w"})
+    assert night() == (1, 2, 2)  # y and z; w is too rare anyway
+    assert night("--coverage", 0.8) == (1, 1, 2)  # 13 of the 16 tokens need y, and not z

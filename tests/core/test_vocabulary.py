@@ -127,3 +127,17 @@ def test_records_from_the_scanner_give_the_same_entries():
 def test_bad_records_are_refused(columns, message):
     with pytest.raises(vf.CorpusError, match=message):
         vf.build(records=pl.DataFrame(columns))
+
+
+def test_the_default_limit_tells_when_it_cuts_and_none_lifts_it(cli, tmp_path):
+    (tmp_path / "a.txt").write_text(" ".join(map(str, range(50_000))))  # and the space
+    with pytest.warns(vf.VocabframeWarning, match='left out 5 types.*max_size="none"'):
+        assert len(vf.build("a.txt", max_size=None)) == 50_000
+    assert len(vf.build("a.txt", max_size=50_000)) == 50_000
+    facts = cli("build", "a.txt", "--max-size", "none", "--json").json
+    assert (facts["size"], facts["max_size"], facts["notices"]) == (50_005, None, [])
+    assert vf.verify("output").ok
+    assert (
+        "pass --max-size none to keep it"
+        in cli("build", "a.txt", "--extend", "output", "--max-size", 60_000, "--out", "b").err
+    )

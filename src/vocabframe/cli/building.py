@@ -11,6 +11,7 @@ from vocabframe.cli.console import Console, need_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
+from vocabframe.methods import method_of
 from vocabframe.settings.building import BpeJob, BuildJob, CountJob, HarrisJob, LearningJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.tables import Columns, aligned, number, percent, table
@@ -26,7 +27,8 @@ def build(job: BuildJob, console: Console) -> None:
     if facts["excluded_types"]:
         share = facts["excluded_tokens"] / facts["total_tokens"]
         lines.append(f"Excluded {plural(facts['excluded_types'], 'type')}, {share:.2%} of tokens.")
-    console.show(read | facts, "\n".join(lines + written))
+    own, more = method_of(vocabulary).summary()
+    console.show(read | facts | own, "\n".join(lines + more + written))
 
 
 def count(job: CountJob, console: Console) -> None:

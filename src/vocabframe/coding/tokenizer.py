@@ -13,9 +13,9 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.coding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
 from vocabframe.coding.opening import AnyTokenizer, open_foreign, open_tokenizer
 from vocabframe.corpus import batches
-from vocabframe.engine.codec import Encoded
+from vocabframe.engine.codec import Encoded, is_missing, matrix
 from vocabframe.engine.forks import refuse_if_stranded
-from vocabframe.errors import ArtifactError, ConfigError, require
+from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.settings.checks import check_whole
 from vocabframe.subword.encoder import joined
 from vocabframe.subword.spec import TokenizerSpec
@@ -115,9 +115,10 @@ class Tokenizer:
     def document_term_matrix(self, texts: Iterable[Text | None]) -> Any:
         """A SciPy CSR matrix of counts, with a row for each text and a column for each ID.
 
-        Marks and unknown tokens are not counted, and a null text is a row of zeros.
+        Marks and unknown tokens are not counted, and a null or NaN text is a row of zeros.
         """
-        return matrix(Framing.of(self._opened, False, False, False), texts)
+        framing = Framing.of(self._opened, False, False, False)
+        return matrix(framing.codec, encode_all(framing, texts, nulls=True, terms=True))
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of the IDs, without any BOS."""
@@ -166,7 +167,7 @@ class Tokenizer:
 def encode_all(
     framing: Framing, texts: Iterable[Any], *, nulls: bool = False, terms: bool = False
 ) -> Iterator[Encoded]:
-    """The texts a block at a time, without marks. With `nulls`, None is a text without tokens."""
+    """The texts a block at a time, without marks. With `nulls`, a missing one has no tokens."""
     is_frame = hasattr(texts, "columns")
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) or is_frame:
         advice = "Give one of its columns." if is_frame else "For one text, call encode."
@@ -180,7 +181,7 @@ def encode_all(
         return encode_bytes(framing, block, terms)
 
     for text in texts:
-        is_null = nulls and text is None
+        is_null = nulls and not isinstance(text, str) and is_missing(text)
         is_cut = was_cut if is_null else isinstance(text, list | tuple | np.ndarray | pl.Series)
         if block and (is_cut != was_cut or size > batches.BLOCK):
             yield encoded()
@@ -230,14 +231,3 @@ def column(framing: Framing, texts: pl.Series) -> pl.Series:
     ids, offsets = framing.marked(joined(encode_all(framing, values, nulls=True)))
     rows = pl.Series(pa.LargeListArray.from_arrays(offsets, ids))
     return pl.select(pl.when(texts.is_not_null()).then(rows).alias(texts.name)).to_series()
-
-
-def matrix(framing: Framing, texts: Iterable[Text | None]) -> Any:
-    sparse, codec = require("scipy.sparse", "sparse"), framing.codec
-    blocks = [sparse.csr_matrix((0, codec.size), dtype=np.int64)]
-    for ids, offsets in encode_all(framing, texts, nulls=True, terms=True):
-        ones = (ids != codec.unk_id).astype(np.int64)
-        blocks.append(sparse.csr_matrix((ones, ids, offsets), (len(offsets) - 1, codec.size)))
-        blocks[-1].sum_duplicates()
-        blocks[-1].eliminate_zeros()
-    return sparse.vstack(blocks, format="csr")

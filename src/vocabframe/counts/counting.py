@@ -35,13 +35,13 @@ from vocabframe.settings import ReadConfig, RunConfig, ScanConfig, StrPath, give
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.storage.outputs import Output, check_work_dir, files_named
-from vocabframe.text.ngrams import with_runs
+from vocabframe.text.ngrams import width, with_runs
 from vocabframe.vocabulary import Ranking, count_records
 
 AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
 UNMATCHED = "unmatched_characters"
-FOR_RECORDS = ("drop_kind", "stop_words", "ngrams")  # of the settings for scanning
+FOR_RECORDS = ("drop_kind", "stop_words", "ngrams", "adjacent")  # of the settings for scanning
 
 
 def count_corpus(
@@ -173,9 +173,11 @@ def count_token_records(
     pairs = CountStore(budget)  # each (type, document), spelled as one text
     zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
     frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))
-    ones = (frame.with_columns(count=one) for frame in frames)
+    is_kept = _why_left_out(config.drop_kind, config.stop_words).is_null()
+    distance = {"distance": width(is_kept).cum_sum()} if config.adjacent else {}
+    ones = (frame.with_columns(count=one, **distance) for frame in frames)
     for tokens in _without(ones, config.drop_kind, config.stop_words, dropped):
-        rows = with_runs(tokens, config.ngrams or 1)
+        rows = with_runs(tokens, config)
         counted = count_records(rows)
         store.add(counted.with_columns(documents=zero) if documents else counted)
         if documents:
@@ -203,7 +205,15 @@ def _without(
     dropped: Counter[str],
 ) -> Iterator[pl.DataFrame]:
     """Leave out the unwanted kinds, the stop words and the text that no token took. Count all."""
-    why = (
+    why = _why_left_out(kinds, stop_words)
+    for part in parts:
+        gone = part.filter(why.is_not_null()).group_by(why.alias("why")).agg(pl.col("count").sum())
+        dropped.update(dict(gone.iter_rows()))
+        yield part.filter(why.is_null()) if len(gone) else part
+
+
+def _why_left_out(kinds: Collection[str], stop_words: Sequence[str] | None) -> pl.Expr:
+    return (
         pl.when(pl.col("text") == "")
         .then(pl.lit(UNMATCHED))
         .when(pl.col("kind").is_in(list(kinds)) if kinds else False)
@@ -211,7 +221,3 @@ def _without(
         .when(scan.is_stop_word(stop_words) & pl.col("kind").ne_missing(scan.NGRAM))
         .then(pl.lit("stop_words"))
     )
-    for part in parts:
-        gone = part.filter(why.is_not_null()).group_by(why.alias("why")).agg(pl.col("count").sum())
-        dropped.update(dict(gone.iter_rows()))
-        yield part.filter(why.is_null()) if len(gone) else part

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from vocabframe import scan
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.cuts import Cut
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, require
 from vocabframe.settings import ScanConfig
 from vocabframe.text.hashing import buffers
 from vocabframe.text.scripts import scripts_of
@@ -126,6 +126,27 @@ def encode_around(
     firsts = np.cumsum([0, *(len(runs) // 2 + 1 for runs in split)])  # of each text's runs
     earlier = firsts - np.arange(len(firsts))  # separators before each text
     return np.insert(ids, np.delete(offsets, firsts), marks), offsets[firsts] + earlier
+
+
+def is_missing(text: object) -> bool:
+    """None, or what pandas has in its place."""
+    if isinstance(text, float | np.floating):
+        return bool(np.isnan(text))
+    return text is None or type(text).__name__ == "NAType"
+
+
+def matrix(codec: Codec, parts: Iterable[Encoded], first: int = 0) -> Any:
+    """A row of counts for each text, with a column for each ID from `first` on. Unk has none."""
+    sparse, blocks = require("scipy.sparse", "sparse"), []
+    for ids, offsets in parts:
+        counts = (ids != codec.unk_id) & (ids >= first)
+        offsets = np.append(0, counts.cumsum())[offsets]
+        cells = np.ones(offsets[-1], np.int64), ids[counts] - first, offsets
+        blocks.append(sparse.csr_matrix(cells, (len(offsets) - 1, codec.size - first)))
+        blocks[-1].sum_duplicates()
+    if not blocks:
+        return sparse.csr_matrix((0, codec.size - first), dtype=np.int64)
+    return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
 
 
 def look_up(table: pa.Array, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:

@@ -1,7 +1,8 @@
 """Counts runs of tokens. Each distinct chunk is scanned once, and the runs are found as numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from vocabframe.vocabulary import IS_BLANK
 
 _Numbers = NDArray[np.integer]
 _ROOM = 5 * 2**20  # bytes of text in a batch, times the length of the longest run
+_text = pl.col("text")
 
 
 def scan_tally(config: ScanConfig, documents: bool, grouping: GroupConfig) -> ScanTally:
@@ -29,7 +31,41 @@ def scan_tally(config: ScanConfig, documents: bool, grouping: GroupConfig) -> Sc
 
 @dataclass(frozen=True)
 class _Continued(Batch):
-    before: tuple[str, ...] = ()  # the last kept tokens of the document's earlier parts
+    # The last kept tokens of the document's earlier parts, each with its distance from this one.
+    before: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class _Tokens:
+    """Tokens as they follow each other."""
+
+    words: pl.Series  # the distinct ones
+    codes: _Numbers  # which of them each is
+    owners: _Numbers  # its document
+    distances: _Numbers  # the sum of the widths up to it, or 0 where those do not matter
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "_Tokens":
+        return _Tokens(self.words, self.codes[rows], self.owners[rows], self.distances[rows])
+
+    def those(self, condition: pl.Expr) -> "_Tokens":
+        fits = self.words.to_frame().select(condition).to_series()
+        return self if fits.all() else self[fits.to_numpy()[self.codes]]
+
+    def runs(self, n: int) -> tuple[_Numbers, _Numbers, Callable[[_Numbers], pl.Series]]:
+        """The runs of `n` tokens as numbers, the document of each, and how to spell them."""
+        if n == 1:
+            return self.codes.astype(np.int64), self.owners, self.words.gather
+        is_new = (np.diff(self.owners) > 0) | (np.diff(self.distances) >= ngrams.APART)
+        stretches = np.append(0, is_new.cumsum())
+        starts = np.flatnonzero(stretches[: max(len(stretches) - n + 1, 0)] == stretches[n - 1 :])
+        # A run is one number: the rank of all but its last token, and then that token.
+        keys, heads = self.codes[starts].astype(np.int64), self.words
+        for ahead in range(1, n):
+            if ahead > 1:
+                distinct, keys = np.unique(keys, return_inverse=True)
+                heads = _spelled(heads, self.words, distinct)
+            keys = keys * len(self.words) + self.codes[starts + ahead]
+        return keys, self.owners[starts], partial(_spelled, heads, self.words)
 
 
 class NgramTally(ScanTally):
@@ -40,47 +76,82 @@ class NgramTally(ScanTally):
         return self.config.ngrams or 1
 
     def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        before: tuple[str, ...] = ()
+        before: tuple[tuple[str, int], ...] = ()
         # Each length of run gives about a row a token, and a row with a group costs more.
         size = _ROOM // self.longest // (8 if self.is_grouped else 1)
         for batch in (part for whole in batches for part in _divided(whole, size, self.cut)):
             yield _Continued(**vars(batch), before=before)
             if batch.more:
-                _, last = ngrams.tail(batch.texts[0].as_py(), self.config, self.longest - 1)
-                before = (*before, *last)[1 - self.longest :]
+                _, last, width = ngrams.tail(batch.texts[0].as_py(), self.config, self.longest - 1)
+                before = (*((text, far + width) for text, far in before), *last)[1 - self.longest :]
             else:
                 before = ()
 
     def at_once(self, batch: Batch) -> pl.DataFrame:
         assert isinstance(batch, _Continued)
+        tokens, unmatched = self._in_order(batch, batch.before)
+        earlier = len(batch.before)
+        found = [unmatched, self._counted(tokens[earlier:], 1, batch)]
+        solid = self._solid(tokens)
+        for n in range(2, self.longest + 1):
+            start = max(earlier - n + 1, 0)  # the earlier parts counted the runs before it
+            found.append(self._counted(solid[start:], n, batch))
+        return pl.concat(frame.select(self.schema.names()) for frame in found)
+
+    def terms(self, batch: Batch) -> tuple[pl.Series, _Numbers, _Numbers]:
+        """All that a build would count in whole documents: the kept tokens, and then their runs.
+
+        It gives the distinct texts, which of them each occurrence is, and the document of each.
+        """
+        tokens = self._in_order(batch, ())[0].those(scan.is_kept(self.config))
+        texts, places, owners = [tokens.words], [tokens.codes], [tokens.owners]
+        solid = self._solid(tokens) if self.config.ngrams else tokens
+        for n in range(2, self.longest + 1):
+            keys, documents, spell = solid.runs(n)
+            distinct, which = np.unique(keys, return_inverse=True)
+            places.append(which + sum(map(len, texts)))
+            texts.append(spell(distinct))
+            owners.append(documents)
+        return pl.concat(texts), np.concatenate(places), np.concatenate(owners)
+
+    def _solid(self, tokens: _Tokens) -> _Tokens:
+        """Those that take part in runs."""
+        takes_part = scan.is_kept(self.config) & ~IS_BLANK
+        ngrams.refuse_spaces(tokens.words.to_frame().filter(takes_part).to_series())
+        return tokens.those(takes_part)
+
+    def _in_order(
+        self, batch: Batch, before: Sequence[tuple[str, int]]
+    ) -> tuple[_Tokens, pl.DataFrame]:
+        """The tokens `before` and then the batch's, kept or not; and what went into none."""
         runs, offsets = cut_runs(batch, self.cut or self.chunking)
         coded = pc.dictionary_encode(runs)
         chunks = pl.Series(coded.indices).to_numpy()
         lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
         documents = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
         distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_row_index("chunk")
-        tokens = self.tokens(distinct.with_columns(count=pl.lit(1, pl.UInt64)))
-        is_token = tokens["text"] != ""
-        found = [self._unmatched(tokens.filter(~is_token), chunks, documents, batch)]
-        tokens = tokens.filter(is_token).sort("chunk", maintain_order=True)
+        if self.config.adjacent:
+            prepared = distinct.with_columns(scan.prepare(_text, self.config))
+            rows = ngrams.placed(prepared, self.config)
+            rest = rows.group_by("chunk").agg(count=pl.sum("gap"))
+            rows = rows.filter((_text != "") | (pl.col("width") > 0))
+        else:
+            rows = self.tokens(distinct.with_columns(count=pl.lit(1, pl.UInt64)))
+            rest = rows.filter(_text == "")
+            rows = rows.filter(_text != "").sort("chunk", maintain_order=True)
 
-        texts = pl.concat([pl.Series("text", batch.before, pl.String), tokens["text"]])
+        texts = pl.concat([pl.Series("text", [t for t, _ in before], pl.String), rows["text"]])
         coded = pc.dictionary_encode(texts.rechunk().to_arrow())
         words, codes = pl.Series("text", coded.dictionary), pl.Series(coded.indices).to_numpy()
-        before, codes = np.split(codes, [len(batch.before)])
-        sequence, owners = _laid_out(
-            tokens.with_columns(text=codes), chunks, documents, len(distinct)
-        )
-        found.append(self._runs(1, words, sequence, owners, batch))
-
-        takes_part = words.to_frame().select(scan.is_kept(self.config) & ~IS_BLANK).to_series()
-        ngrams.refuse_spaces(words.filter(takes_part))
-        kept = takes_part.to_numpy()[sequence]
-        sequence, owners = np.append(before, sequence[kept]), np.pad(owners[kept], (len(before), 0))
-        for n in range(2, self.longest + 1):
-            start = max(len(before) - n + 1, 0)  # the earlier parts counted the runs before it
-            found.append(self._runs(n, words, sequence[start:], owners[start:], batch))
-        return pl.concat(frame.select(self.schema.names()) for frame in found)
+        places, owners = _laid_out(rows["chunk"].to_numpy(), chunks, documents, len(distinct))
+        codes = np.append(codes[: len(before)], codes[len(before) :][places])
+        distances: _Numbers = np.zeros(len(codes), np.int8)
+        if self.config.adjacent:
+            earlier = -np.array([far for _, far in before], np.int64)
+            distances = np.append(earlier, rows["width"].to_numpy()[places].cumsum())
+        tokens = _Tokens(words, codes, np.pad(owners, (len(before), 0)), distances)
+        tokens = tokens.those(_text != "") if self.config.adjacent else tokens
+        return tokens, self._unmatched(rest, chunks, documents, batch)
 
     def _unmatched(
         self, rest: pl.DataFrame, chunks: _Numbers, documents: _Numbers, batch: Batch
@@ -92,25 +163,15 @@ class NgramTally(ScanTally):
         row = {"group": None, "text": "", "count": int(total), "documents": 0}
         return pl.DataFrame([row] if total else [], self.schema)
 
-    def _runs(
-        self, n: int, words: pl.Series, sequence: _Numbers, owners: _Numbers, batch: Batch
-    ) -> pl.DataFrame:
-        """The counts of the runs of `n` tokens that have one owner, which is their document."""
-        starts = np.flatnonzero(owners[: max(len(owners) - n + 1, 0)] == owners[n - 1 :])
-        # A run is one number: the rank of all but its last token, and then that token.
-        keys, heads = sequence[starts].astype(np.int64), words
-        for ahead in range(1, n):
-            if ahead > 1:
-                distinct, keys = np.unique(keys, return_inverse=True)
-                heads = _spelled(distinct, heads, words)
-            keys = keys * len(words) + sequence[starts + ahead]
+    def _counted(self, tokens: _Tokens, n: int, batch: Batch) -> pl.DataFrame:
+        """The counts of the runs of `n` tokens."""
+        keys, owners, spell = tokens.runs(n)
         if not self.is_grouped and batch.times is None:
-            counts = _summed(keys, owners[starts] if self.counted.documents else None)
+            counts = _summed(keys, owners if self.counted.documents else None)
         else:
-            rows = pl.DataFrame({"text": keys, "document": owners[starts]})
+            rows = pl.DataFrame({"text": keys, "document": owners})
             counts = self.over_documents(rows.with_columns(count=pl.lit(1, pl.UInt64)), batch)
-        keys = counts["text"].to_numpy()
-        return counts.with_columns(text=_spelled(keys, heads, words) if n > 1 else words[keys])
+        return counts.with_columns(text=spell(counts["text"].to_numpy()))
 
 
 def _divided(batch: Batch, size: int, cut: Cut | None) -> Iterator[Batch]:
@@ -135,13 +196,13 @@ def _divided(batch: Batch, size: int, cut: Cut | None) -> Iterator[Batch]:
 
 
 def _laid_out(
-    tokens: pl.DataFrame, chunks: _Numbers, documents: _Numbers, distinct: int
+    rows: _Numbers, chunks: _Numbers, documents: _Numbers, distinct: int
 ) -> tuple[_Numbers, _Numbers]:
-    """The tokens of the chunks as they follow each other, and the document of each."""
-    sizes = np.bincount(tokens["chunk"].to_numpy(), minlength=distinct)
+    """`rows` names each row's chunk. The rows as the chunks follow each other, and their owners."""
+    sizes = np.bincount(rows, minlength=distinct)
     firsts, lengths = (sizes.cumsum() - sizes)[chunks], sizes[chunks]
     places = (firsts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
-    return tokens["text"].to_numpy()[places], documents.repeat(lengths)
+    return places, documents.repeat(lengths)
 
 
 def _summed(keys: _Numbers, documents: _Numbers | None) -> pl.DataFrame:
@@ -158,6 +219,6 @@ def _summed(keys: _Numbers, documents: _Numbers | None) -> pl.DataFrame:
     return counts.with_columns(documents=np.diff(holders, prepend=0).astype(np.uint64))
 
 
-def _spelled(keys: _Numbers, heads: pl.Series, words: pl.Series) -> pl.Series:
+def _spelled(heads: pl.Series, words: pl.Series, keys: _Numbers) -> pl.Series:
     head, last = np.divmod(keys, max(len(words), 1))
     return heads.gather(head) + " " + words.gather(last)

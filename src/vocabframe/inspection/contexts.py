@@ -76,26 +76,17 @@ class _Search:
         """(index, start, end) of each occurrence, in characters."""
         texts = prepared.to_frame("text").with_row_index("index")
         texts = texts.filter(_text.str.contains(word, literal=True) for word in self.words)
-        tokens = self._placed(texts)
+        size, last = _text.str.len_chars().cast(pl.Int64), 1 - len(self.words)
+        end = (size + pl.col("gap")).cum_sum().over("index")
+        tokens = ngrams.placed(texts, self.config).with_columns(
+            start=end - size, end=end, distance=pl.col("width").cum_sum()
+        )
         if len(self.words) > 1:
             tokens = tokens.filter(scan.is_kept(self.config) & ~IS_BLANK)
-        last, index = 1 - len(self.words), pl.col("index")
         follow = (_text.shift(-ahead) == word for ahead, word in enumerate(self.words))
+        stretch = ngrams.stretches("index", self.config.adjacent)
         ends = tokens.with_columns(pl.col("end").shift(last))
-        return ends.filter(*follow, index == index.shift(last)).select("index", "start", "end")
-
-    def _placed(self, texts: pl.DataFrame) -> pl.DataFrame:
-        """(index, text) to a row for each token: (index, text, start, end)."""
-        pattern, size = scan.pattern(self.config), _text.str.len_chars().cast(pl.Int64)
-        matches = _text.str.extract_all(pattern)
-        if self.config.pattern is None:
-            tokens = scan.tokens(texts.with_columns(matches, gap=0), self.config)
-        else:  # there is a gap before each match, and one at the end
-            gaps = _text.str.split(pattern, literal=False).list.head(matches.list.len())
-            gaps = gaps.list.eval(pl.element().str.len_chars())
-            tokens = texts.with_columns(matches, gap=gaps).explode("text", "gap")
-        end = (size + pl.col("gap")).cum_sum().over("index")
-        return tokens.with_columns(end=end).with_columns(start=pl.col("end") - size)
+        return ends.filter(*follow, stretch == stretch.shift(last)).select("index", "start", "end")
 
 
 @dataclass
@@ -175,7 +166,7 @@ class _Finder:
     def _carried(self, text: str, prepared: str) -> _Earlier:
         start, words = len(text), len(self._search.words)
         if words > 1:
-            at, tokens = ngrams.tail(text, self._search.config, words - 1)
+            at, tokens, _ = ngrams.tail(text, self._search.config, words - 1)
             start = at if tokens else start
         lead = _last(self._earlier.lead + text[max(start - self._width, 0) : start], self._width)
         lines = prepared.count("\n") - self._prepared([text[start:]])[0].count("\n")

@@ -116,6 +116,10 @@ class Method(ABC):
         ordering = self.vocabulary.header["ordering"]
         return comes_before(first, second, "ordering", f"the order is: {ordering}")
 
+    def summary(self) -> tuple[dict[str, Any], list[str]]:
+        """What the command that made it has to add, as facts and as lines."""
+        return {}, []
+
     def introduction(self) -> Iterator[str]:
         """The report's first sentences: what the vocabulary is, and what it leaves out."""
         return iter(())

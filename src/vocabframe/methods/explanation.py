@@ -30,7 +30,7 @@ def identities(vocabulary: Vocabulary) -> dict[str, Any]:
 
 def told(vocabulary: Vocabulary, facts: dict[str, Any], verdict: str) -> Explanation:
     facts |= identities(vocabulary)
-    said = ("id", "text", "reserved", "status", "cut_by")
+    said = ("id", "text", "reserved", "status", "cut_by", "countable")
     details = aligned({name: value for name, value in facts.items() if name not in said})
     return Explanation(facts, "\n".join([f"{quote(facts['text'], 1000)} {verdict}.", *details]))
 

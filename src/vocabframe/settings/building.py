@@ -137,7 +137,7 @@ class BuildJob(CorpusJob, VocabularyConfig, ScanConfig, CountOptions, MixOptions
     force: Setting[bool] = FORCE
     records: Any = option("use token records, in Parquet", "FILE", path="file", rivals="input")
     counts: Any = _COUNTS
-    extend: Any = option("keep every ID of this vocabulary, and append", "DIR", path="place")
+    extend: Any = option("keep every ID of this vocabulary, and append", "DIR|none", path="place")
 
 
 class CountJob(CorpusJob, ScanConfig, CountOptions, SplitOptions, kw_only=False):

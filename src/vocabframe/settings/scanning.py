@@ -25,6 +25,7 @@ from vocabframe.settings.reading import GroupField
 
 SCANNER_RULES = 1  # raised whenever the same text and settings could give other tokens
 REQUIRED_RESERVED = ("<pad>", "<unk>", "<bos>", "<eos>")
+NO_LIMIT = "none"  # as a max_size, since None stands for the default
 _SCANNERS = ("default", "whitespace", "chars", "unicode")
 _NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
 _KINDS = ("word", "number", "symbol", "space", "newline")
@@ -56,6 +57,19 @@ def _longest_run(name: str, value: object) -> int:
     return value
 
 
+def _number(word: str) -> int | str:
+    return NO_LIMIT if word.lower() == NO_LIMIT else int(word)
+
+
+def _size_or_none(name: str, value: object) -> int | str:
+    if isinstance(value, str) and value.lower() == NO_LIMIT:
+        return NO_LIMIT
+    try:
+        return checks.check_whole(name, value, 0)
+    except ConfigError as error:
+        raise ConfigError(error, " For no limit, pass ", Flag(name, NO_LIMIT), ".") from None
+
+
 class ScanConfig(Settings):
     """How documents become tokens. By now the stop words are read, and prepared as text is."""
 
@@ -74,6 +88,7 @@ class ScanConfig(Settings):
         "leave out these types, listed one a line", "FILE", _words_or_file, path="file"
     )
     ngrams: int | None = option("also count runs of up to N tokens", "N", _longest_run, parse=int)
+    adjacent: bool | None = switch("only runs with nothing between but spaces or a line end", None)
     icu: str | None = text("", "VERSION")  # behind the unicode scanner; by default the installed
 
     def _settle(self) -> None:
@@ -81,6 +96,7 @@ class ScanConfig(Settings):
             raise ConfigError("A pattern takes the scanner's place. Give one of the two.")
         self._set("stop_words", self.stop_words or None)
         self._set("ngrams", None if self.ngrams == 1 else self.ngrams)
+        self._set("adjacent", (self.ngrams and self.adjacent) or None)
         if self.scanner != "unicode":
             self._set("icu", None)
         elif self.icu is None:
@@ -109,7 +125,14 @@ class VocabularyConfig(Settings):
     """Which types get an ID."""
 
     heading = "choosing"
-    max_size: Setting[int] = whole("entries, reserved included", 0, default=50_000, common=True)
+    max_size: Setting[int | str] = option(
+        "entries, reserved included; none for no limit",
+        "N|none",
+        _size_or_none,
+        default=50_000,
+        parse=_number,
+        common=True,
+    )
     reserved: Texts = texts(
         "reserve this after <eos>; Python and job files list all, from <pad> on",
         "TEXT",
@@ -130,7 +153,16 @@ class VocabularyConfig(Settings):
                 f"reserved must begin with {', '.join(REQUIRED_RESERVED)}, in that order. "
                 "Put your own strings after them."
             )
-        check_room(self.max_size, len(self.reserved), f"{len(self.reserved)} reserved entries")
+        check_room(self.room, len(self.reserved), f"{len(self.reserved)} reserved entries")
+
+    @property
+    def limit(self) -> int | None:
+        return self.max_size if isinstance(self.max_size, int) else None
+
+    @property
+    def room(self) -> int:
+        """The most entries, which without a limit is the number of IDs."""
+        return 2**32 - 1 if self.limit is None else self.limit
 
     @property
     def needs_documents(self) -> bool:

@@ -10,25 +10,59 @@ from vocabframe.settings import ScanConfig
 from vocabframe.show.text import quote
 from vocabframe.vocabulary import IS_BLANK
 
+APART = 2  # the least distance between tokens that are not adjacent: two line ends
 _text = pl.col("text")
 
 
-def terms(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
-    """(document, text) to a row for all that a build counts: each token, and each n-gram."""
-    return with_runs(scan.scan(documents, config).select("document", "text"), config.ngrams or 1)
+def placed(prepared: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
+    """Rows with a `text` to a row for each token, kept or not, in order.
+
+    `gap` counts the characters before it that went into no token, and `width` is what the two add
+    to the distance between the kept tokens around them. A last gap has an empty token.
+    """
+    pattern = scan.pattern(config)
+    matches = _text.str.extract_all(pattern)
+    if config.pattern is None:
+        tokens = scan.tokens(prepared.with_columns(matches, gap=pl.lit("")), config)
+    else:
+        gaps = _text.str.split(pattern, literal=False)
+        tokens = prepared.with_columns(matches.list.concat(pl.lit("")), gap=gaps)
+        tokens = tokens.explode("text", "gap")
+    gap = pl.col("gap")
+    return tokens.with_columns(
+        gap=gap.str.len_chars().cast(pl.Int64), width=_width(gap) + width(scan.is_kept(config))
+    )
 
 
-def with_runs(tokens: pl.DataFrame, longest: int) -> pl.DataFrame:
-    """Kept tokens (document, text, ...) in order, and after them a row for each of their runs."""
-    if longest == 1:
+def width(is_kept: pl.Expr) -> pl.Expr:
+    """How far the token in `text` sets apart those that a run would take on its two sides."""
+    return pl.when(is_kept & ~IS_BLANK).then(0).otherwise(_width(_text))
+
+
+def _width(text: pl.Expr) -> pl.Expr:
+    line_ends = text.str.count_matches("\n", literal=True).cast(pl.Int64)
+    return pl.when(text.str.strip_chars() == "").then(line_ends).otherwise(APART)
+
+
+def stretches(document: str, adjacent: bool | None) -> pl.Expr:
+    """A number that tokens share if a run may hold them. `distance` is the sum of widths so far."""
+    if not adjacent:
+        return pl.col(document)
+    is_new = (pl.col(document) != pl.col(document).shift()) | (pl.col("distance").diff() >= APART)
+    return is_new.fill_null(True).cum_sum()
+
+
+def with_runs(tokens: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
+    """Kept tokens (document, text, distance, ...) in order, and after them each of their runs."""
+    if config.ngrams is None:
         return tokens
     solid, found = tokens.filter(~IS_BLANK), [tokens]
     refuse_spaces(solid["text"])
-    for n in range(2, longest + 1):
+    stretch = solid.select(stretches("document", config.adjacent)).to_series()
+    for n in range(2, config.ngrams + 1):
         text = pl.concat_str((_text.shift(-ahead) for ahead in range(n)), separator=" ")
-        within = pl.col("document") == pl.col("document").shift(1 - n)
         kind = {"kind": pl.lit(scan.NGRAM)} if "kind" in solid.columns else {}
-        found.append(solid.with_columns(text=text, **kind).filter(within))
+        found.append(solid.with_columns(text=text, **kind).filter(stretch == stretch.shift(1 - n)))
     return pl.concat(found)
 
 
@@ -43,18 +77,22 @@ def refuse_spaces(tokens: pl.Series) -> None:
         )
 
 
-def tail(text: str, config: ScanConfig, tokens: int) -> tuple[int, list[str]]:
-    """Where an end of a text begins that holds so many kept tokens, blanks apart, and these.
+def tail(text: str, config: ScanConfig, tokens: int) -> tuple[int, list[tuple[str, int]], int]:
+    """Where an end of a text begins that holds so many kept tokens, blanks apart.
 
-    It has fewer if the whole text does. The scanner must stop at blanks.
+    Then these tokens, each with its distance from the text's end, and the width of that whole end.
+    There are fewer if the whole text has fewer. The scanner must stop at blanks.
     """
     size = 256
     while True:
         start = max(0, *(text.rfind(blank, 0, max(len(text) - size, 0)) for blank in " \n"))
-        records = scan.scan(pl.DataFrame({"document": [0], "text": [text[start:]]}), config)
-        found = records.filter(~IS_BLANK)["text"]
+        end = pl.DataFrame({"text": [text[start:]]}).select(scan.prepare(_text, config))
+        rows = placed(end, config)
+        whole = int(rows["width"].sum())
+        found = rows.select("text", whole - pl.col("width").cum_sum())
+        found = found.filter(scan.is_kept(config) & ~IS_BLANK)
         if len(found) >= tokens or not start:
-            return start, found.tail(tokens).to_list()
+            return start, found.tail(tokens).rows(), whole
         size = 8 * (len(text) - start)
 
 

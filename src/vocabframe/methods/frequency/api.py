@@ -1,5 +1,6 @@
 """Vocabularies by frequency: `build`, `count` and `token_records`."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, Flag
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts, most_entries
 from vocabframe.methods.frequency.method import Frequency
@@ -32,6 +33,7 @@ from vocabframe.methods.frequency.settings import (
     check_groups,
     check_scanner,
     tally_for,
+    tell_of_unused,
     wants_documents,
     with_stop_words,
 )
@@ -71,7 +73,7 @@ def build(job: BuildJob) -> Vocabulary:
     if has_corpus + (records is not None) + (counts is not None) != 1:
         others = Flag("records"), ", ", Flag("counts")
         raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", others, ".")
-    parent = None if job.extend is None else as_vocabulary(job.extend)
+    parent = _parent(job.extend)
     inherited = {} if parent is None else _inherited(parent)
     if counts is None:  # else they are prepared as the counts' text was
         settings = with_stop_words(settings, inherited if records is None else _AS_THEY_STAND)
@@ -95,8 +97,9 @@ def build(job: BuildJob) -> Vocabulary:
             check_scanner(made, tally.counted.rules, "The vocabulary to extend")
         counted = count_sources(source, tally, settings, output)
     Budget.of(RunConfig.pick(settings)).require_entries(most_entries(counted, choice))
+    tell_of_unused({**counted.settings, **settings})
     vocabulary = from_counts(counted, choice, parent)
-    tell(vocabulary, counted, parent)
+    tell(vocabulary, counted, parent, settings)
     return saved(vocabulary, output)
 
 
@@ -127,7 +130,7 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     `document` passes over. `columns` adds those of the source's columns.
     """
     settings = with_stop_words(job.given, {})
-    for name in {"count_field", "ngrams"} & settings.keys():
+    for name in {"count_field", "ngrams", "adjacent"} & settings.keys():
         raise ConfigError(f"Token records have a row for each token. Leave out {name}.")
     names, row = job.columns, job.row
     for name in {"row", *scan.RECORD_SCHEMA} & {*names}:
@@ -180,6 +183,18 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
     return count_token_records(records, settings, documents)
 
 
+def _parent(extend: Any) -> Vocabulary | None:
+    """One that is missing is never taken for a first run, which would move every ID."""
+    if isinstance(extend, str | os.PathLike) and not os.path.lexists(extend):
+        if extend == "none":
+            return None
+        raise ArtifactError(
+            (Place(os.fspath(extend)), ": there is no such vocabulary to extend. Check the path, "),
+            ("or on a first run pass ", Flag("extend", "none"), "."),
+        )
+    return None if extend is None else as_vocabulary(extend)
+
+
 def _inherited(parent: Vocabulary) -> dict[str, Any]:
     if not isinstance(method := method_of(parent), Frequency):
         raise ConfigError("Only a vocabulary that `build` made can be extended.")
@@ -193,9 +208,9 @@ def _check_parent(parent: Vocabulary, choice: VocabularyConfig) -> None:
         raise ConfigError(
             "Other reserved strings would move the IDs of the vocabulary to extend. Leave them out."
         )
-    if choice.max_size < len(parent):
+    if choice.room < len(parent):
         raise ConfigError(
-            f"max_size {choice.max_size:,} is below the {len(parent):,} entries of the vocabulary "
+            f"max_size {choice.room:,} is below the {len(parent):,} entries of the vocabulary "
             "to extend, which all stay. Pass a larger ",
             Flag("max_size"),
             ".",

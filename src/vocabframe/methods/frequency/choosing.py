@@ -13,7 +13,15 @@ from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.counted import Counted
 from vocabframe.storage.staging import Content
 from vocabframe.text.ngrams import npmi
-from vocabframe.vocabulary import EXTENDED_ORDERING, ORDERING, choose_entries, swap_weights
+from vocabframe.vocabulary import (
+    EXTENDED_ORDERING,
+    NON_BLANK,
+    ORDERING,
+    choose_entries,
+    limits,
+    swap_weights,
+    tokens_to_cover,
+)
 
 
 def from_counts(
@@ -41,20 +49,42 @@ def from_counts(
         entries,
         config=config,
         ordering=ORDERING if parent is None else EXTENDED_ORDERING,
-        max_size=choice.max_size,
+        max_size=choice.limit,
         counts=counts,
         header=header,
         files=files,
     )
 
 
+def without_room(vocabulary: Vocabulary, counts: Counts) -> tuple[int, dict[str, Any] | None]:
+    """How many types would be entries but for `max_size`, and the first one's text and rank."""
+    config = in_weights(VocabularyConfig.pick(vocabulary.header["config"]), counts.inside.counted)
+    if len(vocabulary) < config.room:
+        return 0, None
+    entries, missing = swap_weights(vocabulary.frame), None
+    if config.coverage is not None and config.coverage < 1:
+        total = sum(swap_weights(part).select(NON_BLANK.sum()).item() for part in counts.batches())
+        missing = tokens_to_cover(config.coverage, total) - entries.select(NON_BLANK.sum()).item()
+    eligible = limits(config, counts.total_documents).values()
+    is_entry = pl.col("text").is_in(entries["text"].implode())
+    types, before, first = 0, 0, None
+    for part in map(swap_weights, counts.batches()):
+        waiting = part.with_row_index("rank", before + 1).filter(*eligible, ~is_entry)
+        if missing is not None:
+            waiting = waiting.filter(NON_BLANK.cum_sum() - NON_BLANK < max(missing, 0))
+            missing -= waiting.select(NON_BLANK.sum()).item()
+        first = first or next(waiting.head(1).iter_rows(named=True), None)
+        types, before = types + len(waiting), before + len(part)
+    return types, first
+
+
 def most_entries(counts: Counts, choice: VocabularyConfig) -> int:
     """A bound on the vocabulary's size, which is close where that is large."""
-    if choice.max_size < 10**6:
-        return choice.max_size
+    if choice.room < 10**6:
+        return choice.room
     common = pl.col("count") >= in_weights(choice, counts.inside.counted).min_count
     types = sum(swap_weights(frame).filter(common).height for frame in counts.batches())
-    return min(choice.max_size, types + len(choice.reserved))
+    return min(choice.room, types + len(choice.reserved))
 
 
 def in_weights(choice: VocabularyConfig, counted: Counted) -> VocabularyConfig:

@@ -2,8 +2,9 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -17,17 +18,21 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
-from vocabframe.engine.forks import with_polars
+from vocabframe.engine.forks import is_stranded, with_polars
 from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.sequences import NgramTally
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods.explanation import identities
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers
+from vocabframe.text.short import ShortScanner, short_scanner
 
 # The distinct tokens, which of them each token is, and where each document's tokens begin.
-_Coded = tuple[list[str], NDArray[Any], NDArray[Any]]
+_Coded = tuple[pa.Array, NDArray[Any], NDArray[Any]]
 
+_SHORT = 2**14  # bytes of text, below which the start of a query costs more than its work
+_JOIN = 10  # a join goes through so many entries in the time that a dict finds one
 ASSUMED = "this vocabulary is from token records, so the default scanner is assumed"
 _PAD, _UNK, _BOS, _EOS = map(REQUIRED_RESERVED.index, ("<pad>", "<unk>", "<bos>", "<eos>"))
 
@@ -39,10 +44,17 @@ class ScanCodec(Codec):
     def __init__(self, vocabulary: Vocabulary, config: ScanConfig) -> None:
         self._vocabulary, self._tally = vocabulary, with_polars(ScanTally, config)
         self.cut, self.chunking = self._tally.cut, self._tally.chunking
-        self.texts = vocabulary.id_to_token
         self._barred = {"<bos>"}  # a text must not be able to forge the start of a document
         # Where the vocabulary has no spaces of its own, words would run together.
         self._gap = " " if config.pattern or "space" in config.drop_kind else ""
+
+    @cached_property
+    def texts(self) -> Mapping[int, str]:  # type: ignore[override]
+        return self._vocabulary.id_to_token
+
+    @property
+    def size(self) -> int:
+        return len(self._vocabulary)
 
     @cached_property
     def entries(self) -> pl.DataFrame:
@@ -75,8 +87,26 @@ class ScanCodec(Codec):
         return encode_around(split, self.terms, special)
 
     def terms(self, texts: pa.Array) -> Encoded:
-        types, places, offsets = with_polars(_scanned, texts, self._tally.config)
-        return self._look_up(types)[places], offsets
+        if texts.nbytes < _SHORT and self._short:
+            found = [self._short.terms(text) for text in texts.to_pylist()]
+            if len(terms := [each for each in found if each is not None]) == len(found):
+                offsets = np.array([0, *accumulate(map(len, terms))], np.int64)
+                return self._look_up([term for each in terms for term in each]), offsets
+        return self._with_ids(*with_polars(_scanned, texts, self._tally.config))
+
+    def _with_ids(self, types: pa.Array, places: NDArray[Any], offsets: NDArray[Any]) -> Encoded:
+        if _JOIN * len(types) < max(self.size, _SHORT) or is_stranded():
+            return self._look_up(types.to_pylist())[places], offsets
+        known = self._vocabulary.frame.select("text", "id")
+        found = known.join(pl.DataFrame({"text": types}).with_row_index("at"), on="text")
+        found = found.remove(pl.col("text").is_in(self._barred))
+        ids = np.full(len(types), _UNK, np.uint32)
+        ids[found["at"].to_numpy()] = found["id"].to_numpy()
+        return ids[places], offsets
+
+    @cached_property
+    def _short(self) -> ShortScanner | None:
+        return with_polars(short_scanner, self._tally.config)
 
     def _refuse_ngrams(self) -> None:
         if self._tally.config.ngrams:
@@ -136,8 +166,7 @@ class RecordsCodec(ScanCodec):
                     raise ConfigError(f"Token {at + 1} of a list is {token!r}. Give text for each.")
         if not terms:
             self._refuse_ngrams()
-        types, places, offsets = with_polars(_listed, documents, self._tally.config)
-        return self._look_up(types)[places], offsets
+        return self._with_ids(*with_polars(_listed, documents, self._tally.config))
 
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self._tell()
@@ -155,15 +184,25 @@ class RecordsCodec(ScanCodec):
 
 
 def _scanned(texts: pa.Array, config: ScanConfig) -> _Coded:
-    return _coded(ngrams.terms(Batch(texts).frame(), config), len(texts))
+    if texts.nbytes < _SHORT and not config.ngrams:  # one query, which starts sooner than many
+        return _coded(scan.scan(Batch(texts).frame(), config), len(texts))
+    types, places, owners = NgramTally(config).terms(Batch(texts))
+    if config.ngrams:  # which come after all the single tokens
+        places = places[owners.argsort(kind="stable")]
+    return (
+        types.rechunk().to_arrow(),
+        places,
+        np.append(0, np.bincount(owners, minlength=len(texts)).cumsum()),
+    )
 
 
 def _listed(documents: list[list[str]], config: ScanConfig) -> _Coded:
     numbers = np.arange(len(documents)).repeat(list(map(len, documents)))
     tokens = pl.Series([token for tokens in documents for token in tokens], dtype=pl.String)
     records = pl.DataFrame({"document": numbers, "text": tokens})
-    kept = records.filter(~scan.is_stop_word(config.stop_words))
-    return _coded(ngrams.with_runs(kept, config.ngrams or 1), len(documents))
+    is_kept = ~scan.is_stop_word(config.stop_words)
+    kept = records.with_columns(distance=ngrams.width(is_kept).cum_sum()).filter(is_kept)
+    return _coded(ngrams.with_runs(kept, config), len(documents))
 
 
 def _coded(records: pl.DataFrame, documents: int) -> _Coded:
@@ -171,4 +210,4 @@ def _coded(records: pl.DataFrame, documents: int) -> _Coded:
         records = records.sort("document")
     coded = pc.dictionary_encode(records["text"].rechunk().to_arrow())
     offsets = np.searchsorted(records["document"].to_numpy(), np.arange(documents + 1))
-    return coded.dictionary.to_pylist(), coded.indices.to_numpy(), offsets
+    return coded.dictionary, coded.indices.to_numpy(), offsets

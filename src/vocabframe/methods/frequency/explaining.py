@@ -24,8 +24,9 @@ def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
     """For a text that is no entry."""
     found = _counted(vocabulary, text)
     if found is None:
+        why = _why_absent(vocabulary, text)
         facts = {"id": None, "text": text, "count": 0, "status": "absent"}
-        return told(vocabulary, facts, _why_absent(vocabulary, text))
+        return told(vocabulary, facts | {"countable": why == _ABSENT}, why)
     cut_by, why = _cut(vocabulary, found)
     if "npmi" in vocabulary.frame.columns and found["kind"] == scan.NGRAM and vocabulary.counts:
         found["npmi"] = npmi(pl.DataFrame([found]), vocabulary.counts.batches()).item()
@@ -90,9 +91,9 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
             if name != "min_count":
                 has = f"it is in {found['documents']:,} of {plural(documents, 'document')}"
             return name, f"{has}, and the limit is {getattr(config, name)}"
-    if len(vocabulary) < config.max_size:
+    if len(vocabulary) < config.room:
         return "coverage", f"the entries already cover {config.coverage} of the non-blank tokens"
-    last, why = vocabulary.frame.row(-1, named=True), f"all {config.max_size:,} places are taken"
+    last, why = vocabulary.frame.row(-1, named=True), f"all {config.room:,} places are taken"
     if len(vocabulary) > fixed_entries(vocabulary):
         why += f", the last by {quote(last['text'])} with a count of {_weight(last):,}"
         why += ", which wins the tie by its text" if _weight(last) == _weight(found) else ""
@@ -102,13 +103,15 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
 def _why_absent(vocabulary: Vocabulary, text: str) -> str:
     settings = vocabulary.header["config"]
     longest, words = settings.get("ngrams", 1), text.split(" ")
-    if longest == 1 or not all(words):
+    if len(words) == 1 or not all(words):
         return _why_no_token(settings, text) or _ABSENT
-    if len(words) > longest:
-        return f"is a run of {len(words)} tokens, and ngrams is {longest}"
+    if longest == 1 and not _why_no_token(settings, text):  # a token may hold spaces here
+        return _ABSENT
     for word in words:
         if word not in vocabulary and (why := _why_no_token(settings, word)):
-            return why if word == text else f"holds {quote(word)}, which {why}"
+            return f"holds {quote(word)}, which {why}"
+    if len(words) > longest:
+        return f"is a run of {len(words)} tokens, and ngrams is {longest}"
     return _ABSENT
 
 

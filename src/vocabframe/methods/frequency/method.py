@@ -16,7 +16,7 @@ from vocabframe.errors import ConfigError, Flag, Words, notify
 from vocabframe.methods.base import Method
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
-from vocabframe.methods.frequency.choosing import from_counts, in_weights
+from vocabframe.methods.frequency.choosing import from_counts, in_weights, without_room
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.methods.frequency.settings import tally_for
 from vocabframe.settings import (
@@ -28,7 +28,7 @@ from vocabframe.settings import (
 )
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import number, percent
-from vocabframe.show.text import plural
+from vocabframe.show.text import plural, quote
 from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, swap_weights
 
 
@@ -101,7 +101,7 @@ class Frequency(Method):
             yield f"its config is refused: {error}"
             return
         block, parent = entries.head(len(config.reserved)), header.get("parent")
-        if config.max_size != header["max_size"]:
+        if config.limit != header["max_size"]:
             yield "its max_size is not that of its config"
         if tuple(block["text"]) != config.reserved or block["kind"].is_not_null().any():
             yield "its first entries are not the reserved strings of its config"
@@ -145,6 +145,19 @@ class Frequency(Method):
 
     def explain_order(self, one: str, other: str) -> Explanation:
         return explaining.explain_order(self.vocabulary, one, other)
+
+    def summary(self) -> tuple[dict[str, Any], list[str]]:
+        header, counts = self.vocabulary.header, self.vocabulary.counts
+        if "parent" not in header or counts is None:
+            return {}, []
+        types, first = without_room(self.vocabulary, counts)
+        added = len(self.vocabulary) - header["parent"]["size"]
+        facts = {"added": added, "no_room_types": types, "no_room_rank": first and first["rank"]}
+        line = f"Added {plural(added, 'entry', 'entries')}."
+        if first:
+            line += f" There was no room for {plural(types, 'type')}; the commonest is "
+            line += f"{quote(first['text'])}, at rank {first['rank']:,}."
+        return facts, [line]
 
     def introduction(self) -> Iterator[str]:
         header, counts = self.vocabulary.header, self.vocabulary.counts

@@ -1,8 +1,9 @@
 """What a user may want to know once a vocabulary is built."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -10,15 +11,19 @@ from vocabframe import scan
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import Flag, notify
+from vocabframe.methods.frequency.choosing import without_room
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.settings.counted import CountKind
+from vocabframe.settings.scanning import NO_LIMIT
 from vocabframe.show.text import plural, quote, some
 from vocabframe.text.icu import UNSPACED
 
 _text, _count = pl.col("text"), pl.col("count")
 
 
-def tell(vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None) -> None:
+def tell(
+    vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None, asked: Mapping[str, Any]
+) -> None:
     header, seen = vocabulary.header, vocabulary.frame.filter("reserved", _count > 0)
     for text, times in seen.select("text", "count").iter_rows():
         notify(
@@ -27,12 +32,18 @@ def tell(vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None) -> N
             "its count is on the reserved entry",
         )
     if parent is not None and (limit := parent.header["max_size"]) != header["max_size"]:
+        now, was = (NO_LIMIT if n is None else f"{n:,}" for n in (header["max_size"], limit))
         notify(
             "size_limit",
-            f"the size limit is {header['max_size']:,}, and that of the vocabulary to extend was "
-            f"{limit:,}; pass ",
-            Flag("max_size", limit),
+            f"the size limit is {now}, and that of the vocabulary to extend was {was}; pass ",
+            Flag("max_size", NO_LIMIT if limit is None else limit),
             " to keep it",
+        )
+    if "max_size" not in asked and (cut := without_room(vocabulary, counts)[0]):
+        notify(
+            "size_limit",
+            f"the default limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; ",
+            ("to keep all, pass ", Flag("max_size", NO_LIMIT)),
         )
     if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
         notify(

@@ -20,8 +20,14 @@ from vocabframe.show.text import quote, some
 
 
 def tally_for(settings: Mapping[str, Any]) -> ScanTally:
+    tell_of_unused(settings)
     scanner = ScanConfig.pick(with_stop_words(settings, {}))
     return scan_tally(scanner, wants_documents(settings), GroupConfig.pick(settings))
+
+
+def tell_of_unused(settings: Mapping[str, Any]) -> None:
+    if settings.get("adjacent") and "ngrams" not in settings:
+        notify("unused_option", Flag("adjacent", True), " is not used without ", Flag("ngrams"))
 
 
 def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
