@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from vocabframe.inspection.plot import plot
     from vocabframe.inspection.report import report
     from vocabframe.inspection.sizes import sizes
+    from vocabframe.inspection.trends import trends
     from vocabframe.inspection.verify import verify
     from vocabframe.methods import load
     from vocabframe.methods.bpe.api import bpe
@@ -80,6 +81,7 @@ __all__ = [
     "select_tokens",
     "sizes",
     "token_records",
+    "trends",
     "trim",
     "unigram",
     "verify",
@@ -98,6 +100,7 @@ _HOMES = {
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "subword.spec": ("TokenizerSpec",),
     "coding.api": ("Tokenizer", "decode", "encode"),
+    "inspection.trends": ("trends",),
     "coding.exports": ("export",),
     **{
         f"inspection.{name}": (name,)

@@ -67,6 +67,7 @@ def test_documents_in_parts_count_as_a_plain_loop_does(tmp_path, any_block, text
         assert len(vf.contexts(vocabulary, phrase, paths, limit=99)) == expected[phrase]
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("size", [0, 2**14], ids=["by chunks", "by re"])
 @settings(max_examples=12)
 @given(st.lists(TEXTS, min_size=1, max_size=3), st.sampled_from(WORDS))
@@ -79,6 +80,7 @@ def test_a_matrix_has_the_same_runs(monkeypatch, size, texts, how):
     assert found == [plain(text, 3) for text in texts]
 
 
+@pytest.mark.peer
 def test_lists_of_tokens_break_at_what_is_left_out():
     lists = [["a", "of", "b", " ", "c", "\n", "\n", "d"], ["e", "\n", "f"]]
     vocabulary = vf.build(records=lists, ngrams=2, adjacent=True, stop_words=["of"])

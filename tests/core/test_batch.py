@@ -168,8 +168,8 @@ def test_extend_tells_of_another_limit(cli, job):
 
 def test_help_groups_the_commands(cli):
     out = cli("--help").out
-    assert re.search(r"fit a model.*:\n  trim .*\n  grow .*\n\n", out)
-    assert sorted(re.findall(r"^  (\w+)  ", out, re.M)) == sorted(COMMANDS)
+    assert re.search(r"fit a model.*:\n  trim .*\n  grow .*\n", out)
+    assert sorted(re.findall(r"^  (\w+) +[A-Z]", out, re.M)) == sorted(COMMANDS)
 
 
 def test_one_job_file_serves_the_first_night_and_tells_what_found_no_room(cli, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import math
 
 import polars as pl
 import pytest
@@ -85,3 +86,36 @@ def test_other_methods():
     assert diff.settings == {"segments": {"old": 10, "new": 20}}
     with pytest.warns(vf.VocabframeWarning, match="different methods"):
         assert "Method: harris -> trim" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))
+
+
+def test_stable_ids_allows_only_additions(cli, pair):
+    pair[0].save("old")
+    pair[1].save("moved")
+    vf.build(iter(["d d b"]), extend="old", out="extended")
+    assert cli("diff", "old", "extended", "--stable-ids").status == 0
+    assert cli("diff", "old", "extended", "--stable-ids", "--exit-code").status == 1
+    assert vf.diff("old", "extended", stable_ids=True).failures == ()
+    assert "1 removed and 0 moved" in cli("diff", "extended", "old", "--stable-ids").err
+    result = cli("diff", "old", "moved", "--stable-ids", "--json")
+    assert (result.status, result.json["error"]["kind"]) == (1, "gate")
+    assert 'first of them "a" (ID 4)' in result.err
+
+
+def test_drift_by_hand(cli):
+    for name, text in {"old": "a b", "half": "a a c c", "same": "b a b a", "new": "x"}.items():
+        vf.build(iter([text]), drop_kind="space", max_size=4, out=name)  # entries play no part
+    assert [vf.diff("old", new).drift for new in ("same", "half", "new")] == [0, 0.5, 1]
+    assert cli("diff", "old", "half", "--max-drift", 0.5).status == 0
+    result = cli("diff", "old", "half", "--max-drift", 0.4, "--json")
+    assert (result.status, result.json["drift"]) == (1, 0.5) and "0.5 bits" in result.err
+    assert vf.diff("old/vocabulary.json", "new").drift is None
+    result = cli("diff", "old/vocabulary.json", "new", "--max-drift", 1)
+    assert result.status == 1 and "needs the counts" in result.err
+
+
+def test_shifts_are_ranked_by_g2_and_not_by_count():
+    texts = "the " * 100 + "a " * 50, "the " * 200 + "a " * 100 + "flood " * 9
+    diff = vf.diff(*(vf.build(iter([text]), drop_kind="space") for text in texts))
+    assert (diff.recounted["text"][0], diff.shifted.row(0)[:3]) == ("the", ("flood", 0, 9))
+    cells = (9, 9 * 309 / 459), (300, 450 * 309 / 459), (150, 450 * 150 / 459)
+    assert diff.shifted["g2"][0] == pytest.approx(2 * sum(o * math.log(o / e) for o, e in cells))

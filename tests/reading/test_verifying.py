@@ -1,5 +1,7 @@
 """`verify` reads the corpus as the build did."""
 
+import zipfile
+
 import polars as pl
 import pytest
 from support import write
@@ -42,3 +44,26 @@ def test_a_new_file_of_another_format_is_called_new(cli, tmp_path, flags):
 def test_a_manifest_shows_no_option_that_was_not_given(tmp_path, name, options):
     write(tmp_path, {name: '{"text": "a", "body": "b"}'})
     assert options_shown(vf.count(tmp_path, **options).manifest) == {"per_line": False} | options
+
+
+def test_a_results_manifest_names_the_files_to_count_again(cli, tmp_path, monkeypatch):
+    write(tmp_path, {"c/b.txt": "b", "c/a[1].txt": "a"})
+    with zipfile.ZipFile("more.zip", "w") as archive:
+        archive.writestr("in/z.txt", "z")
+    vf.build(["more.zip", "c"], by_source=True, out="results/v")
+    write(tmp_path, {"c/later.txt": "new"})
+    manifest = tmp_path / "results/v/manifest.parquet"
+    for folder in (tmp_path, tmp_path / "c"):
+        monkeypatch.chdir(folder)
+        result = cli("verify", manifest.parent, "--manifest", manifest, "--json").json
+        assert (result["problems"], result["recounted"]) == ([], True)
+    assert vf.build(manifest=manifest, by_source=True) == vf.load(manifest.parent)
+    write(tmp_path, {"c/b.txt": "bb"})
+    assert vf.verify(manifest.parent, manifest=manifest).problems[0] == "c/b.txt: changed."
+    (tmp_path / "c/b.txt").unlink()
+    assert vf.verify(manifest.parent, manifest=manifest).problems == ("c/b.txt: removed.",)
+    assert "files that are gone: c/b.txt" in cli("build", "--manifest", manifest).err
+    other = manifest.with_name("counts.parquet")
+    assert "cannot be read as a result's manifest" in cli("build", "--manifest", other).err
+    vf.build(iter(["a"]), out="memory")
+    assert "from no file" in cli("verify", "memory", "--manifest", "memory/manifest.parquet").err

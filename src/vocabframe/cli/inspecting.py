@@ -20,6 +20,7 @@ from vocabframe.settings.inspecting import (
     KeywordsJob,
     ReportJob,
     SizesJob,
+    TrendsJob,
     VerifyJob,
 )
 from vocabframe.settings.jobs import call
@@ -27,6 +28,7 @@ from vocabframe.show.tables import Columns, number, percent, table
 from vocabframe.show.text import plural, printable, quote, unescape, width
 
 _MOST_TOLD = 20  # failures of an audit, or keywords
+_FOR_EACH = 5  # keywords, where every group has its own
 
 
 def verify(job: VerifyJob, console: Console) -> int:
@@ -66,7 +68,8 @@ def diff(job: DiffJob, console: Console) -> int:
     if flags.id_map is not None:
         result.save_id_map(flags.id_map)
         text += f"\n\nWrote the ID map to {flags.id_map}."
-    error = GateError("; ".join(result.failures)) if flags.exit_code and result.failures else None
+    failures = (result.beyond_limits or ()) + (result.differences if flags.exit_code else ())
+    error = GateError("; ".join(failures)) if failures else None
     console.show(result.facts if flags.json else {}, text, error)
     if error:
         tell(f"failed: {error}")
@@ -150,8 +153,32 @@ def keywords(job: KeywordsJob, console: Console) -> None:
         "text": ("text", spoken),
     }
     facts = {"group": job.group, "other": job.other}
-    text = "\n".join(table(rows, columns, job.top or _MOST_TOLD))
+    if "group" in rows.columns:
+        shown = rows.filter(pl.int_range(pl.len()).over("group") < (job.top or _FOR_EACH))
+        lines = table(shown, {"group": ("group", _group)} | columns)
+    else:
+        lines = table(rows, columns, job.top or _MOST_TOLD)
+    text = "\n".join(lines)
     console.show(facts | {"rows": rows.to_dicts() if console.flags.json else []}, text)
+
+
+def trends(job: TrendsJob, console: Console) -> None:
+    from vocabframe.inspection.keywords import spoken
+
+    vocabulary = vf.load(job.vocabulary)
+    tokens = [token if token in vocabulary else unescape(token) for token in job.tokens]
+    rows = call(vf.trends, job.but(vocabulary=vocabulary, tokens=tokens))
+    columns: Columns = {
+        "group": ("group", _group),
+        "count": ("count", number),
+        "per_million": ("per million", number),
+        "text": ("text", spoken),
+    }
+    console.show({"rows": rows.to_dicts()}, "\n".join(table(rows, columns)))
+
+
+def _group(name: str | None) -> str:
+    return "null" if name is None else printable(name).replace("\n", "\\n")
 
 
 def contexts(job: ContextsJob, console: Console) -> None:

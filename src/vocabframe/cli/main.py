@@ -33,7 +33,7 @@ _BY_PURPOSE: dict[str, list[type[Job]]] = {
     ],
     "look inside": [
         *(inspecting.ExplainJob, inspecting.ReportJob),
-        *(inspecting.KeywordsJob, inspecting.ContextsJob),
+        *(inspecting.KeywordsJob, inspecting.TrendsJob, inspecting.ContextsJob),
     ],
 }
 

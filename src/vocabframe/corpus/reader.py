@@ -42,6 +42,7 @@ class Corpus:
     documents: Any = None
     records: list[SourceRecord] = field(default_factory=list)
     carried: tuple[str, ...] | None = None  # the columns for `Batch.labels`, if those are wanted
+    earlier: ReadConfig | None = None  # as in `Reading`
     is_part: bool = False  # of a mix, where another part may use an option that this one does not
 
     @property
@@ -85,8 +86,7 @@ class Corpus:
     def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         if self.documents is not None:
             self.records.append(SourceRecord("<documents>"))
-            reading = Reading(self.records[-1], self.config, carried=self.carried)
-            yield from read_memory(self.documents, reading, advance)
+            yield from read_memory(self.documents, self._reading(None), advance)
         block = Reading(SourceRecord(""), self.config).block
         is_plain = self.carried is None and may_read_small(self.config)
         with Opener(self.sources) as opener:
@@ -98,8 +98,12 @@ class Corpus:
                     yield small[1]
                     continue
                 self.records.append(SourceRecord(source.path))
-                reading = Reading(self.records[-1], self.config, cut, carried=self.carried)
-                yield from read_file(source, reading, opener, advance)
+                yield from read_file(source, self._reading(cut), opener, advance)
+
+    def _reading(self, cut: Cut | None) -> Reading:
+        return Reading(
+            self.records[-1], self.config, cut, carried=self.carried, earlier=self.earlier
+        )
 
 
 def tell_unused(parts: Sequence[Corpus]) -> None:

@@ -48,6 +48,7 @@ class Reading:
     carried: tuple[str, ...] | None = None
     count_field: str | None = None  # these two as the source spells them, once that is known
     by: str | None = None
+    earlier: ReadConfig | None = None  # whose fields are the first guess, where none is named
 
     def __post_init__(self) -> None:
         self.count_field = self.count_field or self.config.count_field

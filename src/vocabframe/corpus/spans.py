@@ -47,7 +47,7 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
     form = source.format(config)
     one_document = form == "text" and not config.per_line
     in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if form in ("json", "text") and not in_one_run and not other_options(config):
+    if form in ("json", "text") and not in_one_run and {*other_options(config)} <= {"period"}:
         try:
             if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)

@@ -187,7 +187,7 @@ def count_token_records(
         text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
         store.add(part.select("^group$", text, "kind", count=zero, documents=one))
     rules = {name: value for name, value in config.as_json().items() if name in FOR_RECORDS}
-    rules = {"scanner": "records", **rules, **given({"by": read.by})}
+    rules = {"scanner": "records", **rules, **given({"by": read.by, "period": read.period})}
     return from_ranking(
         rank_parts(map(with_totals, store.parts()), budget),
         manifest_frame([record]),

@@ -15,7 +15,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
 from vocabframe.methods import method_of
-from vocabframe.settings import ScanConfig
+from vocabframe.settings import ReadConfig, ScanConfig
 from vocabframe.settings.inspecting import ContextsJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import quote
@@ -43,7 +43,8 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     method = method_of(job.vocabulary)
     search = _Search.of(job.token, method.scanner, method.vocabulary)
     corpus, finder = open_corpus(job.source, job.given), _Finder(search, job.limit, job.width)
-    corpus.carried = ()
+    counts = method.vocabulary.counts
+    corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.inside.read) if counts else None
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
         if finder.has_enough_after(batch):
             tell_losses(manifest_frame(corpus.records), corpus.records)

@@ -1,20 +1,24 @@
 """`diff`: what changed from one vocabulary to another, and whether corpus or config did."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.coding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.corpus.manifest import source_changes
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import notify
+from vocabframe.counts.counts import Counts
+from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.inspection.figures import scored, side_by_side
 from vocabframe.inspection.foreign import rules_of
 from vocabframe.methods import method_of
 from vocabframe.methods.explanation import identities
-from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.settings import FORMAT_VERSION, RunConfig, StrPath
 from vocabframe.settings.inspecting import DiffJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, table
@@ -26,6 +30,13 @@ from vocabframe.subword.codec import TokenizerCodec
 from vocabframe.subword.spec import TokenizerSpec
 
 _ROWS = 8
+_MOST_SHIFTED = 100
+_SHIFTED: Columns = {
+    **{name: (name, number) for name in ("old_count", "new_count")},
+    "g2": ("G²", number),
+    "log_ratio": ("log ratio", number),
+    "text": ("text", quote),
+}
 _FOREIGN = "foreign"  # in place of a method
 _old_id, _new_id = pl.col("old_id"), pl.col("new_id")
 
@@ -40,6 +51,9 @@ class Diff:
     settings: Mapping[str, Mapping[str, Any]]  # each that differs, as {"old": ..., "new": ...}
     sources: pl.DataFrame | None  # path, change; None if the corpora differ and one is not listed
     _inputs: tuple[Source, ...] = ()
+    drift: float | None = None  # between the corpora's counts, in bits; None without two to compare
+    shifted: pl.DataFrame | None = None  # text, old_count, new_count, g2, log_ratio; by falling G²
+    beyond_limits: tuple[str, ...] | None = None  # None if no limit was set
 
     @property
     def added(self) -> pl.DataFrame:
@@ -61,6 +75,11 @@ class Diff:
 
     @property
     def failures(self) -> tuple[str, ...]:
+        """The limits that were passed, or if none was set, the `differences`."""
+        return self.differences if self.beyond_limits is None else self.beyond_limits
+
+    @property
+    def differences(self) -> tuple[str, ...]:
         """What `--exit-code` fails on: IDs that differ, or else a foreign tokenizer's rules."""
         changes = {name: len(getattr(self, name)) for name in ("added", "removed", "moved")}
         if any(changes.values()):
@@ -79,6 +98,8 @@ class Diff:
             **{f"same_{part}": self._same(part) for part in ("vocabulary", "corpus", "config")},
             "settings": dict(self.settings),
             "sources": None if self.sources is None else self.sources.to_dicts(),
+            "drift": self.drift,
+            "shifted": None if self.shifted is None else self.shifted.to_dicts(),
             **{name: frame.to_dicts() for name, frame in self._changes().items()},
         }
 
@@ -107,6 +128,12 @@ class Diff:
                 for name, sides in self.settings.items()
             ),
         ]
+        if self.drift and self.shifted is not None:
+            lines += [
+                "",
+                f"Drift: {self.drift:.4g} bits. The types whose share changed most, by G²:",
+            ]
+            lines += table(self.shifted.head(_ROWS), _SHIFTED)
         for name, frame in changes.items():
             if len(frame):
                 filled = [c for c in frame.columns if c != "text" and not frame[c].has_nulls()]
@@ -174,7 +201,58 @@ def diff(job: DiffJob) -> Diff:
         if before.settings.get(name) != after.settings.get(name)
     }
     sources, inputs = _sources(before, after), before.inputs + after.inputs
-    return Diff(before.about, after.about, frame, settings, sources, inputs)
+    old, new = (each.counts if isinstance(each, Vocabulary) else None for each in both)
+    result = Diff(before.about, after.about, frame, settings, sources, inputs, *_drift(old, new))
+    if not job.stable_ids and job.max_drift is None:
+        return result
+    return replace(result, beyond_limits=tuple(_beyond_limits(result, job)))
+
+
+def _drift(old: Counts | None, new: Counts | None) -> tuple[float | None, pl.DataFrame | None]:
+    """The Jensen-Shannon divergence of all that was counted, and the types that shifted most."""
+    if not (old and new and old.total_tokens and new.total_tokens):
+        return None, None
+    if old.inside.counted.kind is not new.inside.counted.kind:
+        return None, None
+    sizes, leading = (float(new.total_tokens), float(old.total_tokens)), []
+
+    def first(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.sort("g2", "text", descending=[True, False]).head(_MOST_SHIFTED)
+
+    def terms() -> Iterator[float]:
+        for part in side_by_side(old, new, RunConfig()):
+            rows = scored(part.rename({"now": "count", "was": "other_count"}), *sizes)
+            leading.append(first(rows.filter(pl.col("g2") > 0)))
+            p, q = part["now"].to_numpy() / sizes[0], part["was"].to_numpy() / sizes[1]
+            for own, other in ((p[p > 0], q[p > 0]), (q[q > 0], p[q > 0])):
+                yield from (own * np.log2(2 * own / (own + other))).tolist()
+
+    drift = math.fsum(terms()) / 2  # an exact sum, and so the same in any order
+    counts = {"old_count": "other_count", "new_count": "count"}
+    shifted = first(pl.concat(leading)).select("text", **counts, g2="g2", log_ratio="log_ratio")
+    return min(max(drift, 0.0), 1.0), shifted
+
+
+def _beyond_limits(result: Diff, job: DiffJob) -> Iterator[str]:
+    removed, moved = result.removed, result.moved
+    if job.stable_ids and len(removed) + len(moved):
+        text, id = pl.concat([removed, moved]).sort("old_id").select("text", "old_id").row(0)
+        yield (
+            f"old IDs have changed: {len(removed):,} removed and {len(moved):,} moved, "
+            f"first of them {quote(text)} (ID {id})"
+        )
+    if job.max_drift is None:
+        return
+    if result.drift is None:
+        raise ConfigError(
+            (
+                Flag("max_drift"),
+                " needs the counts of two corpora that have tokens, from one kind ",
+            ),
+            "of method. Give the whole folders of two such results.",
+        )
+    if result.drift > job.max_drift:
+        yield f"the drift is {result.drift:.6g} bits, above the limit of {job.max_drift:g}"
 
 
 def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:

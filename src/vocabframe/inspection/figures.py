@@ -1,4 +1,4 @@
-"""Exact shares, G², and points on the curves of a ranking that is read in slices."""
+"""Exact shares, G², and what is worked out from counts that are read in slices."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,6 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from vocabframe.counts.counts import Counts
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.store import CountStore
+from vocabframe.settings import RunConfig
 from vocabframe.vocabulary import NON_BLANK
 
 
@@ -22,6 +26,16 @@ def running(ranking: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         )
         rank, tokens, non_blank = frame.select("rank", "tokens", "non_blank").row(-1)
         yield frame
+
+
+def side_by_side(before: Counts, now: Counts, run: RunConfig) -> Iterator[pl.DataFrame]:
+    """(text, was, now) for every type of either, in parts that fit in memory."""
+    store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
+    for frame in before.batches():
+        store.add(frame.select("text", was="count", now=zero))
+    for frame in now.batches():
+        store.add(frame.select("text", was=zero, now="count"))
+    return store.parts()
 
 
 def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:

@@ -1,14 +1,19 @@
 """`keywords`: the types that mark one group of documents against another."""
 
 import difflib
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
+from vocabframe.corpus.groups import name_of, natural, period_of
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.inspection.figures import scored
@@ -19,7 +24,7 @@ from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
 from vocabframe.show.text import escape, quote
 
-Group = str | int | float | bool | None
+Group = object  # its name, or a value that the corpus held
 NULL = "null"  # what the group of documents without one is called
 _BARS = 8  # on each side
 _LISTED, _COMPARED = 8, 2000  # groups, when one is mistyped
@@ -32,9 +37,15 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
     """(text, count, other_count, g2, log_ratio) for a group against `other`, or against the rest.
 
     The types that the group uses more come first, by falling G², and those that it uses less
-    last, by rising G². `top` keeps so many of the first.
+    last, by rising G². `top` keeps so many of the first. With `group` left out, the rows are what
+    each group uses more than the rest, under a further column `group`. None is the null group.
     """
-    ranked = Groups.of(job.vocabulary).compared(job.group, job.other)
+    groups = Groups.of(job.vocabulary)
+    if "group" not in job.given:
+        if job.other is not None:
+            raise ConfigError(Flag("other"), " is compared with one group. Name that too.")
+        return groups.leading(groups.in_order, job.top)
+    ranked = groups.compared(job.group, job.other)
     return ranked if job.top is None else ranked.head(job.top)
 
 
@@ -62,13 +73,22 @@ class Groups:
         total = pl.concat(sums).group_by("group").agg(_count.sum())
         return dict(total.sort("count", "group", descending=[True, False]).iter_rows())
 
+    @property
+    def in_order(self) -> list[str | None]:
+        return sorted(self.sizes, key=natural)
+
     def named(self, group: Group) -> str | None:
-        name = None if group is None else str(group)
-        name = str(name).lower() if isinstance(group, bool) else name
+        """The group of a name, or of a value such as the corpus held."""
+        name = name_of(group).decode(errors="replace") or None
+        period = self.counts.inside.counted.rules.get("period")
+        if period and name and not isinstance(group, str):
+            name = period_of(name, period) or name
         if name in self.sizes:
             return name
-        if name in (NULL, "") and None in self.sizes:
+        if name == NULL and None in self.sizes:
             return None
+        if len(alike := [each for each in self.sizes if _value(each) == _value(name)]) == 1:
+            return alike[0]
         names = [NULL if each is None else each for each in self.sizes]
         close = _closest(str(name), names) if len(names) > _LISTED else []
         first = [*dict.fromkeys(close + names[:_LISTED])][:_LISTED]
@@ -93,21 +113,35 @@ class Groups:
         )
         return _ranked(scored(sums, size, other_size))
 
-    def leading(self, groups: int, top: int) -> Iterator[tuple[str, int, pl.DataFrame]]:
-        """The largest groups, each with its size and its first keywords against the rest."""
-        sizes = dict(list(self.sizes.items())[:groups]) if len(self.sizes) > 1 else {}
-        known = pl.DataFrame(
-            [*sizes.items()], {"group": pl.String, "size": pl.Float64}, orient="row"
-        )
+    def leading(self, names: Sequence[str | None], top: int | None) -> pl.DataFrame:
+        """For each of these groups in turn, the types that it uses more than the rest."""
+        if len(self.sizes) < 2:
+            raise ConfigError(f"Keywords take two groups, and this has {len(self.sizes)}.")
+        schema = {"group": pl.String, "size": pl.Float64}
+        known = pl.DataFrame([(name, self.sizes[name]) for name in names], schema, orient="row")
+
+        def first(rows: pl.DataFrame) -> pl.DataFrame:
+            ranked = rows.sort("place", "g2", "text", descending=[False, True, False])
+            return ranked.filter(pl.int_range(pl.len()).over("place") < top) if top else ranked
+
         best = []
         for rows in self.counts.inside.rows():
             own = rows.with_columns(other_count=_count.sum().over("text") - _count)
-            own = own.join(known, on="group", nulls_equal=True)
+            own = own.join(known.with_row_index("place"), on="group", nulls_equal=True)
             own = scored(own, own["size"], float(self.counts.total_tokens) - own["size"])
-            best.append(_ranked(own.filter("is_more")).group_by("group").head(top))
-        found = pl.concat(best).sort("g2", "text", descending=[True, False])
-        for name, tokens in sizes.items():
-            yield name or NULL, tokens, found.filter(_group.eq_missing(name)).head(top)
+            best.append(first(own.filter("is_more")))
+        columns = "group", "text", "count", "other_count", "g2", "log_ratio"
+        return first(pl.concat(best)).select(columns)
+
+
+def _value(name: str | None) -> object:
+    """A number or a moment, which has several spellings; or else the name."""
+    if name and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", name):
+        return Decimal(name)
+    with suppress(ValueError):
+        if name and period_of(name, "day"):
+            return datetime.fromisoformat(name)
+    return name
 
 
 def _closest(name: str, names: list[str]) -> list[str]:

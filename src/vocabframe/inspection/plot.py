@@ -1,6 +1,6 @@
 """`plot`: Altair charts of a vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +11,7 @@ import polars as pl
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import by_weight
 from vocabframe.errors import ConfigError
-from vocabframe.inspection import keywords
+from vocabframe.inspection import keywords, trends
 from vocabframe.inspection.figures import running
 from vocabframe.methods import METHODS, method_named, method_of
 from vocabframe.methods.base import Method
@@ -39,21 +39,27 @@ def plot(
     word: str | None = None,
     group: keywords.Group = None,
     other: keywords.Group = None,
+    tokens: str | Iterable[str] | None = None,
 ) -> "altair.Chart | altair.LayerChart":
     """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method.
 
     Or keywords, of a `group` (by default the largest) against an `other` or the rest.
+    Or trends, of `tokens`.
     """
     makers = {name: m for m in map(method_named, METHODS) for name in m.plots}
-    check_choice("kind", kind, [*CHARTS, "keywords", *makers])
+    check_choice("kind", kind, [*CHARTS, "keywords", "trends", *makers])
     worded = [name for name, maker in makers.items() if maker.plots[name].takes_word]
     if (kind in worded) != (word is not None):
         raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
+    if (kind == "trends") != (tokens is not None):
+        raise ConfigError("The plot trends needs tokens, and no other takes them.")
     method = method_of(vocabulary)
     if kind == "keywords":
         chart = keywords.chart(method.vocabulary, group, other)
     elif group is not None or other is not None:
         raise ConfigError("Only the plot keywords takes groups.")
+    elif tokens is not None:
+        chart = trends.chart(method.vocabulary, tokens)
     elif kind in CHARTS:
         chart = CHARTS[kind](Subject(method))
     elif kind in method.plots:

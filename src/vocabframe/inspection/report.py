@@ -12,9 +12,10 @@ from typing import Any
 import polars as pl
 
 from vocabframe.artifacts import Vocabulary
+from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
 from vocabframe.errors import require
-from vocabframe.inspection.keywords import Groups, spoken
+from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.inspection.plot import CHARTS, Subject
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
@@ -105,7 +106,13 @@ def _keywords(vocabulary: Vocabulary) -> str:
     if vocabulary.counts is None or vocabulary.counts.inside.groups is None:
         return ""
     groups, items = Groups(vocabulary.counts), []
-    for name, tokens, rows in groups.leading(_GROUPS, _KEYWORDS):
+    if len(groups.sizes) < 2:
+        return ""
+    largest = sorted(list(groups.sizes)[:_GROUPS], key=natural)
+    leading = groups.leading(largest, _KEYWORDS)
+    for group in largest:
+        name, tokens = group or NULL, groups.sizes[group]
+        rows = leading.filter(pl.col("group").eq_missing(group))
         words = "".join(
             f"<li><bdi>{_text(spoken(text))}</bdi> <small>{g2:,.1f}</small></li>"
             for text, g2 in rows.select("text", "g2").iter_rows()
@@ -113,7 +120,7 @@ def _keywords(vocabulary: Vocabulary) -> str:
         head = f"<bdi>{_text(name)}</bdi> <small>{plural(tokens, 'token')}</small>"
         items.append(f"<dt>{head}</dt><dd><ol>{words}</ol></dd>")
     which = f"The {_GROUPS} largest of {len(groups.sizes):,} groups" * (len(groups.sizes) > _GROUPS)
-    return bool(items) * (
+    return (
         '<section class="card" aria-label="Keywords"><h2>Keywords</h2>'
         f"<p>{which or 'Each group'}, with what it uses more than the rest, and G².</p>"
         f'<dl id="keywords">{"".join(items)}</dl></section>\n'

@@ -16,11 +16,13 @@ from vocabframe.artifacts.further import is_as_written, not_as_written
 from vocabframe.artifacts.loading import read_folder, read_parquet
 from vocabframe.artifacts.writing import text_table
 from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus.find.paths import GoneError
 from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
 from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Place, system_reason
+from vocabframe.inspection.figures import side_by_side
 from vocabframe.methods import checked, columns_of, method_of
 from vocabframe.settings import RunConfig
 from vocabframe.settings.inspecting import VerifyJob
@@ -135,6 +137,9 @@ def _against_corpus(
     read = {**(before.inside.read or options_shown(before.manifest)), **options}
     try:
         now = method_of(vocabulary).recount(source, read)
+    except GoneError as error:
+        yield from (f"{path}: removed." for path in error.paths)
+        return
     except CorpusError as error:  # a new file need not be readable as the others were
         if error.file not in (added := _added(before, source, read)):
             raise
@@ -167,23 +172,19 @@ def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:
     old, new = (each.manifest.filter(IS_ACCEPTED)["path"] for each in (before, now))
     moved = dict(zip(new, old, strict=True)) if "by_source" in before.settings else {}
     store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
+    group = pl.col("group").str.replace(r"^(-?[0-9]+)\.0$", "$1")  # release 0.2.0 kept the 5.0
     for rows in before.inside.rows():
-        store.add(rows.select("group", "text", was="count", now=zero))
+        store.add(rows.select(group, "text", was="count", now=zero))
     for rows in now.inside.rows():
-        store.add(rows.select(pl.col("group").replace(moved), "text", was=zero, now="count"))
+        store.add(rows.select(group.replace(moved), "text", was=zero, now="count"))
     return any((part["was"] != part["now"]).any() for part in store.parts())
 
 
 def _count_changes(before: Counts, now: Counts, run: RunConfig) -> tuple[int, list[str]]:
     """How many types have another count, and those that moved most."""
-    store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
-    for frame in before.batches():
-        store.add(frame.select("text", was="count", now=zero))
-    for frame in now.batches():
-        store.add(frame.select("text", was=zero, now="count"))
     moved = pl.max_horizontal("was", "now") - pl.min_horizontal("was", "now")
     total, largest = 0, []
-    for part in store.parts():
+    for part in side_by_side(before, now, run):
         changed = part.filter(moved > 0)
         total += len(changed)
         largest.append(changed.sort(moved, "text", descending=[True, False]).head(5))

@@ -11,6 +11,7 @@ from vocabframe.settings.base import (
     Setting,
     Settings,
     StrPath,
+    Texts,
     argument,
     but,
     number,
@@ -71,6 +72,7 @@ class VerifyJob(CorpusJob, kw_only=False):
     examples:
       vocabframe verify output
       vocabframe verify output corpus/
+      vocabframe verify output --manifest output/manifest.parquet     the files it was built from
     """
 
     folder: StrPath = RESULT
@@ -135,12 +137,17 @@ class DiffJob(Job, kw_only=False):
     examples:
       vocabframe diff old new
       vocabframe diff old new --id-map ids.parquet
+      vocabframe diff yesterday today --stable-ids --max-drift 0.05
       vocabframe diff openai-community/gpt2 tokenizer.json --exit-code
     """
 
     flags: ClassVar[type[Flags]] = DiffFlags
     old: Any = but(ANY_TOKENIZER, metavar="OLD")
     new: Any = argument("another such", "NEW")
+    stable_ids: Setting[bool] = switch("exit with 1 if an old entry is removed or moved")
+    max_drift: float | None = number(
+        "exit with 1 if the corpora's counts diverge by more bits", 1, "0 to 1 bits, such as 0.05"
+    )
 
 
 class SizesJob(CorpusJob, ScanConfig, kw_only=False):
@@ -199,14 +206,34 @@ class KeywordsJob(Job, kw_only=False):
     The documents without a group are the group null.
 
     examples:
-      vocabframe keywords output spam             against all the rest
+      vocabframe keywords output                  each group against the rest
+      vocabframe keywords output spam             one group
       vocabframe keywords output 2026 2025 --top 50
     """
 
     vocabulary: Any = but(RESULT, help="a vocabulary that was counted by group")
-    group: Any = argument("a value of the field, or a source's path", "GROUP", takes_none=True)
+    group: Any = argument(
+        "a value of the field, or a source's path (default: each)",
+        "GROUP",
+        required=False,
+        takes_none=True,
+    )
     other: Any = argument("default: all other groups together", "OTHER", required=False)
-    top: int | None = whole("keep so many rows (default: all, of which the table shows 20)")
+    top: int | None = whole("rows for a group (default: all, of which the table shows the first)")
+
+
+class TrendsJob(Job, kw_only=False):
+    """Show how often tokens occur in each group, such as each year
+
+    examples:
+      vocabframe build speeches.csv --by date --period year --lowercase
+      vocabframe trends output war peace
+    """
+
+    vocabulary: Any = but(RESULT, help="a vocabulary that was counted by group")
+    tokens: Texts = argument(
+        "a token, or a run that was counted", "TOKEN", checks.check_distinct, several=True
+    )
 
 
 class ContextsJob(CorpusJob, kw_only=False):

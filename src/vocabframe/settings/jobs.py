@@ -132,7 +132,10 @@ class Job(Settings):
 class ReadingJob(Job, ReadOptions, RunConfig):
     heading = "reading"
     manifest: StrPath | None = option(
-        "paths to read, one a line, or as sha256sum lists them", "FILE", path="file", rivals="input"
+        "paths to read: one a line, as sha256sum lists them, or a result's manifest.parquet",
+        "FILE",
+        path="file",
+        rivals="input",
     )
 
 

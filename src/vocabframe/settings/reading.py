@@ -54,6 +54,9 @@ class ReadOptions(Settings):
 class GroupField(Settings):
     heading = "groups"
     by: str | None = text("also count by the groups that this column names", "FIELD", rivals="by")
+    period: str | None = choice(
+        "which holds dates: group by this part of them", ("year", "month", "week", "day")
+    )
 
 
 class ReadConfig(GroupField, ReadOptions):

@@ -113,6 +113,10 @@ class GroupConfig(GroupField):
 
     def _settle(self) -> None:
         self._set("by_source", self.by_source or None)
+        if self.period and not self.by:
+            raise ConfigError(
+                Flag("period"), " needs a field of dates. Name it with ", Flag("by"), "."
+            )
         if self.by and self.by_source:
             either = Flag("by"), " or ", Flag("by_source", True)
             raise ConfigError("A document has one group. Give ", either, ", not both.")

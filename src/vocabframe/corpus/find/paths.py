@@ -1,6 +1,7 @@
 """From what the user named to the files to read, in an order that no platform changes."""
 
 import fnmatch
+import functools
 import os
 import re
 import stat
@@ -10,10 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import polars as pl
+
 from vocabframe.corpus import urls
 from vocabframe.corpus.find.archives import ArchiveTree
 from vocabframe.corpus.find.litter import OWN_WORK, is_work_folder, litter_among
 from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, WebTree, fixed_folder
+from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.open.streams import wrong_digest
@@ -29,6 +33,10 @@ _FORMS = (
     re.compile(rf"\\?{_DIGEST} [ *](?P<path>.+)"),
     re.compile(rf"\\?SHA2?-?256 ?\((?P<path>.+)\) ?= {_DIGEST}"),  # with --tag, and OpenSSL's
 )
+
+
+class GoneError(CorpusError):
+    paths: Sequence[str] = ()
 
 
 def find_sources(
@@ -69,6 +77,9 @@ class _Finder:
     exclude: Sequence[re.Pattern[str]]  # for the end of a path
 
     def listed(self, manifest: Path) -> Iterator[Source]:
+        if (paths := _recorded(manifest)) is not None:
+            yield from self._again(manifest, paths)
+            return
         for number, name, digest in read_list(manifest):
             try:
                 if digest and not urls.is_url(name):
@@ -79,6 +90,34 @@ class _Finder:
             except CorpusError as error:
                 raise CorpusError(Place(manifest, number), ": ", error) from error
             yield from found
+
+    def _again(self, manifest: Path, paths: list[str]) -> list[Source]:
+        """The files of a result's manifest, under the paths that they had.
+
+        Those start at the folder that the build ran in: this one, or else one above the result.
+        """
+        files = [_file_of(path) for path in paths]
+        base = max(
+            ["", *map(str, manifest.absolute().parents)],
+            key=lambda base: sum(os.path.lexists(os.path.join(base, f[0])) for f in files[:1000]),
+        )
+
+        @functools.cache
+        def held(file: str) -> dict[str, Source]:
+            name = file if urls.is_url(file) else os.path.join(base, file)
+            if not urls.is_url(name) and not os.path.isfile(name):
+                return {}
+            return {file + each.path[len(name) :]: each for each in self.expand(name)}
+
+        found = [
+            next((held(file)[path] for file in own if path in held(file)), None)
+            for path, own in zip(paths, files, strict=True)
+        ]
+        if gone := [path for path, source in zip(paths, found, strict=True) if source is None]:
+            error = GoneError(Place(manifest), f" lists files that are gone: {some(gone)}.")
+            error.paths = gone
+            raise error
+        return [replace(each, path=path) for path, each in zip(paths, found, strict=True) if each]
 
     def expand(self, name: str, digest: str | None = None) -> list[Source]:
         if name == STDIN:
@@ -205,6 +244,31 @@ def _glob_regex(pattern: str) -> re.Pattern[str]:
         return wild.get(piece) or re.escape(piece)
 
     return re.compile(re.sub(r"\*\*/?|\[[^]/]+\]|.", translate, pattern), re.DOTALL)
+
+
+def _recorded(manifest: Path) -> list[str] | None:
+    """The paths that a result was read from, or None if the file is no Parquet."""
+    if not manifest.is_file():  # a pipe can be read only once
+        return None
+    try:
+        with manifest.open("rb") as file:
+            if file.read(4) != b"PAR1":
+                return None
+            file.seek(0)
+            rows = pl.read_parquet(file, columns=["path", "status"]).filter(IS_ACCEPTED)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        problem = " cannot be read as a result's manifest.parquet. Give that, or a list of paths."
+        raise CorpusError(Place(manifest), problem) from error
+    if rows.is_empty() or rows["path"].is_in([STDIN, "<documents>", "<records>"]).any():
+        problem = " is of text that came from no file, so it cannot be found again. Give the text."
+        raise CorpusError(Place(manifest), problem)
+    return rows["path"].to_list()
+
+
+def _file_of(path: str) -> list[str]:
+    """The files that may hold a manifest's path: the archives on its way, and then itself."""
+    above = (path[: slash.start()] for slash in re.finditer("/", path))
+    return [*(each for each in above if by_suffix(each)[0] in ("zip", "tar")), path]
 
 
 def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:

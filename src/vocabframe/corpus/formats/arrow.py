@@ -1,7 +1,9 @@
 """Parquet files, Arrow files and any other stream of Arrow tables."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 import polars as pl
@@ -11,11 +13,13 @@ import pyarrow.parquet as pq
 from vocabframe.corpus.batches import Piece, pack
 from vocabframe.corpus.find.litter import METADATA_KEY, OWN_OUTPUT
 from vocabframe.corpus.formats.fields import Records, is_text_type, settle
+from vocabframe.corpus.groups import names_of
 from vocabframe.corpus.open.streams import DamagedError
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.errors import CorpusError, Flag, Place
 
 _MOST_ROWS = 2**15
+_EXTENSION, _ARGUMENTS = b"ARROW:extension:name", b"ARROW:extension:metadata"
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -99,22 +103,20 @@ def read_tables(tables: Iterable[pa.Table | pa.RecordBatch], reading: Reading) -
                 columns = settle_columns(whole.schema, reading)
                 records = Records(reading)
             part = whole.slice(start, _MOST_ROWS)
-            table = pa.table(
-                {name: _plain(part[part.schema.names.index(name)]) for name in columns}
-            )
+            table = pa.table({name: _column(part, name, reading) for name in columns})
             yield from _documents(table, row, records)
             row += len(table)
 
 
 def _documents(table: pa.Table, first: int, records: Records) -> Iterator[Piece]:
     reading, typed = records.reading, table
-    if reading.by in table.column_names and _is_spelled(table[reading.by].type):
-        spelled = pl.Series(table[reading.by]).cast(pl.String).to_arrow()
+    if reading.by in table.column_names and _is_spelled(table[reading.by].type, reading):
+        spelled = names_of(pl.Series(table[reading.by])).to_arrow()
         table = table.set_column(table.column_names.index(reading.by), reading.by, spelled)
     if (texts := records.add_columns(table)) is not None:
         yield texts
         return
-    rows = enumerate(_as_python(table), first)
+    rows = enumerate(_as_python(table, bool(reading.by)), first)
     pieces = (piece for number, record in rows for piece in records.add(number, record))
     own = [name for name in reading.carried or () if name in typed.column_names]
     if not own:
@@ -126,9 +128,29 @@ def _documents(table: pa.Table, first: int, records: Records) -> Iterator[Piece]
         yield replace(batch, labels=batch.labels.with_columns(values)).as_piece()
 
 
-def _is_spelled(kind: pa.DataType) -> bool:
-    """Whether a group of this type is named as Polars would write it in a CSV file."""
-    return bool(pa.types.is_primitive(kind) and not pa.types.is_duration(kind))
+def _is_spelled(kind: pa.DataType, reading: Reading) -> bool:
+    """Whether Polars names a group of this type. A number must not pass for a year."""
+    is_fit = pa.types.is_temporal if reading.config.period else pa.types.is_primitive
+    return bool(is_fit(kind) and not pa.types.is_duration(kind))
+
+
+def _column(table: pa.Table | pa.RecordBatch, name: str, reading: Reading) -> pa.Array:
+    """pandas stores a Period as a number, which only pandas can spell."""
+    field, column = table.field(at := table.schema.names.index(name)), table[at]
+    marks = field.metadata or {}
+    if isinstance(field.type, pa.ExtensionType):
+        marks = {_EXTENSION: field.type.extension_name.encode()}
+        marks[_ARGUMENTS] = field.type.__arrow_ext_serialize__()
+    if name != reading.by or marks.get(_EXTENSION) != b"pandas.period":
+        return _plain(column)
+    try:
+        import pandas  # type: ignore[import-untyped]
+    except ImportError:
+        problem = f": {name} holds periods of pandas. Install pandas, or store them as text."
+        raise CorpusError(Place(reading.record.path), problem) from None
+    numbers, unit = pl.Series(column.cast(pa.int64())), json.loads(marks[_ARGUMENTS])["freq"]
+    names = {n: str(pandas.Period(ordinal=n, freq=unit)) for n in numbers.unique().drop_nulls()}
+    return numbers.replace_strict(names, default=None, return_dtype=pl.String).to_arrow()
 
 
 def _plain(column: pa.Array) -> pa.Array:
@@ -138,23 +160,26 @@ def _plain(column: pa.Array) -> pa.Array:
     return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
 
 
-def _as_python(table: pa.Table) -> list[dict[str, object]]:
+def _as_python(table: pa.Table, dates: bool) -> list[dict[str, object]]:
     sound = all(is_utf8(column) for column in table.columns)
-    schema = pa.schema([f.with_type(_for_python(f.type, sound)) for f in table.schema])
+    schema = pa.schema([f.with_type(_for_python(f.type, sound, dates)) for f in table.schema])
     return list((table if schema == table.schema else table.cast(schema)).to_pylist())
 
 
-def _for_python(kind: pa.DataType, sound: bool) -> pa.DataType:
-    """A type of which Python can take every value."""
+def _for_python(kind: pa.DataType, sound: bool, dates: bool) -> pa.DataType:
+    """A type of which Python can take every value. With `dates`, those may name groups."""
+    inside = partial(_for_python, sound=sound, dates=dates)
     if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_for_python(field.type, sound)) for field in kind])
+        return pa.struct([field.with_type(inside(field.type)) for field in kind])
     if pa.types.is_map(kind):
-        return pa.map_(_for_python(kind.key_type, sound), _for_python(kind.item_type, sound))
+        return pa.map_(inside(kind.key_type), inside(kind.item_type))
     if hasattr(kind, "value_type"):  # a list or a dictionary
-        inner = _for_python(kind.value_type, sound)
+        inner = inside(kind.value_type)
         if inner == kind.value_type:
             return kind
         return inner if pa.types.is_dictionary(kind) else pa.large_list(inner)
+    if dates and (pa.types.is_date(kind) or pa.types.is_timestamp(kind)):
+        return pa.large_string()
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):  # nanoseconds need pandas
         return pa.int64() if kind.bit_width == 64 else pa.int32()
     # Writers do not always check their strings. As bytes, each is judged on its own.

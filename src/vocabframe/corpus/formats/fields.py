@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from vocabframe.corpus.batches import Labelled, Piece
 from vocabframe.corpus.formats.labels import check_beside, label_of
+from vocabframe.corpus.groups import periods_of
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.errors import CorpusError, Flag, Place, Words
 from vocabframe.show.text import some
@@ -31,7 +32,8 @@ def settle(reading: Reading, paths: Mapping[str, bool], *, complete: bool = True
     )
     if complete:
         check_beside(reading, paths)
-    taken = (reading.count_field, reading.by)
+    earlier = reading.earlier or reading.config
+    taken = (reading.count_field or earlier.count_field, reading.by or earlier.by)
     texts = [path for path, is_text in paths.items() if is_text]
     if not reading.config.text_field:
         texts = [path for path in texts if path not in taken]
@@ -39,6 +41,9 @@ def settle(reading: Reading, paths: Mapping[str, bool], *, complete: bool = True
         reading.fields = tuple(match(name, paths) or name for name in reading.config.text_field)
         if complete:
             check_found(reading, texts, texts)
+        return
+    if earlier.text_field and all(match(name, texts) for name in earlier.text_field):
+        reading.fields = tuple(match(name, texts) or name for name in earlier.text_field)
         return
     usual = next(filter(None, (match(name, paths) for name in USUAL_NAMES)), None)
     # A lone text inside a nested record is as likely to be a label as the document.
@@ -117,11 +122,13 @@ class Records:
         if not (reading.count_field or reading.by) and reading.carried is None:
             yield from self._texts_of(line, record)
             return
-        values = {name: value_at(record, name) for name in reading.beside}
-        self.found |= {name for name, value in values.items() if value is not None}
-        texts = list(self._texts_of(line, record))
-        if texts and (label := label_of(values, reading, line, row)):
-            yield from map(label.on, texts)
+        is_grouped = reading.by and isinstance(record, Mapping)
+        for item in _items(record, reading.by or "", reading.fields) if is_grouped else [record]:
+            values = {name: value_at(item, name) for name in reading.beside}
+            self.found |= {name for name, value in values.items() if value is not None}
+            texts = list(self._texts_of(line, item))
+            if texts and (label := label_of(values, reading, line, row)):
+                yield from map(label.on, texts)
 
     def _texts_of(self, line: int, record: Any) -> Iterator[bytes]:
         if not isinstance(record, Mapping):
@@ -198,6 +205,21 @@ def value_at(value: Any, path: str) -> Any:
     return None if key is None else value_at(value[key], path[len(key) + 1 :])
 
 
+def _items(value: Any, by: str, fields: Sequence[str]) -> Iterator[Any]:
+    """A record once for each item of a list that holds both the group and the texts."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _items(item, by, fields)
+        return
+    keys = value if isinstance(value, Mapping) and by not in value else ()
+    key = next((key for key in keys if by.startswith(f"{key}.")), None)
+    if key is None or not all(field.startswith(f"{key}.") for field in fields):
+        yield value
+        return
+    rest = [path[len(key) + 1 :] for path in (by, *fields)]
+    yield from ({**value, key: item} for item in _items(value[key], rest[0], rest[1:]))
+
+
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping):
         for key, item in value.items():
@@ -229,7 +251,7 @@ def at_once(table: pa.Table, reading: Reading) -> pa.Array | Labelled | None:
     """What `Records` would give, if the fields are columns of sound values; else None."""
     columns = [_texts(table, field, reading) for field in reading.fields]
     counts = _counts(table, reading.count_field) if reading.count_field else 1
-    groups = _texts(table, reading.by, reading) if reading.by else ""
+    groups = _groups(table, reading.by, reading) if reading.by else ""
     if reading.carried is not None or any(each is None for each in (*columns, counts, groups)):
         return None
     texts = columns[0]
@@ -241,7 +263,7 @@ def at_once(table: pa.Table, reading: Reading) -> pa.Array | Labelled | None:
     if not reading.beside:
         return texts.drop_null() if texts.null_count else texts
     rows = pl.DataFrame({"row": np.arange(len(table))}).with_columns(
-        times=counts, group=pl.Series(groups).replace("", None) if reading.by else None
+        times=counts, group=groups if reading.by else None
     )
     rows = rows[np.arange(len(table)).repeat(len(columns))]
     kept = (rows["times"] > 0) & pl.Series(texts.is_valid())
@@ -258,6 +280,14 @@ def _texts(table: pa.Table, name: str, reading: Reading) -> pa.Array | None:
     column = table[name].cast(pa.large_string()).combine_chunks()
     longest = np.diff(buffers(column)[1]).max(initial=0)
     return column if longest <= reading.config.max_record_size and is_utf8(column) else None
+
+
+def _groups(table: pa.Table, name: str, reading: Reading) -> pl.Series | None:
+    if (texts := _texts(table, name, reading)) is None:
+        return None
+    names = pl.Series(texts).replace("", None)
+    groups = periods_of(names, reading.config.period) if reading.config.period else names
+    return groups if groups.null_count() == names.null_count() else None
 
 
 def _counts(table: pa.Table, name: str) -> pl.Series | None:

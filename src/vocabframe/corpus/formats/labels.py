@@ -1,6 +1,5 @@
 """What a row says beside its text: its count, its group, and any columns that are carried."""
 
-import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vocabframe.corpus.batches import Labelled
+from vocabframe.corpus.groups import is_number, name_of, period_of, spelled
 from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError, Flag, Place
 from vocabframe.show.text import quote, some
@@ -36,17 +36,11 @@ def label_of(values: Mapping[str, Any], reading: Reading, line: int, row: int) -
             return None
         times = [count]
     if reading.by:
-        value = values[reading.by]
-        if isinstance(value, Mapping | list | tuple):
-            reading.reject(
-                line, f"{reading.by} is a list or an object, not a group", ("Check ", Flag("by"))
-            )
+        if (group := _group(values[reading.by], reading, line)) is None:
             return None
-        if (group := reading.checked(_spelled(value), line)) is None:
-            return None
-        groups = [group.decode() or None]
+        groups = [group or None]
     if reading.carried is not None:
-        texts = {name: _spelled(values[name]).decode(errors="replace") for name in reading.carried}
+        texts = {name: spelled(values[name]).decode(errors="replace") for name in reading.carried}
         carried = [{"row": row} | {name: text or None for name, text in texts.items()}]
     return Label(times, groups, carried)
 
@@ -79,6 +73,23 @@ def check_plain(reading: Reading) -> None:
         )
 
 
+def _group(value: object, reading: Reading, line: int) -> str | None:
+    """Empty for the null group, and None if the row is skipped."""
+    advice, period = ("Check ", Flag("by")), reading.config.period
+    if isinstance(value, Mapping | list | tuple):
+        reading.reject(line, f"{reading.by} is a list or an object, not a group", advice)
+        return None
+    if (data := reading.checked(name_of(value), line)) is None:
+        return None
+    if not (name := data.decode()) or not period:
+        return name
+    if is_number(value) or not (found := period_of(name, period)):
+        shown = f"the number {name[:24]}" if is_number(value) else quote(name, 40)
+        reading.reject(line, f"{reading.by} is {shown}, not a date such as 2020-01-31", advice)
+        return None
+    return found
+
+
 def _count(value: object, reading: Reading, line: int) -> int | None:
     value = value.decode(errors="replace") if isinstance(value, bytes) else value
     number = value.item() if isinstance(value, np.number) else value
@@ -94,12 +105,3 @@ def _count(value: object, reading: Reading, line: int) -> int | None:
     problem = f"{reading.count_field} is {shown}, not a whole number from 0 to 2^64 - 1"
     reading.reject(line, problem, ("Check ", Flag("count_field")))
     return None
-
-
-def _spelled(value: object) -> bytes:
-    """As it would stand in a CSV file, where nothing stands for null."""
-    if value is None or isinstance(value, bytes):
-        return value or b""
-    if isinstance(value, bool | Mapping | list | tuple):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    return str(value).encode(errors="surrogatepass")

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from vocabframe.corpus.batches import Piece, as_texts, pack
 from vocabframe.corpus.formats.arrow import read_tables
-from vocabframe.corpus.formats.fields import Records, settle
+from vocabframe.corpus.formats.fields import Records, match, settle
+from vocabframe.corpus.groups import with_pandas_names
 from vocabframe.corpus.reading import Reading, other_options, spelled_options
 from vocabframe.errors import CorpusError
 from vocabframe.text.hashing import TextHash, buffers
@@ -66,6 +67,7 @@ def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
 
 def _from_pandas(frame: Any, reading: Reading) -> Iterator[Piece]:
     frame = frame.to_frame("text") if frame.ndim == 1 else frame.rename(columns=str)
+    frame = with_pandas_names(frame, [match(name, frame.columns) or "" for name in reading.beside])
     try:
         table = pa.Table.from_pandas(frame, preserve_index=False)
     except (pa.ArrowException, ValueError):  # mixed or bad values, to be judged row by row

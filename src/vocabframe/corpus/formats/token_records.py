@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from vocabframe.corpus.groups import names_of, periods_of, with_pandas_names
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.errors import CorpusError, Flag, Place, notify
 from vocabframe.settings import ReadConfig
-from vocabframe.show.text import plural
+from vocabframe.show.text import plural, quote
 from vocabframe.text.hashing import TextHash
 
 _ROWS, _LISTS = 2**18, 2**11  # read at a time
@@ -25,7 +26,7 @@ def read_records(
     """
     digest = TextHash()
     try:
-        table = _lazy(records, record)
+        table = _lazy(records, record, config.by)
         name = _token_column(schema := table.collect_schema(), config, record.path)
         has_lists = _is_list(schema[name])
         if documents and not has_lists and "document" not in schema:
@@ -41,6 +42,8 @@ def read_records(
                 'group_by("document").agg("text").',
             )
         frames = table.select(_columns(schema, name, config.by, record.path))
+        if config.by:
+            frames = frames.with_columns(_group(schema[config.by], config, record.path))
         for frame in _lists(frames, record) if has_lists else _rows(frames, record, documents):
             if len(frame):
                 digest.update(*frame.fill_null("").rechunk().to_arrow().to_batches()[0].columns)
@@ -101,7 +104,7 @@ def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]
         notify("left_out", f"left out {plural(record.null_rows, 'null row')}: {record.path}")
 
 
-def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
+def _lazy(records: Any, record: SourceRecord, by: str | None) -> pl.LazyFrame:
     if isinstance(records, str | os.PathLike):
         record.path = os.fsencode(records).decode(errors="backslashreplace")
         return pl.scan_parquet(os.path.abspath(records), glob=False)
@@ -110,6 +113,8 @@ def _lazy(records: Any, record: SourceRecord) -> pl.LazyFrame:
     try:
         if isinstance(records, list) and all(isinstance(r, list | None) for r in records):
             records = pl.Series("text", records, pl.List(pl.String))
+        if by and type(records).__module__.startswith("pandas") and records.ndim == 2:
+            records = with_pandas_names(records, [by])
         return pl.DataFrame(records).lazy()
     except (TypeError, ValueError) as error:
         raise CorpusError(
@@ -163,4 +168,18 @@ def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterato
                 Flag("by"),
                 ".",
             )
-        yield pl.nth(schema.names().index(by)).cast(pl.String).replace("", None).alias("group")
+        yield pl.nth(schema.names().index(by)).alias("group")
+
+
+def _group(dtype: pl.DataType, config: ReadConfig, path: str) -> pl.Expr:
+    def named(values: pl.Series) -> pl.Series:
+        names = names_of(values).replace("", None)
+        if config.period is None:
+            return names
+        periods = periods_of(names, config.period)
+        if len(bad := names.filter(periods.is_null() | dtype.is_numeric()).drop_nulls()):
+            problem = f": {config.by} holds {quote(bad[0], 40)}, not a date such as 2020-01-31. "
+            raise CorpusError(Place(path), problem, "Check ", Flag("by"), ".")
+        return periods
+
+    return pl.col("group").map_batches(named, pl.String, is_elementwise=True)

@@ -168,7 +168,9 @@ def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out
 
 
 def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> Counts:
-    rest = {n: v for n, v in settings.items() if n not in (*FOR_RECORDS, "text_field", "by")}
+    rest = {
+        n: v for n, v in settings.items() if n not in (*FOR_RECORDS, "text_field", "by", "period")
+    }
     if (
         (ScanConfig.pick(rest), ReadConfig.pick(rest)) != (ScanConfig(), ReadConfig())
         or GroupConfig.pick(rest)
@@ -178,7 +180,14 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
             "Token records are counted as they stand, so of the options for reading, scanning "
             "and mixing only ",
             *((Flag(name), ", ") for name in FOR_RECORDS),
-            (Flag("text_field"), " and ", Flag("by"), " apply. Leave the others out."),
+            (
+                Flag("text_field"),
+                ", ",
+                Flag("by"),
+                " and ",
+                Flag("period"),
+                " apply. Leave the others out.",
+            ),
         )
     return count_token_records(records, settings, documents)
 

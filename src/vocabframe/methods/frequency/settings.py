@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ def check_scanner(counted: Counted, settings: Mapping[str, Any], name: Words) ->
 
 
 def check_groups(counted: Counted, settings: Mapping[str, Any], name: Words) -> None:
-    asked = GroupConfig.pick(settings)
-    if asked and asked != GroupConfig.pick(counted.rules):
+    asked, made = GroupConfig.pick(settings), GroupConfig.pick(counted.rules)
+    if asked and replace(asked, period=asked.period or made.period) != made:
         flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
-        raise ConfigError(name, " was not counted with ", flag, ". Count again with it.")
+        period = (" and ", Flag("period", asked.period)) if asked.period else ""
+        raise ConfigError(name, " was not counted with ", flag, period, ". Count again with it.")

@@ -72,14 +72,15 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
     def _fit(self, documents: list[bytes | None]) -> Self:
         refuse_if_stranded()
         options = given({name: getattr(self, name) for name in _OPTIONS})
+        options.setdefault("max_size", NO_LIMIT)
         # A grid often holds NumPy's numbers.
         options = {n: v.item() if isinstance(v, np.generic) else v for n, v in options.items()}
         texts = pl.Series("text", documents, pl.Binary).cast(pl.String)
-        result = build(texts, **{"max_size": NO_LIMIT} | options)
+        result = build(texts, **options)
         if result.frame["reserved"].all():
             raise _BadInput("No type is left to be a column. Give more text, or lower the limits.")
         for name in _DERIVED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.result_, self._reserved = result, int(result.frame["reserved"].sum())
         return self
 

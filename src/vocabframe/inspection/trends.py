@@ -1,0 +1,99 @@
+"""`trends`: how often some tokens occur in each group, such as each year."""
+
+import datetime
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.artifacts import Vocabulary
+from vocabframe.errors import ConfigError, notify
+from vocabframe.inspection.figures import ratio
+from vocabframe.inspection.keywords import NULL, Groups, spoken
+from vocabframe.methods import method_of
+from vocabframe.methods.base import Method
+from vocabframe.settings.counted import CountKind
+from vocabframe.settings.inspecting import TrendsJob
+from vocabframe.settings.jobs import takes
+from vocabframe.show.drawing import altair, finished, tip
+from vocabframe.show.text import printable
+from vocabframe.vocabulary import IS_BLANK
+
+_POINTS = 40  # a longer line has no dots
+
+_count, _text = pl.col("count"), pl.col("text")
+
+
+@takes(TrendsJob)
+def trends(job: TrendsJob) -> pl.DataFrame:
+    """(group, text, count, per_million) for every group, in their natural order, and each token.
+
+    The rate is of the group's tokens, without blanks and n-grams.
+    """
+    if not job.tokens:
+        raise ConfigError("The list of tokens is empty. Give one or more.")
+    method = method_of(job.vocabulary)
+    groups = Groups.of(method.vocabulary)
+    texts = list(dict.fromkeys(_as_counted(job.tokens, method, groups)))
+    sizes, found = [], []
+    for rows in groups.counts.inside.rows():
+        tokens = rows.filter(pl.col("kind").ne_missing(scan.NGRAM), ~IS_BLANK)
+        sizes.append(tokens.group_by("group").agg(size=_count.sum()))
+        found.append(rows.filter(_text.is_in(texts)).select("group", "text", "count"))
+    counts, size = pl.concat(found), pl.concat(sizes).group_by("group").sum()
+    for text in (text for text in texts if text not in counts["text"]):
+        why = method.explain(text)
+        if not why.facts.get("countable", True):
+            raise ConfigError(f"{why.text.splitlines()[0]} It has no counts to show.")
+        notify("empty", why.text.splitlines()[0].removesuffix("."))
+    how: dict[str, Any] = {"how": "left", "nulls_equal": True, "maintain_order": "left"}
+    return (
+        pl.DataFrame({"group": groups.in_order}, {"group": pl.String})
+        .join(pl.DataFrame({"text": texts}), how="cross", maintain_order="left_right")
+        .join(counts, on=["group", "text"], **how)
+        .join(size, on="group", **how)
+        .with_columns(pl.col("count", "size").fill_null(0))
+        .select("group", "text", "count", per_million=ratio(_count * 1e6, pl.col("size")))
+    )
+
+
+def _as_counted(tokens: Iterable[str], method: Method, groups: Groups) -> list[str]:
+    """Normalised, and in lower case if the corpus is."""
+    if groups.counts.inside.counted.kind is not CountKind.SCANNED:
+        return list(tokens)
+    typed = pl.DataFrame({"text": list(tokens)})
+    return typed.select(scan.prepare(_text, method.scanner)).to_series().to_list()
+
+
+def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
+    """Periods lie on an axis of time, so that a gap between two shows."""
+    alt, rows = altair(), trends(vocabulary, tokens)
+    settings = vocabulary.header["config"]
+    if period := settings.get("period"):
+        rows = rows.drop_nulls("group")
+        days = [_first_day(name, period) for name in rows["group"]]
+        rows = rows.with_columns(day=pl.Series(days, dtype=pl.String))
+        axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
+        x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
+    else:
+        title = printable(settings.get("by", "source"))
+        x = alt.X("group:O", sort=None, axis={"labelOverlap": True}, title=title)
+    rows = rows.with_columns(
+        pl.col("group").fill_null(NULL).map_elements(printable, pl.String),
+        _text.map_elements(spoken, pl.String),
+    )
+    drawn = alt.Chart().mark_line(point=rows["group"].n_unique() <= _POINTS)
+    drawn = drawn.encode(
+        x,
+        alt.Y("per_million:Q", title="per million tokens"),
+        alt.Color("text:N", sort=None, legend={"orient": "bottom", "title": None}),
+        tooltip=["group:N", "text:N", tip("count"), tip("per_million", ",.1f")],
+    )
+    return finished(drawn, rows, "Trends")
+
+
+def _first_day(name: str, period: str) -> str:
+    if period == "week":
+        return datetime.date.fromisoformat(name).isoformat()
+    return f"{name}-01-01"[:10]
