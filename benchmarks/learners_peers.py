@@ -38,6 +38,26 @@ def train_new_from_iterator(text: str, folder: str, size: str, model: str) -> No
     new.save_pretrained(folder)
 
 
+def paritybpetrainer(texts: str, folder: str, merges: str) -> None:
+    """TEXT is a folder with LANGUAGE.train.txt and LANGUAGE.parallel.txt."""
+    from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+
+    from vocabframe.subword.splits import Split
+
+    tokenizer = Tokenizer(models.BPE())
+    spelling = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    splitter = pre_tokenizers.Split(Regex(Split().pattern), "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([splitter, spelling])
+    train, parallel = (
+        [path.read_text("utf-8").splitlines() for path in sorted(Path(texts).glob(f"*.{name}.txt"))]
+        for name in ("train", "parallel")
+    )
+    options = {"initial_alphabet": spelling.alphabet(), "show_progress": False}
+    trainer = trainers.ParityBpeTrainer(int(merges), **options)
+    trainer.train_from_iterator(tokenizer, train, parallel)
+    tokenizer.save(f"{folder}/tokenizer.json")
+
+
 def count(text: str, folder: str) -> None:
     """Not for timing: writes FOLDER/tokens, the number of tokens that the lines take."""
     lines, files = Path(text).read_text("utf-8").splitlines(), Path(folder)

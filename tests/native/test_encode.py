@@ -14,6 +14,7 @@ from vocabframe.engine import cuts
 from vocabframe.native import kernel
 from vocabframe.native.count import Numbering
 from vocabframe.native.encode import NONE, Merges, gather
+from vocabframe.subword.superwords import TwoStages
 
 OF_BYTE = np.arange(256, dtype=np.uint32)
 
@@ -43,9 +44,10 @@ def test_a_row_that_is_not_there_is_refused():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_merges_are_those_of_tokenizers(seed):
+@pytest.mark.parametrize("kind", [Merges, TwoStages])
+def test_merges_are_those_of_tokenizers(seed, kind):
     """In any order, with repeated pairs, and with tokens that several pairs make."""
-    draw, tokens, pairs = random.Random(seed), list("abc"), []
+    draw, tokens, pairs = random.Random(seed), list("ab "), []
     for _ in range(40):
         pairs.append((draw.choice(tokens[:12]), draw.choice(tokens[:12])))
         tokens = list(dict.fromkeys([*tokens, "".join(pairs[-1])]))
@@ -53,11 +55,18 @@ def test_merges_are_those_of_tokenizers(seed):
         draw.shuffle(pairs)
     ids = {token: ord(token) if len(token) == 1 else 256 + n for n, token in enumerate(tokens)}
     sizes = [*range(70), 127, 128, 129, 300]
-    words = ["".join(draw.choices("aabc", k=size)) for size in sizes] + ["a" * 64, "a" * 65]
-    merges = Merges(OF_BYTE, np.array([(ids[a], ids[b], ids[a + b]) for a, b in pairs], np.uint32))
+    words = ["".join(draw.choices("aab ", k=size)) for size in sizes] + ["a" * 64, "a" * 65]
+    merges = kind(OF_BYTE, np.array([(ids[a], ids[b], ids[a + b]) for a, b in pairs], np.uint32))
     model = models.BPE(ids, pairs)
     expected = [[token.id for token in model.tokenize(word)] for word in words]
     assert listed(merges.apply(as_texts([word.encode() for word in words]))) == expected
+
+
+def test_merging_goes_on_in_rows_of_ids():
+    merges = Merges(OF_BYTE, np.array([[300, 7, 301], [301, 301, 302]], np.uint32))
+    ids = np.array([300, 7, 300, 7, 300, 7, *[300, 7] * 41], np.uint32)
+    rows = merges.continued((ids, np.array([0, 0, 5, 6, 88])))
+    assert listed(rows) == [[], [302, 300], [7], [302] * 20 + [301]]
 
 
 def test_a_whole_word_skips_the_merges():

@@ -141,3 +141,11 @@ def test_given_merges_can_be_applied_to_other_words():
 def test_the_kernel_refuses_arrays_that_do_not_fit(arrays):
     with pytest.raises(ValueError, match="do not fit"):
         open_words(*arrays)
+
+
+def test_a_pair_that_was_passed_over_comes_up_again_with_its_count_of_now():
+    words = opened(lettered({"ab": 9, "abc": 2, "bc": 3}))
+    assert [words.take_commonest(), words.take_commonest()] == [(0, 1, 11), (1, 2, 5)]
+    words.merge(1, 2, 3)
+    words.requeue()
+    assert [words.take_commonest() for _ in range(3)] == [(0, 1, 9), (0, 3, 2), None]

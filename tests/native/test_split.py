@@ -9,9 +9,9 @@ from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native import kernel
-from vocabframe.native.split import Kinds, find_pretokens
+from vocabframe.native.split import GPT4, PHRASES, Kinds, find_pretokens
 from vocabframe.subword.pretokens import pretokens
-from vocabframe.subword.splits import SPLITS, Split
+from vocabframe.subword.splits import SPLITS, Phrases, Split
 
 PIECES = [
     *"   \t\r\n\n\v\x1c\x85\xa0\u2003\u3000''''stdmSTſKaeER11٣½..-\0\x13é\u0301山”😀𝐀\U000e0100",
@@ -21,10 +21,11 @@ PIECES = [
 
 @pytest.mark.parametrize("switch", ["0", "1"], ids=["kernel", "twin"])
 @pytest.mark.parametrize("digits", [None, 1, 2])
-@pytest.mark.parametrize("rule", SPLITS)
+@pytest.mark.parametrize("rule", [*SPLITS, "phrases"])
 def test_pretokens_are_the_patterns_matches(monkeypatch, rule, digits, switch):
     monkeypatch.setenv("VOCABFRAME_NO_KERNELS", switch)
-    split, draw = Split(rule, digits), random.Random(0)
+    split = Phrases(digits=digits) if rule == "phrases" else Split(rule, digits)
+    draw = random.Random(0)
     texts = ["".join(draw.choices(PIECES, k=draw.randrange(12))) for _ in range(3000)]
     found, firsts = pretokens(as_texts([text.encode() for text in texts]), split)
     words, splitter = found.to_pylist(), pre_tokenizers.Split(Regex(split.pattern), "isolated")
@@ -33,10 +34,11 @@ def test_pretokens_are_the_patterns_matches(monkeypatch, rule, digits, switch):
 
 
 @pytest.mark.skipif(kernel("split") is None, reason="the kernel is not built")
-def test_the_kernel_stays_within_bytes_that_are_no_text():
+@pytest.mark.parametrize("rule", [GPT4, PHRASES])
+def test_the_kernel_stays_within_bytes_that_are_no_text(rule):
     data = np.random.default_rng(0).integers(0, 256, 5000, np.uint8)
     offsets, kinds = np.arange(0, 5001, 5), Kinds(r"\p{L}", r"\s")
-    places, firsts = find_pretokens(data, offsets, kinds, True, 3)
+    places, firsts = find_pretokens(data, offsets, kinds, rule, None)
     assert (np.diff(places) > 0).all() and (places[firsts] == offsets).all()
     with pytest.raises(ValueError, match="do not fit"):
-        find_pretokens(data, offsets + 1, kinds, True, 3)
+        find_pretokens(data, offsets + 1, kinds, rule, 3)

@@ -140,6 +140,8 @@ class TestOnOneCluster:
         "line",
         [
             "bpe --weights 1,2 --split gpt4 --max-size 600",
+            "bpe --superwords 99 --max-size 600 --learn-from 9000",
+            "bpe --parity stop.txt --parity other.txt --max-size 600",
             "build --scanner unicode --ngrams 2 --stop-words stop.txt --by label --documents",
         ],
     )
@@ -148,7 +150,7 @@ class TestOnOneCluster:
         for name in "ab":
             texts = words(name, 9000).splitlines()
             rows = (json.dumps({"text": text, "label": next(labels)}) for text in texts)
-            write(tmp_path, {f"{name}.jsonl": "\n".join(rows), "stop.txt": "b"})
+            write(tmp_path, {f"{name}.jsonl": "\n".join(rows), "stop.txt": "b", "other.txt": "c"})
         command = (*line.split(), "a.jsonl", "b.jsonl")
         assert cli(*command, "--out", "here").status == 0
         assert cli(*command, "--out", "there", "--ray", "local").status == 0

@@ -46,6 +46,23 @@ def bpe(job: BpeJob, console: Console) -> None:
             f"  --learn-from left out {plural(rest['types'], 'distinct pre-token')} "
             f"({byte_size(rest['bytes'])}), each with a count of {rest['count']:,} or less"
         )
+    if sample := vocabulary.header.get("sample"):
+        late = len(vocabulary.frame.filter(stage="superword"))
+        notes.append(f"  the last {late:,} could cross spaces; counts.parquet has the text's lines")
+        if rest := sample["of_bytes"] - sample["bytes"]:
+            notes.append(
+                f"  --learn-from left {byte_size(rest)} of distinct phrases out of that stage, "
+                f"which saw an even sample of {byte_size(sample['bytes'])}"
+            )
+    if languages := vocabulary.header.get("languages"):
+        costs = pl.DataFrame(languages).with_columns(ratio=pl.col("tokens") / pl.min("tokens"))
+        columns: Columns = {
+            "merges": ("merges", number),
+            "tokens": ("parallel tokens", number),
+            "ratio": ("to the cheapest", "{:.3f}".format),
+            "language": ("language", str),
+        }
+        notes += table(costs, columns)
     console.show(*_learned(job, vocabulary, "merge", notes))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -104,13 +105,25 @@ def count_sources(
         raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
     sources = list(source) if isinstance(source, list | tuple) else [source]
     mixing.given_parts(options, len(sources))
+    with counted_apart(sources, tally, options, output, watch) as parts:
+        return mixing.mix(parts, options, partial(summed, run=RunConfig.pick(options)))
+
+
+@contextmanager
+def counted_apart(
+    sources: Sequence[Any],
+    tally: Tally,
+    options: Mapping[str, Any],
+    output: Output | None = None,
+    watch: Watch | None = None,
+) -> Iterator[list[NamedCounts]]:
+    """Each source's own counts, which wait on disk."""
     names = [_name(each) or f"source {number}" for number, each in enumerate(sources, 1)]
     # All at once, so that a fault in the last is found before the first is counted.
     corpora = [replace(open_corpus(each, options), is_part=True) for each in sources]
     if output is not None:
         output.check([file for corpus in corpora for file in corpus.sources])
-    run = RunConfig.pick(options)
-    spill = SpillFile(Budget.of(run).folder)
+    spill = SpillFile(Budget.of(RunConfig.pick(options)).folder)
 
     def set_aside(corpus: Corpus, each: Any) -> Callable[[], Counts]:
         counts = _count(corpus, each, tally, options, output, watch)
@@ -119,16 +132,15 @@ def count_sources(
 
     parts = list(zip(names, map(set_aside, corpora, sources), strict=True))
     tell_unused(corpora)
-    mixed = mixing.mix(parts, options, partial(summed, run=run))
+    yield parts
     spill.close()
-    return mixed
 
 
 def add_counts(
     counts: AnyCounts, options: Mapping[str, Any], check: Callable[[Counts, str], None]
 ) -> Counts:
     """Counts or their files as one: their sum, or with an option for mixing, their mix."""
-    parts, total = _parts_of(counts, check), partial(summed, run=RunConfig.pick(options))
+    parts, total = parts_of(counts, check), partial(summed, run=RunConfig.pick(options))
     return mixing.mix(parts, options, total) if is_mix(options) else merge(parts, total)
 
 
@@ -141,7 +153,7 @@ def _name(source: object) -> str:
     return urls.shown(name) if urls.is_url(name) else name
 
 
-def _parts_of(counts: AnyCounts, check: Callable[[Counts, str], None]) -> list[NamedCounts]:
+def parts_of(counts: AnyCounts, check: Callable[[Counts, str], None]) -> list[NamedCounts]:
     """Counts or their files, ready to merge. `check` sees each with its name before any is read."""
     items = [counts] if isinstance(counts, Counts | str | os.PathLike) else list(counts)
     if not items:

@@ -48,6 +48,11 @@ BEFORE_SPACES_AND_LINES = Cut(
     ((_SOLID, frozenset(b" \t")), (frozenset(b"\n"), _NO_BLANK)), spares_wide_blanks=True
 )
 BETWEEN_GPT4_PRETOKENS = Cut(BEFORE_SPACES_AND_LINES.pairs + _AFTER_RUNS, spares_wide_blanks=True)
+# For superwords. Phrases end with their lines, and at numbers.
+_LINE_END = frozenset(b"\r\n")
+AFTER_LINES = Cut(((_LINE_END, _ANY - _LINE_END),))
+BETWEEN_PHRASES = Cut((*AFTER_LINES.pairs, (_DIGIT, _ANY - _DIGIT - _span(128, 255))))
+BEFORE_WORDS = Cut(((_SOLID, frozenset(b" ")),))
 # BERT deletes controls, which so join words. It takes each character from U+5000 to U+9FFF alone.
 _BERT_BLANK = frozenset(b" \t\n\r")
 _BERT_WORD = _ANY - _BERT_BLANK - _SYMBOL.intersection(_span(33, 126)) - frozenset(b"'")

@@ -1,16 +1,20 @@
 """How llama.cpp and tiktoken cut text before a byte-level BPE sees it."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vocabframe.interop.portable import BYTE_LEVEL, Json, UnfitError, sequence, split
 from vocabframe.interop.sample import tell_of_gap
 from vocabframe.subword.pipeline import steps
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.splits import Split
+from vocabframe.subword.splits import Phrases, Split
 
 GPT2, GPT4, QWEN35 = (Split(split=rule).pattern for rule in ("gpt2", "gpt4", "qwen35"))
 QWEN2 = GPT4.replace(r"\p{N}{1,3}", r"\p{N}")
 DIGIT = r"\p{N}"
+PHRASES = Phrases().pattern
+_ACROSS_PHRASES = re.compile("[Ċč][^Ċč]|[0-9][^0-9]|[^0-9][0-9]")  # Ċ is LF, and č is CR
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,13 @@ PRES = (
         (DIGIT, GPT2),
         as_one=GPT2.replace(r" ?\p{N}+", DIGIT).replace(r"(?!\S)", r"(?![^\s\p{N}])"),
     ),
+    Pre("superbpe", (PHRASES,)),
 )
+
+
+def crosses_phrases(patterns: tuple[str, ...] | None, merges: Iterable[Iterable[str]]) -> bool:
+    """superbpe cuts less often than our rule, which only a token across such a place shows."""
+    return patterns == (PHRASES,) and any(_ACROSS_PHRASES.search("".join(m)) for m in merges)
 
 
 def stages(patterns: tuple[str, ...]) -> Json:

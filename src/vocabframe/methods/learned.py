@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import polars as pl
@@ -26,8 +27,8 @@ from vocabframe.subword.spelling import whole
 from vocabframe.subword.splits import Split
 
 
-def output_folder(job: LearningJob) -> Output:
-    return Output.folder(job.out, job.force, slabs.FILES, files_named(*job.files))
+def output_folder(job: LearningJob, *further: str) -> Output:
+    return Output.folder(job.out, job.force, [*slabs.FILES, *further], files_named(*job.files))
 
 
 def counts_for(
@@ -50,24 +51,30 @@ def counts_for(
     return add_counts(counts, options, checked)
 
 
-def pretoken_counts(job: LearningJob, output: Output) -> Counts:
+def pretoken_counts(job: LearningJob, output: Output, rule: type[Split] = Split) -> Counts:
     """Counts that are given have their own rule for splitting."""
-
-    def check(part: Counts, name: str) -> None:
-        made = split_of(part, name).as_json()
-        asked = Split.pick(made | job.given).as_json()
-        if changes := differences(made, asked):
-            raise ConfigError(
-                f"{name} was split otherwise than is asked for now ({changes}). Leave out ",
-                Flag("split"),
-                " and ",
-                Flag("digits"),
-                ", or count again.",
-            )
-
-    counts = counts_for(job, PretokenTally(Split.pick(job.given)), output, check)
-    tell_of_cut_words(counts, split_of(counts))
+    check = partial(check_split, job, rule)
+    counts = counts_for(job, PretokenTally(rule.pick(job.given)), output, check)
+    if rule is Split:
+        tell_of_cut_words(counts, split_of(counts))
     return counts
+
+
+def check_split(job: LearningJob, rule: type[Split], part: Counts, name: str) -> None:
+    if type(split := split_of(part, name)) is not rule:
+        held = "phrases, which serve only" if rule is Split else "words, which do not suffice for"
+        raise ConfigError(
+            f"{name} has counts of {held} ", Flag("superwords"), ". Give the corpus itself."
+        )
+    made = split.as_json()
+    if changes := differences(made, rule.pick(made | job.given).as_json()):
+        raise ConfigError(
+            f"{name} was split otherwise than is asked for now ({changes}). Leave out ",
+            Flag("split"),
+            " and ",
+            Flag("digits"),
+            ", or count again.",
+        )
 
 
 def split_of(counts: Counts, name: str = "The table of counts") -> Split:
@@ -90,6 +97,7 @@ def learned_vocabulary(
     ordering: str,
     max_size: int,
     header: Mapping[str, Any] | None = None,
+    further: Mapping[str, bytes] | None = None,
 ) -> Vocabulary:
     """`config` is the method's own, with that of its markers."""
     files = slabs.tokenizer_files(model, split_of(counts), Markers.from_json(config))
@@ -107,7 +115,7 @@ def learned_vocabulary(
             "tokenizer_sha256": hashlib.sha256(files["tokenizer.json"]).hexdigest(),
             **(header or {}),
         },
-        files=files,
+        files={**files, **(further or {})},
     )
 
 

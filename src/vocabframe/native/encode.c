@@ -1,4 +1,4 @@
-/* Applies a BPE's merges to words of bytes, and gathers rows of IDs. See encode.py. */
+/* Applies a BPE's merges to words of bytes or of IDs, and gathers rows of IDs. See encode.py. */
 
 #include <Python.h>
 #include <stdbool.h>
@@ -42,12 +42,18 @@ static inline uint32_t rank_of(const Merges *merges, uint32_t left, uint32_t rig
     return merges->slots[place_of(merges, (uint64_t)left << ID_BITS | right)] & UNRANKED;
 }
 
+/* Of a word that is not merged yet. `word` has its bytes, unless it was given as IDs. */
+static inline uint32_t first_rank(const Merges *merges, const uint8_t *word, const uint32_t *ids,
+                                  size_t i) {
+    return word ? merges->of_two_bytes[word[i]][word[i + 1]] : rank_of(merges, ids[i], ids[i + 1]);
+}
+
 /* Both merge the pair of the lowest rank, the leftmost of equals, and give the new size. */
 static size_t merge_short(const Merges *merges, const uint8_t *word, uint32_t *ids, size_t size) {
     int32_t pairs[SHORT];     /* the rank of the pair that begins here, and then the place */
     uint8_t other_end[SHORT]; /* of the token that begins or ends here */
     for (size_t i = 0; i < size; i++) {
-        uint32_t rank = i + 1 < size ? merges->of_two_bytes[word[i]][word[i + 1]] : UNRANKED;
+        uint32_t rank = i + 1 < size ? first_rank(merges, word, ids, i) : UNRANKED;
         pairs[i] = (int32_t)(rank << 8 | i), other_end[i] = (uint8_t)i;
     }
     for (;;) {
@@ -87,7 +93,7 @@ static size_t merge_long(const Merges *merges, const uint8_t *word, uint32_t *id
         memset(tree, 255, 2 * size * sizeof *tree);
         for (size_t i = 0; i < size; i++) {
             other_end[i] = (uint32_t)i;
-            if (i + 1 < size) enter(tree, size, i, merges->of_two_bytes[word[i]][word[i + 1]]);
+            if (i + 1 < size) enter(tree, size, i, first_rank(merges, word, ids, i));
         }
         while (tree[1] >> 32 < UNRANKED) {
             size_t at = (uint32_t)tree[1], right = other_end[at] + (size_t)1, last = other_end[right];
@@ -197,6 +203,38 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
+/* A row may only shrink, so it is merged where it lies and then moved up. */
+static bool merge_rows(const Merges *merges, uint32_t *ids, int64_t *offsets, size_t rows) {
+    size_t used = 0, start = (size_t)offsets[0];
+    offsets[0] = 0;
+    for (size_t row = 1; row <= rows; row++) {
+        size_t size = (size_t)offsets[row] - start;
+        if (size > 1 && !(size = (size <= SHORT ? merge_short : merge_long)(merges, NULL, ids + start, size)))
+            return false;
+        if (size) memmove(ids + used, ids + start, size * sizeof *ids);
+        start = (size_t)offsets[row], offsets[row] = (int64_t)(used += size);
+    }
+    return true;
+}
+
+static PyObject *merge_on(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    Py_buffer ids, offsets;
+    if (!PyArg_ParseTuple(arguments, "Ow*w*", &capsule, &ids, &offsets)) return NULL;
+    const Merges *merges = PyCapsule_GetPointer(capsule, "merges");
+    bool done = false;
+    if (merges && (!are_offsets(&offsets, (size_t)ids.len / 4) || !are_small(&ids))) {
+        PyErr_SetString(PyExc_ValueError, "the IDs and their offsets do not fit together");
+    } else if (merges) {
+        Py_BEGIN_ALLOW_THREADS
+        done = merge_rows(merges, ids.buf, offsets.buf, (size_t)offsets.len / 8 - 1);
+        Py_END_ALLOW_THREADS
+        if (!done) PyErr_NoMemory();
+    }
+    PyBuffer_Release(&ids), PyBuffer_Release(&offsets);
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
 /* Copies as much as there is room for, and gives the whole size: -1 if a row is not there. */
 static int64_t copy_rows(const Py_buffer *in) {
     const uint32_t *ids = in[0].buf, *numbers = in[2].buf;
@@ -241,6 +279,7 @@ static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(of_byte: u32, (left, right, token): u32, seed) -> merges"},
     {"merge", merge, METH_VARARGS, "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64)"},
+    {"merge_on", merge_on, METH_VARARGS, "(merges, ids: u32, offsets: i64), both changed in place"},
     {"gather", gather, METH_VARARGS,
      "(ids: u32, offsets: i64, numbers: u32, firsts: i64, out: u32, ends: i64) -> the size needed"},
     {NULL, NULL, 0, NULL},

@@ -51,11 +51,18 @@ class Merges:
             found = [self._merged(self._of_byte[data[a:b]].tolist()) for a, b in pairwise(offsets)]
             for at in () if whole is None else np.flatnonzero(whole != NONE):
                 found[at] = found[at] and [np.asarray(whole)[at]]
-            flat = np.array([id for row in found for id in row], np.uint32)
-            return flat, np.cumsum([0, *map(len, found)], dtype=np.int64)
+            return _flat(found)
         ids, ends = np.empty(len(data), np.uint32), np.empty_like(offsets)
         self._module.merge(self._merges, data, offsets, b"" if whole is None else whole, ids, ends)
         return ids[: ends[-1]], ends
+
+    def continued(self, rows: Rows) -> Rows:
+        """Rows that earlier merges have made, after these too. It uses them up."""
+        ids, offsets = rows
+        if self._module is None:
+            return _flat([self._merged(ids[a:b].tolist()) for a, b in pairwise(offsets)])
+        self._module.merge_on(self._merges, ids, offsets)
+        return ids[: offsets[-1]], offsets
 
     def _merged(self, ids: list[int]) -> list[int]:
         known = self._merges
@@ -63,3 +70,8 @@ class Merges:
             _, at, pair = min(pairs)
             ids[at : at + 2] = [known[pair][1]]
         return ids
+
+
+def _flat(rows: list[list[int]]) -> Rows:
+    ids = np.array([id for row in rows for id in row], np.uint32)
+    return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64)

@@ -64,6 +64,13 @@ static PyObject *take_commonest(PyObject *Py_UNUSED(module), PyObject *capsule) 
     Py_RETURN_NONE;
 }
 
+static PyObject *requeue(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    Words *words = PyCapsule_GetPointer(capsule, "words");
+    if (!words) return NULL;
+    words->heap.size = 0, words->bar = UINT64_MAX;
+    Py_RETURN_NONE;
+}
+
 static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule;
     unsigned left, right, token;
@@ -83,6 +90,7 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(symbols: u8|u32, lengths: i64, counts: u64, seed) -> words"},
     {"take_commonest", take_commonest, METH_O, "(words) -> (left, right, count), or None"},
+    {"requeue", requeue, METH_O, "(words): the pairs that were passed over come up again"},
     {"merge", merge, METH_VARARGS, "(words, left, right, token) -> how many tokens were made"},
     {NULL, NULL, 0, NULL},
 };

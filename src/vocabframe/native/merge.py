@@ -31,7 +31,12 @@ class Words(Protocol):
         """Replace the pair by `token`, from left to right. Gives how many tokens that saves."""
 
 
-def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> Words:
+class OpenWords(Words, Protocol):
+    def requeue(self) -> None:
+        """Let the pairs that were taken and not merged come up again."""
+
+
+def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> OpenWords:
     """Words from all their symbols end to end, and from each one's length and count (above 0).
 
     The kernel is fastest where words of equal count are neighbours.
@@ -61,6 +66,9 @@ class KernelWords:
 
     def merge(self, left: int, right: int, token: int) -> int:
         return int(self._module.merge(self._words, left, right, token))
+
+    def requeue(self) -> None:
+        self._module.requeue(self._words)
 
 
 class PlainWords:
@@ -108,6 +116,9 @@ class PlainWords:
                 self._count(start, +1)
             saved += self.weight[place]
         return saved
+
+    def requeue(self) -> None:
+        self.queue, self.risen = [], set(self.counts)
 
     def _count(self, place: int, sign: int) -> None:
         """Count the pair that begins at a place, or take it back."""

@@ -1,15 +1,17 @@
-/* Finds the pre-tokens of texts by GPT-2's rule or GPT-4's. See split.py. */
+/* Finds the pre-tokens of texts by GPT-2's rule or GPT-4's, or their phrases. See split.py. */
 
 #include <Python.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { UNKNOWN, LETTER, NUMBER, BLANK, SYMBOL, END, POINTS = 0x110000 };
+enum { GPT2, GPT4, PHRASES };
 
 typedef struct {
     const uint8_t *kinds, *text;
     size_t end;    /* of the text at hand */
     size_t digits; /* the most in a pre-token */
+    size_t number; /* where the latest run of ASCII digits ends */
     long unknown;  /* a code point that has no kind yet, or -1 */
 } Reader;
 
@@ -71,6 +73,25 @@ static inline size_t after_pretoken(Reader *in, size_t at, bool is_gpt4) {
     return end;
 }
 
+static bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
+
+static size_t after_phrase(Reader *in, size_t at) {
+    size_t next;
+    if (kind_at(in, at, &next) != NUMBER) {
+        while (at < in->end && !ends_line(in->text[at]) && kind_at(in, at, &next) != NUMBER) at = next;
+        while (at < in->end && ends_line(in->text[at])) at++;
+    } else if (in->digits != SIZE_MAX) {
+        at = after_run(in, at, NUMBER);
+    } else if (is_digit(in->text[at])) {
+        if (in->number < at) in->number = at;
+        while (in->number < in->end && is_digit(in->text[in->number])) in->number++;
+        at += (in->number - at - 1) % 3 + 1;
+    } else {
+        while (kind_at(in, at, &next) == NUMBER && !is_digit(in->text[at])) at = next;
+    }
+    return at;
+}
+
 static bool fit_together(const Py_buffer *in) {
     const int64_t *offsets = in[2].buf;
     size_t texts = (size_t)in[2].len / 8 - 1;
@@ -82,12 +103,12 @@ static bool fit_together(const Py_buffer *in) {
 
 static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_buffer in[5]; /* kinds, text, offsets; and to be filled, places and firsts */
-    int is_gpt4;
+    int rule;
     Py_ssize_t digits;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*w*w*pn", in, in + 1, in + 2, in + 3, in + 4, &is_gpt4,
+    if (!PyArg_ParseTuple(arguments, "y*y*y*w*w*in", in, in + 1, in + 2, in + 3, in + 4, &rule,
                           &digits))
         return NULL;
-    Reader reader = {in[0].buf, in[1].buf, 0, digits > 0 ? (size_t)digits : SIZE_MAX, -1};
+    Reader reader = {in[0].buf, in[1].buf, 0, digits > 0 ? (size_t)digits : SIZE_MAX, 0, -1};
     bool fits = fit_together(in);
     Py_BEGIN_ALLOW_THREADS
     const int64_t *offsets = in[2].buf;
@@ -95,8 +116,10 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     for (size_t text = 0, at = 0, found = 0; fits && text < (size_t)in[2].len / 8; text++) {
         reader.end = (size_t)offsets[text];
         /* A kind that another thread fills in meanwhile must not make a pre-token empty. */
-        for (size_t next; at < reader.end; at = next > at ? next : at + 1)
-            places[found++] = (int64_t)at, next = after_pretoken(&reader, at, is_gpt4);
+        for (size_t next; at < reader.end; at = next > at ? next : at + 1) {
+            places[found++] = (int64_t)at;
+            next = rule == PHRASES ? after_phrase(&reader, at) : after_pretoken(&reader, at, rule == GPT4);
+        }
         firsts[text] = (int64_t)found, places[found] = (int64_t)at;
     }
     Py_END_ALLOW_THREADS
@@ -107,7 +130,7 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef functions[] = {
     {"split", split, METH_VARARGS,
-     "(kinds, text, offsets: i64, places: i64, firsts: i64, is_gpt4, digits) -> an unknown point"},
+     "(kinds, text, offsets: i64, places: i64, firsts: i64, rule, digits) -> an unknown point"},
     {NULL, NULL, 0, NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_split", .m_methods = functions};

@@ -1,4 +1,4 @@
-"""Finds pre-tokens by GPT-2's rule or GPT-4's, over any choice of what a letter and a blank is.
+"""Finds pre-tokens by GPT-2's rule or GPT-4's, for any choice of letters and blanks; or phrases.
 
 The twin uses masks over the characters, not the rules' patterns: Polars has no look-ahead, and its
 regex takes several times as long over Unicode's letters.
@@ -13,6 +13,7 @@ from vocabframe.native.count import Codes, Mask
 
 Offsets = NDArray[np.int64]
 _UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
+GPT2, GPT4, PHRASES = range(3)
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
 
 
@@ -37,12 +38,12 @@ class Kinds:
 
 
 def find_pretokens(
-    data: Codes, offsets: Offsets, kinds: Kinds, is_gpt4: bool, digits: int | None
+    data: Codes, offsets: Offsets, kinds: Kinds, rule: int, digits: int | None
 ) -> tuple[Offsets, Offsets]:
     """The offsets of the pre-tokens among the bytes, and of the texts among the pre-tokens."""
     if module := kernel("split"):
         places, firsts = np.empty(len(data) + 1, np.int64), np.empty_like(offsets)
-        arguments = kinds.known, data, offsets, places, firsts, is_gpt4, digits or 0
+        arguments = kinds.known, data, offsets, places, firsts, rule, digits or 0
         while (unknown := module.split(*arguments)) >= 0:
             kinds.learn(unknown)
         return places[: firsts[-1] + 1].copy(), firsts
@@ -50,9 +51,23 @@ def find_pretokens(
     edges[offsets] = True
     leads = data & 0xC0 != 0x80  # the first byte of each character
     points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
-    edges[:-1][leads] = _starts(points, edges[:-1][leads], kinds.of(points), is_gpt4, digits)
+    text = points, edges[:-1][leads], kinds.of(points)
+    edges[:-1][leads] = (
+        _phrase_starts(*text, digits) if rule == PHRASES else _starts(*text, rule == GPT4, digits)
+    )
     places = np.flatnonzero(edges).astype(np.int64, copy=False)
     return places, np.searchsorted(places, offsets)
+
+
+def _phrase_starts(points: np.ndarray, first: Mask, kinds: Codes, digits: int | None) -> Mask:
+    number, newline = kinds == _NUMBER, np.isin(points, (ord("\n"), ord("\r")))
+    grouped = number if digits else (points >= ord("0")) & (points <= ord("9"))
+    starts: Mask = first | (np.roll(newline, 1) & ~newline)
+    starts |= (number != np.roll(number, 1)) | (grouped != np.roll(grouped, 1))
+    places, edges = np.flatnonzero(grouped), np.append(np.flatnonzero(starts), len(points))
+    run = np.searchsorted(edges, places, "right")
+    starts[places[(places - edges[run - 1 if digits else run]) % (digits or 3) == 0]] = True
+    return starts
 
 
 def _starts(points: np.ndarray, first: Mask, kinds: Codes, gpt4: bool, digits: int | None) -> Mask:

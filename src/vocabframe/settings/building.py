@@ -1,5 +1,6 @@
 """The jobs that make a vocabulary or a tokenizer."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -87,6 +88,7 @@ class BpeOptions(Settings):
     min_count: Setting[int] = whole("merge no rarer pair", default=1)
     max_token_length: int | None = whole("in bytes (default: no limit)")
     learn_from: Size[int] = size("the most text of distinct pre-tokens", default="100MB")
+    superwords: int | None = whole("let the last N merges cross spaces", common=True)
 
     def _settle(self) -> None:
         if self.learn_from > _MOST_TEXT:
@@ -169,6 +171,13 @@ class LearningJob(CorpusJob, SplitOptions, MarkerOptions, MixOptions, kw_only=Fa
     counts: Any = _COUNTS
 
 
+def _paths(name: str, value: object) -> tuple[StrPath, ...]:
+    paths = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in paths):
+        raise ConfigError(f"{name} is {value!r}. Give a list of paths, one for each source.")
+    return paths
+
+
 class BpeJob(LearningJob, BpeOptions):
     """Learn a byte-level BPE tokenizer
 
@@ -178,7 +187,13 @@ class BpeJob(LearningJob, BpeOptions):
       vocabframe bpe corpus/
       vocabframe bpe web/ code/ --weights 1,3 --split gpt4 --eos-token '<eos>' --pad-token '<pad>'
       vocabframe bpe --counts en.parquet cs.parquet --balance 0.5 --max-size 64000
+      vocabframe bpe corpus/ --superwords 8000                       fewer tokens
+      vocabframe bpe en/ hi/ --parity dev.en --parity dev.hi         the same cost in each
     """
+
+    parity: Sequence[StrPath] = texts(
+        "one text in each source's language, to cost the same in all", "FILE", _paths, path="file"
+    )
 
 
 class HarrisJob(LearningJob, HarrisConfig):

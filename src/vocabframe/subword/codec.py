@@ -187,7 +187,8 @@ class ByteCodec(TokenizerCodec):
     def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, pretokens: Tally) -> None:
         super().__init__(spec, Roles.of(spec, stored_configs(vocabulary)))
         self.texts = vocabulary.id_to_token
-        self.cut, self.chunking = pretokens.cut, pretokens.chunking
+        if not spec.has_superwords:  # for which the entries tell more than the pre-tokens
+            self.cut, self.chunking = pretokens.cut, pretokens.chunking
         self._frame = vocabulary.frame
         if "bos" not in self._frame["slab"].to_list():  # an EOS may be spelled as GPT-2's BOS is
             self.opening, self.doubts_opening = (), False

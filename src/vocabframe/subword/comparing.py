@@ -82,7 +82,7 @@ def _passages(spec: TokenizerSpec, batch: Batch) -> pl.DataFrame:
     rows = [
         (number, passage, (number + zlib.crc32(passage.encode())) * _GOLDEN % 2**64)
         for number, text, _ in documents.filter(_BYTES > _PASSAGE).iter_rows()
-        for part in _cut(text)
+        for part in (pieces(spec, text, _PASSAGE) if spec.has_superwords else _cut(text))
         for passage in (pieces(spec, part) if len(part) > 2 * _PASSAGE else [part])
     ]
     cut = pl.DataFrame(rows, _SCHEMA, orient="row")

@@ -34,11 +34,12 @@ from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
 from vocabframe.subword.matching import WordMatching
 from vocabframe.subword.pieces import PIECE, pieces
-from vocabframe.subword.pipeline import UNSETTLED, byte_split, cut_around_words, steps
+from vocabframe.subword.pipeline import UNSETTLED, byte_split, cut_around_words, phrase_split, steps
 from vocabframe.subword.pretokens import PretokenTally, pretokens
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER
 from vocabframe.subword.splits import Split
+from vocabframe.subword.superwords import TwoStages
 from vocabframe.text.hashing import buffers
 
 ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
@@ -101,8 +102,8 @@ class Encoder:
             return None
         if self.spec.model_type != "BPE":
             return WordMatching.of(self.spec) if kernel("match") else None
-        split = byte_split(self.spec.document) if kernel("encode") else None
-        return _ByteBpe.of(self.spec, split) if split else None
+        split = byte_split(self.spec.document) or phrase_split(self.spec.document)
+        return _ByteBpe.of(self.spec, split) if split and kernel("encode") else None
 
     @cached_property
     def finest(self) -> cuts.Cut | None:
@@ -225,7 +226,8 @@ class _ByteBpe:
         columns = map(itemgetter(0), pairs), map(itemgetter(1), pairs), map("".join, pairs)
         merges = np.column_stack([np.fromiter(map(ids.get, each), np.uint32) for each in columns])
         of_byte = sorted((byte, ids[character]) for character, byte in BYTE_OF_CHARACTER.items())
-        self._merges = Merges(np.array([id for _, id in of_byte], np.uint32), merges)
+        kind = TwoStages if spec.has_superwords else Merges
+        self._merges = kind(np.array([id for _, id in of_byte], np.uint32), merges)
         self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges
         if model.get("ignore_merges"):
             tokens = [token for token in ids if BYTE_OF_CHARACTER.keys() >= set(token)]
@@ -246,12 +248,13 @@ class _ByteBpe:
 
     def encode(self, texts: pa.Array) -> Rows:
         words, firsts = pretokens(texts, self._split)
-        whole = None
-        if self._whole:
+        if self._whole and isinstance(self._merges, Merges):
             tokens, ids = self._whole
             places = pc.index_in(words.view(pa.large_binary()), value_set=tokens)
             whole = ids[pl.Series(places).fill_null(len(tokens)).to_numpy()]
-        ids, offsets = self._merges.apply(words, whole)
+            ids, offsets = self._merges.apply(words, whole)
+        else:
+            ids, offsets = self._merges.apply(words)
         return ids, offsets[firsts]
 
 

@@ -1,11 +1,11 @@
 """What a tokenizer's normalizer and pre-tokenizer allow: may a text be encoded in pieces?"""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from vocabframe.engine import cuts
-from vocabframe.subword.splits import SPLITS, Split
+from vocabframe.subword.splits import SPLITS, Phrases, Split
 
 Step = Mapping[str, Any]
 
@@ -100,20 +100,34 @@ def drops_blanks(document: Mapping[str, Any], normalize: Callable[[str], str]) -
 
 def byte_split(document: Mapping[str, Any]) -> Split | None:
     """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
+    return _rule_among(document, lambda n: (Split(split=rule, digits=n) for rule in SPLITS))
+
+
+def phrase_split(document: Mapping[str, Any]) -> Split | None:
+    """The rule, if the pipeline is that of `bpe --superwords`."""
+    marks = ("ignore_merges", "continuing_subword_prefix", "end_of_word_suffix")
+    model = document["model"]
+    if "merges" not in model or any(map(model.get, marks)) or steps(document.get("normalizer")):
+        return None
+    return _rule_among(document, lambda digits: [Phrases(digits=digits)])
+
+
+def _rule_among(
+    document: Mapping[str, Any], rules: Callable[[int | None], Iterable[Split]]
+) -> Split | None:
     *before, last = steps(document.get("pre_tokenizer")) or [{}]
     is_nfc = all(step.get("type") == "NFC" for step in steps(document.get("normalizer")))
     if not is_nfc or last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
         return None
     if last.get("use_regex", True):
-        return None if before else Split(split="gpt2")
+        return None if before else next((s for s in rules(None) if s.rule == "gpt2"), None)
     if len(before) != 1 or before[0].get("behavior") != "Isolated" or before[0].get("invert"):
         return None
     pattern = before[0].get("pattern", {}).get("Regex", "")
     repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
-    digits = repeat and int(repeat[1] or 1)
+    digits = int(repeat[1] or 1) if repeat else None
     spelled_out = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
-    splits = (Split(split=rule, digits=digits) for rule in SPLITS)
-    return next((split for split in splits if split.pattern in (pattern, spelled_out)), None)
+    return next((split for split in rules(digits) if split.pattern in (pattern, spelled_out)), None)
 
 
 def cut_around_words(document: Mapping[str, Any]) -> cuts.Cut | None:

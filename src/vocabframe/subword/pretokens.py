@@ -10,7 +10,7 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally, cuts
 from vocabframe.errors import Flag, notify
 from vocabframe.native.count import as_chunks
-from vocabframe.native.split import Kinds, find_pretokens
+from vocabframe.native.split import GPT2, GPT4, PHRASES, Kinds, find_pretokens
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.splits import Split
 from vocabframe.text.hashing import buffers
@@ -21,7 +21,9 @@ _CUTS = {
     "gpt2": (cuts.BEFORE_BLANKS, cuts.BETWEEN_GPT2_PRETOKENS),
     "gpt4": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
     "qwen35": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
+    "phrases": (cuts.BETWEEN_PHRASES, cuts.BETWEEN_PHRASES),
 }
+_FINDERS = {"gpt4": GPT4, "qwen35": GPT4, "phrases": PHRASES}
 
 
 class PretokenTally(Tally):
@@ -44,8 +46,8 @@ def from_chunks(chunks: pl.DataFrame, split: Split) -> pl.DataFrame:
 def pretokens(texts: pa.Array, split: Split) -> tuple[pa.Array, np.ndarray]:
     """Those of all the texts in order, and where each text's begin and the last one's end."""
     data, offsets = buffers(texts)
-    is_gpt4 = split.rule in ("gpt4", "qwen35")
-    places, firsts = find_pretokens(data, offsets, _kinds(split.rule), is_gpt4, split.digits)
+    finder = _FINDERS.get(split.rule, GPT2)
+    places, firsts = find_pretokens(data, offsets, _kinds(split.split), finder, split.digits)
     return as_chunks(data, places), firsts
 
 
@@ -59,7 +61,7 @@ def tell_of_cut_words(counts: Counts, split: Split) -> None:
         if common.select(cuts > words / 50).item():
             cut = " cuts many words of this text at their marks, as at each vowel in Hindi; "
             kept = Flag("split", "qwen35"), " or the default keeps them whole"
-            notify("cut_words", Flag("split", split.rule), cut, kept)
+            notify("cut_words", Flag("split", split.split), cut, kept)
 
 
 @cache

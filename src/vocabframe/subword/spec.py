@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -17,9 +17,15 @@ from tokenizers import Tokenizer
 from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place
 from vocabframe.settings import StrPath
-from vocabframe.subword import exact_json
+from vocabframe.subword import exact_json, superwords
 from vocabframe.subword.locating import Checkpoint, read_text
-from vocabframe.subword.pipeline import check_shape, cuts_at_spaces, drops_blanks, steps
+from vocabframe.subword.pipeline import (
+    check_shape,
+    cuts_at_spaces,
+    drops_blanks,
+    phrase_split,
+    steps,
+)
 from vocabframe.subword.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
 
 
@@ -173,7 +179,26 @@ class TokenizerSpec:
     @cached_property
     def cut(self) -> cuts.Cut | None:
         """Where a text may be cut to be encoded in pieces."""
+        if self.has_superwords:
+            added = self.document.get("added_tokens") or []
+            return superwords.cut_for(self._spelled, added)
         return cuts.BEFORE_SPACES if cuts_at_spaces(self.document, self.normalize) else None
+
+    @cached_property
+    def has_superwords(self) -> bool:
+        """If so, `cut` has the ends of lines and only some of the spaces."""
+        return phrase_split(self.document) is not None
+
+    @cached_property
+    def is_spanned(self) -> Callable[[str, int], bool]:
+        """Whether a token of this byte-level BPE could lie across a place in a text."""
+        return superwords.spanning(self._spelled)
+
+    @property
+    def _spelled(self) -> list[bytes]:
+        tokens = self.document["model"]["vocab"]
+        added = [self.id_to_token[id].encode() for id in self.added_ids]
+        return added + [bytes(BYTE_OF_CHARACTER.get(c, 0) for c in token) for token in tokens]
 
     @property
     def chunking(self) -> cuts.Cut:

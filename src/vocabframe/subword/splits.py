@@ -7,16 +7,21 @@ The default is GPT-2's rule, in which a space stays with the word after it, with
 belong to their word, or Hindi would break at every vowel. And only ASCII blanks are blanks, so
 that a text can be cut before one without a look at what surrounds it. qwen35 is gpt4 with
 single digits, and with marks kept in their words.
+
+A tokenizer with superwords has *phrases* for its pre-tokens, which only numbers and line ends part.
+
+                                 phrases          Don't pay |1|234|.\n\n|  Go
 """
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from vocabframe.errors import ConfigError
 from vocabframe.settings import given
 from vocabframe.settings.building import SplitOptions
 
 RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
+_PHRASE_RULES = {"pretoken_rules": "phrases 1"}  # which a release without them refuses
 SPLITS = SplitOptions.options["split"].choices
 _MOST_DIGITS = 100  # regex engines write out a counted repeat, and limit its size
 _CONTRACTION = "'s|'t|'re|'ve|'m|'ll|'d"
@@ -36,12 +41,15 @@ _PATTERNS = {
         r"|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
 }
+_PHRASE = r"[^\p{N}\r\n]+[\r\n]*|[\r\n]+|"
+# Threes from the right. Only the first digits look ahead, which keeps the time linear.
+_THOUSANDS = r"(?<![0-9])[0-9]{1,2}(?=(?:[0-9]{3})*(?![0-9]))|[0-9]{3}|[^\P{N}0-9]+"
 _USUAL_DIGITS = {"gpt4": 3, "qwen35": 1}
 
 
 class Split(SplitOptions):
     def _settle(self) -> None:
-        self._set("digits", self.digits or _USUAL_DIGITS.get(self.rule))
+        self._set("digits", self.digits or _USUAL_DIGITS.get(self.split))
         if (self.digits or 0) > _MOST_DIGITS:
             raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
 
@@ -50,14 +58,16 @@ class Split(SplitOptions):
         return self.split
 
     @classmethod
-    def from_json(cls, settings: Mapping[str, Any]) -> Self:
+    def from_json(cls, settings: Mapping[str, Any]) -> "Split":
         """From the settings of counts of pre-tokens, or of what was learned from them."""
+        if _PHRASE_RULES.items() <= settings.items():
+            return Phrases.pick(settings)
         if not RULES.items() <= settings.items():
             raise ConfigError("These counts have other rules for pre-tokens. Upgrade vocabframe.")
         return cls.pick(settings)
 
     def as_json(self) -> dict[str, Any]:
-        rule = None if self.rule == "default" else self.rule
+        rule = None if self.split == "default" else self.split
         return RULES | given({"split": rule, "digits": self.digits})
 
     @property
@@ -70,4 +80,23 @@ class Split(SplitOptions):
     @property
     def keeps_marks(self) -> bool:
         """Whether combining marks, such as Hindi's vowels, stay in their words."""
-        return self.rule in ("default", "qwen35")
+        return self.split in ("default", "qwen35")
+
+
+class Phrases(Split):
+    """`split` is the rule for the words within them, which only the earlier merges keep to."""
+
+    @property
+    def rule(self) -> str:
+        return "phrases"
+
+    @property
+    def words(self) -> Split:
+        return Split(split=self.split, digits=self.digits)
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | _PHRASE_RULES
+
+    @property
+    def pattern(self) -> str:
+        return _PHRASE + (rf"\p{{N}}{{1,{self.digits}}}" if self.digits else _THOUSANDS)

@@ -82,6 +82,8 @@ def check_pipeline(spec: TokenizerSpec) -> None:
 
     if any(step.get("type") == "CTC" for step in steps(spec.document.get("decoder"))):
         raise refuse("decoder CTC", "takes each token for a sound, and joins those that repeat")
+    if spec.has_superwords:
+        raise refuse("pre_tokenizer Split", "is for superwords, which are learned in two stages")
     needs_unk = spec.model_type in ("WordPiece", "WordLevel")
     if needs_unk and spec.unk_id is None:
         raise refuse(f"model {spec.model_type}", "has no unknown token among its entries")

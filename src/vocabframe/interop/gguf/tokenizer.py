@@ -113,7 +113,9 @@ def _tokenizer(header: Header, path: Path) -> Read:
     ]
     vocab = {text: id for id, text in enumerate(texts)}
     if model == "gpt2" and pre:
-        merges = (merge.split(" ") for merge in get("merges"))
+        merges = [merge.split(" ") for merge in get("merges")]
+        if splits.crosses_phrases(pre.patterns, merges):
+            raise refuse("superwords that run across the end of a line or of a number")
         rules = bpe(vocab, merges, ignore_merges=pre.ignore_merges)
         content = document(rules, added, opening, closing, **splits.stages(pre.patterns))
     elif model == "bert":
@@ -193,6 +195,17 @@ def _byte_level(
     found = [pre for pre in alike if pre.ignore_merges == takes_whole]
     if alike and not found and not ranks.unreached(spec):  # then it makes no difference
         found = alike
+    if spec.has_superwords and (
+        not found or splits.crosses_phrases(patterns, ranks.merges_of(spec))
+    ):
+        raise UnfitError(
+            "llama.cpp groups the digits of superwords in threes from the right, and does not cut "
+            "at line ends, which gives this tokenizer other IDs. Learn it without ",
+            Flag("digits"),
+            " and ",
+            Flag("split"),
+            ".",
+        )
     if not found and name is None:
         ways = [(", ", Flag("split", pre.learn_with)) for pre in splits.PRES if pre.learn_with]
         raise UnfitError(

@@ -1,6 +1,8 @@
 """Vocabularies by byte-pair encoding: `bpe`."""
 
-from dataclasses import asdict
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,20 +11,30 @@ from vocabframe import native
 from vocabframe.artifacts import Vocabulary
 from vocabframe.artifacts.result import saved
 from vocabframe.corpus import open_corpus
-from vocabframe.counts.counts import Counts
-from vocabframe.errors import Flag, notify
-from vocabframe.methods.bpe import learning
-from vocabframe.methods.bpe.learning import learn
+from vocabframe.counts.counting import counted_apart, parts_of, summed
+from vocabframe.counts.counts import Counts, merge, with_inside
+from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.methods.bpe import learning, parity, superwords
+from vocabframe.methods.bpe.parity import Languages
 from vocabframe.methods.bpe.settings import BpeConfig
-from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts
+from vocabframe.methods.learned import (
+    check_split,
+    learned_vocabulary,
+    output_folder,
+    pretoken_counts,
+    split_of,
+)
 from vocabframe.settings import RunConfig
-from vocabframe.settings.building import BpeJob
+from vocabframe.settings.building import BpeJob, MixOptions
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
-from vocabframe.show.text import plural
+from vocabframe.show.text import plural, some
+from vocabframe.storage.outputs import Output, files_named
 from vocabframe.subword import sampling, slabs
 from vocabframe.subword.markers import Markers
+from vocabframe.subword.pretokens import PretokenTally, tell_of_cut_words
 from vocabframe.subword.spelling import spell
+from vocabframe.subword.splits import Phrases, Split
 
 ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
 _LONG = 1000  # bytes in a token, which only a long run or a repeat gives
@@ -34,16 +46,23 @@ def bpe(job: BpeJob) -> Vocabulary:
     """Learn 256 bytes, merges and the reserved strings from a corpus, or from `counts`.
 
     `max_size` (32,000) includes them all. Of the distinct pre-tokens, `learn_from` bytes (100MB)
-    take part, the commonest first.
+    take part, the commonest first. The last `superwords` merges may cross spaces. With `parity`,
+    each merge is for the source whose file of one parallel text takes the most tokens.
     """
     config = BpeConfig.of(job.given, Markers.of(job))
-    output, run = output_folder(job), RunConfig.pick(job.given)
+    output = output_folder(job, *[parity.FILE] * bool(job.parity))
+    run = RunConfig.pick(job.given)
     if run.memory_limit and job.counts is None and not isinstance(job.source, Counts):
         corpus = open_corpus(job.source, job.given)
         if corpus.sources:  # a pipe has no size, and may hold any amount
             size = config.learn_from if corpus.size is None else corpus.size
             learning.check_memory(min(config.learn_from, size), run)
-    counted = pretoken_counts(job, output)
+    languages = None
+    if job.parity:
+        counted, languages, parallel = _by_language(job, output, config)
+        config = replace(config, parallel=parallel)
+    else:
+        counted = pretoken_counts(job, output, Phrases if config.superwords else Split)
     text = min(config.learn_from, sampling.text_size(counted))
     learning.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:
@@ -51,7 +70,7 @@ def bpe(job: BpeJob) -> Vocabulary:
             "slow",
             "merging in plain Python, which is slow; install vocabframe again with a C compiler",
         )
-    vocabulary = from_counts(counted, config, run)
+    vocabulary = from_counts(counted, config, run, languages)
     if len(vocabulary) < config.max_size:
         found = config.merges - config.max_size + len(vocabulary)
         notify(
@@ -59,6 +78,12 @@ def bpe(job: BpeJob) -> Vocabulary:
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
             f"for, so there are {len(vocabulary):,} entries",
             f" and BOS has ID {256 + found}" if config.markers.opening else "",
+        )
+    elif spent := [e["language"] for e in vocabulary.header.get("languages", ()) if e["ran_out"]]:
+        notify(
+            "small_corpus",
+            f"no pair was left to merge for {some(spent)}, so the costs stay unequal; give more "
+            "text in that language",
         )
     if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
         notify(
@@ -70,12 +95,64 @@ def bpe(job: BpeJob) -> Vocabulary:
     return saved(vocabulary, output)
 
 
-def from_counts(counts: Counts, config: BpeConfig, run: RunConfig | None = None) -> Vocabulary:
+def _by_language(
+    job: BpeJob, output: Output, config: BpeConfig
+) -> tuple[Counts, Languages, tuple[str, ...]]:
+    """The counts of all the sources, those of each, and the identities of the parallel texts."""
+    for name in ("superwords", "manifest", *MixOptions.options):
+        if job.given.get(name) is not None:
+            raise ConfigError(
+                Flag("parity"), " cannot be combined with ", Flag(name), ". Leave one of them out."
+            )
+    if (job.source is None) == (job.counts is None):
+        raise ConfigError("Give one of: sources, ", Flag("counts"), ".")
+    given = job.source if job.counts is None else job.counts
+    sources = list(given) if isinstance(given, list | tuple) else [given]
+    if len(sources) != len(job.parity) or len(sources) < 2:
+        raise ConfigError(
+            Flag("parity"),
+            f" has {plural(len(job.parity), 'file')} for {plural(len(sources), 'source')}. Give "
+            "two or more languages, each as one SOURCE or counts file, and for each one file, in "
+            "the same order. A folder, or a glob in quotes, is one SOURCE.",
+        )
+
+    def check(part: Counts, name: str) -> None:
+        output.check(part.inside.inputs)
+        check_split(job, Split, part, name)
+        if part.inside.counted.mix:
+            raise ConfigError(f"{name} is a mix. Give the counts of each language.")
+
+    stored = None if job.counts is None else parts_of(sources, check)
+    tally = PretokenTally(split_of(stored[0][1]()) if stored else Split.pick(job.given))
+    parallel = parity.count_parallel(job.parity, tally, job.encoding)
+    with (
+        nullcontext(stored) if stored else counted_apart(sources, tally, job.given, output)
+    ) as parts:
+        counts = merge(parts, partial(summed, run=RunConfig.pick(job.given)))
+        languages = Languages.of(parts, parallel, config.learn_from)
+    tell_of_cut_words(counts, tally.split)
+    inputs = counts.inside.inputs + files_named(*job.parity)
+    ids = tuple(each.corpus_id for each in parallel.values())
+    return with_inside(counts, inputs=inputs), languages, ids
+
+
+def from_counts(
+    counts: Counts,
+    config: BpeConfig,
+    run: RunConfig | None = None,
+    languages: Languages | None = None,
+) -> Vocabulary:
     stage("learning")
-    learned = learn(counts, config)
-    learning.check_tokens(learned, run or RunConfig())
+    run = run or RunConfig()
+    if languages:
+        learned, header = parity.learn(counts, languages, config)
+    elif config.superwords:
+        learned, header = superwords.learn(counts, config, run)
+    else:
+        learned = learning.learn(counts, config)
+        header = learning.left_out(sampling.left_out(counts, config.learn_from))
+    learning.check_tokens(learned, run)
     entries = slabs.lay_out(learned, "merge", config.markers)
-    rest = sampling.left_out(counts, config.learn_from)
     return learned_vocabulary(
         "bpe",
         entries,
@@ -84,7 +161,8 @@ def from_counts(counts: Counts, config: BpeConfig, run: RunConfig | None = None)
         config=config.as_json(),
         ordering=ORDERING,
         max_size=config.max_size,
-        header={"left_out": asdict(rest)} if rest else {},
+        header=header,
+        further={parity.FILE: languages.as_bytes()} if languages else {},
     )
 
 

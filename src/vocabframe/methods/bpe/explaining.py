@@ -15,6 +15,7 @@ from vocabframe.subword.splits import Split
 
 Row = dict[str, Any]
 
+ORIGINS = ("stage", "language")  # the columns of a result with superwords, and with parity
 _SHOWN = 100  # steps in the text; the facts have them all
 
 
@@ -31,6 +32,12 @@ def explain_word(vocabulary: Vocabulary, split: Split, word: str) -> Explanation
         lines += _lines(text, merges, pieces, "weighted" in entries.columns)
     named = identities(vocabulary)
     return Explanation(facts | named, "\n".join([*lines, *aligned(named)]))
+
+
+def origin(entry: Row) -> str:
+    if stage := entry.get("stage"):
+        return f", from the {stage} stage"
+    return f", chosen for {language}" if (language := entry.get("language")) else ""
 
 
 def _encode(entries: pl.DataFrame, split: Split, text: str) -> tuple[list[Row], list[int]]:
@@ -52,6 +59,7 @@ def _encode(entries: pl.DataFrame, split: Split, text: str) -> tuple[list[Row], 
                 "left": texts[left],
                 "right": texts[right],
                 "count": entries["pair_count"][token],
+                **{name: entries[name][token] for name in ORIGINS if name in entries.columns},
                 "pieces": [texts[id] for word in words for id in word],
             }
         )
@@ -68,6 +76,7 @@ def _lines(text: str, merges: list[Row], pieces: list[Row], is_mix: bool) -> Ite
     columns: Columns = {
         "rank": ("rank", number),
         "count": ("weighted pair count" if is_mix else "pair count", number),
+        **{name: (name, str) for name in ORIGINS if name in merges[0]},
         "left": ("left", escape),
         "right": ("right", escape),
         "pieces": ("gives", lambda texts: " ".join(map(escape, texts))),

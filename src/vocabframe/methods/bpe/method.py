@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
 
+from vocabframe.artifacts.result import Vocabulary, file_bytes
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
-from vocabframe.methods.bpe import api, explaining
+from vocabframe.methods.bpe import api, explaining, parity
+from vocabframe.methods.bpe.parity import Languages
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.learned import LearnedMethod
@@ -20,18 +23,22 @@ from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import shown
 
 _MERGE_COLUMNS = {"left": pl.UInt32, "right": pl.UInt32, "pair_count": pl.UInt64}
+_ORIGINS = dict.fromkeys(explaining.ORIGINS, pl.String)
 _SIZES = [1000 * 2**power for power in range(12)]
+_SIZE_COLUMNS = ["size", "merges", "tokens", "bytes_per_token"]
 
 
 class Bpe(LearnedMethod):
     title, command = "BPE", "bpe"
-    columns: ClassVar = {**LearnedMethod.columns, **_MERGE_COLUMNS}
+    columns: ClassVar = {**LearnedMethod.columns, **_MERGE_COLUMNS, **_ORIGINS}
     terms: ClassVar = {
         **LearnedMethod.terms,
         "merge": "an entry that joins two earlier ones",
         "left": "the ID of a merge's first part",
         "right": "the ID of a merge's second part",
         "pair_count": "how often the two parts stood together when they were merged",
+        "stage": "whether a merge was chosen within words, or later across them",
+        "language": "the parallel file whose language a merge was chosen for",
     }
 
     @property
@@ -55,8 +62,19 @@ class Bpe(LearnedMethod):
     def verify(self) -> Iterator[str]:
         yield from super().verify()
         counts = self.vocabulary.counts
-        if counts and api.from_counts(counts, self.config) != self.vocabulary:
+        if counts and self._languages:
+            yield from self._languages.problems(counts)
+        if counts and self._learned(counts, self.config.max_size) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
+
+    @cached_property
+    def _languages(self) -> Languages | None:
+        if not self.config.parallel:
+            return None
+        return Languages.from_bytes(file_bytes(self.vocabulary, parity.FILE))
+
+    def _learned(self, counts: Counts, size: int) -> Vocabulary:
+        return api.from_counts(counts, replace(self.config, max_size=size), None, self._languages)
 
     def explain(self, token: str) -> Explanation:
         if self.is_no_text(token):
@@ -68,10 +86,15 @@ class Bpe(LearnedMethod):
         if frame["slab"][id] == "merge":
             left, right = (quote(frame["text"][frame[side][id]]) for side in ("left", "right"))
             note = f": merge {id - 255:,}, of {left} and {right}"
+            note += explaining.origin(frame.row(id, named=True))
         return super().explain_id(id, note)
 
     def introduction(self) -> Iterator[str]:
         yield "A tokenizer over bytes, learned by merging the commonest pair again and again."
+        if self.config.superwords:
+            yield "Its last merges may cross spaces, so a token can hold several words."
+        if self.config.parallel:
+            yield "Each pair was that of the language which paid most for a parallel text."
         yield from super().introduction()
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
@@ -82,8 +105,14 @@ class Bpe(LearnedMethod):
             raise ConfigError(
                 f"The bytes and the reserved entries take {fixed}. Give larger sizes."
             )
+        if config.superwords:  # which come last at any size, so each is learned anew
+            made_at = [self._learned(counts, each).frame for each in sorted(set(wanted))]
+            size = slabs.spelled_bytes(entries)
+            totals = dict.fromkeys((len(e), int(e["count"].sum())) for e in made_at or [entries])
+            rows = [(n, n - fixed, tokens, size / tokens) for n, tokens in totals]
+            return pl.DataFrame(rows, _SIZE_COLUMNS, orient="row")
         if wanted and max(wanted) > config.max_size:
-            entries = api.from_counts(counts, replace(config, max_size=max(wanted))).frame
+            entries = self._learned(counts, max(wanted)).frame
         # A merge was made as often as its token is used, alone or inside later ones.
         made = entries["count"].to_list()
         for id, left, right in entries.filter(slab="merge")["id", "left", "right"].reverse().rows():
@@ -96,7 +125,7 @@ class Bpe(LearnedMethod):
             if (merges := asked - fixed) >= 0:
                 tokens = size - sum(made[256 : 256 + merges])
                 rows.append((asked, merges, tokens, size / tokens))
-        return pl.DataFrame(rows, ["size", "merges", "tokens", "bytes_per_token"], orient="row")
+        return pl.DataFrame(rows, _SIZE_COLUMNS, orient="row")
 
 
 def _problems(entries: pl.DataFrame, markers: Markers) -> list[str]:

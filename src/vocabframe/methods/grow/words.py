@@ -2,7 +2,8 @@
 
 A byte-level tokenizer's words are its pre-tokens, such as `ĠkoÄįka`. One with byte fallback may
 have no pre-tokenizer, so there a word is also at most a run of letters, or one of signs, with the
-space before it: `▁kočka`. An added token is a word of its own.
+space before it: `▁kočka`. An added token is a word of its own. With superwords a pre-token may be
+a whole line, so there a word also ends before each token that begins with a space or a comma.
 """
 
 from collections.abc import Iterable
@@ -22,7 +23,8 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.encoder import ENCODING
 from vocabframe.subword.pieces import divided
 from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import FALLBACK_BYTES
+from vocabframe.subword.spelling import FALLBACK_BYTES, spell
+from vocabframe.subword.superwords import STOPS
 from vocabframe.subword.tally import in_slices
 
 Ids = NDArray[np.uint32]
@@ -96,6 +98,8 @@ class WordTally(Tally):
         rules = {"scanner": "tokenizer", "words_of": spec.tokenizer_id, "word_rules": 1}
         self.counted = Counted(CountKind.TOKENIZER, rules)
         self._joints = None if spec.byte_level else Joints.of(spec)
+        stops = tuple(spell(stop.encode()) for stop in STOPS) if spec.has_superwords else ()
+        self._opens = np.array([token.startswith(stops) for token in spec.token_to_id])
         spelled = [token.removesuffix(spec.suffix).encode() for token in spec.token_to_id]
         for token_id, byte in fallback_bytes(spec).items():
             spelled[token_id] = bytes([byte])
@@ -124,6 +128,7 @@ class WordTally(Tally):
         numbers, _ = _flat([encoding.word_ids for encoding in encodings])
         starts = np.append(numbers != np.roll(numbers, 1), True)
         starts[offsets] = True
+        starts[:-1] |= self._opens[ids]
         if self._joints:
             starts[:-1] |= self._joints.starts(ids)
         places = np.flatnonzero(starts)
