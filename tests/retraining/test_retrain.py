@@ -145,6 +145,7 @@ PIPELINES = {
         normalizers.NFKC(),
         split.Sequence([split.WhitespaceSplit(), split.Metaspace()]),
     ),
+    "marked": lambda: (None, split.Sequence([split.WhitespaceSplit(), split.Metaspace()])),
     "stock": stock,
 }
 

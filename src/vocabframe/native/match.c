@@ -65,15 +65,16 @@ static inline void offer(Best *best, double score, uint32_t id, size_t size) {
     if (!best->size || score > best->score) *best = (Best){score, id, (uint32_t)size};
 }
 
-/* The cutting of the highest score, of the mark and then `word`. Unknowns in a row are one. */
+/* The cutting of the highest score, of any mark and then `word`. Unknowns in a row are one. */
 static size_t likeliest(const Model *model, const uint32_t *word, size_t size, uint32_t *ids,
                         Best *best) {
-    memset(best, 0, (++size + 1) * sizeof *best);
+    size_t marks = model->mark != NONE;
+    memset(best, 0, ((size += marks) + 1) * sizeof *best);
     for (size_t start = 0; start < size; start++) {
         uint32_t from = ROOT;
         bool is_known = false;
         for (size_t at = start; at < size; at++) {
-            from = slot_of(model->trie, from, at ? word[at - 1] : model->mark);
+            from = slot_of(model->trie, from, at < marks ? model->mark : word[at - marks]);
             const Node *node = model->trie->nodes + from;
             if (node->parent == NONE) break;
             if (node->id != NONE) {

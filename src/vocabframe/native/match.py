@@ -21,7 +21,7 @@ def code_points(text: str) -> Ids:
 
 
 class Matcher:
-    """With `scores` by ID a Unigram, whose words begin with `mark`; otherwise a WordPiece."""
+    """With `scores` by ID a Unigram, whose words get any `mark` first; otherwise a WordPiece."""
 
     def __init__(
         self,
@@ -58,7 +58,8 @@ class Matcher:
 
     def _cut(self, text: str) -> list[int]:
         if not self._mark:
-            return [id for word in text.split(" ") for id in self._longest_first(word)]
+            cut = self._likeliest if len(self._scores) else self._longest_first
+            return [id for word in text.split(" ") for id in cut(word)]
         mark = re.escape(self._mark)
         words = re.findall(f"(?=[^ ]){mark}?([^ {mark}]*)", text)
         return [id for word in words for id in self._likeliest(self._mark + word)]

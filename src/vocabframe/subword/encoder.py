@@ -98,7 +98,7 @@ class Encoder:
 
     @cached_property
     def _quick(self) -> "_ByteBpe | WordMatching | None":
-        if self._added_may_appear:
+        if self.added_may_appear:
             return None
         if self.spec.model_type != "BPE":
             return WordMatching.of(self.spec) if kernel("match") else None
@@ -108,7 +108,7 @@ class Encoder:
     @cached_property
     def finest(self) -> cuts.Cut | None:
         """A rule for text that holds no added token."""
-        if self._added_may_appear:
+        if self.added_may_appear:
             return None
         if split := byte_split(self.spec.document):
             return PretokenTally(split).chunking
@@ -122,7 +122,7 @@ class Encoder:
         return [each for each in added if not (each.special and tokenizer.encode_special_tokens)]
 
     @property
-    def _added_may_appear(self) -> bool:
+    def added_may_appear(self) -> bool:
         """Whether normalising could make an added token of text that does not spell one."""
         normalizes = steps(self.spec.document.get("normalizer"))
         return bool(normalizes) and any(token.normalized for token in self._added)

@@ -7,6 +7,7 @@ a word of its own. Texts are rewritten by that table, and a kernel cuts their wo
 import json
 import sys
 import threading
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -25,55 +26,52 @@ from vocabframe.text.hashing import buffers
 _JOINING = r"\p{M}\p{gcb=Extend}\p{gcb=ZWJ}\p{gcb=SpacingMark}\p{gcb=Prepend}"
 
 
-class WordMatching:
-    """Safe to share among threads."""
+class Spacing:
+    """Rewrites texts as their words with spaces between them. Safe to share among threads."""
 
-    def __init__(self, spec: TokenizerSpec, matcher: Matcher, joins: bool) -> None:
-        self._normalize, self._matcher = spec.normalize, matcher
-        self._splitter = BertPreTokenizer() if spec.model_type == "WordPiece" else WhitespaceSplit()
-        self._unsure = rf"{UNSETTLED}|[{_JOINING}]|\r\n" if joins else UNSETTLED
+    def __init__(self, spec: TokenizerSpec, mark: str, joins: bool) -> None:
+        self.mark, self._normalize = mark, spec.normalize  # Metaspace's, which begins each word
+        # A text in which this is found is not for the table, since neighbours may matter.
+        self.unsure = rf"{UNSETTLED}|[{_JOINING}]|\r\n" if joins else UNSETTLED
+        self._splitter = WhitespaceSplit() if mark else BertPreTokenizer()
         self._row_of = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until the character is met
         self._rows: Rows = np.empty(0, np.uint32), np.zeros(2, np.int64)
         self._lock = threading.Lock()
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
-        model, unk = spec.document["model"], spec.unk_id
         normalizers = steps(spec.document.get("normalizer"))
         normalizers[1:] = [step for step in normalizers[1:] if not tidies_blanks(step)]
         splitters = steps(spec.document.get("pre_tokenizer"))
         kinds = [step.get("type") for step in normalizers + splitters]
-        if unk is None or spec.normalize("a") != "a":
-            return None
-        if spec.model_type == "WordPiece" and kinds == ["BertNormalizer", "BertPreTokenizer"]:
-            longest = model["max_input_chars_per_word"]
-            matcher = Matcher(model["vocab"], unk, prefix=spec.prefix, longest_word=longest)
+        if kinds == ["BertNormalizer", "BertPreTokenizer"]:
             strips = normalizers[0].get("strip_accents")
-            return cls(spec, matcher, normalizers[0]["lowercase"] if strips is None else strips)
-        if spec.model_type != "Unigram" or model.get("byte_fallback"):
-            return None
+            return cls(spec, "", normalizers[0]["lowercase"] if strips is None else strips)
         if kinds != ["Precompiled", "WhitespaceSplit", "Metaspace"][-max(len(kinds), 2) :]:
             return None
-        marking = json.loads(spec.tokenizer.pre_tokenizer.__getstate__())["pretokenizers"][-1]
-        if marking.get("prepend_scheme") != "always" or not marking["split"]:
-            return None
-        # As `tokenizers` has read the scores, which may be a bit away from Python's reading.
-        pieces = json.loads(spec.tokenizer.model.__getstate__())["vocab"]
-        ids, scores = {piece: id for id, (piece, _) in enumerate(pieces)}, [s for _, s in pieces]
-        matcher = Matcher(ids, unk, scores=scores, mark=marking["replacement"])
-        return cls(spec, matcher, bool(normalizers)) if min(scores) <= 0 else None
+        # The library has read the older ways to say this.
+        marking = steps(json.loads(spec.tokenizer.pre_tokenizer.__getstate__()))[-1]
+        fits = marking["prepend_scheme"] == "always" and marking["split"]
+        is_plain = fits and spec.normalize("a") == "a" and not marking["replacement"].isspace()
+        return cls(spec, marking["replacement"], bool(normalizers)) if is_plain else None
 
-    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
-        """The texts in which a character's neighbours may matter."""
-        return pl.Series(texts).str.contains(self._unsure).to_numpy()
-
-    def encode(self, texts: pa.Array) -> Rows:
-        points = code_points(str(buffers(texts)[0].data, "utf-8"))
+    def points(self, texts: pa.Array) -> Rows:
+        points, firsts = as_points(texts)
         if not (rows := self._row_of[points]).all():
             self._learn(points[rows == 0])
             rows = self._row_of[points]
-        firsts = np.append(0, pl.Series(texts).str.len_chars().to_numpy().cumsum(dtype=np.int64))
-        return self._matcher.cut(gather(self._rows, rows, firsts))
+        return gather(self._rows, rows, firsts)
+
+    def words(self, texts: pl.Series) -> pl.Series:
+        """A list for each text, of the words as the model gets them."""
+        points, offsets = self.points(texts.rechunk().to_arrow())
+        lines = np.insert(points, offsets[1:-1], ord("\n")).tobytes().decode("utf-32-le")
+        rows: pl.Series = pl.Series([lines]).str.split("\n")[0].alias(texts.name)
+        if not self.mark:
+            return rows.str.extract_all("[^ ]+")
+        mark = rf"\x{{{ord(self.mark):x}}}"
+        marked = rows.str.replace_all(f"(?:^| )([^ {mark}])", self.mark.replace("$", "$$") + "$1")
+        return marked.str.extract_all(f"{mark}[^ {mark}]*")
 
     def _learn(self, points: NDArray[np.uint32]) -> None:
         with self._lock:
@@ -85,3 +83,42 @@ class WordMatching:
             ends = offsets[-1] + np.cumsum([*map(len, texts)], dtype=np.int64)
             self._rows = np.append(known, code_points("".join(texts))), np.append(offsets, ends)
             self._row_of[new] = np.arange(len(new)) + len(offsets) - 1
+
+
+@dataclass(frozen=True)
+class WordMatching:
+    spacing: Spacing
+    matcher: Matcher
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        spacing = None if spec.document["model"].get("byte_fallback") else Spacing.of(spec)
+        if not spacing or bool(spacing.mark) != (spec.model_type == "Unigram"):
+            return None
+        return cls(spacing, matcher) if (matcher := matcher_of(spec, spacing.mark)) else None
+
+    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+        return pl.Series(texts).str.contains(self.spacing.unsure).to_numpy()
+
+    def encode(self, texts: pa.Array) -> Rows:
+        return self.matcher.cut(self.spacing.points(texts))
+
+
+def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:
+    """The model alone. It gives the unknown token where byte fallback would give bytes."""
+    model, unk = spec.document["model"], spec.unk_id
+    if unk is None or spec.model_type not in ("WordPiece", "Unigram"):
+        return None
+    if spec.model_type == "WordPiece":
+        most = model["max_input_chars_per_word"]
+        return Matcher(model["vocab"], unk, prefix=spec.prefix, longest_word=most)
+    # As `tokenizers` has read the scores, which may be a bit away from Python's reading.
+    pieces = json.loads(spec.tokenizer.model.__getstate__())["vocab"]
+    ids, scores = {piece: id for id, (piece, _) in enumerate(pieces)}, [s for _, s in pieces]
+    # With scores above zero, unknown characters in a row might spell a piece.
+    return Matcher(ids, unk, scores=scores, mark=mark) if min(scores) <= 0 else None
+
+
+def as_points(texts: pa.Array) -> Rows:
+    firsts = np.append(0, pl.Series(texts).str.len_chars().to_numpy().cumsum(dtype=np.int64))
+    return code_points(str(buffers(texts)[0].data, "utf-8")), firsts

@@ -20,11 +20,11 @@ from vocabframe.errors import ConfigError
 from vocabframe.settings import identity
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword import exact_json
+from vocabframe.subword.matching import Spacing
 from vocabframe.subword.pipeline import (
     UNSETTLED,
     Step,
     byte_split,
-    cut_around_words,
     cuts_at_spaces,
     steps,
 )
@@ -137,6 +137,8 @@ class WordTally(TokenTally):
         self._pipeline, self._is_spaced = pipeline, is_spaced
         if self.cut is None and (cut := cut_of(self.spec)):
             self.cut = self.chunking = cut
+            if not (is_spaced or self.spec.added_ids or pipeline["normalizer"]):
+                self.chunking = cuts.BETWEEN_PRETOKENS  # which parts no match of `WORDS` either
         name = identity(json.loads(text) | {"spaced": is_spaced})
         rules = {"scanner": "tokenizer", "pipeline_id": name, "word_rules": 1}
         self.counted = Counted(CountKind.TOKENIZER, rules)
@@ -178,15 +180,14 @@ class WordTally(TokenTally):
     @cached_property
     def _shortcut(self) -> tuple[str, Callable[[pl.DataFrame], pl.DataFrame]] | None:
         """For common pipelines: what only tokenizers may split, and our own way for the rest."""
-        document, text = self.spec.document, pl.col("text")
-        if self.spec.added_ids and document["normalizer"] and not self._encoder.finest:
-            return None  # normalising may make an added token
+        document = self.spec.document
+        if self._encoder.added_may_appear:
+            return None
         if split := byte_split(document):
             return _NOT_ASCII if document["normalizer"] else UNSETTLED, partial(_as_bytes, split)
-        if cut_around_words(document):
-            cased = text if self.spec.normalize("A") == "A" else text.str.to_lowercase()
-            words = cased.str.extract_all("[0-9A-Za-z]+|[!-~]")
-            return _NOT_ASCII, lambda chunks: _summed(chunks.with_columns(words))
+        if spacing := Spacing.of(self.spec):
+            words = spacing.words
+            return spacing.unsure, lambda part: _summed(part.with_columns(words(part["text"])))
         rules = () if document["normalizer"] else (WORDS, _SINGLE_DIGITS)
         own = [rule for rule in rules if document["pre_tokenizer"] == word_splitter(rule, MARK)]
         return (UNSETTLED, partial(_marked, own[0])) if own else None

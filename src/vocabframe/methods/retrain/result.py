@@ -18,6 +18,7 @@ from vocabframe.native.encode import MOST, Merges
 from vocabframe.show.progress import stage
 from vocabframe.subword import exact_json
 from vocabframe.subword.learner import Entry, Learner
+from vocabframe.subword.matching import as_points, matcher_of
 from vocabframe.subword.pipeline import byte_split
 from vocabframe.subword.sampling import sampled
 from vocabframe.subword.spec import TokenizerSpec
@@ -149,8 +150,22 @@ def _encoding(spec: TokenizerSpec) -> Callable[[pl.DataFrame], tuple[Any, Any]]:
         found = bare.encode_batch_fast(lists["text"].to_list(), is_pretokenized=True)
         rows = [encoding.ids for encoding in found]
         flat = np.fromiter(chain.from_iterable(rows), np.uint32)
-        return flat, lists["count"].to_numpy().repeat([*map(len, rows)])
+        return flat, lists["count"].to_numpy().repeat(np.fromiter(map(len, rows), np.intp))
 
+    matcher = matcher_of(spec) if kernel("match") else None
+
+    def by_matcher(words: pl.DataFrame) -> tuple[Any, Any]:
+        assert matcher
+        flat, offsets = matcher.cut(as_points(words["text"].rechunk().to_arrow()))
+        rows = np.arange(len(words)).repeat(np.diff(offsets))
+        is_hard = words["text"].str.contains(" ", literal=True).to_numpy(writable=True)
+        is_hard[rows[flat == spec.unk_id]] = True  # bytes may spell it
+        (rest, times), is_sure = by_tokenizers(words.filter(is_hard)), ~is_hard[rows]
+        counts = words["count"].to_numpy()[rows[is_sure]]
+        return np.append(flat[is_sure], rest), np.append(counts, times)
+
+    if matcher:
+        return by_matcher
     is_plain = "merges" in model and not (spec.prefix or spec.suffix or model.get("ignore_merges"))
     if not (is_plain and byte_split(spec.document) and kernel("encode") and len(ids) < MOST // 2):
         return by_tokenizers
