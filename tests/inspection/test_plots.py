@@ -108,3 +108,9 @@ def test_the_missing_extra_is_named(small, cli, monkeypatch):
     with pytest.raises(vf.MissingExtraError, match=r"\[notebook\]"):
         vf.plot(small)
     assert "[notebook]" in cli("report", "v").err
+
+
+def test_the_bars_at_the_ends_say_what_they_hold():
+    chart = vf.plot(vf.bpe(iter(["a" * 32] * 2), max_size=262), "lengths")
+    labels = [label for (label,) in values(chart, "characters")]
+    assert labels == ["a part of one", "1", "2", "4", "8", "16", "24 or more"]

@@ -21,7 +21,7 @@ def test_markup_stays_text(show):
     assert set(texts(page)) == {*reserved, *MARKUP, "\\s", "\\u{202E}ab", "a\\\\s"}
     assert '"</dd><b>"' in page.inner_text("#facts")
     page.locator(".chart .mark-symbol path").nth(5).dispatch_event("pointermove")
-    assert re.search(r'text\s+"<!--<script>"', page.inner_text("#vg-tooltip-element"))
+    assert re.search(r"text\s+<!--<script>", page.inner_text("#vg-tooltip-element"))
     assert page.locator("b").count() == 0
     for query, first in [("</SCRIPT>",) * 2, (" ", "\\s"), ("\\s", "\\s"), ("a\\s", "a\\\\s")]:
         page.fill("#search", query)
@@ -40,7 +40,10 @@ def test_searching_sorting_filtering_and_paging_at_250_000_entries(show):
     page.fill("#search", "id:5")
     assert texts(page) == ["w77"]
     page.fill("#search", "nothing")
-    assert page.inner_text("#status") == "No entry matches."
+    assert (
+        page.inner_text("#status")
+        == "No entry matches. Such text is unknown, or is cut into several tokens."
+    )
     page.fill("#search", "")
     page.click("#by-count button", click_count=2)
     assert texts(page)[:2] == ["\\s", "w77"]

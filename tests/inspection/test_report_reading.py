@@ -14,7 +14,7 @@ METHODS = ("frequency", "bpe", "harris", "trim", "grow")
 
 def rows(page, *names):
     heads = page.locator("th").all_text_contents()
-    found = page.locator("tbody tr").evaluate_all(
+    found = page.locator(".scroll tbody tr").evaluate_all(
         "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     )
     return [tuple(row[heads.index(name)] for name in names) for row in found]
@@ -83,6 +83,15 @@ def test_a_new_token_shows_its_text_and_parts_and_no_old_id(show, tmp_path):
     found = search(page, " ä", "text", "spelling", "old_id", "parts")
     assert found[0] == ("\\sä", "ĠÃ¤", "", '"\\s" + "ä"')
     assert "by 1 new token." in page.inner_text("header")
+    # 3 + 50 × 2 tokens become 3 + 50.
+    assert "48.54%\nfewer tokens for the corpus" in "\n".join(
+        page.inner_text("#figures").split("\n")[::-1]
+    )
+    page.fill("#search", "")
+    page.select_option("select[name=origin]", "new")
+    assert [
+        (text, left.split()[0], right) for text, left, right in rows(page, "text", "left", "right")
+    ] == [("\\sä", "\\s", "ä 256")]
 
 
 def test_a_trim_says_what_it_left_out_and_what_needs_a_dependency(show, trimmed, tmp_path):
@@ -153,3 +162,65 @@ def test_the_first_screen_has_the_search_and_the_columns_are_explained(show, nam
         assert page.evaluate("document.documentElement.scrollWidth") == width
         heads = set(page.locator("th").all_text_contents())
         assert heads - set(page.locator("#terms dt").all_text_contents()) == {"id"}
+
+
+@pytest.mark.parametrize("method", ["trim", "grow"])
+def test_a_tooltip_has_the_text_of_the_table(show, tmp_path, method):
+    byte_level().save(str(tmp_path / "tokenizer.json"))
+    options = {"trim": {"min_count": 2}, "grow": {"add": 1}}[method]
+    with quietly():
+        page = show(getattr(vf, method)(tmp_path, iter(["ä und ä und ä und\n\né xy"]), **options))
+    tips = []
+    for point in page.locator(".chart:has(.mark-symbol)").first.locator(".mark-symbol path").all():
+        point.dispatch_event("pointermove")
+        tips.append(page.locator("#vg-tooltip-element td.value").all_text_contents()[1])
+    assert {"\\sund", "\\n", "<0xC3>", "xy"} <= set(tips)
+    table = {text for text, count in rows(page, "text", "count") if count != "0"}
+    assert set(tips) - table == ({"xy"} if method == "trim" else set())  # which it left out
+
+
+def test_a_search_heeds_the_arrow_and_blanks_sort_last(show):
+    page = show(vf.build(iter(["ab ab ab a a ba"]), drop_kind="space", ngrams=2))
+    assert search(page, "a", "text")[0] == ("a",) and not page.locator("th[aria-sort]").count()
+    for direction in ("ascending", "descending"):
+        page.click("#by-count button")
+        counts = [count for (count,) in rows(page, "count")]
+        assert page.get_attribute("#by-count", "aria-sort") == direction
+        assert counts == sorted(counts, reverse=direction == "descending")
+    page.fill("#search", "")
+    for name in ("npmi", "npmi", "script", "script"):
+        page.click(f"#by-{name} button")
+        filled = [bool(value) for (value,) in rows(page, name)]
+        assert filled == sorted(filled, reverse=True) and not all(filled)
+
+
+def test_the_name_of_a_byte_is_no_text_and_nothing_found_is_explained(show, trimmed):
+    page = show(trimmed(byte_level(), "xy"))
+    assert search(page, "x", "text") == [("x",), ("X",), ("xy",)]
+    assert search(page, "harbour", "text") == []
+    assert page.inner_text("#status") == "No entry matches. Such text is spelled in smaller pieces."
+    page.select_option("select[name=kind]", "number")
+    assert search(page, "xy", "text") == [] and "filters" in page.inner_text("#status")
+
+
+def test_on_a_phone_nothing_is_cut_off_next_stays_and_a_tap_shows_a_value(
+    context, bundled, tmp_path
+):
+    vf.report(FIXTURES / "formats/v1/grow", tmp_path / "report.html")
+    page = context.browser.new_page(viewport={"width": 320, "height": 640}, has_touch=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_selector("body.ready")
+    edges = "cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
+    assert page.locator("td").evaluate_all(edges) <= page.locator(".scroll").evaluate_all(edges)
+    where = "button => [button.offsetLeft, button.offsetTop]"
+    first = page.locator("#next").evaluate(where)
+    for number in ("2", "999"):
+        page.fill("#page", number)
+        page.press("#page", "Enter")
+        assert page.locator("#next").evaluate(where) == first
+    for chart in page.locator(".chart").all():
+        chart.tap()
+        assert page.locator("#vg-tooltip-element").is_visible()
+        page.tap("h1")
+        assert not page.locator("#vg-tooltip-element").is_visible()
+    page.close()

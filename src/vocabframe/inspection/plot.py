@@ -1,6 +1,7 @@
 """`plot`: Altair charts of a vocabulary."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -10,7 +11,7 @@ import polars as pl
 
 from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import by_weight
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.inspection import keywords, trends
 from vocabframe.inspection.figures import running
 from vocabframe.methods import METHODS, method_named, method_of
@@ -19,7 +20,7 @@ from vocabframe.settings import StrPath
 from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
 from vocabframe.show.drawing import altair as _alt
-from vocabframe.show.text import printable, quote
+from vocabframe.show.text import escape, printable
 from vocabframe.vocabulary import rank
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _POINTS = 300  # of a curve, evenly spaced on its logarithmic axis
 _BARS = 8
+_TIP = 100  # characters of a text in a tooltip
 _LONGEST = 24  # characters; longer entries share one bar
 
 _count = pl.col("count")
@@ -93,7 +95,11 @@ class Subject:
         wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
         slices = running(counts.batches() if counts else [self.seen])
         points = [row for frame in slices for row in frame.filter(wanted).to_dicts()]
-        rows = [(p["rank"], quote(p["text"], 30), p["count"], p["tokens"] / total) for p in points]
+        texts = [point["text"] for point in points]
+        with suppress(ArtifactError):  # a file without its folder has only the spellings
+            texts = self.method.readable(texts)
+        shown = (escape(text[:_TIP]) + "…" * (len(text) > _TIP) for text in texts)
+        rows = [(p["rank"], next(shown), p["count"], p["tokens"] / total) for p in points]
         schema = {"rank": pl.Int64, "text": pl.String, "count": pl.UInt64, "coverage": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")
 
@@ -152,7 +158,11 @@ def _shares(subject: Subject, column: str) -> Any:
     rows = totals.unpivot(index=column, variable_name="of", value_name="number")
     rows = rows.with_columns(share=pl.col("number") / pl.sum("number").over("of"))
     chart = bars().encode(
-        alt.X("share:Q", axis={"format": ".0%", "tickCount": 5}, title=None),
+        alt.X(
+            "share:Q",
+            axis={"format": ".0%", "tickCount": 5},
+            title="share of kept entries or tokens",
+        ),
         alt.Y(f"{column}:N", sort=totals[column].to_list(), title=None),
         alt.YOffset("of:N"),
         colours("of", {"entries": BLUE, "tokens": ORANGE}),
@@ -165,6 +175,8 @@ def _lengths(subject: Subject) -> Any:
     alt = _alt()
     length = pl.col("decoded").str.len_chars().fill_null(0).clip(upper_bound=_LONGEST)
     rows = subject.method.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
+    names = {0: "a part of one", _LONGEST: f"{_LONGEST} or more"}
+    rows = rows.with_columns(characters=pl.Series([names.get(n, str(n)) for n in rows["length"]]))
     axis = {
         "labelAngle": 0,
         "labelOverlap": True,
@@ -175,7 +187,7 @@ def _lengths(subject: Subject) -> Any:
     chart = bars().encode(
         alt.X("length:O", scale={"domain": every}, axis=axis, title="characters"),
         alt.Y("entries:Q", axis=WHOLE),
-        tooltip=["length:O", tip("entries")],
+        tooltip=["characters:N", tip("entries")],
     )
     return finished(chart, rows, "Entries by length")
 

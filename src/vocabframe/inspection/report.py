@@ -37,6 +37,9 @@ _TERMS = {
     "documents": "the number of documents that have the entry",
     "kind": "the class of the text, such as word, number or space",
     "script": "the Unicode script of its first character that has one, or else Common",
+    "left": "a merge's first part, and its ID",
+    "right": "a merge's second part, and its ID",
+    "origin": "a filter: whether the entry is new, or was in the original tokenizer",
     "reserved": "an entry with a role, such as the unknown token or a document's start",
     "partial": "an entry that holds only a part of a character",
 }
@@ -69,6 +72,7 @@ def report(job: ReportJob) -> None:
         facts=_definitions(_facts(method.vocabulary)),
         keywords=_keywords(method.vocabulary),
         rule=_text(RULE),
+        absent=_text(method.in_place_of_absent()),
         charts=_json([chart.to_dict() for chart in _charts(method)]),
         entries=_json(table),
     )
@@ -160,7 +164,11 @@ def columns(method: Method) -> dict[str, Any]:
     kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
     entries = method.listing().with_columns(kind=kind)
     names = (*_FIRST, *method.columns, *_PHRASES)
-    return {name: _column(entries[name]) for name in names if name in entries.columns}
+    table = {name: _column(entries[name]) for name in names if name in entries.columns}
+    if "old_id" in table and 0 < entries["old_id"].null_count() < len(entries):
+        origin = entries["old_id"].is_null().replace_strict({True: "new", False: "old"})
+        table["origin"] = _column(origin.alias("origin")) | {"hidden": True}
+    return table
 
 
 def terms(method: Method, table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -128,6 +128,14 @@ class Method(ABC):
         """`entries` for a reader: `text` is decoded, and a `spelling` is beside it if need be."""
         return self.entries
 
+    def readable(self, spellings: Sequence[str]) -> list[str]:
+        """Entries, or other counted types, as `listing` gives their text."""
+        return list(spellings)
+
+    def in_place_of_absent(self) -> str:
+        """What becomes of a text that is no entry."""
+        return "Such text is unknown, or is cut into several tokens."
+
     def figures(self) -> Iterator[tuple[str, str]]:
         """What the report shows beside the numbers of entries and of tokens."""
         header = self.vocabulary.header

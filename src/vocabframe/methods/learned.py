@@ -1,7 +1,7 @@
 """What the methods share that learn a tokenizer over bytes from counts of pre-tokens."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -163,8 +163,8 @@ class LearnedMethod(TokenizerMethod):
     def introduction(self) -> Iterator[str]:
         yield "It leaves nothing out: single bytes spell whatever longer entries do not."
 
-    def listing(self) -> pl.DataFrame:
-        return self.entries  # their texts are decoded already
+    def readable(self, spellings: Sequence[str]) -> list[str]:
+        return list(spellings)  # their texts are decoded already
 
     def fit(self) -> Iterator[tuple[str, str]]:
         size = slabs.spelled_bytes(self.vocabulary.frame)

@@ -1,6 +1,6 @@
 """The defaults for any method whose result is backed by a `tokenizer.json`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -55,11 +55,18 @@ class TokenizerMethod(Method):
         return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)
 
     def listing(self) -> pl.DataFrame:
-        rows = self.entries.select("text", "decoded").iter_rows()
-        texts = pl.Series([_part(text) if whole is None else whole for text, whole in rows])
+        texts = pl.Series(self.readable(self.entries["text"].to_list()), dtype=pl.String)
         if (texts == self.entries["text"]).all():
             return self.entries
         return self.entries.with_columns(text=texts, spelling="text")
+
+    def readable(self, spellings: Sequence[str]) -> list[str]:
+        return readable_in(self.spec, spellings)
+
+    def in_place_of_absent(self) -> str:
+        if self.spec.model_type == "WordLevel":
+            return super().in_place_of_absent()
+        return "Such text is spelled in smaller pieces."
 
     def original_name(self) -> str:
         """Of the tokenizer that it was made from. A result holds its identity, not its place."""
@@ -72,6 +79,11 @@ class TokenizerMethod(Method):
 
     def verify(self) -> Iterator[str]:
         return self.mismatches(self.spec)
+
+
+def readable_in(spec: TokenizerSpec, spellings: Sequence[str]) -> list[str]:
+    texts = ((text, spec.decoded.get(spec.token_to_id.get(text, -1), text)) for text in spellings)
+    return [_part(text) if whole is None else whole for text, whole in texts]
 
 
 def _part(spelling: str) -> str:

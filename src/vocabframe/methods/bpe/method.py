@@ -34,8 +34,6 @@ class Bpe(LearnedMethod):
     terms: ClassVar = {
         **LearnedMethod.terms,
         "merge": "an entry that joins two earlier ones",
-        "left": "the ID of a merge's first part",
-        "right": "the ID of a merge's second part",
         "pair_count": "how often the two parts stood together when they were merged",
         "stage": "whether a merge was chosen within words, or later across them",
         "language": "the parallel file whose language a merge was chosen for",

@@ -26,8 +26,6 @@ class Grow(TokenizerMethod):
         "original": "a token of the original tokenizer",
         "merge": "a new token that joins two earlier ones",
         "character": "a new token for a character that the original spells in bytes",
-        "left": "the ID of a merge's first part",
-        "right": "the ID of a merge's second part",
         "parts": "the tokens with which the original spells a new token",
         "saved": "the tokens that it saved in the corpus when it came in",
     }
@@ -123,7 +121,8 @@ class Grow(TokenizerMethod):
 
     def fit(self) -> Iterator[tuple[str, str]]:
         header = self.vocabulary.header
-        yield "of the original's tokens", percent(header["total_tokens"] / header["tokens_before"])
+        saved = 1 - header["total_tokens"] / header["tokens_before"]
+        yield "fewer tokens for the corpus", percent(saved)
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens). A smaller growth is the start of a larger one."""

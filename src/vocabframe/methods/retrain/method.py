@@ -122,7 +122,8 @@ class Retrain(TokenizerMethod):
         yield f"It leaves {unknown:,} of the corpus's tokens unknown."
 
     def listing(self) -> pl.DataFrame:
-        parts = [" + ".join(map(quote, row)) for row in self.entries["parts"].to_list()]
+        rows = map(self.readable, self.entries["parts"].to_list())
+        parts = [" + ".join(map(quote, row)) for row in rows]
         return super().listing().with_columns(parts=pl.Series(parts))
 
     def fit(self) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """Trimming, as the rest of the program sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import polars as pl
@@ -9,7 +9,7 @@ from vocabframe.artifacts import Vocabulary
 from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
-from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.methods.tokenized import TokenizerMethod, readable_in
 from vocabframe.methods.trim.explaining import REASONS, explain_trim, read_decisions
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.show import drawing
@@ -93,6 +93,11 @@ class Trim(TokenizerMethod):
         rows = zip(entries["reasons"].to_list(), kept["needed_by"].to_list(), strict=True)
         needs = [named(users) if "dependency" in reasons else "" for reasons, users in rows]
         return entries.with_columns(needed_by=pl.Series(needs)) if any(needs) else entries
+
+    def readable(self, spellings: Sequence[str]) -> list[str]:
+        if all(text in self.vocabulary for text in spellings):
+            return super().readable(spellings)
+        return readable_in(original_tokenizer(self.vocabulary), spellings)
 
     def figures(self) -> Iterator[tuple[str, str]]:
         yield "entries before", number(self.vocabulary.header.get("original_size"))

@@ -1,6 +1,7 @@
 // Entries reach the page only as text nodes, and only one page of them at a time.
 const PAGE = 20;
 const ESCAPE = /(\\u\{[0-9A-F]+\}|\\[\\snrt])/g;
+const BYTE = /<0x[0-9A-F]{2}>/g;
 const SHORT = { "\\": "\\", s: " ", n: "\n", r: "\r", t: "\t" };
 
 const find = (selector) => document.querySelector(selector);
@@ -18,12 +19,15 @@ const stored = data("#entry-data");
 const shown = stored.text.texts;
 const ids = Array.from(shown.keys());
 const columns = { id: { numbers: ids }, ...stored };
-const view = { rows: ids, start: 0, sort: "id", descending: false };
+const headings = Object.keys(columns).filter((name) => !columns[name].hidden);
+// A search puts its best matches first, until the reader has picked an order.
+const view = { rows: ids, start: 0, sort: "id", descending: false, picked: false };
 const orders = new Map();
 const filters = [];
 const meanings = new Map(
   Array.from(document.querySelectorAll("#terms dt"), (dt) => [dt.textContent, dt.nextSibling.textContent]),
 );
+const isPart = (name) => name === "left" || name === "right"; // of a merge, by its ID
 let index;
 
 function unescaped(text) {
@@ -38,11 +42,12 @@ function ordered() {
   if (view.sort === "id" && !view.descending) return ids;
   const key = `${view.sort} ${view.descending}`;
   if (!orders.has(key)) {
-    const { numbers, texts, codes } = columns[view.sort];
-    const values = numbers?.map((n) => Number(n ?? -Infinity)) ?? texts ?? codes;
+    const { numbers, texts, codes, sets } = columns[view.sort];
+    const values = numbers?.map(Number) ?? texts ?? codes;
+    const isBlank = (id) => (numbers ? numbers[id] === null : !(texts?.[id] ?? sets[codes[id]]).length);
     const sign = view.descending ? -1 : 1;
     const compare = (a, b) => (values[a] < values[b] ? -sign : values[a] > values[b] ? sign : 0);
-    orders.set(key, [...ids].sort(compare));
+    orders.set(key, [...ids.filter((id) => !isBlank(id)).sort(compare), ...ids.filter(isBlank)]);
   }
   return orders.get(key);
 }
@@ -52,12 +57,19 @@ function forms(text) {
   return { text, lower, composed: lower.normalize() };
 }
 
+function searched(id) {
+  const [text, spelling] = [shown[id], stored.spelling?.texts[id] ?? ""].map(unescaped);
+  const isPartial = stored.kind.sets[stored.kind.codes[id]].includes("partial");
+  const entry = { ...forms(text), spelling };
+  // The letters of <0xC3> are no text of the entry's, and match only a query for a byte.
+  const plain = isPartial ? forms(text.replace(BYTE, "\ud800")) : entry;
+  return [entry, { ...plain, spelling: /^<0x..>$/.test(spelling) ? "" : spelling }];
+}
+
 // A query matches as it is typed or with its escapes read, in any case, composed or not.
 function matching(rows, query) {
-  index ??= ids.map((id) => ({
-    ...forms(unescaped(shown[id])),
-    spelling: unescaped(stored.spelling?.texts[id] ?? ""),
-  }));
+  index ??= ids.map(searched);
+  const side = /0x/i.test(query) ? 0 : 1;
   const asked = [forms(query)];
   try {
     if (unescaped(query) !== query) asked.push(forms(unescaped(query)));
@@ -81,7 +93,7 @@ function matching(rows, query) {
     (entry) => entry.spelling.includes(query),
   ];
   const found = tests.map(() => []);
-  for (const id of rows) found[tests.findIndex((test) => test(index[id], id))]?.push(id);
+  for (const id of rows) found[tests.findIndex((test) => test(index[id][side], id))]?.push(id);
   const all = found.flat();
   const trimmed = query.trim();
   return all.length || !trimmed || trimmed === query ? all : matching(rows, trimmed);
@@ -94,36 +106,64 @@ function update() {
     rows = rows.filter((id) => fits[columns[name].codes[id]]);
   }
   const query = find("#search").value;
-  view.rows = query ? matching(rows, query) : rows;
+  const matches = new Set(query ? matching(rows, query) : rows);
+  view.isRanked = Boolean(query) && !view.picked;
+  view.rows = view.isRanked ? [...matches] : rows.filter((id) => matches.has(id));
+  view.isAbsent = Boolean(query) && !matches.size && !matching(ids, query).length;
+  find("th[aria-sort]")?.removeAttribute("aria-sort");
+  const direction = view.descending ? "descending" : "ascending";
+  if (!view.isRanked) find(`#by-${view.sort}`).setAttribute("aria-sort", direction);
   turnTo(0);
+}
+
+function written(text) {
+  const parts = text.split(ESCAPE).map((part, n) => (n % 2 ? element("span", {}, part) : part));
+  return element("bdi", {}, ...parts);
 }
 
 function cell(name, id) {
   const { numbers, texts, sets, codes, scores } = columns[name];
+  if (numbers?.[id] === null) return element("td", { className: isPart(name) ? name : "number" });
+  if (isPart(name)) {
+    return element("td", { className: name }, written(shown[numbers[id]]), " ", element("small", {}, numbers[id]));
+  }
   if (numbers) {
-    const [number, isId] = [numbers[id], /id$|^left$|^right$/.test(name)];
-    const written = () => (scores ? number.toFixed(3) : BigInt(number).toLocaleString("en"));
-    return element("td", { className: "number" }, number === null ? "" : isId ? number : written());
+    const number = numbers[id];
+    const figure = () => (scores ? number.toFixed(3) : BigInt(number).toLocaleString("en"));
+    return element("td", { className: "number" }, name.endsWith("id") ? number : figure());
   }
   if (sets) {
     const set = sets[codes[id]];
     const title = set.flatMap((choice) => meanings.get(`${name}: ${choice}`) ?? []);
     return element("td", { title: title.join("\n") }, set.join(", "));
   }
-  const parts = texts[id].split(ESCAPE).map((part, n) => (n % 2 ? element("span", {}, part) : part));
-  return element("td", { className: name }, element("bdi", {}, ...parts));
+  return element("td", { className: name }, written(texts[id]));
+}
+
+function row(id) {
+  const cells = headings.map((name) => cell(name, id));
+  cells.forEach((made, at) => (made.dataset.name = headings[at]));
+  return element("tr", {}, ...cells);
+}
+
+function fit() {
+  const box = find(".scroll");
+  box.classList.remove("wrapped");
+  box.classList.toggle("wrapped", box.scrollWidth > box.clientWidth);
 }
 
 function turnTo(wanted) {
   const pages = Math.max(Math.ceil(view.rows.length / PAGE), 1);
   const start = (view.start = PAGE * Math.min(Math.max(Math.floor(wanted / PAGE), 0), pages - 1));
   const page = view.rows.slice(start, start + PAGE);
-  const row = (id) => element("tr", {}, ...Object.keys(columns).map((name) => cell(name, id)));
   find("tbody").replaceChildren(...page.map(row));
+  fit();
   const [from, to, all] = [start + 1, start + page.length, view.rows.length].map((number) =>
     number.toLocaleString("en"),
   );
-  find("#status").textContent = page.length ? `${from}–${to} of ${all}` : "No entry matches.";
+  const status = find("#status");
+  const none = view.isAbsent ? `No entry matches. ${status.dataset.absent}` : "No entry passes the filters.";
+  status.textContent = page.length ? `${from}–${to} of ${all}` : none;
   Object.assign(find("#page"), { value: start / PAGE + 1, max: pages });
   find("#pages").textContent = pages.toLocaleString("en");
   find("#previous").disabled = start === 0;
@@ -133,38 +173,36 @@ function turnTo(wanted) {
 
 // For Back. The browser's own restoring is off, as it sets a control without telling the script.
 function remember() {
-  const { start, sort, descending } = view;
+  const { start, sort, descending, picked } = view;
   const chosen = Object.fromEntries(filters.map(({ name, value }) => [name, value]));
   try {
-    history.replaceState({ start, sort, descending, chosen, query: find("#search").value }, "");
+    history.replaceState({ start, sort, descending, picked, chosen, query: find("#search").value }, "");
   } catch {
     // Safari limits how often, and a notebook's frame may have no history
   }
 }
 
-function restore({ start = 0, sort, descending, chosen = {}, query = "" }) {
+function restore({ start = 0, sort, descending, picked, chosen = {}, query = "" }) {
   find("#search").value = query;
   for (const select of filters) {
     select.value = columns[select.name].choices.includes(chosen[select.name]) ? chosen[select.name] : "";
   }
-  if (sort in columns) sortBy(sort, descending);
+  if (headings.includes(sort)) sortBy(sort, descending, picked);
   // Where IDs do not follow the counts, the first of them are single bytes, which say little.
   else if (columns.slab || columns.old_id) sortBy("count", true);
   else sortBy("id", false);
   turnTo(start);
 }
 
-function sortBy(name, descending) {
-  Object.assign(view, { sort: name, descending });
-  find("th[aria-sort]")?.removeAttribute("aria-sort");
-  find(`#by-${name}`).setAttribute("aria-sort", descending ? "descending" : "ascending");
+function sortBy(name, descending, picked = false) {
+  Object.assign(view, { sort: name, descending, picked });
   update();
 }
 
 function addHeading(name) {
   const button = element("button", { title: meanings.get(name) ?? "" }, name);
-  button.onclick = () => sortBy(name, view.sort === name && !view.descending);
-  const className = columns[name].numbers ? "number" : "";
+  button.onclick = () => sortBy(name, button.parentElement.getAttribute("aria-sort") === "ascending", true);
+  const className = columns[name].numbers && !isPart(name) ? "number" : "";
   find("thead tr").append(element("th", { id: `by-${name}`, className }, button));
 }
 
@@ -178,13 +216,14 @@ function addFilter(name) {
 }
 
 for (const name of Object.keys(columns)) {
-  addHeading(name);
+  if (headings.includes(name)) addHeading(name);
   if (columns[name].choices) addFilter(name);
 }
 find("#search").oninput = update;
 find("#previous").onclick = () => turnTo(view.start - PAGE);
 find("#next").onclick = () => turnTo(view.start + PAGE);
 find("#page").onchange = ({ target }) => turnTo(target.value ? (target.value - 1) * PAGE : view.start);
+window.onresize = fit;
 window.onhashchange = remember;
 restore(history.state ?? {});
 
@@ -205,7 +244,30 @@ const charts = data("#chart-data").map(({ title, ...spec }) => {
   return [place, { ...spec, ...fitted }];
 });
 find("#charts").classList.toggle("even", charts.length % 3 === 0);
+
+// A finger does not hover, and is wider than a point or a bar.
+function showNearest(place, view, event) {
+  const { clientX: x, clientY: y } = event;
+  const distance = (mark) => {
+    const { left, right, top, bottom } = mark.getBoundingClientRect();
+    const outside = Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+    return outside + Math.abs((left + right) / 2 - x) / 1000; // points overlap
+  };
+  const marks = [...place.querySelectorAll(".role-mark path")].filter((mark) => mark.__data__?.tooltip);
+  const item = marks.map((mark) => [distance(mark), mark.__data__]).sort(([a], [b]) => a - b)[0]?.[1];
+  if (!item) return;
+  view.tooltip()(null, event, item, item.tooltip);
+  const tip = find("#vg-tooltip-element");
+  tip.style.left = `${Math.max(Math.min(tip.offsetLeft, innerWidth - tip.offsetWidth), 0)}px`;
+}
+
 // `ast` has Vega interpret its expressions, since the page forbids eval.
 const options = { actions: false, defaultStyle: false, renderer: "svg", ast: true };
-await Promise.all(charts.map(([place, spec]) => vegaEmbed(place, spec, options)));
+await Promise.all(
+  charts.map(async ([place, spec]) => {
+    const { view } = await vegaEmbed(place, spec, options);
+    place.onclick = (event) => showNearest(place, view, event);
+  }),
+);
+document.addEventListener("pointerdown", () => find("#vg-tooltip-element")?.classList.remove("visible"));
 document.body.classList.add("ready");
