@@ -6,7 +6,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from support import quietly, write
+from support import FIXTURES, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus.groups import natural
@@ -187,3 +187,10 @@ def test_contexts_read_the_field_that_the_build_read():
     with quietly():
         guessed = vf.build(frame.drop("text"), by="label")
     assert vf.contexts(guessed, "x", frame.drop("text"))["after"].to_list() == [" body"]
+
+
+def test_the_stored_sample_opens():
+    stored = FIXTURES / "formats/v1/periods"
+    assert vf.verify(stored).ok and vf.load(stored).header["max_size"] is None
+    assert vf.trends(stored, "tide")["group", "count"].rows() == [("2026-01", 2), ("2026-02", 1)]
+    assert "tide low" not in vf.load(stored)

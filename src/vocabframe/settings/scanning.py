@@ -57,7 +57,8 @@ def _longest_run(name: str, value: object) -> int:
     return value
 
 
-def _number(word: str) -> int | str:
+def size(word: str) -> int | str:
+    """Of a flag. argparse has this function's name in its error."""
     return NO_LIMIT if word.lower() == NO_LIMIT else int(word)
 
 
@@ -134,7 +135,7 @@ class VocabularyConfig(Settings):
         "N|none",
         _size_or_none,
         default=50_000,
-        parse=_number,
+        parse=size,
         common=True,
     )
     reserved: Texts = texts(
