@@ -35,17 +35,17 @@ _COUNTS = option("use these counts files", "FILE", several=True, path="place", r
 class MixOptions(Settings):
     heading = "mixing"
     weights: str | Sequence[float | str] | None = option(
-        "one for each source or counts file", "W,W,...", rivals="weights"
+        "multiply the counts of each source or counts file", "W,W,...", rivals="weights"
     )
     balance: float | None = number(
-        "give each a share by its size to the power A",
+        "give each source a share by its size to the power A",
         1,
         "a power from 0 to 1, such as 0.5",
         "A",
         rivals="weights",
     )
     shares: str | Sequence[float | str] | None = option(
-        "each one's share of the mix, together 1", "S,S,...", rivals="weights"
+        "each source's share of the mix, together 1", "S,S,...", rivals="weights"
     )
 
 
@@ -61,7 +61,7 @@ class SplitOptions(Settings):
         default="default",
         common=True,
     )
-    digits: int | None = whole("the most in one of them (default: any; gpt4 3, qwen35 1)")
+    digits: int | None = whole("the most digits in a pre-token (default: any; gpt4 3, qwen35 1)")
 
 
 def _in_order(name: str, value: object) -> tuple[str, ...]:
@@ -84,10 +84,14 @@ class MarkerOptions(Settings):
 
 class BpeOptions(Settings):
     heading = "choosing"
-    max_size: Setting[int] = whole("entries, reserved included", 0, default=32_000, common=True)
+    max_size: Setting[int] = whole(
+        "the most entries, markers included", 0, default=32_000, common=True
+    )
     min_count: Setting[int] = whole("merge no rarer pair", default=1)
-    max_token_length: int | None = whole("in bytes (default: no limit)")
-    learn_from: Size[int] = size("the most text of distinct pre-tokens", default="100MB")
+    max_token_length: int | None = whole("the most bytes in a token (default: no limit)")
+    learn_from: Size[int] = size(
+        "learn from at most so many bytes of distinct pre-tokens", default="100MB"
+    )
     superwords: int | None = whole("let the last N merges cross spaces", common=True)
 
     def _settle(self) -> None:
@@ -102,7 +106,9 @@ class HarrisConfig(Settings):
     segments: Setting[int] = whole(
         "entries beside the bytes and markers", 0, default=8192, common=True
     )
-    method: Setting[str] = choice("how they are found", ("guided", "classic"), default="guided")
+    method: Setting[str] = choice(
+        "how the segments are found", ("guided", "classic"), default="guided"
+    )
     morphology: float | None = number(
         f"the weight of true cuts against fewer tokens; 0 only compresses (default: {_MORPHOLOGY})",
         100,
@@ -143,7 +149,7 @@ class BuildJob(CorpusJob, VocabularyConfig, ScanConfig, CountOptions, MixOptions
 
 
 class CountJob(CorpusJob, ScanConfig, CountOptions, SplitOptions, kw_only=False):
-    """Count a corpus once, for the --counts of build, bpe or harris
+    """Count a corpus once, for the --counts of a later command
 
     examples:
       vocabframe count corpus/ --out counts.parquet

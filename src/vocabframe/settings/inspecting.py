@@ -113,9 +113,9 @@ class CompareJob(CorpusJob, kw_only=False):
         keys=("on", "sources"),
         common=True,
     )
-    parallel: Setting[bool] = switch("the sources say the same: add cost and Gini", common=True)
+    parallel: Setting[bool] = switch("the sources are translations: add cost and Gini", common=True)
     baseline: StrPath | None = option(
-        "the one that costs 1 (default: the first)", "SOURCE", path="source", common=True
+        "the language that costs 1 (default: the first)", "SOURCE", path="source", common=True
     )
     by_source: Setting[bool] = switch("give each file within a source its own rows", common=True)
 
@@ -143,7 +143,7 @@ class DiffJob(Job, kw_only=False):
 
     flags: ClassVar[type[Flags]] = DiffFlags
     old: Any = but(ANY_TOKENIZER, metavar="OLD")
-    new: Any = argument("another such", "NEW")
+    new: Any = argument("the one to hold against it", "NEW")
     stable_ids: Setting[bool] = switch("exit with 1 if an old entry is removed or moved")
     max_drift: float | None = number(
         "exit with 1 if the corpora's counts diverge by more bits", 1, "0 to 1 bits, such as 0.05"
@@ -197,7 +197,9 @@ class ReportJob(Job, kw_only=False):
     """
 
     vocabulary: Any = RESULT
-    out: Setting[StrPath] = option("the file", "FILE", default="report.html", positional=True)
+    out: Setting[StrPath] = option(
+        "the file to write", "FILE", default="report.html", positional=True
+    )
 
 
 class KeywordsJob(Job, kw_only=False):
@@ -218,7 +220,9 @@ class KeywordsJob(Job, kw_only=False):
         required=False,
         takes_none=True,
     )
-    other: Any = argument("default: all other groups together", "OTHER", required=False)
+    other: Any = argument(
+        "the group to hold it against (default: all others)", "OTHER", required=False
+    )
     top: int | None = whole("rows for a group (default: all, of which the table shows the first)")
 
 
@@ -249,5 +253,5 @@ class ContextsJob(CorpusJob, kw_only=False):
     vocabulary: Any = but(RESULT, help="what build wrote")
     token: str = argument("one token, or several in a row", "TOKEN", checks.check_text)
     source: Any = SOURCES
-    limit: Setting[int] = whole("occurrences", default=20, common=True)
+    limit: Setting[int] = whole("the most occurrences to show", default=20, common=True)
     width: Setting[int] = whole("characters on each side", 0, default=40, common=True)

@@ -29,16 +29,18 @@ class ReadOptions(Settings):
     text_field: Texts = texts(
         "the column or dotted path that holds the text", "NAME", checks.check_distinct, common=True
     )
-    format: str | None = choice("default: by each file's suffix", FORMATS)
+    format: str | None = choice("the files' format (default: by each one's suffix)", FORMATS)
     encoding: str | None = option(
-        "such as cp1252 (default: UTF-8 or UTF-16)", "NAME", checks.check_encoding
+        "the files' encoding, such as cp1252 (default: UTF-8 or UTF-16)",
+        "NAME",
+        checks.check_encoding,
     )
     on_error: Setting[str] = choice(
-        "for a bad document", ("fail", "skip", "replace"), default="fail", common=True
+        "what to do with a bad document", ("fail", "skip", "replace"), default="fail", common=True
     )
     per_line: Setting[bool] = switch("each line of text is a document")
-    max_record_size: Size[int] = size("of a record or an unbroken run", default="256MiB")
-    max_json_depth: Setting[int] = whole("of nesting in JSON", default=200)
+    max_record_size: Size[int] = size("the longest record or unbroken run", default="256MiB")
+    max_json_depth: Setting[int] = whole("the deepest nesting in JSON", default=200)
     delimiter: str | None = option(
         "between a table's cells: one character, or tab", "C", checks.check_delimiter
     )
@@ -55,7 +57,7 @@ class GroupField(Settings):
     heading = "groups"
     by: str | None = text("also count by the groups that this column names", "FIELD", rivals="by")
     period: str | None = choice(
-        "which holds dates: group by this part of them", ("year", "month", "week", "day")
+        "group by this part of the dates in that column", ("year", "month", "week", "day")
     )
 
 
@@ -75,7 +77,7 @@ class RunConfig(Settings):
     work_dir: StrPath | None = option(
         "keep finished shards here, and resume from them", "DIR", path="place"
     )
-    ray: str | None = text('count on a Ray cluster; "local" starts one', "ADDRESS")
+    ray: str | None = text('run on a Ray cluster; "local" starts one', "ADDRESS")
     progress: Setting[bool] = option(
         "show progress, even where there is no terminal", None, default=False, rivals="quiet"
     )

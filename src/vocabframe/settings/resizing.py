@@ -52,13 +52,13 @@ class Requests(Settings):
     heading = "requests"
     preset: Texts = texts("keep a named set of tokens", "NAME", _any_texts, common=True)
     keep_text: Texts = texts("keep the tokens of this text", "TEXT", _any_texts)
-    keep_token: Texts = texts("in the tokenizer's own spelling", "TOKEN", _any_texts)
+    keep_token: Texts = texts("keep this token, as the tokenizer spells it", "TOKEN", _any_texts)
     keep_id: Converted[int | Iterable[int], tuple[int, ...]] = texts(
-        "by its ID in the original", "N", _ids, parse=int
+        "keep the token with this ID", "N", _ids, parse=int
     )
-    keep_pattern: Texts = texts("searched in decoded tokens", "REGEX", _any_texts)
+    keep_pattern: Texts = texts("keep the tokens whose text has a match", "REGEX", _any_texts)
     keep_file: Converted[StrPath | Iterable[StrPath], tuple[StrPath, ...]] = texts(
-        "one token a line, no comments", "FILE", _paths, path="file"
+        "keep the tokens listed, one a line", "FILE", _paths, path="file"
     )
     chat_template: Setting[bool] = switch(
         "leave out the tokens that the chat template writes", True
@@ -103,7 +103,7 @@ class TrimJob(ResizingJob, Limits, Requests):
     """
 
     flags: ClassVar[type[Flags]] = TrimFlags
-    max_size: int | None = whole("cap the whole vocabulary; requests go last", common=True)
+    max_size: int | None = whole("the most entries; requested ones are the last to go", common=True)
     # These do not take the corpus's place, which is still verified.
     counts: Any = option("use the counts.parquet of an earlier trim", "FILE", path="place")
     fast: Setting[bool] = switch("never count with gigatoken", True)

@@ -20,7 +20,7 @@ class WordsJob(CorpusJob, MixOptions, kw_only=False):
     force: Setting[bool] = FORCE
     counts: Any = but(LearningJob.options["counts"])
     learn_from: Size[int | None] = size(
-        "the most text of distinct words (default: 10MB; 4MB for Unigram)"
+        "learn from at most so many bytes of distinct words (default: 10MB; 4MB for Unigram)"
     )
 
 

@@ -110,7 +110,7 @@ class ScanConfig(Settings):
 class GroupConfig(GroupField):
     """Which documents are counted together. It is false if all are."""
 
-    by_source: bool | None = switch("or with each file as a group", None, rivals="by")
+    by_source: bool | None = switch("also count each file as a group", None, rivals="by")
 
     def _settle(self) -> None:
         self._set("by_source", self.by_source or None)
@@ -131,7 +131,7 @@ class VocabularyConfig(Settings):
 
     heading = "choosing"
     max_size: Setting[int | str] = option(
-        "entries, reserved included; none for no limit",
+        "the most entries, reserved ones included",
         "N|none",
         _size_or_none,
         default=50_000,

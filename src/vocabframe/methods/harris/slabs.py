@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.counts.counts import Counts
+from vocabframe.engine.chunks import in_slices
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.slabs import lay_out
 from vocabframe.subword.spelling import shown
@@ -20,7 +21,7 @@ NAT = 1024  # costs are whole 1024ths of a nat, which floats add exactly on ever
 BYTE_COST = 16 * NAT  # of a byte that the corpus never shows as a character
 
 _SEQUENCE = 2048  # pre-tokens that go to tokenizers as one sequence
-_BATCH = 1 << 16  # and in one call
+_BATCH = 2**21  # and their bytes in one call
 
 Pieces = Sequence[tuple[bytes, int]]  # by ID: the bytes and their cost
 
@@ -46,7 +47,7 @@ def count_uses(pieces: Pieces, pretokens: Iterable[pl.DataFrame]) -> NDArray[np.
     """How often the encoder uses each piece in a corpus with these pre-tokens (text, count)."""
     bare = {"model": model(pieces)}
     tokenizer, uses = Tokenizer.from_str(json.dumps(bare)), np.zeros(len(pieces), np.uint64)
-    for batch in (batch for frame in pretokens for batch in frame.iter_slices(_BATCH)):
+    for batch in (batch for frame in pretokens for batch in in_slices(frame, _BATCH)):
         # Pre-tokens with one count go in together, which spares an object for each of them.
         part = pl.int_range(pl.len()) // _SEQUENCE
         sequences = batch.with_columns(part=part).group_by("count", "part").agg("text")
