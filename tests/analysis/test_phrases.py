@@ -113,7 +113,9 @@ def test_re_scans_its_whole_alphabet_as_polars_does(options):
     assert scanner.terms("Plain text") is not None and found[len(texts) - 1] is None
 
 
-@pytest.mark.parametrize("pattern", [r"(\w+)+x", "(?i)a", "^a", "a$", r"\b{start}a", "a++", "[]a]"])
+@pytest.mark.parametrize(
+    "pattern", [r"(\w+)+x", "(?i)a", "^a", "a$", r"\b{start}a", "a++", ".*x", "[]a]"]
+)
 def test_a_pattern_that_re_might_read_otherwise_is_left_to_polars(pattern):
     assert short.short_scanner(ScanConfig(pattern=pattern)) is None
     with quietly():

@@ -20,7 +20,7 @@ from vocabframe.show.drawing import altair, finished, tip
 from vocabframe.show.text import printable
 from vocabframe.vocabulary import IS_BLANK
 
-_POINTS = 40  # a longer line has no dots
+_POINTS = 40  # a longer line hides its dots, which are there for the tooltips
 
 _count, _text = pl.col("count"), pl.col("text")
 
@@ -83,7 +83,7 @@ def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
         pl.col("group").fill_null(NULL).map_elements(printable, pl.String),
         _text.map_elements(spoken, pl.String),
     )
-    drawn = alt.Chart().mark_line(point=rows["group"].n_unique() <= _POINTS)
+    drawn = alt.Chart().mark_line(point=rows["group"].n_unique() <= _POINTS or "transparent")
     drawn = drawn.encode(
         x,
         alt.Y("per_million:Q", title="per million tokens"),

@@ -103,6 +103,8 @@ def short_scanner(config: ScanConfig) -> ShortScanner | None:
                 regex += f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
             elif re.search(r"\[\^?\]", atom) or _is_invalid(atom):
                 return None
+            elif rest[len(atom) :].startswith(("*", "+", "{")) and _crosses_words(members(atom)):
+                return None  # as `.*`, after which `re` may go back over the text many times
             else:
                 regex += spelled(atom)
             rest = rest[len(atom) :]
@@ -116,6 +118,10 @@ def short_scanner(config: ScanConfig) -> ShortScanner | None:
         frozenset(dropped),
         frozenset(config.stop_words or ()),
     )
+
+
+def _crosses_words(members: str) -> bool:
+    return " " in members and any(map(str.isalpha, members))
 
 
 def _is_invalid(atom: str) -> bool:
