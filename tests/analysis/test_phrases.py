@@ -94,6 +94,7 @@ SCANNERS = [
     {"lowercase": True, "drop_kind": ["symbol", "newline"]},
     {"scanner": "whitespace", "drop_kind": ["space"], "normalize": "nfkc"},
     {"scanner": "chars", "normalize": "none", "drop_kind": ["word", "number"]},
+    {"pattern": r"\w+(?:['’]\w+)*", "normalize": "nfd"},
     {"pattern": r"(?u)\b\w\w+\b", "lowercase": True},
     {"pattern": r"[\p{L}&&[^a]]{1,2}?('s)?|\s*\d+|[[:punct:]].", "drop_kind": ["number"]},
     {"pattern": r"\s+|\pL+|\x41", "drop_kind": ["newline"]},
@@ -101,20 +102,24 @@ SCANNERS = [
 
 
 @pytest.mark.parametrize("options", SCANNERS, ids=str)
-def test_re_scans_its_whole_alphabet_as_polars_does(options):
+def test_re_scans_as_polars_does(options):
     config = ScanConfig(**options)
-    texts = [f"{c}a{c}{c} 1{c}'s{c}'b\r{c}\n" for c in short._COMMON + "Σ\u0301漢"]
+    characters = [
+        *map(chr, [*range(0x700), *range(0x700, 0xD800, 37), *range(0x1F1E6, 0x1F400, 9)])
+    ]
+    characters += ["👩\u200d👧\ufe0f", "\u1100\u1161", "ΑΣ"]
+    texts = [f"{c}a{c}{c} 1{c}'s{c}'b\r{c}\n" for c in characters]
     records = scan.scan(pl.DataFrame({"text": texts}).with_row_index("document"), config)
     expected = dict(records.group_by("document").agg("text").iter_rows())
     scanner = short.short_scanner(config)
     found = {at: scanner.terms(text) for at, text in enumerate(texts)}
     answered = {at: terms for at, terms in found.items() if terms is not None}
     assert answered == {at: expected.get(at, []) for at in answered}
-    assert scanner.terms("Plain text") is not None and found[len(texts) - 1] is None
+    assert len(answered) > 0.9 * len(texts) and found[len(texts) - 1] is None
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"(\w+)+x", "(?i)a", "^a", "a$", r"\b{start}a", "a++", ".*x", "[]a]"]
+    "pattern", [r"(\w+)+x", r"(a\w+)*x", "(?i)a", "^a", "a$", r"\b{start}a", "a++", ".*x", "[]a]"]
 )
 def test_a_pattern_that_re_might_read_otherwise_is_left_to_polars(pattern):
     assert short.short_scanner(ScanConfig(pattern=pattern)) is None

@@ -1,25 +1,26 @@
 r"""Scans a short text with Python's `re`, in less time than Polars takes to start one query.
 
 The two engines read classes such as `\w` differently. So Polars is asked once which characters of
-a small alphabet each class holds, and the pattern is spelled out with those. A text with any other
+an alphabet each class holds, and the pattern is spelled out with those. A text with any other
 character, and a pattern that the engines might match differently, are left to Polars.
 """
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from vocabframe import scan
 from vocabframe.settings import ScanConfig
 from vocabframe.text.ngrams import APART
 
-_ASCII = "".join(map(chr, range(128)))
-# Latin, Cyrillic and their punctuation, none of which NFC changes or composes.
-_COMMON = "".join(map(chr, [*range(0x300), *range(0x400, 0x483), *range(0x2010, 0x2028), 0x20AC]))
-# What is no set of characters. A group may not repeat, which can take `re` for ever.
-_SYNTAX = re.compile(r"\(\?:|\((?!\?)|\)(?![*+{])|\||(?:[?*+]|\{[0-9]+(?:,[0-9]*)?\})\??(?![?*+{])")
-_UNSURE = re.compile(r"[()?*+{}^$]|\\[ABz<>]")
+_REPEAT = r"(?:[?*+]|\{[0-9]+(?:,[0-9]*)?\})\??"
+_SYNTAX = re.compile(rf"\(\?:|\((?!\?)|[)|]|{_REPEAT}(?![?*+{{])")
+_UNSURE = re.compile(r"[(?*+{}^$]|\\[ABz<>]")
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class ShortScanner:
         config = self.config
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        lower = text.lower() if config.lowercase else text
-        if not text.isascii() and self.foreign.search(text + lower):
+        prepared = _prepared(text, config.normalize, config.lowercase)
+        if not text.isascii() and self.foreign.search(text + prepared):
             return None
-        tokens = self.regex.findall(lower)
+        tokens = self.regex.findall(prepared)
         if "" in tokens:  # after an empty match, the engines go on in different ways
             return None
         kept = [t for t in tokens if self._is_kept(t)] if self.dropped else tokens
@@ -51,7 +52,7 @@ class ShortScanner:
             return None
         return kept + [
             " ".join(stretch[at : at + n])
-            for stretch in (self._stretches(lower, set(solid)) if config.adjacent else [solid])
+            for stretch in (self._stretches(prepared, set(solid)) if config.adjacent else [solid])
             for n in range(2, config.ngrams + 1)
             for at in range(len(stretch) - n + 1)
         ]
@@ -72,57 +73,94 @@ class ShortScanner:
         return found
 
 
+def _prepared(text: str, form: str, lowercase: bool) -> str:
+    text = text if form == "none" else unicodedata.normalize(cast(Any, form.upper()), text)
+    return text.lower() if lowercase else text
+
+
+@lru_cache(16)
 def short_scanner(config: ScanConfig) -> ShortScanner | None:
-    alphabet = _COMMON if config.normalize in ("nfc", "none") else _ASCII
-    characters = pl.Series("text", list(alphabet))
-
-    def members(regex: str) -> str:
-        return "".join(characters.filter(characters.str.contains(regex)))
-
-    def spelled(regex: str) -> str:
-        found = members(regex)
-        return f"[{re.escape(found)}]" if found else r"[^\s\S]"
-
-    if config.scanner == "unicode":
+    if config.scanner == "unicode" or (regex := _for_re(config)) is None:
         return None
-    if config.scanner == "default" and config.pattern is None:
-        letter, number = spelled(scan.LETTER), spelled(r"\p{N}")
-        regex = f"{letter}+(?:['’]{letter}+)*|{number}+|(?s:.)"  # as `scan.INERT_PATTERN`
-    else:
-        regex, rest = "", scan.pattern(config).removeprefix("(?u)")
-        while rest:
-            if syntax := _SYNTAX.match(rest):
-                atom = syntax[0]
-                regex += "(?:" if atom == "(" else atom
-            elif not (atom := next(scan.atoms(rest), "")) or _UNSURE.fullmatch(atom):
-                return None
-            elif atom == r"\b":
-                if rest[2:3] == "{":  # as in \b{start}
-                    return None
-                word = spelled(r"\w")
-                regex += f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
-            elif re.search(r"\[\^?\]", atom) or _is_invalid(atom):
-                return None
-            elif rest[len(atom) :].startswith(("*", "+", "{")) and _crosses_words(members(atom)):
-                return None  # as `.*`, after which `re` may go back over the text many times
-            else:
-                regex += spelled(atom)
-            rest = rest[len(atom) :]
-    kind = scan.kind(ScanConfig(scanner=config.scanner))
-    dropped = characters.to_frame().filter(kind.is_in(config.drop_kind))["text"]
+    kind, alphabet = scan.kind(ScanConfig(scanner=config.scanner)), _alphabet()
+    dropped = alphabet.filter(kind.is_in(config.drop_kind))["text"] if config.drop_kind else ()
     return ShortScanner(
         config,
         re.compile(regex),
-        re.compile(f"[^{re.escape(alphabet)}]"),
-        members(r"\s"),
+        re.compile(f"[^{_spelled('(?s:.)')[1:]}"),
+        "".join(_members(r"\s")["text"]),
         frozenset(dropped),
         frozenset(config.stop_words or ()),
     )
 
 
-def _crosses_words(members: str) -> bool:
-    return " " in members and any(map(str.isalpha, members))
+def _for_re(config: ScanConfig) -> str | None:
+    parts, rest = [], scan.pattern(config).removeprefix("(?u)")
+    while rest:
+        syntax = _SYNTAX.match(rest)
+        parts.append(part := syntax[0] if syntax else next(scan.atoms(rest), ""))
+        rest = rest[len(part) :]
+        if not syntax and not (part == r"\b" and rest[:1] != "{") and not _is_class(part):
+            return None
+        is_repeated = config.pattern is not None and rest.startswith(("*", "+", "{"))
+        if is_repeated and _may_take_long(parts):
+            return None
+    word = _spelled(r"\w")
+    own = {"(": "(?:", r"\b": f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"}
+    return "".join(own.get(p) or (p if _SYNTAX.fullmatch(p) else _spelled(p)) for p in parts)
 
 
-def _is_invalid(atom: str) -> bool:
-    return bool(pl.Series([""]).str.contains(atom, strict=False).has_nulls())
+def _is_class(atom: str) -> bool:
+    if not atom or _UNSURE.fullmatch(atom) or re.search(r"\[\^?\]|^\\b", atom):
+        return False
+    return not pl.Series([""]).str.contains(atom, strict=False).has_nulls()
+
+
+def _may_take_long(parts: list[str]) -> bool:
+    r"""Whether a repeat of the last part could make `re` go back over the text many times.
+
+    `.*` and `(\w+)+` can. `(?:'\w+)*` cannot, as each turn begins with what the rest never takes.
+    """
+    match parts:
+        case [*_, "(" | "(?:", first, other, "+", ")"] if _is_class(first) and _is_class(other):
+            return bool(_members(first)["text"].str.contains(other).any())
+        case [*_, last] if _is_class(last):
+            return " " in (found := _members(last)["text"]) and bool(
+                found.str.contains(r"\w").any()
+            )
+    return True
+
+
+@cache
+def _alphabet() -> pl.DataFrame:
+    """(text, code) of the first plane and the emoji, as far as both prepare them alike.
+
+    Σ is left out, since its lower case depends on its neighbours.
+    """
+    codes = [
+        *range(0x3A3),
+        *range(0x3A4, 0xD800),
+        *range(0xF900, 0x10000),
+        *range(0x1F000, 0x1FB00),
+    ]
+    known = [c for c in map(chr, codes) if unicodedata.category(c) != "Cn"]
+    ours = [_prepared(c, "nfkd", False) + c.lower() for c in known]
+    text = pl.Series("text", known)
+    alike = text.filter(text.str.normalize("NFKD") + text.str.to_lowercase() == pl.Series(ours))
+    return alike.to_frame().with_columns(
+        code=np.frombuffer("".join(alike).encode("utf-32-le"), "<u4")
+    )
+
+
+def _members(atom: str) -> pl.DataFrame:
+    return _alphabet().filter(pl.col("text").str.contains(atom))
+
+
+@lru_cache(256)
+def _spelled(atom: str) -> str:
+    """A class of the alphabet's characters that the atom matches."""
+    codes = _members(atom)["code"].to_numpy()
+    if not len(codes):
+        return r"[^\s\S]"
+    spans = np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1)
+    return "[" + "".join(rf"\U{span[0]:08X}-\U{span[-1]:08X}" for span in spans) + "]"
