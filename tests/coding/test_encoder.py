@@ -6,6 +6,8 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
@@ -76,11 +78,20 @@ def like_xlm_r(prepend="always"):
     return tokenizer.to_str()
 
 
+def learned(learn, **options):
+    with TemporaryDirectory() as folder:
+        learn(iter(texts(0)), out=folder, **options)
+        return Path(folder, "tokenizer.json").read_text("utf-8")
+
+
 WITH_KERNEL = {
     "cased": lambda: like_bert(lowercase=False),
     "uncased": like_bert,
     "unparted han": lambda: like_bert(handle_chinese_chars=False),
     "xlm-r": like_xlm_r,
+    "unigram of ours": lambda: learned(vf.unigram, max_size=500),
+    "unigram by qwen35": lambda: learned(vf.unigram, max_size=500, split="qwen35"),
+    "harris": lambda: learned(vf.harris, segments=200),
     "gpt2": by_bytes,
     **{f"ours {rule}": lambda rule=rule: by_bytes(Split(split=rule).pattern) for rule in SPLITS},
     "two digits": lambda: by_bytes(Split(digits=2).pattern),

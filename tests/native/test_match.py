@@ -48,3 +48,6 @@ def test_unigram_with_ties_repeated_pieces_and_unknowns(seed):
     tokenizer.pre_tokenizer = split.Sequence([split.WhitespaceSplit(), split.Metaspace()])
     matcher = Matcher({piece: id for id, piece in enumerate(pieces)}, 0, scores=scores, mark="▁")
     assert_alike(matcher, tokenizer, [*drawn(draw, "aaaabbb𐐀x?▁  ", 300, 20), "ab" * 200, "x"])
+    tokenizer.pre_tokenizer = None
+    matcher = Matcher({piece: id for id, piece in enumerate(pieces)}, 0, scores=scores)
+    assert_alike(matcher, tokenizer, drawn(draw, "aaaabbb𐐀x?▁ ", 100, 20))

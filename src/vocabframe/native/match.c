@@ -98,13 +98,14 @@ static size_t likeliest(const Model *model, const uint32_t *word, size_t size, u
 static bool cut_texts(const Model *model, const uint32_t *points, const int64_t *offsets,
                       size_t texts, uint32_t *ids, int64_t *ends) {
     size_t used = 0, room = 0;
+    uint32_t space = model->scores && model->mark == NONE ? NONE : ' ';
     Best *best = NULL;
     for (size_t text = 0; ends[text] = (int64_t)used, text < texts; text++) {
         for (size_t at = (size_t)offsets[text], last = (size_t)offsets[text + 1], end; at < last; at = end) {
             end = at + 1;
-            if (points[at] == ' ') continue;
+            if (points[at] == space) continue;
             at += points[at] == model->mark;
-            while (end < last && points[end] != ' ' && points[end] != model->mark) end++;
+            while (end < last && points[end] != space && points[end] != model->mark) end++;
             if (!model->scores) {
                 used += longest_first(model, points + at, end - at, ids + used);
                 continue;

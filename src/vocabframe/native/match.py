@@ -1,6 +1,7 @@
 """Cuts words into the pieces of a WordPiece or a Unigram, as `tokenizers` does.
 
-A text is a row of code points, in which spaces part the words.
+A text is a row of code points, in which spaces part the words. To a Unigram without a mark, a
+whole row is one word.
 """
 
 import os
@@ -57,9 +58,10 @@ class Matcher:
         return ids[: ends[-1]].copy(), ends
 
     def _cut(self, text: str) -> list[int]:
+        if not len(self._scores):
+            return [id for word in text.split(" ") for id in self._longest_first(word)]
         if not self._mark:
-            cut = self._likeliest if len(self._scores) else self._longest_first
-            return [id for word in text.split(" ") for id in cut(word)]
+            return self._likeliest(text)
         mark = re.escape(self._mark)
         words = re.findall(f"(?=[^ ]){mark}?([^ {mark}]*)", text)
         return [id for word in words for id in self._likeliest(self._mark + word)]

@@ -32,7 +32,7 @@ from vocabframe.native.count import Numbering
 from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
 from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
-from vocabframe.subword.matching import WordMatching
+from vocabframe.subword.matching import SplitMatching, WordMatching
 from vocabframe.subword.pieces import PIECE, pieces
 from vocabframe.subword.pipeline import UNSETTLED, byte_split, cut_around_words, phrase_split, steps
 from vocabframe.subword.pretokens import PretokenTally, pretokens
@@ -43,7 +43,7 @@ from vocabframe.subword.superwords import TwoStages
 from vocabframe.text.hashing import buffers
 
 ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
-_MERGING = 32  # and our kernel
+_MERGING = 40  # and our kernels
 _SLICE = 2**18  # bytes that are encoded at a time
 _SMALL = 16_384  # bytes below which nothing beats asking tokenizers at once
 _LARGEST_TABLE = 300 * 10**6
@@ -97,11 +97,13 @@ class Encoder:
         return self._quick is not None
 
     @cached_property
-    def _quick(self) -> "_ByteBpe | WordMatching | None":
+    def _quick(self) -> "_ByteBpe | WordMatching | SplitMatching | None":
         if self.added_may_appear:
             return None
         if self.spec.model_type != "BPE":
-            return WordMatching.of(self.spec) if kernel("match") else None
+            if not kernel("match"):
+                return None
+            return WordMatching.of(self.spec) or SplitMatching.of(self.spec)
         split = byte_split(self.spec.document) or phrase_split(self.spec.document)
         return _ByteBpe.of(self.spec, split) if split and kernel("encode") else None
 

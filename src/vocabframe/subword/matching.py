@@ -1,7 +1,7 @@
-"""Encodes for pipelines like BERT's and XLM-R's, which treat each character by itself.
+"""Encodes with a WordPiece or a Unigram: the words are found here, and a kernel cuts them.
 
-`tokenizers` is asked once what a character becomes: `É` may become `e`, a tab a space, and `,`
-a word of its own. Texts are rewritten by that table, and a kernel cuts their words into pieces.
+Pipelines like BERT's and XLM-R's treat each character by itself. So `tokenizers` is asked once what
+a character becomes: `É` may become `e`, a tab a space, and `,` a word of its own.
 """
 
 import json
@@ -18,8 +18,10 @@ from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 
 from vocabframe.native.encode import Rows, gather
 from vocabframe.native.match import Matcher, code_points
-from vocabframe.subword.pipeline import UNSETTLED, steps, tidies_blanks
+from vocabframe.subword.pipeline import UNSETTLED, WORDS, byte_split, marking, steps, tidies_blanks
+from vocabframe.subword.pretokens import pretokens
 from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.splits import Split
 from vocabframe.text.hashing import buffers
 
 # SentencePiece's normalizer looks at a whole grapheme, and stripping accents sorts the marks.
@@ -50,10 +52,10 @@ class Spacing:
         if kinds != ["Precompiled", "WhitespaceSplit", "Metaspace"][-max(len(kinds), 2) :]:
             return None
         # The library has read the older ways to say this.
-        marking = steps(json.loads(spec.tokenizer.pre_tokenizer.__getstate__()))[-1]
-        fits = marking["prepend_scheme"] == "always" and marking["split"]
-        is_plain = fits and spec.normalize("a") == "a" and not marking["replacement"].isspace()
-        return cls(spec, marking["replacement"], bool(normalizers)) if is_plain else None
+        last = steps(json.loads(spec.tokenizer.pre_tokenizer.__getstate__()))[-1]
+        fits = last["prepend_scheme"] == "always" and last["split"]
+        is_plain = fits and spec.normalize("a") == "a" and not last["replacement"].isspace()
+        return cls(spec, last["replacement"], bool(normalizers)) if is_plain else None
 
     def points(self, texts: pa.Array) -> Rows:
         points, firsts = as_points(texts)
@@ -102,6 +104,50 @@ class WordMatching:
 
     def encode(self, texts: pa.Array) -> Rows:
         return self.matcher.cut(self.spacing.points(texts))
+
+
+@dataclass(frozen=True)
+class SplitMatching:
+    """For `unigram` and `harris`: one of our rules, perhaps a mark for spaces, then a Unigram."""
+
+    split: Split | str  # or a pattern for Polars
+    space: int
+    matcher: Matcher
+    unsure: str
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        first, *rest = steps(spec.document.get("pre_tokenizer")) or [{}]
+        space = rest[0].get("replacement", " ") if rest else " "
+        if spec.model_type != "Unigram" or spec.document.get("normalizer"):
+            return None
+        if rest not in ([], [marking(space)]) or first.get("behavior") != "Isolated":
+            return None
+        pattern = first.get("pattern", {}).get("Regex")
+        as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
+        known = byte_split({"pre_tokenizer": {"pretokenizers": [first, as_bytes]}})
+        split = pattern if pattern == WORDS and not first.get("invert") else known
+        model = spec.document["model"]
+        letters = {text for text, _ in model["vocab"] if len(text) == 1}
+        if not split or space not in letters or not (matcher := matcher_of(spec)):
+            return None
+        # Any other character may fall back to bytes, and so may the unknown token's spelling.
+        unk = pl.escape_regex(model["vocab"][model["unk_id"]][0])
+        spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
+        return cls(split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]|{unk}")
+
+    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+        return pl.Series(texts).str.contains(self.unsure).to_numpy()
+
+    def encode(self, texts: pa.Array) -> Rows:
+        if isinstance(self.split, Split):
+            words, firsts = pretokens(texts, self.split)
+        else:
+            lists = pl.Series(texts).str.extract_all(self.split).rechunk().to_arrow()
+            words, firsts = lists.values, np.asarray(lists.offsets)
+        points, ends = as_points(words)
+        ids, offsets = self.matcher.cut((np.where(points == ord(" "), self.space, points), ends))
+        return ids, offsets[firsts]
 
 
 def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:

@@ -15,9 +15,15 @@ _LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 _CLEANING = _LOCAL | {"BertNormalizer", "Nmt", "Precompiled", "StripAccents"}
 _DROPS_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 _DIGITS = re.compile(r"(?<=\\p\{N\})(\+|\{1,[1-9]\d*\})")
+# Letters, digits or signs, with the spaces before them; an apostrophe also joins the letters after
+# it. Two neighbours alone decide each cut, so no piece can cross one, and a model gives the same
+# tokens with and without this rule.
+_SIGN = r"[^ \t-\r\p{L}\p{M}\p{N}]"
+WORDS = rf" *(?:{_SIGN}*['’])?[\p{{L}}\p{{M}}]+| *\p{{N}}+| *{_SIGN}+| +|[\t-\r]+"
+SINGLE_DIGITS = WORDS.replace(r"\p{N}+|", r"\p{N}|")
 # Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
 # from a non-blank into a space.
-_KNOWN_PATTERNS = {_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS}
+_KNOWN_PATTERNS = {SINGLE_DIGITS, *(_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS)}
 # Polars, gigatoken and tokenizers have the tables of different versions of Unicode, the oldest
 # being those of 9.0 in tokenizers' normalizers. They agree on every character of that version, and
 # on the places that are set aside for emoji; a test tries them.
@@ -153,3 +159,7 @@ def tidies_blanks(step: Step) -> bool:
     if step.get("type") == "Replace":
         return step["pattern"].get("Regex") in (" {2,}", r"\s+") and step["content"] == " "
     return step.get("type") == "Strip"
+
+
+def marking(mark: str) -> dict[str, Any]:
+    return {"type": "Metaspace", "replacement": mark, "prepend_scheme": "never", "split": False}

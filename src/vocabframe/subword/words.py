@@ -22,10 +22,12 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword import exact_json
 from vocabframe.subword.matching import Spacing
 from vocabframe.subword.pipeline import (
+    SINGLE_DIGITS,
     UNSETTLED,
+    WORDS,
     Step,
     byte_split,
-    cuts_at_spaces,
+    marking,
     steps,
 )
 from vocabframe.subword.pretokens import from_chunks
@@ -34,12 +36,6 @@ from vocabframe.subword.spelling import spell
 from vocabframe.subword.splits import Split
 from vocabframe.subword.tally import TokenTally
 
-# Letters, digits or signs, with the spaces before them; an apostrophe also joins the letters after
-# it. Two neighbours alone decide each cut, so no piece can cross one, and a model gives the same
-# tokens with and without this rule.
-_SIGN = r"[^ \t-\r\p{L}\p{M}\p{N}]"
-WORDS = rf" *(?:{_SIGN}*['’])?[\p{{L}}\p{{M}}]+| *\p{{N}}+| *{_SIGN}+| +|[\t-\r]+"
-_SINGLE_DIGITS = WORDS.replace(r"\p{N}+|", r"\p{N}|")
 MARK = "▁"
 _NOT_ASCII = "[^ \n!-~]"
 # To a Unigram with no pieces a whole word is one unknown token, which keeps its text.
@@ -55,20 +51,6 @@ def word_splitter(pattern: str, mark: str) -> dict[str, Any]:
         "invert": False,
     }
     return {"type": "Sequence", "pretokenizers": [split, marking(mark)]}
-
-
-def marking(mark: str) -> dict[str, Any]:
-    return {"type": "Metaspace", "replacement": mark, "prepend_scheme": "never", "split": False}
-
-
-def cut_of(spec: TokenizerSpec) -> cuts.Cut | None:
-    """As in the default rule, no match of `WORDS` runs from a non-blank into a space."""
-    first, *rest = steps(spec.document.get("pre_tokenizer")) or [{}]
-    if first.get("pattern", {}).get("Regex") not in (WORDS, _SINGLE_DIGITS):
-        return spec.cut
-    known = {"pretokenizers": [{**first, "pattern": {"Regex": Split().pattern}}, *rest]}
-    may_cut = cuts_at_spaces({**spec.document, "pre_tokenizer": known}, spec.normalize)
-    return cuts.BEFORE_SPACES if may_cut else None
 
 
 def check_pipeline(spec: TokenizerSpec) -> None:
@@ -124,7 +106,7 @@ def _counting_pipeline(spec: TokenizerSpec) -> tuple[dict[str, Any], bool]:
     normalizer = {"type": "Sequence", "normalizers": others} if others else None
     return {
         "normalizer": normalizer,
-        "pre_tokenizer": word_splitter(_SINGLE_DIGITS, mark),
+        "pre_tokenizer": word_splitter(SINGLE_DIGITS, mark),
     }, is_spaced
 
 
@@ -135,10 +117,9 @@ class WordTally(TokenTally):
         text = exact_json.dumps({**pipeline, "model": _NO_PIECES})
         super().__init__(TokenizerSpec.from_json(text), fast=False)
         self._pipeline, self._is_spaced = pipeline, is_spaced
-        if self.cut is None and (cut := cut_of(self.spec)):
-            self.cut = self.chunking = cut
-            if not (is_spaced or self.spec.added_ids or pipeline["normalizer"]):
-                self.chunking = cuts.BETWEEN_PRETOKENS  # which parts no match of `WORDS` either
+        is_own = pipeline["pre_tokenizer"] == word_splitter(WORDS, MARK)
+        if is_own and not (is_spaced or self.spec.added_ids or pipeline["normalizer"]):
+            self.chunking = cuts.BETWEEN_PRETOKENS  # which parts no match of `WORDS` either
         name = identity(json.loads(text) | {"spaced": is_spaced})
         rules = {"scanner": "tokenizer", "pipeline_id": name, "word_rules": 1}
         self.counted = Counted(CountKind.TOKENIZER, rules)
@@ -188,7 +169,7 @@ class WordTally(TokenTally):
         if spacing := Spacing.of(self.spec):
             words = spacing.words
             return spacing.unsure, lambda part: _summed(part.with_columns(words(part["text"])))
-        rules = () if document["normalizer"] else (WORDS, _SINGLE_DIGITS)
+        rules = () if document["normalizer"] else (WORDS, SINGLE_DIGITS)
         own = [rule for rule in rules if document["pre_tokenizer"] == word_splitter(rule, MARK)]
         return (UNSETTLED, partial(_marked, own[0])) if own else None
 

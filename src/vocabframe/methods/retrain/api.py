@@ -28,11 +28,12 @@ from vocabframe.storage.staging import Content
 from vocabframe.subword import sampling, slabs
 from vocabframe.subword.locating import TOKENIZER
 from vocabframe.subword.markers import Markers
+from vocabframe.subword.pipeline import WORDS
 from vocabframe.subword.roles import SETTINGS, declaring
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.splits import Split
 from vocabframe.subword.unigram import unigram_memory
-from vocabframe.subword.words import WORDS, WordTally, check_pipeline
+from vocabframe.subword.words import WordTally, check_pipeline
 
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
 _LEARN_FROM, _UNIGRAM_FROM = 10 * 10**6, 4 * 10**6  # bytes of distinct words: under 1 GB of memory

@@ -8,7 +8,6 @@ import polars as pl
 from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
-from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.retrain.explaining import why_cut, why_entry
@@ -19,7 +18,7 @@ from vocabframe.show.tables import aligned, number, percent
 from vocabframe.show.text import quote
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.subword.splits import Split
-from vocabframe.subword.words import WordTally, cut_of
+from vocabframe.subword.words import WordTally
 
 
 class Retrain(TokenizerMethod):
@@ -46,12 +45,6 @@ class Retrain(TokenizerMethod):
         if Counted.from_json(config).kind is CountKind.PRETOKENS:
             return PretokenTally(Split.from_json(config))
         return WordTally.of(self.spec, self.counts_added)
-
-    def codec(self) -> Codec:
-        codec = super().codec()
-        if codec.cut is None and (cut := cut_of(self.spec)):
-            codec.cut = codec.chunking = cut
-        return codec
 
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
