@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from vocabframe.artifacts import Vocabulary
@@ -24,8 +25,8 @@ from vocabframe.checkpoint.weights import Model, open_model
 from vocabframe.corpus.find.litter import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
-from vocabframe.interop import sibling_names, siblings
 from vocabframe.interop.portable import Portable
+from vocabframe.interop.siblings import siblings_of, written_anew
 from vocabframe.settings import StrPath
 from vocabframe.settings import checks as valid
 from vocabframe.storage.outputs import Output, files_named
@@ -116,7 +117,7 @@ class Original:
         """The files that will be written, whatever the tokens."""
         same = {id: id for id in self.spec.id_to_token}
         names = [TOKENIZER, ORIGINAL, *further, *self._beside(same, len(same), [])] if out else []
-        names += self._siblings if out else []
+        names += list(self._siblings) if out else []
         return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
 
     def files(
@@ -126,9 +127,8 @@ class Original:
         tell_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
-            anew = siblings(
-                Portable(new, portable(self.spec, checkpoint).settings), checkpoint, self._siblings
-            )
+            settings = portable(self.spec, checkpoint).settings  # whose IDs are the old ones
+            anew = written_anew(self._siblings, self.spec, Portable(new, settings))
         return {
             **anew,
             TOKENIZER: new.text.encode(),
@@ -143,8 +143,8 @@ class Original:
         return Savings(before[0], after[0], before[1], after[1])
 
     @cached_property
-    def _siblings(self) -> list[str]:
-        return sibling_names(self.spec.checkpoint)
+    def _siblings(self) -> dict[str, Path]:
+        return siblings_of(self.spec)
 
     def _padded(self, rows: Sequence[Row]) -> list[Row]:
         return [*rows, *[()] * (-len(rows) % (self.pad_to_multiple or 1))]

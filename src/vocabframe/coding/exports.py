@@ -21,7 +21,7 @@ from vocabframe.checkpoint.tensors import row_readers
 from vocabframe.coding.opening import open_tokenizer, ours_or_foreign, spec_of
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
-from vocabframe.interop import FORMATS
+from vocabframe.interop.formats import FORMATS
 from vocabframe.interop.gguf.model import Base, Table, write_model
 from vocabframe.interop.portable import Portable, UnfitError, Written
 from vocabframe.methods import method_of

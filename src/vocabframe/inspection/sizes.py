@@ -14,6 +14,7 @@ from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts, by_weight, load_counts
 from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.inspection.figures import ratio, running
+from vocabframe.interop.formats import refuse_foreign_tokenizer
 from vocabframe.methods import load, method_named, method_of
 from vocabframe.settings import REQUIRED_RESERVED
 from vocabframe.settings.counted import CountKind
@@ -63,6 +64,7 @@ def _stored(source: Any) -> Vocabulary | Counts | None:
         return None
     if is_result(Path(source)):
         return load(source)
+    refuse_foreign_tokenizer(Path(source))
     return load_counts(source) if holds_counts(Path(source)) else None
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -23,11 +23,12 @@ from vocabframe.interop.portable import (
 )
 from vocabframe.interop.sample import sample, tell_of_gap
 from vocabframe.subword.pipeline import steps
+from vocabframe.subword.roles import frame_of
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import FALLBACK_BYTES
 
 MARK = "▁"
-_ENDS, _RUNS = r"\A +| +\z", " {2,}"
+_ENDS, _RUNS = rf"\A +|[ {MARK}]+\z", " {2,}"
 _NEVER = -1000.0  # a score with which Unigram does not choose a piece for its spelling
 _STAND_INS = 0x10FFFD  # downwards from here: characters for private use
 _KNOWN_STEPS = {"Precompiled", "Prepend", "Replace", "Strip"}
@@ -73,11 +74,18 @@ class Pieces:
         symbols = self.named(Kind.USER_DEFINED)
         added = [whole_token(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
         normalizer, cutting = self._pipeline([] if restarts else list(symbols))
-        if restarts or not (self.adds_space or self.charsmap or self.tidies_spaces):
+        is_plain = not (self.adds_space or self.charsmap or self.tidies_spaces)
+        if restarts or (self.is_bpe and is_plain):
             added += [whole_token(i, t, False, normalized=not restarts) for t, i in symbols.items()]
             symbols = {}
-        elif symbols:  # an added token would get a space put after it
-            cutting.append(split("|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))))
+        elif self.is_bpe and symbols:  # an added token would get a space put after it
+            cutting.append(split(_any_of(symbols)))
+        # The model must not choose a marker or a byte for its spelling, so that is cut in two.
+        unspelled = self.named(Kind.UNKNOWN, Kind.CONTROL, Kind.BYTE)
+        if self.is_bpe and symbols and unspelled:
+            cutting.append(split(rf"\A(?=(?:{_any_of(unspelled)})\z).", "MergedWithPrevious"))
+        elif not self.is_bpe and (places := self._unknown_within_markers()):
+            cutting.append(split("|".join(places), "MergedWithPrevious"))
         decoders = [replace(MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
         decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * self.adds_space
         return document(
@@ -90,6 +98,16 @@ class Pieces:
             pre_tokenizer=sequence("pretokenizers", cutting),
             decoder=sequence("decoders", decoders),
         )
+
+    def _unknown_within_markers(self) -> list[str]:
+        """Regexes that end beside an unknown character, whose score is even lower than theirs."""
+        known, places = self.named(Kind.NORMAL), []
+        for text in self.named(Kind.UNKNOWN, Kind.BYTE):
+            lacks = [character not in known for character in text]
+            if any(lacks):
+                at = lacks.index(not lacks[0]) if not all(lacks) else 1
+                places.append(f"{re.escape(text[:at])}(?={re.escape(text[at:])})")
+        return places
 
     def _pipeline(self, symbols: list[str]) -> tuple[list[Json], list[Json]]:
         normalizer: list[Json] = []
@@ -108,7 +126,7 @@ class Pieces:
                 marking = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always"}
                 return normalizer, [words, marking | {"split": True}]
         if self.tidies_spaces:
-            normalizer += [replace(_ENDS, "", "Regex"), replace(_RUNS, " ", "Regex")]
+            normalizer += [replace(_RUNS, " ", "Regex"), replace(_ENDS, "", "Regex")]
         normalizer += [{"type": "Prepend", "prepend": MARK}] * self.adds_space
         return [*normalizer, replace(" ", MARK)], []
 
@@ -120,9 +138,13 @@ class Pieces:
             vocab = {text: id for id, text in enumerate(self.texts)}
             more = {"unk_token": unk, "fuse_unk": True, "ignore_merges": takes_whole, **fallback}
             return bpe(vocab, ranking.merges_for(ranks), **more)
-        fixed: dict[int, float] = {Kind.BYTE: _NEVER, Kind.UNUSED: _NEVER, Kind.USER_DEFINED: 0.0}
-        rows = zip(self.texts, self.scores, self.kinds, strict=True)
-        pieces = [[text, fixed.get(kind, score)] for text, score, kind in rows]
+        pieces: list[list[str | float]] = [[text, _NEVER] for text in self.texts]
+        for id in self.named(Kind.NORMAL).values():
+            pieces[id][1] = self.scores[id]
+        for text, id in self.named(Kind.USER_DEFINED).items():
+            pieces[id][1] = (len(text.encode()) - 1) / 10  # as SentencePiece scores it
+        for id in self.named(Kind.CONTROL).values():
+            pieces[id][1] = 0.0
         return {"type": "Unigram", "unk_id": unk_id, **fallback, "vocab": pieces}
 
     @classmethod
@@ -130,7 +152,7 @@ class Pieces:
         """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
         pipeline = _steps(spec)
         if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
-            kind = "spells bytes" if spec.byte_level else f"is a {spec.model_type} over words"
+            kind = "is over bytes" if spec.byte_level else f"is a {spec.model_type} over words"
             raise UnfitError(
                 f"{consumer} holds a Unigram or a BPE over characters, and this tokenizer {kind}."
             )
@@ -156,19 +178,16 @@ class Pieces:
             normal = {t: n for t, n in left_over if kinds[spec.token_to_id[t]] is Kind.NORMAL}
             ranking.refuse_unlisted_pairs(normal, consumer)
             ranks = ranking.ranks_of(spec)
-            scores = {text: -ranks.get(text, len(ranks)) for text in texts}
+            scores = [float(-ranks.get(text, len(ranks))) for text in texts]
         else:
-            scores = dict(spec.document["model"]["vocab"])
-            for id, text in enumerate(texts):
-                if kinds[id] is Kind.NORMAL and float(scores[text]) == _NEVER:
-                    kinds[id] = Kind.UNUSED
+            stated = dict(spec.document["model"]["vocab"])
+            rows = zip(texts, kinds, strict=True)
+            scores = [float(stated[text]) if kind is Kind.NORMAL else 0.0 for text, kind in rows]
+            kinds = [Kind.UNUSED if s == _NEVER else k for s, k in zip(scores, kinds, strict=True)]
         maps = (step["precompiled_charsmap"] for step in pipeline if step["type"] == "Precompiled")
         return cls(
             texts,
-            [
-                float(scores[t]) if k is Kind.NORMAL else 0.0
-                for t, k in zip(texts, kinds, strict=True)
-            ],
+            scores,
             kinds,
             is_bpe,
             base64.b64decode(next(maps, None) or ""),
@@ -180,13 +199,18 @@ class Pieces:
         """Without the texts on which `spec` itself departs from SentencePiece, which are told."""
         replaced = (step["pattern"].get("String") for step in _steps(spec) if "content" in step)
         probes = [f"a{text}b" for text in replaced if text and ord(text[0]) < _STAND_INS - 2**15]
-        texts = sample(spec, [*whole, *_symbols(spec)]) + probes
+        texts = sample(spec, (t.replace(MARK, " ") for t in (*whole, *_symbols(spec)))) + probes
         ends = [_spelled(spec, text) for text in (" a ", "a")]
         expected = ends[1] if self.tidies_spaces else f"{MARK * self.adds_space}{MARK}a{MARK}"
         if ends[0] == expected:
             return texts
         tell_of_gap(consumer, "text that begins or ends with a blank")
         return [text.strip() for text in texts]
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    """A regex that prefers the longest."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
 def _steps(spec: TokenizerSpec) -> list[Json]:
@@ -198,7 +222,8 @@ def _symbols(spec: TokenizerSpec) -> list[str]:
     """A user's symbols that `Pieces.document` did not make added tokens."""
     listed = (spec.document.get("post_processor") or {}).get("special_tokens", ())
     ids = (spec.token_to_id.get(text) for text in listed)
-    return [spec.id_to_token[id] for id in ids if id is not None and id not in spec.added_ids]
+    passed = spec.added_ids.union(*frame_of(spec))
+    return [spec.id_to_token[id] for id in ids if id is not None and id not in passed]
 
 
 def _spelled(spec: TokenizerSpec, text: str) -> str:

@@ -108,8 +108,8 @@ def bpe(vocab: Mapping[str, int], merges: Iterable[Sequence[str]], **more: Any) 
     return {"type": "BPE", **more, "vocab": dict(vocab), "merges": list(map(list, merges))}
 
 
-def split(pattern: str) -> Json:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+def split(pattern: str, behavior: str = "Isolated") -> Json:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
 
 
 def replace(old: str, new: str, kind: str = "String") -> Json:

@@ -89,5 +89,8 @@ def compare(
 
 
 def _tie(spec: TokenizerSpec, ours: list[int], theirs: list[int]) -> bool:
+    """Whether the two spell the same, and are as likely within the precision of 32 bits."""
+    pieces = spec.document["model"]["vocab"]
     spelled = ["".join(spec.id_to_token.get(id, "?") for id in ids) for ids in (ours, theirs)]
-    return sorted(ours) == sorted(theirs) and spelled[0] == spelled[1]
+    sums = [sum(float(pieces[id][1]) for id in ids if id < len(pieces)) for ids in (ours, theirs)]
+    return spelled[0] == spelled[1] and abs(sums[0] - sums[1]) < 1e-3

@@ -79,8 +79,8 @@ def read(checkpoint: Checkpoint) -> Read:
     return Read(content, settings)
 
 
-def write(portable: Portable, like: Path | None = None) -> Written:
-    """`like` is the original's own .model, whose readers may number the pieces otherwise."""
+def write(portable: Portable, like: tuple[Path, TokenizerSpec] | None = None) -> Written:
+    """`like` has the original's own .model and its tokenizer, which may number pieces otherwise."""
     spec, (message, processor) = portable.spec, _library()
     pieces = Pieces.of(spec, _NAME)
     if Kind.UNKNOWN not in pieces.kinds:
@@ -93,24 +93,26 @@ def write(portable: Portable, like: Path | None = None) -> Written:
         raise UnfitError(f"{_NAME} does not take this tokenizer: {error}.") from None
     compare(spec, pieces.sample(spec, whole, _NAME), encoder.encode, _NAME)
     if like:
-        model = _message(message(), _laid_out(pieces, _pieces(_parsed(like)[0]), spec), portable)
+        laid_out = _laid_out(pieces, _pieces(_parsed(like[0])[0]), like[1])
+        model = _message(message(), laid_out, portable)
     return Written(model.SerializeToString(deterministic=True), "sentencepiece")
 
 
-def _laid_out(new: Pieces, old: Pieces, spec: TokenizerSpec) -> Pieces:
+def _laid_out(new: Pieces, old: Pieces, original: TokenizerSpec) -> Pieces:
     """Without the markers that transformers puts around the pieces of the original's file.
 
     T5's sentinels come after them. XLM-R has four markers before them, where its file has three.
     """
     rows = list(zip(new.texts, new.scores, new.kinds, strict=True))
-    had = set(old.texts)
-    while rows[-1][0] not in had and spec.token_to_id[rows[-1][0]] in spec.added_ids:
+    around = {original.id_to_token[id] for id in original.added_ids} - set(old.texts)
+    while rows[-1][0] in around:
         rows.pop()
-    start, old_start = (each.kinds.index(Kind.NORMAL) for each in (new, old))
-    if had.issuperset(new.texts[:start]) and len(had.intersection(new.texts[:start])) < old_start:
-        old_start = start = 0  # some were trimmed away, and nothing was put among them
-    head = zip(old.texts[:old_start], old.scores, old.kinds, strict=False)
-    texts, scores, kinds = zip(*head, *rows[start:], strict=True)
+    first = old.kinds.index(Kind.NORMAL)
+    if (start := original.token_to_id.get(old.texts[first])) != first:
+        if start is None or any(original.id_to_token.get(i) != rows[i][0] for i in range(start)):
+            raise UnfitError("The original's file numbers its pieces in a way that cannot be kept.")
+        rows[:start] = zip(old.texts[:first], old.scores, old.kinds, strict=False)
+    texts, scores, kinds = zip(*rows, strict=True)
     return replace(new, texts=texts, scores=scores, kinds=kinds)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from vocabframe.errors import notify
 from vocabframe.interop.portable import BYTE_LEVEL, Json, UnfitError, sequence, split
 from vocabframe.interop.sample import tell_of_gap
 from vocabframe.subword.pipeline import steps
@@ -89,5 +90,7 @@ def check_byte_level(spec: TokenizerSpec, consumer: str) -> bool:
     if kinds:
         tell_of_gap(consumer, "text that is not in NFC, since it does not normalize")
     if lacking := 256 - len(spec.byte_ids):
-        tell_of_gap(consumer, f"text with one of the {lacking} bytes that have no token")
+        notify(
+            "differs", f"{lacking} bytes have no token, and {consumer} may differ or fail on them"
+        )
     return bool(kinds)

@@ -62,6 +62,7 @@ class Family:
         return opening, closing
 
 
+_ROBERTAS = Family(TOKENS, "roberta bart longformer led", _ROBERTA, has_cls=True)
 # Others, such as XLM-R, ALBERT and CLIP, renumber the tokens or treat text in ways of their own.
 _FAMILIES = (
     Family("sentencepiece", "pretrained tokenizersbackend"),
@@ -78,7 +79,7 @@ _FAMILIES = (
         has_cls=True,
     ),
     Family(TOKENS, "gpt2 gptj gptneo gptbigcode opt codegen phi starcoder2", _END),
-    Family(TOKENS, "roberta bart longformer led", _ROBERTA, has_cls=True),
+    _ROBERTAS,
     Family(TOKENS, "qwen2 qwen3", _END | {"bos_token": None}, pattern=splits.QWEN2),
 )
 
@@ -207,7 +208,7 @@ def read_merges(checkpoint: Checkpoint) -> Read:
             if len(pair) != 2 or not all(text in vocab for text in (*pair, "".join(pair))):
                 raise damaged(path, MERGES, f"this is no merge of two tokens in {TOKENS}", number)
     if not has_configs:
-        family = _FAMILIES[-2] if {"<s>", "</s>", "<mask>"} <= vocab.keys() else family
+        family = _ROBERTAS if {"<s>", "</s>", "<mask>"} <= vocab.keys() else family
         name = "RobertaTokenizer" if family.has_cls else "GPT2Tokenizer"
         settings = family.settings(checkpoint) | {"tokenizer_class": name}
         notify("assumed", Place(path), f" has no config beside it, so it is read as {name} would")
@@ -222,14 +223,7 @@ def read_merges(checkpoint: Checkpoint) -> Read:
     elif settings.get("add_prefix_space"):
         stages["pre_tokenizer"] = stages["pre_tokenizer"] | {"add_prefix_space": True}
     frame = family.frame(settings, {*vocab, *(token["content"] for token in added)})
-    stated = {key: value for key, value in settings.items() if _holds(key, value, vocab, added)}
-    return Read(document(bpe(vocab, merges), added, *frame, **stages), stated)
-
-
-def _holds(key: str, value: Any, vocab: Json, added: list[Json]) -> bool:
-    """Not so for a class's default token that the vocabulary lacks."""
-    is_role = key.endswith("_token") and isinstance(value, str)
-    return not is_role or value in vocab or any(token["content"] == value for token in added)
+    return Read(document(bpe(vocab, merges), added, *frame, **stages), settings)
 
 
 def write_words(spec: TokenizerSpec) -> dict[str, bytes]:

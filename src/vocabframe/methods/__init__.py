@@ -48,6 +48,10 @@ def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:
 def load(path: StrPath) -> Vocabulary:
     """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone."""
     path = Path(path)
+    if not loading.is_result(path) and not any(path.glob("vocabulary.*")):
+        from vocabframe.interop.formats import refuse_foreign_tokenizer  # a build does without
+
+        refuse_foreign_tokenizer(path)
     return checked(loading.read_result(path, columns_of), path)
 
 

@@ -66,7 +66,7 @@ class TokenizerSpec:
         cls, source: StrPath, revision: str | None = None, pat_str: str | None = None
     ) -> TokenizerSpec:
         """Load a tokenizer of any format from a name on the hub, a folder or a file."""
-        from vocabframe.interop import load_tokenizer  # whose readers build on this class
+        from vocabframe.interop.formats import load_tokenizer  # its readers build on this class
 
         return load_tokenizer(source, revision, pat_str)
 

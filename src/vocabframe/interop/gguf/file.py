@@ -1,7 +1,7 @@
 """The header of a GGUF file: typed values by key, and the list of its tensors.
 
-The library's reader makes several arrays for each string, which takes gigabytes for a large
-vocabulary. So only its tables and its quantizers are used.
+The library's reader makes several arrays for each string, which takes 440 MB for 150,000
+tokens. So only its tables and its quantizers are used.
 """
 
 import math
