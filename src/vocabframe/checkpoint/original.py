@@ -1,6 +1,7 @@
 """The tokenizer and model that a method starts from, and the folder that succeeds them."""
 
 import gzip
+import hashlib
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -169,14 +170,17 @@ def portable(spec: TokenizerSpec, checkpoint: Checkpoint) -> Portable:
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:
     """The tokenizer that a trimmed or grown vocabulary was made from."""
+    return TokenizerSpec.from_json(original_json(vocabulary))
+
+
+def original_json(vocabulary: Vocabulary) -> str:
     try:
-        text = gzip.decompress(file_bytes(vocabulary, ORIGINAL)).decode()
+        content = gzip.decompress(file_bytes(vocabulary, ORIGINAL))
     except (EOFError, OSError, ValueError, zlib.error) as error:
         raise ArtifactError(f"{ORIGINAL} is damaged: {error}. Restore it.") from error
-    spec = TokenizerSpec.from_json(text)
-    if spec.tokenizer_id != vocabulary.header["config"].get("tokenizer_id"):
+    if hashlib.sha256(content).hexdigest() != vocabulary.header["config"].get("tokenizer_id"):
         raise ArtifactError(f"{ORIGINAL} is not the tokenizer that was started from. Restore it.")
-    return spec
+    return content.decode()
 
 
 def stored_problems(vocabulary: Vocabulary) -> Iterator[str]:

@@ -16,7 +16,7 @@ import polars as pl
 from vocabframe.artifacts.further import StoredFile, json_in, tell_of_overrides
 from vocabframe.artifacts.result import Vocabulary
 from vocabframe.checkpoint.configs import standalone_settings, with_named_tokens
-from vocabframe.checkpoint.original import ORIGINAL, original_tokenizer, portable
+from vocabframe.checkpoint.original import ORIGINAL, original_json, portable
 from vocabframe.checkpoint.tensors import row_readers
 from vocabframe.coding.opening import open_tokenizer, ours_or_foreign, spec_of
 from vocabframe.corpus.sources import Source
@@ -154,7 +154,7 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     new = vocabulary.frame.filter(pl.col("old_id").is_null())
     if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
         raise refusal
-    opened = Base.open(base, original_tokenizer(vocabulary))
+    opened = Base.open(base, json.loads(original_json(vocabulary)))
     ids = vocabulary.token_to_id
     parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
     tables = _tables(vocabulary, scratch) if len(new) else []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -16,10 +16,8 @@ from vocabframe.errors import ConfigError, Flag, Place, notify, require
 from vocabframe.interop.gguf.file import STRING, Header, Tensor, Value, read_header
 from vocabframe.interop.gguf.tokenizer import PREFIX, TEMPLATE, Values, facts_of, tokenizer_values
 from vocabframe.interop.pieces import MARK, Kind
-from vocabframe.interop.portable import Portable, Written
-from vocabframe.interop.ranks import merges_of
+from vocabframe.interop.portable import Json, Portable, Written
 from vocabframe.show.text import quote
-from vocabframe.subword.spec import TokenizerSpec
 
 Floats = NDArray[np.floating[Any]]
 Table = Callable[[Sequence[int]], Floats]  # from IDs to their rows in one tensor
@@ -40,7 +38,8 @@ class Base:
     rows: int
 
     @classmethod
-    def open(cls, path: Path, original: TokenizerSpec) -> Self:
+    def open(cls, path: Path, original: Json) -> Self:
+        """`original` is its tokenizer.json, which takes far less memory parsed than loaded."""
         header = read_header(path)
         if header.get("split.count", 1) > 1:
             raise ConfigError(
@@ -103,25 +102,32 @@ class Base:
             ) from None
 
 
-def _difference(header: Header, original: TokenizerSpec) -> str | None:
+def _difference(header: Header, original: Json) -> str | None:
     """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
-    texts = header.get(PREFIX + "tokens")
-    kinds = dict(enumerate(header.get(PREFIX + "token_type", ())))
+    texts, model = header.get(PREFIX + "tokens"), original["model"]
+    kinds, vocab = header.get(PREFIX + "token_type") or [], model["vocab"]
+    if isinstance(vocab, list):
+        vocab = {text: id for id, (text, _) in enumerate(vocab)}
+    added = {token["id"]: token["content"] for token in original.get("added_tokens") or []}
+    tokens = {id: text for text, id in vocab.items()} | added
     for id, text in enumerate(texts):
-        ours = original.id_to_token.get(id)
-        is_filler = kinds.get(id) == Kind.UNUSED or re.fullmatch(r"\[PAD\d+\]", str(text))
-        if is_filler and (ours is None or id in original.added_ids):
+        ours = tokens.get(id)
+        if text == ours:
             continue
-        forms = [ours, ours.replace(MARK, " ")] if ours is not None else []
-        if ours and original.model_type == "WordPiece":
+        is_filler = kinds[id : id + 1] == [Kind.UNUSED] or re.fullmatch(r"\[PAD\d+\]", str(text))
+        if is_filler and (ours is None or id in added):
+            continue
+        forms = [ours.replace(MARK, " ")] if ours else []
+        if ours and header.get(PREFIX + "model") == "bert":
             forms += [MARK + ours, ours.removeprefix("##")]
         if text not in forms:
             return f"its ID {id} is {quote(str(text))}, and not {quote(ours) if ours else 'spare'}"
-    if any(id >= len(texts) for id in original.id_to_token.keys() - original.added_ids):
+    if any(id >= len(texts) and id not in added for id in tokens):
         return f"it has only {len(texts):,} tokens"
-    merges = header.get(PREFIX + "merges") if original.byte_level else None
-    if merges and merges != list(map(" ".join, merges_of(original))):
-        return "its merges differ"
+    if header.get(PREFIX + "model") == "gpt2":
+        listed = (m if isinstance(m, str) else " ".join(m) for m in model.get("merges", ()))
+        if any(a != b for a, b in zip_longest(listed, header.get(PREFIX + "merges", ()))):
+            return "its merges differ"
     return None
 
 
