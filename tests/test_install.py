@@ -85,8 +85,9 @@ def test_an_installed_copy_builds(repository, tmp_path):
         call(*pip, "uninstall", "--yes", "vocabframe")
 
 
-def test_the_extra_all_has_every_other():
+def test_the_extra_all_has_every_other_but_torch():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
+    del extras["torch"]  # gigabytes, which two commands need
     assert extras.pop("all") == [f"vocabframe[{','.join(sorted(extras))}]"]
     assert project["version"] == vf.__version__

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vocabframe.inspection.keywords import keywords
     from vocabframe.inspection.plot import plot
     from vocabframe.inspection.report import report
+    from vocabframe.inspection.score import score
     from vocabframe.inspection.sizes import sizes
     from vocabframe.inspection.trends import trends
     from vocabframe.inspection.verify import verify
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from vocabframe.methods.frequency.api import build, count, token_records
     from vocabframe.methods.frequency.vectorizer import Vectorizer
     from vocabframe.methods.grow.api import grow
+    from vocabframe.methods.grow.tuning import tune
     from vocabframe.methods.harris.api import harris
     from vocabframe.methods.retrain.api import retrain, unigram, wordpiece
     from vocabframe.methods.trim.api import trim
@@ -78,11 +80,13 @@ __all__ = [
     "plot",
     "report",
     "retrain",
+    "score",
     "select_tokens",
     "sizes",
     "token_records",
     "trends",
     "trim",
+    "tune",
     "unigram",
     "verify",
     "wordpiece",
@@ -96,6 +100,8 @@ _HOMES = {
     "methods.frequency.api": ("build", "count", "token_records"),
     "methods.frequency.vectorizer": ("Vectorizer",),
     **{f"methods.{name}.api": (name,) for name in ("bpe", "harris", "trim", "grow")},
+    "methods.grow.tuning": ("tune",),
+    "inspection.score": ("score",),
     "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "subword.spec": ("TokenizerSpec",),

@@ -69,10 +69,10 @@ def test_every_command_that_reads_a_corpus_takes_a_job(cli, job):
     readers = [name for name in COMMANDS if "--manifest" in cli(name, "--help").out]
     assert len(readers) >= 11
     for name in readers:
-        error = cli(name, *job("work_dri = 'w'"), "--json").json["error"]
+        error = cli(name, *job("per_lien = true"), "--json").json["error"]
         assert (error["kind"], error["file"]) == ("config", "jobs/job.toml")
-        assert "Did you mean work_dir?" in error["message"]
-        with pytest.raises(vf.ConfigError, match="Did you mean work_dir"):
+        assert "Did you mean per_line?" in error["message"]
+        with pytest.raises(vf.ConfigError, match="Did you mean per_line"):
             getattr(vf, name)(config="jobs/job.toml")
 
 

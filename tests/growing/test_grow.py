@@ -162,7 +162,7 @@ def test_merges_in_the_older_form_stay_in_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "named"),
-    [("wordpiece", "WordPiece"), ("unigram", "Unigram"), ("prefix", "no tokens for bytes")],
+    [("wordlevel", "WordLevel"), ("prefix", "no tokens for bytes")],
 )
 def test_other_tokenizers_are_refused_by_name(tmp_path, kind, named):
     with pytest.raises(vf.ConfigError, match=named):

@@ -122,6 +122,16 @@ def write_gathered(source: Path, axes: Mapping[str, int], rows: Sequence[Row], o
                 new.write(block)
 
 
+def replace_rows(path: Path, first: int, rows: Mapping[Tensor, bytes]) -> None:
+    """Overwrite rows of these tensors, from row `first` on."""
+    data_start = read_header(path).data_start
+    with path.open("r+b") as file:
+        for tensor, data in rows.items():
+            width = (tensor.end - tensor.start) // tensor.shape[0]
+            file.seek(data_start + tensor.start + first * width)
+            file.write(data)
+
+
 def _blocks(table: NDArray[np.uint8], dtype: str, rows: Sequence[Row]) -> Iterator[bytes]:
     step = max(1, _BLOCK // table.shape[1])
 

@@ -128,6 +128,10 @@ def open_model(spec: TokenizerSpec) -> Model | None:
     return Model(checkpoint, shards, axes, rows, tuple(_sentence_files(checkpoint, refuse)))
 
 
+def is_head(name: str) -> bool:
+    return bool(_HEAD.fullmatch(name))
+
+
 def _shard_names(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> list[str]:
     # What is on this disk will do, and then the hub need not answer.
     listing = checkpoint.present(_WEIGHTS, _INDEX) or checkpoint.listing()

@@ -9,7 +9,7 @@ from typing import Any
 
 from vocabframe.errors import Message, UsageError, spelled, system_reason
 from vocabframe.settings import given
-from vocabframe.settings.jobs import CorpusJob, Flags
+from vocabframe.settings.jobs import Flags, Job
 from vocabframe.show.text import printable
 
 
@@ -63,6 +63,6 @@ def described(error: Exception) -> dict[str, Any]:
     return {"kind": "library", "message": str(error)}
 
 
-def need_corpus(job: CorpusJob) -> None:
+def need_corpus(job: Job) -> None:
     if not job.given.keys() & {"source", "manifest"}:
         raise UsageError("give a SOURCE or a --manifest")

@@ -25,7 +25,10 @@ _BY_PURPOSE: dict[str, list[type[Job]]] = {
         *(building.BuildJob, building.BpeJob, building.HarrisJob),
         *(retraining.UnigramJob, retraining.WordpieceJob, building.CountJob),
     ],
-    "fit a model to a corpus": [resizing.TrimJob, resizing.GrowJob, retraining.RetrainJob],
+    "fit a model to a corpus": [
+        *(resizing.TrimJob, resizing.GrowJob, retraining.RetrainJob),
+        *(resizing.TuneJob, resizing.ScoreJob),
+    ],
     "use it": [coding.EncodeJob, coding.DecodeJob, coding.ExportJob],
     "check and measure it": [
         *(inspecting.VerifyJob, inspecting.AuditJob, inspecting.CompareJob),
@@ -122,7 +125,8 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
         least = f"a run may need at least {LEAST_MEMORY // 10**6}MB; a lower "
         notify("memory", least, Flag("memory_limit"), " only makes the counts spill sooner")
     if threads := values.get("threads"):
-        os.environ["POLARS_MAX_THREADS"] = os.environ["RAYON_NUM_THREADS"] = str(threads)
+        for name in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ[name] = str(threads)
     if is_process:  # and not a guest in another program
         _tune_process(flags)
     module = importlib.import_module(f"vocabframe.cli.{kind.__module__.rpartition('.')[2]}")

@@ -1,6 +1,9 @@
 """Runs and sums up the commands that change an existing tokenizer and its model."""
 
 import json
+import os
+import shlex
+from collections import Counter
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -10,13 +13,13 @@ import vocabframe as vf
 from vocabframe.checkpoint.original import Savings
 from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_summary
 from vocabframe.cli.console import Console, need_corpus
-from vocabframe.counts.counts import Counts
+from vocabframe.errors import UsageError
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.result import Trimmed
 from vocabframe.methods.trim.settings import describe_presets
 from vocabframe.settings.jobs import call
-from vocabframe.settings.resizing import GrowJob, ResizingJob, TrimFlags, TrimJob
-from vocabframe.show.tables import Columns, number, table
+from vocabframe.settings.resizing import GrowJob, ResizingJob, ScoreJob, TrimFlags, TrimJob, TuneJob
+from vocabframe.show.tables import Columns, aligned, number, table
 from vocabframe.show.text import byte_size, plural, printable, quote
 from vocabframe.subword.comparing import HeldOut, Verified
 
@@ -26,6 +29,16 @@ _BY_SOURCE: Columns = {
     "changed_documents": ("changed", number),
     "token_growth": ("tokens", "{:+.2%}".format),
     "new_unknowns": ("new unks", number),
+}
+_SCORES: Columns = {
+    "source": ("source", printable),
+    "model": ("model", printable),
+    "bytes": ("scored", byte_size),
+    "source_bytes": ("of", byte_size),
+    "tokens": ("tokens", number),
+    "bits_per_byte": ("bits/byte", "{:.3f}".format),
+    "cosine": ("cosine", "{:.4f}".format),
+    "lowest_cosine": ("lowest", "{:.4f}".format),
 }
 
 
@@ -76,19 +89,64 @@ def _totals(result: Trimmed) -> list[str]:
 
 
 def grow(job: GrowJob, console: Console) -> None:
-    need_corpus(job)
+    if job.add:
+        need_corpus(job)
     result = call(vf.grow, job)
-    facts, lines = corpus_summary(cast(Counts, result.counts))
+    facts, lines = corpus_summary(result.counts) if result.counts else ({}, [])
     header = result.header
     before, after = header["tokens_before"], header["total_tokens"]
     lines.append(f"Added {plural(header['added'], 'token')} to {header['original_size']:,}.")
+    reasons = Counter(result.frame["reasons"][header["original_size"] :].list.first())
+    lines += [
+        f"  {times:>9,}  {reason}"
+        for reason, times in reasons.items()
+        if reason != "merge" or len(reasons) > 1
+    ]
     if before:
         lines.append(f"The corpus goes from {before:,} to {after:,} tokens ({after / before:.1%}).")
+    if longer := header.get("longer_words"):
+        lines.append(f"  {longer:,} of its distinct words take more tokens than before.")
     lines += _model_lines(job, result.savings)
     if header["added"]:
         lines.append("The model now needs further training: it has never seen the new tokens.")
     lines += _verified_lines(result.verification) if result.verification else []
-    _show(job, console, result, facts, lines)
+    _show(job, console, result, facts, lines, may_tune=header["added"] > 0)
+
+
+def tune(job: TuneJob, console: Console) -> None:
+    need_corpus(job)
+    result = call(vf.tune, job)
+    header, written = vocabulary_summary(result, job.out)
+    record = header["tuning"][-1]
+    bits, names = (
+        record["bits_per_byte"],
+        {"original": "the original", "before": "before", "after": "after"},
+    )
+    lines = [
+        f"Trained {plural(header['added'], 'new row')} on {plural(record['tokens'], 'token')} "
+        f"({record['device']}). {record['new_tokens_seen']:,} of the new tokens occurred in them.",
+        f"Bits per byte on {byte_size(record['set_aside_bytes'])} that was set aside:",
+        *aligned({name: f"{bits[key]:.3f}" for key, name in names.items()}),
+        *written,
+        f"Next, measure it on other text: vocabframe score ORIGINAL {_typed(job.out)} --on SOURCE",
+    ]
+    console.show(header, "\n".join(lines))
+
+
+def score(job: ScoreJob, console: Console) -> None:
+    if not job.on and job.manifest is None:
+        raise UsageError("give the text after the models, with --on SOURCE or --manifest")
+    rows = call(vf.score, job)
+    columns = {name: shown for name, shown in _SCORES.items() if name in rows}
+    first_place = pl.col("index").min().over("source")  # so that figures to compare are neighbours
+    lines = table(rows.with_row_index().sort(first_place, "index"), columns)
+    if (rows["bytes"] < rows["source_bytes"]).any():
+        lines.append("The text is an even sample of each source. A larger --sample scores more.")
+    console.show({"rows": rows.to_dicts()}, "\n".join(lines))
+
+
+def _typed(path: Any) -> str:
+    return shlex.quote(os.fspath(path))
 
 
 def _model_lines(job: ResizingJob, savings: Savings | None) -> list[str]:
@@ -108,7 +166,12 @@ def _verified_lines(checked: Verified) -> list[str]:
 
 
 def _show(
-    job: ResizingJob, console: Console, result: Resized, facts: dict[str, Any], lines: list[str]
+    job: ResizingJob,
+    console: Console,
+    result: Resized,
+    facts: dict[str, Any],
+    lines: list[str],
+    may_tune: bool = False,
 ) -> None:
     header, written = vocabulary_summary(result, job.out)
     if job.dry_run:
@@ -116,7 +179,19 @@ def _show(
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
     lines += _held_out_lines(result.held_out) if result.held_out else []
+    if result.savings and not job.dry_run:
+        written += _next_steps(job, may_tune)
     console.show(facts | header, "\n".join(lines + written))
+
+
+def _next_steps(job: ResizingJob, may_tune: bool) -> list[str]:
+    old, new = _typed(job.tokenizer), _typed(job.out)
+    lines = [
+        "Next, measure what this cost a causal or an embedding model:",
+        f"  vocabframe score {old} {new} --on SOURCE",
+    ]
+    tuning = ["Train a causal model's new rows:", f"  vocabframe tune {new} SOURCE --out DIR"]
+    return lines + tuning * may_tune
 
 
 def _held_out_lines(held: HeldOut) -> list[str]:

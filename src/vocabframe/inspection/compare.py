@@ -102,10 +102,10 @@ def compare(job: CompareJob) -> Comparison:
     `by_source` gives each file a row. With `parallel` the sources say the same thing, and each
     has a cost against `baseline`, or else the first.
     """
-    named, run = _named(job.tokenizers, "tokenizer"), RunConfig.pick(job.given)
+    named, run = by_name(job.tokenizers, "tokenizer"), RunConfig.pick(job.given)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    corpora = _corpora(job.on, job.given, run, len(named))
+    corpora = named_corpora(job.on, job.given, run, len(named))
     by_source = job.by_source or (job.parallel and len(corpora) == 1)
     if job.parallel and sum(map(_files, corpora.values())) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
@@ -177,7 +177,7 @@ def _baseline(sources: list[str], given: object) -> str:
         return sources[0]
     if not isinstance(given, str | os.PathLike):
         raise ConfigError(Flag("baseline"), f" is {given!r}. Give the name of a source.")
-    (name,) = _named(given, "source")
+    (name,) = by_name(given, "source")
     same = [source for source in sources if os.path.abspath(source) == os.path.abspath(name)]
     found = same or [source for source in sources if source.endswith(f"/{name}")]
     if name not in sources and len(found) != 1:
@@ -204,7 +204,7 @@ def _gini(values: list[int]) -> float:
     return float(((2 * np.arange(n) - n + 1) * ranked).sum() / (n * ranked.sum()))
 
 
-def _named(given: Any, noun: str) -> dict[str, Any]:
+def by_name(given: Any, noun: str) -> dict[str, Any]:
     if isinstance(given, Mapping):
         check_texts(f"{noun}s", list(given))
         return dict(given)
@@ -218,12 +218,14 @@ def _named(given: Any, noun: str) -> dict[str, Any]:
     return named
 
 
-def _corpora(on: Any, options: Mapping[str, Any], run: RunConfig, passes: int) -> dict[str, Corpus]:
+def named_corpora(
+    on: Any, options: Mapping[str, Any], run: RunConfig, passes: int
+) -> dict[str, Corpus]:
     corpora = {}
     if (manifest := options.get("manifest")) is not None:
         corpora[printable(os.fspath(manifest))] = open_corpus(None, options)
         check_work_dir(run.work_dir, None, next(iter(corpora.values())).sources)
-    for name, source in _named([] if on is None else on, "source").items():
+    for name, source in by_name([] if on is None else on, "source").items():
         corpus = corpora[name] = open_corpus(source, {**options, "manifest": None})
         check_work_dir(run.work_dir, source, corpus.sources)
     if not corpora:

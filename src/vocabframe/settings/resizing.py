@@ -1,10 +1,11 @@
 """The jobs that change an existing tokenizer and its model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.settings import checks
 from vocabframe.settings.base import (
     Converted,
@@ -19,20 +20,26 @@ from vocabframe.settings.base import (
     share,
     size,
     switch,
+    text,
     texts,
     whole,
 )
 from vocabframe.settings.building import MixOptions
+from vocabframe.settings.inspecting import CompareJob
 from vocabframe.settings.jobs import (
     FORCE,
     OUT,
     PAT_STR,
+    RESULT,
     REVISION,
     SOURCES,
     CorpusFlags,
     CorpusJob,
     Flags,
+    Job,
+    ReadingJob,
 )
+from vocabframe.settings.reading import ReadOptions, RunConfig
 
 _VERIFY_SIZE = size("how much of the corpus to check", takes_none=True)
 _ids = partial(checks.check_each, types=(int,))
@@ -111,13 +118,78 @@ class TrimJob(ResizingJob, Limits, Requests):
 
 
 class GrowJob(ResizingJob, MixOptions):
-    """Add tokens for a new language or domain to a BPE tokenizer and its model
+    """Add tokens for a new language or domain to a tokenizer and its model
 
     examples:
       vocabframe grow HuggingFaceTB/SmolLM2-135M-Instruct czech/ --add 4000 --out smol-cs
       vocabframe grow my-model/ thai/ --add 2000 --script Thai --held-out thai-news.txt --dry-run
+      vocabframe grow google-bert/bert-base-cased --add-file drugs.txt --out bert-drugs
     """
 
-    add: int = whole("the number of new entries", required=True, common=True)
+    add: int | None = whole("the number of entries to learn from the corpus", common=True)
+    add_token: Texts = texts("make this term one token", "TEXT", _any_texts, common=True)
+    add_file: Converted[StrPath | Iterable[StrPath], tuple[StrPath, ...]] = texts(
+        "one term a line, no comments", "FILE", _paths, path="file", common=True
+    )
+    add_special: Texts = texts("add this marker", "TEXT", checks.check_distinct, common=True)
     script: Texts = texts("only tokens that hold this script", "NAME", _any_texts, common=True)
     verify_size: Size[int | None] = but(_VERIFY_SIZE, default="1MB")
+
+    @classmethod
+    def lacking(cls, values: Mapping[str, Any]) -> list[str]:
+        is_named = any(values.get(name) for name in ("add_token", "add_file", "add_special"))
+        return super().lacking(values) + ["add"] * ("add" not in values and not is_named)
+
+    def _settle(self) -> None:
+        super()._settle()
+        for name in ("script", "weights", "balance") if self.add is None else ():
+            if getattr(self, name) not in (None, ()):
+                raise ConfigError(Flag(name), " is for learned tokens. Pass ", Flag("add"), " too.")
+
+
+class ModelJob(Job, ReadOptions):
+    """Runs a model on a sample of a corpus. Nothing is counted, so nothing spills or resumes."""
+
+    heading = "running"
+    flags: ClassVar[type[Flags]] = CorpusFlags
+    device: str | None = text("such as cpu or cuda:1 (default: a GPU, if any)", "NAME", common=True)
+    manifest: StrPath | None = but(ReadingJob.options["manifest"])
+    progress: Setting[bool] = but(RunConfig.options["progress"])
+    config: StrPath | None = but(CorpusJob.options["config"])
+
+    def _settle(self) -> None:
+        if self.count_field:
+            raise ConfigError(Flag("count_field"), " is for counts. A model reads each text once.")
+
+
+class ScoreJob(ModelJob, kw_only=False):
+    """Measure models on the same text, whatever their tokenizers
+
+    It gives bits per byte for causal models, and for embedding models the cosine with the first.
+    It needs the extra `torch`.
+
+    examples:
+      vocabframe score HuggingFaceTB/SmolLM2-135M-Instruct smol-cs --on czech/ english/
+      vocabframe score sentence-transformers/all-MiniLM-L6-v2 trimmed --on news.txt --sample 1MB
+    """
+
+    models: Any = argument("a folder or a hub name", "MODEL", several=True, path="tokenizer")
+    on: Any = but(CompareJob.options["on"])
+    sample: Size[int] = size("how much of each source to score", default="50kB", common=True)
+
+
+class TuneJob(ModelJob, kw_only=False):
+    """Train the new rows of a grown causal model, and nothing else
+
+    It needs the extra `torch`.
+
+    examples:
+      vocabframe tune smol-cs czech/ --tokens 100000 --out smol-cs-tuned
+    """
+
+    folder: StrPath = but(RESULT, help="the folder that grow wrote")
+    source: Any = SOURCES
+    tokens: Setting[int] = whole("how many to train on", 2, default=100_000, common=True)
+    seed: Setting[int] = whole("of the choice and order of the text", 0, default=0)
+    out: StrPath | None = OUT
+    force: Setting[bool] = FORCE

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
+from functools import partial
 
-from vocabframe.show.text import byte_size
+from vocabframe.show.text import byte_size, plural
 
 INTERVAL = 10.0  # seconds between plain lines
 
@@ -54,23 +55,25 @@ def stage(name: str) -> None:
 
 
 @contextmanager
-def progress(total: int | None, *, shown: bool) -> Iterator[Callable[[int], None]]:
-    """Gives the function to tell of bytes read. `total` is None where it is not known."""
+def progress(total: int | None, *, shown: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
+    """Gives the function to tell of what was read. `total` is None where it is not known."""
     if not shown:
         yield lambda _: None
     elif log := _log.get():
-        yield from _logged(log, total)
+        yield from _logged(log, total, byte_size if unit == "B" else partial(plural, noun=unit))
     else:
         from tqdm import tqdm
 
         columns, rows = shutil.get_terminal_size()  # tqdm draws nothing on a terminal of no size
         with tqdm(
-            total=total, unit="B", unit_scale=True, leave=False, ncols=columns, nrows=rows
+            total=total, unit=unit, unit_scale=True, leave=False, ncols=columns, nrows=rows
         ) as bar:
             yield bar.update
 
 
-def _logged(log: _Log, total: int | None) -> Iterator[Callable[[int], None]]:
+def _logged(
+    log: _Log, total: int | None, amount: Callable[[int], str]
+) -> Iterator[Callable[[int], None]]:
     read = 0
 
     def advance(size: int) -> None:
@@ -78,8 +81,8 @@ def _logged(log: _Log, total: int | None) -> Iterator[Callable[[int], None]]:
         read += size
 
     def state() -> str:
-        share = f" of {byte_size(total)} ({read / total:.0%})" if total else ""
-        return f"read {byte_size(read)}{share}"
+        share = f" of {amount(total)} ({read / total:.0%})" if total else ""
+        return f"read {amount(read)}{share}"
 
     log.state = state
     log.write()

@@ -1,20 +1,34 @@
-"""`grow`: count words, learn merges, rewrite, verify."""
+"""`grow`: add terms, count words, learn more tokens, rewrite, verify."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from vocabframe.checkpoint.configs import check_room
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import VocabframeError, notify
-from vocabframe.methods.grow.learning import holds_script, learn
+from vocabframe.methods.grow.learning import NewToken, holds_script, learn
+from vocabframe.methods.grow.pieces import LEARN_FROM, learn_pieces
 from vocabframe.methods.grow.result import (
     Grown,
     Parts,
     as_vocabulary,
     model_rows,
     token_problems,
-    uses,
     with_tokens,
 )
-from vocabframe.methods.grow.words import WordTally, check_growable, encode_words
+from vocabframe.methods.grow.terms import check_terms, read_terms, tell_of_terms, with_terms
+from vocabframe.methods.grow.words import (
+    Ids,
+    Offsets,
+    check_growable,
+    encode_words,
+    uses,
+    word_tally,
+)
 from vocabframe.methods.resizing import Resizing
 from vocabframe.settings import given
 from vocabframe.settings.jobs import takes
@@ -23,63 +37,119 @@ from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural, quote
 from vocabframe.subword.comparing import Change
 from vocabframe.subword.encoder import ENCODING
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.unigram import unigram_memory
 
 # Bytes of memory, as measured: to count and write, for each entry, and for each byte of words.
 _FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24
 _PER_PART, _PER_CHARACTER = 120, 24  # of the new tokens
+Words = tuple[Ids, Offsets]
 
 
 @takes(GrowJob)
 def grow(job: GrowJob) -> Grown:
-    """Add `add` tokens to a BPE tokenizer by continuing its training. `save` writes the result.
+    """Give a tokenizer terms and markers, and `add` tokens from a corpus. `save` writes the result.
 
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. Up to `verify_size` of the
     corpus, and all of `held_out`, is encoded with the old and the new tokenizer and compared.
     """
-    add, scripts = job.add, sorted(set(job.script))
+    add, scripts = job.add or 0, sorted(set(job.script))
     holds = holds_script(scripts) if scripts else None
-    work = Resizing(job, _PER_ENTRY, _FIXED, check=check_growable)
+    terms, markers = read_terms(job), list(job.add_special)
+    check_spec = partial(check_growable, learns=bool(add))
+    work = Resizing(job, _PER_ENTRY, _FIXED, check=check_spec, has_counts=bool(add))
     original, spec = work.original, work.spec
-    check_room(spec, add)
-    counts = work.count(WordTally(spec))
-    _check_memory(work, counts)
-    words = counts.frame
-    before = encode_words(spec, words["text"])
-    stage("learning")
-    tokens = learn(spec, before, words[counts.inside.ranked_by].to_numpy(), add, holds)
+    base, named = with_terms(spec, terms, markers)
+    check_room(spec, len(named) + add)
+    check_terms(spec, base, terms, markers)  # before the corpus is read
+    tell_of_terms(spec, base, terms, markers)
+
+    grown, counts, tokens = base, None, list[NewToken]()
+    used, figures = np.zeros(len(base.id_to_token), np.uint64), {"tokens_before": 0}
+    if add:
+        counts = work.count(word_tally(base))
+        _check_memory(work, counts)
+        words = counts.frame
+        before = encode_words(base, words["text"])
+        stage("learning")
+        tokens = _learned(work, base, counts, before, holds, named)
+        if len(tokens) < add:
+            within = f" in {' or '.join(scripts)}" if scripts else ""
+            supplied = plural(len(tokens), "new token")
+            notify("small_corpus", f"the corpus supplies only {supplied}{within}, not {add:,}")
+        grown = with_tokens(base, tokens)
+        for problem in token_problems(base, grown, tokens):
+            raise _failure(problem)
+        check_terms(spec, grown, terms, markers)
+        after = encode_words(grown, words["text"])
+        used, was = (uses(w, words["count"], len(grown.id_to_token)) for w in (after, before))
+        numbered = enumerate(named, len(spec.id_to_token))
+        in_terms = sum(int(was[id]) * (len(token.parts) - 1) for id, token in numbered)
+        figures = {"tokens_before": int(was.sum()) + in_terms}
+        figures |= _check_words(base, tokens, before, after)
+    elif has_corpus := job.source is not None or job.manifest is not None:
+        work.read()
+
+    check = partial(_check_text, base, bool(named), Parts(len(base.id_to_token), tokens))
+    verification = work.verify(grown, check)[0] if add or has_corpus else None
+    lists = {"script": scripts, "add_token": terms, "add_special": markers}
+    config = given({"add": job.add} | {name: texts or None for name, texts in lists.items()})
+    vocabulary = as_vocabulary(original, grown, named, tokens, counts, config, used, figures)
+    rows = model_rows(original, [*named, *tokens])
+    return work.finish(Grown, vocabulary, grown, rows, verification=verification)
+
+
+def _learned(
+    work: Resizing,
+    base: TokenizerSpec,
+    counts: Counts,
+    words: Words,
+    holds: Callable[[bytes], bool] | None,
+    named: list[NewToken],
+) -> list[NewToken]:
+    add = work.job.given["add"]
+    if base.model_type == "BPE":
+        tokens = learn(base, words, counts.frame[counts.inside.ranked_by].to_numpy(), add, holds)
+    else:
+        whole = [token.text for token in named if token.score is not None]
+        tokens = learn_pieces(base, counts, add, holds, whole)
     spelled, joined = sum(len(t.text) for t in tokens), sum(len(t.parts) for t in tokens)
     needed = work.held + spelled * _PER_CHARACTER + joined * _PER_PART
     work.budget.require(needed, f"Writing new tokens of {plural(spelled, 'character')} in all")
-    if len(tokens) < add:
-        within = f" in {' or '.join(scripts)}" if scripts else ""
-        notify(
-            "small_corpus",
-            f"the corpus supplies only {plural(len(tokens), 'new token')}{within}, not {add:,}",
-        )
+    return tokens
 
-    grown, parts = with_tokens(spec, tokens), Parts(len(spec.id_to_token), tokens)
-    for problem in token_problems(spec, grown, tokens):
-        raise _failure(problem)
-    after = encode_words(grown, words["text"])
-    if not parts.spell(after[0], before[0]):
-        raise _failure("a word would not be its old tokens, joined")
 
-    def check(change: Change) -> None:  # the words left out the pipeline, and real text does not
-        if not parts.spell(change.after, change.before):
-            raise _failure(f"{quote(change.text)} would not be its old tokens, joined")
+def _check_words(
+    base: TokenizerSpec, tokens: list[NewToken], before: Words, after: Words
+) -> dict[str, Any]:
+    """Hold every word to its family's promise. Where words may get longer, count those that do."""
+    if base.model_type == "BPE":
+        if not Parts(len(base.id_to_token), tokens).spell(after[0], before[0]):
+            raise _failure("a word would not be its old tokens, joined")
+        return {}
+    was_known, is_known = (
+        np.diff(np.append(0, (ids == base.unk_id).cumsum())[offsets]) == 0
+        for ids, offsets in (before, after)
+    )
+    if (was_known & ~is_known).any():
+        raise _failure("a word that was known would have an unk")
+    return {"longer_words": int((was_known & (np.diff(after[1]) > np.diff(before[1]))).sum())}
 
-    verification, _ = work.verify(grown, check)
-    used, was = (uses(each, words["count"], len(grown.id_to_token)) for each in (after, before))
-    config = given({"add": add, "script": scripts or None})
-    vocabulary = as_vocabulary(original, grown, tokens, counts, config, used, int(was.sum()))
-    rows = model_rows(original, tokens)
-    return work.finish(Grown, vocabulary, grown, rows, verification=verification)
+
+def _check_text(base: TokenizerSpec, has_terms: bool, parts: Parts, change: Change) -> None:
+    """The words left out the pipeline, and real text does not."""
+    before = base.encode(change.text) if has_terms else change.before
+    if base.model_type == "BPE" and not parts.spell(change.after, before):
+        raise _failure(f"{quote(change.text)} would not be its old tokens, joined")
+    if base.unk_id in change.after and base.unk_id not in before:
+        raise _failure(f"{quote(change.text)} would have an unk")
 
 
 def _check_memory(work: Resizing, counts: Counts) -> None:
     text = sum(int(frame["text"].str.len_bytes().cast(int).sum()) for frame in counts.batches())
     word = max(map(longest, counts.batches()), default=0)
     needed = work.held + max(text * _PER_BYTE, word * ENCODING)
+    needed += 0 if work.spec.model_type == "BPE" else unigram_memory(min(text, LEARN_FROM))
     work.budget.require(needed, f"Learning from {byte_size(text)} of distinct words")
 
 

@@ -25,9 +25,11 @@ _NEUTRAL = r"[\p{Script=Common}\p{Script=Inherited}\p{Unassigned}]"
 @dataclass(frozen=True)
 class NewToken:
     text: str
-    sides: tuple[str, str] | None  # None for a whole character, which needs no merge
+    sides: tuple[str, str] | None  # those that its merge joins, if it has one
     parts: tuple[int, ...]  # the old tokens that it was spelled with
     saved: int  # the tokens that it took off the corpus when it came in
+    reason: str = "merge"
+    score: float | None = None  # in a Unigram
 
 
 def learn(
@@ -89,7 +91,7 @@ def _whole_characters(
     symbols[leads] = size + which
     for character, count in zip(map(chr, points.tolist()), totals.tolist(), strict=True):
         parts = tuple(spec.token_to_id[FALLBACK_BYTES[byte]] for byte in character.encode())
-        found.append(NewToken(character, None, parts, count * (len(parts) - 1)))
+        found.append(NewToken(character, None, parts, count * (len(parts) - 1), "character"))
     return symbols[is_first], is_first, found
 
 

@@ -7,13 +7,20 @@ import polars as pl
 
 from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.counts.counts import Counts
+from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.explanation import Explanation, identities
-from vocabframe.methods.grow.result import COLUMNS, Parts, new_tokens, uses, with_tokens
-from vocabframe.methods.grow.words import WordTally, encode_words
+from vocabframe.methods.grow.learning import NewToken
+from vocabframe.methods.grow.result import COLUMNS, NAMED, Parts, new_tokens, with_tokens
+from vocabframe.methods.grow.terms import with_terms
+from vocabframe.methods.grow.words import encode_words, uses, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.show.tables import aligned, number, percent
 from vocabframe.show.text import plural, quote
+from vocabframe.subword.spec import TokenizerSpec
+
+_HOW = {"character": "a whole character", "piece": "it was learned from the corpus"}
+_HOW |= dict.fromkeys(NAMED, "it was asked for by name")
 
 
 class Grow(TokenizerMethod):
@@ -25,18 +32,28 @@ class Grow(TokenizerMethod):
         "reasons": "how the token came in",
         "original": "a token of the original tokenizer",
         "merge": "a new token that joins two earlier ones",
-        "character": "a new token for a character that the original spells in bytes",
+        "character": "a new token for a character that the original spells in bytes, or lacks",
+        "piece": "a new token of a WordPiece or a Unigram",
+        "term": "a new token that was asked for by name",
+        "special": "a new marker",
+        "score": "the log-probability of a Unigram's new token",
         "parts": "the tokens with which the original spells a new token",
         "saved": "the tokens that it saved in the corpus when it came in",
     }
 
-    def tally(self) -> WordTally:
-        return WordTally(original_tokenizer(self.vocabulary))
+    def tally(self) -> Tally:
+        return word_tally(self._base()[0])
+
+    def _base(self) -> tuple[TokenizerSpec, list[NewToken]]:
+        """The original with the terms and markers, and their tokens."""
+        config = self.vocabulary.header["config"]
+        named = (config.get(name, []) for name in ("add_token", "add_special"))
+        return with_terms(original_tokenizer(self.vocabulary), *named)
 
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
         figures = [header.get(name) for name in ("original_size", "added", "tokens_before")]
-        if any(type(n) is not int for n in figures) or not COLUMNS.keys() <= {*entries.columns}:
+        if any(type(n) is not int for n in figures) or {*COLUMNS} - {"score", *entries.columns}:
             yield "it lacks the figures or the columns of a grown vocabulary"
             return
         size, id, left, right = header["original_size"], *map(pl.col, ("id", "left", "right"))
@@ -44,6 +61,7 @@ class Grow(TokenizerMethod):
         is_new = (
             pl.col("old_id").is_null()
             & pl.col("saved").is_not_null()
+            & (pl.col("reasons").list.len() > 0)
             & pl.col("parts").list.eval(is_old).list.all()
             & ((left.is_null() & right.is_null()) | ((left < id) & (right < id)))
         )
@@ -52,14 +70,17 @@ class Grow(TokenizerMethod):
             yield "its entries are not the original's, and then new ones made of those"
 
     def verify(self) -> Iterator[str]:
-        vocabulary, original = self.vocabulary, original_tokenizer(self.vocabulary)
-        tokens = new_tokens(vocabulary)
-        if self.spec.document != with_tokens(original, tokens).document:
+        vocabulary, (base, named) = self.vocabulary, self._base()
+        stored = new_tokens(vocabulary)
+        tokens = stored[len(named) :]
+        grown = with_tokens(base, tokens) if "add" in vocabulary.header["config"] else base
+        if self.spec.document != grown.document or stored[: len(named)] != named:
             yield "tokenizer.json is not the original with these new tokens."
         elif vocabulary.counts:
             words, size = vocabulary.counts.frame, len(vocabulary)
-            before, after = (encode_words(spec, words["text"]) for spec in (original, self.spec))
-            if not Parts(size - len(tokens), tokens).spell(after[0], before[0]):
+            before, after = (encode_words(spec, words["text"]) for spec in (base, self.spec))
+            is_bpe = base.model_type == "BPE"
+            if is_bpe and not Parts(size - len(tokens), tokens).spell(after[0], before[0]):
                 yield "The new tokens do not have the parts that vocabulary.json gives them."
             if (uses(after, words["count"], size) != vocabulary.frame["count"].to_numpy()).any():
                 yield "counts.parquet does not give the counts that vocabulary.json holds."
@@ -92,13 +113,15 @@ class Grow(TokenizerMethod):
             name += f" (the text {quote(facts['decoded'], 1000)})"
         lines = [f"{name} is a token of the original, and keeps ID {id}."]
         if entry["old_id"] is None:
-            how = f"it joins {_listed(sides)}" if sides else "a whole character"
+            reason = entry["reasons"][0]
+            how = f"it joins {_listed(sides)}" if sides else _HOW.get(reason, "")
             weighted = (
                 "weighted token" if "weights" in self.vocabulary.header["config"] else "token"
             )
+            how += f", which saves {plural(entry['saved'], weighted)}" * (reason not in NAMED)
             lines = [
                 f"{name} is new, and has ID {id}.",
-                f"  {entry['reasons'][0]}: {how}, which saves {plural(entry['saved'], weighted)}",
+                f"  {reason}: {how}",
                 f"  its parts in the original: {_listed(facts['parts'])}",
             ]
         lines += aligned({"count": entry["count"]} | identities(self.vocabulary))
@@ -108,6 +131,8 @@ class Grow(TokenizerMethod):
         added = plural(self.vocabulary.header["added"], "new token")
         yield f"Grown from {self.original_name()} by {added}."
         yield "It leaves out none of the original's tokens, and they keep their IDs."
+        if trained := sum(each["tokens"] for each in self.vocabulary.header.get("tuning", ())):
+            yield f"The model's new rows were tuned on {plural(trained, 'token')}."
 
     def listing(self) -> pl.DataFrame:
         entries = super().listing()
@@ -127,7 +152,13 @@ class Grow(TokenizerMethod):
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens). A smaller growth is the start of a larger one."""
         header, entries = self.vocabulary.header, self.vocabulary.frame
-        first, last = header["original_size"], len(entries)
+        if self.spec.model_type != "BPE":
+            raise ConfigError(
+                f"A smaller growth of a {self.spec.model_type} is not the start of a larger one. ",
+                ("Run `grow` with ", Flag("dry_run", True), " for each size."),
+            )
+        named = entries["reasons"].list.first().is_in(NAMED).sum()
+        first, last = header["original_size"] + int(named), len(entries)
         if not all(first <= size <= last for size in wanted):
             raise ConfigError(
                 f"Give sizes from {first} to {last}, or grow with a larger ", Flag("add"), "."
@@ -140,11 +171,12 @@ class Grow(TokenizerMethod):
         saved = pl.Series(made[first:], dtype=pl.Int64) * (
             pl.when(is_merge).then(1).otherwise(pl.col("parts").list.len() - 1)
         )
-        steps = pl.DataFrame({"size": [first], "merges": [0], "tokens": [header["tokens_before"]]})
+        before = header["total_tokens"] + new.select(saved.sum()).item()
+        steps = pl.DataFrame({"size": [first], "merges": [0], "tokens": [before]})
         further = new.select(
             size=pl.col("id") + 1,
             merges=is_merge.cum_sum(),
-            tokens=header["tokens_before"] - saved.cum_sum(),
+            tokens=before - saved.cum_sum(),
         )
         usual = [first + (last - first) // share for share in (1, 2, 4, 8, 16)]
         chosen = pl.col("size").is_in(wanted or [first, *usual])

@@ -1,6 +1,7 @@
 """A grown tokenizer as a vocabulary, with the files of its model."""
 
 import copy
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -11,18 +12,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.artifacts import Vocabulary, make_vocabulary
+from vocabframe.artifacts.further import REBUILDING_TYPES
+from vocabframe.checkpoint.configs import standalone_settings, to_json
 from vocabframe.checkpoint.original import Original
 from vocabframe.checkpoint.tensors import Row
 from vocabframe.counts.counts import Counts
+from vocabframe.errors import notify
 from vocabframe.methods.grow.learning import NewToken
-from vocabframe.methods.grow.words import Ids, Offsets
+from vocabframe.methods.grow.words import Ids
 from vocabframe.methods.resizing import Resized
 from vocabframe.show.text import quote
 from vocabframe.subword import exact_json
+from vocabframe.subword.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.tally import token_kind
 
 ORDERING = "the original tokenizer's IDs, then the new tokens in the order in which they came in"
+_PLAIN = "PreTrainedTokenizerFast"
 COLUMNS: Mapping[str, Any] = {
     "old_id": pl.UInt32,
     "reasons": pl.List(pl.String),
@@ -30,18 +36,13 @@ COLUMNS: Mapping[str, Any] = {
     "right": pl.UInt32,
     "parts": pl.List(pl.String),
     "saved": pl.UInt64,
+    "score": pl.Float64,  # only for a Unigram
 }
+NAMED = ("term", "special")  # the reasons of the tokens that were asked for
 
 
 class Grown(Resized):
     """What `grow` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
-
-
-def uses(words: tuple[Ids, Offsets], counts: pl.Series, size: int) -> NDArray[np.uint64]:
-    """By ID, how often counted words have each token."""
-    totals = np.zeros(size, np.uint64)
-    np.add.at(totals, words[0], counts.to_numpy().repeat(np.diff(words[1])))
-    return totals
 
 
 def model_rows(original: Original, tokens: Sequence[NewToken]) -> list[Row]:
@@ -56,13 +57,15 @@ def model_rows(original: Original, tokens: Sequence[NewToken]) -> list[Row]:
 def as_vocabulary(
     original: Original,
     grown: TokenizerSpec,
-    tokens: Sequence[NewToken],
-    counts: Counts,
+    named: Sequence[NewToken],
+    learned: Sequence[NewToken],
+    counts: Counts | None,
     config: Mapping[str, Any],
     used: NDArray[np.uint64],
-    tokens_before: int,
+    figures: Mapping[str, int],
 ) -> Vocabulary:
     size, ids = len(original.spec.id_to_token), grown.token_to_id
+    tokens = [*named, *learned]
     old = pl.select(
         old_id=pl.int_range(size, dtype=pl.UInt32),
         reasons=pl.lit(["original"]),
@@ -71,24 +74,29 @@ def as_vocabulary(
     new = [
         (
             None,
-            ["merge" if token.sides else "character"],
+            [token.reason],
             *(map(ids.get, token.sides) if token.sides else (None, None)),
             [grown.id_to_token[part] for part in token.parts],
             token.saved,
+            token.score,
         )
         for token in tokens
     ]
     entries = pl.concat([old, pl.DataFrame(new, COLUMNS, orient="row")], how="diagonal")
     entries = entries.select(list(COLUMNS)).with_row_index("id")
+    entries = entries if grown.model_type == "Unigram" else entries.drop("score")
+    files = original.files(grown, {i: i for i in range(size)}, model_rows(original, tokens))
+    if named:
+        files[SETTINGS] = _settings(original.spec, grown, files)
     entries = entries.with_columns(
         text=pl.Series(list(ids)), count=used, reserved=pl.col("id").is_in(list(grown.special_ids))
     )
     return make_vocabulary(
         "grow",
         entries.with_columns(kind=token_kind(grown)),
-        config={**counts.settings, **original.settings, **config},
+        config={**(counts.settings if counts else {}), **original.settings, **config},
         ordering=ORDERING,
-        max_size=size + config["add"],
+        max_size=size + len(named) + config.get("add", 0),
         counts=counts,
         header={
             "excluded_types": 0,  # the counts are of words, and every one is spelled
@@ -96,11 +104,31 @@ def as_vocabulary(
             "total_tokens": int(used.sum()),
             "original_size": size,
             "added": len(tokens),
-            "tokens_before": tokens_before,
+            **figures,
         },
-        files=original.files(grown, {i: i for i in range(size)}, model_rows(original, tokens)),
+        files=files,
         inputs=original.inputs,
     )
+
+
+def _settings(old: TokenizerSpec, grown: TokenizerSpec, files: Mapping[str, Any]) -> bytes:
+    """tokenizer_config.json, with which transformers has the terms and markers too."""
+    configs = {name: json.loads(files[name]) for name in ROLE_FILES if name in files}
+    settings = configs.get(SETTINGS, {})
+    if "added_tokens_decoder" in settings:
+        settings |= declaring(grown.document["added_tokens"])
+    if any(
+        old.document.get(name) != grown.document.get(name) for name in ("normalizer", "decoder")
+    ):
+        # A model's own class would build the pipeline anew, without the steps for the terms.
+        settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
+        is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
+        notify(
+            "model",
+            f"some terms need steps of their own in tokenizer.json, so its class is now {_PLAIN}",
+            "; load it by that name, since AutoTokenizer would leave them out" * is_rebuilt,
+        )
+    return to_json(settings)
 
 
 def new_tokens(vocabulary: Vocabulary) -> list[NewToken]:
@@ -109,34 +137,44 @@ def new_tokens(vocabulary: Vocabulary) -> list[NewToken]:
     text_of, id_of = vocabulary.id_to_token, vocabulary.token_to_id
     return [
         NewToken(
-            text,
-            None if left is None else (text_of[left], text_of[right]),
-            tuple(id_of[part] for part in parts),
-            saved,
+            row["text"],
+            None if row["left"] is None else (text_of[row["left"]], text_of[row["right"]]),
+            tuple(id_of[part] for part in row["parts"]),
+            row["saved"],
+            row["reasons"][0],
+            row.get("score"),
         )
-        for text, left, right, parts, saved in new["text", "left", "right", "parts", "saved"].rows()
+        for row in new.iter_rows(named=True)
     ]
 
 
 def with_tokens(spec: TokenizerSpec, tokens: Sequence[NewToken]) -> TokenizerSpec:
     """The added tokens enter the model's vocabulary too, or else they would be numbered anew."""
-    model = {"type": "BPE", **spec.document["model"]}
-    texts = chain(spec.token_to_id, (token.text for token in tokens))
-    model["vocab"] = {text: token_id for token_id, text in enumerate(texts)}
-    old, new = model["merges"], [token.sides for token in tokens if token.sides]
-    model["merges"] = [*old, *map(list, new)]
-    if old and isinstance(old[0], str):  # the older form, which older libraries need
-        model["merges"] = [*old, *map(" ".join, new)]
+    model = {"type": spec.model_type, **spec.document["model"]}
+    if spec.model_type == "Unigram":
+        lowest = min((score for _, score in model["vocab"]), key=float)
+        added = [[text, lowest] for text in list(spec.token_to_id)[len(model["vocab"]) :]]
+        model["vocab"] = [*model["vocab"], *added, *([t.text, t.score] for t in tokens)]
+    else:
+        texts = chain(spec.token_to_id, (token.text for token in tokens))
+        model["vocab"] = {text: token_id for token_id, text in enumerate(texts)}
+    if spec.model_type == "BPE":
+        old, new = model["merges"], [token.sides for token in tokens if token.sides]
+        model["merges"] = [*old, *map(list, new)]
+        if old and isinstance(old[0], str):  # the older form, which older libraries need
+            model["merges"] = [*old, *map(" ".join, new)]
     return TokenizerSpec.from_json(exact_json.dumps({**spec.document, "model": model}) + "\n")
 
 
 def token_problems(
     old: TokenizerSpec, new: TokenizerSpec, tokens: Sequence[NewToken]
 ) -> Iterator[str]:
-    """Old tokens keep their IDs. Each new one can be reached, and decodes as its parts did."""
+    """Old tokens keep their IDs. Each merge can be reached, and decodes as its parts did."""
     size = len(old.id_to_token)
     if list(new.id_to_token.items())[:size] != list(old.id_to_token.items()):
         yield "an old token would have another ID"
+    if new.model_type != "BPE":
+        return
     ending = inner = new.tokenizer.model
     if new.suffix:  # a token without the mark is made only where a word goes on
         inner = copy.deepcopy(ending)

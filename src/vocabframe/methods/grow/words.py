@@ -4,6 +4,7 @@ A byte-level tokenizer's words are its pre-tokens, such as `ĠkoÄįka`. One wit
 have no pre-tokenizer, so there a word is also at most a run of letters, or one of signs, with the
 space before it: `▁kočka`. An added token is a word of its own. With superwords a pre-token may be
 a whole line, so there a word also ends before each token that begins with a space or a comma.
+WordPiece and Unigram have the words of `retrain`.
 """
 
 from collections.abc import Iterable
@@ -18,7 +19,7 @@ from tokenizers import Tokenizer
 
 from vocabframe.engine import Tally
 from vocabframe.engine.chunks import longest
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.subword.encoder import ENCODING
 from vocabframe.subword.pieces import divided
@@ -26,6 +27,7 @@ from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.subword.spelling import FALLBACK_BYTES, spell
 from vocabframe.subword.superwords import STOPS
 from vocabframe.subword.tally import in_slices
+from vocabframe.subword.words import WordTally as PipelineTally
 
 Ids = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
@@ -35,17 +37,24 @@ _SIGN = r"[^\p{L}\p{M}\u200C\u200D\p{N}\s\p{Cc}]"
 _ALONE, _LETTERS, _SIGNS, _SPACE = range(4)
 
 
-def check_growable(spec: TokenizerSpec) -> None:
-    """Refuse, by name, a tokenizer whose training cannot be continued."""
-    advice = "`grow` takes byte-level BPE and BPE with byte fallback."
-    if spec.model_type != "BPE":
-        raise ConfigError(f"This is a {spec.model_type} tokenizer, which has no merges. {advice}")
-    if not spec.byte_ids:
-        raise ConfigError(f"This BPE tokenizer has no tokens for bytes. {advice}")
-    if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
-        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}, which `grow` cannot do.")
+def check_growable(spec: TokenizerSpec, learns: bool) -> None:
+    """Refuse, by name, a tokenizer that takes no more tokens, or none that are learned."""
     if max(spec.id_to_token) >= len(spec.id_to_token):
         raise ConfigError("The tokenizer's IDs have gaps. A `trim` of it first would close them.")
+    if not learns:
+        return
+    kind, advice = spec.model_type, ("Name its new tokens with ", Flag("add_file"), ".")
+    if kind == "WordLevel":
+        raise ConfigError("This is a WordLevel tokenizer, which has no pieces to learn. ", advice)
+    if kind != "BPE":
+        if spec.unk_id is None or (kind == "WordPiece" and len(pretokens(spec, "a b")) < 2):
+            lack = "unknown token" if spec.unk_id is None else "pre-tokenizer that splits words"
+            raise ConfigError(f"This {kind} tokenizer has no {lack}. ", advice)
+        return
+    if not spec.byte_ids:
+        raise ConfigError("This BPE tokenizer has no tokens for bytes. ", advice)
+    if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
+        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}. ", advice)
     if bytes_ := {FALLBACK_BYTES[byte] for byte in fallback_bytes(spec).values() if byte > 127}:
         for merge in spec.document["model"]["merges"]:
             if not bytes_.isdisjoint(merge.split(" ") if isinstance(merge, str) else merge):
@@ -53,6 +62,15 @@ def check_growable(spec: TokenizerSpec) -> None:
                     f"This tokenizer merges fallback bytes ({merge}), which a new character "
                     "would undo, so `grow` cannot add to it."
                 )
+
+
+def pretokens(spec: TokenizerSpec, text: str) -> list[str]:
+    text, splitter = spec.normalize(text), spec.tokenizer.pre_tokenizer
+    return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
+
+
+def word_tally(spec: TokenizerSpec) -> Tally:
+    return WordTally(spec) if spec.model_type == "BPE" else PipelineTally.of(spec, True)
 
 
 def fallback_bytes(spec: TokenizerSpec) -> dict[int, int]:
@@ -141,15 +159,25 @@ class WordTally(Tally):
 
 def encode_words(spec: TokenizerSpec, words: pl.Series) -> tuple[Ids, Offsets]:
     """The IDs that the model alone gives words, and where each word's begin."""
-    bare = Tokenizer(spec.tokenizer.model)
     whole = {spec.id_to_token[i]: [i] for i in spec.added_ids | {spec.unk_id} if i is not None}
-    parts = [_flat([])]
+    return encode_with(spec.tokenizer.model, words, whole)
+
+
+def encode_with(model: Any, words: pl.Series, whole: dict[str, list[int]]) -> tuple[Ids, Offsets]:
+    bare, parts = Tokenizer(model), [_flat([])]
     for part in in_slices(words.to_frame("text")):
         texts = part["text"].to_list()
         pairs = zip(texts, bare.encode_batch_fast(texts), strict=True)
         parts.append(_flat([whole.get(text) or encoding.ids for text, encoding in pairs]))
     lengths = np.concatenate([np.diff(offsets) for _, offsets in parts])
     return np.concatenate([ids for ids, _ in parts]), np.append(0, lengths.cumsum())
+
+
+def uses(words: tuple[Ids, Offsets], counts: pl.Series, size: int) -> NDArray[np.uint64]:
+    """By ID, how often counted words have each token."""
+    totals = np.zeros(size, np.uint64)
+    np.add.at(totals, words[0], counts.to_numpy().repeat(np.diff(words[1])))
+    return totals
 
 
 def _flat(rows: list[list[Any]]) -> tuple[Ids, Offsets]:

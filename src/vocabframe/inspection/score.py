@@ -1,0 +1,86 @@
+"""`score`: figures for models that hold across tokenizers."""
+
+from typing import Any
+
+import polars as pl
+
+from vocabframe.checkpoint.embedding import SENTENCE, Embedder
+from vocabframe.checkpoint.running import PASSAGE, Causal, Runnable, device_named
+from vocabframe.corpus.passages import Passages, byte_count, sample_passages
+from vocabframe.errors import ConfigError, CorpusError, Place, notify
+from vocabframe.inspection.compare import by_name, named_corpora
+from vocabframe.settings import RunConfig
+from vocabframe.settings.jobs import takes
+from vocabframe.settings.resizing import ScoreJob
+from vocabframe.show.progress import progress
+from vocabframe.subword.spec import TokenizerSpec
+
+
+@takes(ScoreJob)
+def score(job: ScoreJob) -> pl.DataFrame:
+    """A row for each model and source. A mapping gives either its names in the table.
+
+    Each has `model`, `source`, the `bytes` that were scored of `source_bytes`, and `tokens`. Then
+    comes `bits_per_byte`, or for embedding models `cosine` and `lowest_cosine` with the first.
+    """
+    corpora = named_corpora(job.on, job.given, RunConfig(), 1)
+    device = device_named(job.device)
+    models = {name: Runnable.open(given) for name, given in by_name(job.models, "model").items()}
+    embedding = [name for name, model in models.items() if model.modules]
+    if not models:
+        raise ConfigError("No model was given. Name one or more.")
+    if 0 < len(embedding) < len(models):
+        raise ConfigError(f"{embedding[0]} is an embedding model. Score it apart from causal ones.")
+    if len(embedding) == 1:
+        raise ConfigError(f"{embedding[0]} is an embedding model. Name another to compare with it.")
+
+    samples: dict[str, Passages] = {}
+    for source, corpus in corpora.items():
+        with progress(corpus.size, shown=job.progress) as advance:
+            longest = SENTENCE if embedding else PASSAGE
+            samples[source] = sample_passages(corpus, job.sample, longest, advance=advance)
+        corpus.manifest()  # tells of anything left out
+        if not samples[source].texts:
+            raise CorpusError(Place(source), " has no text. Leave it out.")
+
+    rows: list[dict[str, Any]] = []
+    firsts: dict[str, Any] = {}  # by source, the first model's vectors
+    for name, model in models.items():
+        loaded = Embedder(model, device) if embedding else Causal(model, device)
+        for source, sample in samples.items():
+            ids, size = model.spec.encode_all(sample.texts), byte_count(sample.texts)
+            row = {"model": name, "source": source, "bytes": size}
+            row |= {"source_bytes": sample.corpus_bytes, "tokens": sum(map(len, ids))}
+            with progress(sum(map(len, ids)), shown=job.progress, unit="token") as advance:
+                if isinstance(loaded, Causal):
+                    _tell_of_losses(name, source, model.spec, sample.texts, ids)
+                    figures = {"bits_per_byte": loaded.bits(ids, advance) / size}
+                else:
+                    vectors = loaded.vectors(ids, source, advance)
+                    figures = _cosines(model, firsts.setdefault(source, vectors), vectors)
+            if not pl.Series(list(figures.values())).is_finite().all():
+                model.refuse(f"its output for {source} is no number")
+            rows.append(row | figures)
+        del loaded  # before the next one takes as much
+    return pl.DataFrame(rows)
+
+
+def _cosines(model: Runnable, first: Any, vectors: Any) -> dict[str, float]:
+    """Of vectors of length 1."""
+    if first.shape != vectors.shape:
+        model.refuse(f"its vectors have {vectors.shape[1]} numbers, the first's {first.shape[1]}")
+    cosines = (first * vectors).sum(1).clamp(-1, 1)
+    return {"cosine": cosines.mean().item(), "lowest_cosine": cosines.min().item()}
+
+
+def _tell_of_losses(
+    name: str, source: str, spec: TokenizerSpec, texts: list[str], ids: list[list[int]]
+) -> None:
+    """A model pays nothing for what its tokenizer drops, and little for an unk."""
+    decoded = spec.tokenizer.decode_batch(ids, skip_special_tokens=False)
+    if lossy := sum(a.strip(" ") != b.strip(" ") for a, b in zip(texts, decoded, strict=True)):
+        notify(
+            "assumed",
+            f"the tokens of {name} do not give back {lossy:,} of the {len(texts):,} passages of "
+            f"{source}, so its bits per byte may be too low",
+        )

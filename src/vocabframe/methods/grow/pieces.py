@@ -1,0 +1,232 @@
+"""New entries for WordPiece and Unigram, whose old ones stay as they are.
+
+Characters that had no entry come first. More pieces are proposed than there is room for, and in a
+few rounds of encoding with `tokenizers` those go whose loss would lengthen the words least.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from typing import Any, Self, cast
+
+import numpy as np
+import polars as pl
+from tokenizers import models
+
+from vocabframe.counts.counts import Counts
+from vocabframe.methods.grow.learning import NewToken
+from vocabframe.methods.grow.words import Ids, Offsets, encode_with, pretokens, uses
+from vocabframe.native.merge import open_words
+from vocabframe.subword.learner import Learner
+from vocabframe.subword.merging import learn_merges
+from vocabframe.subword.sampling import sampled
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER
+from vocabframe.subword.unigram import LONGEST, NAT
+
+LEARN_FROM = 4 * 10**6  # bytes of distinct words
+_PROPOSED = 2  # pieces from each of the two learners, for each that there is room for
+_KEPT = 0.8  # by a round: two pieces that stand in for each other must not both go
+# While merging, bytes that no text has stand for the mark within a word, and for a lone token.
+_INNER, _ALONE = b"\xfe", b"\xff"
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A model's entries in the order of their IDs. Only Unigram reads their scores."""
+
+    spec: TokenizerSpec
+    scores: Mapping[str, float]
+    lowest: float  # no new score is lower, since that of an unk is counted from here
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self:
+        vocab = spec.document["model"]["vocab"]
+        scores = [float(score) for _, score in vocab] if isinstance(vocab, list) else [0.0]
+        scores += [min(scores)] * (len(spec.token_to_id) - len(scores))
+        return cls(spec, dict(zip(spec.token_to_id, scores, strict=True)), min(scores))
+
+    @property
+    def is_unigram(self) -> bool:
+        return self.spec.model_type == "Unigram"
+
+    def plus(self, pieces: Mapping[str, float]) -> Self:
+        return replace(self, scores={**self.scores, **pieces})
+
+    def encode(self, words: pl.DataFrame) -> tuple[Ids, Offsets]:
+        spec, old = self.spec, self.spec.tokenizer.model
+        model: Any
+        if self.is_unigram:
+            falls_back = bool(spec.document["model"].get("byte_fallback"))
+            model = models.Unigram(list(self.scores.items()), spec.unk_id, falls_back)
+        else:
+            model = models.WordPiece(
+                {text: id for id, text in enumerate(self.scores)},
+                unk_token=old.unk_token,
+                continuing_subword_prefix=spec.prefix,
+                max_input_chars_per_word=old.max_input_chars_per_word,
+            )
+        return encode_with(model, words["text"], {})
+
+    def uses(self, words: pl.DataFrame) -> dict[str, int]:
+        totals = uses(self.encode(words), words["count"], len(self.scores))
+        return dict(zip(self.scores, totals.tolist(), strict=True))
+
+    def parts(self, piece: str) -> tuple[int, ...]:
+        """The old tokens of a new piece, with an unk for each character that had none."""
+        spec = self.spec
+        if self.is_unigram:
+            return tuple(token.id for token in spec.tokenizer.model.tokenize(piece))
+        return tuple(spec.token_to_id.get(part, cast(int, spec.unk_id)) for part in self.cut(piece))
+
+    def cut(self, piece: str) -> list[str]:
+        """How the other entries would spell a piece. A character that none has stands alone."""
+        scores, prefix = self.scores, self.spec.prefix
+        if self.is_unigram:
+            best: list[tuple[float, list[str]]] = [(0, [])]
+            for end in range(1, len(piece) + 1):
+                ways = [
+                    (total + scores.get(part, self.lowest - 10), [*path, part])
+                    for start, (total, path) in enumerate(best)
+                    if ((part := piece[start:end]) in scores and part != piece) or start == end - 1
+                ]
+                best.append(max(ways))
+            return best[-1][1]
+        parts: list[str] = []
+        while not parts or piece != prefix:
+            least = len(piece) - len(_bare(piece, prefix)) + 1
+            ends = (n for n in range(len(piece) - (not parts), least, -1) if piece[:n] in scores)
+            end = next(ends, least)
+            parts.append(piece[:end])
+            piece = prefix + piece[end:]
+        return parts
+
+
+def learn_pieces(
+    spec: TokenizerSpec,
+    counts: Counts,
+    add: int,
+    holds: Callable[[bytes], bool] | None,
+    whole: Collection[str],
+) -> list[NewToken]:
+    """Up to `add` tokens, each one that `holds` accepts. The words in `whole` stay one token."""
+
+    def admits(text: str) -> bool:
+        if holds and spec.byte_level:
+            return holds(bytes(map(BYTE_OF_CHARACTER.__getitem__, text)))
+        return holds is None or holds(text.encode())
+
+    old, added = Entries.of(spec), [spec.id_to_token[id] for id in spec.added_ids]
+    words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
+    words = words.select("text", "kept", count="weight")
+    unknown = filter(admits, _characters(spec, words))
+    letters = [*dict.fromkeys([*unknown, *_stranded(spec)])][:add]
+    base, words = old.plus(dict.fromkeys(letters, old.lowest)), words.filter("kept")
+    pieces: dict[str, float] = {}
+    if (room := add - len(letters)) and len(words):
+        most = room * _PROPOSED
+        found = (*_joined(base, words, most, admits), *_relearned(spec, words, most))
+        texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
+        pieces = _pruned(base, words, texts, room)
+    terms = pl.DataFrame({"text": list(whole)}).with_columns(count=pl.lit(1, pl.UInt64))
+    while whole and (rivals := pieces.keys() & _used(base.plus(pieces).uses(terms))):
+        pieces = {text: score for text, score in pieces.items() if text not in rivals}
+
+    grown, tokens = base.plus(pieces), []
+    used = grown.uses(words)
+    for text in (*letters, *pieces):
+        parts, reason = old.parts(text), "piece" if text in pieces else "character"
+        score = grown.scores[text] if old.is_unigram else None
+        tokens.append(NewToken(text, None, parts, used[text] * (len(parts) - 1), reason, score))
+    return tokens
+
+
+def _used(times: Mapping[str, int]) -> list[str]:
+    return [text for text in times if times[text]]
+
+
+def _bare(piece: str, prefix: str) -> str:
+    return piece.removeprefix(prefix) or piece
+
+
+def _lone_ids(spec: TokenizerSpec) -> set[int | None]:
+    """The tokens whose spelling is no text."""
+    return {*spec.added_ids, *(() if spec.byte_level else spec.byte_ids), spec.unk_id}
+
+
+def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
+    """The words' characters that have no entry, the commonest first."""
+    text, found = pl.col("text"), []
+    marked = pl.when(pl.col("index").is_first_distinct()).then(text).otherwise(spec.prefix + text)
+    for part in words.iter_slices(2**16):
+        letters = part.select(text.str.split(""), "count").with_row_index().explode("text")
+        found.append(letters.group_by(text=marked).agg(pl.sum("count")))
+    counted = pl.concat([words.select("text", "count").clear(), *found]).group_by("text").sum()
+    ranked = counted.sort("count", "text", descending=[True, False])["text"]
+    return [letter for letter in ranked if letter not in spec.token_to_id]
+
+
+def _stranded(spec: TokenizerSpec) -> list[str]:
+    """Characters that only longer entries have. A new piece that ended before one made an unk."""
+    alone, prefix = _lone_ids(spec), spec.prefix
+    texts = (text for text, id in spec.token_to_id.items() if id not in alone)
+    if spec.model_type == "Unigram":
+        return sorted(set("".join(texts)) - spec.token_to_id.keys())
+    inner = set("".join(t[1:] if _bare(t, prefix) == t else _bare(t, prefix) for t in texts))
+    return [
+        prefix + letter
+        for letter in sorted(inner)
+        if prefix + letter not in spec.token_to_id
+        and any(pretokens(spec, word) == [word] for word in ("a" + letter, letter * 2))
+    ]
+
+
+def _joined(
+    base: Entries, words: pl.DataFrame, most: int, admits: Callable[[str], bool]
+) -> Iterator[str]:
+    """What BPE makes of the words as they are cut today."""
+    prefix, alone = base.spec.prefix, _lone_ids(base.spec)
+    spellings = [
+        _ALONE + text.encode() if id in alone else _INNER * (bare != text) + bare.encode()
+        for id, text in enumerate(base.scores)
+        for bare in [_bare(text, prefix)]
+    ]
+
+    def text_of(spelling: bytes) -> str:
+        return prefix * spelling.startswith(_INNER) + spelling.replace(_INNER, b"").decode()
+
+    def may_join(spelling: bytes) -> bool:
+        return _ALONE not in spelling and len(text := text_of(spelling)) <= LONGEST and admits(text)
+
+    ids, offsets = base.encode(words)
+    opened = open_words(ids, np.diff(offsets), words["count"].to_numpy())
+    merges = learn_merges(opened, spellings, admits=may_join)
+    return (text_of(merge.spelling) for merge in islice(merges, most))
+
+
+def _relearned(spec: TokenizerSpec, words: pl.DataFrame, most: int) -> list[str]:
+    """What `retrain` would learn, which the edges of today's tokens do not bind."""
+    learner = Learner(spec, (), most + 2 * len({*words["text"].str.join().item()}) + 512)
+    learner.learn(iter([words.rename({"count": "weight"})]))
+    return [text for text, entry in learner.entries.items() if entry.slab != "letter"]
+
+
+def _pruned(base: Entries, words: pl.DataFrame, texts: list[str], room: int) -> dict[str, float]:
+    """At most `room` of the texts, the most needed first. Each is scored by its share of uses."""
+
+    def score(share: float) -> float:
+        return max(round(NAT * math.log(share)) / NAT, base.lowest)
+
+    pieces = dict.fromkeys(texts, score(1 / (8 * len(texts) + 1)))
+    for rounds in count():
+        entries = base.plus(pieces)
+        used = entries.uses(words)
+        # Half a use is taken off each, so that a long word that was seen once does not win.
+        loss = {t: (used[t] - 0.5) * (len(entries.cut(t)) - 1) for t in pieces if used[t]}
+        keep, total = max(room, int(len(loss) * _KEPT)), sum(used.values())
+        best = sorted(loss, key=lambda text: -loss[text])[:keep]
+        if rounds and keep == room:
+            break
+        pieces = {text: score(used[text] / total) for text in best}
+    return {text: pieces[text] for text in best}

@@ -1,0 +1,209 @@
+"""Terms and markers: texts that are asked for by name, each as one token.
+
+A term is an added token, or two where a space is a part of the token after it. Metaspace would put
+a space after an added token, so in a Unigram a term is a piece of the model.
+"""
+
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vocabframe.errors import ConfigError, Place, notify
+from vocabframe.methods.grow.learning import NewToken
+from vocabframe.methods.grow.pieces import Entries
+from vocabframe.methods.grow.result import with_tokens
+from vocabframe.methods.grow.words import pretokens
+from vocabframe.settings.resizing import GrowJob
+from vocabframe.show.text import quote, some
+from vocabframe.subword import exact_json
+from vocabframe.subword.locating import added_token, read_text
+from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.subword.spelling import BYTE_OF_CHARACTER, spell
+from vocabframe.subword.unigram import NAT
+
+_LEAD = "zq"  # a word, after which a term stands behind a space
+_JOINER = "\ufdd1"  # a noncharacter, which stands for a space within a piece
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
+
+def read_terms(job: GrowJob) -> list[str]:
+    """In their order, each once, without the blanks around it."""
+    terms = [term.strip() for term in job.add_token]
+    if "" in terms:
+        raise ConfigError("A term is blank. Give the text that is to be one token.")
+    for path in job.add_file:
+        lines = [line.strip() for line in re.split("[\r\n]", read_text(Path(path)))]
+        if not any(lines):
+            raise ConfigError(Place(path), " has no terms. Put one on each line.")
+        terms += filter(None, lines)
+    return list(dict.fromkeys(terms))
+
+
+def with_terms(
+    spec: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
+) -> tuple[TokenizerSpec, list[NewToken]]:
+    """The tokenizer that has them, and its new tokens. What is one token already gets none."""
+    pieces: dict[str, tuple[int, ...]] = {}
+    added: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {}  # by the text that is matched
+    for term in terms:
+        first, later = _ways(spec, term)
+        if not first:
+            raise _refused(term, "the tokenizer drops it")
+        if _is_one(spec, first) and _is_one(spec, later):
+            continue
+        if spellings := _as_pieces(spec, term, first == later):
+            pairs = zip(spellings, (first, later), strict=True)
+            pieces |= {text: ids for text, ids in pairs if text not in spec.token_to_id}
+            continue
+        for fields, parts in _as_added(spec, term, first, later):
+            added.setdefault(spec.normalize(fields["content"]), (fields, parts))
+    for marker in markers:
+        if spec.token_to_id.get(marker) not in spec.special_ids:
+            fields = {"content": marker, "normalized": False, "special": True}
+            added[marker] = fields, tuple(spec.encode(marker))
+
+    tokens = _scored(spec, pieces) if pieces else []
+    new = with_tokens(spec, tokens) if tokens else spec
+    document = {**new.document, "added_tokens": [*(new.document.get("added_tokens") or [])]}
+    for fields, parts in added.values():
+        if (text := fields["content"]) in new.token_to_id or not parts:
+            raise _refused(
+                text, "another token is spelled so" if parts else "the tokenizer drops it"
+            )
+        document["added_tokens"].append(added_token(len(spec.token_to_id) + len(tokens), fields))
+        tokens.append(NewToken(text, None, parts, 0, "special" if "special" in fields else "term"))
+    if not tokens:
+        return spec, []
+    _mend_pipeline(spec, document, tokens)
+    return TokenizerSpec.from_json(exact_json.dumps(document) + "\n"), tokens
+
+
+def _ways(spec: TokenizerSpec, term: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A term's IDs at the start of a text, and after a space."""
+    first, lead, later = spec.encode_all([term, _LEAD, f"{_LEAD} {term}"])
+    return tuple(first), tuple(later[len(lead) :])
+
+
+def _is_one(spec: TokenizerSpec, ids: tuple[int, ...]) -> bool:
+    return len(ids) == 1 and ids[0] != spec.unk_id
+
+
+def _marks_start(spec: TokenizerSpec) -> bool:
+    """Whether the normalizer puts a space's mark before a text, as Llama 2's does."""
+    return spec.normalize("a") != "a" and spec.normalize("a a") == 2 * spec.normalize("a")
+
+
+def _as_pieces(spec: TokenizerSpec, term: str, is_alike: bool) -> list[str]:
+    """A term's two spellings as a piece of a Unigram, if it can be one."""
+    if spec.model_type != "Unigram":
+        return []
+    if is_alike and not _marks_start(spec):  # the pre-tokenizer marks each word
+        term = _JOINER.join(term.split())
+    first, later = pretokens(spec, term), pretokens(spec, f"{_LEAD} {term}")
+    lead = "".join(pretokens(spec, _LEAD))
+    is_whole = len(first) == 1 and len(later) <= len(pretokens(spec, _LEAD)) + 1
+    return [first[0], "".join(later).removeprefix(lead)] if is_whole else []
+
+
+def _scored(spec: TokenizerSpec, pieces: dict[str, tuple[int, ...]]) -> list[NewToken]:
+    """Each is as likely as the middle entry, or just likelier than any other way to spell it."""
+    old = Entries.of(spec)
+    usual = statistics.median_low(old.scores.values())
+    scores = dict.fromkeys(pieces, usual)
+    entries = Entries(spec, known := {**old.scores, **scores}, old.lowest)
+    for text in sorted(pieces, key=len):
+        rival = sum(known.get(part, old.lowest - 10) for part in entries.cut(text))
+        known[text] = max(usual, (int(rival * NAT) + 1) / NAT)
+    return [NewToken(text, None, parts, 0, "term", known[text]) for text, parts in pieces.items()]
+
+
+def _as_added(
+    spec: TokenizerSpec, term: str, first: tuple[int, ...], later: tuple[int, ...]
+) -> Iterator[tuple[dict[str, Any], tuple[int, ...]]]:
+    """`single_word` would keep a token that begins with a space from ever following a word."""
+    is_word = not _marks_start(spec) and not pl.Series([term]).str.contains(_UNSPACED).item()
+    if not _is_one(spec, first):
+        yield {"content": term, "single_word": is_word}, first
+    has_mark = (spec.decoded[first[0]] or "").startswith(" ")
+    if (first != later or has_mark) and not _marks_start(spec):
+        yield {"content": f" {term}"}, later
+
+
+def _mend_pipeline(spec: TokenizerSpec, document: dict[str, Any], tokens: list[NewToken]) -> None:
+    """Join the words of a piece, and spell for the decoder what it would else misread."""
+
+    def replacing(pattern: str, content: str) -> dict[str, Any]:
+        return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+    def literal(text: str) -> str:
+        return "".join(c if c.isalnum() else rf"\x{{{ord(c):X}}}" for c in text)
+
+    before, after = [], []
+    for token in sorted(tokens, key=lambda token: -len(token.text)):
+        if token.score is not None and _JOINER in token.text:
+            joined = token.text[1:]  # without the mark of its first word
+            words = literal(joined.replace(_JOINER, " "))
+            before.append(replacing(rf"(?<!\S){words}(?![\w{literal(_JOINER)}])", joined))
+        elif token.score is None:
+            # ByteLevel takes "café" for the spelling of bytes, and a suffix stands for a space.
+            text = token.text if token.reason == "special" else spec.normalize(token.text)
+            is_bytes = (
+                spec.byte_level and not text.isascii() and {*text} <= BYTE_OF_CHARACTER.keys()
+            )
+            if is_bytes or spec.suffix:
+                spelled = spell(text.encode()) if spec.byte_level else text
+                after.append(replacing(rf"\A{literal(text)}\z", spelled + spec.suffix))
+    if before:
+        steps = [*filter(None, [document.get("normalizer")]), *before]
+        document["normalizer"] = {"type": "Sequence", "normalizers": steps}
+        after.append(replacing(literal(_JOINER), " "))
+    if after and document.get("decoder"):
+        document["decoder"] = {"type": "Sequence", "decoders": [*after, document["decoder"]]}
+
+
+def check_terms(
+    old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
+) -> None:
+    """With `tokenizers`: each is one token, and a text that holds a term decodes as it did."""
+    for marker in markers:
+        if new.encode(marker) != [new.token_to_id[marker]]:
+            raise _refused(marker, "it would still be cut")
+    for term in terms:
+        if not all(_is_one(new, ids) for ids in _ways(new, term)):
+            raise _refused(term, "it would still be cut, perhaps at a marker within it")
+        text = f"{term}, {_LEAD} {term} {_LEAD} {term}."
+        was, now = (
+            spec.tokenizer.decode(spec.encode(text), skip_special_tokens=False)
+            for spec in (old, new)
+        )
+        if old.prefix or old.suffix or old.model_type == "WordLevel":  # these keep no spaces
+            was, now = was.replace(" ", ""), now.replace(" ", "")
+        is_known = old.unk_id not in old.encode(text)
+        if is_known and old.tokenizer.decoder and now not in (was, text):
+            raise _refused(term, f"{quote(text)} would decode as {quote(now)}")
+
+
+def tell_of_terms(
+    old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
+) -> None:
+    known = [term for term in terms if all(_is_one(old, ids) for ids in _ways(old, term))]
+    known += [marker for marker in markers if marker in old.token_to_id]
+    if known:
+        notify("unused_option", f"one token already: {some([*map(quote, known)])}")
+    if fresh := [old.normalize(term)[-len(term) :] for term in terms if term not in known]:
+        texts = pl.Series([text for text in old.decoded.values() if text], dtype=pl.String)
+        longer = texts.filter(texts.str.contains_any(fresh)).to_list()
+        pairs = zip(longer, old.encode_all(longer), new.encode_all(longer), strict=True)
+        if split := [quote(text.strip()) for text, was, now in pairs if len(now) > len(was)]:
+            notify("assumed", f"these words hold a term, and now take more tokens: {some(split)}")
+
+
+def _refused(text: str, why: str) -> ConfigError:
+    return ConfigError(
+        f"{quote(text)} cannot be made one token of this tokenizer: {why}. Leave it out. Nothing "
+        "was written."
+    )

@@ -1,0 +1,155 @@
+"""Terms and markers in each family, as `tokenizers` and transformers run the result."""
+
+import json
+
+import pytest
+from support import contents, quietly, write
+from tokenizers import Tokenizer, decoders, normalizers, pre_tokenizers
+from trimming.tiny import CORPUS, trained
+
+import vocabframe as vf
+
+TERMS = ["pembrolizumab", "IL-6", "heart attack", "heart attack rate", "kočkafé", "Zorn"]
+BYTES = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+MARKING = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+SPLITTING = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+FAMILIES = {
+    "gpt2": ("byte_level", {}),
+    "llama2": ("fallback", {"decoder": BYTES}),
+    "mistral": ("fallback", {"decoder": BYTES, "normalizer": None, "pre_tokenizer": MARKING}),
+    "gemma": ("fallback", {"decoder": BYTES, "normalizer": normalizers.Replace(" ", "▁")}),
+    "bert": ("wordpiece", {"decoder": decoders.WordPiece()}),
+    "xlmr": ("unigram", {"decoder": decoders.Metaspace()}),
+    "t5": ("unigram", {"decoder": decoders.Metaspace(), "pre_tokenizer": SPLITTING}),
+    "suffix": ("suffix", {"decoder": decoders.BPEDecoder()}),
+    "wordlevel": ("wordlevel", {}),
+}
+
+
+def original(tmp_path, family, **more):
+    kind, stages = FAMILIES[family]
+    tokenizer = Tokenizer.from_str(trained(kind))
+    for name, stage in (stages | more).items():
+        setattr(tokenizer, name, stage)
+    return tokenizer, write(tmp_path / "old", {"tokenizer.json": tokenizer.to_str()})
+
+
+def ids(tokenizer, text):
+    return tokenizer.encode(text, add_special_tokens=False).ids
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_term_is_one_token_and_other_text_is_as_before(tmp_path, family):
+    (old, folder), out = original(tmp_path, family), tmp_path / "new"
+    with quietly():
+        result = vf.grow(folder, add_token=TERMS, add_special="<tool>", out=out)
+    new, size = Tokenizer.from_file(str(out / "tokenizer.json")), old.get_vocab_size()
+    assert old.get_vocab().items() <= new.get_vocab().items()
+    for term in TERMS:
+        (first,), (*lead, later) = ids(new, term), ids(new, f"the {term}")
+        assert min(first, later) >= size and lead == ids(old, "the")
+        text = f"{term} the {term} the {term}"
+        expected = {"bert": text.lower(), "llama2": f" {text}"}.get(family, text)
+        assert new.decode(ids(new, text)) == expected
+        assert vf.Tokenizer(out).encode(text, bos=False) == ids(new, text)
+    for text in [*CORPUS, "heart", "attack rate", "pembroli zumab"]:
+        assert ids(new, text) == ids(old, text)
+    assert ids(new, "<tool>") == [len(result) - 1] and result.frame["reserved"][-1]
+    assert vf.verify(out).problems == ()
+    assert "asked for by name" in vf.explain(out, id=size).text
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama2", "bert", "xlmr"])
+def test_terms_and_learned_tokens_together(tmp_path, family):
+    (old, folder), out = original(tmp_path, family), tmp_path / "new"
+    texts = ["pembro lizumab, the pembrolizumab", "a heart attack kočky"] * 9
+    with quietly():
+        result = vf.grow(folder, iter(texts), add=12, add_token=TERMS, out=out)
+    new = Tokenizer.from_file(str(out / "tokenizer.json"))
+    assert [len(ids(new, term)) for term in TERMS] == [1] * len(TERMS)
+    assert result.header["total_tokens"] == sum(len(ids(new, text)) for text in texts)
+    assert vf.verify(out, iter(texts)).problems == ()
+    if family == "gpt2":
+        assert result.header["tokens_before"] == sum(len(ids(old, text)) for text in texts)
+        assert vf.sizes(out).row(-1)[::2][:2] == (len(result), result.header["total_tokens"])
+
+
+def test_a_word_piece_term_does_not_cut_into_a_word(tmp_path):
+    old, folder = original(tmp_path, "bert")
+    vf.grow(folder, add_token="tac", out=tmp_path / "new")
+    new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    assert ids(new, "tact attac") == ids(old, "tact attac") and len(ids(new, "TAC")) == 1
+
+
+def test_the_command_reads_a_file_and_needs_no_corpus(cli, tmp_path):
+    _, folder = original(tmp_path, "bert")
+    write(tmp_path, {"terms.txt": "\ufeffpembrolizumab\r\n\r\n kubernetes \r\nthe\nKubernetes"})
+    run = cli("grow", folder, "--add-file", "terms.txt", "--json")
+    assert vf.load("output").frame["text"][-2:].to_list() == ["pembrolizumab", "kubernetes"]
+    assert run.json["added"] == 2 and 'one token already: "the"' in run.err
+    write(tmp_path, {"a.txt": "the kubernetes"})
+    checked = cli("grow", folder, "a.txt", "--add-file", "terms.txt", "--json").json
+    assert checked["verification"]["tokens_after"] == 2
+    assert (
+        "is for learned tokens" in cli("grow", folder, "--add-token", "x", "--script", "Thai").err
+    )
+    before = contents(tmp_path)
+    assert cli("grow", folder, "--add-file", "output/vocabulary.txt", "--force").status == 1
+    assert contents(tmp_path) == before
+
+
+def test_an_old_word_that_a_term_cuts_is_named(tmp_path):
+    old, folder = original(tmp_path, "gpt2")
+    word = max(
+        (text[1:] for text in old.get_vocab() if text[0] == "Ġ" and text[1:].isascii()), key=len
+    )
+    with pytest.warns(vf.VocabframeWarning, match=f'now take more tokens: .*"{word}"'):
+        vf.grow(folder, add_token=word[:-1])
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "why"),
+    [
+        ("gpt2", {"add_token": " "}, "blank"),
+        ("gpt2", {"add_token": "Ġ"}, "another token is spelled so"),
+        ("gpt2", {"add_token": "a</s>b"}, "still be cut"),
+        ("gpt2", {"add_special": "a"}, "another token is spelled so"),
+        ("gpt2", {"add_file": "no such file"}, "No such file"),
+        ("bert", {"add_token": "\x01"}, "drops it"),
+    ],
+)
+def test_refusals(tmp_path, family, options, why):
+    with pytest.raises(vf.ConfigError, match=why):
+        vf.grow(original(tmp_path, family)[1], out=tmp_path / "new", **options)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_pipeline_that_would_add_a_space_is_refused(tmp_path):
+    _, folder = original(tmp_path, "gpt2", pre_tokenizer=pre_tokenizers.ByteLevel(True))
+    with pytest.raises(vf.ConfigError, match="would decode as"):
+        vf.grow(folder, add_token="pembrolizumab")
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    "name",
+    ["google-bert/bert-base-uncased", "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"],
+)
+@pytest.mark.parametrize("terms", [TERMS[:2], TERMS], ids=["plain", "with steps"])
+def test_transformers_has_the_terms(tmp_path, name, terms):
+    from transformers import AutoTokenizer
+
+    with quietly():
+        vf.grow(name, add_token=terms, add_special="<tool>", model=False, out=tmp_path)
+    loaded, ours = (
+        AutoTokenizer.from_pretrained(tmp_path),
+        Tokenizer.from_file(str(tmp_path / "tokenizer.json")),
+    )
+    text = ", then ".join(terms)
+    assert (
+        loaded(text)["input_ids"] == ours.encode(text).ids
+        and len(ids(ours, text)) == 3 * len(terms) - 2
+    )
+    decoded = loaded.decode(loaded(text + "<tool>")["input_ids"], skip_special_tokens=True)
+    assert decoded == (text.lower().replace("čkafé", "ckafe") if "uncased" in name else text)
+    assert len(loaded) == json.loads((tmp_path / "vocabulary.json").read_bytes())["max_size"]
