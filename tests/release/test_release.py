@@ -98,3 +98,14 @@ def test_every_parameter_of_0_2_stays(name):
     in_order = [p.name for p in parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
     assert in_order == SURFACE["by_position"][name].split()
     assert set(SURFACE["by_keyword"][name].split()) <= parameters.keys()
+
+
+def test_groups_of_floats_that_0_2_named_with_a_fraction(monkeypatch):
+    monkeypatch.chdir(STORED / "float-groups")
+    old, new = vf.load("result"), vf.count("corpus.parquet", by="s")
+    assert set(old.groups["group"]) == {"1.0", "2.5", "5.0"}
+    assert vf.verify("result", "corpus.parquet").ok
+    assert vf.keywords(old, 5).equals(vf.keywords(new, "5.0"))
+    with pytest.warns(vf.VocabframeWarning) as told:
+        old.counts + new
+    assert any(str(each.message).startswith("1 and 1.0 are two groups") for each in told)
