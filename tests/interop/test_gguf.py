@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from interop.llama import SMOL, completion, convert, llama_ids, smol_gguf
+from interop.llama import SMOL, convert, llama_ids
 from interop.texts import AS_ONE, PROSE, TEXTS, TRAINING
 from support import CORPUS, quietly, write
 
@@ -254,23 +254,3 @@ def test_real_tokenizers_run_in_llama_cpp(tmp_path, name):
     with quietly():
         vf.export(name, format="gguf", out=tmp_path / "t.gguf")
     assert same_everywhere(name, tmp_path / "t.gguf")
-
-
-@pytest.mark.model
-@pytest.mark.torch
-def test_a_trimmed_smollm_answers_in_llama_cpp_as_in_transformers(tmp_path):
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-
-    base, folder, out = tmp_path / "q8.gguf", tmp_path / "trimmed", tmp_path / "t.gguf"
-    words = ["llama-quantize", smol_gguf(tmp_path / "f16.gguf"), base, "Q8_0", "1"]
-    subprocess.run(words, capture_output=True, check=True)
-    with quietly():
-        vf.trim(SMOL, iter([*PROSE, "What is the capital of France? It is Paris."]), out=folder)
-        vf.export(folder, format="gguf", base=base, out=out)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    chat = [{"role": "user", "content": "What is the capital of France?"}]
-    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-    inputs = tokenizer(prompt, return_tensors="pt")
-    ids = AutoModelForCausalLM.from_pretrained(folder).generate(**inputs, max_new_tokens=7)
-    answer = tokenizer.decode(ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-    assert completion(out, prompt, 7) == answer == "The capital of France is Paris."

@@ -92,6 +92,19 @@ def test_the_class_beside_a_model_decides_its_frame_or_is_refused(sp_model):
     assert vf.encode(path, "the ferry", bos=False) == ids
 
 
+def test_llama_2_as_transformers_saves_it_differs_only_at_a_first_blank(sp_model, tmp_path):
+    path = sp_model("bpe", "llama")
+    vf.export(path, format="huggingface", out=path.with_name("tokenizer.json"))
+    document = json.loads(path.with_name("tokenizer.json").read_bytes())
+    first = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False}
+    document |= {"normalizer": None, "pre_tokenizer": first}
+    document["model"]["unk_token"] = None
+    path.with_name("tokenizer.json").write_text(json.dumps(document))
+    with pytest.warns(vf.VocabframeWarning, match="begins or ends with a blank"):
+        vf.export(path.parent, format="sentencepiece", out=tmp_path / "m")
+    assert encoder(tmp_path / "m").encode(TEXTS) == encoder(path).encode(TEXTS)
+
+
 def test_a_cut_or_unusual_model_is_refused(sp_model):
     path = sp_model("bpe", "llama")
     whole = path.read_bytes()

@@ -12,6 +12,7 @@ from tokenizers import normalizers
 from vocabframe.interop import ranks as ranking
 from vocabframe.interop.portable import (
     Json,
+    Portable,
     UnfitError,
     bpe,
     document,
@@ -148,8 +149,9 @@ class Pieces:
         return {"type": "Unigram", "unk_id": unk_id, **fallback, "vocab": pieces}
 
     @classmethod
-    def of(cls, spec: TokenizerSpec, consumer: str) -> Self:
+    def of(cls, portable: Portable, consumer: str) -> Self:
         """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
+        spec = portable.spec
         pipeline = _steps(spec)
         if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
             kind = "is over bytes" if spec.byte_level else f"is a {spec.model_type} over words"
@@ -171,8 +173,11 @@ class Pieces:
             raise UnfitError(f"{consumer} needs a piece for each of the 256 bytes, or for none.")
         for id in spec.byte_ids:
             kinds[id] = Kind.BYTE
-        if spec.unk_id is not None and spec.unk_id not in spec.byte_ids:
-            kinds[spec.unk_id] = Kind.UNKNOWN
+        unk_id = spec.unk_id
+        if unk_id is None and spec.byte_ids:  # transformers then names it only in the settings
+            unk_id = portable.role("unk")
+        if unk_id is not None and unk_id not in spec.byte_ids:
+            kinds[unk_id] = Kind.UNKNOWN
         if is_bpe := spec.model_type == "BPE":
             left_over = ranking.unreached(spec).items()
             normal = {t: n for t, n in left_over if kinds[spec.token_to_id[t]] is Kind.NORMAL}

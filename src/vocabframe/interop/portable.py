@@ -34,10 +34,9 @@ class Portable:
     spec: TokenizerSpec
     settings: Mapping[str, Any]
 
-    def role(self, *names: str) -> int | None:
-        """The ID of the first of these roles, such as "eos", that a token has."""
-        texts = (spelling(self.settings.get(f"{name}_token")) for name in names)
-        return next((self.spec.token_to_id[t] for t in texts if t in self.spec.token_to_id), None)
+    def role(self, name: str) -> int | None:
+        """The ID of the token that has a role, such as "eos"."""
+        return self.spec.token_to_id.get(spelling(self.settings.get(f"{name}_token")))
 
 
 @dataclass(frozen=True)

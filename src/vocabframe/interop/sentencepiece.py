@@ -82,7 +82,7 @@ def read(checkpoint: Checkpoint) -> Read:
 def write(portable: Portable, like: tuple[Path, TokenizerSpec] | None = None) -> Written:
     """`like` has the original's own .model and its tokenizer, which may number pieces otherwise."""
     spec, (message, processor) = portable.spec, _library()
-    pieces = Pieces.of(spec, _NAME)
+    pieces = Pieces.of(portable, _NAME)
     if Kind.UNKNOWN not in pieces.kinds:
         raise UnfitError(f"{_NAME} needs a piece for unknown text, and this tokenizer has none.")
     model = _message(message(), pieces, portable)

@@ -168,7 +168,7 @@ def tokenizer_values(portable: Portable, pre: str | None = None) -> tuple[Values
     elif spec.model_type == "WordPiece":
         own, samples = _wordpiece(spec, whole)
     else:
-        own, samples = _pieces(spec, whole)
+        own, samples = _pieces(portable, whole)
     usual = {
         "pre": Value(STRING, "default"),
         "tokens": Value(STRING, texts),
@@ -250,8 +250,8 @@ def _wordpiece(spec: TokenizerSpec, whole: list[str]) -> tuple[Values, list[str]
     return {"model": Value(STRING, "bert"), "tokens": Value(STRING, texts)}, samples
 
 
-def _pieces(spec: TokenizerSpec, whole: list[str]) -> tuple[Values, list[str]]:
-    pieces = Pieces.of(spec, _NAME)
+def _pieces(portable: Portable, whole: list[str]) -> tuple[Values, list[str]]:
+    spec, pieces = portable.spec, Pieces.of(portable, _NAME)
     if pieces.is_bpe != (Kind.BYTE in pieces.kinds):
         raise UnfitError(
             "llama.cpp falls back on bytes in every BPE and in no Unigram, and this "
