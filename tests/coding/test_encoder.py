@@ -142,7 +142,9 @@ def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
     for some in (unmarked(texts(1, 900)), texts(2), unmarked(texts(3, 900))):  # in one table
         assert listed(encoder.encode, some) == expected(encoder, some)
     assert listed(encoder.encode_distinct, some) == expected(encoder, some)
-    assert bool(encoder._tables) == (encoder.finest is not None or encoder.spec.cut is not None)
+    assert bool(encoder._known._tables) == (
+        encoder.finest is not None or encoder.spec.cut is not None
+    )
 
 
 def test_the_twins_give_the_same(monkeypatch):

@@ -6,7 +6,6 @@ is a common one, else to gigatoken if that will do, else to `tokenizers`.
 """
 
 import importlib
-import os
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -28,10 +27,10 @@ from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.forks import is_stranded
 from vocabframe.errors import notify
 from vocabframe.native import kernel
-from vocabframe.native.count import Numbering
 from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
 from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
+from vocabframe.subword.known import KnownChunks
 from vocabframe.subword.matching import SplitMatching, WordMatching
 from vocabframe.subword.pieces import PIECE, pieces
 from vocabframe.subword.pipeline import UNSETTLED, byte_split, cut_around_words, phrase_split, steps
@@ -62,8 +61,7 @@ class Encoder:
         self.spec, self._chunking = spec, chunking
         self.budget: Budget | None = None
         self.gigatoken = Gigatoken(spec) if gigatoken else None
-        self._tables: dict[int, _Table] = {}  # by process, since a fork may copy one in mid-step
-        self._lock = threading.Lock()
+        self._known = KnownChunks()
 
     def __reduce__(self) -> tuple[Any, ...]:
         made = self.spec, self._chunking, self.gigatoken is not None
@@ -77,14 +75,12 @@ class Encoder:
         cut = self.finest if self.finest and is_plain else self._chunking
         if cut == cuts.NOWHERE:
             return self.encode_distinct(texts)
+        if self.spec.has_superwords:  # its chunks are lines, which seldom repeat
+            chunks, places = cut_runs(Batch(texts), cut)
+            ids, offsets = self.encode_distinct(chunks)
+            return ids, offsets[np.searchsorted(places, buffers(texts)[1])]
         room = min(2 * self.budget.size, _LARGEST_TABLE) if self.budget else _LARGEST_TABLE
-        while True:
-            with self._lock:
-                table = self._tables.get(os.getpid())
-                if table is None or table.size > room or table.is_spoiled:
-                    table = self._tables[os.getpid()] = _Table()
-            if rows := table.encode(texts, cut, self.encode_distinct):
-                return rows
+        return self._known.encode(texts, cut, self.encode_distinct, room)
 
     def encode_distinct(self, texts: pa.Array) -> Rows:
         """For texts that do not repeat."""
@@ -174,47 +170,6 @@ class Encoder:
         return _ALONE
 
 
-class _Table:
-    """The IDs of each chunk that has been met, by its number."""
-
-    def __init__(self) -> None:
-        self._numbering, self._lock = Numbering(), threading.Lock()
-        self._ids, self._offsets, self._rows = np.empty(0, np.uint32), np.zeros(1, np.int64), 0
-        self._stored = threading.Event()  # the latest texts' new chunks are, or never will be
-        self._stored.set()
-        self._held, self.is_spoiled = 0, False
-
-    @property
-    def size(self) -> int:
-        """In bytes, after a few more chunks: the kernel doubles its slots when 70% are taken."""
-        return self._held + (32 << int(self._rows * 1.5).bit_length())
-
-    def encode(
-        self, texts: pa.Array, cut: cuts.Cut, encode_new: Callable[[pa.Array], Rows]
-    ) -> Rows | None:
-        """None if another thread has failed to encode chunks that these texts may need."""
-        stored = threading.Event()
-        try:
-            with self._lock:
-                earlier, self._stored = self._stored, stored
-                numbers, firsts, new = self._numbering.number(texts, cut)
-            ids, offsets = encode_new(new)
-            earlier.wait()
-            if self.is_spoiled:
-                return None
-            used = int(self._offsets[self._rows])
-            self._ids = _put(self._ids, used, ids)
-            self._offsets = _put(self._offsets, self._rows + 1, offsets[1:] + used)
-            self._rows += len(new)
-            self._held += len(buffers(new)[0]) + ids.nbytes + offsets.nbytes
-        except BaseException:
-            self.is_spoiled = True
-            raise
-        finally:
-            stored.set()
-        return gather((self._ids, self._offsets), numbers, firsts)
-
-
 class _ByteBpe:
     """A known split rule and then a byte-level BPE, as `pipeline.byte_split` finds them."""
 
@@ -281,15 +236,6 @@ def _either(
     places = np.empty(len(texts), np.uint32)
     places[np.argsort(doubtful, kind="stable")] = np.arange(len(texts))
     return gather(joined([quick(parts[0]), sure(parts[1])]), places, np.arange(len(texts) + 1))
-
-
-def _put(array: NDArray[Any], at: int, values: NDArray[Any]) -> NDArray[Any]:
-    """The array with these values from `at` on. A larger one is new, so readers keep the old."""
-    if at + len(values) > len(array):
-        array, old = np.empty(2 * (at + len(values)), array.dtype), array
-        array[:at] = old[:at]
-    array[at : at + len(values)] = values
-    return array
 
 
 class Gigatoken:

@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally, cuts
+from vocabframe.engine.store import compact
 from vocabframe.errors import Flag, notify
 from vocabframe.native.count import as_chunks
 from vocabframe.native.split import GPT2, GPT4, PHRASES, Kinds, find_pretokens
 from vocabframe.settings.counted import Counted, CountKind
-from vocabframe.subword.splits import Split
+from vocabframe.subword.splits import Phrases, Split
 from vocabframe.text.hashing import buffers
 
 # By rule: where a long document is parted, and where a batch is cut into chunks.
@@ -23,6 +25,7 @@ _CUTS = {
     "qwen35": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
     "phrases": (cuts.BETWEEN_PHRASES, cuts.BETWEEN_PHRASES),
 }
+_LONG = 2**23  # bytes
 _FINDERS = {"gpt4": GPT4, "qwen35": GPT4, "phrases": PHRASES}
 
 
@@ -31,9 +34,18 @@ class PretokenTally(Tally):
         self.split = split or Split()
         self.counted = Counted(CountKind.PRETOKENS, self.split.as_json())
         self.cut, self.chunking = _CUTS[self.split.rule]
+        self._are_phrases = isinstance(self.split, Phrases)
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         return from_chunks(chunks, self.split).group_by("text").agg(pl.col("count").sum())
+
+    def at_once(self, batch: Batch) -> pl.DataFrame | None:
+        """Phrases seldom repeat, so no table of chunks is worth its time."""
+        is_usual = batch.texts.nbytes < _LONG  # a very long run has its memory checked
+        return compact(self.types(batch.counted())) if self._are_phrases and is_usual else None
+
+    def kind(self) -> pl.Expr:
+        return pl.lit(None, pl.String) if self._are_phrases else super().kind()
 
 
 def from_chunks(chunks: pl.DataFrame, split: Split) -> pl.DataFrame:

@@ -52,8 +52,13 @@ def check_memory(text: int, run: RunConfig, needed: Callable[[int], int], of: st
         raise ConfigError(error, way_out if fits > 0 else "") from None
 
 
-def text_size(counts: Counts) -> int:
-    return sum(frame.select(_size.sum()).item() for frame in counts.batches())
+def text_size(counts: Counts, most: int = 2**63) -> int:
+    """Of the distinct texts, or `most` if they have more."""
+    size = 0
+    for frame in counts.batches():
+        if (size := size + frame.select(_size.sum()).item()) >= most:
+            return most
+    return size
 
 
 def sampled(counts: Counts, most: int) -> Iterator[pl.DataFrame]:

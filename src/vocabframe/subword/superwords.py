@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from vocabframe.engine import cuts
-from vocabframe.native.count import Numbering
-from vocabframe.native.encode import Ids, Merges, Rows, gather
+from vocabframe.native.encode import Ids, Merges, Rows
+from vocabframe.subword.known import KnownChunks
 
 STOPS = " ,、。，"  # before which a long line is cut, and at which `grow` ends a word
+_TABLE = 80 * 10**6  # bytes of words that are remembered
 _SPACE = ord(" ")
 
 
@@ -27,10 +28,10 @@ class TwoStages:
         self._early = Merges(of_byte, merges[:first])
         self._late = Merges(of_byte, merges[first:]) if first < len(merges) else None
         self._cut = cuts.BEFORE_WORDS if first else cuts.NOWHERE
+        self._words = KnownChunks()
 
     def apply(self, phrases: pa.Array) -> Rows:
-        numbers, firsts, words = Numbering().number(phrases, self._cut)
-        rows = gather(self._early.apply(words), numbers, firsts)
+        rows = self._words.encode(phrases, self._cut, self._early.apply, _TABLE)
         return self._late.continued(rows) if self._late else rows
 
 

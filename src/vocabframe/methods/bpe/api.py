@@ -63,7 +63,7 @@ def bpe(job: BpeJob) -> Vocabulary:
         config = replace(config, parallel=parallel)
     else:
         counted = pretoken_counts(job, output, Phrases if config.superwords else Split)
-    text = min(config.learn_from, sampling.text_size(counted))
+    text = sampling.text_size(counted, config.learn_from)
     learning.check_memory(text, run)  # for counts, documents in memory, and packed files
     if text > _SLOW and native.kernel("merge") is None:
         notify(
