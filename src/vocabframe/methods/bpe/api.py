@@ -29,7 +29,7 @@ from vocabframe.settings.building import BpeJob, MixOptions
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import plural, some
-from vocabframe.storage.outputs import Output, files_named
+from vocabframe.storage.outputs import Output
 from vocabframe.subword import sampling, slabs
 from vocabframe.subword.markers import Markers
 from vocabframe.subword.pretokens import PretokenTally, tell_of_cut_words
@@ -131,7 +131,7 @@ def _by_language(
         counts = merge(parts, partial(summed, run=RunConfig.pick(job.given)))
         languages = Languages.of(parts, parallel, config.learn_from)
     tell_of_cut_words(counts, tally.split)
-    inputs = counts.inside.inputs + files_named(*job.parity)
+    inputs = sum((each.inside.inputs for each in parallel.values()), counts.inside.inputs)
     ids = tuple(each.corpus_id for each in parallel.values())
     return with_inside(counts, inputs=inputs), languages, ids
 

@@ -52,7 +52,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
         made = [merge.saved if column == "weight" else 0 for merge in merges]
         for slab in _slabs(rest(column), config.learn_from):
             made = _replayed(merges, open_pretokens(slab, column), made)
-        uses[name] = pl.Series(_uses(_byte_counts(counts, name), merges, made), dtype=pl.UInt64)
+        uses[name] = uses_of(counts, name, merges, made)
     return as_entries(merges, uses)
 
 
@@ -151,13 +151,13 @@ def _byte_counts(counts: Counts, column: str) -> list[int]:
     return list(totals.tolist())
 
 
-def _uses(of_bytes: list[int], merges: Sequence[Merge], made: list[int]) -> list[int]:
+def uses_of(counts: Counts, column: str, merges: Sequence[Merge], made: list[int]) -> pl.Series:
     """A token is used as often as it was made, less the times that it went into another."""
-    uses = of_bytes + made
+    uses = _byte_counts(counts, column) + made
     for merge, times in zip(merges, made, strict=True):
         uses[_id(merge.left)] -= times
         uses[_id(merge.right)] -= times
-    return uses
+    return pl.Series(uses, dtype=pl.UInt64)
 
 
 def check_memory(text: int, run: RunConfig) -> None:

@@ -6,14 +6,15 @@ What a language pays is the number of tokens in its translation of one text.
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.counts.counting import count_corpus
-from vocabframe.counts.counts import Counts, NamedCounts
+from vocabframe.corpus import open_corpus
+from vocabframe.counts.counts import Counts, NamedCounts, from_ranking
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place
 from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.settings import BpeConfig
@@ -23,6 +24,7 @@ from vocabframe.show.text import plural, printable
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
 from vocabframe.subword import sampling
 from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.vocabulary import merge_counts, rank
 
 FILE = "parity.parquet"
 _SCHEMA = {"language": pl.String, "parallel": pl.Boolean, "text": pl.String, "count": pl.UInt64}
@@ -41,8 +43,7 @@ def count_parallel(
             raise ConfigError(
                 Place(path), " is given twice. Put one language's files in one folder or glob."
             )
-        options = {"per_line": True, "encoding": encoding}
-        counts = found[name] = count_corpus(Path(path), tally, options)
+        counts = found[name] = _count_lines(Path(path), tally, encoding)
         lines, expected = counts.total_documents, next(iter(found.values())).total_documents
         if lines != expected:
             raise CorpusError(
@@ -55,6 +56,15 @@ def count_parallel(
         if not counts.total_tokens:
             raise CorpusError(Place(path), " has no text. Give a translation of the others.")
     return found
+
+
+def _count_lines(path: Path, tally: PretokenTally, encoding: str | None) -> Counts:
+    """Without the engine, which takes longer to start than such a short text takes to count."""
+    corpus = open_corpus(path, {"per_line": True, "encoding": encoding})
+    types = [tally.types(batch.counted()) for batch in corpus.batches(tally.cut)]
+    ranked = rank(merge_counts([tally.schema.to_frame(), *types]))
+    inputs = tuple(corpus.sources)
+    return from_ranking(lambda: iter([ranked]), corpus.manifest(), tally.counted, inputs=inputs)
 
 
 @dataclass(frozen=True)
@@ -107,7 +117,7 @@ class Languages:
             yield f"{FILE} does not add up to counts.parquet."
 
 
-@dataclass
+@dataclass(eq=False)
 class _Language:
     name: str
     words: Words
@@ -119,13 +129,13 @@ class _Dearest:
     """`Words` for the merge loop, which so chooses by one language and merges in all."""
 
     def __init__(self, languages: list[_Language], min_count: int) -> None:
-        self._all, self._min_count = languages, min_count
+        self._holders, self._min_count = [languages] * 256, min_count
         self.open = list(languages)  # one whose pairs are used up gets none from later merges
         self.chosen: list[str] = []
 
     def take_commonest(self) -> tuple[int, int, int] | None:
         while self.open:
-            self._turn = max(self.open, key=lambda language: language.cost)
+            self._turn = max(self.open, key=attrgetter("cost"))
             if (found := self._turn.words.take_commonest()) and found[2] >= self._min_count:
                 return found
             self.open.remove(self._turn)
@@ -133,10 +143,15 @@ class _Dearest:
 
     def merge(self, left: int, right: int, token: int) -> int:
         self.chosen.append(self._turn.name)
-        saved = 0
-        for language in self._all:
-            saved += language.words.merge(left, right, token)
-            language.cost -= language.parallel.merge(left, right, token)
+        saved, holders = 0, []
+        # Most tokens are of one language, and a pair can only be where both its parts are.
+        for language in min(self._holders[left], self._holders[right], key=len):
+            own = language.words.merge(left, right, token)
+            parallel = language.parallel.merge(left, right, token)
+            saved, language.cost = saved + own, language.cost - parallel
+            if own or parallel:
+                holders.append(language)
+        self._holders.append(holders)
         return saved
 
 
@@ -161,6 +176,9 @@ def learn(
         }
         for each in opened
     ]
-    uses = learning.encoded_uses(counts, merges)
+    if languages.left_out:
+        uses = learning.encoded_uses(counts, merges)
+    else:
+        uses = {"count": learning.uses_of(counts, "count", merges, [m.saved for m in merges])}
     header = {"languages": told} | learning.left_out(languages.left_out)
     return learning.as_entries(merges, uses, language=dearest.chosen), header
