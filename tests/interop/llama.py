@@ -13,14 +13,6 @@ def llama_ids(model, text, bos=False):
     return json.loads(done.stdout)
 
 
-def completion(model, prompt, tokens):
-    """The likeliest continuation."""
-    words = ["llama-completion", "-m", model, "-p", prompt, "-n", str(tokens), "--temp", "0"]
-    words += ["-no-cnv", "--no-display-prompt", "--no-warmup", "-c", "256", "-t", "1"]
-    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    return done.stdout.decode().replace(" [end of text]", "").strip()
-
-
 def convert(folder, out, pre="smollm"):
     """Of a Llama with a byte-level BPE, in 16 bits."""
     import gguf

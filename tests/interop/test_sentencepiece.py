@@ -55,6 +55,7 @@ def test_a_learned_unigram_becomes_a_model(tmp_path):
         ("trim", "unigram", "plain", []),
         ("trim", "bpe", "symbols", []),
         ("grow", "bpe", "llama", ["--add", "40"]),
+        ("grow", "unigram", "plain", ["--add", "40"]),
         ("retrain", "bpe", "llama", []),
         ("retrain", "unigram", "plain", []),
     ],
@@ -112,6 +113,10 @@ def test_a_cut_or_unusual_model_is_refused(sp_model):
         path.write_bytes(whole[:size])
         with pytest.raises(vf.ConfigError, match="not a whole SentencePiece model"):
             vf.Tokenizer(path)
+    plain = sp_model("unigram", "plain")
+    plain.write_bytes(plain.read_bytes().replace("アパート".encode(), b"\xff" * 12))
+    with pytest.raises(vf.ConfigError, match="rules of normalization"):
+        vf.Tokenizer(plain)
     with pytest.raises(vf.ConfigError, match="space after its word"):
         vf.Tokenizer(sp_model("bpe", "suffix"))
 

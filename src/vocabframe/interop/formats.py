@@ -67,12 +67,13 @@ _MISTAKES = {
 def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -> TokenizerSpec:
     checkpoint = replace(open_checkpoint(source, revision), pat_str=pat_str)
     format = format_of(checkpoint.tokenizer_file)
+    if format is None:
+        _refuse_others(checkpoint.tokenizer_file)
     if pat_str is not None and format is not FORMATS["tiktoken"]:
         raise ConfigError(
             Place(checkpoint.name), " is no tiktoken file. Leave out ", Flag("pat_str"), "."
         )
     if format is None:
-        _refuse_others(checkpoint.tokenizer_file)
         return TokenizerSpec.at(checkpoint)
     read = format.read(checkpoint)
     has_class = bool(checkpoint.present("config.json"))

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -113,7 +113,7 @@ class Pieces:
     def _pipeline(self, symbols: list[str]) -> tuple[list[Json], list[Json]]:
         normalizer: list[Json] = []
         if self.charsmap:
-            apply = normalizers.Precompiled(self.charsmap).normalize_str
+            apply = _compiled(self.charsmap)
             compiled = base64.b64encode(self.charsmap).decode()
             # A user's symbol is not normalized, so another character stands in for it meanwhile.
             changed = sorted((t for t in symbols if apply(t) != t), key=len, reverse=True)
@@ -211,6 +211,18 @@ class Pieces:
             return texts
         tell_of_gap(consumer, "text that begins or ends with a blank")
         return [text.strip() for text in texts]
+
+
+def _compiled(charsmap: bytes) -> Callable[[str], str]:
+    """Raise ValueError if the rules are damaged."""
+    try:
+        apply: Callable[[str], str] = normalizers.Precompiled(charsmap).normalize_str
+        apply("".join(map(chr, range(1, 0xD800, 7))))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # some faults come as a Rust panic, which is no Exception
+        raise ValueError("its rules of normalization cannot be read") from None
+    return apply
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -52,7 +52,8 @@ class UnfitError(ArtifactError):
 
 
 def damaged(path: Path, kind: str, why: Words, line: int | None = None) -> ConfigError:
-    return ConfigError(Place(path, line), f" is not a whole {kind}: ", why, ". Fetch it again.")
+    verdict = f"{': this' if line else ''} is not a whole {kind}: "
+    return ConfigError(Place(path, line), verdict, why, ". Fetch it again.")
 
 
 def in_order(spec: TokenizerSpec, consumer: str) -> list[str]:

@@ -70,9 +70,13 @@ def read(checkpoint: Checkpoint) -> Read:
     roles = {f"{role}_token": pieces.texts[id] for role, id in ids.items() if id >= 0}
     family = family_of(checkpoint, "sentencepiece")
     settings = roles | family.settings(checkpoint)
-    content = pieces.document(*family.frame(settings, pieces.texts))
+    try:
+        content = pieces.document(*family.frame(settings, pieces.texts))
+        extra_ids = range(settings.get("extra_ids") or 0)
+    except (TypeError, ValueError) as error:
+        raise damaged(path, "SentencePiece model", str(error)) from None
     # T5 counts its sentinels back from the last ID.
-    sentinels = [f"<extra_id_{n}>" for n in reversed(range(settings.get("extra_ids") or 0))]
+    sentinels = [f"<extra_id_{n}>" for n in reversed(extra_ids)]
     if sentinels and not checkpoint.declared_tokens() and sentinels[0] not in pieces.texts:
         numbered = enumerate(sentinels, len(pieces.texts))
         content["added_tokens"] += [whole_token(id, text) for id, text in numbered]

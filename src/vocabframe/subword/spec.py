@@ -52,8 +52,9 @@ class TokenizerSpec:
             raise
         except BaseException as error:  # some faults come as a Rust panic, which is no Exception
             where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
+            kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
             raise ConfigError(
-                where, f" is not a tokenizer.json that tokenizers can load: {error}"
+                where, f" is not a {kind} that tokenizers can load: {error}"
             ) from None
         tokenizer.no_truncation()
         tokenizer.no_padding()

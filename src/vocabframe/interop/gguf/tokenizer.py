@@ -178,6 +178,10 @@ def tokenizer_values(portable: Portable, pre: str | None = None) -> tuple[Values
     templates = portable.settings.get("chat_template") or []
     if isinstance(templates, str):
         templates = [{"name": "default", "template": templates}]
+    if not all(
+        isinstance(each, dict) and {"name", "template"} <= each.keys() for each in templates
+    ):
+        raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
     for each in templates:
         key = TEMPLATE if each["name"] == "default" else f"{TEMPLATE}.{each['name']}"
         values[key] = Value(STRING, each["template"])
