@@ -27,6 +27,7 @@ from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.forks import is_stranded
 from vocabframe.errors import notify
 from vocabframe.native import kernel
+from vocabframe.native.count import as_chunks
 from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
 from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
@@ -76,11 +77,19 @@ class Encoder:
         if cut == cuts.NOWHERE:
             return self.encode_distinct(texts)
         if self.spec.has_superwords:  # its chunks are lines, which seldom repeat
-            chunks, places = cut_runs(Batch(texts), cut)
-            ids, offsets = self.encode_distinct(chunks)
-            return ids, offsets[np.searchsorted(places, buffers(texts)[1])]
+            return self._in_lines(texts, cut)
         room = min(2 * self.budget.size, _LARGEST_TABLE) if self.budget else _LARGEST_TABLE
         return self._known.encode(texts, cut, self.encode_distinct, room)
+
+    def _in_lines(self, texts: pa.Array, cut: cuts.Cut) -> Rows:
+        (data, edges), (lines, places) = buffers(texts), cut_runs(Batch(texts), cut)
+        found = [places]
+        for at in np.flatnonzero(np.diff(places) > 4 * PIECE):
+            sizes = [len(piece.encode()) for piece in pieces(self.spec, lines[int(at)].as_py())]
+            found.append(places[at] + np.cumsum(sizes))
+        places = np.unique(np.concatenate(found)) if len(found) > 1 else places
+        ids, offsets = self.encode_distinct(as_chunks(data, places))
+        return ids, offsets[np.searchsorted(places, edges)]
 
     def encode_distinct(self, texts: pa.Array) -> Rows:
         """For texts that do not repeat."""
