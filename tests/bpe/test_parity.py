@@ -125,8 +125,20 @@ def test_every_way_of_counting_gives_the_same_bytes(cli, tmp_path):
 
 def test_a_language_without_pairs_gives_way_and_is_told_of(tmp_path):
     write(tmp_path, {"b.txt": "аб"})
-    with pytest.warns(vf.VocabframeWarning, match="no pair was left to merge for b,"):
+    with pytest.warns(vf.VocabframeWarning) as told:
         assert len(bpe()) == 377
+    assert "no pair was left to merge for b;" in str(told[0].message)
+
+
+def test_files_in_another_order_than_the_sources_are_told_of():
+    with pytest.warns(vf.VocabframeWarning, match="in the order of the sources"):
+        bpe(parity=["dev/b", "dev/a", "dev/c"])
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    write(tmp_path, {f"x/{name}/dev": content for name, content in DEV.items()})
+    languages = bpe(parity=[tmp_path / "x" / name / "dev" for name in DEV]).header["languages"]
+    assert [each["language"] for each in languages] == ["a/dev", "b/dev", "c/dev"]
 
 
 def test_verify_needs_the_languages_of_this_very_result(tmp_path):

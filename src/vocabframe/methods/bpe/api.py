@@ -28,7 +28,7 @@ from vocabframe.settings import RunConfig
 from vocabframe.settings.building import BpeJob, MixOptions
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
-from vocabframe.show.text import plural, some
+from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output
 from vocabframe.subword import sampling, slabs
 from vocabframe.subword.markers import Markers
@@ -73,18 +73,18 @@ def bpe(job: BpeJob) -> Vocabulary:
     vocabulary = from_counts(counted, config, run, languages)
     if len(vocabulary) < config.max_size:
         found = config.merges - config.max_size + len(vocabulary)
+        is_capped = config.superwords and config.superwords == (
+            (vocabulary.frame["stage"] == "superword").sum()
+        )
         notify(
             "small_corpus",
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
             f"for, so there are {len(vocabulary):,} entries",
             f" and BOS has ID {256 + found}" if config.markers.opening else "",
+            ("; a larger ", Flag("superwords"), " may give more") if is_capped else "",
         )
-    elif spent := [e["language"] for e in vocabulary.header.get("languages", ()) if e["ran_out"]]:
-        notify(
-            "small_corpus",
-            f"no pair was left to merge for {some(spent)}, so the costs stay unequal; give more "
-            "text in that language",
-        )
+    elif job.parity:
+        parity.tell_of_gaps(vocabulary.header["languages"])
     if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
         notify(
             "long_token",

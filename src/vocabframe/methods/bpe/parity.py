@@ -6,7 +6,8 @@ What a language pays is the number of tokens in its translation of one text.
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from operator import attrgetter
+from itertools import count
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,30 +16,31 @@ import pyarrow as pa
 
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counts import Counts, NamedCounts, from_ranking
-from vocabframe.errors import ConfigError, CorpusError, Flag, Place
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.merge import Words
 from vocabframe.settings import FORMAT_VERSION, StrPath
-from vocabframe.show.text import plural, printable
+from vocabframe.show.text import plural, printable, some
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
 from vocabframe.subword import sampling
 from vocabframe.subword.pretokens import PretokenTally
 from vocabframe.vocabulary import merge_counts, rank
 
 FILE = "parity.parquet"
+_UNEQUAL = 1.2  # times the cheapest language's tokens
 _SCHEMA = {"language": pl.String, "parallel": pl.Boolean, "text": pl.String, "count": pl.UInt64}
 
 
 def count_parallel(
     paths: Sequence[StrPath], tally: PretokenTally, encoding: str | None
 ) -> dict[str, Counts]:
-    """Each file's pre-tokens, by what is left of its path after the folder that all share."""
-    whole = [os.path.abspath(path) for path in paths]
-    shared = os.path.commonpath([os.path.dirname(path) for path in whole])
+    """Each file's pre-tokens, by as much of the end of its path as tells the files apart."""
+    whole = [Path(os.path.abspath(path)).parts for path in paths]
+    depth = next(n for n in count(1) if len({parts[-n:] for parts in whole}) == len(set(whole)))
     found: dict[str, Counts] = {}
-    for path, absolute in zip(paths, whole, strict=True):
-        name = printable(Path(absolute).relative_to(shared).as_posix())
+    for path, parts in zip(paths, whole, strict=True):
+        name = printable("/".join(parts[-depth:]))
         if name in found:
             raise ConfigError(
                 Place(path), " is given twice. Put one language's files in one folder or glob."
@@ -182,3 +184,18 @@ def learn(
         uses = {"count": learning.uses_of(counts, "count", merges, [m.saved for m in merges])}
     header = {"languages": told} | learning.left_out(languages.left_out)
     return learning.as_entries(merges, uses, language=dearest.chosen), header
+
+
+def tell_of_gaps(languages: list[dict[str, Any]]) -> None:
+    cheapest, *_, dearest = sorted(languages, key=itemgetter("tokens"))
+    if spent := [each["language"] for each in languages if each["ran_out"]]:
+        notify("small_corpus", f"no pair was left to merge for {some(spent)}; give it more text")
+    if (ratio := dearest["tokens"] / cheapest["tokens"]) > _UNEQUAL:
+        notify(
+            "unequal_costs",
+            f"{dearest['language']} still takes {ratio:.2f} times the tokens of "
+            f"{cheapest['language']}; check that the ",
+            Flag("parity"),
+            " files are in the order of the sources, or raise ",
+            Flag("max_size"),
+        )
