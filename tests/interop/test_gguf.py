@@ -90,6 +90,8 @@ def test_each_pre_tokenizer_is_what_llama_cpp_means_by_its_names(uncut, tmp_path
     from gguf import GGUFWriter
 
     model = uncut["model"] | {"ignore_merges": pre.ignore_merges}
+    # superbpe is taken only for tokens that do not cross a line's end or a number's.
+    model["merges"] = [m for m in model["merges"] if not splits.crosses_phrases(pre.patterns, [m])]
     model["vocab"] = model["vocab"] | {"Thursday": len(model["vocab"])}  # no merge makes it
     document = uncut | splits.stages(pre.patterns) | {"model": model}
     source, out = write(tmp_path, {"t.json": json.dumps(document)}) / "t.json", tmp_path / "t.gguf"

@@ -188,7 +188,6 @@ class Pieces:
             stated = dict(spec.document["model"]["vocab"])
             rows = zip(texts, kinds, strict=True)
             scores = [float(stated[text]) if kind is Kind.NORMAL else 0.0 for text, kind in rows]
-            kinds = [Kind.UNUSED if s == _NEVER else k for s, k in zip(scores, kinds, strict=True)]
         maps = (step["precompiled_charsmap"] for step in pipeline if step["type"] == "Precompiled")
         return cls(
             texts,
