@@ -56,6 +56,11 @@ class Grow(TokenizerMethod):
         if any(type(n) is not int for n in figures) or {*COLUMNS} - {"score", *entries.columns}:
             yield "it lacks the figures or the columns of a grown vocabulary"
             return
+        runs = header.get("tuning", [])
+        if type(runs) is not list or any(
+            type(r) is not dict or type(r.get("tokens")) is not int for r in runs
+        ):
+            yield "its record of tuning is not a list of runs"
         size, id, left, right = header["original_size"], *map(pl.col, ("id", "left", "right"))
         is_old = pl.element().is_in(entries["text"][:size].implode()).fill_null(False)
         is_new = (

@@ -1,6 +1,7 @@
 """`tune`: train the new rows of a grown causal model, and nothing else."""
 
 import math
+import os
 import random
 from collections import deque
 from collections.abc import Mapping
@@ -128,6 +129,8 @@ def tune(job: TuneJob) -> Vocabulary:
 
 
 def _grown(folder: Any) -> tuple[Vocabulary, Model]:
+    if not isinstance(folder, str | os.PathLike):
+        raise ConfigError(f"A {type(folder).__name__} is no path. Save it, and give its folder.")
     grown, place = load(folder), Place(folder)
     if not isinstance(method_of(grown), Grow) or not grown.header["added"]:
         raise ConfigError(
