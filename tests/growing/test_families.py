@@ -143,6 +143,8 @@ def test_a_family_loads_and_computes_as_before(tmp_path, family):
         kept = vf.trim(old, iter([ENGLISH]), out=tmp_path / "trimmed").frame["old_id"].to_list()
         vf.grow(old, iter([CZECH] * 2), add=12, out=tmp_path / "grown")
 
+        vf.grow(old, add_token=["kočkafé", "heart attack"], out=tmp_path / "terms")
+
     @cache
     def load(name):
         model, loading = loader.from_pretrained(tmp_path / name, output_loading_info=True)
@@ -163,6 +165,9 @@ def test_a_family_loads_and_computes_as_before(tmp_path, family):
     torch.testing.assert_close(trimmed, before if before.shape[1] == 8 else before[:, kept])
     torch.testing.assert_close(grown[:, :size], before[:, :size])
     assert len(run("grown", CZECH)) <= len(run("old", CZECH)) - 12
+    if config["model_type"] != "qwen2":  # whose class builds the pipeline anew, as a notice says
+        terms = load("terms")[1]
+        assert len(terms.tokenize("kočkafé heart attack")) == 2
 
 
 def test_the_defaults_are_those_of_transformers():

@@ -84,6 +84,13 @@ def test_a_unigram_keeps_its_scores(tmp_path):
     assert tokens(tokenizer, "ab ba c") == ["▁ab", "▁", "b", "a", "▁", "c"]
 
 
+def test_learning_spares_a_term_that_was_one_token_already(tmp_path):
+    pieces = [("?", 0.0), ("▁", -9.0), ("a", -9.0), ("b", -9.0), ("▁ab", -20.0)]
+    old = saved(tmp_path, models.Unigram(pieces, 0), pre_tokenizers.Metaspace())
+    assert tokens(grown(old, ["a a"], add=1)[2], "ab") == ["▁a", "b"]
+    assert tokens(grown(old, ["a a"], add=1, add_token="ab")[2], "ab") == ["▁ab"]
+
+
 @pytest.fixture(scope="module", params=["wordpiece", "unigram"])
 def pair(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pieces")

@@ -20,7 +20,7 @@ from vocabframe.methods.grow.result import (
     token_problems,
     with_tokens,
 )
-from vocabframe.methods.grow.terms import check_terms, read_terms, tell_of_terms, with_terms
+from vocabframe.methods.grow.terms import check_terms, read_terms, tell_of_terms, ways, with_terms
 from vocabframe.methods.grow.words import (
     Ids,
     Offsets,
@@ -72,7 +72,7 @@ def grow(job: GrowJob) -> Grown:
         words = counts.frame
         before = encode_words(base, words["text"])
         stage("learning")
-        tokens = _learned(work, base, counts, before, holds, named)
+        tokens = _learned(work, base, counts, before, holds, terms)
         if len(tokens) < add:
             within = f" in {' or '.join(scripts)}" if scripts else ""
             supplied = plural(len(tokens), "new token")
@@ -105,13 +105,14 @@ def _learned(
     counts: Counts,
     words: Words,
     holds: Callable[[bytes], bool] | None,
-    named: list[NewToken],
+    terms: list[str],
 ) -> list[NewToken]:
     add = work.job.given["add"]
     if base.model_type == "BPE":
         tokens = learn(base, words, counts.frame[counts.inside.ranked_by].to_numpy(), add, holds)
     else:
-        whole = [token.text for token in named if token.score is not None]
+        ids = {id for term in terms for way in ways(base, term) for id in way} - base.added_ids
+        whole = [base.id_to_token[id] for id in sorted(ids)]
         tokens = learn_pieces(base, counts, add, holds, whole)
     spelled, joined = sum(len(t.text) for t in tokens), sum(len(t.parts) for t in tokens)
     needed = work.held + spelled * _PER_CHARACTER + joined * _PER_PART

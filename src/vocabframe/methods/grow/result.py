@@ -19,7 +19,7 @@ from vocabframe.checkpoint.tensors import Row
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import notify
 from vocabframe.methods.grow.learning import NewToken
-from vocabframe.methods.grow.words import Ids
+from vocabframe.methods.grow.words import Ids, marks_start
 from vocabframe.methods.resizing import Resized
 from vocabframe.show.text import quote
 from vocabframe.subword import exact_json
@@ -87,7 +87,7 @@ def as_vocabulary(
     entries = entries if grown.model_type == "Unigram" else entries.drop("score")
     files = original.files(grown, {i: i for i in range(size)}, model_rows(original, tokens))
     if named:
-        files[SETTINGS] = _settings(original.spec, grown, files)
+        files[SETTINGS] = _settings(original.spec, grown, files, "add_token" in config)
     entries = entries.with_columns(
         text=pl.Series(list(ids)), count=used, reserved=pl.col("id").is_in(list(grown.special_ids))
     )
@@ -111,21 +111,22 @@ def as_vocabulary(
     )
 
 
-def _settings(old: TokenizerSpec, grown: TokenizerSpec, files: Mapping[str, Any]) -> bytes:
+def _settings(
+    old: TokenizerSpec, grown: TokenizerSpec, files: Mapping[str, Any], has_terms: bool
+) -> bytes:
     """tokenizer_config.json, with which transformers has the terms and markers too."""
     configs = {name: json.loads(files[name]) for name in ROLE_FILES if name in files}
     settings = configs.get(SETTINGS, {})
     if "added_tokens_decoder" in settings:
         settings |= declaring(grown.document["added_tokens"])
-    if any(
-        old.document.get(name) != grown.document.get(name) for name in ("normalizer", "decoder")
-    ):
+    is_mended = any(old.document.get(n) != grown.document.get(n) for n in ("normalizer", "decoder"))
+    if is_mended or (has_terms and marks_start(old)):
         # A model's own class would build the pipeline anew, without the steps for the terms.
         settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
         is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
         notify(
             "model",
-            f"some terms need steps of their own in tokenizer.json, so its class is now {_PLAIN}",
+            f"some terms need the steps in tokenizer.json as they stand, so its class is now {_PLAIN}",
             "; load it by that name, since AutoTokenizer would leave them out" * is_rebuilt,
         )
     return to_json(settings)

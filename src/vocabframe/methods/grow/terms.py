@@ -16,7 +16,7 @@ from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.pieces import Entries
 from vocabframe.methods.grow.result import with_tokens
-from vocabframe.methods.grow.words import pretokens
+from vocabframe.methods.grow.words import marks_start, pretokens
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.text import quote, some
 from vocabframe.subword import exact_json
@@ -50,7 +50,7 @@ def with_terms(
     pieces: dict[str, tuple[int, ...]] = {}
     added: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {}  # by the text that is matched
     for term in terms:
-        first, later = _ways(spec, term)
+        first, later = ways(spec, term)
         if not first:
             raise _refused(term, "the tokenizer drops it")
         if _is_one(spec, first) and _is_one(spec, later):
@@ -82,7 +82,7 @@ def with_terms(
     return TokenizerSpec.from_json(exact_json.dumps(document) + "\n"), tokens
 
 
-def _ways(spec: TokenizerSpec, term: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def ways(spec: TokenizerSpec, term: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """A term's IDs at the start of a text, and after a space."""
     first, lead, later = spec.encode_all([term, _LEAD, f"{_LEAD} {term}"])
     return tuple(first), tuple(later[len(lead) :])
@@ -92,16 +92,11 @@ def _is_one(spec: TokenizerSpec, ids: tuple[int, ...]) -> bool:
     return len(ids) == 1 and ids[0] != spec.unk_id
 
 
-def _marks_start(spec: TokenizerSpec) -> bool:
-    """Whether the normalizer puts a space's mark before a text, as Llama 2's does."""
-    return spec.normalize("a") != "a" and spec.normalize("a a") == 2 * spec.normalize("a")
-
-
 def _as_pieces(spec: TokenizerSpec, term: str, is_alike: bool) -> list[str]:
     """A term's two spellings as a piece of a Unigram, if it can be one."""
     if spec.model_type != "Unigram":
         return []
-    if is_alike and not _marks_start(spec):  # the pre-tokenizer marks each word
+    if is_alike and not marks_start(spec):  # the pre-tokenizer marks each word
         term = _JOINER.join(term.split())
     first, later = pretokens(spec, term), pretokens(spec, f"{_LEAD} {term}")
     lead = "".join(pretokens(spec, _LEAD))
@@ -125,11 +120,11 @@ def _as_added(
     spec: TokenizerSpec, term: str, first: tuple[int, ...], later: tuple[int, ...]
 ) -> Iterator[tuple[dict[str, Any], tuple[int, ...]]]:
     """`single_word` would keep a token that begins with a space from ever following a word."""
-    is_word = not _marks_start(spec) and not pl.Series([term]).str.contains(_UNSPACED).item()
+    is_word = not marks_start(spec) and not pl.Series([term]).str.contains(_UNSPACED).item()
     if not _is_one(spec, first):
         yield {"content": term, "single_word": is_word}, first
     has_mark = (spec.decoded[first[0]] or "").startswith(" ")
-    if (first != later or has_mark) and not _marks_start(spec):
+    if (first != later or has_mark) and not marks_start(spec):
         yield {"content": f" {term}"}, later
 
 
@@ -173,7 +168,7 @@ def check_terms(
         if new.encode(marker) != [new.token_to_id[marker]]:
             raise _refused(marker, "it would still be cut")
     for term in terms:
-        if not all(_is_one(new, ids) for ids in _ways(new, term)):
+        if not all(_is_one(new, ids) for ids in ways(new, term)):
             raise _refused(term, "it would still be cut, perhaps at a marker within it")
         text = f"{term}, {_LEAD} {term} {_LEAD} {term}."
         was, now = (
@@ -190,7 +185,7 @@ def check_terms(
 def tell_of_terms(
     old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
 ) -> None:
-    known = [term for term in terms if all(_is_one(old, ids) for ids in _ways(old, term))]
+    known = [term for term in terms if all(_is_one(old, ids) for ids in ways(old, term))]
     known += [marker for marker in markers if marker in old.token_to_id]
     if known:
         notify("unused_option", f"one token already: {some([*map(quote, known)])}")

@@ -69,6 +69,11 @@ def pretokens(spec: TokenizerSpec, text: str) -> list[str]:
     return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
 
 
+def marks_start(spec: TokenizerSpec) -> bool:
+    """Whether the normalizer puts a space's mark before a text, as Llama 2's does."""
+    return spec.normalize("a") != "a" and spec.normalize("a a") == 2 * spec.normalize("a")
+
+
 def word_tally(spec: TokenizerSpec) -> Tally:
     return WordTally(spec) if spec.model_type == "BPE" else PipelineTally.of(spec, True)
 
