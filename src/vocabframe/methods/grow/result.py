@@ -126,7 +126,7 @@ def _settings(
         is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
         notify(
             "model",
-            f"some terms need the steps in tokenizer.json as they stand, so its class is now {_PLAIN}",
+            f"some terms rely on the steps in tokenizer.json, so its class is now {_PLAIN}",
             "; load it by that name, since AutoTokenizer would leave them out" * is_rebuilt,
         )
     return to_json(settings)
