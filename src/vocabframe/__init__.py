@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
     from vocabframe.subword.spec import TokenizerSpec
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ArtifactError",
