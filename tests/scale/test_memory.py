@@ -22,6 +22,7 @@ TEXT = "".join(random.Random(0).choices(COMMON + RARE, [10] * 12 + [1, 1, 1, 5],
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
     monkeypatch.setattr("vocabframe.subword.pieces.PIECE", 20)
+    monkeypatch.setattr("vocabframe.subword.encoder.PIECE", 20)
 
 
 @pytest.mark.parametrize("kind", ["byte_level", "wordpiece", "unigram", "wordlevel"])

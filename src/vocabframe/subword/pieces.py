@@ -18,12 +18,13 @@ _PLACE = re.compile(r"(?<=[^\W_])[\s!-&(-/:-@\[-^{-~、。，：；！？]|(?<=[
 _STOP = re.compile(f"[{STOPS}]")
 
 
-def pieces(spec: TokenizerSpec, text: str, size: int = PIECE) -> Iterator[str]:
+def pieces(spec: TokenizerSpec, text: str, size: int | None = None) -> Iterator[str]:
     """A text in parts that give the same tokens, each of about `size` characters where it can.
 
     For a pipeline that may be cut at spaces. Those settle such a place by its neighbours alone,
     so trying the neighbourhood proves the cut. With superwords, no token may fit across it.
     """
+    size = size or PIECE
     added = [spec.id_to_token[id] for id in spec.added_ids] if len(text) > size else []
     added += map(spec.normalize, list(added))
     reach = _CONTEXT + max(map(len, added), default=0)
