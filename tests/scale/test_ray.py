@@ -129,6 +129,11 @@ class TestOnOneCluster:
         monkeypatch.setattr("vocabframe.engine.cluster._WAVE", 2)
         assert vf.harris(CORPUS, segments=20, ray="local") == vf.harris(CORPUS, segments=20)
 
+    def test_a_comparison_has_every_sources_figures(self):
+        tokenizers, sources = {"bpe": vf.bpe(CORPUS, max_size=300)}, sorted(CORPUS.iterdir())
+        there = vf.compare(tokenizers, on=sources, ray="local")
+        assert there.facts == vf.compare(tokenizers, on=sources).facts
+
     def test_archives_and_counts(self, tmp_path):
         folder = write(tmp_path / "c", {f"{n}.csv": f"text,n\na,{n}\n" for n in (1, 2, 3)})
         archives = [shutil.make_archive(tmp_path / "c", form, folder) for form in ("zip", "gztar")]

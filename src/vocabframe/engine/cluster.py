@@ -69,7 +69,7 @@ class Cluster:
     def summed(
         self, shards: Sequence[Shard], finished: list[Finished], advance: Callable[[int], None]
     ) -> Iterator[pl.DataFrame]:
-        """The counts, of which the driver holds a partition at a time."""
+        """Waits for every shard. Of the counts, the driver then holds a partition at a time."""
         size = sum(shard.size for shard in shards)
         parts = min(max(size // _BYTES_A_PARTITION, 8), _MOST_PARTITIONS)
         sums: list[list[Any]] = [[] for _ in range(parts)]
@@ -87,8 +87,7 @@ class Cluster:
         while waiting:
             ready, waiting = self._ray.wait(waiting)
             _take(self._ray.get(ready[0]), finished, advance)
-        for (total,) in sums:
-            yield from map(pl.DataFrame, self._ray.get(total))
+        return (pl.DataFrame(table) for (total,) in sums for table in self._ray.get(total))
 
     def _submit(self, work: Callable[..., Any], *arguments: Any, returns: int = 1) -> Any:
         task = self._task.options(num_returns=returns, name=work.__name__)

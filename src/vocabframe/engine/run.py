@@ -1,7 +1,7 @@
 """Chooses the way to work through a corpus. Every way gives the same result."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,7 @@ def count_types(
 ) -> Iterator[pl.DataFrame]:
     """(text, count) in frames that share no text.
 
-    By the time the last is out, `corpus.records` is whole, and `work` tells of any shards.
+    Before the first row is out, `corpus.records` is whole, and `work` tells of any shards.
     `watch` is shown every batch, in order.
     """
     task, sharded = _Counting(tally, Budget.of(run)), is_sharded(corpus, run)
@@ -115,9 +115,11 @@ def sharding(
     def frames(corpus: Corpus, advance: Callable[[int], None]) -> Iterator[pl.DataFrame]:
         planned = plan(corpus.sources, job, cluster.map if cluster else in_threads)
         finished: list[Finished] = []
-        if cluster:
-            gather = cluster.in_order if task.in_order else cluster.summed
-            yield from gather(planned.shards, finished, advance)
+        sums: Iterable[pl.DataFrame] = ()  # which come last, since their readers need the records
+        if cluster and task.in_order:
+            yield from cluster.in_order(planned.shards, finished, advance)
+        elif cluster:
+            sums = cluster.summed(planned.shards, finished, advance)
         else:
             for shard in planned.shards:
                 yield from job.frames(shard, finished, advance)
@@ -128,6 +130,7 @@ def sharding(
             "counted_bytes": sum(shard.size for shard, _, reused in finished if not reused),
         }.items():
             work[name] = work.get(name, 0) + amount
+        yield from sums
 
     folder = None
     if task.budget.folder is not None:
