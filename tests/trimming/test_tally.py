@@ -76,7 +76,7 @@ def test_tokenizers_takes_over_where_gigatoken_disagrees(monkeypatch):
     monkeypatch.setenv("VOCABFRAME_NO_KERNELS", "1")  # ours would take the work
     spec = TokenizerSpec.from_json(trained("byte_level"))
     # gigatoken reads the file, and so does not see this.
-    spec.tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    spec.tokenizer.model = models.BPE(spec.document["model"]["vocab"], [])
     with pytest.warns(VocabframeWarning, match="gigatoken disagrees"):
         counts = counted(iter(CORPUS), TokenTally(spec))
     assert counts == plainly(spec.tokenizer.to_str(), CORPUS)
