@@ -1,8 +1,9 @@
 """Edit `tokenizer.json` itself, so that everything but the vocabulary stays as it was."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from vocabframe.checkpoint.stages import map_stage
 from vocabframe.errors import ConfigError
 from vocabframe.methods.trim.dependencies import merged, split_merge
 from vocabframe.subword import exact_json
@@ -28,7 +29,7 @@ def pipeline_ids(spec: TokenizerSpec) -> dict[int, str]:
             named[token_id] = stage
             return token_id
 
-        _map_stage(spec.document.get(stage), note)
+        map_stage(spec.document.get(stage), note)
     return named
 
 
@@ -43,7 +44,7 @@ def rewrite_tokenizer(spec: TokenizerSpec, new_ids: Mapping[int, int]) -> Tokeni
         if token["content"]
     ]
     for stage in document.keys() & {"padding", "post_processor"}:
-        document[stage] = _map_stage(document[stage], new_ids.__getitem__)
+        document[stage] = map_stage(document[stage], new_ids.__getitem__)
 
     trimmed = TokenizerSpec.from_json(exact_json.dumps(document) + "\n")
     # tokenizers numbers added tokens itself, whatever the file says.
@@ -75,21 +76,3 @@ def _rewrite_model(spec: TokenizerSpec, kept: Mapping[str, int]) -> dict[str, An
             and merged(pair, spec.prefix) in vocab
         ]
     return model
-
-
-def _map_stage(stage: Mapping[str, Any] | None, renumber: Callable[[int], int]) -> Any:
-    if stage is None:
-        return None
-    result = dict(stage)
-    if "pad_id" in stage:
-        result["pad_id"] = renumber(stage["pad_id"])
-    if "processors" in stage:
-        result["processors"] = [_map_stage(inner, renumber) for inner in stage["processors"]]
-    for key in stage.keys() & {"cls", "sep"}:
-        result[key] = [stage[key][0], renumber(stage[key][1])]
-    if "special_tokens" in stage:
-        result["special_tokens"] = {
-            name: token | {"ids": [renumber(token_id) for token_id in token["ids"]]}
-            for name, token in stage["special_tokens"].items()
-        }
-    return result
