@@ -15,24 +15,6 @@ def renumbering(kept_ids: Collection[int]) -> dict[int, int]:
     return {old: new for new, old in enumerate(sorted(kept_ids))}
 
 
-def pipeline_ids(spec: TokenizerSpec) -> dict[int, str]:
-    """The tokens that the post-processor and the padding name, each with which of them does."""
-    named: dict[int, str] = {}
-    for stage in ("padding", "post_processor"):
-
-        def note(token_id: int, stage: str = stage) -> int:
-            if token_id not in spec.id_to_token:
-                raise ConfigError(
-                    f"The tokenizer's {stage} names ID {token_id}, which is not in its "
-                    "vocabulary. Mend tokenizer.json first."
-                )
-            named[token_id] = stage
-            return token_id
-
-        map_stage(spec.document.get(stage), note)
-    return named
-
-
 def rewrite_tokenizer(spec: TokenizerSpec, new_ids: Mapping[int, int]) -> TokenizerSpec:
     """The tokenizer with only the tokens in `new_ids`."""
     expected = {spec.id_to_token[old]: new for old, new in new_ids.items()}

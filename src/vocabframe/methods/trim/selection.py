@@ -14,9 +14,10 @@ import polars as pl
 
 from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.checkpoint.configs import needed_ids
+from vocabframe.checkpoint.stages import pipeline_ids
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
-from vocabframe.methods.trim.rewrite import pipeline_ids, renumbering, rewrite_tokenizer
+from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.settings import SelectionConfig, preset_ids
 from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.text.scripts import COMMON, scripts_of
