@@ -42,7 +42,7 @@ def paritybpetrainer(texts: str, folder: str, merges: str) -> None:
     """TEXT is a folder with LANGUAGE.train.txt and LANGUAGE.parallel.txt."""
     from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-    from vocabframe.subword.splits import Split
+    from vocabframe.tokenizer.splits import Split
 
     tokenizer = Tokenizer(models.BPE())
     spelling = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)

@@ -15,7 +15,7 @@ from morphology_peers import ENTRIES, LEAST_COMPRESSION
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.splits import Split
 
 _PROSE = {
     "Chinese fortunes, with tables": "fortunes-zh",

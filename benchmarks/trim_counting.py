@@ -75,8 +75,8 @@ def write_corpus(path: Path, wanted: float) -> int:
 
 def ours(tokenizer: str, corpus: str) -> dict[str, int]:
     from vocabframe.counts.counting import count_corpus
-    from vocabframe.subword.spec import TokenizerSpec
-    from vocabframe.subword.tally import TokenTally
+    from vocabframe.tokenizer.spec import TokenizerSpec
+    from vocabframe.tokenizer.tally import TokenTally
 
     tally = TokenTally(TokenizerSpec.load(tokenizer))
     counts = count_corpus(corpus, tally, {})

@@ -12,17 +12,17 @@ SOURCE = ROOT / "src/vocabframe"
 MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.rglob("*.py")}
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "moved"},
+    {"errors", "stored"},
     {"show", "settings"},
     {"native", "corpus", "scan", "text", "vocabulary"},
     {"storage"},
     {"engine"},
     {"counts"},
-    {"artifacts"},
-    {"subword", "interop"},
-    {"checkpoint"},
+    {"result"},
+    {"tokenizer", "formats", "learners"},
+    {"model"},
     {"methods"},
-    {"coding"},
+    {"encoding"},
     {"inspection"},
     {"__init__", "__main__", "cli"},
 ]
@@ -89,8 +89,8 @@ def test_imports_point_one_way():
     assert [(path, name) for path, name in all_imports() if layer(name[0]) > own[path]] == []
 
 
-def test_artifacts_run_nothing():
-    used = {tuple(name[:2]) for path, name in all_imports() if path.parts[0] == "artifacts"}
+def test_results_run_nothing():
+    used = {tuple(name[:2]) for path, name in all_imports() if path.parts[0] == "result"}
     assert {name for name in used if name[0] == "engine"} == {("engine", "forks")}
     assert ("counts", "counts") in used and ("counts", "counting") not in used
 

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from interop.llama import smol_gguf
+from formats.llama import smol_gguf
 from support import ROOT
 
 import vocabframe as vf

@@ -4,7 +4,7 @@ import functools
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from vocabframe import moved
+from vocabframe import stored
 from vocabframe.errors import (
     ArtifactError,
     ConfigError,
@@ -16,10 +16,9 @@ from vocabframe.errors import (
 )
 
 if TYPE_CHECKING:
-    from vocabframe.artifacts import Vocabulary
-    from vocabframe.coding.api import Tokenizer, decode, encode
-    from vocabframe.coding.exports import export
     from vocabframe.counts.counts import Counts, load_counts
+    from vocabframe.encoding.api import Tokenizer, decode, encode
+    from vocabframe.encoding.exports import export
     from vocabframe.inspection.audit import audit
     from vocabframe.inspection.compare import compare
     from vocabframe.inspection.contexts import contexts
@@ -42,7 +41,8 @@ if TYPE_CHECKING:
     from vocabframe.methods.retrain.api import retrain, unigram, wordpiece
     from vocabframe.methods.trim.api import trim
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
-    from vocabframe.subword.spec import TokenizerSpec
+    from vocabframe.result import Vocabulary
+    from vocabframe.tokenizer.spec import TokenizerSpec
 
 __version__ = "0.3.0"
 
@@ -94,7 +94,7 @@ __all__ = [
 
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
-    "artifacts": ("Vocabulary",),
+    "result": ("Vocabulary",),
     "counts.counts": ("Counts", "load_counts"),
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
@@ -104,10 +104,10 @@ _HOMES = {
     "inspection.score": ("score",),
     "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
-    "subword.spec": ("TokenizerSpec",),
-    "coding.api": ("Tokenizer", "decode", "encode"),
+    "tokenizer.spec": ("TokenizerSpec",),
+    "encoding.api": ("Tokenizer", "decode", "encode"),
     "inspection.trends": ("trends",),
-    "coding.exports": ("export",),
+    "encoding.exports": ("export",),
     **{
         f"inspection.{name}": (name,)
         for name in "audit compare contexts diff explain keywords plot report sizes verify".split()  # noqa: SIM905
@@ -141,4 +141,4 @@ def __dir__() -> list[str]:
     return __all__
 
 
-moved.register()
+stored.register()

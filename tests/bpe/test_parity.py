@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
 from vocabframe import native
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, spell
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 
 SCRIPTS = {"a": "abcdéfghiж", "b": "абвгдеёжзи", "c": "abcd山川日月火水"}
 SOURCES = ("a.txt", "b.txt", "c.txt")

@@ -10,8 +10,8 @@ from tokenizers import Regex, pre_tokenizers
 
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
-from vocabframe.subword.pretokens import PretokenTally, from_chunks
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.pretokens import PretokenTally, from_chunks
+from vocabframe.tokenizer.splits import Split
 
 RULES = ("default", "gpt2", "gpt4", "qwen35")
 SPLITS = [Split(rule, digits) for rule in RULES for digits in (None, 1, 2)]

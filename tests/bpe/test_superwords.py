@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from interop.llama import llama_ids
+from formats.llama import llama_ids
 from support import CORPUS, FIXTURES, contents, quietly, words, write
 from tokenizers import Tokenizer
 
 import vocabframe as vf
 from vocabframe import native
-from vocabframe.subword import sampling
-from vocabframe.subword.pieces import pieces
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.learners import sampling
+from vocabframe.tokenizer.pieces import pieces
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 ODD = "It's  1234567 or ½², isn't\r\n\n  it?\tIt's\u00a0 山、山。<bos> 𝐀 🫠 x\n"
 TEXTS = [*(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())), words(1, 3000, 60), ODD]

@@ -104,7 +104,7 @@ def test_more_counts_files_than_may_be_open(tmp_path):
 def test_a_large_vocabulary_is_read_in_slices(tmp_path, monkeypatch):
     built = vf.build(iter(map(str, range(900))), out=tmp_path)
     for block in (1500, 4001):
-        monkeypatch.setattr("vocabframe.artifacts.loading._BLOCK", block)
+        monkeypatch.setattr("vocabframe.result.loading._BLOCK", block)
         assert vf.load(tmp_path) == built
     write(tmp_path, {"vocabulary.json": (tmp_path / "vocabulary.json").read_bytes()[:-3]})
     with pytest.raises(vf.ArtifactError, match="not JSON"):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import CORPUS, FIXTURES, quietly, run, write
 
 import vocabframe as vf
-from vocabframe.coding.framing import Framing, encode_stream
-from vocabframe.coding.opening import open_tokenizer
+from vocabframe.encoding.framing import Framing, encode_stream
+from vocabframe.encoding.opening import open_tokenizer
 
 BOS = 656
 AWKWARD = ["", " ", "a\r\nb\r", "\0", "\ufeffa", "e\u0301 é", "<0x41> ▁ Ġ", "ᚠᚢ 𓀀", "a , b 's ."]

@@ -13,7 +13,7 @@ import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
 from vocabframe.methods.harris.explaining import successor_variety
 from vocabframe.methods.harris.method import check
-from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.tokenizer.pretokens import PretokenTally
 
 BLANK = r" \t\n\r\v\f"
 REFERENCE = regex.compile(

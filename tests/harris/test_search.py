@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vocabframe.subword import lattice, selection
-from vocabframe.subword.candidates import number_substrings
+from vocabframe.learners import lattice, selection
+from vocabframe.learners.candidates import number_substrings
 
 
 def cheapest(text, steps, segments):

@@ -14,7 +14,7 @@ from vocabframe.engine import cuts
 from vocabframe.native import kernel
 from vocabframe.native.count import Numbering
 from vocabframe.native.encode import NONE, Merges, gather
-from vocabframe.subword.superwords import TwoStages
+from vocabframe.tokenizer.superwords import TwoStages
 
 OF_BYTE = np.arange(256, dtype=np.uint32)
 

@@ -13,8 +13,8 @@ from tokenizers import Tokenizer, models, trainers
 
 from vocabframe import native
 from vocabframe.errors import ConfigError
+from vocabframe.learners.merging import learn_merges
 from vocabframe.native.merge import KernelWords, PlainWords, open_words
-from vocabframe.subword.merging import learn_merges
 
 LETTERS = [b"a", b"b", b"c"]
 

@@ -10,8 +10,8 @@ from tokenizers import Regex, pre_tokenizers
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native import kernel
 from vocabframe.native.split import GPT4, PHRASES, Kinds, find_pretokens
-from vocabframe.subword.pretokens import pretokens
-from vocabframe.subword.splits import SPLITS, Phrases, Split
+from vocabframe.tokenizer.pretokens import pretokens
+from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
 
 PIECES = [
     *"   \t\r\n\n\v\x1c\x85\xa0\u2003\u3000''''stdmSTſKaeER11٣½..-\0\x13é\u0301山”😀𝐀\U000e0100",

@@ -12,10 +12,10 @@ from trimming.tiny import KINDS, documents, folder_of, trained
 
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
-from vocabframe.subword.pipeline import WORDS
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.splits import Split
-from vocabframe.subword.words import WordTally, word_splitter
+from vocabframe.tokenizer.pipeline import WORDS
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Split
+from vocabframe.tokenizer.words import WordTally, word_splitter
 
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus supplies only")
 

@@ -11,7 +11,7 @@ from tokenizers import AddedToken, Tokenizer
 from trimming.tiny import trained
 
 import vocabframe as vf
-from vocabframe.subword.pieces import pieces
+from vocabframe.tokenizer.pieces import pieces
 
 COMMON = ["cat", "the", "7", "猫", "犬", "。", "\n", "\n\n", "'s", '":{"', ",", "\u0301"]
 # No cut is made near an added token, so they must be rare. Unigram can be cut only at a space.
@@ -21,8 +21,8 @@ TEXT = "".join(random.Random(0).choices(COMMON + RARE, [10] * 12 + [1, 1, 1, 5],
 
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
-    monkeypatch.setattr("vocabframe.subword.pieces.PIECE", 20)
-    monkeypatch.setattr("vocabframe.subword.encoder.PIECE", 20)
+    monkeypatch.setattr("vocabframe.tokenizer.pieces.PIECE", 20)
+    monkeypatch.setattr("vocabframe.tokenizer.encoder.PIECE", 20)
 
 
 @pytest.mark.parametrize("kind", ["byte_level", "wordpiece", "unigram", "wordlevel"])

@@ -1,11 +1,11 @@
-"""Makes the JSON tables in checkpoint/ from the installed transformers. Run it as a script."""
+"""Makes the JSON tables in model/ from the installed transformers. Run it as a script."""
 
 import dataclasses
 import inspect
 import json
 from pathlib import Path
 
-from vocabframe.checkpoint import configs
+from vocabframe.model import configs
 
 
 def described(kind):

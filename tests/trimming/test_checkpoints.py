@@ -194,8 +194,8 @@ def test_the_tokenizer_classes_are_those_of_transformers():
     from transformers.models.auto import tokenization_auto as auto
     from trimming.model_types import tokenizer_classes
 
-    from vocabframe.artifacts.further import REBUILDING_TYPES
-    from vocabframe.checkpoint.configs import _table
+    from vocabframe.model.configs import _table
+    from vocabframe.result.further import REBUILDING_TYPES
 
     assert _table("tokenizer_classes.json") == tokenizer_classes()
     forced = auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS

@@ -12,9 +12,9 @@ from tokenizers import pre_tokenizers as split
 from trimming.tiny import trained
 
 import vocabframe as vf
-from vocabframe.subword.pipeline import cuts_at_spaces
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.splits import SPLITS, Split
+from vocabframe.tokenizer.pipeline import cuts_at_spaces
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import SPLITS, Split
 
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"

@@ -13,7 +13,7 @@ from vocabframe.methods.trim.selection import (
     SelectionConfig,
     select_tokens,
 )
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 
 def select(spec, counts=None, **settings):

@@ -13,10 +13,10 @@ from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counting import count_corpus
 from vocabframe.errors import VocabframeWarning
-from vocabframe.subword.encoder import Encoder, Gigatoken
-from vocabframe.subword.pipeline import UNSETTLED
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import TokenTally
+from vocabframe.tokenizer.encoder import Encoder, Gigatoken
+from vocabframe.tokenizer.pipeline import UNSETTLED
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.tally import TokenTally
 
 AWKWARD = [
     "",

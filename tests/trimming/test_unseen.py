@@ -8,7 +8,7 @@ from tokenizers import models, pre_tokenizers
 from trimming.tiny import bpe, folder_of, numbered, spec_of, words
 
 import vocabframe as vf
-from vocabframe.subword.comparing import BrokenWord, HeldOut
+from vocabframe.tokenizer.comparing import BrokenWord, HeldOut
 
 
 def stored(tmp_path, spec):

@@ -8,7 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as split
 
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 KINDS = ("byte_level", "fallback", "prefix", "suffix", "wordpiece", "unigram", "wordlevel")
 SPECIAL = ["<unk>", "<pad>", "</s>"]

@@ -13,8 +13,8 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from vocabframe.errors import ConfigError
-from vocabframe.subword import candidates
-from vocabframe.subword.unigram import learn_unigram
+from vocabframe.learners import candidates
+from vocabframe.learners.unigram import learn_unigram
 
 LETTERS = "▁aeiouklmnprstéř語"
 SIZE = 600
@@ -133,7 +133,7 @@ def test_neither_threads_nor_the_order_of_words_matter(texts, pieces, threads, t
     assert words["text"].str.len_chars().sum() > 60_000  # more than a block
     words.write_parquet(tmp_path / "words")
     script = (
-        "import polars as pl; from vocabframe.subword.unigram import learn_unigram as learn;"
+        "import polars as pl; from vocabframe.learners.unigram import learn_unigram as learn;"
         f"learn(pl.read_parquet('words'), {SIZE}, alphabet={LETTERS[::-1]!a}).write_parquet('out')"
     )
     env = {**os.environ, "POLARS_MAX_THREADS": threads}

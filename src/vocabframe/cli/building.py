@@ -6,12 +6,12 @@ from typing import Any, cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.artifacts import Vocabulary
 from vocabframe.cli.console import Console, need_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
 from vocabframe.methods import method_of
+from vocabframe.result import Vocabulary
 from vocabframe.settings.building import BpeJob, BuildJob, CountJob, HarrisJob, LearningJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.tables import Columns, aligned, number, percent, table
@@ -75,7 +75,7 @@ def harris(job: HarrisJob, console: Console) -> None:
 def _learned(
     job: LearningJob, vocabulary: Vocabulary, slab: str, notes: Sequence[str] = ()
 ) -> tuple[dict[str, Any], str]:
-    from vocabframe.subword.slabs import spelled_bytes  # which a build need not load
+    from vocabframe.learners.slabs import spelled_bytes  # which a build need not load
 
     read, lines = corpus_summary(cast(Counts, vocabulary.counts))
     facts, written = vocabulary_summary(vocabulary, job.out)

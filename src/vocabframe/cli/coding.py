@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 
 import vocabframe as vf
 from vocabframe.cli.console import Console
-from vocabframe.coding.api import encode_corpus
-from vocabframe.coding.framing import Framing, checked_ids, encode_stream, parse_ids
-from vocabframe.coding.opening import open_tokenizer
-from vocabframe.coding.token_files import read_tokens
 from vocabframe.corpus import batches
 from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
+from vocabframe.encoding.api import encode_corpus
+from vocabframe.encoding.framing import Framing, checked_ids, encode_stream, parse_ids
+from vocabframe.encoding.opening import open_tokenizer
+from vocabframe.encoding.token_files import read_tokens
 from vocabframe.errors import Flag, UsageError
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call

@@ -6,9 +6,9 @@ from typing import cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.artifacts import Vocabulary
 from vocabframe.cli.console import Console, need_corpus, tell
 from vocabframe.errors import GateError, UsageError
+from vocabframe.result import Vocabulary
 from vocabframe.settings.building import LEVEL
 from vocabframe.settings.inspecting import (
     AuditJob,
@@ -119,7 +119,7 @@ def _sweep(frame: pl.DataFrame) -> list[str]:
 
 
 def explain(job: ExplainJob, console: Console) -> None:
-    from vocabframe.coding.opening import ours_or_foreign, spec_of
+    from vocabframe.encoding.opening import ours_or_foreign, spec_of
 
     if (job.token is None) == (job.id is None):
         raise UsageError("give one TOKEN, two, or --id")

@@ -10,18 +10,18 @@ from typing import Any, cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.checkpoint.original import Savings
 from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_summary
 from vocabframe.cli.console import Console, need_corpus
 from vocabframe.errors import UsageError
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.result import Trimmed
 from vocabframe.methods.trim.settings import describe_presets
+from vocabframe.model.original import Savings
 from vocabframe.settings.jobs import call
 from vocabframe.settings.resizing import GrowJob, ResizingJob, ScoreJob, TrimFlags, TrimJob, TuneJob
 from vocabframe.show.tables import Columns, aligned, number, table
 from vocabframe.show.text import byte_size, plural, printable, quote
-from vocabframe.subword.comparing import HeldOut, Verified
+from vocabframe.tokenizer.comparing import HeldOut, Verified
 
 _BY_SOURCE: Columns = {
     "source": ("source", printable),

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.coding.opening import Opened, open_tokenizer
 from vocabframe.corpus import Corpus, open_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
+from vocabframe.encoding.opening import Opened, open_tokenizer
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio

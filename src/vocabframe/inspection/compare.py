@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
-from vocabframe.coding.opening import open_tokenizer
 from vocabframe.corpus import Batch, Corpus, open_corpus, urls
 from vocabframe.counts.counts import place_of
+from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
 from vocabframe.inspection.figures import ratio

@@ -8,13 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import Batch, open_corpus
 from vocabframe.corpus.manifest import manifest_frame, tell_losses
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
 from vocabframe.methods import method_of
+from vocabframe.result import Vocabulary
 from vocabframe.settings import ReadConfig, ScanConfig
 from vocabframe.settings.inspecting import ContextsJob
 from vocabframe.settings.jobs import takes

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.coding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.corpus.manifest import source_changes
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
+from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.inspection.figures import scored, side_by_side
 from vocabframe.inspection.foreign import rules_of
 from vocabframe.methods import method_of
 from vocabframe.methods.explanation import identities
+from vocabframe.result import Vocabulary
 from vocabframe.settings import FORMAT_VERSION, RunConfig, StrPath
 from vocabframe.settings.inspecting import DiffJob
 from vocabframe.settings.jobs import takes
@@ -26,8 +26,8 @@ from vocabframe.show.text import plural, printable, quote
 from vocabframe.storage.outputs import Output
 from vocabframe.storage.parquet import write_parquet
 from vocabframe.storage.staging import write_file
-from vocabframe.subword.codec import TokenizerCodec
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.codec import TokenizerCodec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 _ROWS = 8
 _MOST_SHIFTED = 100

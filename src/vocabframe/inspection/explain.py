@@ -1,6 +1,6 @@
 """`explain`: why an entry is there."""
 
-from vocabframe.coding.opening import Opened, ours_or_foreign, spec_of
+from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.errors import ConfigError
 from vocabframe.inspection import foreign
 from vocabframe.methods import method_of

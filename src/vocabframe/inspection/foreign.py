@@ -8,7 +8,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 _STEPS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus.groups import name_of, natural, period_of
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.inspection.figures import scored
 from vocabframe.methods import as_vocabulary
+from vocabframe.result import Vocabulary
 from vocabframe.settings import StrPath
 from vocabframe.settings.inspecting import KeywordsJob
 from vocabframe.settings.jobs import takes

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import by_weight
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.inspection import keywords, trends
 from vocabframe.inspection.figures import running
 from vocabframe.methods import METHODS, method_named, method_of
 from vocabframe.methods.base import Method
+from vocabframe.result import Vocabulary
 from vocabframe.settings import StrPath
 from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip

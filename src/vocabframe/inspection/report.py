@@ -11,7 +11,6 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
 from vocabframe.errors import require
@@ -19,6 +18,7 @@ from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.inspection.plot import CHARTS, Subject
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
+from vocabframe.result import Vocabulary
 from vocabframe.settings.inspecting import ReportJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import number

@@ -4,16 +4,16 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.checkpoint.embedding import SENTENCE, Embedder
-from vocabframe.checkpoint.running import PASSAGE, Causal, Runnable, device_named
 from vocabframe.corpus.passages import Passages, byte_count, sample_passages
 from vocabframe.errors import ConfigError, CorpusError, Place, notify
 from vocabframe.inspection.compare import by_name, named_corpora
+from vocabframe.model.embedding import SENTENCE, Embedder
+from vocabframe.model.running import PASSAGE, Causal, Runnable, device_named
 from vocabframe.settings import RunConfig
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.progress import progress
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 
 @takes(ScoreJob)

@@ -8,14 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.loading import is_result
 from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts, by_weight, load_counts
 from vocabframe.errors import ConfigError, CorpusError
+from vocabframe.formats.formats import refuse_foreign_tokenizer
 from vocabframe.inspection.figures import ratio, running
-from vocabframe.interop.formats import refuse_foreign_tokenizer
 from vocabframe.methods import load, method_named, method_of
+from vocabframe.result import Vocabulary
+from vocabframe.result.loading import is_result
 from vocabframe.settings import REQUIRED_RESERVED
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import SizesJob

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
 from vocabframe.errors import ConfigError, notify
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
+from vocabframe.result import Vocabulary
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
 from vocabframe.settings.jobs import takes

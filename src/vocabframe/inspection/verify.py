@@ -11,10 +11,6 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.further import is_as_written, not_as_written
-from vocabframe.artifacts.loading import read_folder, read_parquet
-from vocabframe.artifacts.writing import text_table
 from vocabframe.corpus import CorpusSource, open_corpus
 from vocabframe.corpus.find.paths import GoneError
 from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
@@ -24,6 +20,10 @@ from vocabframe.engine.store import CountStore
 from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Place, system_reason
 from vocabframe.inspection.figures import side_by_side
 from vocabframe.methods import checked, columns_of, method_of
+from vocabframe.result import Vocabulary
+from vocabframe.result.further import is_as_written, not_as_written
+from vocabframe.result.loading import read_folder, read_parquet
+from vocabframe.result.writing import text_table
 from vocabframe.settings import RunConfig
 from vocabframe.settings.inspecting import VerifyJob
 from vocabframe.settings.jobs import takes

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vocabframe.artifacts import Vocabulary, loading
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ArtifactError
 from vocabframe.methods.base import Method
+from vocabframe.result import Vocabulary, loading
 from vocabframe.settings import StrPath
 from vocabframe.storage.parquet import damaged
 
@@ -49,7 +49,7 @@ def load(path: StrPath) -> Vocabulary:
     """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone."""
     path = Path(path)
     if not loading.is_result(path) and not any(path.glob("vocabulary.*")):
-        from vocabframe.interop.formats import refuse_foreign_tokenizer  # a build does without
+        from vocabframe.formats.formats import refuse_foreign_tokenizer  # a build does without
 
         refuse_foreign_tokenizer(path)
     return checked(loading.read_result(path, columns_of), path)

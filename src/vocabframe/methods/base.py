@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import CorpusSource
 from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
@@ -16,6 +15,7 @@ from vocabframe.engine import Tally
 from vocabframe.engine.codec import Codec, describe
 from vocabframe.errors import ConfigError, Words
 from vocabframe.methods.explanation import Explanation, comes_before, told
+from vocabframe.result import Vocabulary
 from vocabframe.settings import ScanConfig
 from vocabframe.show.tables import number, percent
 from vocabframe.show.text import quote

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vocabframe.artifacts import Vocabulary
+from vocabframe.result import Vocabulary
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import quote
 

@@ -7,24 +7,24 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary, make_vocabulary
 from vocabframe.counts.counting import add_counts, count_sources
 from vocabframe.counts.counts import Counts, differences
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
+from vocabframe.learners import slabs
 from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.settings.building import LearningJob
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import CorpusJob
 from vocabframe.show.tables import number
 from vocabframe.storage.outputs import Output, files_named
-from vocabframe.subword import slabs
-from vocabframe.subword.codec import ByteCodec
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.pretokens import PretokenTally, tell_of_cut_words
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import whole
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.codec import ByteCodec
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.pretokens import PretokenTally, tell_of_cut_words
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import whole
+from vocabframe.tokenizer.splits import Split
 
 
 def output_folder(job: LearningJob, *further: str) -> Output:

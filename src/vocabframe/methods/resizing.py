@@ -11,21 +11,21 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import saved
-from vocabframe.checkpoint.original import Original, Savings
-from vocabframe.checkpoint.tensors import Row
 from vocabframe.corpus import Batch, open_corpus
 from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import Watch
+from vocabframe.model.original import Original, Savings
+from vocabframe.model.tensors import Row
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import saved
 from vocabframe.settings import RunConfig
 from vocabframe.settings.resizing import ResizingJob
 from vocabframe.storage.outputs import files_named
-from vocabframe.subword.comparing import Change, HeldOut, Sample, Verified, compare, measure
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.comparing import Change, HeldOut, Sample, Verified, compare, measure
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

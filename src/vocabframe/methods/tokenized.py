@@ -6,16 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts.result import file_bytes
-from vocabframe.checkpoint.configs import standalone_settings
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.formats.locating import TOKENIZER
 from vocabframe.methods.base import Method
-from vocabframe.subword.codec import TokenizerCodec
-from vocabframe.subword.locating import TOKENIZER
-from vocabframe.subword.roles import SETTINGS, Roles, stored_configs
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.model.configs import standalone_settings
+from vocabframe.result.result import file_bytes
+from vocabframe.tokenizer.codec import TokenizerCodec
+from vocabframe.tokenizer.roles import SETTINGS, Roles, stored_configs
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
 
 
 class TokenizerMethod(Method):

@@ -8,12 +8,11 @@ from typing import Any
 import polars as pl
 
 from vocabframe import native
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import saved
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import counted_apart, parts_of, summed
 from vocabframe.counts.counts import Counts, merge, with_inside
 from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.learners import sampling, slabs
 from vocabframe.methods.bpe import learning, parity, superwords
 from vocabframe.methods.bpe.parity import Languages
 from vocabframe.methods.bpe.settings import BpeConfig
@@ -24,17 +23,18 @@ from vocabframe.methods.learned import (
     pretoken_counts,
     split_of,
 )
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import saved
 from vocabframe.settings import RunConfig
 from vocabframe.settings.building import BpeJob, MixOptions
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output
-from vocabframe.subword import sampling, slabs
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.pretokens import PretokenTally, tell_of_cut_words
-from vocabframe.subword.spelling import spell
-from vocabframe.subword.splits import Phrases, Split
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.pretokens import PretokenTally, tell_of_cut_words
+from vocabframe.tokenizer.spelling import spell
+from vocabframe.tokenizer.splits import Phrases, Split
 
 ORDERING = "bytes by value, then merges in the order in which they were learned, then BOS"
 _LONG = 1000  # bytes in a token, which only a long run or a repeat gives

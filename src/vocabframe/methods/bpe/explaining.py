@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.methods.explanation import Explanation, identities
+from vocabframe.result import Vocabulary
 from vocabframe.show.tables import Columns, aligned, number, table
 from vocabframe.show.text import escape, quote
-from vocabframe.subword.pretokens import from_chunks
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.pretokens import from_chunks
+from vocabframe.tokenizer.splits import Split
 
 Row = dict[str, Any]
 

@@ -13,16 +13,16 @@ from vocabframe.engine.budget import Budget, release_unused
 from vocabframe.engine.chunks import in_slices
 from vocabframe.engine.threads import in_threads
 from vocabframe.errors import ConfigError, Flag
+from vocabframe.learners import sampling
+from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.encode import Rows
 from vocabframe.native.merge import Words, open_words
 from vocabframe.settings import RunConfig
 from vocabframe.show.text import byte_size
-from vocabframe.subword import sampling
-from vocabframe.subword.merging import Merge, learn_merges
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, shown
-from vocabframe.subword.superwords import TwoStages
 from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.tokenizer.superwords import TwoStages
 
 # While learning, bytes are numbered as BpeTrainer numbers them, since the IDs break its ties.
 _BYTES = [BYTE_OF_CHARACTER[character] for character in sorted(BYTE_OF_CHARACTER)]

@@ -7,20 +7,20 @@ from typing import ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts.result import Vocabulary, file_bytes
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
+from vocabframe.learners import slabs
 from vocabframe.methods.bpe import api, explaining, parity
 from vocabframe.methods.bpe.parity import Languages
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.learned import LearnedMethod
+from vocabframe.result.result import Vocabulary, file_bytes
 from vocabframe.show.text import quote
-from vocabframe.subword import slabs
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import shown
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import shown
 
 _MERGE_COLUMNS = {"left": pl.UInt32, "right": pl.UInt32, "pair_count": pl.UInt64}
 _ORIGINS = dict.fromkeys(explaining.ORIGINS, pl.String)

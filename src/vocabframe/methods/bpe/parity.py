@@ -17,14 +17,14 @@ import pyarrow as pa
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counts import Counts, NamedCounts, from_ranking
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
+from vocabframe.learners import sampling
 from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.merge import Words
 from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.show.text import plural, printable, some
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.subword import sampling
-from vocabframe.subword.pretokens import PretokenTally
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.vocabulary import merge_counts, rank
 
 FILE = "parity.parquet"

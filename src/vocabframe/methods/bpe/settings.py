@@ -7,7 +7,7 @@ from vocabframe.errors import ConfigError, Flag
 from vocabframe.native.encode import MOST
 from vocabframe.settings.building import BpeOptions
 from vocabframe.settings.scanning import check_room
-from vocabframe.subword.markers import Markers
+from vocabframe.tokenizer.markers import Markers
 
 
 class BpeConfig(BpeOptions):

@@ -18,15 +18,15 @@ from vocabframe.counts.counting import summed
 from vocabframe.counts.counts import Counts, from_ranking
 from vocabframe.engine.budget import Budget, release_unused
 from vocabframe.engine.chunks import ChunkCounter, in_slices
+from vocabframe.learners import sampling
+from vocabframe.learners.merging import Merge
 from vocabframe.methods.bpe import learning
 from vocabframe.methods.bpe.settings import BpeConfig
 from vocabframe.native.merge import OpenWords, open_words
 from vocabframe.settings import RunConfig
-from vocabframe.subword import sampling
-from vocabframe.subword.encoder import joined
-from vocabframe.subword.merging import Merge
-from vocabframe.subword.pretokens import PretokenTally
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.encoder import joined
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.splits import Split
 
 # So that no line of boilerplate becomes one token. The bytes bound a script that has no spaces.
 _MOST_WORDS, _MOST_BYTES = 4, 64

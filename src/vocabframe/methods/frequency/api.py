@@ -7,8 +7,6 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import saved
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import (
     FOR_RECORDS,
@@ -37,6 +35,8 @@ from vocabframe.methods.frequency.settings import (
     wants_documents,
     with_stop_words,
 )
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import saved
 from vocabframe.settings import (
     GroupConfig,
     ReadConfig,
@@ -49,8 +49,8 @@ from vocabframe.settings.building import BuildJob, CountJob, TokenRecordsJob
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import takes
 from vocabframe.storage.outputs import Output, files_named
-from vocabframe.subword.pretokens import PretokenTally
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.splits import Split
 
 _AS_THEY_STAND = {"scanner": "records"}
 _UNMIXED = (

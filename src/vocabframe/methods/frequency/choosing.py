@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary, make_vocabulary
 from vocabframe.counts.counts import Counts
 from vocabframe.counts.groups import GROUPS, write_groups
+from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.counted import Counted
 from vocabframe.storage.staging import Content

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
@@ -23,6 +22,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods.explanation import identities
+from vocabframe.result import Vocabulary
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers

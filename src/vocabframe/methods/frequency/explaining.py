@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
 from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.methods.frequency.choosing import in_weights
+from vocabframe.result import Vocabulary
 from vocabframe.settings import ScanConfig, VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.text import plural, quote, some

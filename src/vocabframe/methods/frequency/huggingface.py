@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts.result import Vocabulary
 from vocabframe.errors import ArtifactError, Flag
+from vocabframe.result.result import Vocabulary
 from vocabframe.settings import ScanConfig
 from vocabframe.show.text import quote
 

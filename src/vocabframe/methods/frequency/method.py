@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import vocabulary_id
 from vocabframe.counts.counting import count_token_records
 from vocabframe.counts.counts import Counts, by_weight, is_ranked
 from vocabframe.engine.scanning import ScanTally
@@ -19,6 +17,8 @@ from vocabframe.methods.frequency import explaining, huggingface
 from vocabframe.methods.frequency.choosing import from_counts, in_weights, without_room
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.methods.frequency.settings import tally_for
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import vocabulary_id
 from vocabframe.settings import (
     REQUIRED_RESERVED,
     SCANNER_RULES,

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import Flag, notify
 from vocabframe.methods.frequency.choosing import without_room
+from vocabframe.result import Vocabulary
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.scanning import NO_LIMIT

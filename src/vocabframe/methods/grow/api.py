@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from vocabframe.checkpoint.configs import check_room
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import VocabframeError, notify
+from vocabframe.learners.unigram import unigram_memory
 from vocabframe.methods.grow.learning import NewToken, holds_script, learn
 from vocabframe.methods.grow.pieces import LEARN_FROM, learn_pieces
 from vocabframe.methods.grow.result import (
@@ -30,15 +30,15 @@ from vocabframe.methods.grow.words import (
     word_tally,
 )
 from vocabframe.methods.resizing import Resizing
+from vocabframe.model.configs import check_room
 from vocabframe.settings import given
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural, quote
-from vocabframe.subword.comparing import Change
-from vocabframe.subword.encoder import ENCODING
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.unigram import unigram_memory
+from vocabframe.tokenizer.comparing import Change
+from vocabframe.tokenizer.encoder import ENCODING
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 # Bytes of memory, as measured: to count and write, for each entry, and for each byte of words.
 _FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.methods.grow.words import Ids, Joints, Offsets, fallback_bytes
 from vocabframe.native.merge import open_words
-from vocabframe.subword.merging import Merge, learn_merges
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
 from vocabframe.text.scripts import script_class
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
 
 _NEUTRAL = r"[\p{Script=Common}\p{Script=Inherited}\p{Unassigned}]"
 

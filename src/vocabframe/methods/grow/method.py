@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
@@ -15,9 +14,10 @@ from vocabframe.methods.grow.result import COLUMNS, NAMED, Parts, new_tokens, wi
 from vocabframe.methods.grow.terms import with_terms
 from vocabframe.methods.grow.words import encode_words, uses, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.show.tables import aligned, number, percent
 from vocabframe.show.text import plural, quote
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 _HOW = {"character": "a whole character", "piece": "it was learned from the corpus"}
 _HOW |= dict.fromkeys(NAMED, "it was asked for by name")

@@ -15,15 +15,15 @@ import polars as pl
 from tokenizers import models
 
 from vocabframe.counts.counts import Counts
+from vocabframe.learners.learner import Learner
+from vocabframe.learners.merging import learn_merges
+from vocabframe.learners.sampling import sampled
+from vocabframe.learners.unigram import LONGEST, NAT
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.words import Ids, Offsets, encode_with, pretokens, uses
 from vocabframe.native.merge import open_words
-from vocabframe.subword.learner import Learner
-from vocabframe.subword.merging import learn_merges
-from vocabframe.subword.sampling import sampled
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER
-from vocabframe.subword.unigram import LONGEST, NAT
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 
 LEARN_FROM = 4 * 10**6  # bytes of distinct words
 _PROPOSED = 2  # pieces from each of the two learners, for each that there is room for

@@ -11,21 +11,21 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.artifacts.further import REBUILDING_TYPES
-from vocabframe.checkpoint.configs import standalone_settings, to_json
-from vocabframe.checkpoint.original import Original
-from vocabframe.checkpoint.tensors import Row
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import notify
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.words import Ids, marks_start
 from vocabframe.methods.resizing import Resized
+from vocabframe.model.configs import standalone_settings, to_json
+from vocabframe.model.original import Original
+from vocabframe.model.tensors import Row
+from vocabframe.result import Vocabulary, make_vocabulary
+from vocabframe.result.further import REBUILDING_TYPES
 from vocabframe.show.text import quote
-from vocabframe.subword import exact_json
-from vocabframe.subword.roles import ROLE_FILES, SETTINGS, declaring
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import token_kind
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.tally import token_kind
 
 ORDERING = "the original tokenizer's IDs, then the new tokens in the order in which they came in"
 _PLAIN = "PreTrainedTokenizerFast"

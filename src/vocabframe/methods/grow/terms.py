@@ -13,17 +13,17 @@ from typing import Any
 import polars as pl
 
 from vocabframe.errors import ConfigError, Place, notify
+from vocabframe.formats.locating import added_token, read_text
+from vocabframe.learners.unigram import NAT
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.pieces import Entries
 from vocabframe.methods.grow.result import with_tokens
 from vocabframe.methods.grow.words import marks_start, pretokens
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.text import quote, some
-from vocabframe.subword import exact_json
-from vocabframe.subword.locating import added_token, read_text
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, spell
-from vocabframe.subword.unigram import NAT
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 
 _LEAD = "zq"  # a word, after which a term stands behind a space
 _JOINER = "\ufdd1"  # a noncharacter, which stands for a space within a piece

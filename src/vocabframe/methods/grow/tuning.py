@@ -10,13 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.further import is_as_written, not_as_written
-from vocabframe.artifacts.result import saved
-from vocabframe.checkpoint.original import original_tokenizer
-from vocabframe.checkpoint.running import PASSAGE, Advance, Causal, Runnable, device_named
-from vocabframe.checkpoint.tensors import Tensor, replace_rows
-from vocabframe.checkpoint.weights import Model, is_head, open_model
 from vocabframe.corpus import open_corpus
 from vocabframe.corpus.find.litter import OUTPUT_FILES
 from vocabframe.corpus.manifest import corpus_id
@@ -32,13 +25,20 @@ from vocabframe.errors import (
 )
 from vocabframe.methods import load, method_of
 from vocabframe.methods.grow.method import Grow
+from vocabframe.model.original import original_tokenizer
+from vocabframe.model.running import PASSAGE, Advance, Causal, Runnable, device_named
+from vocabframe.model.tensors import Tensor, replace_rows
+from vocabframe.model.weights import Model, is_head, open_model
+from vocabframe.result import Vocabulary
+from vocabframe.result.further import is_as_written, not_as_written
+from vocabframe.result.result import saved
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TuneJob
 from vocabframe.show.progress import progress
 from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output, files_named
-from vocabframe.subword.roles import without_special_pieces
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.roles import without_special_pieces
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 ROWS, LENGTH = 4, 128  # of a batch
 # Adam's steps, as shares of the old rows' root mean square: for each row, and for their offset.

@@ -21,13 +21,13 @@ from vocabframe.engine import Tally
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.settings.counted import Counted, CountKind
-from vocabframe.subword.encoder import ENCODING
-from vocabframe.subword.pieces import divided
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import FALLBACK_BYTES, spell
-from vocabframe.subword.superwords import STOPS
-from vocabframe.subword.tally import in_slices
-from vocabframe.subword.words import WordTally as PipelineTally
+from vocabframe.tokenizer.encoder import ENCODING
+from vocabframe.tokenizer.pieces import divided
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import FALLBACK_BYTES, spell
+from vocabframe.tokenizer.superwords import STOPS
+from vocabframe.tokenizer.tally import in_slices
+from vocabframe.tokenizer.words import WordTally as PipelineTally
 
 Ids = NDArray[np.uint32]
 Offsets = NDArray[np.int64]

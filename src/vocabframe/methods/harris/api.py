@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import saved
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import longest
@@ -13,13 +11,15 @@ from vocabframe.errors import notify
 from vocabframe.methods.harris import slabs
 from vocabframe.methods.harris.learning import learn, peak_bytes
 from vocabframe.methods.learned import learned_vocabulary, output_folder, pretoken_counts, split_of
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import saved
 from vocabframe.settings import RunConfig
 from vocabframe.settings.building import HarrisConfig, HarrisJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.progress import stage
 from vocabframe.show.text import byte_size, plural
-from vocabframe.subword.encoder import ENCODING
-from vocabframe.subword.markers import Markers
+from vocabframe.tokenizer.encoder import ENCODING
+from vocabframe.tokenizer.markers import Markers
 
 
 @takes(HarrisJob)

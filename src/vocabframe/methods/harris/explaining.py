@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counts import by_weight
 from vocabframe.engine.codec import Codec
@@ -15,11 +14,12 @@ from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.harris import evidence, variety
 from vocabframe.methods.harris.sample import sample, words_in
+from vocabframe.result import Vocabulary
 from vocabframe.settings.checks import check_texts
 from vocabframe.show.tables import Columns, align, aligned, number, table
 from vocabframe.show.text import escape, quote
-from vocabframe.subword.pretokens import from_chunks
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.pretokens import from_chunks
+from vocabframe.tokenizer.splits import Split
 
 SIZE_LIMIT = "size limit"
 _BAR = 20  # columns

@@ -10,11 +10,11 @@ import math
 import numpy as np
 import polars as pl
 
+from vocabframe.learners import selection
+from vocabframe.learners.candidates import Candidates, Floats, Ints, number_substrings
+from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Block
 from vocabframe.methods.harris import evidence, scoring
 from vocabframe.methods.harris.sample import in_parts, words_in
-from vocabframe.subword import selection
-from vocabframe.subword.candidates import Candidates, Floats, Ints, number_substrings
-from vocabframe.subword.lattice import LONGEST_TEXT, UNIT, Block
 
 PENALTY = 0.5  # for a cut without evidence; the strongest affix earns 1
 SPIKE = 0.3

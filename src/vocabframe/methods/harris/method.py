@@ -5,23 +5,23 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
 from vocabframe.counts.counts import Counts, is_ranked
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
+from vocabframe.learners.slabs import layout_problems, spelled_bytes
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.harris import api, explaining
 from vocabframe.methods.learned import LearnedMethod
+from vocabframe.result import Vocabulary
 from vocabframe.settings.building import LEVEL, BuildJob, HarrisConfig
 from vocabframe.settings.jobs import CorpusJob
 from vocabframe.show import drawing
 from vocabframe.show.text import escape, quote
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.pretokens import PretokenTally
-from vocabframe.subword.slabs import layout_problems, spelled_bytes
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.splits import Split
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Split
 
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
 

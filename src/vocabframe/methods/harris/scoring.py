@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
+from vocabframe.learners import lattice
+from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, Ints
+from vocabframe.learners.lattice import UNIT, Block, Inventory, Lattice, Longs
+from vocabframe.learners.selection import spellings
 from vocabframe.methods.harris.slabs import BYTE_COST, NAT
-from vocabframe.subword import lattice
-from vocabframe.subword.candidates import Candidates, Flags, Floats, Indices, Ints
-from vocabframe.subword.lattice import UNIT, Block, Inventory, Lattice, Longs
-from vocabframe.subword.selection import spellings
 
 PASSES = 12
 TRIAL_PASSES = 6  # enough to tell which segments are priced out of use

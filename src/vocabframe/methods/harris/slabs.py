@@ -11,9 +11,9 @@ from tokenizers import Tokenizer
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.chunks import in_slices
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.slabs import lay_out
-from vocabframe.subword.spelling import shown
+from vocabframe.learners.slabs import lay_out
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.spelling import shown
 from vocabframe.vocabulary import swap_weights
 
 ORDERING = "bytes by value, then segments by count descending and text ascending, then BOS"

@@ -7,17 +7,20 @@ from typing import Any, cast
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.artifacts.result import saved
-from vocabframe.checkpoint.configs import to_json
-from vocabframe.checkpoint.original import Original
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.errors import ConfigError, notify
+from vocabframe.formats.locating import TOKENIZER
+from vocabframe.learners import sampling, slabs
+from vocabframe.learners.unigram import unigram_memory
 from vocabframe.methods.learned import counts_for, pretoken_counts, split_of
 from vocabframe.methods.retrain import stock
 from vocabframe.methods.retrain.result import ORDERING, kept_ids, relearned, unknown_ids
+from vocabframe.model.configs import to_json
+from vocabframe.model.original import Original
+from vocabframe.result import Vocabulary, make_vocabulary
+from vocabframe.result.result import saved
 from vocabframe.settings import RunConfig, given
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import takes
@@ -25,15 +28,12 @@ from vocabframe.settings.retraining import RetrainJob, UnigramJob, WordpieceJob,
 from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
-from vocabframe.subword import sampling, slabs
-from vocabframe.subword.locating import TOKENIZER
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.pipeline import WORDS
-from vocabframe.subword.roles import SETTINGS, declaring
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.splits import Split
-from vocabframe.subword.unigram import unigram_memory
-from vocabframe.subword.words import WordTally, check_pipeline
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.pipeline import WORDS
+from vocabframe.tokenizer.roles import SETTINGS, declaring
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Split
+from vocabframe.tokenizer.words import WordTally, check_pipeline
 
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
 _LEARN_FROM, _UNIGRAM_FROM = 10 * 10**6, 4 * 10**6  # bytes of distinct words: under 1 GB of memory

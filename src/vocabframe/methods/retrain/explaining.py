@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from vocabframe.show.text import escape, quote
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 Row = dict[str, Any]
 

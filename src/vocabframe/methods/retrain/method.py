@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError
@@ -13,12 +12,13 @@ from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.retrain.explaining import why_cut, why_entry
 from vocabframe.methods.retrain.result import COLUMNS, relearned, unknown_ids, uses
 from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import aligned, number, percent
 from vocabframe.show.text import quote
-from vocabframe.subword.pretokens import PretokenTally
-from vocabframe.subword.splits import Split
-from vocabframe.subword.words import WordTally
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.splits import Split
+from vocabframe.tokenizer.words import WordTally
 
 
 class Retrain(TokenizerMethod):

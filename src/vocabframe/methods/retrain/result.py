@@ -9,22 +9,22 @@ import numpy as np
 import polars as pl
 from tokenizers import Tokenizer
 
-from vocabframe.checkpoint.configs import needed_ids, reads_last_ids
-from vocabframe.checkpoint.stages import map_stage, pipeline_ids
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counts import Counts
+from vocabframe.learners.learner import Entry, Learner
+from vocabframe.learners.sampling import sampled
+from vocabframe.model.configs import needed_ids, reads_last_ids
+from vocabframe.model.stages import map_stage, pipeline_ids
 from vocabframe.native import kernel
 from vocabframe.native.encode import MOST, Merges
 from vocabframe.show.progress import stage
-from vocabframe.subword import exact_json
-from vocabframe.subword.learner import Entry, Learner
-from vocabframe.subword.matching import as_points, matcher_of
-from vocabframe.subword.pipeline import byte_split
-from vocabframe.subword.sampling import sampled
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import BYTE_OF_CHARACTER, spell
-from vocabframe.subword.tally import in_slices, token_kind
-from vocabframe.subword.words import word_frames
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.matching import as_points, matcher_of
+from vocabframe.tokenizer.pipeline import byte_split
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
+from vocabframe.tokenizer.tally import in_slices, token_kind
+from vocabframe.tokenizer.words import word_frames
 
 ORDERING = "kept tokens in their places, and around them the learned ones, as they were ranked"
 COLUMNS: Mapping[str, Any] = {

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from vocabframe.errors import ConfigError
+from vocabframe.learners import slabs
 from vocabframe.settings import given
 from vocabframe.show.text import quote
-from vocabframe.subword import slabs
-from vocabframe.subword.markers import Markers
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.spelling import FALLBACK_BYTES
-from vocabframe.subword.words import MARK, word_splitter
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import FALLBACK_BYTES
+from vocabframe.tokenizer.words import MARK, word_splitter
 
 Stock = tuple[TokenizerSpec, dict[str, Any]]  # with its tokenizer_config.json
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from vocabframe.checkpoint.chat import chat_prompts, input_prompts
 from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.errors import ConfigError, Flag, VocabframeError, notify
@@ -14,12 +13,13 @@ from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import FILL, Selection, SelectionConfig, select_tokens
+from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TrimJob
 from vocabframe.show.text import plural, quote, some
-from vocabframe.subword.comparing import Verified, compare
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import TokenTally, counts_by_id
+from vocabframe.tokenizer.comparing import Verified, compare
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.tally import TokenTally, counts_by_id
 
 _PER_ENTRY = 2_600  # bytes of memory for each of the original's, as measured
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from vocabframe.corpus import Batch
 from vocabframe.engine.chunks import count_runs
-from vocabframe.subword.pieces import divided
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import in_slices
+from vocabframe.tokenizer.pieces import divided
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.tally import in_slices
 
 Pair = tuple[str, str]
 

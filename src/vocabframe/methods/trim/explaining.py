@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.artifacts.result import file_bytes
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, structural_roles
+from vocabframe.result import Vocabulary
+from vocabframe.result.result import file_bytes
 from vocabframe.settings import FORMAT_VERSION
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 REASONS = {
     "text": "a text given with --keep-text has it",

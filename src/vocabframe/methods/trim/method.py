@@ -5,17 +5,17 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary
-from vocabframe.checkpoint.original import original_tokenizer, stored_problems
 from vocabframe.methods.base import Plot
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.tokenized import TokenizerMethod, readable_in
 from vocabframe.methods.trim.explaining import REASONS, explain_trim, read_decisions
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
+from vocabframe.model.original import original_tokenizer, stored_problems
+from vocabframe.result import Vocabulary
 from vocabframe.show import drawing
 from vocabframe.show.tables import number, percent
 from vocabframe.show.text import plural, printable, quote, some
-from vocabframe.subword.tally import TokenTally
+from vocabframe.tokenizer.tally import TokenTally
 
 
 def _reasons(vocabulary: Vocabulary) -> Any:

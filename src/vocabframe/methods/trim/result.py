@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vocabframe.artifacts import Vocabulary, make_vocabulary
-from vocabframe.checkpoint.original import Original
 from vocabframe.counts.counts import Counts
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.explaining import DECISIONS, decide
 from vocabframe.methods.trim.rewrite import renumbering
 from vocabframe.methods.trim.selection import CORPUS, Selection, SelectionConfig
-from vocabframe.subword.spec import TokenizerSpec
-from vocabframe.subword.tally import counts_by_id, token_kind
+from vocabframe.model.original import Original
+from vocabframe.result import Vocabulary, make_vocabulary
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.tally import counts_by_id, token_kind
 
 ORDERING = "the order of the original tokenizer's IDs"
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from vocabframe.checkpoint.stages import map_stage
 from vocabframe.errors import ConfigError
 from vocabframe.methods.trim.dependencies import merged, split_merge
-from vocabframe.subword import exact_json
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.model.stages import map_stage
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 
 def renumbering(kept_ids: Collection[int]) -> dict[int, int]:

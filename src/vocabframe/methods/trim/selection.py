@@ -12,15 +12,15 @@ from itertools import accumulate, chain
 
 import polars as pl
 
-from vocabframe.checkpoint.chat import chat_prompts, input_prompts
-from vocabframe.checkpoint.configs import needed_ids
-from vocabframe.checkpoint.stages import pipeline_ids
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.settings import SelectionConfig, preset_ids
-from vocabframe.subword.spec import TokenizerSpec
+from vocabframe.model.chat import chat_prompts, input_prompts
+from vocabframe.model.configs import needed_ids
+from vocabframe.model.stages import pipeline_ids
 from vocabframe.text.scripts import COMMON, scripts_of
+from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.vocabulary import tokens_to_cover
 
 __all__ = ["CORPUS", "DEPENDENCY", "STRUCTURAL", "Selection", "SelectionConfig", "select_tokens"]

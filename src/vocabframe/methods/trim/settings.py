@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 
 from vocabframe.errors import ConfigError, Flag
+from vocabframe.formats.locating import read_text
 from vocabframe.settings import given
 from vocabframe.settings.base import but
 from vocabframe.settings.resizing import Limits, Requests, TrimJob
-from vocabframe.subword.locating import read_text
-from vocabframe.subword.spec import TokenizerSpec
 from vocabframe.text.scripts import script_class
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 Finder = Callable[[TokenizerSpec], Iterable[int]]
 _SETS = [name for name, each in Requests.options.items() if each.repeats and not each.path]

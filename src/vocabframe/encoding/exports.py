@@ -1,0 +1,269 @@
+"""A vocabulary in other tools' formats, with the same IDs or not at all."""
+
+import csv
+import io
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from vocabframe.corpus.sources import Source
+from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.formats.formats import FORMATS
+from vocabframe.formats.gguf.model import Base, Table, write_model
+from vocabframe.formats.portable import Portable, UnfitError, Written
+from vocabframe.methods import method_of
+from vocabframe.methods.base import Method
+from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.model.configs import standalone_settings, with_named_tokens
+from vocabframe.model.original import ORIGINAL, original_json, portable
+from vocabframe.model.tensors import row_readers
+from vocabframe.result.further import StoredFile, json_in, tell_of_overrides
+from vocabframe.result.result import Vocabulary
+from vocabframe.settings.coding import ExportJob
+from vocabframe.settings.jobs import takes
+from vocabframe.show.text import escape, plural, quote, some
+from vocabframe.storage.outputs import Output, files_named, refuse_foreign
+from vocabframe.storage.staging import write_file
+from vocabframe.tokenizer.roles import SETTINGS, declaring
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+# Loaders differ in where they end a line, and some strip blanks or a BOM from it.
+_UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
+_UNFIT_FOR_GENSIM = r"[\t\n]"
+_OURS = "exported_by_vocabframe"  # by which a later export knows that it may replace the file
+_FORMULA_STARTS = tuple("=+-@＝＋－＠'")
+
+
+@takes(ExportJob)
+def export(job: ExportJob) -> dict[str, Any]:
+    """Write a file for another tool, and give back what was written and who checked it.
+
+    Beside a tiktoken file goes OUT.json, and beside a tokenizer.json its tokenizer_config.json.
+    `force` lets these replace a file that no export wrote.
+    """
+    out, beside = Path(job.out), _companion(job.format, Path(job.out))
+    if job.base is not None and job.format != "gguf":
+        raise ConfigError(Flag("base"), " is for ", Flag("format", "gguf"), ". Leave it out.")
+    source = _Source.open(job)
+    inputs = (*source.inputs, *files_named(job.base))
+    Output.file(out).check(inputs)
+    with ExitStack() as scratch:
+        written = _written(source, job, scratch)
+        files = _beside(beside, source, written.beside, job.force) if beside else {}
+        for path in files:
+            Output.file(path).check(inputs)
+        write_file(out, written.content)
+    for path, content in files.items():
+        write_file(path, content.encode())
+    if files and job.format == "huggingface":
+        tell_of_overrides(out.parent, ())
+    facts = {"format": job.format, "out": os.fspath(job.out), "size": source.size}
+    checked = {"checked_by": written.checked_by} if job.format in FORMATS else {}
+    return facts | checked | written.facts
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What is exported: a result of ours, or any other tokenizer."""
+
+    held: Method | Portable
+    inputs: tuple[Source, ...]
+    size: int
+
+    @classmethod
+    def open(cls, job: ExportJob) -> Self:
+        is_plain = job.revision is None and job.pat_str is None
+        given = job.vocabulary
+        found = (
+            ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
+        )
+        if isinstance(found, Vocabulary):
+            return cls(method_of(found), found.inside.inputs, len(found))
+        spec = spec_of(found)
+        spec.tokenizer.encode_special_tokens = False
+        if spec.checkpoint:
+            held = portable(with_named_tokens(spec), spec.checkpoint)
+        else:  # an object, perhaps of transformers
+            roles = dict(getattr(given, "special_tokens_map", {}))
+            roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
+            held = Portable(spec, standalone_settings(spec, {SETTINGS: roles}))
+        return cls(held, found.inputs, len(held.spec.id_to_token))
+
+    @property
+    def text(self) -> str:
+        return self.held.tokenizer_json() if isinstance(self.held, Method) else self.held.spec.text
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        held = self.held
+        return held.tokenizer_settings() if isinstance(held, Method) else held.settings
+
+    def portable(self) -> Portable:
+        if isinstance(held := self.held, Portable):
+            return held
+        spec = (
+            held.spec if isinstance(held, TokenizerMethod) else TokenizerSpec.from_json(self.text)
+        )
+        return Portable(spec, self.settings)
+
+
+def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
+    if job.format == "huggingface":
+        return Written(source.text.encode())
+    format = FORMATS.get(job.format)
+    if not (format and format.write):
+        if not isinstance(source.held, Method):
+            raise ConfigError(
+                f"{job.format} lists a vocabulary that vocabframe made, and this tokenizer is from "
+                "elsewhere. Export it as huggingface."
+            )
+        lists = {"vocab-txt": _vocab_txt, "csv": _csv, "gensim": _gensim}
+        return Written(lists[job.format](source.held.vocabulary).encode())
+    try:
+        written = (
+            _model(source, Path(job.base), scratch) if job.base else format.write(source.portable())
+        )
+    except UnfitError as error:
+        raise ArtifactError(
+            error, " Nothing was written; huggingface holds any tokenizer."
+        ) from None
+    if written.checked_by is None:
+        notify("unchecked", f"the export was not checked, since {format.consumer} is not installed")
+    return written
+
+
+def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
+    """A trim or a growth, in the original's GGUF."""
+    refusal = ConfigError(
+        Flag("base"),
+        " is for the result of `trim` or `grow`, whose model keeps its rows. Leave it out to write "
+        "the tokenizer alone.",
+    )
+    if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.inside.files:
+        raise refusal
+    vocabulary = source.held.vocabulary
+    old_ids = vocabulary.frame["old_id"].to_list()
+    new = vocabulary.frame.filter(pl.col("old_id").is_null())
+    if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
+        raise refusal
+    opened = Base.open(base, json.loads(original_json(vocabulary)))
+    ids = vocabulary.token_to_id
+    parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
+    tables = _tables(vocabulary, scratch) if len(new) else []
+    return write_model(source.portable(), opened, old_ids, tables, parts)
+
+
+def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
+    """The tensors of a result's weights that may have a row for each token."""
+    tables: list[Table] = []
+    for name, content in vocabulary.inside.files.items():
+        if name.endswith(".safetensors"):
+            if isinstance(content, StoredFile):
+                path = content.path
+            else:  # a result that was not loaded from its folder
+                path = Path(scratch.enter_context(tempfile.TemporaryDirectory()), name)
+                write_file(path, content)
+            tables += row_readers(path, len(vocabulary))
+    return tables
+
+
+def _beside(
+    path: Path, source: _Source, about: Mapping[str, Any] | None, force: bool
+) -> dict[Path, str]:
+    if about:
+        refuse_foreign([] if json_in(path).keys() == about.keys() else [path], force)
+        return {path: _json(about)}
+    if force or _OURS in json_in(path) or not os.path.lexists(path):
+        declared = declaring(json.loads(source.text).get("added_tokens") or [])
+        return {path: _json({**declared, **source.settings, _OURS: True})}
+    notify(  # the tokenizer is of use without it
+        "kept_file",
+        Place(path),
+        " stays, and may give other roles than ours; ",
+        Flag("force", True),
+        " replaces it",
+    )
+    return {}
+
+
+def _companion(format: str, out: Path) -> Path | None:
+    """The further file of an export. transformers finds its files by their names."""
+    if format == "tiktoken":
+        if out.exists() and not out.is_file():
+            raise ArtifactError(
+                Place(out), " is not a file. Give ", Flag("out"), " a name such as bpe.tiktoken."
+            )
+        return Path(f"{out}.json")
+    is_found = format == "huggingface" and out.name == "tokenizer.json"
+    return out.with_name("tokenizer_config.json") if is_found else None
+
+
+def _json(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, indent=1) + "\n"
+
+
+def _vocab_txt(vocabulary: Vocabulary) -> str:
+    _refuse_unfit(vocabulary, "vocab-txt", _UNFIT_FOR_A_LINE)
+    return "".join(f"{text}\n" for text in vocabulary.frame["text"])
+
+
+def _gensim(vocabulary: Vocabulary) -> str:
+    """What `gensim.corpora.Dictionary.load_from_text` reads."""
+    if "documents" not in vocabulary.frame.columns:
+        raise ArtifactError(
+            "gensim's format needs document counts. Build again with ", Flag("documents", True), "."
+        )
+    _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
+    # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
+    # and gensim takes a dictionary's length for its next ID.
+    absent = vocabulary.frame.filter(documents=0, reserved=False)
+    if absent.height:
+        notify(
+            "adjusted",
+            f"gensim cannot weigh an entry in no document, so {absent.height:,} say 1 document",
+        )
+    rows = vocabulary.frame.select("id", "text", pl.col("documents").clip(1)).iter_rows()
+    lines = [f"{id}\t{text}\t{documents}\n" for id, text, documents in rows]
+    return "".join([f"{vocabulary.header['total_documents']}\n", *lines])
+
+
+def _csv(vocabulary: Vocabulary) -> str:
+    """The byte-order mark makes Excel read UTF-8."""
+    frame = vocabulary.frame.with_columns(pl.col(pl.List(pl.String)).list.join(","))
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(frame.columns)
+    writer.writerows([_cell(value) for value in row] for row in frame.iter_rows())
+    return "\ufeff" + out.getvalue()
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return str(value).lower() if isinstance(value, bool) else value
+    # A spreadsheet that splits at semicolons would find a cell's start after one.
+    shown = escape(value).replace(";", "\\u{3B}") if len(value) > 1 else escape(value)
+    return "'" + shown if shown.startswith(_FORMULA_STARTS) else shown
+
+
+def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
+    unfit = vocabulary.frame.filter(pl.col("text").str.contains(pattern))
+    if unfit.is_empty():
+        return
+    named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
+    ways = method_of(vocabulary).ways_around(unfit)
+    listed = tuple((" ", way) for way in ways)
+    again = ("Build again with", listed, ", or export") if ways else "Export"
+    raise ArtifactError(
+        f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "
+        "Leaving them out would shift the IDs. ",
+        again,
+        " as huggingface or csv.",
+    )

@@ -1,0 +1,192 @@
+"""Documents to IDs with their marks, such as BOS and EOS, and written IDs back to numbers."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from vocabframe.corpus.batches import BLOCK
+from vocabframe.corpus.formats.plain import last_cut
+from vocabframe.corpus.open.encodings import as_utf8
+from vocabframe.encoding.opening import Opened
+from vocabframe.engine.codec import Codec, Encoded, Ids, encode_around
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, Words, notify
+from vocabframe.settings.checks import check_switch
+from vocabframe.show.text import plural, quote, some
+
+_STRAY = re.compile("([\udc80-\udcff])")  # how Python spells bytes that are not UTF-8
+_NOT_AN_ID = re.compile(rb"(?<!\S)(?![0-9]{1,18}(?!\S))\S+")
+_NO_ID = -1
+
+
+@dataclass(frozen=True)
+class Framing:
+    codec: Codec
+    opening: tuple[int, ...]
+    closing: tuple[int, ...]
+    eos_id: int | None  # if it was asked for
+    allow_special: bool
+    dropped: Counter[str] = field(default_factory=Counter)  # by `encode`, and not yet told
+
+    @classmethod
+    def of(cls, opened: Opened, bos: bool, eos: bool, allow_special: bool) -> Self:
+        for name, value in (("bos", bos), ("eos", eos), ("allow_special", allow_special)):
+            check_switch(name, value)
+        codec = opened.allowing_special if allow_special else opened.codec
+        opening, closing = (codec.opening, codec.closing) if bos else ((), ())
+        if not eos:
+            return cls(codec, opening, closing, None, allow_special)
+        if codec.eos_id is None:
+            ends = " ".join(codec.texts.get(id, str(id)) for id in codec.closing)
+            anyway = f": it ends each document with {ends} unless ", Flag("bos", False), " is given"
+            leave = " Or leave out ", Flag("eos", True), anyway if ends else "", "."
+            raise ConfigError("This tokenizer has no EOS. ", how_to_name("eos"), leave)
+        if closing[-1:] != (codec.eos_id,):  # T5 and RoBERTa end a text with it anyway
+            closing += (codec.eos_id,)
+        return cls(codec.guarding_eos(), opening, closing, codec.eos_id, allow_special)
+
+    def encode(self, texts: pa.Array, terms: bool = False) -> Encoded:
+        """Without marks. Call `tell_dropped` after the last texts."""
+        self.dropped.update(self.codec.dropped(texts))
+        return self.codec.terms(texts) if terms else self.codec.encode(texts)
+
+    def tell_dropped(self) -> None:
+        if self.dropped:
+            commonest = some([quote(text) for text, _ in self.dropped.most_common()])
+            notify(
+                "lost_text",
+                f"dropped {plural(self.dropped.total(), 'character')}, for which this tokenizer "
+                f"has neither an entry nor an unk: {commonest}",
+            )
+            self.dropped.clear()
+
+    def marked(self, encoded: Encoded, *, last: int | None = None, more: bool = False) -> Encoded:
+        """With the marks around each document, less those that its text has spelled itself.
+
+        For a part of a document, `last` is the `last_id` of the parts before it, if there are any,
+        and `more` tells whether one follows.
+        """
+        ids, offsets = encoded
+        before, after = self.opening if last is None else (), () if more else self.closing
+        if not before + after:
+            return encoded
+        marks = np.array(before + after, np.uint32)
+        wanted = np.ones((len(offsets) - 1, len(marks)), bool)
+        if self.allow_special:
+            firsts = np.where(np.diff(offsets) > 0, np.append(ids, 0)[offsets[:-1]], _NO_ID)
+            wanted[:, : len(before)] = (firsts[:, None] == marks[: len(before)]).cumsum(1) == 0
+            if after:
+                ends = self._last_ids(encoded, last)[:, None] == np.array(after[::-1])
+                wanted[:, len(before) :] = (ends.cumsum(1) == 0)[:, ::-1]
+        if before and self.codec.doubts_opening and wanted[:, 0].any():
+            self.codec.doubts_opening = False  # once is enough
+            notify(
+                "markers",
+                f"a document begins with {quote(self.codec.texts[before[0]])}, which the model's "
+                "own tokenizer does not add; ",
+                Flag("bos", False),
+                " leaves it out",
+            )
+        places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)
+        return (
+            np.insert(ids, places[wanted], marks[wanted.nonzero()[1]]),
+            offsets + np.append(0, wanted.sum(1).cumsum()),
+        )
+
+    def last_id(self, part: Encoded, last: int | None) -> int:
+        """What `marked` needs to know of a document, up to and with this part."""
+        return int(self._last_ids(part, last)[0]) if self.allow_special and self.closing else _NO_ID
+
+    def _last_ids(self, encoded: Encoded, last: int | None) -> NDArray[np.int64]:
+        """Each text's last ID that is no blank: a chat template may end in EOS and a line feed."""
+        ids, offsets = encoded
+        solid = np.append(-1, np.flatnonzero(~np.isin(ids, self.codec.blank_ids)))
+        at = solid[np.searchsorted(solid, offsets[1:]) - 1]
+        return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)
+
+
+def how_to_name(role: str) -> Words:
+    folder = f"give a folder whose tokenizer_config.json names its {role}_token"
+    return "Train it with ", Flag(f"{role}_token"), f", or {folder}."
+
+
+def as_bytes(text: str | bytes) -> bytes:
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    if not isinstance(text, str):
+        raise ConfigError(f"A {type(text).__name__} cannot be encoded. Give str or bytes.")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise CorpusError(
+            f"Character {error.start + 1} is a lone surrogate, which has no bytes. "
+            'Give text.encode(errors="surrogatepass") instead.'
+        ) from None
+
+
+def encode_bytes(framing: Framing, documents: Sequence[bytes], terms: bool = False) -> Encoded:
+    """The documents' IDs, without marks. The text between stray bytes is encoded on its own."""
+    split = [_STRAY.split(document.decode(errors="surrogateescape")) for document in documents]
+    strays = [framing.codec.stray(ord(stray) - 0xDC00) for runs in split for stray in runs[1::2]]
+    return encode_around(split, partial(framing.encode, terms=terms), np.array(strays, np.uint32))
+
+
+def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
+    """The IDs of one document of any size, in parts."""
+    last = None
+    pending: list[bytes] = []
+    for block in blocks:
+        if pending and (at := last_cut(block, framing.codec.cut)):
+            encoded = encode_bytes(framing, [b"".join([*pending, block[:at]])])
+            yield framing.marked(encoded, last=last, more=True)[0]
+            last, pending, block = framing.last_id(encoded, last), [], block[at:]
+        pending.append(block)
+    yield framing.marked(encode_bytes(framing, [b"".join(pending)]), last=last)[0]
+    framing.tell_dropped()
+
+
+def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
+    """Whole numbers separated by blanks, or as Python and JSON print a list."""
+    data = as_utf8(data).translate(bytes.maketrans(b"[],", b"   "))
+    if bad := _NOT_AN_ID.search(data):
+        line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
+        raise CorpusError(
+            Place(name, line),
+            f": {quote(word, 24)} is not an ID. Give whole numbers from 0 up, separated by spaces.",
+        )
+    parts = (found[0].split() for found in re.finditer(rb"(?s).{1,%d}\S*" % BLOCK, data))
+    return np.fromiter(map(int, itertools.chain.from_iterable(parts)), np.int64)
+
+
+def checked_ids(ids: Iterable[int], size: int) -> NDArray[np.integer[Any]]:
+    """IDs as an array, each of them that of one of `size` entries."""
+    advice = f"This vocabulary's IDs run from 0 to {size - 1}."
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise ConfigError(f"A {type(ids).__name__} cannot be decoded. Give a list of IDs.")
+    if not isinstance(ids, np.ndarray) or ids.dtype.kind not in "iu" or ids.ndim != 1:
+        values = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        for at, value in enumerate(values):
+            if isinstance(value, bool) or not isinstance(value, int | np.integer):
+                shown = quote(repr(value), 24)
+                raise ConfigError(Place(shown), f" at position {at + 1} is not an ID. {advice}")
+            if not 0 <= value < size:
+                raise _out_of_range(int(value), at, advice)
+        return np.array(values, np.int64)
+    if len(ids) and not 0 <= ids.min() <= ids.max() < size:
+        at = int(np.argmax((ids < 0) | (ids >= size)))
+        raise _out_of_range(ids[at], at, advice)
+    return ids
+
+
+def _out_of_range(value: int, at: int, advice: str) -> ConfigError:
+    return ConfigError(
+        f"ID {value} at position {at + 1} is out of range. {advice} "
+        "Decode with the vocabulary that encoded."
+    )

@@ -1,0 +1,319 @@
+"""Encodes a corpus into token files, and describes them."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabframe.corpus import open_corpus, urls
+from vocabframe.corpus.manifest import corpus_id
+from vocabframe.counts.mixing import _exact
+from vocabframe.encoding.arranging import Amount, Dealt, Shuffle, Sink, deal, pour
+from vocabframe.encoding.batches import Encoding, IdBatch, with_marks
+from vocabframe.encoding.framing import Framing
+from vocabframe.encoding.layouts import LAYOUTS
+from vocabframe.encoding.opening import Opened
+from vocabframe.encoding.token_files import TYPES, TokenFile, as_json
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.run import is_sharded, sharding
+from vocabframe.errors import ConfigError, Flag, Place, notify
+from vocabframe.settings import FORMAT_VERSION, RunConfig, given
+from vocabframe.settings.coding import EncodeJob
+from vocabframe.show.progress import progress, stage
+from vocabframe.show.text import plural, some
+from vocabframe.storage.outputs import check_work_dir, files_named
+from vocabframe.storage.staging import write_file
+
+_HEAVIEST = 10**6
+_FAR = 2  # times more or fewer tokens than were asked for
+
+
+def write_tokens(
+    opened: Opened, framing: Framing, job: EncodeJob, work: dict[str, int]
+) -> dict[str, Any]:
+    """Write all the files, or leave them as they were. Gives the description.
+
+    `work` is told of any shards of the work.
+    """
+    target, layout, run = _target(job), LAYOUTS[job.layout], RunConfig.pick(job.given)
+    named, weights = _weighted(job)
+    parts = [target.without_own(open_corpus(each, job.given)) for each in named]
+    corpus = replace(parts[0], sources=[source for part in parts for source in part.sources])
+    inputs = (*corpus.sources, *files_named(*job.files), *opened.inputs)
+    check_work_dir(run.work_dir, job.source, corpus.sources)
+    target.check(job, inputs)
+    dtype = np.dtype(TYPES["uint16" if opened.codec.size <= 2**16 else layout.wide])
+    budget, share = Budget.of(run), job.validation or 0
+    task = Encoding.of(framing, dtype, share > 0, budget)
+    is_plain = all(x is None for x in (job.validation, job.weights, job.shuffle, job.shard_tokens))
+
+    with target.staging() as staged, ExitStack() as stack:
+        folder, name = staged.ids.parent, _name(job.vocabulary) or opened.vocabulary_id
+        sides = [
+            stack.enter_context(_Side(staged, is_aside, job, dtype, name))
+            for is_aside in ([False] if job.validation is None else [False, True])
+        ]
+        sinks: Sequence[Sink] = sides
+        if job.shuffle is not None:
+            room = replace(budget, folder=budget.folder or str(folder))
+            sinks = [Shuffle(side, job.shuffle, dtype, room) for side in sides]
+        dealt = []
+        with ExitStack() as reading:
+            if any(sharded := [is_sharded(part, run) for part in parts]):
+                shards = reading.enter_context(sharding(task, corpus.config, run, work))
+            advance = reading.enter_context(progress(corpus.size, shown=run.progress))
+            for part, weight, by_shards in zip(parts, weights, sharded, strict=True):
+                batches: Iterable[IdBatch]
+                if by_shards:
+                    batches = (IdBatch.of(frame, dtype) for frame in shards(part, advance))
+                else:
+                    batches = task.batches(part, advance)
+                if is_plain:
+                    pour(with_marks(batches, framing), sinks[0])
+                else:
+                    dealt.append(deal(with_marks(batches, framing), sinks, share, weight, folder))
+        corpus.records = [record for part in parts for record in part.records]
+        shared = {
+            "bos_id": next(iter(framing.opening), None),
+            "eos_id": framing.eos_id,
+            "allow_special": framing.allow_special,
+            "vocabulary_size": opened.codec.size,
+            "vocabulary_id": opened.vocabulary_id,
+            "corpus_id": corpus_id(corpus.manifest()),
+            "layout": job.layout,
+            **given({"shuffle": job.shuffle, "shard_tokens": job.shard_tokens}),
+        }
+        stage("writing")
+        for sink in sinks:
+            sink.finish()
+        description = sides[0].describe(shared)
+        for side in sides[1:]:
+            held = side.describe(shared)
+            write_file(side.whole.about, as_json(held))
+            own = [] if job.shard_tokens else [side.whole.ids.name]
+            description["files"] += [*held["files"], *own, side.whole.about.name]
+            description["validation"] = {"share": job.validation, "file": side.whole.ids.name}
+            description["validation"] |= asdict(side.amount)
+        if job.weights is not None:
+            description["sources"] = list(
+                map(_describe_source, range(len(named)), named, weights, dealt)
+            )
+        target.check(job, inputs)
+        target.replace_with(staged, description)
+    framing.tell_dropped()
+    _tell_of_sides(target, sides, job, dealt)
+    _tell_of_weights(description.get("sources", []), job)
+    if stale := [path.name for path in target.in_the_way(job) if path not in target.owned()]:
+        notify("stale_files", f"not of this run, though named like its shards: {some(stale)}")
+    return description
+
+
+def _target(job: EncodeJob) -> TokenFile:
+    out, suffix = os.fspath(job.out or ""), LAYOUTS[job.layout].suffix
+    if os.path.isdir(out) or not os.path.basename(out):
+        advice = " is not a file. Give ", Flag("out"), f" a name such as tokens{suffix or '.bin'}."
+        raise ConfigError(Place(out) if out else Flag("out"), advice)
+    if suffix and Path(out).suffix != suffix:
+        raise ConfigError(
+            (
+                "The readers of ",
+                Flag("layout", job.layout),
+                f" look for a file that ends in {suffix}",
+            ),
+            (". Pass ", Flag("out", str(Path(out).with_suffix(suffix))), "."),
+        )
+    return TokenFile(Path(out))
+
+
+def _weighted(job: EncodeJob) -> tuple[list[Any], list[Fraction]]:
+    """The corpus as one part, or under `weights` each source that was named."""
+    if job.weights is None:
+        return [job.source], [Fraction(1)]
+    if job.manifest is not None:
+        raise ConfigError("A manifest is not weighted. Name the sources, each with its weight.")
+    named = list(job.source) if isinstance(job.source, list | tuple) else [job.source]
+    listed = job.weights.split(",") if isinstance(job.weights, str) else job.weights
+    weights = [_exact("weights", w) for w in (listed if isinstance(listed, Iterable) else [listed])]
+    if len(weights) != len(named) or not named:
+        raise ConfigError(
+            Flag("weights"),
+            f" has {plural(len(weights), 'weight')} for {plural(len(named), 'source')}. Give one "
+            "for each SOURCE. A folder, or a glob in quotes, is one SOURCE.",
+        )
+    if max(weights) > _HEAVIEST:
+        raise ConfigError(
+            Flag("weights"),
+            f" tells how often each document is written. Give {_HEAVIEST:,} at most.",
+        )
+    return named, weights
+
+
+def _name(given: object) -> str:
+    """Of a path or URL, without credentials."""
+    name = os.fsdecode(given) if isinstance(given, str | os.PathLike) else ""
+    return urls.shown(name) if urls.is_url(name) else name
+
+
+def _describe_source(at: int, source: object, weight: Fraction, dealt: Dealt) -> dict[str, Any]:
+    return {
+        "source": _name(source) or f"source {at + 1}",
+        "weight": float(weight),
+        **asdict(dealt.written),
+        "unweighted": asdict(dealt.kept),
+        "validation": asdict(dealt.aside),
+    }
+
+
+class _Side(ExitStack):
+    """The sink for training or for validation: one file, or its shards."""
+
+    def __init__(
+        self, staged: TokenFile, is_aside: bool, job: EncodeJob, dtype: np.dtype[Any], name: str
+    ) -> None:
+        super().__init__()
+        self._staged, self._is_aside, self._dtype, self._tokenizer = staged, is_aside, dtype, name
+        self._layout, self._limit = LAYOUTS[job.layout], job.shard_tokens
+        self.whole = staged.part(is_aside)
+        self.files: list[tuple[TokenFile, Amount]] = []
+        self.amount, self.left_out = Amount(), 0
+        self._begin()
+
+    def add(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
+        if not self._layout.takes_empty:
+            self.left_out += int((lengths == 0).sum())
+            lengths = lengths[lengths > 0]
+        while self._limit and lengths.any():
+            tokens = self.files[-1][1].tokens
+            # A file takes its first document whatever its length.
+            most = max(self._limit, tokens or lengths[lengths > 0][0])
+            if (fit := np.searchsorted(lengths.cumsum(), most - tokens, "right")) == len(lengths):
+                break
+            end = tokens + lengths[:fit].sum() - self._ids.tell() // ids.itemsize
+            self._write(ids[:end], lengths[:fit])
+            self.finish()
+            self._begin()
+            ids, lengths = ids[end:], lengths[fit:]
+        self._write(ids, lengths)
+
+    def finish(self) -> None:
+        """End the file that is open."""
+        file, amount = self.files[-1]
+        index, *others = self._layout.beside(file.ids)
+        with index.open("wb") as written:
+            self._layout.write_index(written, self._read_lengths, self._dtype)
+            _sync(written)
+        contents = self._layout.further(self._tokenizer, self._dtype, amount.tokens)
+        for path, content in zip(others, contents, strict=True):
+            write_file(path, content)
+        _sync(self._ids)
+        self.close()
+
+    def describe(self, shared: dict[str, Any]) -> dict[str, Any]:
+        """The side's description. Each shard has one of its own, which is written here."""
+
+        def described(amount: Amount, **more: Any) -> dict[str, Any]:
+            form = {"format_version": FORMAT_VERSION, "dtype": self._dtype.name}
+            return form | {"byte_order": "little"} | asdict(amount) | shared | more
+
+        names, shards = [], []
+        for file, amount in self.files:
+            beside = [path.name for path in self._layout.beside(file.ids)]
+            own = described(amount, **{self._layout.field: beside[0]}, files=beside)
+            if not self._limit:
+                return own
+            # The whole has no IDs to be known by, so its shards keep it out of a corpus.
+            write_file(file.about, as_json(own | {"files": [*beside, self.whole.about.name]}))
+            names += [*beside, file.ids.name, file.about.name]
+            shards.append({"file": file.ids.name} | asdict(amount))
+        return described(self.amount, shards=shards, files=names)
+
+    def _begin(self) -> None:
+        file = self._staged.part(self._is_aside, len(self.files) if self._limit else None)
+        self.files.append((file, Amount()))
+        self._ids = self.enter_context(file.ids.open("wb"))
+        self._lengths = self.enter_context(tempfile.TemporaryFile(dir=file.ids.parent))  # noqa: SIM115
+
+    def _write(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
+        self._ids.write(ids.data)
+        self._lengths.write(lengths.data)
+        self.files[-1][1].add(lengths)
+        self.amount.add(lengths)
+
+    def _read_lengths(self) -> Iterator[NDArray[np.int64]]:
+        self._lengths.seek(0)
+        while data := self._lengths.read(2**22):
+            yield np.frombuffer(data, np.int64)
+
+
+def _sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+_WHOLE_FILES = "; a text file is one document unless ", Flag("per_line", True), " is given"
+
+
+def _is_far(found: float, wanted: float) -> bool:
+    return not wanted / _FAR <= found <= wanted * _FAR
+
+
+def _tell_of_sides(
+    target: TokenFile, sides: list[_Side], job: EncodeJob, dealt: list[Dealt]
+) -> None:
+    asked, share = Flag("validation", job.validation), job.validation or 0
+    kept, aside = sum(each.kept.tokens for each in dealt), sum(each.aside.tokens for each in dealt)
+    empty = [side.whole.ids.name for side in sides if sides[1:] and not side.amount.documents]
+    for name in empty:
+        notify(
+            "empty",
+            Place(target.ids.with_name(name)),
+            " has no documents under ",
+            asked,
+            _WHOLE_FILES,
+        )
+    total = kept + aside
+    if not empty and (_is_far(aside, share * total) or _is_far(kept, (1 - share) * total)):
+        notify(
+            "uneven_split",
+            (asked, f" set aside {100 * aside / total:.3g}% of the tokens, since it takes whole "),
+            ("documents, each with its copies", _WHOLE_FILES),
+        )
+    if left_out := sum(side.left_out for side in sides):
+        notify(
+            "left_out",
+            f"left out {plural(left_out, 'document')} without a token, which this layout cannot "
+            "hold; with ",
+            Flag("eos", True),
+            " each has one",
+        )
+    most = job.shard_tokens
+    if long := [f.ids.name for side in sides for f, n in side.files if most and n.tokens > most]:
+        notify(
+            "long_document",
+            "a document is longer than ",
+            (Flag("shard_tokens", most), f", and so has a longer file to itself: {some(long, 3)}"),
+        )
+
+
+def _tell_of_weights(sources: list[dict[str, Any]], job: EncodeJob) -> None:
+    for each in sources:
+        if _is_far(each["tokens"], each["weight"] * (tokens := each["unweighted"]["tokens"])):
+            notify(
+                "uneven_split",
+                (
+                    Place(each["source"]),
+                    f": the weight {each['weight']:g} gave {each['tokens']:,} ",
+                ),
+                (f"of its {plural(tokens, 'token')}, since it takes whole documents", _WHOLE_FILES),
+            )
+    if job.shuffle is None and any(each["weight"] > 1 for each in sources):
+        notify(
+            "repeats", "a document's copies follow each other; ", Flag("shuffle", 0), " mixes them"
+        )

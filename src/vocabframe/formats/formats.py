@@ -1,0 +1,142 @@
+"""The table of formats, and opening a tokenizer's file by what it is."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vocabframe.corpus.find.litter import head_of
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.formats import sentencepiece, tiktoken, transformers
+from vocabframe.formats.gguf import tokenizer as gguf
+from vocabframe.formats.locating import TOKENIZER, Checkpoint, open_checkpoint, read_bytes
+from vocabframe.formats.portable import Portable, Read, Written
+from vocabframe.settings import StrPath
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+
+@dataclass(frozen=True)
+class Format:
+    start: bytes  # a regex for the first bytes of its files
+    names: tuple[str, ...]  # of its files, for those whose first bytes say nothing
+    read: Callable[[Checkpoint], Read]
+    write: Callable[[Portable], Written] | None = None
+    consumer: str = ""  # what checks an export
+
+
+FORMATS = {
+    "gguf": Format(b"GGUF", ("*.gguf",), gguf.read, gguf.write, "llama.cpp's llama-tokenize"),
+    "tiktoken": Format(
+        rb"(?:[\w+/=]+ \d+\r?\n){0,99}?[\w+/]{2}== \d",
+        ("*.tiktoken",),
+        tiktoken.read,
+        tiktoken.write,
+        "tiktoken",
+    ),
+    "sentencepiece": Format(
+        rb"(?s)\n.\n.{2,127}?[\x15\x18]", ("*.model",), sentencepiece.read, sentencepiece.write
+    ),
+    "merges": Format(
+        b"#version: ", (transformers.TOKENS, transformers.MERGES), transformers.read_merges
+    ),
+    "words": Format(
+        rb"(?:.*\n){0,999}?\[UNK\]\r?\n\[CLS\]\r?\n", (transformers.WORDS,), transformers.read_words
+    ),
+}
+_OURS = rb'\s*\{\s*"(version|added_tokens|model)"\s*:\s*["\[{]'  # a tokenizer.json by any name
+# What else people take for a tokenizer, by its first bytes, and the way out.
+_NAME_IT = "Name the model's folder, or the tokenizer's file"
+_MISTAKES = {
+    rb"\Z": "empty. Fetch it again",
+    rb"version https://git-lfs": "a pointer of Git LFS. Fetch the file with `git lfs pull`",
+    rb"\x80[\x02-\x05]": f"a pickle, which could run code and is never opened. {_NAME_IT}",
+    rb"PK\x03\x04": f"a zip archive, or PyTorch's weights. {_NAME_IT}",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh\d|\xfd7zXZ": "compressed. Unpack it first",
+    rb'(?s).{4}\0{4}\{"': f"a safetensors file, which has weights alone. {_NAME_IT}",
+    rb"lmgg|fmgg|tjgg": "in GGML's format from before GGUF. Name the model's tokenizer.json",
+    rb"(?i)\s*<(!doctype|html)": "a web page. Fetch the raw file",
+    rb"<\w+>\t0\r?\n": "SentencePiece's list of pieces. Name the .model beside it",
+    rb'\{\s*"config":\s*\{\s*"pattern"': "Mistral's tekken.json. Name the model's tokenizer.json",
+    rb"\xff\xfe|\xfe\xff": "in UTF-16. Save it as UTF-8",
+}
+
+
+def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -> TokenizerSpec:
+    checkpoint = replace(open_checkpoint(source, revision), pat_str=pat_str)
+    format = format_of(checkpoint.tokenizer_file)
+    if format is None:
+        _refuse_others(checkpoint.tokenizer_file)
+    if pat_str is not None and format is not FORMATS["tiktoken"]:
+        raise ConfigError(
+            Place(checkpoint.name), " is no tiktoken file. Leave out ", Flag("pat_str"), "."
+        )
+    if format is None:
+        return TokenizerSpec.at(checkpoint)
+    read = format.read(checkpoint)
+    has_class = bool(checkpoint.present("config.json"))
+    settings = ({} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}) | read.settings
+    text = exact_json.dumps(read.document) + "\n"
+    del read  # as large as what is now made of it
+    return TokenizerSpec.at(replace(checkpoint, settings=settings), text)
+
+
+def format_of(path: Path, *, by_name: bool = True) -> Format | None:
+    """By its content first, since Llama 2 and Llama 3 both have a tokenizer.model."""
+    head = _head(path)
+    if any(re.match(start, head) for start in (_OURS, *_MISTAKES)):
+        return None
+    known = [format for format in FORMATS.values() if re.match(format.start, head)]
+    named = [format for format in FORMATS.values() if any(map(path.match, format.names))]
+    return next(iter(known + named * by_name), None)
+
+
+def refuse_foreign_tokenizer(path: Path) -> None:
+    """For a command that needs counts, at a path that holds no result of ours."""
+    files = [path]
+    if len(path.parts) == 2 and not path.parent.exists():
+        raise ArtifactError(
+            Place(path),
+            ": No such file or directory. Give the folder that a build wrote. For a tokenizer on "
+            f"the hub, which holds no counts, run `vocabframe audit {path} SOURCE`.",
+        )
+    if path.is_dir():  # a corpus may have a tokenizer among its files
+        files = sorted(path.iterdir())
+        if files[3:] and not {"config.json", "tokenizer_config.json"} & {f.name for f in files}:
+            return
+    for file in files:
+        is_json = file.name == TOKENIZER or re.match(rb'(?s)\{.{,999}"added_tokens"', _head(file))
+        if file.is_file() and (is_json or format_of(file, by_name=False)):
+            raise ArtifactError(
+                Place(path),
+                " is a tokenizer from elsewhere, which holds no counts. To see how it suits a "
+                f"corpus, run `vocabframe audit {path} SOURCE`.",
+            )
+
+
+def _head(path: Path) -> bytes:
+    return head_of(path).removeprefix(b"\xef\xbb\xbf")
+
+
+def _refuse_others(path: Path) -> None:
+    if not path.is_file():  # such as a pipe, which cannot be read twice
+        return
+    head = _head(path)
+    for start, what in _MISTAKES.items():
+        if re.match(start, head) and (head or not read_bytes(path)):
+            raise ConfigError(Place(path), f" is {what}.")
+    if path.name == TOKENIZER:
+        return
+    content = None
+    with suppress(ValueError, RecursionError):
+        content = json.loads(head)
+    is_other_json = isinstance(content, dict) and "model" not in content
+    if is_other_json or not (path.suffix == ".json" or head.lstrip().startswith(b"{")):
+        raise ConfigError(
+            Place(path),
+            f" is {'JSON' if is_other_json else 'binary data' if 0 in head else 'text'}, and no "
+            "tokenizer. Name a tokenizer.json, a SentencePiece model, a vocab.txt, a vocab.json "
+            "with merges.txt beside it, a tiktoken file or a GGUF first, and any corpus after it.",
+        )

@@ -1,0 +1,153 @@
+"""The header of a GGUF file: typed values by key, and the list of its tensors.
+
+The library's reader makes several arrays for each string, which takes 440 MB for 150,000
+tokens. So only its tables and its quantizers are used.
+"""
+
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from vocabframe.errors import ConfigError, Place, require, system_reason
+from vocabframe.formats.portable import damaged
+
+MAGIC = b"GGUF"
+UINT8, UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY = 0, 4, 5, 6, 7, 8, 9
+_CODES = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))  # struct's, by type
+
+
+class Value(NamedTuple):
+    type: int  # of the items, if `data` is a list
+    data: Any
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple[int, ...]  # the innermost axis first
+    type: int
+    offset: int  # from the first byte of data
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """The values that are quantized together, and their bytes."""
+        values, size = require("gguf", "gguf").GGML_QUANT_SIZES[self.type]
+        return values, size
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) // self.block[0] * self.block[1]
+
+
+@dataclass(frozen=True)
+class Header:
+    values: Mapping[str, Value]
+    tensors: Sequence[Tensor] = ()
+    data_start: int = 0
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.values[key].data if key in self.values else default
+
+    @property
+    def alignment(self) -> int:
+        return int(self.get("general.alignment", 32))
+
+    def packed(self) -> bytes:
+        """With the padding before the data."""
+        parts = [MAGIC, struct.pack("<IQQ", 3, len(self.tensors), len(self.values))]
+        for key, (type, data) in self.values.items():
+            is_list = isinstance(data, list)
+            head = (
+                struct.pack("<IIQ", ARRAY, type, len(data)) if is_list else struct.pack("<I", type)
+            )
+            parts += [_packed(STRING, [key]), head, _packed(type, data if is_list else [data])]
+        for tensor in self.tensors:
+            numbers = (len(tensor.shape), *tensor.shape, tensor.type, tensor.offset)
+            parts += [_packed(STRING, [tensor.name]), struct.pack(f"<I{numbers[0]}QIQ", *numbers)]
+        return b"".join([*parts, bytes(-sum(map(len, parts)) % self.alignment)])
+
+
+def _packed(type: int, items: Sequence[Any]) -> bytes:
+    if type != STRING:
+        return struct.pack(f"<{len(items)}{_CODES[type]}", *items)
+    encoded = (text.encode(errors="surrogateescape") for text in items)
+    return b"".join(len(data).to_bytes(8, "little") + data for data in encoded)
+
+
+def read_header(path: Path) -> Header:
+    """Read the header, and check that it describes the file."""
+    try:
+        length = path.stat().st_size
+        with path.open("rb") as file:
+            header = _parsed(_Cursor(file, length))
+        for tensor in header.tensors:
+            if not tensor.shape or tensor.shape[0] % tensor.block[0]:
+                raise ValueError(f"the quantized blocks of {tensor.name} run across its rows")
+            if header.data_start + tensor.offset + tensor.size > length:
+                raise ValueError(f"it ends before the end of {tensor.name}")
+    except OSError as error:
+        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
+    except KeyError as error:
+        raise ConfigError(
+            Place(path),
+            f" has the unknown type {error}. It is damaged, or needs a newer gguf library.",
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise damaged(path, "GGUF file", str(error)) from None
+    return header
+
+
+@dataclass
+class _Cursor:
+    file: BinaryIO
+    left: int
+
+    def take(self, size: int) -> bytes:
+        if size > self.left:
+            raise ValueError("it ends within its header")
+        self.left -= size
+        return self.file.read(size)
+
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def text(self) -> str:
+        if (size := self.number(8)) > 2**27:
+            raise ValueError("a string in its header has an impossible length")
+        return self.take(size).decode(errors="surrogateescape")
+
+    def items(self, type: int, count: int) -> list[Any]:
+        if count > 2**24:
+            raise ValueError("a list in its header has an impossible length")
+        if type == STRING:
+            return [self.text() for _ in range(count)]
+        layout = f"<{count}{_CODES[type]}"
+        return list(struct.unpack(layout, self.take(struct.calcsize(layout))))
+
+
+def _parsed(cursor: _Cursor) -> Header:
+    if cursor.take(4) != MAGIC:
+        raise ValueError("it does not begin with GGUF")
+    if (version := cursor.number(4)) not in (2, 3):
+        raise ValueError(f"its version is {version}, and only little-endian 2 and 3 are read")
+    tensor_count, value_count, values = cursor.number(8), cursor.number(8), {}
+    if max(tensor_count, value_count) > 2**20:
+        raise ValueError("its header has an impossible length")
+    for _ in range(value_count):
+        key, type = cursor.text(), cursor.number(4)
+        if type == ARRAY:
+            type = cursor.number(4)
+            values[key] = Value(type, cursor.items(type, cursor.number(8)))
+        else:
+            values[key] = Value(type, *cursor.items(type, 1))
+    tensors = []
+    for _ in range(tensor_count):
+        name, shape = cursor.text(), cursor.items(10, cursor.number(4))
+        tensors.append(Tensor(name, tuple(shape), cursor.number(4), cursor.number(8)))
+    end, alignment = cursor.file.tell(), Header(values).alignment
+    if not 0 < alignment <= 2**20:
+        raise ValueError(f"its alignment is {alignment}")
+    return Header(values, tensors, end + -end % alignment)

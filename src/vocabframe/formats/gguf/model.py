@@ -1,0 +1,252 @@
+"""A whole model: the original's GGUF with another tokenizer, and other rows for its tokens."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, zip_longest
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabframe.errors import ConfigError, Flag, Place, notify, require
+from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, read_header
+from vocabframe.formats.gguf.tokenizer import PREFIX, TEMPLATE, Values, facts_of, tokenizer_values
+from vocabframe.formats.pieces import MARK, Kind
+from vocabframe.formats.portable import Json, Portable, Written
+from vocabframe.show.text import quote
+
+Floats = NDArray[np.floating[Any]]
+Table = Callable[[Sequence[int]], Floats]  # from IDs to their rows in one tensor
+
+_BLOCK = 1 << 22
+_OF_TOKENS = re.compile(r"token_embd\.|embed_tokens|shared_head_head|^(dec\.)?output\.")
+_ID_KEY = re.compile(r".*(_token_id|suppress_tokens)")
+# Keys that describe the old tokens, and so must not outlive them.
+_STALE = ("tokenizer.huggingface.json", PREFIX + "scores", PREFIX + "merges")
+
+
+@dataclass(frozen=True)
+class Base:
+    """The original model's file."""
+
+    path: Path
+    header: Header
+    rows: int
+
+    @classmethod
+    def open(cls, path: Path, original: Json) -> Self:
+        """`original` is its tokenizer.json, which takes far less memory parsed than loaded."""
+        header = read_header(path)
+        if header.get("split.count", 1) > 1:
+            raise ConfigError(
+                Place(path), " is one of several parts. Join them with llama-gguf-split first."
+            )
+        texts = header.get(PREFIX + "tokens")
+        if not header.tensors or not isinstance(texts, list):
+            raise ConfigError(Place(path), " is no whole model. Give the original model's GGUF.")
+        if difference := _difference(header, original):
+            raise ConfigError(
+                Place(path),
+                f" does not have the original's tokenizer: {difference}. Give ",
+                Flag("base"),
+                " the GGUF of the model that was trimmed or grown.",
+            )
+        small = {key: value for key, value in header.values.items() if key not in _STALE}
+        del small[PREFIX + "tokens"]
+        return cls(path, replace(header, values=small), len(texts))
+
+    def of_tokens(self) -> list[Tensor]:
+        """The tensors with a row for each token. Names decide if another size is as large."""
+        values = self.header.values.items()
+        stated = (v.data for key, v in values if not re.search("^tokenizer|vocab_size$", key))
+        sizes = {n for data in stated for n in (data if isinstance(data, list) else [data])}
+        is_common = any(type(n) is int and n * k == self.rows for n in sizes for k in (1, 2, 3, 4))
+        found = []
+        for tensor in self.header.tensors:
+            is_named = _OF_TOKENS.search(tensor.name) and "norm" not in tensor.name
+            if not is_named and (is_common or self.rows not in tensor.shape):
+                continue
+            if tensor.shape[-1] != self.rows or (len(tensor.shape) == 1 and tensor.block[0] > 1):
+                raise ConfigError(
+                    Place(self.path),
+                    f": {tensor.name} {list(tensor.shape)} does not store one row for each of its "
+                    f"{self.rows:,} tokens, so it cannot be resized. Convert the result anew.",
+                )
+            found.append(tensor)
+        if not found:
+            raise ConfigError(Place(self.path), " has no tensor with a row for each token.")
+        return found
+
+    def stored(self, file: BinaryIO, tensor: Tensor, ids: Sequence[int]) -> bytes:
+        """The bytes of some rows."""
+        width, parts = tensor.size // self.rows, []
+        for id in ids:
+            file.seek(self.header.data_start + tensor.offset + id * width)
+            parts.append(file.read(width))
+        return b"".join(parts)
+
+    def values(self, tensor: Tensor, ids: Sequence[int]) -> Floats:
+        gguf = require("gguf", "gguf")
+        with self.path.open("rb") as file:
+            data = np.frombuffer(self.stored(file, tensor, ids), np.uint8).reshape(len(ids), -1)
+        try:
+            return np.asarray(gguf.dequantize(data, gguf.GGMLQuantizationType(tensor.type)))
+        except NotImplementedError:
+            raise ConfigError(
+                Place(self.path),
+                f": the gguf library cannot read {tensor.name}. Give an F16 or Q8_0 file.",
+            ) from None
+
+
+def _difference(header: Header, original: Json) -> str | None:
+    """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
+    texts, model = header.get(PREFIX + "tokens"), original["model"]
+    kinds, vocab = header.get(PREFIX + "token_type") or [], model["vocab"]
+    if isinstance(vocab, list):
+        vocab = {text: id for id, (text, _) in enumerate(vocab)}
+    added = {token["id"]: token["content"] for token in original.get("added_tokens") or []}
+    tokens = {id: text for text, id in vocab.items()} | added
+    for id, text in enumerate(texts):
+        ours = tokens.get(id)
+        if text == ours:
+            continue
+        is_filler = kinds[id : id + 1] == [Kind.UNUSED] or re.fullmatch(r"\[PAD\d+\]", str(text))
+        if is_filler and (ours is None or id in added):
+            continue
+        forms = [ours.replace(MARK, " ")] if ours else []
+        if ours and header.get(PREFIX + "model") == "bert":
+            forms += [MARK + ours, ours.removeprefix("##")]
+        if text not in forms:
+            return f"its ID {id} is {quote(str(text))}, and not {quote(ours) if ours else 'spare'}"
+    if any(id >= len(texts) and id not in added for id in tokens):
+        return f"it has only {len(texts):,} tokens"
+    if header.get(PREFIX + "model") == "gpt2":
+        listed = (m if isinstance(m, str) else " ".join(m) for m in model.get("merges", ()))
+        if any(a != b for a, b in zip_longest(listed, header.get(PREFIX + "merges", ()))):
+            return "its merges differ"
+    return None
+
+
+def write_model(
+    portable: Portable,
+    base: Base,
+    old_ids: Sequence[int | None],
+    tables: Sequence[Table],
+    parts: Mapping[int, Sequence[int]],
+) -> Written:
+    """A token without an old ID has its row in the new weights' `tables`.
+
+    Without those, it gets the mean of the old rows that are its `parts`.
+    """
+    values, checked_by = tokenizer_values(portable, base.header.get(PREFIX + "pre"))
+    ids = [old if old is not None and old < base.rows else None for old in old_ids]
+    while ids[-1] is None and old_ids[len(ids) - 1] is not None:
+        ids.pop()  # an added token for which the model never had a row
+    for name in ("tokens", "token_type", "scores"):
+        if value := values.get(PREFIX + name):
+            values[PREFIX + name] = Value(value.type, value.data[: len(ids)])
+    changed: dict[str, tuple[Tensor, Table | None]] = {}
+    for tensor in base.of_tokens():
+        new, table = replace(tensor, shape=(*tensor.shape[:-1], len(ids))), None
+        if None in ids:
+            table = _matching(base, tensor, ids, tables) if tables else _means(base, tensor, parts)
+            new = replace(new, type=_writable(tensor))
+        changed[tensor.name] = new, table
+    tensors, end, alignment = [], 0, base.header.alignment
+    for tensor in base.header.tensors:
+        tensors.append(replace(changed.get(tensor.name, [tensor])[0], offset=end))
+        end += tensors[-1].size + -tensors[-1].size % alignment
+    head = Header(_renumbered(base, ids, values) | values, tensors).packed()
+
+    def content(out: Path) -> None:
+        with base.path.open("rb") as source, out.open("wb") as target:
+            target.write(head)
+            for old, new in zip(base.header.tensors, tensors, strict=True):
+                if old.name in changed:
+                    target.writelines(_rows(base, source, old, new, ids, changed[old.name][1]))
+                else:
+                    source.seek(base.header.data_start + old.offset)
+                    for done in range(0, old.size, _BLOCK):
+                        target.write(source.read(min(_BLOCK, old.size - done)))
+                target.write(bytes(-new.size % alignment))
+            if target.tell() != len(head) + end:
+                raise ConfigError(Place(base.path), " changed while it was read. Export again.")
+
+    return Written(content, checked_by, facts=facts_of(values) | {"resized": list(changed)})
+
+
+def _renumbered(base: Base, ids: Sequence[int | None], ours: Values) -> Values:
+    """The base's keys. Those that name a token which is gone are left out."""
+    new_ids, values = {old: new for new, old in enumerate(ids)}, {}
+    for key, (type, data) in base.header.values.items():
+        if key.endswith(".vocab_size"):
+            data = len(ids)
+        elif _ID_KEY.fullmatch(key) and type != STRING:
+            is_list = isinstance(data, list)
+            data = [new_ids[id] for id in data if id in new_ids] if is_list else new_ids.get(data)
+        if data is not None and not (key.startswith(TEMPLATE) and TEMPLATE in ours):
+            values[key] = Value(type, data)
+    return values
+
+
+def _matching(
+    base: Base, tensor: Tensor, ids: Sequence[int | None], tables: Sequence[Table]
+) -> Table:
+    """The tensor of the new weights whose old rows are this one's, whatever either is called."""
+    kept = [(new, old) for new, old in enumerate(ids) if old is not None]
+    new_ids, old_ids = zip(*kept[:: len(kept) // 256 + 1], strict=True)
+    theirs = base.values(tensor, old_ids)
+
+    def distance(table: Table) -> float:
+        ours = table(new_ids)
+        return float(np.linalg.norm(ours - theirs)) if ours.shape == theirs.shape else math.inf
+
+    nearest = min(tables, key=distance)
+    if not distance(nearest) <= np.linalg.norm(theirs) / 2:  # two bits a value are off by a third
+        raise ConfigError(
+            Place(base.path),
+            f": {tensor.name} is like no tensor of the grown model, so its new rows would not fit. "
+            "Give the GGUF of the model that was grown.",
+        )
+    return nearest
+
+
+def _means(base: Base, tensor: Tensor, parts: Mapping[int, Sequence[int]]) -> Table:
+    """A token without parts gets the mean of rows from all over the vocabulary."""
+    spread = range(0, base.rows, base.rows // 1024 + 1)
+    rows = partial(base.values, tensor)
+    return lambda ids: np.stack([rows(parts.get(id) or spread).mean(0) for id in ids])
+
+
+def _writable(tensor: Tensor) -> int:
+    """The tensor's own type if the library can quantize to it, or else the finer Q8_0."""
+    gguf = require("gguf", "gguf")
+    kind = gguf.GGMLQuantizationType(tensor.type)
+    try:
+        gguf.quantize(np.zeros((1, tensor.block[0]), np.float32), kind)
+    except NotImplementedError:
+        notify(
+            "adjusted", f"{tensor.name} is now Q8_0, since gguf cannot write rows of {kind.name}"
+        )
+        return int(gguf.GGMLQuantizationType.Q8_0)
+    return tensor.type
+
+
+def _rows(
+    base: Base, source: BinaryIO, old: Tensor, new: Tensor, ids: Sequence[Any], table: Table | None
+) -> Iterator[bytes]:
+    gguf, step = require("gguf", "gguf"), max(1, _BLOCK // (4 * math.prod(old.shape[:-1])))
+    for is_new, run in groupby(range(len(ids)), lambda id: ids[id] is None):
+        places = list(run)
+        for block in (places[at : at + step] for at in range(0, len(places), step)):
+            old_ids = [ids[id] for id in block]
+            if not is_new and new.type == old.type:
+                yield base.stored(source, old, old_ids)
+            else:
+                rows = table(block) if table and is_new else base.values(old, old_ids)
+                kind = gguf.GGMLQuantizationType(new.type)
+                yield gguf.quantize(rows.astype(np.float32), kind).tobytes()

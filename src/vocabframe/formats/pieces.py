@@ -1,0 +1,248 @@
+"""SentencePiece's kind of tokenizer, which a .model and a GGUF both hold, to and from ours."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+from tokenizers import normalizers
+
+from vocabframe.formats import ranks as ranking
+from vocabframe.formats.portable import (
+    Json,
+    Portable,
+    UnfitError,
+    bpe,
+    document,
+    in_order,
+    replace,
+    sequence,
+    split,
+    whole_token,
+)
+from vocabframe.formats.sample import sample, tell_of_gap
+from vocabframe.tokenizer.pipeline import steps
+from vocabframe.tokenizer.roles import frame_of
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import FALLBACK_BYTES
+
+MARK = "▁"
+_ENDS, _RUNS = rf"\A +|[ {MARK}]+\z", " {2,}"
+_NEVER = -1000.0  # a score with which Unigram does not choose a piece for its spelling
+_STAND_INS = 0x10FFFD  # downwards from here: characters for private use
+_KNOWN_STEPS = {"Precompiled", "Prepend", "Replace", "Strip"}
+_KNOWN_STEPS |= {"CharDelimiterSplit", "Metaspace", "Split", "WhitespaceSplit"}
+
+
+class Kind(IntEnum):
+    """The two formats number these alike."""
+
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+def kinds_of(spec: TokenizerSpec) -> list[Kind]:
+    """By ID."""
+    kinds = dict.fromkeys(spec.id_to_token, Kind.NORMAL)
+    kinds |= dict.fromkeys(spec.added_ids, Kind.USER_DEFINED)
+    kinds |= dict.fromkeys(spec.special_ids, Kind.CONTROL)
+    return list(kinds.values())
+
+
+@dataclass(frozen=True)
+class Pieces:
+    texts: Sequence[str]
+    scores: Sequence[float]
+    kinds: Sequence[int]
+    is_bpe: bool
+    charsmap: bytes  # the rules of normalization, compiled
+    adds_space: bool  # before the text
+    tidies_spaces: bool  # it drops those at the ends, and makes one of a run
+
+    def named(self, *kinds: Kind) -> dict[str, int]:
+        return {text: id for id, text in enumerate(self.texts) if self.kinds[id] in kinds}
+
+    def document(
+        self, opening: Sequence[str], closing: Sequence[str], *, restarts: bool = False
+    ) -> Json:
+        """With `restarts`, a text begins anew after a user's symbol, as it does in llama.cpp."""
+        symbols = self.named(Kind.USER_DEFINED)
+        added = [whole_token(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
+        normalizer, cutting = self._pipeline([] if restarts else list(symbols))
+        is_plain = not (self.adds_space or self.charsmap or self.tidies_spaces)
+        if restarts or (self.is_bpe and is_plain):
+            added += [whole_token(i, t, False, normalized=not restarts) for t, i in symbols.items()]
+            symbols = {}
+        elif self.is_bpe and symbols:  # an added token would get a space put after it
+            cutting.append(split(_any_of(symbols)))
+        # The model must not choose a marker or a byte for its spelling, so that is cut in two.
+        unspelled = self.named(Kind.UNKNOWN, Kind.CONTROL, Kind.BYTE)
+        if self.is_bpe and symbols and unspelled:
+            cutting.append(split(rf"\A(?=(?:{_any_of(unspelled)})\z).", "MergedWithPrevious"))
+        elif not self.is_bpe and (places := self._unknown_within_markers()):
+            cutting.append(split("|".join(places), "MergedWithPrevious"))
+        decoders = [replace(MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+        decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * self.adds_space
+        return document(
+            self._model(bool(symbols)),
+            added,
+            opening,
+            closing,
+            list(symbols),
+            normalizer=sequence("normalizers", normalizer),
+            pre_tokenizer=sequence("pretokenizers", cutting),
+            decoder=sequence("decoders", decoders),
+        )
+
+    def _unknown_within_markers(self) -> list[str]:
+        """Regexes that end beside an unknown character, whose score is even lower than theirs."""
+        known, places = self.named(Kind.NORMAL), []
+        for text in self.named(Kind.UNKNOWN, Kind.BYTE):
+            lacks = [character not in known for character in text]
+            if any(lacks):
+                at = lacks.index(not lacks[0]) if not all(lacks) else 1
+                places.append(f"{re.escape(text[:at])}(?={re.escape(text[at:])})")
+        return places
+
+    def _pipeline(self, symbols: list[str]) -> tuple[list[Json], list[Json]]:
+        normalizer: list[Json] = []
+        if self.charsmap:
+            apply = _compiled(self.charsmap)
+            compiled = base64.b64encode(self.charsmap).decode()
+            # A user's symbol is not normalized, so another character stands in for it meanwhile.
+            changed = sorted((t for t in symbols if apply(t) != t), key=len, reverse=True)
+            hidden = {text: chr(_STAND_INS - n) for n, text in enumerate(changed)}
+            normalizer += [replace(text, stand_in) for text, stand_in in hidden.items()]
+            normalizer += [{"type": "Precompiled", "precompiled_charsmap": compiled}]
+            normalizer += [replace(stand_in, text) for text, stand_in in hidden.items()]
+            spans_words = any(MARK in text[1:] for text in self.texts)
+            if self.adds_space and self.tidies_spaces and apply(MARK) == " " and not spans_words:
+                words = {"type": "CharDelimiterSplit", "delimiter": " "}  # far faster to encode
+                marking = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always"}
+                return normalizer, [words, marking | {"split": True}]
+        if self.tidies_spaces:
+            normalizer += [replace(_RUNS, " ", "Regex"), replace(_ENDS, "", "Regex")]
+        normalizer += [{"type": "Prepend", "prepend": MARK}] * self.adds_space
+        return [*normalizer, replace(" ", MARK)], []
+
+    def _model(self, takes_whole: bool) -> Json:
+        unk, unk_id = next(iter(self.named(Kind.UNKNOWN).items()), (None, None))
+        fallback = {"byte_fallback": Kind.BYTE in self.kinds}
+        if self.is_bpe:
+            ranks = {text: -self.scores[id] for text, id in self.named(Kind.NORMAL).items()}
+            vocab = {text: id for id, text in enumerate(self.texts)}
+            more = {"unk_token": unk, "fuse_unk": True, "ignore_merges": takes_whole, **fallback}
+            return bpe(vocab, ranking.merges_for(ranks), **more)
+        pieces: list[list[str | float]] = [[text, _NEVER] for text in self.texts]
+        for id in self.named(Kind.NORMAL).values():
+            pieces[id][1] = self.scores[id]
+        for text, id in self.named(Kind.USER_DEFINED).items():
+            pieces[id][1] = (len(text.encode()) - 1) / 10  # as SentencePiece scores it
+        for id in self.named(Kind.CONTROL).values():
+            pieces[id][1] = 0.0
+        return {"type": "Unigram", "unk_id": unk_id, **fallback, "vocab": pieces}
+
+    @classmethod
+    def of(cls, portable: Portable, consumer: str) -> Self:
+        """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
+        spec = portable.spec
+        pipeline = _steps(spec)
+        if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
+            kind = "is over bytes" if spec.byte_level else f"is a {spec.model_type} over words"
+            raise UnfitError(
+                f"{consumer} holds a Unigram or a BPE over characters, and this tokenizer {kind}."
+            )
+        for step in pipeline:
+            regex = step["type"] == "Replace" and step["pattern"].get("Regex")
+            if step["type"] not in _KNOWN_STEPS or (regex and regex not in (_ENDS, _RUNS)):
+                raise UnfitError(
+                    f"{consumer} has nothing like this tokenizer's {step['type']} step."
+                )
+        if not _spelled(spec, "a b").endswith(f"a{MARK}b"):
+            raise UnfitError(f"{consumer} spells a space {MARK}, and this tokenizer does not.")
+        texts, kinds = in_order(spec, consumer), kinds_of(spec)
+        for text in _symbols(spec):
+            kinds[spec.token_to_id[text]] = Kind.USER_DEFINED
+        if spec.byte_ids and not spec.token_to_id.keys() >= set(FALLBACK_BYTES):
+            raise UnfitError(f"{consumer} needs a piece for each of the 256 bytes, or for none.")
+        for id in spec.byte_ids:
+            kinds[id] = Kind.BYTE
+        unk_id = spec.unk_id
+        if unk_id is None and spec.byte_ids:  # transformers then names it only in the settings
+            unk_id = portable.role("unk")
+        if unk_id is not None and unk_id not in spec.byte_ids:
+            kinds[unk_id] = Kind.UNKNOWN
+        if is_bpe := spec.model_type == "BPE":
+            left_over = ranking.unreached(spec).items()
+            normal = {t: n for t, n in left_over if kinds[spec.token_to_id[t]] is Kind.NORMAL}
+            ranking.refuse_unlisted_pairs(normal, consumer)
+            ranks = ranking.ranks_of(spec)
+            scores = [float(-ranks.get(text, len(ranks))) for text in texts]
+        else:
+            stated = dict(spec.document["model"]["vocab"])
+            rows = zip(texts, kinds, strict=True)
+            scores = [float(stated[text]) if kind is Kind.NORMAL else 0.0 for text, kind in rows]
+        maps = (step["precompiled_charsmap"] for step in pipeline if step["type"] == "Precompiled")
+        return cls(
+            texts,
+            scores,
+            kinds,
+            is_bpe,
+            base64.b64decode(next(maps, None) or ""),
+            adds_space=_spelled(spec, "a") == f"{MARK}a",
+            tidies_spaces=_spelled(spec, "a  b") == _spelled(spec, "a b"),
+        )
+
+    def sample(self, spec: TokenizerSpec, whole: Sequence[str], consumer: str) -> list[str]:
+        """Without the texts on which `spec` itself departs from SentencePiece, which are told."""
+        replaced = (step["pattern"].get("String") for step in _steps(spec) if "content" in step)
+        probes = [f"a{text}b" for text in replaced if text and ord(text[0]) < _STAND_INS - 2**15]
+        texts = sample(spec, (t.replace(MARK, " ") for t in (*whole, *_symbols(spec)))) + probes
+        ends = [_spelled(spec, text) for text in (" a ", "a")]
+        expected = ends[1] if self.tidies_spaces else f"{MARK * self.adds_space}{MARK}a{MARK}"
+        if ends[0] == expected:
+            return texts
+        tell_of_gap(consumer, "text that begins or ends with a blank")
+        return [text.strip() for text in texts]
+
+
+def _compiled(charsmap: bytes) -> Callable[[str], str]:
+    """Raise ValueError if the rules are damaged."""
+    try:
+        apply: Callable[[str], str] = normalizers.Precompiled(charsmap).normalize_str
+        apply("".join(map(chr, range(1, 0xD800, 7))))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # some faults come as a Rust panic, which is no Exception
+        raise ValueError("its rules of normalization cannot be read") from None
+    return apply
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    """A regex that prefers the longest."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+
+
+def _steps(spec: TokenizerSpec) -> list[Json]:
+    stages = (spec.document.get(stage) for stage in ("normalizer", "pre_tokenizer"))
+    return [dict(step) for stage in stages for step in steps(stage)]
+
+
+def _symbols(spec: TokenizerSpec) -> list[str]:
+    """A user's symbols that `Pieces.document` did not make added tokens."""
+    listed = (spec.document.get("post_processor") or {}).get("special_tokens", ())
+    ids = (spec.token_to_id.get(text) for text in listed)
+    passed = spec.added_ids.union(*frame_of(spec))
+    return [spec.id_to_token[id] for id in ids if id is not None and id not in passed]
+
+
+def _spelled(spec: TokenizerSpec, text: str) -> str:
+    """As the model gets it."""
+    text, cutter = spec.normalize(text), spec.tokenizer.pre_tokenizer
+    return "".join(word for word, _ in cutter.pre_tokenize_str(text)) if cutter else text

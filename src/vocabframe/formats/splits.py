@@ -1,0 +1,96 @@
+"""How llama.cpp and tiktoken cut text before a byte-level BPE sees it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vocabframe.errors import notify
+from vocabframe.formats.portable import BYTE_LEVEL, Json, UnfitError, sequence, split
+from vocabframe.formats.sample import tell_of_gap
+from vocabframe.tokenizer.pipeline import steps
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Phrases, Split
+
+GPT2, GPT4, QWEN35 = (Split(split=rule).pattern for rule in ("gpt2", "gpt4", "qwen35"))
+QWEN2 = GPT4.replace(r"\p{N}{1,3}", r"\p{N}")
+DIGIT = r"\p{N}"
+PHRASES = Phrases().pattern
+_ACROSS_PHRASES = re.compile("[Ċč][^Ċč]|[0-9][^0-9]|[^0-9][0-9]")  # Ċ is LF, and č is CR
+
+
+@dataclass(frozen=True)
+class Pre:
+    """One of llama.cpp's pre-tokenizers."""
+
+    names: str  # its values of tokenizer.ggml.pre; the first is the one that we write
+    patterns: tuple[str, ...]  # each cuts the pieces that the one before it left
+    learn_with: str | None = None  # the options of `bpe` that give it
+    ignore_merges: bool = False  # a pre-token that is a token is taken whole
+    as_one: str | None = None  # for tiktoken: one pattern that cuts as the several do
+
+    @property
+    def name(self) -> str:
+        return self.names.split()[0]
+
+
+# A row belongs here once the tests find that llama.cpp gives the IDs of tokenizers with it.
+PRES = (
+    Pre("gpt-2 phi-2 mpt olmo jais roberta-bpe modern-bert exaone4 trillion", (GPT2,), "gpt2"),
+    Pre("dbrx smaug-bpe chatglm-bpe", (GPT4,), "gpt4"),
+    Pre("llama-bpe llama3 llama-v3 falcon3 lfm2", (GPT4,), ignore_merges=True),
+    Pre("qwen2 deepseek-r1-qwen stablelm2 megrez hunyuan", (QWEN2,)),
+    Pre("qwen35", (QWEN35,), "qwen35"),
+    Pre(
+        "smollm starcoder refact command-r codeshell exaone minerva-7b",
+        (DIGIT, GPT2),
+        as_one=GPT2.replace(r" ?\p{N}+", DIGIT).replace(r"(?!\S)", r"(?![^\s\p{N}])"),
+    ),
+    Pre("superbpe", (PHRASES,)),
+)
+
+
+def crosses_phrases(patterns: tuple[str, ...] | None, merges: Iterable[Iterable[str]]) -> bool:
+    """superbpe cuts less often than our rule, which only a token across such a place shows."""
+    return patterns == (PHRASES,) and any(_ACROSS_PHRASES.search("".join(m)) for m in merges)
+
+
+def stages(patterns: tuple[str, ...]) -> Json:
+    """The pre-tokenizer and the decoder, in the forms that the models' own files have."""
+    digits = {"type": "Digits", "individual_digits": True}
+    cutting = [digits if pattern == DIGIT else split(pattern) for pattern in patterns]
+    cutting.append(BYTE_LEVEL)
+    if patterns[-1] == GPT2:
+        cutting[-2:] = [BYTE_LEVEL | {"use_regex": True}]
+    return {"pre_tokenizer": sequence("pretokenizers", cutting), "decoder": BYTE_LEVEL}
+
+
+def patterns_of(spec: TokenizerSpec) -> tuple[str, ...] | None:
+    """The inverse of `stages`. None if the pre-tokenizer does more than cut at patterns."""
+    *before, last = steps(spec.document.get("pre_tokenizer")) or [{}]
+    if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+        return None
+    patterns = []
+    for step in before:
+        if step.get("type") == "Digits":
+            patterns.append(DIGIT if step["individual_digits"] else DIGIT + "+")
+        elif step.get("behavior") == "Isolated" and "Regex" in step.get("pattern", {}):
+            patterns.append(step["pattern"]["Regex"].replace(DIGIT + "{1,1}", DIGIT))
+        else:
+            return None
+    return (*patterns, *[GPT2] * last.get("use_regex", True))
+
+
+def check_byte_level(spec: TokenizerSpec, consumer: str) -> bool:
+    """Refuse a BPE that does more than cut and merge. Tell of NFC, and say whether it has that."""
+    kinds = {step["type"] for step in steps(spec.document.get("normalizer"))}
+    if others := sorted(kinds - {"NFC"}):
+        raise UnfitError(f"This tokenizer normalizes text ({others[0]}), and {consumer} does not.")
+    if spec.prefix or spec.suffix:
+        raise UnfitError(f"{consumer} cannot mark a word's pieces with {spec.prefix}{spec.suffix}.")
+    if kinds:
+        tell_of_gap(consumer, "text that is not in NFC, since it does not normalize")
+    if lacking := 256 - len(spec.byte_ids):
+        notify(
+            "differs", f"{lacking} bytes have no token, and {consumer} may differ or fail on them"
+        )
+    return bool(kinds)

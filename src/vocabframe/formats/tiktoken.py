@@ -1,0 +1,159 @@
+"""tiktoken's ranks: a token in base64 and its ID on each line. OUT.json has the rest."""
+
+import base64
+import importlib.util
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from tokenizers import Regex, pre_tokenizers
+
+from vocabframe.errors import ConfigError, Flag, Place
+from vocabframe.formats import ranks as ranking
+from vocabframe.formats import splits
+from vocabframe.formats.locating import Checkpoint, read_text
+from vocabframe.formats.portable import (
+    Portable,
+    Read,
+    UnfitError,
+    Written,
+    bpe,
+    damaged,
+    document,
+    whole_token,
+)
+from vocabframe.formats.sample import TEXTS, compare, plain_added, sample
+from vocabframe.show.text import quote
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
+from vocabframe.tokenizer.splits import SPLITS, Split
+
+LINE = re.compile(r"((?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}) (\d{1,9})")
+_KIND = "tiktoken file"
+_AS_LATIN = str.maketrans(BYTE_OF_CHARACTER)
+# Escapes and classes, which stay; and what the two regex engines read differently.
+_DIALECT = re.compile(r"\\[pP]\{\w+\}\+?|\\.|\[(?:\\.|[^\]])*\]|(?<=\d\})\+|[$^]")
+
+
+def read(checkpoint: Checkpoint) -> Read:
+    path = checkpoint.tokenizer_file
+    ranks = _ranks(path)
+    about = Checkpoint(checkpoint.name, path, path.parent).json(f"{path.name}.json")
+    pattern, special = checkpoint.pat_str or about.get("pat_str"), about.get("special_tokens", {})
+    if not isinstance(pattern, str):
+        raise ConfigError(
+            Place(path),
+            " is a tiktoken file, which does not say how to cut text. Pass ",
+            Flag("pat_str"),
+            f" with a regex, or with gpt2 or gpt4 (Llama 3's); or write {path.name}.json beside "
+            'it, with "pat_str" and "special_tokens".',
+        )
+    if not isinstance(special, dict) or any(type(i) is not int or i < 0 for i in special.values()):
+        raise ConfigError(Place(f"{path}.json"), ": special_tokens should map texts to IDs.")
+    last = max(ranks.values())
+    if min((id for id in special.values() if id > last), default=0) > last + 2:  # cl100k skips one
+        raise damaged(path, _KIND, f"it ends at {last:,}, far before its special tokens")
+    added = {token["content"]: token for token in checkpoint.declared_tokens()}
+    added |= {text: whole_token(id, text) for text, id in special.items()}
+    ids = {text: token["id"] for text, token in added.items()}
+    if len({*ranks.values(), *ids.values()}) < len(ranks | ids):
+        raise ConfigError(Place(path), ": a special token has the ID of another token. Mend that.")
+    # tokenizers numbers added tokens in a row, unless the model has them.
+    in_a_row = sorted(ids.values()) == list(range(len(ranks), len(ranks) + len(ids)))
+    model = bpe(ranks | ({} if in_a_row else ids), ranking.merges_for(ranks), ignore_merges=True)
+    pattern = Split(split=pattern).pattern if pattern in SPLITS else pattern
+    ours = _DIALECT.sub(lambda m: {"+": "", "$": r"\z", "^": r"\A"}.get(m[0], m[0]), pattern)
+    stages = splits.stages((ours,))
+    try:
+        if _leaves_gaps(ours):  # which tiktoken drops
+            stages["pre_tokenizer"]["pretokenizers"][0] |= {"behavior": "Removed", "invert": True}
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise ConfigError(Place(path), f": its pattern is no regex ({error}). Mend it.") from None
+    if "\\p{L" not in ours and re.fullmatch(r"[\w.-]*", ours):
+        raise ConfigError(f"{quote(ours)} is no pattern. Give a regex, or {', '.join(SPLITS)}.")
+    return Read(document(model, added.values(), **stages))
+
+
+def _ranks(path: Path) -> dict[str, int]:
+    ranks: dict[str, int] = {}
+    taken = set()
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        found = LINE.fullmatch(line.strip())
+        if not found or "=" in found[1].rstrip("="):
+            raise damaged(path, _KIND, "a line should have a token in base64 and its rank", number)
+        text, rank = spell(base64.b64decode(found[1])), int(found[2])
+        if text in ranks or rank in taken:
+            raise damaged(path, _KIND, "this token or its rank stands there twice", number)
+        ranks[text] = rank
+        taken.add(rank)
+    return ranks
+
+
+def _leaves_gaps(pattern: str) -> bool:
+    rest = pre_tokenizers.Split(Regex(pattern), "removed")
+    return any(map(rest.pre_tokenize_str, TEXTS))
+
+
+def write(portable: Portable) -> Written:
+    spec = portable.spec
+    if spec.model_type != "BPE" or not spec.byte_level:
+        kind = "a BPE over characters" if spec.model_type == "BPE" else f"a {spec.model_type}"
+        raise UnfitError(f"tiktoken follows a list of merges over bytes, and this is {kind}.")
+    pattern = _pattern(spec)
+    has_nfc = splits.check_byte_level(spec, "tiktoken")
+    made = [spec.token_to_id[left + right] for left, right in ranking.merges_of(spec)]
+    for earlier, later in pairwise(made):
+        if earlier > later:
+            raise UnfitError(
+                "tiktoken merges in the order of the IDs, and this tokenizer makes ID "
+                f"{earlier} before ID {later}."
+            )
+    left_out = ranking.unreached(spec)
+    if spec.document["model"].get("ignore_merges"):  # as tiktoken does, so they can stay
+        ranking.refuse_unlisted_pairs(left_out, "tiktoken")
+        left_out = {}
+    ordinary = spec.byte_ids | set(made)
+    ranks = {
+        text.translate(_AS_LATIN).encode("latin-1"): id
+        for id, text in spec.id_to_token.items()
+        if (id in ordinary or id not in spec.added_ids) and text not in left_out
+        if BYTE_OF_CHARACTER.keys() >= set(text)
+    }
+    added = {spec.id_to_token[id]: id for id in sorted(spec.added_ids)}
+    about = {"pat_str": pattern, "special_tokens": added}
+    texts = sample(spec, plain_added(spec, "tiktoken", spec.added_ids))
+    texts = [unicodedata.normalize("NFC", text) if has_nfc else text for text in texts]
+    lines = b"".join(b"%b %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())
+    return Written(lines, _check(spec, texts, ranks, json.dumps(about)), about)
+
+
+def _pattern(spec: TokenizerSpec) -> str:
+    patterns = splits.patterns_of(spec) or ()
+    if len(patterns) != 1:
+        if one := next((pre.as_one for pre in splits.PRES if pre.patterns == patterns), None):
+            return one
+        raise UnfitError("tiktoken cuts text with one regex, and this pre-tokenizer is not one.")
+    (pattern,) = patterns
+    # tokenizers keeps what lies between two matches, and tiktoken would drop it.
+    return rf"{pattern}|(?:(?!{pattern})[\s\S])+" if _leaves_gaps(pattern) else pattern
+
+
+def _check(
+    spec: TokenizerSpec, texts: list[str], ranks: Mapping[bytes, int], about: str
+) -> str | None:
+    if importlib.util.find_spec("tiktoken") is None:
+        return None
+    library = importlib.import_module("tiktoken")
+    spelled = (text for text in texts if all(bytes([byte]) in ranks for byte in text.encode()))
+    try:
+        encoding = library.Encoding("check", mergeable_ranks=ranks, **json.loads(about))
+    except ValueError as error:
+        raise UnfitError(f"tiktoken does not take this tokenizer's pattern: {error}.") from None
+    compare(spec, spelled, partial(encoding.encode, allowed_special="all"), "tiktoken")
+    return "tiktoken"

@@ -1,0 +1,243 @@
+"""The older files of transformers: vocab.txt, and vocab.json with merges.txt.
+
+They hold tokens alone. How text is cut and framed follows from the class that the configs name.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from vocabframe.errors import ConfigError, Place, notify
+from vocabframe.formats import splits
+from vocabframe.formats.locating import Checkpoint, added_token, read_text
+from vocabframe.formats.portable import (
+    Json,
+    Read,
+    UnfitError,
+    bpe,
+    damaged,
+    document,
+    in_order,
+    whole_token,
+)
+from vocabframe.formats.ranks import merges_of
+from vocabframe.show.text import quote
+from vocabframe.tokenizer.roles import spelling
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
+
+WORDS, TOKENS, MERGES = "vocab.txt", "vocab.json", "merges.txt"
+_END = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
+_BERT = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
+_ROBERTA = {f"{role}_token": f"<{role}>" for role in ("unk", "pad", "mask")}
+_ROBERTA |= {"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"}
+
+
+@dataclass(frozen=True)
+class Family:
+    """Classes of transformers that use a file's IDs as they stand, and in one way."""
+
+    format: str
+    names: str  # of the classes without "Tokenizer", and of the model types, in small letters
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    has_cls: bool = False  # a text stands between CLS and SEP
+    pattern: str = splits.GPT2
+
+    def settings(self, checkpoint: Checkpoint) -> Json:
+        stated = checkpoint.json("tokenizer_config.json")
+        if "added_tokens_decoder" not in stated:
+            stated |= checkpoint.json("special_tokens_map.json")
+        return {**self.defaults, **stated}
+
+    def frame(self, settings: Json, known: Collection[str]) -> tuple[list[str], list[str]]:
+        """The tokens before a text, and those after it."""
+        roles = ["cls", "sep"] if self.has_cls else ["bos", "eos"]
+        opening, closing = (
+            [text] * (text in known and bool(self.has_cls or settings.get(f"add_{role}_token")))
+            for role in roles
+            for text in [spelling(settings.get(f"{role}_token"))]
+        )
+        return opening, closing
+
+
+_ROBERTAS = Family(TOKENS, "roberta bart longformer led", _ROBERTA, has_cls=True)
+# Others, such as XLM-R, ALBERT and CLIP, renumber the tokens or treat text in ways of their own.
+_FAMILIES = (
+    Family("sentencepiece", "pretrained tokenizersbackend"),
+    Family(
+        "sentencepiece",
+        "llama codellama mistral mixtral gemma gemma2 gemma3 gemma3text",
+        {"add_bos_token": True},
+    ),
+    Family("sentencepiece", "t5 mt5", {"add_eos_token": True, "extra_ids": 100}),
+    Family(
+        WORDS,
+        "bert distilbert electra mobilebert convbert squeezebert layoutlm lxmert ernie",
+        _BERT,
+        has_cls=True,
+    ),
+    Family(TOKENS, "gpt2 gptj gptneo gptbigcode opt codegen phi starcoder2", _END),
+    _ROBERTAS,
+    Family(TOKENS, "qwen2 qwen3", _END | {"bos_token": None}, pattern=splits.QWEN2),
+)
+
+
+def family_of(checkpoint: Checkpoint, format: str) -> Family:
+    """The first of its format, if the configs name no class."""
+    config = checkpoint.json("config.json")
+    named = checkpoint.json("tokenizer_config.json").get("tokenizer_class")
+    named = named or config.get("tokenizer_class") or config.get("model_type")
+    name = re.sub(r"tokenizer(fast)?$|[_-]", "", str(named).lower())
+    for family in _FAMILIES:
+        if family.format == format and (not named or name in family.names.split()):
+            return family
+    alone = format == "sentencepiece"
+    raise ConfigError(
+        Place(checkpoint.name),
+        f" has no tokenizer.json, and {named} may number or cut text otherwise than "
+        f"{checkpoint.tokenizer_file.name} says. Load it in transformers and call "
+        "save_pretrained() to make one.",
+        " For SentencePiece's own IDs, name the file alone." * alone,
+    )
+
+
+def _with_configs(checkpoint: Checkpoint) -> tuple[Checkpoint, bool]:
+    """These files mean little without their configs, so those are read even for one named alone."""
+    beside = replace(checkpoint, folder=checkpoint.tokenizer_file.parent)
+    return beside, bool(beside.present("tokenizer_config.json", "config.json"))
+
+
+def _added(checkpoint: Checkpoint, settings: Json, vocab: Mapping[str, int]) -> list[Json]:
+    """The declared tokens, and those of the vocabulary that have a role."""
+    named = [value for key, value in settings.items() if key.endswith("_token")]
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        named += settings[key] if isinstance(settings.get(key), list) else []
+    added = {}
+    for token in named:
+        if (text := spelling(token)) in vocab:
+            stated = added_token(vocab[text], token) if isinstance(token, dict) else {}
+            added[text] = whole_token(vocab[text], text) | stated | {"special": True}
+    for token in checkpoint.declared_tokens():
+        is_named = token["content"] in map(spelling, named)
+        added[token["content"]] = token | {"special": token["special"] or is_named}
+    return list(added.values())
+
+
+def read_words(checkpoint: Checkpoint) -> Read:
+    path = checkpoint.tokenizer_file
+    checkpoint, has_configs = _with_configs(checkpoint)
+    family = family_of(checkpoint, WORDS)
+    settings = family.settings(checkpoint)
+    vocab: dict[str, int] = {}
+    for id, text in enumerate(re.split(r"\r?\n", read_text(path).removesuffix("\n").rstrip("\r"))):
+        if text in vocab:  # transformers takes the later one
+            vocab[f"{text} (repeated as {id})"] = vocab[text]
+        vocab[text] = id
+    for role in ("unk", "cls", "sep"):
+        if (text := spelling(settings[f"{role}_token"])) not in vocab:
+            raise ConfigError(
+                Place(path),
+                f" has no line {quote(text)}, so it is cut short, or is no vocab.txt of a "
+                "WordPiece tokenizer. Name the tokenizer first, and the corpus after it.",
+            )
+    rows = checkpoint.json("config.json").get("vocab_size")
+    if type(rows) is int and len(vocab) + len(checkpoint.declared_tokens()) < rows - 128:
+        raise damaged(path, WORDS, f"it has {len(vocab):,} lines for the model's {rows:,} rows")
+    if not has_configs:
+        words = (text for text in vocab if not re.fullmatch(r"\[.*\]|<.*>", text))
+        settings["do_lower_case"] = not any(re.search("[A-Z]", text) for text in words)
+        case = (
+            "no capitals, so text is" if settings["do_lower_case"] else "capitals, so text is not"
+        )
+        notify(
+            "assumed",
+            Place(path),
+            f" has {case} put in small letters; do_lower_case in a tokenizer_config.json beside "
+            "it would decide",
+        )
+        settings["tokenizer_class"] = "BertTokenizer"
+    normalizer = {
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
+        "strip_accents": settings.get("strip_accents"),
+        "lowercase": settings.get("do_lower_case", True),
+    }
+    added, unk = _added(checkpoint, settings, vocab), spelling(settings["unk_token"])
+    return Read(wordpiece(vocab, unk, added, family.frame(settings, vocab), normalizer), settings)
+
+
+def wordpiece(
+    vocab: Json, unk: str, added: list[Json], frame: tuple[list[str], list[str]], normalizer: Json
+) -> Json:
+    """BERT's pipeline."""
+    model = {"type": "WordPiece", "unk_token": unk, "continuing_subword_prefix": "##"}
+    return document(
+        model | {"max_input_chars_per_word": 100, "vocab": vocab},
+        added,
+        *frame,
+        normalizer=normalizer,
+        pre_tokenizer={"type": "BertPreTokenizer"},
+        decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+    )
+
+
+def read_merges(checkpoint: Checkpoint) -> Read:
+    checkpoint, has_configs = _with_configs(checkpoint)
+    if lacking := {TOKENS, MERGES} - set(checkpoint.present(TOKENS, MERGES)):
+        raise ConfigError(
+            Place(checkpoint.tokenizer_file),
+            f" is one half of a BPE tokenizer. Put its {min(lacking)} beside it.",
+        )
+    family, vocab = family_of(checkpoint, TOKENS), checkpoint.json(TOKENS)
+    settings, path = family.settings(checkpoint), checkpoint.path(MERGES)
+    if not all(type(id) is int for id in vocab.values()):
+        raise damaged(checkpoint.path(TOKENS), TOKENS, "it should map each token to its ID")
+    if "Ġ" not in vocab or any(text.endswith("</w>") for text in list(vocab)[:1000]):
+        raise ConfigError(
+            Place(checkpoint.path(TOKENS)),
+            " does not spell bytes as GPT-2 does. Load it in transformers and call "
+            "save_pretrained() to make a tokenizer.json.",
+        )
+    merges = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if line and not (number == 1 and line.startswith("#version")):
+            merges.append(pair := line.split(" "))
+            if len(pair) != 2 or not all(text in vocab for text in (*pair, "".join(pair))):
+                raise damaged(path, MERGES, f"this is no merge of two tokens in {TOKENS}", number)
+    if not has_configs:
+        family = _ROBERTAS if {"<s>", "</s>", "<mask>"} <= vocab.keys() else family
+        name = "RobertaTokenizer" if family.has_cls else "GPT2Tokenizer"
+        settings = family.settings(checkpoint) | {"tokenizer_class": name}
+        notify("assumed", Place(path), f" has no config beside it, so it is read as {name} would")
+    added = _added(checkpoint, settings, vocab)
+    made = {*map("".join, merges), *BYTE_OF_CHARACTER}
+    for text in sorted(vocab.keys() - made - {token["content"] for token in added}):
+        if any(text[:at] in made and text[at:] in made for at in range(1, len(text))):
+            raise damaged(path, MERGES, f"no merge makes the token {quote(text)}")
+    stages = splits.stages((family.pattern,))
+    if family.pattern != splits.GPT2:
+        stages["normalizer"] = {"type": "NFC"}
+    elif settings.get("add_prefix_space"):
+        stages["pre_tokenizer"] = stages["pre_tokenizer"] | {"add_prefix_space": True}
+    frame = family.frame(settings, {*vocab, *(token["content"] for token in added)})
+    return Read(document(bpe(vocab, merges), added, *frame, **stages), settings)
+
+
+def write_words(spec: TokenizerSpec) -> dict[str, bytes]:
+    texts = in_order(spec, WORDS)
+    vocab = spec.document["model"]["vocab"]
+    if unfit := [text for text in texts if re.search("[\r\n]", text)]:
+        raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
+    return {WORDS: "".join(f"{text}\n" for text in texts if text in vocab).encode()}
+
+
+def write_merges(spec: TokenizerSpec) -> dict[str, bytes]:
+    merges = merges_of(spec)
+    if unfit := [text for pair in merges for text in pair if re.search("[ \r\n]", text)]:
+        raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
+    lines = "".join(f"{left} {right}\n" for left, right in merges)
+    vocab = json.dumps(spec.document["model"]["vocab"], ensure_ascii=False, separators=(",", ":"))
+    return {TOKENS: vocab.encode(), MERGES: f"#version: 0.2\n{lines}".encode()}

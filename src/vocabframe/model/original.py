@@ -1,0 +1,200 @@
+"""The tokenizer and model that a method starts from, and the folder that succeeds them."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from vocabframe.corpus.find.litter import OUTPUT_FILES
+from vocabframe.corpus.sources import Source
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.formats.locating import COMPANIONS, TOKENIZER, Checkpoint, read_text
+from vocabframe.formats.portable import Portable
+from vocabframe.formats.siblings import siblings_of, written_anew
+from vocabframe.model.configs import (
+    full_config,
+    rewrite_configs,
+    standalone_settings,
+    tell_of_unknown_keys,
+    vocabulary_sizes,
+    with_named_tokens,
+)
+from vocabframe.model.tensors import Row, read_header
+from vocabframe.model.weights import Model, open_model
+from vocabframe.result import Vocabulary
+from vocabframe.result.further import StoredFile
+from vocabframe.result.result import file_bytes
+from vocabframe.settings import StrPath
+from vocabframe.settings import checks as valid
+from vocabframe.storage.outputs import Output, files_named
+from vocabframe.storage.staging import Content
+from vocabframe.tokenizer.roles import ROLE_FILES
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+ORIGINAL = "original_tokenizer.json.gz"
+_MOST_PADDING = 2**16
+
+
+@dataclass(frozen=True)
+class Savings:
+    """The size of the model's stored tensors."""
+
+    parameters_before: int
+    parameters_after: int
+    bytes_before: int
+    bytes_after: int
+
+
+@dataclass(frozen=True)
+class Original:
+    spec: TokenizerSpec
+    model: Model | None
+    pad_to_multiple: int | None
+
+    @classmethod
+    def open(
+        cls,
+        tokenizer: StrPath,
+        revision: str | None,
+        model: bool,
+        pad_to_multiple: int | None,
+        check: Callable[[TokenizerSpec], None] | None = None,
+        pat_str: str | None = None,
+    ) -> Self:
+        """`check` may refuse the tokenizer before its model is looked at."""
+        valid.check_switch("model", model)
+        if pad_to_multiple is not None:
+            valid.check_whole("pad_to_multiple", pad_to_multiple, 1)
+            if pad_to_multiple > _MOST_PADDING:
+                raise ConfigError(f"pad_to_multiple is above {_MOST_PADDING:,}. Try 64 or 128.")
+        spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision, pat_str))
+        if check:
+            check(spec)
+        original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
+        if spec.checkpoint and spec.checkpoint.shortfall:
+            notify(
+                "left_out",
+                Place(spec.checkpoint.name),
+                ": the files that are not in the cache are neither read nor copied. "
+                f"{spec.checkpoint.shortfall}",
+            )
+        if pad_to_multiple and original.rows is None:
+            notify(
+                "unused_option",
+                Flag("pad_to_multiple"),
+                " does nothing without a model or its config.json",
+            )
+        return original
+
+    @cached_property
+    def rows(self) -> int | None:
+        """Of the embedding, by the weights or else by the config."""
+        if self.model or not self.spec.checkpoint:
+            return self.model.rows if self.model else None
+        return next(iter(vocabulary_sizes(full_config(self.spec.checkpoint))), None)
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        """Its part of a result's config."""
+        padding = {"pad_to_multiple": self.pad_to_multiple} if self.pad_to_multiple else {}
+        return {"tokenizer_id": self.spec.tokenizer_id, **padding}
+
+    @property
+    def inputs(self) -> tuple[Source, ...]:
+        checkpoint = self.spec.checkpoint
+        if checkpoint is None:
+            return ()
+        present = map(checkpoint.path, checkpoint.present("*"))
+        return files_named(checkpoint.tokenizer_file, *present)
+
+    def output(
+        self, out: StrPath | None, force: bool, further: Iterable[str], has_counts: bool
+    ) -> Output:
+        """The files that will be written, whatever the tokens."""
+        same = {id: id for id in self.spec.id_to_token}
+        names = [TOKENIZER, ORIGINAL, *further, *self._beside(same, len(same), [])] if out else []
+        names += list(self._siblings) if out else []
+        return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
+
+    def files(
+        self, new: TokenizerSpec, new_ids: Mapping[int, int], rows: Sequence[Row]
+    ) -> dict[str, Content]:
+        """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
+        tell_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
+        checkpoint, anew = self.spec.checkpoint, {}
+        if checkpoint and self._siblings:
+            settings = portable(self.spec, checkpoint).settings  # whose IDs are the old ones
+            anew = written_anew(self._siblings, self.spec, Portable(new, settings))
+        return {
+            **anew,
+            TOKENIZER: new.text.encode(),
+            ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),
+            **self._beside(new_ids, len(new.id_to_token), self._padded(rows)),
+        }
+
+    def savings(self, rows: Sequence[Row]) -> Savings | None:
+        if self.model is None:
+            return None
+        before, after = map(self.model.size, (self.model.rows, len(self._padded(rows))))
+        return Savings(before[0], after[0], before[1], after[1])
+
+    @cached_property
+    def _siblings(self) -> dict[str, Path]:
+        return siblings_of(self.spec)
+
+    def _padded(self, rows: Sequence[Row]) -> list[Row]:
+        return [*rows, *[()] * (-len(rows) % (self.pad_to_multiple or 1))]
+
+    def _beside(self, new_ids: Mapping[int, int], size: int, rows: list[Row]) -> dict[str, Content]:
+        """The configs, the weights and the files that are only copied."""
+        resized = None if self.rows is None else (self.rows, len(rows))
+        files: dict[str, Content] = {**rewrite_configs(self.spec, new_ids, size, resized)}
+        files |= self.model.files(rows) if self.model else {}
+        if checkpoint := self.spec.checkpoint:
+            files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
+        return files
+
+
+def portable(spec: TokenizerSpec, checkpoint: Checkpoint) -> Portable:
+    """With the settings of this checkpoint, as transformers would gather them."""
+    settings = standalone_settings(spec, {name: checkpoint.json(name) for name in ROLE_FILES})
+    for name in checkpoint.present("chat_template.jinja"):
+        settings["chat_template"] = read_text(checkpoint.path(name))
+    return Portable(spec, settings)
+
+
+def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:
+    """The tokenizer that a trimmed or grown vocabulary was made from."""
+    return TokenizerSpec.from_json(original_json(vocabulary))
+
+
+def original_json(vocabulary: Vocabulary) -> str:
+    try:
+        content = gzip.decompress(file_bytes(vocabulary, ORIGINAL))
+    except (EOFError, OSError, ValueError, zlib.error) as error:
+        raise ArtifactError(f"{ORIGINAL} is damaged: {error}. Restore it.") from error
+    if hashlib.sha256(content).hexdigest() != vocabulary.header["config"].get("tokenizer_id"):
+        raise ArtifactError(f"{ORIGINAL} is not the tokenizer that was started from. Restore it.")
+    return content.decode()
+
+
+def stored_problems(vocabulary: Vocabulary) -> Iterator[str]:
+    """Configs must be JSON, and the weights whole and of the size that the config states."""
+    sizes, shapes = [], []
+    for name, content in vocabulary.inside.files.items():
+        try:
+            if name.endswith(".json"):
+                found = json.loads(file_bytes(vocabulary, name, as_written=False))
+                sizes += vocabulary_sizes(dict(found)) if name == "config.json" else []
+            elif name.endswith(".safetensors") and isinstance(content, StoredFile):
+                shapes += [tensor.shape for tensor in read_header(content.path).tensors]
+        except (ConfigError, ValueError, TypeError, RecursionError):
+            yield f"{name} is damaged: it is not what its name says."
+            return
+    if sizes and shapes and not any(sizes[0] in shape for shape in shapes):
+        yield f"No tensor of the weights has the {sizes[0]:,} rows that config.json states."

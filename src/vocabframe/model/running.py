@@ -1,0 +1,179 @@
+"""Runs a model on transformers' own code. PyTorch is imported only once one is opened."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NoReturn, Self, cast
+
+from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, require
+from vocabframe.formats.locating import Checkpoint
+from vocabframe.model.configs import is_known, sections, with_named_tokens
+from vocabframe.settings import StrPath
+from vocabframe.show.text import some
+from vocabframe.tokenizer.roles import ROLE_FILES, Roles, without_special_pieces
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+PASSAGE = 2048  # bytes that a causal model reads in one go
+_BATCH = 1024  # tokens, and so the longest window. Each takes a float for every entry.
+Advance = Callable[[int], None]
+
+
+def device_named(name: str | None) -> Any:
+    """By default a GPU, if there is one."""
+    torch = require("torch", "torch")
+    try:
+        device = torch.device(name or torch.accelerator.current_accelerator(True) or "cpu")
+        torch.zeros(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise ConfigError(
+            f"PyTorch cannot use the device {name or 'that it found'}: {_first_line(error)} Pass ",
+            Flag("device", "cpu"),
+            ".",
+        ) from None
+    return device
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A model of a kind that can be scored. Its weights are not yet loaded."""
+
+    spec: TokenizerSpec  # takes a marker's spelling as text
+    checkpoint: Checkpoint
+    modules: list[tuple[str, str]]  # for an embedding model, the kind and folder of each
+
+    @classmethod
+    def open(cls, source: StrPath) -> Self:
+        names = require("transformers.models.auto.modeling_auto", "torch")
+        spec = with_named_tokens(TokenizerSpec.load(source))
+        checkpoint = cast(Checkpoint, spec.checkpoint)
+        listed = [each for each in checkpoint.json("modules.json", list) if isinstance(each, dict)]
+        modules = [(str(m.get("type")).rpartition(".")[2], str(m.get("path"))) for m in listed]
+        model = cls(without_special_pieces(spec.with_markers_as_text()), checkpoint, modules)
+        config = checkpoint.json("config.json")
+        if not config:
+            model.refuse("it has no config.json. Name a model's folder, or its name on the hub")
+        if not is_known(config) and config.get("auto_map"):
+            model.refuse("it has code of its own, which is never run")
+        kinds = [str(kind) for kind in config.get("architectures") or ["model of no stated class"]]
+        if not modules and kinds[0] not in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values():
+            model.refuse(
+                f"it is a {kinds[0]}. Give a causal language model, or an embedding model with "
+                "the modules.json of sentence-transformers"
+            )
+        return model
+
+    def refuse(self, why: str) -> NoReturn:
+        raise ConfigError(Place(self.checkpoint.name), f": this model cannot be run: {why}.")
+
+    @property
+    def context(self) -> int:
+        """The most tokens that it is given at once."""
+        keys = ("max_position_embeddings", "n_positions", "max_seq_len")
+        parts = sections(self.checkpoint.json("config.json"))
+        stated = (part.get(key) for part in parts for key in keys)
+        return min([_BATCH, *(n for n in stated if type(n) is int and n > 3)])
+
+    def load(self, device: Any) -> Any:
+        torch, transformers = require("torch", "torch"), require("transformers", "torch")
+        if not self.checkpoint.present("model.safetensors"):
+            self.checkpoint.find("model*.safetensors", "model.safetensors.index.json")
+        kind = transformers.AutoModel if self.modules else transformers.AutoModelForCausalLM
+        with _silenced(transformers.logging), self.failures():
+            network, report = kind.from_pretrained(
+                self.checkpoint.folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+            network.to(device).eval().requires_grad_(False)
+        # transformers fills these with random numbers. No pooling reads BERT's pooler.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            self.refuse(f"its weights lack {some(missing)}")
+        return network
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        """Whatever the libraries raise, such as for want of memory, as an error of ours."""
+        try:
+            yield
+        except (VocabframeError, BrokenPipeError):
+            raise
+        except Exception as error:
+            place = Place(self.checkpoint.name)
+            raise ConfigError(place, f": this model cannot be run: {_first_line(error)}") from error
+
+
+class Causal:
+    """A loaded model that predicts the next token."""
+
+    def __init__(self, model: Runnable, device: Any) -> None:
+        roles = Roles.of(model.spec, {name: model.checkpoint.json(name) for name in ROLE_FILES})
+        start = roles.opening[0] if roles.opening else roles.eos_id
+        if start is None:
+            model.refuse("it names no bos_token or eos_token, with which a text could start")
+        self.model, self.start, self.network = model, start, model.load(device)
+        self.torch = require("torch", "torch")
+        with model.failures():  # BERT's and XLNet's heads are listed as causal, too
+            a, b = self.logits([[start, 0], [start, 1]])[:, 0]
+        if not self.torch.allclose(a, b, atol=1e-4, rtol=1e-4, equal_nan=True):
+            model.refuse(f"this {type(self.network).__name__} sees the tokens that it predicts")
+
+    def logits(self, rows: Sequence[Sequence[int]]) -> Any:
+        ids = self.torch.tensor(rows, device=self.network.device)
+        mask = self.torch.ones_like(ids)
+        return self.network(input_ids=ids, attention_mask=mask, use_cache=False).logits
+
+    def nats(self, rows: Sequence[Sequence[int]], entries: int | None = None) -> Any:
+        """For each token after a row's first, among the first so many `entries`."""
+        logits = self.logits([row[:-1] for row in rows])
+        logits = logits[..., :entries] if entries else logits
+        wanted = self.torch.tensor([row[1:] for row in rows], device=logits.device)
+        found = self.torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1), wanted.flatten(), reduction="none"
+        )
+        return found.view_as(wanted)
+
+    def bits(self, texts: list[list[int]], advance: Advance, entries: int | None = None) -> float:
+        """Of all the texts, each after the token that starts a text."""
+        total, context = 0.0, self.model.context
+        windows = [each for ids in texts for each in _windows(ids, self.start, context)]
+        windows.sort(key=lambda window: len(window[0]))
+        for length, same in groupby(windows, lambda window: len(window[0])):
+            alike, most = list(same), max(_BATCH // length, 1)
+            for at in range(0, len(alike), most):
+                rows, scored = zip(*alike[at : at + most], strict=True)
+                with self.model.failures():
+                    found = zip(self.nats(rows, entries).cpu().double(), scored, strict=True)
+                total += sum(row[-last:].sum().item() for row, last in found)
+                advance(sum(scored))
+        return total / math.log(2)
+
+
+def _windows(ids: list[int], start: int, context: int) -> Iterator[tuple[list[int], int]]:
+    """Rows, each with how many of its last tokens count. A later one has half as its past."""
+    done = 0
+    while done < len(ids):
+        first = max(done - context // 2, 0)
+        end = min(first + context, len(ids))
+        yield [start, *ids[first:end]], end - done
+        done = end
+
+
+@contextmanager
+def _silenced(logging: Any) -> Iterator[None]:
+    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if has_bars:
+            logging.enable_progress_bar()
+
+
+def _first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".") + "."

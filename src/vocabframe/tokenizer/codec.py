@@ -1,0 +1,217 @@
+"""Encoding and decoding with a `tokenizer.json`."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from vocabframe.corpus import Batch
+from vocabframe.corpus.batches import as_texts
+from vocabframe.engine import Tally, cuts
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.chunks import cut_runs
+from vocabframe.engine.codec import Codec, Encoded, describe, look_up, non_blank
+from vocabframe.errors import ConfigError, CorpusError, Flag
+from vocabframe.result import Vocabulary
+from vocabframe.tokenizer.encoder import Encoder
+from vocabframe.tokenizer.losses import Losses
+from vocabframe.tokenizer.pieces import divided
+from vocabframe.tokenizer.roles import Roles, stored_configs, without_special_pieces
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+_TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
+
+
+class TokenizerCodec(Codec):
+    """It reads special tokens' spellings as `spec` does: see `with_markers_as_text`."""
+
+    _allows_special = False
+
+    def __init__(self, spec: TokenizerSpec, roles: Roles | None = None) -> None:
+        self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
+        self.byte_ids, self.texts = spec.byte_ids, spec.id_to_token
+        # Unigram must name an unk, even where bytes spell all that it lacks.
+        self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
+        self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
+        self.doubts_opening = bool(self.opening) and not spec.tokenizer.encode("").ids
+
+    def allowing_special(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _allows_special=True)
+        for name in ("_encoder", "_losses"):
+            vars(twin).pop(name, None)
+        return twin
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        if self._allows_special:
+            return Encoder(TokenizerSpec.from_json(self.spec.text), self.chunking)
+        return Encoder(without_special_pieces(self.spec), self.chunking)
+
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self._encoder.spec)
+
+    def keep_within(self, budget: Budget) -> None:
+        self._encoder.budget = budget
+
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        spec, schema = self.spec, {"id": pl.UInt32, "text": str, "reserved": bool, "kind": str}
+        reserved = {*spec.special_ids, self.unk_id}
+        rows = [(id, text, id in reserved, None) for id, text in spec.id_to_token.items()]
+        decoded = pl.Series(list(spec.decoded.values()), dtype=pl.String)
+        return describe(pl.DataFrame(rows, schema, orient="row"), decoded)
+
+    def encode(self, texts: pa.Array) -> Encoded:
+        return self._encoder.encode(texts)
+
+    def dropped(self, texts: pa.Array) -> Counter[str]:
+        found = Counter[str]()
+        if self.spec.unk_id is not None or not self._losses.may_lack:
+            return found
+        texts = texts.take(self._losses.suspects(texts))
+        chunks = texts if self.cut is None else cut_runs(Batch(texts), self.chunking)[0]
+        distinct, times = pc.value_counts(chunks).flatten()
+        for row, gone in self._losses.unspelled(distinct).items():
+            text, count = distinct[row].as_py(), times[row].as_py()
+            for place in sorted(gone):
+                found[text[place]] += count
+        return found
+
+    @cached_property
+    def blank_ids(self) -> list[int]:
+        return [id for id, text in self.spec.decoded.items() if text and text.isspace()]
+
+    def stray(self, byte: int) -> int:
+        raise CorpusError(
+            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. Convert the "
+            "input, or pass ",
+            Flag("out"),
+            " with ",
+            Flag("encoding"),
+            ".",
+        )
+
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
+        if len(self.texts) < self.size and len(unused := np.setdiff1d(ids, list(self.texts))):
+            raise ConfigError(f"No token has ID {unused[0]}. Decode with the one that encoded.")
+        opened, marks = np.flatnonzero(np.isin(ids, self.opening[:1])), self.opening + self.closing
+        edges = np.union1d(np.asarray(starts, np.int64), np.append(opened, [0, len(ids)]))
+        for start, end in itertools.pairwise(edges):
+            kept = [id for id in ids[start:end].tolist() if id not in marks]
+            yield self.spec.tokenizer.decode(kept, skip_special_tokens=False).encode()
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        markers_as_text = self._encoder.spec.tokenizer.encode_special_tokens
+        return {"tokenizer_id": self.spec.tokenizer_id, "markers_as_text": markers_as_text}
+
+    def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        return chunks if self.cut is None else divided(self._encoder.spec, chunks)
+
+    def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        ids, offsets = self._encoder.encode_distinct(chunks["text"].rechunk().to_arrow())
+        numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
+        tokens = pl.DataFrame({"chunk": numbers, "id": ids})
+        lacks = pl.col("id").is_in(list(self._lacking))
+        # Offsets cost time, so only the chunks that need them are encoded again.
+        again = chunks.join(tokens.filter(lacks), on="chunk", how="semi")
+        plain = tokens.filter(~lacks).with_columns(missing=pl.lit(None, pl.String), opens=False)
+        missing, unknown = self._missing(again)
+        gone, losses = self._lost(chunks, unknown)
+        return pl.concat([plain, missing, gone]), losses
+
+    def _lost(
+        self, chunks: pl.DataFrame, unknown: dict[int, set[int]]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The rows of dropped characters, and the losses. `unknown` has the unks' places."""
+        texts = chunks["text"].rechunk().to_arrow()
+        removed, unspelled = self._losses.removed(texts), self._losses.unspelled(texts)
+        # A BPE puts an unk after the fallback bytes that follow it, which shifts its offsets.
+        unknown = {} if self._losses.may_lack else unknown
+        rows, lost = [], []
+        for row, (chunk, text) in enumerate(
+            chunks.rows() if removed or unspelled or unknown else ()
+        ):
+            if row in removed or row in unspelled or chunk in unknown:
+                gone, lacked = removed.get(row, set()), unspelled.get(row, set())
+                every = gone | lacked | unknown.get(chunk, set())
+                lost.append((chunk, "".join(text[place] for place in every)))
+                dropped = gone if self.unk_id is not None else every
+                rows += [(chunk, None, text[place], True) for place in dropped]
+        spelled = pl.DataFrame(lost, {"chunk": pl.UInt32, "lost": pl.String}, orient="row")
+        losses = chunks.join(spelled, on="chunk", how="left").select(
+            "chunk",
+            characters=non_blank(pl.col("text")),
+            lost_characters=non_blank(pl.col("lost")).fill_null(0),
+        )
+        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), losses
+
+    @cached_property
+    def _lacking(self) -> frozenset[int]:
+        partial = self.entries.filter(pl.col("decoded").is_null())["id"]
+        return frozenset([*partial, *([] if self.unk_id is None else [self.unk_id])])
+
+    def _missing(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, set[int]]]:
+        """The tokens that are unk or a part of a character, and by chunk the places of the unks."""
+        unknown = defaultdict[int, set[int]](set)
+        texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
+        encodings = self._encoder.spec.tokenizer.encode_batch(texts, add_special_tokens=False)
+        for chunk, text, encoding in zip(chunks["chunk"], texts, encodings, strict=True):
+            last = None
+            for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+                if id == self.unk_id:
+                    rows.append((chunk, id, text[start:end].strip() or text[start:end], True))
+                    unknown[chunk].update(range(start, end))
+                elif id in lacking:
+                    while end - start > 1 and text[end - 1].isascii():
+                        end -= 1
+                    rows.append((chunk, id, text[end - 1 : end], end != last))
+                    last = end
+        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), unknown
+
+
+class ByteCodec(TokenizerCodec):
+    """For entries that begin with the 256 bytes, and each have their `bytes` in hexadecimal."""
+
+    is_lossless = True
+
+    def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, pretokens: Tally) -> None:
+        super().__init__(spec, Roles.of(spec, stored_configs(vocabulary)))
+        self.texts = vocabulary.id_to_token
+        if not spec.has_superwords:  # for which the entries tell more than the pre-tokens
+            self.cut, self.chunking = pretokens.cut, pretokens.chunking
+        self._frame = vocabulary.frame
+        if "bos" not in self._frame["slab"].to_list():  # an EOS may be spelled as GPT-2's BOS is
+            self.opening, self.doubts_opening = (), False
+        spelled = as_texts(list(map(bytes.fromhex, self._frame["bytes"].to_list())))
+        self._bytes = spelled.view(pa.large_binary())
+
+    def allowing_special(self) -> Self:
+        twin = super().allowing_special()
+        spellings = [self.spec.id_to_token[id].encode() for id in self.spec.special_ids]
+
+        def spares(cut: cuts.Cut) -> bool:
+            return not any(cut.starts(np.frombuffer(data, np.uint8)).any() for data in spellings)
+
+        twin.cut = self.cut if self.cut and spares(self.cut) else None
+        twin.chunking = self.chunking if spares(self.chunking) else twin.cut or cuts.NOWHERE
+        return twin
+
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        return super().entries.with_columns(self._frame["text"])
+
+    def stray(self, byte: int) -> int:
+        return byte
+
+    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
+        return look_up(self._bytes, ids)

@@ -1,0 +1,102 @@
+"""The reserved strings of a learned tokenizer, their roles, and its chat template."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
+from vocabframe.settings import StrPath, given
+from vocabframe.settings.building import MarkerOptions
+from vocabframe.settings.checks import check_texts
+from vocabframe.show.text import quote, some
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
+
+BOS = "<bos>"
+
+
+@dataclass(frozen=True)
+class Markers:
+    reserved: tuple[str, ...] = ()  # after BOS, in the order of their IDs
+    eos_token: str | None = None
+    pad_token: str | None = None
+    chat_template: str | None = None  # its text
+    bos_token: str | None = None  # if it is not BOS; "none" for no such marker
+    max_length: int | None = None
+
+    @classmethod
+    def of(cls, options: MarkerOptions) -> Self:
+        """A string with a role is reserved if it was not yet."""
+        texts, roles = options.reserved, (options.eos_token, options.pad_token)
+        if len(set(texts)) < len(texts):
+            again = next(text for text in texts if texts.count(text) > 1)
+            raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
+        texts += tuple(filter(None, roles))
+        bos = cls(bos_token=None if options.bos_token == BOS else options.bos_token)
+        further = tuple(text for text in dict.fromkeys(texts) if text not in bos.opening)
+        for text in (*bos.opening, *further):
+            _check_spelling(text)
+        template = None if options.chat_template is None else _read_template(options.chat_template)
+        markers = cls(further, *roles, template, bos.bos_token, options.max_length)
+        markers._tell_of_unreserved()
+        return markers
+
+    @classmethod
+    def from_json(cls, config: Mapping[str, Any]) -> Self:
+        reserved, *others = map(config.get, cls.__annotations__)
+        return cls(check_texts("reserved", reserved or ()), *others)
+
+    def as_json(self) -> dict[str, Any]:
+        return given(vars(self) | {"reserved": list(self.reserved) or None})
+
+    @property
+    def opening(self) -> tuple[str, ...]:
+        """The marker that begins a document, if there is one."""
+        return () if self.bos_token == "none" else (self.bos_token or BOS,)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return *self.opening, *self.reserved
+
+    def _tell_of_unreserved(self) -> None:
+        template = self.chat_template or ""
+        unreserved = set(re.findall(r"<\|\w+\|>", template)) - set(self.texts)
+        if unreserved:
+            notify(
+                "markers",
+                f"the chat template writes {some([*map(quote, sorted(unreserved))])}, which will "
+                "be cut into pieces; pass ",
+                Flag("reserved"),
+                " for each marker",
+            )
+        if not self.opening and re.search(r"\bbos_token\b", template):
+            notify("markers", "the chat template uses bos_token, and there is none")
+        if self.eos_token is None and re.search(r"\beos_token\b", template):
+            notify(
+                "markers",
+                "the chat template uses eos_token, and there is none; pass ",
+                Flag("eos_token"),
+            )
+
+
+def _check_spelling(text: str) -> None:
+    if text in BYTE_TEXTS:
+        raise ConfigError(f"{quote(text)} is the entry of a byte. Reserve a longer string.")
+    # The ByteLevel decoder cannot tell such a string from a spelling of other bytes.
+    if not text.isascii() and set(text) <= BYTE_OF_CHARACTER.keys():
+        raise ConfigError(
+            f"tokenizers would take the accented letters in {quote(text)} for single bytes, and "
+            "decode it wrongly. Reserve a string of ASCII characters."
+        )
+
+
+def _read_template(path: StrPath) -> str:
+    advice = ("Give ", Flag("chat_template"), " a Jinja file in UTF-8.")
+    try:
+        template = Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError, TypeError) as error:
+        raise ConfigError(Place(str(path)[:200]), f": {system_reason(error)}. ", advice) from error
+    if "messages" not in template or "\0" in template or Path(path).suffix == ".json":
+        raise ConfigError(Place(path), " is no template over `messages`. ", advice)
+    return template

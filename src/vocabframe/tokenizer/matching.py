@@ -1,0 +1,177 @@
+"""Encodes with a WordPiece or a Unigram: the words are found here, and a kernel cuts them.
+
+Pipelines like BERT's and XLM-R's treat each character by itself. So `tokenizers` is asked once what
+a character becomes: `É` may become `e`, a tab a space, and `,` a word of its own.
+"""
+
+import json
+import sys
+import threading
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
+
+from vocabframe.native.encode import Rows, gather
+from vocabframe.native.match import Matcher, code_points
+from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer.pipeline import (
+    UNSETTLED,
+    WORDS,
+    byte_split,
+    marking,
+    steps,
+    tidies_blanks,
+)
+from vocabframe.tokenizer.pretokens import pretokens
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Split
+
+# SentencePiece's normalizer looks at a whole grapheme, and stripping accents sorts the marks.
+_JOINING = r"\p{M}\p{gcb=Extend}\p{gcb=ZWJ}\p{gcb=SpacingMark}\p{gcb=Prepend}"
+
+
+class Spacing:
+    """Rewrites texts as their words with spaces between them. Safe to share among threads."""
+
+    def __init__(self, spec: TokenizerSpec, mark: str, joins: bool) -> None:
+        self.mark, self._normalize = mark, spec.normalize  # Metaspace's, which begins each word
+        # A text in which this is found is not for the table, since neighbours may matter.
+        self.unsure = rf"{UNSETTLED}|[{_JOINING}]|\r\n" if joins else UNSETTLED
+        self._splitter = WhitespaceSplit() if mark else BertPreTokenizer()
+        self._row_of = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until the character is met
+        self._rows: Rows = np.empty(0, np.uint32), np.zeros(2, np.int64)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        normalizers = steps(spec.document.get("normalizer"))
+        normalizers[1:] = [step for step in normalizers[1:] if not tidies_blanks(step)]
+        splitters = steps(spec.document.get("pre_tokenizer"))
+        kinds = [step.get("type") for step in normalizers + splitters]
+        if kinds == ["BertNormalizer", "BertPreTokenizer"]:
+            strips = normalizers[0].get("strip_accents")
+            return cls(spec, "", normalizers[0]["lowercase"] if strips is None else strips)
+        if kinds != ["Precompiled", "WhitespaceSplit", "Metaspace"][-max(len(kinds), 2) :]:
+            return None
+        # The library has read the older ways to say this.
+        last = steps(json.loads(spec.tokenizer.pre_tokenizer.__getstate__()))[-1]
+        fits = last["prepend_scheme"] == "always" and last["split"]
+        is_plain = fits and spec.normalize("a") == "a" and not last["replacement"].isspace()
+        return cls(spec, last["replacement"], bool(normalizers)) if is_plain else None
+
+    def points(self, texts: pa.Array) -> Rows:
+        points, firsts = as_points(texts)
+        if not (rows := self._row_of[points]).all():
+            self._learn(points[rows == 0])
+            rows = self._row_of[points]
+        return gather(self._rows, rows, firsts)
+
+    def words(self, texts: pl.Series) -> pl.Series:
+        """A list for each text, of the words as the model gets them."""
+        points, offsets = self.points(texts.rechunk().to_arrow())
+        lines = np.insert(points, offsets[1:-1], ord("\n")).tobytes().decode("utf-32-le")
+        rows: pl.Series = pl.Series([lines]).str.split("\n")[0].alias(texts.name)
+        if not self.mark:
+            return rows.str.extract_all("[^ ]+")
+        mark = rf"\x{{{ord(self.mark):x}}}"
+        marked = rows.str.replace_all(f"(?:^| )([^ {mark}])", self.mark.replace("$", "$$") + "$1")
+        return marked.str.extract_all(f"{mark}[^ {mark}]*")
+
+    def _learn(self, points: NDArray[np.uint32]) -> None:
+        with self._lock:
+            new = np.unique(points[self._row_of[points] == 0])
+            between = (self._normalize(f"a{chr(point)}a") for point in new.tolist())
+            split = map(self._splitter.pre_tokenize_str, between)
+            texts = [" ".join(word for word, _ in words)[1:-1] for words in split]
+            known, offsets = self._rows
+            ends = offsets[-1] + np.cumsum([*map(len, texts)], dtype=np.int64)
+            self._rows = np.append(known, code_points("".join(texts))), np.append(offsets, ends)
+            self._row_of[new] = np.arange(len(new)) + len(offsets) - 1
+
+
+@dataclass(frozen=True)
+class WordMatching:
+    spacing: Spacing
+    matcher: Matcher
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        spacing = None if spec.document["model"].get("byte_fallback") else Spacing.of(spec)
+        if not spacing or bool(spacing.mark) != (spec.model_type == "Unigram"):
+            return None
+        return cls(spacing, matcher) if (matcher := matcher_of(spec, spacing.mark)) else None
+
+    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+        return pl.Series(texts).str.contains(self.spacing.unsure).to_numpy()
+
+    def encode(self, texts: pa.Array) -> Rows:
+        return self.matcher.cut(self.spacing.points(texts))
+
+
+@dataclass(frozen=True)
+class SplitMatching:
+    """For `unigram` and `harris`: one of our rules, perhaps a mark for spaces, then a Unigram."""
+
+    split: Split | str  # or a pattern for Polars
+    space: int
+    matcher: Matcher
+    unsure: str
+
+    @classmethod
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        first, *rest = steps(spec.document.get("pre_tokenizer")) or [{}]
+        space = rest[0].get("replacement", " ") if rest else " "
+        if spec.model_type != "Unigram" or spec.document.get("normalizer"):
+            return None
+        if rest not in ([], [marking(space)]) or first.get("behavior") != "Isolated":
+            return None
+        pattern = first.get("pattern", {}).get("Regex")
+        as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
+        known = byte_split({"pre_tokenizer": {"pretokenizers": [first, as_bytes]}})
+        split = pattern if pattern == WORDS and not first.get("invert") else known
+        model = spec.document["model"]
+        letters = {text for text, _ in model["vocab"] if len(text) == 1}
+        if not split or space not in letters or not (matcher := matcher_of(spec)):
+            return None
+        # Any other character may fall back to bytes, and so may the unknown token's spelling.
+        unk = pl.escape_regex(model["vocab"][model["unk_id"]][0])
+        spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
+        return cls(split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]|{unk}")
+
+    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+        return pl.Series(texts).str.contains(self.unsure).to_numpy()
+
+    def encode(self, texts: pa.Array) -> Rows:
+        if isinstance(self.split, Split):
+            words, firsts = pretokens(texts, self.split)
+        else:
+            lists = pl.Series(texts).str.extract_all(self.split).rechunk().to_arrow()
+            words, firsts = lists.values, np.asarray(lists.offsets)
+        points, ends = as_points(words)
+        ids, offsets = self.matcher.cut((np.where(points == ord(" "), self.space, points), ends))
+        return ids, offsets[firsts]
+
+
+def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:
+    """The model alone. It gives the unknown token where byte fallback would give bytes."""
+    model, unk = spec.document["model"], spec.unk_id
+    if unk is None or spec.model_type not in ("WordPiece", "Unigram"):
+        return None
+    if spec.model_type == "WordPiece":
+        most = model["max_input_chars_per_word"]
+        return Matcher(model["vocab"], unk, prefix=spec.prefix, longest_word=most)
+    # As `tokenizers` has read the scores, which may be a bit away from Python's reading.
+    pieces = json.loads(spec.tokenizer.model.__getstate__())["vocab"]
+    ids, scores = {piece: id for id, (piece, _) in enumerate(pieces)}, [s for _, s in pieces]
+    # With scores above zero, unknown characters in a row might spell a piece.
+    return Matcher(ids, unk, scores=scores, mark=mark) if min(scores) <= 0 else None
+
+
+def as_points(texts: pa.Array) -> Rows:
+    firsts = np.append(0, pl.Series(texts).str.len_chars().to_numpy().cumsum(dtype=np.int64))
+    return code_points(str(buffers(texts)[0].data, "utf-8")), firsts

@@ -1,0 +1,109 @@
+"""Count any Hugging Face tokenizer's tokens over a corpus."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vocabframe.corpus import Batch
+from vocabframe.counts.counts import Counts
+from vocabframe.engine import Tally
+from vocabframe.engine.chunks import count_runs, longest
+from vocabframe.engine.chunks import in_slices as slices_of
+from vocabframe.engine.codec import kinds_of
+from vocabframe.errors import ConfigError
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.tokenizer.encoder import ENCODING, Encoder
+from vocabframe.tokenizer.pieces import divided
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+_SCHEMA = {"text": pl.String, "count": pl.UInt64}
+_JOINED = 32  # chunks in one text
+
+
+class TokenTally(Tally):
+    """A `Tally` whose types are the tokenizer's own spellings, such as `Ġthe`.
+
+    The counts are those of `encode(document, add_special_tokens=False)`, with stored truncation,
+    padding and dropout ignored. `fast` allows gigatoken, and changes no count.
+    """
+
+    def __init__(self, spec: TokenizerSpec, fast: bool = True) -> None:
+        self.spec = spec
+        self._encoder = Encoder(spec, spec.chunking, fast)
+        self.cut, self.chunking = spec.cut, self._encoder.finest or spec.chunking
+        rules = {"scanner": "tokenizer", "tokenizer_id": spec.tokenizer_id}
+        self.counted = Counted(CountKind.TOKENIZER, rules)
+        self._tokens = pl.Series([None] * (max(spec.id_to_token, default=0) + 1), dtype=pl.String)
+        self._tokens.scatter(list(spec.id_to_token), list(spec.id_to_token.values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TokenTally, (self.spec, self._encoder.gigatoken is not None)
+
+    def at_once(self, batch: Batch) -> pl.DataFrame | None:
+        encoder = self._encoder
+        gigatoken = None if encoder.has_kernel or batch.times is not None else encoder.gigatoken
+        if gigatoken and (found := gigatoken.encode(batch.texts)):
+            return self._spelled(np.bincount(found[0], minlength=len(self._tokens)))
+        if self.cut and encoder.finest and encoder.hold_added(batch.texts).any():
+            return self.types(count_runs(batch, self.spec.chunking))  # finer cuts might part one
+        return None
+
+    def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        totals = np.zeros(len(self._tokens), np.uint64)
+        for part in in_slices(self._texts(chunks)):
+            ids, offsets = self._encoder.encode_distinct(part["text"].rechunk().to_arrow())
+            np.add.at(totals, ids, part["count"].to_numpy().repeat(np.diff(offsets)))
+        return self._spelled(totals)
+
+    def memory_for(self, chunks: pl.DataFrame) -> int:
+        return ENCODING * longest(self._texts(chunks))
+
+    def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        if self.cut is None:
+            return chunks
+        if self._encoder.has_kernel or self.spec.has_superwords:
+            return divided(self.spec, chunks)
+        return divided(self.spec, _joined(chunks, self.spec.drops_blanks))
+
+    def kind(self) -> pl.Expr:
+        return token_kind(self.spec)
+
+    def _spelled(self, totals: np.ndarray[Any, Any]) -> pl.DataFrame:
+        seen = np.flatnonzero(totals)
+        return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, _SCHEMA)
+
+
+def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
+    """Counts by token ID. They are refused unless this very tokenizer made them."""
+    if counts is None:
+        return {}
+    if counts.inside.counted.rules.get("tokenizer_id") != spec.tokenizer_id:
+        raise ConfigError("The counts were not made with this tokenizer. Give the corpus instead.")
+    return {spec.token_to_id[text]: n for text, n in counts.frame.select("text", "count").rows()}
+
+
+def token_kind(spec: TokenizerSpec) -> pl.Expr:
+    """The scanner's kind for the token in `text`; null if it is special or part of a character."""
+    ids = [i for i, text in spec.decoded.items() if text and i not in spec.special_ids]
+    kinds = kinds_of(pl.Series([spec.decoded[i] for i in ids], dtype=pl.String))
+    tokens = pl.Series([spec.id_to_token[i] for i in ids], dtype=pl.String)
+    return pl.col("text").replace_strict(tokens, kinds, default=None, return_dtype=pl.String)
+
+
+def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """About 256 kB of `text` at a time, since an encoding is a hundred times its text's size."""
+    return slices_of(texts, 2**18)
+
+
+def _joined(chunks: pl.DataFrame, drops_blanks: bool) -> pl.DataFrame:
+    """Chunks of equal count, put end to end: `tokenizers` pays more per text than per word.
+
+    That undoes a cut, so it is as exact as cutting, for chunks that had a cut at both ends.
+    """
+    inner = chunks["text"].str.contains(r"^[ \n]" if drops_blanks else r"(?s)^ .*\S$")
+    group = pl.int_range(pl.len()) // _JOINED
+    joined = chunks.filter(inner).sort("count").group_by("count", group=group)
+    texts = joined.agg(pl.col("text").str.join(""))
+    return pl.concat([chunks.filter(~inner), texts.select("text", "count")])

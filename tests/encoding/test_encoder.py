@@ -1,0 +1,178 @@
+"""Whichever way text takes through the encoder, it gets the IDs of `tokenizers`."""
+
+import json
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
+from tokenizers import pre_tokenizers as split
+from trimming.tiny import KINDS, trained
+
+import vocabframe as vf
+from vocabframe.corpus.batches import as_texts
+from vocabframe.engine.budget import Budget
+from vocabframe.native import kernel
+from vocabframe.tokenizer.encoder import Encoder
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import SPLITS, Split
+
+WORDS = """the cat Cats sat don't I'LL we've 's ' '' 7 12 2024 123456 x2 ² ½ . ... , !? -- _ $ = \\
+über café e\u0301 \u0301 \u0338 мир ΟΔΟΣ हिंदी ไทย 猫 犬山 ䷀ 㐀 の 한 \u1161 👍🏽 \u212a \u037e ſ"""
+PARTS = [
+    *WORDS.split(),
+    *("\u088f", "\ua7ce", "\u07fd", "\U000e0001", "\ufffd", "</s>", "<pad>", "[new]", "two words"),
+    *(" ",) * 14,
+    *("  ", "\n", "\n", "\r\n", "\r", "\t", "\v", "\f", "\0", "\x1c", "\x7f", "\x85", "\xa0"),
+    *("\u2003", "\u3000", "\u200b", " \n ", "a" * 70, "▁", "<unk>", "É", "İ"),
+]
+QWEN = Split(split="gpt4", digits=1).pattern.replace("{1,1}", "")
+
+
+def texts(seed, number=400):
+    draw = random.Random(seed)
+    return ["".join(draw.choices(PARTS, k=draw.randrange(40))) for _ in range(number)]
+
+
+def by_bytes(pattern=None, normalizer=None, added=(), **model):
+    tokenizer = Tokenizer(models.BPE(**model))
+    steps = [split.Split(Regex(pattern), "isolated")] if pattern else []
+    tokenizer.pre_tokenizer = split.Sequence([*steps, split.ByteLevel(False, use_regex=not steps)])
+    tokenizer.normalizer = normalizer
+    alphabet = split.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=900, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(texts(0), trainer)
+    tokenizer.add_special_tokens(["</s>"])
+    tokenizer.add_tokens(list(added))
+    document = json.loads(tokenizer.to_str())
+    if model.get("ignore_merges"):  # so that some tokens are reached in no other way
+        document["model"]["merges"] = document["model"]["merges"][:300]
+    return json.dumps(document)
+
+
+def like_bert(**options):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.BertNormalizer(**options)
+    tokenizer.pre_tokenizer = split.BertPreTokenizer()
+    options = {"special_tokens": ["<unk>", "</s>"], "show_progress": False}
+    tokenizer.train_from_iterator(texts(0), trainers.WordPieceTrainer(vocab_size=300, **options))
+    return tokenizer.to_str()
+
+
+def like_xlm_r(prepend="always"):
+    """Its scores are whole numbers, so that many cuttings tie."""
+    draw, pieces = random.Random(0), {"<unk>": 0.0, "</s>": 0.0}
+    for text in texts(0, 150):
+        text, at = text.replace(" ", "▁"), draw.randrange(40)
+        pieces |= {text[at : at + size]: float(-draw.randrange(1, 9)) for size in (1, 2, 3, 6)}
+    pieces.pop("", None)
+    tokenizer = Tokenizer(models.Unigram(list(pieces.items()), 0))
+    marking = split.Metaspace(prepend_scheme=prepend)
+    tokenizer.pre_tokenizer = split.Sequence([split.WhitespaceSplit(), marking])
+    tokenizer.add_special_tokens(["</s>"])
+    return tokenizer.to_str()
+
+
+def learned(learn, **options):
+    with TemporaryDirectory() as folder:
+        learn(iter(texts(0)), out=folder, **options)
+        return Path(folder, "tokenizer.json").read_text("utf-8")
+
+
+WITH_KERNEL = {
+    "cased": lambda: like_bert(lowercase=False),
+    "uncased": like_bert,
+    "unparted han": lambda: like_bert(handle_chinese_chars=False),
+    "xlm-r": like_xlm_r,
+    "unigram of ours": lambda: learned(vf.unigram, max_size=500),
+    "unigram by qwen35": lambda: learned(vf.unigram, max_size=500, split="qwen35"),
+    "harris": lambda: learned(vf.harris, segments=200),
+    "gpt2": by_bytes,
+    **{f"ours {rule}": lambda rule=rule: by_bytes(Split(split=rule).pattern) for rule in SPLITS},
+    "two digits": lambda: by_bytes(Split(digits=2).pattern),
+    "llama 3": lambda: by_bytes(Split(split="gpt4").pattern, ignore_merges=True),
+    "qwen": lambda: by_bytes(QWEN, normalizers.NFC(), [AddedToken("[new]", normalized=False)]),
+    "added": lambda: by_bytes(added=["two words", AddedToken("[new]", lstrip=True, rstrip=True)]),
+}
+OTHERS = {
+    **{kind: lambda kind=kind: trained(kind) for kind in KINDS},
+    "unmarked": lambda: like_xlm_r("never"),
+    "added by normalising": lambda: by_bytes(None, normalizers.NFC(), ["K;", ";K", "Kthe"]),
+    "unknown pattern": lambda: by_bytes(r"\S+ ?|\s+"),
+}
+
+
+@cache
+def text_of(name):
+    return (WITH_KERNEL | OTHERS)[name]()
+
+
+def encoder_of(name, markers_as_text=False):
+    spec = TokenizerSpec.from_json(text_of(name))
+    spec.tokenizer.encode_special_tokens = markers_as_text
+    return Encoder(spec, spec.chunking)
+
+
+def listed(encode, some):
+    ids, offsets = encode(as_texts([text.encode() for text in some]))
+    return [ids[a:b].tolist() for a, b in pairwise(offsets)]
+
+
+def expected(encoder, some):
+    return [
+        each.ids for each in encoder.spec.tokenizer.encode_batch(some, add_special_tokens=False)
+    ]
+
+
+def unmarked(some):
+    return [text for text in some if not any(mark in text for mark in ("<", "[", "two"))]
+
+
+@pytest.mark.parametrize("markers_as_text", [False, True])
+@pytest.mark.parametrize("name", WITH_KERNEL | OTHERS)
+def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
+    encoder = encoder_of(name, markers_as_text)
+    if name not in KINDS:
+        assert encoder.has_kernel == (name in WITH_KERNEL and kernel("encode") is not None)
+    for some in (unmarked(texts(1, 900)), texts(2), unmarked(texts(3, 900))):  # in one table
+        assert listed(encoder.encode, some) == expected(encoder, some)
+    assert listed(encoder.encode_distinct, some) == expected(encoder, some)
+    assert bool(encoder._known._tables) == (
+        encoder.finest is not None or encoder.spec.cut is not None
+    )
+
+
+def test_the_twins_give_the_same(monkeypatch):
+    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", "1")
+    encoder, some = encoder_of("ours default", True), texts(4)
+    assert listed(encoder.encode, some) == expected(encoder, some)
+
+
+@pytest.mark.parametrize("room", [10**9, 1])
+def test_threads_share_a_table_that_may_be_given_up(room):
+    encoder, batches = encoder_of("gpt2"), [texts(seed) for seed in range(10)]
+    encoder.budget = Budget(room)
+    encoder = pickle.loads(pickle.dumps(encoder))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda some: listed(encoder.encode, some), batches))
+    assert found == [expected(encoder, some) for some in batches]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "unigram"])
+def test_a_run_beyond_the_limit_is_refused_and_spoils_no_later_text(name):
+    encoder, some = encoder_of(name), texts(5)
+    encoder.budget = Budget(10**8, limit=400 * 10**6)
+    with pytest.raises(vf.ConfigError, match=r"A run of 12.0 MB that cannot be cut does not fit"):
+        listed(encoder.encode, [*some, "ACGT" * 3 * 10**6])
+    assert listed(encoder.encode, some) == expected(encoder, some)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "cased", "unigram"])
+def test_long_runs_among_short_texts(name):
+    encoder, some = encoder_of(name), ["", "猫犬山，" * 25_000, "the cat", "", "the" * 30_000, ""]
+    assert listed(encoder.encode, some) == expected(encoder, some)
