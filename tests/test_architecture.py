@@ -6,6 +6,9 @@ import sys
 import pytest
 from support import ROOT
 
+import vocabframe as vf
+from vocabframe.cli import parsing
+from vocabframe.cli.main import COMMANDS
 from vocabframe.methods import METHODS
 
 SOURCE = ROOT / "src/vocabframe"
@@ -124,9 +127,15 @@ def test_no_message_spells_a_flag():
         if path.parts[0] != "cli"
         for node in ast.walk(ast.parse(code))
         if isinstance(node, ast.Call) and re.search("Error$|^notify$", ast.unparse(node.func))
-        if re.search(r"[ '(]--[a-z]", ast.unparse(node))
+        if re.search(r"(?<!ray start)[ '(]--[a-z]", ast.unparse(node))
     ]
     assert spelling == []
+
+
+def test_every_flag_in_a_message_exists():
+    known = {name for job in COMMANDS.values() for name in parsing.options_of(job)}
+    named = {name for code in MODULES.values() for name in re.findall(r"Flag\(.(\w+)['\"]", code)}
+    assert len(named) > 40 and named - known <= set(vf.SelectionConfig.options) | {"pad_id"}
 
 
 def test_a_build_loads_no_other_method():

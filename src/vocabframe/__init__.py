@@ -126,11 +126,11 @@ def __getattr__(name: str) -> Any:
 
 def _public(function: Any) -> Any:
     """The function, refusing to hang after a fork."""
-    from vocabframe.engine.forks import refuse_if_stranded
+    from vocabframe.engine.forks import refuse_if_forked
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        refuse_if_stranded()
+        refuse_if_forked()
         return function(*arguments, **keywords)
 
     call.__module__ = __name__  # where pickle finds it

@@ -1,6 +1,6 @@
 """The errors and notices that a user can meet. Each holds its facts, and is put into words last.
 
-CorpusError(Place("a.txt", 3), ": bad byte. Pass ", Flag("on_error", "skip"), ".")
+CorpusError(f"{Place('a.txt', 3)}: bad byte. Pass {Flag('on_error', 'skip')}.")
 
 the command   a.txt, line 3: bad byte. Pass --on-error skip.
 Python        a.txt, line 3: bad byte. Pass on_error="skip".
@@ -9,10 +9,15 @@ Python        a.txt, line 3: bad byte. Pass on_error="skip".
 import importlib
 import json
 import os
+import re
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+
+# An f-string keeps no objects, so `Place` and `Flag` put their fields in it, between lone
+# surrogates, which no valid text holds. `Message` takes them out again.
+_PLACE = re.compile("\ud800(.*?)\ud802([0-9]*)\ud802", re.DOTALL)  # file, line
+_FLAG = re.compile("\ud801(.*?)\ud802(.*?)\ud802(.*?)\ud802", re.DOTALL)  # name, flag, keyword
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,10 @@ class Place:
     number: int | None = None
     unit: str = "line"
 
-    def spelled(self, as_flags: bool) -> str:
-        return f"{self.file}, {self.unit} {self.number}" if self.number else str(self.file)
+    def __str__(self) -> str:
+        line = self.number if self.number and self.unit == "line" else ""
+        where = f", {self.unit} {self.number}" if self.number else ""
+        return f"\ud800{self.file}\ud802{line}\ud802{where}"
 
 
 @dataclass(frozen=True)
@@ -34,33 +41,30 @@ class Flag:
     name: str
     value: bool | float | str | tuple[str, ...] | None = None
 
-    def spelled(self, as_flags: bool) -> str:
+    def __str__(self) -> str:
+        return f"\ud801{self.name}\ud802{self.as_flag()}\ud802{self.as_keyword()}\ud802"
+
+    def as_flag(self) -> str:
         value, flag = self.value, self.name.replace("_", "-")
-        if not as_flags:
-            as_python = (
-                repr(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)
-            )
-            return f"{self.name}={'' if value is None else as_python}"
         if value is None or isinstance(value, bool):
             return f"--no-{flag}" if value is False else f"--{flag}"
         values = value if isinstance(value, tuple) else [value]
         return " ".join(f"--{flag} {each}" for each in values)
 
-
-Words = str | Place | Flag | Exception | tuple["Words", ...]
-
-
-def spelled(words: Words, as_flags: bool = False) -> str:
-    parts = _parts(words)
-    return "".join(p.spelled(as_flags) if isinstance(p, Place | Flag) else str(p) for p in parts)
+    def as_keyword(self) -> str:
+        if self.value is None or isinstance(self.value, bool):
+            return f"{self.name}={'' if self.value is None else self.value}"
+        return f"{self.name}={json.dumps(self.value, ensure_ascii=False)}"
 
 
-def _parts(words: Words) -> Iterator[object]:
-    if isinstance(words, tuple | Message):
-        for each in words if isinstance(words, tuple) else words.words:
-            yield from _parts(each)
-    else:
-        yield words
+def spelled(words: str, as_flags: bool = False) -> str:
+    """The text to show for words that may hold a `Place` or a `Flag`."""
+    return _FLAG.sub(r"\2" if as_flags else r"\3", _PLACE.sub(r"\1", words))
+
+
+def words_of(error: Exception) -> str:
+    """An error's message with its places and flags, to be a part of another message."""
+    return error.words if isinstance(error, Message) else str(error)
 
 
 class Message(Exception):
@@ -68,14 +72,13 @@ class Message(Exception):
 
     kind: str
 
-    def __init__(self, *words: Words) -> None:
+    def __init__(self, words: str) -> None:
         super().__init__(spelled(words))
         self.words = words
-        parts = list(_parts(words))
-        place = next((part for part in parts if isinstance(part, Place)), None)
-        self.file = str(place.file) if place else None
-        self.line = place.number if place and place.unit == "line" else None
-        self.options = tuple(dict.fromkeys(p.name for p in parts if isinstance(p, Flag)))
+        place = _PLACE.search(words)
+        self.file = place[1] if place else None
+        self.line = int(place[2]) if place and place[2] else None
+        self.options = tuple(dict.fromkeys(flag[1] for flag in _FLAG.finditer(words)))
 
 
 class VocabframeError(Message):
@@ -90,7 +93,7 @@ class ConfigError(VocabframeError):
     kind = "config"
 
 
-class UsageError(ConfigError, TypeError):
+class UsageError(ConfigError):
     """The command line is wrong, or a call lacks an argument."""
 
     kind = "usage"
@@ -126,8 +129,8 @@ class VocabframeWarning(Message, UserWarning):
     kind = "other"
 
 
-def notify(kind: str, *words: Words) -> None:
-    notice = VocabframeWarning(*words)
+def notify(kind: str, words: str) -> None:
+    notice = VocabframeWarning(words)
     notice.kind = kind
     warnings.warn(notice, stacklevel=2)
 

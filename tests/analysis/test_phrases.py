@@ -62,7 +62,7 @@ def test_documents_in_parts_count_as_a_plain_loop_does(tmp_path, any_block, text
     vocabulary = vf.build(paths, ngrams=n, adjacent=True, **options)
     expected = sum((plain(text, n) for text in texts), Counter())
     assert dict(counted(vocabulary.counts)) == expected
-    assert vocabulary.counts.inside.dropped == vf.count(paths, **options).inside.dropped
+    assert vocabulary.counts.internal.dropped == vf.count(paths, **options).internal.dropped
     for phrase in runs(vocabulary)[:1]:
         assert len(vf.contexts(vocabulary, phrase, paths, limit=99)) == expected[phrase]
 

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import vocabframe as vf
-from vocabframe.errors import Flag, Place, spelled
+from vocabframe.errors import Flag, Place, spelled, words_of
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from vocabframe.errors import Flag, Place, spelled
     ],
 )
 def test_an_option_is_spelled_for_its_reader(flag, in_command, in_python):
-    assert (spelled(flag, as_flags=True), spelled(flag)) == (in_command, in_python)
+    assert (spelled(f"{flag}", as_flags=True), spelled(f"{flag}")) == (in_command, in_python)
 
 
 def test_one_error_in_both_places(cli, tmp_path):
@@ -42,12 +42,14 @@ def test_no_name_of_a_file_is_taken_for_a_part_of_the_message(cli, tmp_path, nam
 
 
 def test_an_error_keeps_its_facts_in_another_process():
-    inner = vf.CorpusError(Place("a.txt", 3), ": bad. Pass ", Flag("on_error", "skip"), ".")
-    error = pickle.loads(pickle.dumps(vf.ConfigError(inner, " Or not.")))
+    inner = vf.CorpusError(f"{Place('a.txt', 3)}: bad. Pass {Flag('on_error', 'skip')}.")
+    error = pickle.loads(pickle.dumps(vf.ConfigError(f"{words_of(inner)} Or not.")))
     assert (error.file, error.line, error.options) == ("a.txt", 3, ("on_error",))
-    assert spelled(error, as_flags=True) == "a.txt, line 3: bad. Pass --on-error skip. Or not."
+    assert (
+        spelled(error.words, as_flags=True) == "a.txt, line 3: bad. Pass --on-error skip. Or not."
+    )
 
 
 def test_a_row_is_no_line():
-    error = vf.CorpusError(Place("a.parquet", 3, "row"), ": bad.")
+    error = vf.CorpusError(f"{Place('a.parquet', 3, 'row')}: bad.")
     assert (str(error), error.file, error.line) == ("a.parquet, row 3: bad.", "a.parquet", None)

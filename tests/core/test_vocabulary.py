@@ -97,7 +97,7 @@ def test_counts_above_two_to_the_32():
 def test_huge_counts_survive_the_files(tmp_path):
     small = vf.count(iter(["a"]))
     frame = small.frame.with_columns(count=pl.lit(2**53, pl.UInt64))
-    huge = from_ranking(lambda: iter([frame]), small.manifest, small.inside.counted)
+    huge = from_ranking(lambda: iter([frame]), small.manifest, small.internal.counted)
     huge.save(tmp_path / "huge")
     vf.build(counts=[tmp_path / "huge", vf.count(iter(["a", "b"]))]).save(tmp_path)
     assert ordinary(vf.load(tmp_path)) == [("a", 2**53 + 1), ("b", 1)]

@@ -46,7 +46,7 @@ def grown(old, texts, **options):
     with quietly():
         result = vf.grow(old, iter(texts), **options)
     new = result.frame[result.header["original_size"] :]
-    return result, new, Tokenizer.from_str(result.inside.files["tokenizer.json"].decode())
+    return result, new, Tokenizer.from_str(result.internal.files["tokenizer.json"].decode())
 
 
 def test_unknown_characters_come_first_and_pieces_have_their_old_parts(tmp_path):
@@ -78,7 +78,7 @@ def test_a_unigram_keeps_its_scores(tmp_path):
     pieces = [("?", 0.0), ("▁", -1.1), ("a", -2.2), ("b", -9.000000001)]
     old = saved(tmp_path, models.Unigram(pieces, 0), pre_tokenizers.Metaspace())
     result, new, tokenizer = grown(old, ["ab ab ab ab c"], add=2)
-    stored = json.loads(result.inside.files["tokenizer.json"])["model"]["vocab"]
+    stored = json.loads(result.internal.files["tokenizer.json"])["model"]["vocab"]
     assert [tuple(each) for each in stored[:4]] == pieces
     assert new["text", "parts"].rows() == [("c", ["?"]), ("▁ab", ["▁", "a", "b"])]
     assert tokens(tokenizer, "ab ba c") == ["▁ab", "▁", "b", "a", "▁", "c"]

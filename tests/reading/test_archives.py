@@ -79,7 +79,7 @@ def test_an_archive_is_its_folder(read, tmp_path, on_error):
         with quietly():
             counts = vf.count(archives, on_error=on_error, work_dir=work)
         assert counts.manifest.equals(pl.concat(expected))
-    assert counts.inside.work["counted_bytes"] == 0
+    assert counts.internal.work["counted_bytes"] == 0
 
 
 def test_a_packed_tar_is_unpacked_once_for_its_names_and_once_for_its_text(tmp_path, monkeypatch):

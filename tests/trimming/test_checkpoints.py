@@ -195,7 +195,7 @@ def test_the_tokenizer_classes_are_those_of_transformers():
     from trimming.model_types import tokenizer_classes
 
     from vocabframe.model.configs import _table
-    from vocabframe.result.further import REBUILDING_TYPES
+    from vocabframe.result.extra_files import REBUILDING_TYPES
 
     assert _table("tokenizer_classes.json") == tokenizer_classes()
     forced = auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS

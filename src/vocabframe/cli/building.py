@@ -98,19 +98,19 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
         "documents": counts.total_documents,
         "bytes": int(read["bytes"].sum()),
         **losses(manifest),
-        **counts.inside.work,
+        **counts.internal.work,
     }
     lines = [
         f"Read {plural(len(read), 'source')}: {plural(facts['documents'], 'document')}, "
         f"{byte_size(facts['bytes'])}.",
         *(f"  {phrase} (see the manifest)" for phrase, _ in describe_losses(manifest)),
     ]
-    if counts.inside.work.get("reused_shards"):
+    if counts.internal.work.get("reused_shards"):
         lines.append(
             f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
             f"{plural(facts['shards'], 'shard')} came from the work folder"
         )
-    if counts.inside.parts:
+    if counts.internal.parts:
         facts["parts"], rows = _mix(counts)
         lines += rows
     return facts, lines
@@ -119,7 +119,7 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
 def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
     """Each part's share of the text, before and after weighing."""
     size, weight = pl.col("bytes"), pl.col("weight")
-    parts = pl.DataFrame(counts.inside.parts, ["source", "bytes"], orient="row").with_columns(
+    parts = pl.DataFrame(counts.internal.parts, ["source", "bytes"], orient="row").with_columns(
         weight=pl.Series(counts.settings["weights"])
     )
     parts = parts.with_columns(
@@ -141,10 +141,10 @@ def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
     lines.append(
         f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
     )
-    for name, times in counts.inside.dropped.items():
+    for name, times in counts.internal.dropped.items():
         what = name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token"
         lines.append(f"  dropped {plural(times, what)}")
-    return facts | {"dropped": dict(counts.inside.dropped)}, lines
+    return facts | {"dropped": dict(counts.internal.dropped)}, lines
 
 
 def vocabulary_summary(vocabulary: Vocabulary, out: object) -> tuple[dict[str, Any], list[str]]:

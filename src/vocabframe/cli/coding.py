@@ -27,11 +27,11 @@ def encode(job: EncodeJob, console: Console) -> None:
         if len(job.source or ()) > 1:
             raise UsageError("several sources need --out")
         for name in job.for_files:
-            raise UsageError(Flag(name), " needs --out")
+            raise UsageError(f"{Flag(name)} needs --out")
         _print_ids(job, console)
         return
     work: dict[str, int] = {}
-    facts = encode_corpus(job if job.source or job.manifest else job.but(source="-"), work)
+    facts = encode_corpus(job if job.source or job.manifest else job.replace(source="-"), work)
     out, shards = Path(job.out), [each["file"] for each in facts.get("shards", ())]
     where = job.out if not shards else out.with_name(shards[0])
     more = f" and {plural(len(shards) - 1, 'further shard')}" if shards[1:] else ""

@@ -50,7 +50,7 @@ def tell(message: str) -> None:
 def described(error: Exception) -> dict[str, Any]:
     """An error or a notice as --json has it."""
     if isinstance(error, Message):
-        message = spelled(error, as_flags=True)
+        message = spelled(error.words, as_flags=True)
         return given(
             {"kind": error.kind, "message": message, "file": error.file, "line": error.line}
         )

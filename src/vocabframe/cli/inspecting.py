@@ -129,7 +129,7 @@ def explain(job: ExplainJob, console: Console) -> None:
     tokens = [token if token in known.token_to_id else unescape(token) for token in typed]
     explanation = call(
         vf.explain,
-        job.but(vocabulary=vocabulary, **dict(zip(("token", "other"), tokens, strict=False))),
+        job.replace(vocabulary=vocabulary, **dict(zip(("token", "other"), tokens, strict=False))),
     )
     console.show(explanation.facts, explanation.text)
 
@@ -167,7 +167,7 @@ def trends(job: TrendsJob, console: Console) -> None:
 
     vocabulary = vf.load(job.vocabulary)
     tokens = [token if token in vocabulary else unescape(token) for token in job.tokens]
-    rows = call(vf.trends, job.but(vocabulary=vocabulary, tokens=tokens))
+    rows = call(vf.trends, job.replace(vocabulary=vocabulary, tokens=tokens))
     columns: Columns = {
         "group": ("group", _group),
         "count": ("count", number),
@@ -185,7 +185,7 @@ def contexts(job: ContextsJob, console: Console) -> None:
     need_corpus(job)
     vocabulary = vf.load(job.vocabulary)
     token = job.token if job.token in vocabulary else unescape(job.token)
-    rows = call(vf.contexts, job.but(vocabulary=vocabulary, token=token))
+    rows = call(vf.contexts, job.replace(vocabulary=vocabulary, token=token))
     lines = _lines(rows) if len(rows) else [f"{quote(token)} does not occur."]
     console.show({"rows": rows.to_dicts()}, "\n".join(lines))
 

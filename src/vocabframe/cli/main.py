@@ -110,7 +110,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     defaults = {name: o.command_default for name, o in options.items() if o.command_default}
     values = defaults | values
     lacking = [
-        Flag(n).spelled(True) if options[n].is_flag else options[n].metavar
+        Flag(n).as_flag() if options[n].is_flag else options[n].metavar
         for n in kind.lacking(values)
     ]
     if lacking and not any(values.get(name) for name, each in options.items() if each.alone):
@@ -123,7 +123,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     job = kind.of(values)
     if job.given.get("memory_limit", LEAST_MEMORY) < LEAST_MEMORY:
         least = f"a run may need at least {LEAST_MEMORY // 10**6}MB; a lower "
-        notify("memory", least, Flag("memory_limit"), " only makes the counts spill sooner")
+        notify("memory", f"{least}{Flag('memory_limit')} only makes the counts spill sooner")
     if threads := values.get("threads"):
         for name in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
             os.environ[name] = str(threads)

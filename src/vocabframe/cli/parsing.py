@@ -23,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
 def flags_of(name: str, each: Option) -> list[str]:
     """The spellings of an option on the command line. An argument has none."""
     values = [None, False] if each.negatable else [False if each.default is True else None]
-    spellings = [each.short, *(Flag(name, value).spelled(as_flags=True) for value in values)]
+    spellings = [each.short, *(Flag(name, value).as_flag() for value in values)]
     return [flag for flag in spellings if flag and each.is_flag]
 
 
@@ -72,7 +72,7 @@ def _flag_value(name: str, each: Option, value: Any) -> Any:
     for earlier in value[:-1]:
         if earlier != value[-1]:
             used = f"{value[-1]!r} is used, and {earlier!r} is not"
-            notify("repeated_flag", Flag(name), f" cannot repeat: {used}")
+            notify("repeated_flag", f"{Flag(name)} cannot repeat: {used}")
     return value[-1]
 
 

@@ -64,7 +64,7 @@ def read_file(
     except OSError as error:
         if record.documents:
             raise CorpusError(
-                Place(source.path), f": {system_reason(error)}. Check the disk."
+                f"{Place(source.path)}: {system_reason(error)}. Check the disk."
             ) from error
         reading.reject(None, system_reason(error), "Make it readable")
     if record.status == "partial" and not record.documents:
@@ -183,9 +183,8 @@ class _File:
                     return iter(())
                 if _ARCHIVE.match(head):
                     raise CorpusError(
-                        Place(source.path),
-                        " is an archive. Save it under a name that says so, such as corpus.zip "
-                        "or corpus.tar.gz.",
+                        f"{Place(source.path)} is an archive. "
+                        "Save it under a name that says so, such as corpus.zip or corpus.tar.gz."
                     )
             data = encodings.to_utf8(data, reading.encoding, mark)
         if self.form == "json":

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe.corpus.sources import by_suffix
-from vocabframe.errors import CorpusError, Flag, Place, Words, notify
+from vocabframe.errors import CorpusError, Flag, Place, notify
 from vocabframe.settings import FORMATS, given
 from vocabframe.show.text import plural, some
 
@@ -38,18 +38,16 @@ TITLE = "the header is on line {}; what stands above is a title"
 _SCHEMA = {"path": pl.String, "change": pl.String}
 
 # By kind. A record holds only the kind, so that it can wait in a work folder as JSON.
-NOTICES: dict[str, Words] = {
+NOTICES: dict[str, str] = {
     "totals": "a row of totals is counted as text; take it out",
-    "one_column": ("read as one column; if it has more, pass ", Flag("delimiter")),
+    "one_column": f"read as one column; if it has more, pass {Flag('delimiter')}",
     "mixed_quotes": (
-        "some of its quotes wrap cells and some are text, so each row was read as it allows; ",
-        ("to read all alike, pass ", Flag("quoting", "csv"), " or ", Flag("quoting", "none")),
+        "some of its quotes wrap cells and some are text, so each row was read as it allows; "
+        f"to read all alike, pass {Flag('quoting', 'csv')} or {Flag('quoting', 'none')}"
     ),
     "json_as_text": (
-        "its lines are JSON objects, and were counted as plain text, braces and all; pass ",
-        Flag("format", "jsonl"),
-        " to read them as records, or ",
-        Flag("format", "text"),
+        "its lines are JSON objects, and were counted as plain text, braces and all; pass "
+        f"{Flag('format', 'jsonl')} to read them as records, or {Flag('format', 'text')}"
     ),
 }
 
@@ -108,15 +106,13 @@ def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
     where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
     if most is not None and skipped and skipped / total > most:
         raise CorpusError(
-            f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than ",
-            Flag("max_skipped", most),
-            f": {some(where, 3)}. Mend them, or raise the limit.",
+            f"{skipped:,} of {plural(total, 'document')} had to be skipped, a larger share than "
+            f"{Flag('max_skipped', most)}: {some(where, 3)}. Mend them, or raise the limit."
         )
     if skipped and skipped == total:
         raise CorpusError(
-            f"Every document had to be skipped, so nothing was read: {some(where, 3)}. Run with ",
-            Flag("on_error", "fail"),
-            " to see what would mend the first.",
+            f"Every document had to be skipped, so nothing was read: {some(where, 3)}. "
+            f"Run with {Flag('on_error', 'fail')} to see what would mend the first."
         )
 
 
@@ -188,11 +184,13 @@ def tell_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None
         if record.notice:
             paths[record.notice].append(record.path)
     for kind, alike in paths.items():
-        notify(kind, places(alike), ": ", NOTICES.get(kind, kind))  # shards of 0.2.0 hold the words
+        notify(
+            kind, f"{places(alike)}: {NOTICES.get(kind, kind)}"
+        )  # shards of 0.2.0 hold the words
 
 
-def places(paths: Sequence[str]) -> Words:
-    return Place(paths[0]) if len(paths) == 1 else some(paths, 3)
+def places(paths: Sequence[str]) -> str:
+    return str(Place(paths[0])) if len(paths) == 1 else some(paths, 3)
 
 
 def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:

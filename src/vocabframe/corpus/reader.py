@@ -74,8 +74,8 @@ class Corpus:
         if marked and not self.config.format:
             notify(
                 "markup",
-                (places(marked), ": the markup is counted as text; take the text out first, "),
-                ("or pass ", Flag("format", "text"), " if that is meant"),
+                f"{places(marked)}: the markup is counted as text; take the text out first, or "
+                f"pass {Flag('format', 'text')} if that is meant",
             )
         return manifest
 
@@ -118,8 +118,8 @@ def tell_unused(parts: Sequence[Corpus]) -> None:
             what = "has fields" if name == "text_field" else "is CSV or TSV"
             notify(
                 "unused_option",
-                (Flag(name), f" is not used, since no source {what}. The suffix tells a "),
-                ("file's format, unless ", Flag("format"), " names it"),
+                f"{Flag(name)} is not used, since no source {what}. "
+                f"The suffix tells a file's format, unless {Flag('format')} names it",
             )
 
 
@@ -133,7 +133,7 @@ def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corp
         return Corpus([], config, source)
     if not names and manifest is None:
         raise CorpusError(
-            "No source was given. Name a file, a folder or a glob, or a ", Flag("manifest"), "."
+            f"No source was given. Name a file, a folder or a glob, or a {Flag('manifest')}."
         )
     return Corpus(find_sources(names, manifest, config.exclude), config)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from vocabframe.corpus import batches
 from vocabframe.corpus.batches import Labelled, Part, Piece, as_texts
 from vocabframe.corpus.manifest import SourceRecord, check_weight
-from vocabframe.errors import CorpusError, Flag, Place, Words
+from vocabframe.errors import CorpusError, Flag, Place
 from vocabframe.native.count import Cut
 from vocabframe.settings import ReadConfig
 from vocabframe.text.hashing import buffers
@@ -82,23 +82,23 @@ class Reading:
             check_weight(record.weight)
         return piece
 
-    def reject(self, line: int | None, problem: str, advice: Words) -> None:
+    def reject(self, line: int | None, problem: str, advice: str) -> None:
         """Stop at a bad document, or count it as skipped."""
         where = f"{self.unit} {line}: " if line else ""
         if self.config.on_error == "fail":
             place = Place(self.record.path, line, self.unit)
             skip = Flag("on_error", "skip")
-            raise CorpusError(place, f": {problem}. ", advice, ", or pass ", skip, ".")
+            raise CorpusError(f"{place}: {problem}. {advice}, or pass {skip}.")
         self.record.skipped_documents += 1
         self.record.lines += [line] if line else []
         self.record.note("partial", where + problem)
 
-    def reject_long(self, line: int | None, what: str = "record", hint: Words = "") -> None:
+    def reject_long(self, line: int | None, what: str = "record", hint: str = "") -> None:
         limit = self.config.max_record_size
         size = f"{limit >> 20} MiB" if limit % 2**20 == 0 else f"{limit:,} bytes"
-        advice = ("Pass ", Flag("per_line", True), ", raise") if what == "document" else "Raise"
+        advice = f"Pass {Flag('per_line', True)}, raise" if what == "document" else "Raise"
         self.reject(
-            line, f"one {what} is longer than {size}", (hint, advice, " ", Flag("max_record_size"))
+            line, f"one {what} is longer than {size}", f"{hint}{advice} {Flag('max_record_size')}"
         )
 
     def checked(self, data: bytes, line: int) -> bytes | None:
@@ -113,7 +113,7 @@ class Reading:
         else:
             return data
         if self.config.on_error != "replace":
-            self.reject(line, problem, ("Name its encoding, as in ", Flag("encoding", "cp1252")))
+            self.reject(line, problem, f"Name its encoding, as in {Flag('encoding', 'cp1252')}")
             return None
         text = data.decode(errors="replace")
         self.replaced(line, text.count(_REPLACEMENT) - data.count(_REPLACEMENT.encode()), problem)

@@ -22,7 +22,7 @@ from vocabframe.counts.counts import (
     from_ranking,
     load_counts,
     merge,
-    with_inside,
+    with_internal,
 )
 from vocabframe.counts.groups import with_totals
 from vocabframe.engine.budget import Budget
@@ -128,7 +128,7 @@ def counted_apart(
     def set_aside(corpus: Corpus, each: Any) -> Callable[[], Counts]:
         counts = _count(corpus, each, tally, options, output, watch)
         places = [spill.write(frame) for frame in counts.batches()]
-        return partial(replace, with_inside(counts, ranking=lambda: map(spill.read, places)))
+        return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
 
     parts = list(zip(names, map(set_aside, corpora, sources), strict=True))
     tell_unused(corpora)

@@ -17,8 +17,8 @@ from vocabframe.corpus import manifest as manifests
 from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.groups import beside, stored_rows, totals, with_totals, without_totals
-from vocabframe.engine.forks import refuse_if_stranded
-from vocabframe.errors import ConfigError, Flag, Place, Words, notify
+from vocabframe.engine.forks import refuse_if_forked
+from vocabframe.errors import ConfigError, Flag, Place, notify
 from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.counted import Counted
@@ -33,7 +33,7 @@ _MANIFEST_KEY = b"vocabframe.manifest"
 
 
 @dataclass(frozen=True)
-class Inside:
+class Internal:
     """What the rest of the package needs of `Counts`. It is no part of the public API."""
 
     ranking: Ranking
@@ -52,7 +52,7 @@ class Inside:
 
     def rows(self) -> Iterator[pl.DataFrame]:
         """By group if there are any. This is what a merge sums, and what their own file holds."""
-        refuse_if_stranded()
+        refuse_if_forked()
         return (self.groups or self.ranking)()
 
 
@@ -60,13 +60,13 @@ class Inside:
 class Counts:
     """Made by `count`, by `load_counts` or by adding two; not to be constructed directly."""
 
-    inside: Inside
+    internal: Internal
     total_types: int
     total_tokens: int
 
     @property
     def settings(self) -> Mapping[str, Any]:
-        return FrozenDict(self.inside.counted.as_json())
+        return FrozenDict(self.internal.counted.as_json())
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -75,29 +75,31 @@ class Counts:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """`frame` in slices, for counts that do not fit in memory."""
-        refuse_if_stranded()
-        return (frame.clone() for frame in self.inside.ranking())
+        refuse_if_forked()
+        return (frame.clone() for frame in self.internal.ranking())
 
     @property
     def groups(self) -> pl.DataFrame | None:
         """(group, text, count) and perhaps `documents`, if they were counted by group."""
-        return None if self.inside.groups is None else pl.concat(self.inside.rows()).drop("kind")
+        return (
+            None if self.internal.groups is None else pl.concat(self.internal.rows()).drop("kind")
+        )
 
     @property
     def manifest(self) -> pl.DataFrame:
-        return self.inside.manifest.clone()
+        return self.internal.manifest.clone()
 
     @cached_property
     def corpus_id(self) -> str:
-        return manifests.corpus_id(self.inside.manifest)
+        return manifests.corpus_id(self.internal.manifest)
 
     @property
     def total_documents(self) -> int:
-        return int(self.inside.manifest["documents"].sum())
+        return int(self.internal.manifest["documents"].sum())
 
     def save(self, path: StrPath) -> None:
-        Output.file(path, is_counts=True).check(self.inside.inputs)
-        write_file(path, partial(write_counts, self, rows=self.inside.rows))
+        Output.file(path, is_counts=True).check(self.internal.inputs)
+        write_file(path, partial(write_counts, self, rows=self.internal.rows))
 
     def __add__(self, other: "Counts") -> "Counts":
         """In memory. `build(counts=[...])` adds within a limit."""
@@ -109,11 +111,11 @@ class Counts:
 
     def __getstate__(self) -> dict[str, Any]:
         ranking = partial(iter, list(self.batches()))
-        groups = self.inside.groups and partial(iter, list(self.inside.rows()))
-        return vars(with_inside(self, ranking=ranking, groups=groups, inputs=()))
+        groups = self.internal.groups and partial(iter, list(self.internal.rows()))
+        return vars(with_internal(self, ranking=ranking, groups=groups, inputs=()))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "inside" in state else _from_old_pickle(state))
+        vars(self).update(state if "internal" in state else _from_old_pickle(state))
 
     def __repr__(self) -> str:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
@@ -123,28 +125,28 @@ _WHOLE = r"^-?[0-9]+(\.0)?$"
 NamedCounts = tuple[str, Callable[[], Counts]]  # a name, and how to open them
 
 
-def place_of(name: str) -> Words:
+def place_of(name: str) -> str:
     """For the name of a file or, like "counts 2", of a value in memory."""
-    return Place(name) if os.path.lexists(name) else name
+    return str(Place(name)) if os.path.lexists(name) else name
 
 
-def with_inside(counts: Counts, **changes: Any) -> Counts:
-    return replace(counts, inside=replace(counts.inside, **changes))
+def with_internal(counts: Counts, **changes: Any) -> Counts:
+    return replace(counts, internal=replace(counts.internal, **changes))
 
 
 def by_weight(counts: Counts) -> Counts:
     """The counts of a corpus that held each part of a mix as often as its weight says."""
-    if not counts.inside.counted.mix:
+    if not counts.internal.counted.mix:
         return counts
-    ranking = _mapped(lambda frame: swap_weights(frame).drop("weighted"), counts.inside.ranking)
-    return from_ranking(ranking, counts.manifest, replace(counts.inside.counted, mix=None))
+    ranking = _mapped(lambda frame: swap_weights(frame).drop("weighted"), counts.internal.ranking)
+    return from_ranking(ranking, counts.manifest, replace(counts.internal.counted, mix=None))
 
 
 def _from_old_pickle(state: Mapping[str, Any]) -> dict[str, Any]:
-    """Up to release 0.2.0, each member of `Inside` was a private one of `Counts`."""
-    inside = {name[1:]: value for name, value in state.items() if name.startswith("_")}
+    """Up to release 0.2.0, each member of `Internal` was a private one of `Counts`."""
+    internal = {name[1:]: value for name, value in state.items() if name.startswith("_")}
     totals = {name: state[name] for name in ("total_types", "total_tokens")}
-    return totals | {"inside": Inside(**inside)}
+    return totals | {"internal": Internal(**internal)}
 
 
 def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:
@@ -156,7 +158,7 @@ def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **m
     types, tokens = map(sum, zip(*sizes, strict=True))
     if tokens >= 2**64:
         raise ConfigError("These counts come to 2^64 tokens or more. Scale them down.")
-    return Counts(Inside(ranking, manifest, counted, **more), types, tokens)
+    return Counts(Internal(ranking, manifest, counted, **more), types, tokens)
 
 
 def _mapped(step: Callable[[pl.DataFrame], pl.DataFrame], frames: Ranking) -> Ranking:
@@ -172,8 +174,8 @@ def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> Non
         "settings": dict(counts.settings),
         "total_types": counts.total_types,
         "total_tokens": counts.total_tokens,
-        "dropped": dict(counts.inside.dropped),
-        **({"read": dict(counts.inside.read)} if counts.inside.read else {}),
+        "dropped": dict(counts.internal.dropped),
+        **({"read": dict(counts.internal.read)} if counts.internal.read else {}),
     }
     packed = {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
     write_parquet(path, (rows or counts.batches)(), header, packed)
@@ -191,18 +193,16 @@ def load_counts(path: StrPath) -> Counts:
 def open_counts(path: Path) -> Counts:
     advice = (
         "Give a file that `vocabframe count` wrote. A table of words and their counts is a "
-        "source: name its column of counts with ",
-        Flag("count_field"),
-        ".",
+        f"source: name its column of counts with {Flag('count_field')}."
     )
     stored = StoredTable(path, foreign=advice)
     if _MANIFEST_KEY not in stored.metadata:
-        raise ConfigError(Place(path), " is not a counts file. ", advice)
+        raise ConfigError(f"{Place(path)} is not a counts file. {advice}")
     with stored.reporting():
         header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
         counted = Counted.from_json(header["settings"])
         ranking, groups = _readers(stored, counted)
-        inside = Inside(
+        internal = Internal(
             ranking,
             pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
             counted,
@@ -211,7 +211,7 @@ def open_counts(path: Path) -> Counts:
             inputs=files_named(path, renewable=True),
             groups=groups,
         )
-        counts = Counts(inside, int(header["total_types"]), int(header["total_tokens"]))
+        counts = Counts(internal, int(header["total_types"]), int(header["total_tokens"]))
         if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
             raise damaged(path, "its manifest has other columns")
         if counts.corpus_id != header["corpus_id"]:
@@ -264,20 +264,20 @@ def merge(
     """
     if len(parts) == 1:
         return parts[0][1]()
-    heads = [with_inside(opened(), ranking=lambda: iter(()), groups=None) for _, opened in parts]
+    heads = [with_internal(opened(), ranking=lambda: iter(()), groups=None) for _, opened in parts]
     for head, (name, _) in zip(heads, parts, strict=True):
-        if head.inside.counted.mix:
+        if head.internal.counted.mix:
             raise ConfigError(
-                place_of(name), " is a mix already. Give it alone, or give its parts' counts."
+                f"{place_of(name)} is a mix already. Give it alone, or give its parts' counts."
             )
-        if changes := differences(heads[0].inside.counted.rules, head.inside.counted.rules):
+        if changes := differences(heads[0].internal.counted.rules, head.internal.counted.rules):
             raise ConfigError(
-                (f"{parts[0][0]} and ", place_of(name), " were made under different scanner "),
-                f"settings ({changes}). Count one of them again.",
+                f"{parts[0][0]} and {place_of(name)} were made under different scanner settings "
+                f"({changes}). Count one of them again."
             )
     if sum(head.total_tokens for head in heads) >= 2**64:
         raise ConfigError("Together these counts pass 2^64 tokens. Merge fewer of them.")
-    documents = {head.inside.counted.documents for head in heads}
+    documents = {head.internal.counted.documents for head in heads}
     if len(documents) > 1:
         notify("left_out", "document counts are left out, since only some of the counts have them")
     _warn_of_repeats(heads)
@@ -286,11 +286,11 @@ def merge(
         groups = set[str]()
         for head, (name, opened) in zip(heads, parts, strict=True):
             part = opened()
-            if part.corpus_id != head.corpus_id or part.inside.counted != head.inside.counted:
+            if part.corpus_id != head.corpus_id or part.internal.counted != head.internal.counted:
                 raise ConfigError(
-                    place_of(name), " changed while it was read. Run the command again."
+                    f"{place_of(name)} changed while it was read. Run the command again."
                 )
-            for frame in part.inside.rows():
+            for frame in part.internal.rows():
                 if "group" in frame:
                     groups.update(frame["group"].unique().str.extract(_WHOLE, 0).drop_nulls())
                 yield frame if all(documents) else frame.drop("documents", strict=False)
@@ -301,16 +301,16 @@ def merge(
                 "release 0.2.0 counted, which kept them apart",
             )
 
-    read = {name: value for head in heads for name, value in head.inside.read.items()}
+    read = {name: value for head in heads for name, value in head.internal.read.items()}
     return from_ranking(
         total(frames()),
         pl.concat(head.manifest for head in heads),
-        replace(heads[0].inside.counted, documents=all(documents)),
+        replace(heads[0].internal.counted, documents=all(documents)),
         dropped=dict(
-            sorted(sum((Counter(head.inside.dropped) for head in heads), Counter()).items())
+            sorted(sum((Counter(head.internal.dropped) for head in heads), Counter()).items())
         ),
-        read={n: v for n, v in read.items() if all(h.inside.read.get(n, v) == v for h in heads)},
-        inputs=tuple(file for head in heads for file in head.inside.inputs),
+        read={n: v for n, v in read.items() if all(h.internal.read.get(n, v) == v for h in heads)},
+        inputs=tuple(file for head in heads for file in head.internal.inputs),
     )
 
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.counts.counts import Counts, NamedCounts, merge, with_inside
+from vocabframe.counts.counts import Counts, NamedCounts, merge, with_internal
 from vocabframe.errors import ConfigError
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Mix
@@ -102,7 +102,7 @@ def mix(
 
     def with_weight(opened: Callable[[], Counts], weight: int) -> Counts:
         part, weighted = opened(), pl.col("count") * pl.lit(weight, pl.UInt64)
-        return with_inside(
+        return with_internal(
             part, ranking=lambda: (f.with_columns(weighted=weighted) for f in part.batches())
         )
 
@@ -116,7 +116,9 @@ def mix(
     merged = merge(named, total)
     mixed = Mix(tuple(weights), None if balance is None else float(balance))
     described = tuple((name, size) for (name, _), size in zip(parts, sizes, strict=True))
-    return with_inside(merged, counted=replace(merged.inside.counted, mix=mixed), parts=described)
+    return with_internal(
+        merged, counted=replace(merged.internal.counted, mix=mixed), parts=described
+    )
 
 
 def _text_size(counts: Counts) -> int:

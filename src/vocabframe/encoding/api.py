@@ -6,7 +6,7 @@ from vocabframe.encoding.framing import Framing
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.encoding.tokenizer import Tokenizer
 from vocabframe.encoding.writing import write_tokens
-from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.engine.forks import refuse_if_forked
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.settings.coding import DecodeJob, EncodeJob
 from vocabframe.settings.jobs import takes
@@ -31,8 +31,8 @@ def encode(job: EncodeJob) -> Any:
 def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     """`work` is told of any shards of the work, which the description must not depend on."""
     if job.count_field is not None:
-        raise ConfigError(Flag("count_field"), " is for counting. Leave it out.")
-    refuse_if_stranded()
+        raise ConfigError(f"{Flag('count_field')} is for counting. Leave it out.")
+    refuse_if_forked()
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
     if job.bos and not framing.opening + framing.closing:
@@ -42,8 +42,8 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     if job.eos and framing.opening == (framing.eos_id,):
         notify(
             "markers",
-            "BOS and EOS are one token, which now stands twice between documents; see ",
-            Flag("bos", False),
+            "BOS and EOS are one token, which now stands twice between documents; see "
+            f"{Flag('bos', False)}",
         )
     return write_tokens(opened, framing, job, work)
 

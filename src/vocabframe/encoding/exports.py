@@ -15,7 +15,7 @@ import polars as pl
 
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify, words_of
 from vocabframe.formats.formats import FORMATS
 from vocabframe.formats.gguf.model import Base, Table, write_model
 from vocabframe.formats.portable import Portable, UnfitError, Written
@@ -25,7 +25,7 @@ from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
 from vocabframe.model.original import ORIGINAL, original_json, portable
 from vocabframe.model.tensors import row_readers
-from vocabframe.result.further import StoredFile, json_in, tell_of_overrides
+from vocabframe.result.extra_files import StoredFile, json_in, tell_of_overrides
 from vocabframe.result.result import Vocabulary
 from vocabframe.settings.coding import ExportJob
 from vocabframe.settings.jobs import takes
@@ -51,7 +51,7 @@ def export(job: ExportJob) -> dict[str, Any]:
     """
     out, beside = Path(job.out), _companion(job.format, Path(job.out))
     if job.base is not None and job.format != "gguf":
-        raise ConfigError(Flag("base"), " is for ", Flag("format", "gguf"), ". Leave it out.")
+        raise ConfigError(f"{Flag('base')} is for {Flag('format', 'gguf')}. Leave it out.")
     source = _Source.open(job)
     inputs = (*source.inputs, *files_named(job.base))
     Output.file(out).check(inputs)
@@ -86,7 +86,7 @@ class _Source:
             ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
         )
         if isinstance(found, Vocabulary):
-            return cls(method_of(found), found.inside.inputs, len(found))
+            return cls(method_of(found), found.internal.inputs, len(found))
         spec = spec_of(found)
         spec.tokenizer.encode_special_tokens = False
         if spec.checkpoint:
@@ -133,7 +133,7 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
         )
     except UnfitError as error:
         raise ArtifactError(
-            error, " Nothing was written; huggingface holds any tokenizer."
+            f"{words_of(error)} Nothing was written; huggingface holds any tokenizer."
         ) from None
     if written.checked_by is None:
         notify("unchecked", f"the export was not checked, since {format.consumer} is not installed")
@@ -143,11 +143,10 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
 def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     """A trim or a growth, in the original's GGUF."""
     refusal = ConfigError(
-        Flag("base"),
-        " is for the result of `trim` or `grow`, whose model keeps its rows. Leave it out to write "
-        "the tokenizer alone.",
+        f"{Flag('base')} is for the result of `trim` or `grow`, whose model keeps its rows. "
+        "Leave it out to write the tokenizer alone."
     )
-    if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.inside.files:
+    if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.internal.files:
         raise refusal
     vocabulary = source.held.vocabulary
     old_ids = vocabulary.frame["old_id"].to_list()
@@ -164,7 +163,7 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
 def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
     """The tensors of a result's weights that may have a row for each token."""
     tables: list[Table] = []
-    for name, content in vocabulary.inside.files.items():
+    for name, content in vocabulary.internal.files.items():
         if name.endswith(".safetensors"):
             if isinstance(content, StoredFile):
                 path = content.path
@@ -184,12 +183,10 @@ def _beside(
     if force or _OURS in json_in(path) or not os.path.lexists(path):
         declared = declaring(json.loads(source.text).get("added_tokens") or [])
         return {path: _json({**declared, **source.settings, _OURS: True})}
-    notify(  # the tokenizer is of use without it
+    notify(
         "kept_file",
-        Place(path),
-        " stays, and may give other roles than ours; ",
-        Flag("force", True),
-        " replaces it",
+        f"{Place(path)} stays, and may give other roles than ours; {Flag('force', True)} replaces "
+        "it",
     )
     return {}
 
@@ -199,7 +196,7 @@ def _companion(format: str, out: Path) -> Path | None:
     if format == "tiktoken":
         if out.exists() and not out.is_file():
             raise ArtifactError(
-                Place(out), " is not a file. Give ", Flag("out"), " a name such as bpe.tiktoken."
+                f"{Place(out)} is not a file. Give {Flag('out')} a name such as bpe.tiktoken."
             )
         return Path(f"{out}.json")
     is_found = format == "huggingface" and out.name == "tokenizer.json"
@@ -219,7 +216,7 @@ def _gensim(vocabulary: Vocabulary) -> str:
     """What `gensim.corpora.Dictionary.load_from_text` reads."""
     if "documents" not in vocabulary.frame.columns:
         raise ArtifactError(
-            "gensim's format needs document counts. Build again with ", Flag("documents", True), "."
+            f"gensim's format needs document counts. Build again with {Flag('documents', True)}."
         )
     _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
     # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
@@ -259,11 +256,8 @@ def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
         return
     named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
     ways = method_of(vocabulary).ways_around(unfit)
-    listed = tuple((" ", way) for way in ways)
-    again = ("Build again with", listed, ", or export") if ways else "Export"
+    again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
     raise ArtifactError(
         f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "
-        "Leaving them out would shift the IDs. ",
-        again,
-        " as huggingface or csv.",
+        f"Leaving them out would shift the IDs. {again} as huggingface or csv."
     )

@@ -17,7 +17,7 @@ from vocabframe.corpus.formats.plain import last_cut
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.encoding.opening import Opened
 from vocabframe.engine.codec import Codec, Encoded, Ids, encode_around
-from vocabframe.errors import ConfigError, CorpusError, Flag, Place, Words, notify
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.settings.checks import check_switch
 from vocabframe.show.text import plural, quote, some
 
@@ -45,9 +45,9 @@ class Framing:
             return cls(codec, opening, closing, None, allow_special)
         if codec.eos_id is None:
             ends = " ".join(codec.texts.get(id, str(id)) for id in codec.closing)
-            anyway = f": it ends each document with {ends} unless ", Flag("bos", False), " is given"
-            leave = " Or leave out ", Flag("eos", True), anyway if ends else "", "."
-            raise ConfigError("This tokenizer has no EOS. ", how_to_name("eos"), leave)
+            anyway = f": it ends each document with {ends} unless {Flag('bos', False)} is given"
+            leave = f" Or leave out {Flag('eos', True)}{anyway if ends else ''}."
+            raise ConfigError(f"This tokenizer has no EOS. {how_to_name('eos')}{leave}")
         if closing[-1:] != (codec.eos_id,):  # T5 and RoBERTa end a text with it anyway
             closing += (codec.eos_id,)
         return cls(codec.guarding_eos(), opening, closing, codec.eos_id, allow_special)
@@ -90,9 +90,7 @@ class Framing:
             notify(
                 "markers",
                 f"a document begins with {quote(self.codec.texts[before[0]])}, which the model's "
-                "own tokenizer does not add; ",
-                Flag("bos", False),
-                " leaves it out",
+                f"own tokenizer does not add; {Flag('bos', False)} leaves it out",
             )
         places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)
         return (
@@ -112,9 +110,9 @@ class Framing:
         return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)
 
 
-def how_to_name(role: str) -> Words:
+def how_to_name(role: str) -> str:
     folder = f"give a folder whose tokenizer_config.json names its {role}_token"
-    return "Train it with ", Flag(f"{role}_token"), f", or {folder}."
+    return f"Train it with {Flag(f'{role}_token')}, or {folder}."
 
 
 def as_bytes(text: str | bytes) -> bytes:
@@ -158,8 +156,8 @@ def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
     if bad := _NOT_AN_ID.search(data):
         line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
         raise CorpusError(
-            Place(name, line),
-            f": {quote(word, 24)} is not an ID. Give whole numbers from 0 up, separated by spaces.",
+            f"{Place(name, line)}: {quote(word, 24)} is not an ID. "
+            "Give whole numbers from 0 up, separated by spaces."
         )
     parts = (found[0].split() for found in re.finditer(rb"(?s).{1,%d}\S*" % BLOCK, data))
     return np.fromiter(map(int, itertools.chain.from_iterable(parts)), np.int64)
@@ -175,7 +173,7 @@ def checked_ids(ids: Iterable[int], size: int) -> NDArray[np.integer[Any]]:
         for at, value in enumerate(values):
             if isinstance(value, bool) or not isinstance(value, int | np.integer):
                 shown = quote(repr(value), 24)
-                raise ConfigError(Place(shown), f" at position {at + 1} is not an ID. {advice}")
+                raise ConfigError(f"{Place(shown)} at position {at + 1} is not an ID. {advice}")
             if not 0 <= value < size:
                 raise _out_of_range(int(value), at, advice)
         return np.array(values, np.int64)

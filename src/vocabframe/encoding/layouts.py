@@ -56,9 +56,7 @@ class Megatron(Flat):
             if block.max() >= 2**31:
                 raise ConfigError(
                     f"A document has {block.max():,} tokens, and Megatron's index holds fewer "
-                    "than 2^31. Divide it, or pass ",
-                    Flag("per_line", True),
-                    ".",
+                    f"than 2^31. Divide it, or pass {Flag('per_line', True)}."
                 )
             file.write(block.astype("<i4").data)
         for block, ends in _with_ends(lengths):

@@ -12,7 +12,7 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.corpus.find.litter import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
-from vocabframe.errors import ArtifactError, ConfigError, Flag, MissingExtraError, Place
+from vocabframe.errors import ConfigError, Flag, Place
 from vocabframe.formats.locating import TOKENIZER, Checkpoint, holds_tokenizer
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result import Vocabulary
@@ -26,10 +26,6 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 
 # Or a tokenizer of transformers, which is not imported to name its type.
 AnyTokenizer = Vocabulary | StrPath | tokenizers.Tokenizer
-
-
-class NoTokenizerError(ConfigError, ArtifactError):
-    """A name that leads to no tokenizer may have been meant for a result of ours."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +52,12 @@ def open_tokenizer(given: Any, revision: str | None = None, pat_str: str | None 
     if is_named and not is_ours(Path(given)):
         return _named(given, revision, pat_str)
     if revision is not None:
-        raise ConfigError(Flag("revision"), " is for a tokenizer's name on the hub. Leave it out.")
+        raise ConfigError(f"{Flag('revision')} is for a tokenizer's name on the hub. Leave it out.")
     if pat_str is not None:
-        raise ConfigError(Flag("pat_str"), " is for a tiktoken file. Leave it out.")
+        raise ConfigError(f"{Flag('pat_str')} is for a tiktoken file. Leave it out.")
     if is_named or isinstance(given, Vocabulary):
         method = method_of(given)
-        return Opened(method.codec(), method.vocabulary, method.vocabulary.inside.inputs)
+        return Opened(method.codec(), method.vocabulary, method.vocabulary.internal.inputs)
     tokenizer = getattr(given, "backend_tokenizer", given)  # as transformers wraps it
     if not isinstance(tokenizer, tokenizers.Tokenizer):
         raise ConfigError(
@@ -84,10 +80,7 @@ def ours_or_foreign(given: Any) -> Vocabulary | Opened:
         return given
     if isinstance(given, str | os.PathLike) and is_ours(Path(given)):
         return as_vocabulary(given)
-    try:
-        return open_tokenizer(given)
-    except MissingExtraError as error:
-        raise NoTokenizerError(error) from None
+    return open_tokenizer(given)
 
 
 def spec_of(opened: Opened) -> TokenizerSpec:
@@ -105,15 +98,11 @@ def is_ours(path: Path) -> bool:
 
 def _named(name: StrPath, revision: str | None, pat_str: str | None) -> Opened:
     if os.path.isdir(name) and not holds_tokenizer(Path(name)):
-        raise NoTokenizerError(
-            Place(name),
-            f" has neither a vocabulary.json of ours nor a {TOKENIZER}. Name the vocabulary or "
-            "tokenizer first, and the corpus after it.",
+        raise ConfigError(
+            f"{Place(name)} has neither a vocabulary.json of ours nor a {TOKENIZER}. "
+            "Name the vocabulary or tokenizer first, and the corpus after it."
         )
-    try:
-        spec = TokenizerSpec.load(name, revision, pat_str)
-    except ConfigError as error:
-        raise NoTokenizerError(error) from None
+    spec = TokenizerSpec.load(name, revision, pat_str)
     checkpoint = cast(Checkpoint, spec.checkpoint)
     files = map(checkpoint.path, checkpoint.present("*.json", "merges.txt", "*.jinja"))
     configs = {name: checkpoint.json(name) for name in ROLE_FILES}

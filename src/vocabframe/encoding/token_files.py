@@ -96,7 +96,7 @@ class TokenFile:
         for path in filter(os.path.exists, dict.fromkeys([*there, *owned])):
             if not path.is_file():
                 raise ConfigError(
-                    Place(path), " is not a file. Give ", Flag("out"), " a name such as tokens.bin."
+                    f"{Place(path)} is not a file. Give {Flag('out')} a name such as tokens.bin."
                 )
             Output.file(path).check(by_size[None] + by_size[path.stat().st_size])
         refuse_foreign({*there} - {self.ids, *owned}, job.force)
@@ -107,10 +107,8 @@ class TokenFile:
                 other = TokenFile(self.ids.parent / name)
                 if name.strip(".") and other != self and self.ids in other.owned():
                     raise ArtifactError(
-                        Place(self.ids),
-                        f" is a part of {name}, which would be damaged. Choose another ",
-                        Flag("out"),
-                        ".",
+                        f"{Place(self.ids)} is a part of {name}, which would be damaged. "
+                        f"Choose another {Flag('out')}."
                     )
 
     @property
@@ -139,10 +137,8 @@ class TokenFile:
             raise ArtifactError(f"Another run is writing {self.ids}. Wait for its end.") from None
         except OSError as error:
             raise ArtifactError(
-                Place(self.ids),
-                f" cannot be written: {system_reason(error)}. Mend that, or choose another ",
-                Flag("out"),
-                ".",
+                f"{Place(self.ids)} cannot be written: {system_reason(error)}. "
+                f"Mend that, or choose another {Flag('out')}."
             ) from error
 
     def replace_with(self, staged: Self, description: Mapping[str, Any]) -> None:
@@ -197,7 +193,7 @@ def read_tokens(path: StrPath, opened: Opened) -> tuple[NDArray[Any], Offsets] |
         raise ArtifactError(f"The run that wrote {path} was cut off. Encode the corpus again.")
     if description["vocabulary_id"] != opened.vocabulary_id:
         raise ArtifactError(
-            Place(path), " was encoded with another vocabulary. Give that one's folder."
+            f"{Place(path)} was encoded with another vocabulary. Give that one's folder."
         )
     if "shards" not in description:
         return _read_file(file, description, opened)
@@ -212,7 +208,7 @@ def read_tokens(path: StrPath, opened: Opened) -> tuple[NDArray[Any], Offsets] |
         own = TokenFile(shard).description() or {}
         if any(own.get(key) != (description | facts).get(key) for key in _ALIKE):
             raise ArtifactError(
-                Place(shard), f" is not the shard that {file.about} lists. Encode the corpus again."
+                f"{Place(shard)} is not the shard that {file.about} lists. Encode the corpus again."
             )
         part, starts = _read_file(TokenFile(shard), own, opened)
         ids.append(np.array(part))  # a map would keep its file open
@@ -233,7 +229,7 @@ def _read_file(
     dtype, size = np.dtype(TYPES[description["dtype"]]), os.path.getsize(path)
     if size / dtype.itemsize != description.get("tokens"):
         raise ArtifactError(
-            Place(path), f" is not as long as {file.about} says. Encode the corpus again."
+            f"{Place(path)} is not as long as {file.about} says. Encode the corpus again."
         )
     ids = np.memmap(path, dtype, mode="r") if size else np.empty(0, dtype)
     ends_in, index = description.get("eos_id"), layout.beside(path)[0]

@@ -13,7 +13,7 @@ from vocabframe.corpus import batches
 from vocabframe.encoding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
 from vocabframe.encoding.opening import AnyTokenizer, open_foreign, open_tokenizer
 from vocabframe.engine.codec import Encoded, is_missing, matrix
-from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.engine.forks import refuse_if_forked
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.settings.checks import check_whole
@@ -92,9 +92,8 @@ class Tokenizer:
         pad_id = self.pad_id if pad_id is None else pad_id
         if pad_id is None:
             raise ConfigError(
-                "This tokenizer has no pad token. ",
-                how_to_name("pad"),
-                " Or pass pad_id: under the mask any entry will do.",
+                "This tokenizer has no pad token. "
+                f"{how_to_name('pad')} Or pass pad_id: under the mask any entry will do."
             )
         if type(pad_id) is not int or not 0 <= pad_id < len(self):
             raise ConfigError(f"pad_id is {pad_id!r}. Give an ID from 0 to {len(self) - 1}.")
@@ -224,7 +223,7 @@ def column(framing: Framing, texts: pl.Series) -> pl.Series:
             f"encode_column takes a Polars Series, not this {type(texts).__name__}. Give "
             'frame["text"], or call encode_batch.'
         )
-    refuse_if_stranded()
+    refuse_if_forked()
     values = itertools.chain.from_iterable(
         texts[at : at + _ROWS].to_list() for at in range(0, len(texts), _ROWS)
     )

@@ -118,16 +118,12 @@ def write_tokens(
 def _target(job: EncodeJob) -> TokenFile:
     out, suffix = os.fspath(job.out or ""), LAYOUTS[job.layout].suffix
     if os.path.isdir(out) or not os.path.basename(out):
-        advice = " is not a file. Give ", Flag("out"), f" a name such as tokens{suffix or '.bin'}."
-        raise ConfigError(Place(out) if out else Flag("out"), advice)
+        advice = f" is not a file. Give {Flag('out')} a name such as tokens{suffix or '.bin'}."
+        raise ConfigError(f"{Place(out) if out else Flag('out')}{advice}")
     if suffix and Path(out).suffix != suffix:
         raise ConfigError(
-            (
-                "The readers of ",
-                Flag("layout", job.layout),
-                f" look for a file that ends in {suffix}",
-            ),
-            (". Pass ", Flag("out", str(Path(out).with_suffix(suffix))), "."),
+            f"The readers of {Flag('layout', job.layout)} look for a file that ends in {suffix}. "
+            f"Pass {Flag('out', str(Path(out).with_suffix(suffix)))}."
         )
     return TokenFile(Path(out))
 
@@ -143,14 +139,14 @@ def _weighted(job: EncodeJob) -> tuple[list[Any], list[Fraction]]:
     weights = [_exact("weights", w) for w in (listed if isinstance(listed, Iterable) else [listed])]
     if len(weights) != len(named) or not named:
         raise ConfigError(
-            Flag("weights"),
-            f" has {plural(len(weights), 'weight')} for {plural(len(named), 'source')}. Give one "
-            "for each SOURCE. A folder, or a glob in quotes, is one SOURCE.",
+            f"{Flag('weights')} has {plural(len(weights), 'weight')} for "
+            f"{plural(len(named), 'source')}. Give one for each SOURCE. "
+            "A folder, or a glob in quotes, is one SOURCE."
         )
     if max(weights) > _HEAVIEST:
         raise ConfigError(
-            Flag("weights"),
-            f" tells how often each document is written. Give {_HEAVIEST:,} at most.",
+            f"{Flag('weights')} tells how often each document is written. "
+            f"Give {_HEAVIEST:,} at most."
         )
     return named, weights
 
@@ -257,7 +253,7 @@ def _sync(file: IO[bytes]) -> None:
     os.fsync(file.fileno())
 
 
-_WHOLE_FILES = "; a text file is one document unless ", Flag("per_line", True), " is given"
+_WHOLE_FILES = f"; a text file is one document unless {Flag('per_line', True)} is given"
 
 
 def _is_far(found: float, wanted: float) -> bool:
@@ -273,32 +269,27 @@ def _tell_of_sides(
     for name in empty:
         notify(
             "empty",
-            Place(target.ids.with_name(name)),
-            " has no documents under ",
-            asked,
-            _WHOLE_FILES,
+            f"{Place(target.ids.with_name(name))} has no documents under {asked}{_WHOLE_FILES}",
         )
     total = kept + aside
     if not empty and (_is_far(aside, share * total) or _is_far(kept, (1 - share) * total)):
         notify(
             "uneven_split",
-            (asked, f" set aside {100 * aside / total:.3g}% of the tokens, since it takes whole "),
-            ("documents, each with its copies", _WHOLE_FILES),
+            f"{asked} set aside {100 * aside / total:.3g}% of the tokens, since it takes whole "
+            f"documents, each with its copies{_WHOLE_FILES}",
         )
     if left_out := sum(side.left_out for side in sides):
         notify(
             "left_out",
             f"left out {plural(left_out, 'document')} without a token, which this layout cannot "
-            "hold; with ",
-            Flag("eos", True),
-            " each has one",
+            f"hold; with {Flag('eos', True)} each has one",
         )
     most = job.shard_tokens
     if long := [f.ids.name for side in sides for f, n in side.files if most and n.tokens > most]:
         notify(
             "long_document",
-            "a document is longer than ",
-            (Flag("shard_tokens", most), f", and so has a longer file to itself: {some(long, 3)}"),
+            f"a document is longer than {Flag('shard_tokens', most)}, and so has a longer file to "
+            f"itself: {some(long, 3)}",
         )
 
 
@@ -307,13 +298,8 @@ def _tell_of_weights(sources: list[dict[str, Any]], job: EncodeJob) -> None:
         if _is_far(each["tokens"], each["weight"] * (tokens := each["unweighted"]["tokens"])):
             notify(
                 "uneven_split",
-                (
-                    Place(each["source"]),
-                    f": the weight {each['weight']:g} gave {each['tokens']:,} ",
-                ),
-                (f"of its {plural(tokens, 'token')}, since it takes whole documents", _WHOLE_FILES),
+                f"{Place(each['source'])}: the weight {each['weight']:g} gave {each['tokens']:,} "
+                f"of its {plural(tokens, 'token')}, since it takes whole documents{_WHOLE_FILES}",
             )
     if job.shuffle is None and any(each["weight"] > 1 for each in sources):
-        notify(
-            "repeats", "a document's copies follow each other; ", Flag("shuffle", 0), " mixes them"
-        )
+        notify("repeats", f"a document's copies follow each other; {Flag('shuffle', 0)} mixes them")

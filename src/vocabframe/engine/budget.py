@@ -48,11 +48,8 @@ class Budget:
         if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST_MEMORY):
             needed = math.ceil((PROGRAM + size) / 10**8) * 100
             raise ConfigError(
-                f"{what} does not fit in ",
-                Flag("memory_limit", byte_size(self.limit)),
-                ". Pass ",
-                Flag("memory_limit", f"{needed}MB"),
-                " or more.",
+                f"{what} does not fit in {Flag('memory_limit', byte_size(self.limit))}. "
+                f"Pass {Flag('memory_limit', f'{needed}MB')} or more."
             )
 
 

@@ -230,9 +230,6 @@ def _init(ray: Any, address: str, workers: dict[str, str], **options: Any) -> No
             )
     except (OSError, ValueError, RuntimeError, OverflowError) as error:
         raise ConfigError(
-            f"Ray at {address} cannot be reached ({error}). Pass the address that `ray start ",
-            Flag("head"),
-            "` printed, or ",
-            Flag("ray", "local"),
-            ".",
+            f"Ray at {address} cannot be reached ({error}). "
+            f"Pass the address that `ray start --head` printed, or {Flag('ray', 'local')}."
         ) from error

@@ -36,12 +36,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_spare_tokenizers)
 
 
-def is_stranded() -> bool:
-    return _is_stranded(os.getpid())
+def is_forked() -> bool:
+    return _is_forked(os.getpid())
 
 
-def refuse_if_stranded() -> None:
-    if is_stranded():
+def refuse_if_forked() -> None:
+    if is_forked():
         raise VocabframeError(
             "This process was forked from one that had used Polars, whose threads a fork does not "
             'copy. Start workers with multiprocessing.get_context("spawn"), or do this before the '
@@ -51,7 +51,7 @@ def refuse_if_stranded() -> None:
 
 def with_polars(work: Callable[..., T], *arguments: Any) -> T:
     """`work(*arguments)`, in a process whose Polars has its threads."""
-    if not is_stranded():
+    if not is_forked():
         return work(*arguments)
     process, lock = _stand_in(os.getpid())
     requests, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
@@ -70,7 +70,7 @@ def with_polars(work: Callable[..., T], *arguments: Any) -> T:
 
 
 @cache
-def _is_stranded(process: int) -> bool:
+def _is_forked(process: int) -> bool:
     if "polars" not in sys.modules:
         return False
     tasks = Path("/proc/self/task")

@@ -181,9 +181,6 @@ class SpillFile:
         except OSError as error:
             raise ArtifactError(
                 f"Counts cannot spill to {self._folder or tempfile.gettempdir()}: "
-                f"{system_reason(error)}. Free some space, raise ",
-                Flag("memory_limit"),
-                ", or pass a ",
-                Flag("work_dir"),
-                " on a larger disk.",
+                f"{system_reason(error)}. Free some space, raise {Flag('memory_limit')}, or pass "
+                f"a {Flag('work_dir')} on a larger disk."
             ) from error

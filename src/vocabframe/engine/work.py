@@ -140,8 +140,7 @@ class WorkDir:
     def _discard(self, name: str) -> None:
         notify(
             "damaged_shard",
-            Place(self.folder / name),
-            " is damaged, so its sources are read again",
+            f"{Place(self.folder / name)} is damaged, so its sources are read again",
         )
         (self.folder / name).unlink(missing_ok=True)
 

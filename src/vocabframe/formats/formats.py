@@ -71,7 +71,7 @@ def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -
         _refuse_others(checkpoint.tokenizer_file)
     if pat_str is not None and format is not FORMATS["tiktoken"]:
         raise ConfigError(
-            Place(checkpoint.name), " is no tiktoken file. Leave out ", Flag("pat_str"), "."
+            f"{Place(checkpoint.name)} is no tiktoken file. Leave out {Flag('pat_str')}."
         )
     if format is None:
         return TokenizerSpec.at(checkpoint)
@@ -98,9 +98,8 @@ def refuse_foreign_tokenizer(path: Path) -> None:
     files = [path]
     if len(path.parts) == 2 and not path.parent.exists():
         raise ArtifactError(
-            Place(path),
-            ": No such file or directory. Give the folder that a build wrote. For a tokenizer on "
-            f"the hub, which holds no counts, run `vocabframe audit {path} SOURCE`.",
+            f"{Place(path)}: No such file or directory. Give the folder that a build wrote. For a "
+            f"tokenizer on the hub, which holds no counts, run `vocabframe audit {path} SOURCE`."
         )
     if path.is_dir():  # a corpus may have a tokenizer among its files
         files = sorted(path.iterdir())
@@ -110,9 +109,8 @@ def refuse_foreign_tokenizer(path: Path) -> None:
         is_json = file.name == TOKENIZER or re.match(rb'(?s)\{.{,999}"added_tokens"', _head(file))
         if file.is_file() and (is_json or format_of(file, by_name=False)):
             raise ArtifactError(
-                Place(path),
-                " is a tokenizer from elsewhere, which holds no counts. To see how it suits a "
-                f"corpus, run `vocabframe audit {path} SOURCE`.",
+                f"{Place(path)} is a tokenizer from elsewhere, which holds no counts. "
+                f"To see how it suits a corpus, run `vocabframe audit {path} SOURCE`."
             )
 
 
@@ -126,7 +124,7 @@ def _refuse_others(path: Path) -> None:
     head = _head(path)
     for start, what in _MISTAKES.items():
         if re.match(start, head) and (head or not read_bytes(path)):
-            raise ConfigError(Place(path), f" is {what}.")
+            raise ConfigError(f"{Place(path)} is {what}.")
     if path.name == TOKENIZER:
         return
     content = None
@@ -135,8 +133,8 @@ def _refuse_others(path: Path) -> None:
     is_other_json = isinstance(content, dict) and "model" not in content
     if is_other_json or not (path.suffix == ".json" or head.lstrip().startswith(b"{")):
         raise ConfigError(
-            Place(path),
-            f" is {'JSON' if is_other_json else 'binary data' if 0 in head else 'text'}, and no "
+            f"{Place(path)} is "
+            f"{'JSON' if is_other_json else 'binary data' if 0 in head else 'text'}, and no "
             "tokenizer. Name a tokenizer.json, a SentencePiece model, a vocab.txt, a vocab.json "
-            "with merges.txt beside it, a tiktoken file or a GGUF first, and any corpus after it.",
+            "with merges.txt beside it, a tiktoken file or a GGUF first, and any corpus after it."
         )

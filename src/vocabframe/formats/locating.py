@@ -16,9 +16,9 @@ from vocabframe.errors import (
     Flag,
     MissingExtraError,
     Place,
-    Words,
     require,
     system_reason,
+    words_of,
 )
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
@@ -97,7 +97,7 @@ class Checkpoint:
         hub = require("huggingface_hub", "trim")
         with hub_errors(
             self.name,
-            ("Its weights are not in the cache; ", Flag("model", False), " does without. "),
+            f"Its weights are not in the cache; {Flag('model', False)} does without. ",
         ):
             return list(hub.list_repo_files(self.name, revision=self.commit))
 
@@ -106,7 +106,7 @@ class Checkpoint:
         parts = PurePosixPath(name)
         if self.folder is None or parts.is_absolute() or ".." in parts.parts or "\\" in name:
             raise ConfigError(
-                Place(self.name), f" names the file {name!r}, which is outside its folder."
+                f"{Place(self.name)} names the file {name!r}, which is outside its folder."
             )
         return self.folder / name
 
@@ -118,9 +118,9 @@ class Checkpoint:
         try:
             content = json.loads(read_text(self.path(name)))
         except (ValueError, RecursionError) as error:
-            raise ConfigError(Place(self.name), f": {name} is not valid JSON ({error}).") from None
+            raise ConfigError(f"{Place(self.name)}: {name} is not valid JSON ({error}).") from None
         if not isinstance(content, shape):
-            raise ConfigError(Place(self.name), f": {name} should hold a JSON {shape.__name__}.")
+            raise ConfigError(f"{Place(self.name)}: {name} should hold a JSON {shape.__name__}.")
         return implied | content if isinstance(content, dict) else content
 
     def declared_tokens(self) -> list[dict[str, Any]]:
@@ -133,9 +133,8 @@ class Checkpoint:
             return [added_token(int(key), tokens[key]) for key in sorted(tokens, key=int)]
         except (KeyError, TypeError, ValueError):
             raise ConfigError(
-                Place(self.name),
-                ": the added tokens in tokenizer_config.json or added_tokens.json are malformed. "
-                "Each needs a numeric ID and its content.",
+                f"{Place(self.name)}: the added tokens in tokenizer_config.json or "
+                "added_tokens.json are malformed. Each needs a numeric ID and its content."
             ) from None
 
 
@@ -160,7 +159,7 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
     if name and path.exists():
         if revision is not None:
             raise ConfigError(
-                Place(name), " is a local path, and ", Flag("revision"), " is for names on the hub."
+                f"{Place(name)} is a local path, and {Flag('revision')} is for names on the hub."
             )
         path = path.absolute()  # the weights are read later, perhaps from another working folder
         if not path.is_dir():
@@ -170,9 +169,8 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
         checkpoint = _on_hub(name, revision)
     else:
         raise ConfigError(
-            Place(name),
-            ": no such file or folder. Name a tokenizer's file, a folder that holds one, or a "
-            "repository on the hub.",
+            f"{Place(name)}: no such file or folder. "
+            "Name a tokenizer's file, a folder that holds one, or a repository on the hub."
         )
     if checkpoint.tokenizer_file.is_file():
         return checkpoint
@@ -194,8 +192,8 @@ def _other_file(checkpoint: Checkpoint) -> str:
         found = [name for name in fnmatch.filter(listing, pattern) if "/" not in name]
         if found[1:]:
             raise ConfigError(
-                Place(checkpoint.name),
-                f" has several tokenizer files: {some(found)}. Name one on this disk.",
+                f"{Place(checkpoint.name)} has several tokenizer files: {some(found)}. "
+                "Name one on this disk."
             )
         if found:
             needed = (found[0], f"{found[0]}.json", "vocab.json")
@@ -203,9 +201,8 @@ def _other_file(checkpoint: Checkpoint) -> str:
                 checkpoint.find(*map(glob.escape, needed))
             return found[0]
     raise ConfigError(
-        Place(checkpoint.name),
-        f" has no {TOKENIZER}, and no other tokenizer file that can be read. Load the tokenizer in "
-        "transformers and call save_pretrained() to make one.",
+        f"{Place(checkpoint.name)} has no {TOKENIZER}, and no other tokenizer file that can be "
+        "read. Load the tokenizer in transformers and call save_pretrained() to make one."
     )
 
 
@@ -214,7 +211,7 @@ def _on_hub(name: str, revision: str | None) -> Checkpoint:
         not_cached = require("huggingface_hub.errors", "trim").LocalEntryNotFoundError
     except MissingExtraError as error:
         raise MissingExtraError(
-            Place(name), ": no such file or folder. Is it on the hub? ", error
+            f"{Place(name)}: no such file or folder. Is it on the hub? {words_of(error)}"
         ) from None
     shortfall = None
     with hub_errors(name):
@@ -234,7 +231,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
+        raise ConfigError(f"{Place(path)}: {system_reason(error)}.") from None
 
 
 def read_text(path: Path) -> str:
@@ -243,22 +240,21 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ConfigError(
-            Place(path), f": byte {error.start} is not UTF-8. Save it as UTF-8."
+            f"{Place(path)}: byte {error.start} is not UTF-8. Save it as UTF-8."
         ) from None
 
 
 @contextmanager
-def hub_errors(name: str, advice: Words = "") -> Iterator[None]:
+def hub_errors(name: str, advice: str = "") -> Iterator[None]:
     """Turn whatever the hub's client and its HTTP library raise into one of our errors."""
     try:
         yield
     except Exception as error:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise ConfigError(
-            Place(name),
-            f": no such file or folder, and the hub did not deliver it: {reason}\n",
-            advice,
-            "Check the name and the connection; a gated model needs `hf auth login`.",
+            f"{Place(name)}: no such file or folder, and the hub did not deliver it: "
+            f"{reason}\n{advice}Check the name and the connection; a gated model needs `hf auth "
+            "login`."
         ) from error
 
 

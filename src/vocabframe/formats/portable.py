@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vocabframe.errors import ArtifactError, ConfigError, Place, Words
+from vocabframe.errors import ArtifactError, ConfigError, Place
 from vocabframe.formats.locating import added_token
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.roles import spelling
@@ -51,9 +51,9 @@ class UnfitError(ArtifactError):
     """The format cannot give this tokenizer's IDs."""
 
 
-def damaged(path: Path, kind: str, why: Words, line: int | None = None) -> ConfigError:
+def damaged(path: Path, kind: str, why: str, line: int | None = None) -> ConfigError:
     verdict = f"{': this' if line else ''} is not a whole {kind}: "
-    return ConfigError(Place(path, line), verdict, why, ". Fetch it again.")
+    return ConfigError(f"{Place(path, line)}{verdict}{why}. Fetch it again.")
 
 
 def in_order(spec: TokenizerSpec, consumer: str) -> list[str]:

@@ -62,9 +62,8 @@ def read(checkpoint: Checkpoint) -> Read:
     }
     for kind in filter(unusual.get, unusual):
         raise ConfigError(
-            Place(path),
-            f" is a SentencePiece model {kind}, which a tokenizer.json cannot state. Use it with "
-            "sentencepiece itself.",
+            f"{Place(path)} is a SentencePiece model {kind}, which a tokenizer.json cannot state. "
+            "Use it with sentencepiece itself."
         )
     ids = {role: getattr(encoder, f"{role}_id")() for role in _ROLES}
     roles = {f"{role}_token": pieces.texts[id] for role, id in ids.items() if id >= 0}

@@ -6,7 +6,7 @@ Some programs read only these, so a tokenizer that is made from another gets the
 from collections.abc import Mapping
 from pathlib import Path
 
-from vocabframe.errors import ConfigError, MissingExtraError, Place, notify
+from vocabframe.errors import ConfigError, MissingExtraError, Place, notify, words_of
 from vocabframe.formats import sentencepiece
 from vocabframe.formats.formats import FORMATS, format_of
 from vocabframe.formats.portable import Portable, UnfitError
@@ -28,8 +28,8 @@ def siblings_of(spec: TokenizerSpec) -> dict[str, Path]:
         if not names and not checkpoint.shortfall:
             notify(
                 "left_out",
-                Place(checkpoint.name),
-                f": any {WORDS}, {MERGES} or .model could not be fetched, and is not written anew",
+                f"{Place(checkpoint.name)}: any {WORDS}, {MERGES} or .model could not be fetched, "
+                "and is not written anew",
             )
     found = {}
     for path in [*map(checkpoint.path, names), checkpoint.tokenizer_file]:
@@ -57,5 +57,5 @@ def written_anew(
             elif name != TOKENS:
                 files[name] = sentencepiece.write(new, (path, original)).content
         except (UnfitError, MissingExtraError, ConfigError) as error:
-            notify("left_out", f"{name} is not written anew. ", error)
+            notify("left_out", f"{name} is not written anew. {words_of(error)}")
     return files

@@ -46,14 +46,12 @@ def read(checkpoint: Checkpoint) -> Read:
     pattern, special = checkpoint.pat_str or about.get("pat_str"), about.get("special_tokens", {})
     if not isinstance(pattern, str):
         raise ConfigError(
-            Place(path),
-            " is a tiktoken file, which does not say how to cut text. Pass ",
-            Flag("pat_str"),
-            f" with a regex, or with gpt2 or gpt4 (Llama 3's); or write {path.name}.json beside "
-            'it, with "pat_str" and "special_tokens".',
+            f"{Place(path)} is a tiktoken file, which does not say how to cut text. "
+            f"Pass {Flag('pat_str')} with a regex, or with gpt2 or gpt4 (Llama 3's); or write "
+            f'{path.name}.json beside it, with "pat_str" and "special_tokens".'
         )
     if not isinstance(special, dict) or any(type(i) is not int or i < 0 for i in special.values()):
-        raise ConfigError(Place(f"{path}.json"), ": special_tokens should map texts to IDs.")
+        raise ConfigError(f"{Place(f'{path}.json')}: special_tokens should map texts to IDs.")
     last = max(ranks.values())
     if min((id for id in special.values() if id > last), default=0) > last + 2:  # cl100k skips one
         raise damaged(path, _KIND, f"it ends at {last:,}, far before its special tokens")
@@ -61,7 +59,7 @@ def read(checkpoint: Checkpoint) -> Read:
     added |= {text: whole_token(id, text) for text, id in special.items()}
     ids = {text: token["id"] for text, token in added.items()}
     if len({*ranks.values(), *ids.values()}) < len(ranks | ids):
-        raise ConfigError(Place(path), ": a special token has the ID of another token. Mend that.")
+        raise ConfigError(f"{Place(path)}: a special token has the ID of another token. Mend that.")
     # tokenizers numbers added tokens in a row, unless the model has them.
     in_a_row = sorted(ids.values()) == list(range(len(ranks), len(ranks) + len(ids)))
     model = bpe(ranks | ({} if in_a_row else ids), ranking.merges_for(ranks), ignore_merges=True)
@@ -72,7 +70,7 @@ def read(checkpoint: Checkpoint) -> Read:
         if _leaves_gaps(ours):  # which tiktoken drops
             stages["pre_tokenizer"]["pretokenizers"][0] |= {"behavior": "Removed", "invert": True}
     except Exception as error:  # tokenizers raises nothing narrower
-        raise ConfigError(Place(path), f": its pattern is no regex ({error}). Mend it.") from None
+        raise ConfigError(f"{Place(path)}: its pattern is no regex ({error}). Mend it.") from None
     if "\\p{L" not in ours and re.fullmatch(r"[\w.-]*", ours):
         raise ConfigError(f"{quote(ours)} is no pattern. Give a regex, or {', '.join(SPLITS)}.")
     return Read(document(model, added.values(), **stages))

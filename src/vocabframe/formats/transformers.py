@@ -93,13 +93,13 @@ def family_of(checkpoint: Checkpoint, format: str) -> Family:
     for family in _FAMILIES:
         if family.format == format and (not named or name in family.names.split()):
             return family
-    alone = format == "sentencepiece"
+    alone = (
+        " For SentencePiece's own IDs, name the file alone." if format == "sentencepiece" else ""
+    )
     raise ConfigError(
-        Place(checkpoint.name),
-        f" has no tokenizer.json, and {named} may number or cut text otherwise than "
-        f"{checkpoint.tokenizer_file.name} says. Load it in transformers and call "
-        "save_pretrained() to make one.",
-        " For SentencePiece's own IDs, name the file alone." * alone,
+        f"{Place(checkpoint.name)} has no tokenizer.json, and {named} may number or cut text "
+        f"otherwise than {checkpoint.tokenizer_file.name} says. Load it in transformers and call "
+        f"save_pretrained() to make one.{alone}"
     )
 
 
@@ -138,9 +138,8 @@ def read_words(checkpoint: Checkpoint) -> Read:
     for role in ("unk", "cls", "sep"):
         if (text := spelling(settings[f"{role}_token"])) not in vocab:
             raise ConfigError(
-                Place(path),
-                f" has no line {quote(text)}, so it is cut short, or is no vocab.txt of a "
-                "WordPiece tokenizer. Name the tokenizer first, and the corpus after it.",
+                f"{Place(path)} has no line {quote(text)}, so it is cut short, or is no vocab.txt "
+                "of a WordPiece tokenizer. Name the tokenizer first, and the corpus after it."
             )
     rows = checkpoint.json("config.json").get("vocab_size")
     if type(rows) is int and len(vocab) + len(checkpoint.declared_tokens()) < rows - 128:
@@ -153,9 +152,8 @@ def read_words(checkpoint: Checkpoint) -> Read:
         )
         notify(
             "assumed",
-            Place(path),
-            f" has {case} put in small letters; do_lower_case in a tokenizer_config.json beside "
-            "it would decide",
+            f"{Place(path)} has {case} put in small letters; do_lower_case in a "
+            "tokenizer_config.json beside it would decide",
         )
         settings["tokenizer_class"] = "BertTokenizer"
     normalizer = {
@@ -188,8 +186,8 @@ def read_merges(checkpoint: Checkpoint) -> Read:
     checkpoint, has_configs = _with_configs(checkpoint)
     if lacking := {TOKENS, MERGES} - set(checkpoint.present(TOKENS, MERGES)):
         raise ConfigError(
-            Place(checkpoint.tokenizer_file),
-            f" is one half of a BPE tokenizer. Put its {min(lacking)} beside it.",
+            f"{Place(checkpoint.tokenizer_file)} is one half of a BPE tokenizer. "
+            f"Put its {min(lacking)} beside it."
         )
     family, vocab = family_of(checkpoint, TOKENS), checkpoint.json(TOKENS)
     settings, path = family.settings(checkpoint), checkpoint.path(MERGES)
@@ -197,9 +195,8 @@ def read_merges(checkpoint: Checkpoint) -> Read:
         raise damaged(checkpoint.path(TOKENS), TOKENS, "it should map each token to its ID")
     if "Ġ" not in vocab or any(text.endswith("</w>") for text in list(vocab)[:1000]):
         raise ConfigError(
-            Place(checkpoint.path(TOKENS)),
-            " does not spell bytes as GPT-2 does. Load it in transformers and call "
-            "save_pretrained() to make a tokenizer.json.",
+            f"{Place(checkpoint.path(TOKENS))} does not spell bytes as GPT-2 does. "
+            "Load it in transformers and call save_pretrained() to make a tokenizer.json."
         )
     merges = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
@@ -211,7 +208,7 @@ def read_merges(checkpoint: Checkpoint) -> Read:
         family = _ROBERTAS if {"<s>", "</s>", "<mask>"} <= vocab.keys() else family
         name = "RobertaTokenizer" if family.has_cls else "GPT2Tokenizer"
         settings = family.settings(checkpoint) | {"tokenizer_class": name}
-        notify("assumed", Place(path), f" has no config beside it, so it is read as {name} would")
+        notify("assumed", f"{Place(path)} has no config beside it, so it is read as {name} would")
     added = _added(checkpoint, settings, vocab)
     made = {*map("".join, merges), *BYTE_OF_CHARACTER}
     for text in sorted(vocab.keys() - made - {token["content"] for token in added}):

@@ -155,11 +155,9 @@ def _check_parallel(sizes: Mapping[str, int], lines: Mapping[str, int]) -> None:
     for source, size in sizes.items():
         if size < median / 10:
             raise CorpusError(
-                Place(source),
-                f" has {byte_size(size)}, under a tenth of the median of {byte_size(median)}, so "
-                "it is no translation of the others. Leave it out, or pass it to ",
-                Flag("exclude"),
-                ".",
+                f"{Place(source)} has {byte_size(size)}, under a tenth of the median of "
+                f"{byte_size(median)}, so it is no translation of the others. "
+                f"Leave it out, or pass it to {Flag('exclude')}."
             )
     usual = statistics.mode(lines[source] for source in sizes)
     if odd := [f"{source} has {lines[source]:,}" for source in sizes if lines[source] != usual]:
@@ -176,13 +174,13 @@ def _baseline(sources: list[str], given: object) -> str:
     if given is None:
         return sources[0]
     if not isinstance(given, str | os.PathLike):
-        raise ConfigError(Flag("baseline"), f" is {given!r}. Give the name of a source.")
+        raise ConfigError(f"{Flag('baseline')} is {given!r}. Give the name of a source.")
     (name,) = by_name(given, "source")
     same = [source for source in sources if os.path.abspath(source) == os.path.abspath(name)]
     found = same or [source for source in sources if source.endswith(f"/{name}")]
     if name not in sources and len(found) != 1:
         raise ConfigError(
-            Flag("baseline", name), f" must name one of: {some(found or sources, 9)}."
+            f"{Flag('baseline', name)} must name one of: {some(found or sources, 9)}."
         )
     return name if name in sources else found[0]
 
@@ -190,7 +188,7 @@ def _baseline(sources: list[str], given: object) -> str:
 def _with_costs(frame: pl.DataFrame, baseline: str) -> Comparison:
     if len(empty := frame.filter(tokens=0)):
         raise CorpusError(
-            place_of(empty["source"][0]), " has no tokens, and so no cost. Leave it out."
+            f"{place_of(empty['source'][0])} has no tokens, and so no cost. Leave it out."
         )
     unit = pl.col("tokens").filter(source=baseline).first().over("tokenizer")
     frame = frame.with_columns(cost=ratio(pl.col("tokens"), unit))
@@ -233,8 +231,8 @@ def named_corpora(
     for name, corpus in corpora.items():
         if passes > 1 and _is_read_once(corpus):
             raise CorpusError(
-                place_of(name),
-                " can be read only once, and each tokenizer reads it. Put it in a file.",
+                f"{place_of(name)} can be read only once, and each tokenizer reads it. "
+                "Put it in a file."
             )
     return corpora
 

@@ -44,7 +44,7 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     search = _Search.of(job.token, method.scanner, method.vocabulary)
     corpus, finder = open_corpus(job.source, job.given), _Finder(search, job.limit, job.width)
     counts = method.vocabulary.counts
-    corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.inside.read) if counts else None
+    corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.internal.read) if counts else None
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
         if finder.has_enough_after(batch):
             tell_losses(manifest_frame(corpus.records), corpus.records)

@@ -212,7 +212,7 @@ def _drift(old: Counts | None, new: Counts | None) -> tuple[float | None, pl.Dat
     """The Jensen-Shannon divergence of all that was counted, and the types that shifted most."""
     if not (old and new and old.total_tokens and new.total_tokens):
         return None, None
-    if old.inside.counted.kind is not new.inside.counted.kind:
+    if old.internal.counted.kind is not new.internal.counted.kind:
         return None, None
     sizes, leading = (float(new.total_tokens), float(old.total_tokens)), []
 
@@ -245,11 +245,8 @@ def _beyond_limits(result: Diff, job: DiffJob) -> Iterator[str]:
         return
     if result.drift is None:
         raise ConfigError(
-            (
-                Flag("max_drift"),
-                " needs the counts of two corpora that have tokens, from one kind ",
-            ),
-            "of method. Give the whole folders of two such results.",
+            f"{Flag('max_drift')} needs the counts of two corpora that have tokens, from one kind "
+            "of method. Give the whole folders of two such results."
         )
     if result.drift > job.max_drift:
         yield f"the drift is {result.drift:.6g} bits, above the limit of {job.max_drift:g}"
@@ -259,7 +256,7 @@ def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
     """Beside a foreign tokenizer it stands as its own tokenizer.json, if it has one."""
     header, counts = vocabulary.header, vocabulary.counts
     about = {"method": header["method"], "size": len(vocabulary)} | identities(vocabulary)
-    entries, inputs = vocabulary.frame.select("id", "text", "count"), vocabulary.inside.inputs
+    entries, inputs = vocabulary.frame.select("id", "text", "count"), vocabulary.internal.inputs
     manifest = None if counts is None or beside_foreign else counts.manifest
     if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
         entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")

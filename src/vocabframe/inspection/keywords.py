@@ -43,7 +43,7 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
     groups = Groups.of(job.vocabulary)
     if "group" not in job.given:
         if job.other is not None:
-            raise ConfigError(Flag("other"), " is compared with one group. Name that too.")
+            raise ConfigError(f"{Flag('other')} is compared with one group. Name that too.")
         return groups.leading(groups.in_order, job.top)
     ranked = groups.compared(job.group, job.other)
     return ranked if job.top is None else ranked.head(job.top)
@@ -56,20 +56,17 @@ class Groups:
     @classmethod
     def of(cls, given: Vocabulary | Counts | StrPath) -> "Groups":
         counts = given if isinstance(given, Counts) else as_vocabulary(given).counts
-        if counts is None or counts.inside.groups is None:
+        if counts is None or counts.internal.groups is None:
             raise ConfigError(
-                "This has no counts by group. Build with ",
-                Flag("by", "FIELD"),
-                " or ",
-                Flag("by_source", True),
-                ", and open the whole folder.",
+                f"This has no counts by group. Build with {Flag('by', 'FIELD')} or "
+                f"{Flag('by_source', True)}, and open the whole folder."
             )
         return cls(counts)
 
     @cached_property
     def sizes(self) -> dict[str | None, int]:
         """The tokens of each group, the largest first."""
-        sums = (rows.group_by("group").agg(_count.sum()) for rows in self.counts.inside.rows())
+        sums = (rows.group_by("group").agg(_count.sum()) for rows in self.counts.internal.rows())
         total = pl.concat(sums).group_by("group").agg(_count.sum())
         return dict(total.sort("count", "group", descending=[True, False]).iter_rows())
 
@@ -80,7 +77,7 @@ class Groups:
     def named(self, group: Group) -> str | None:
         """The group of a name, or of a value such as the corpus held."""
         name = name_of(group).decode(errors="replace") or None
-        period = self.counts.inside.counted.rules.get("period")
+        period = self.counts.internal.counted.rules.get("period")
         if period and name and not isinstance(group, str):
             name = period_of(name, period) or name
         if name in self.sizes:
@@ -109,7 +106,7 @@ class Groups:
             rows.filter(ours | theirs)
             .group_by("text")
             .agg(count=(_count * ours).sum(), other_count=(_count * theirs).sum())
-            for rows in self.counts.inside.rows()
+            for rows in self.counts.internal.rows()
         )
         return _ranked(scored(sums, size, other_size))
 
@@ -125,7 +122,7 @@ class Groups:
             return ranked.filter(pl.int_range(pl.len()).over("place") < top) if top else ranked
 
         best = []
-        for rows in self.counts.inside.rows():
+        for rows in self.counts.internal.rows():
             own = rows.with_columns(other_count=_count.sum().over("text") - _count)
             own = own.join(known.with_row_index("place"), on="group", nulls_equal=True)
             own = scored(own, own["size"], float(self.counts.total_tokens) - own["size"])

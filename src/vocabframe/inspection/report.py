@@ -52,7 +52,7 @@ def report(job: ReportJob) -> None:
     converter = require("vl_convert", "notebook")
     method = method_of(job.vocabulary)
     header = method.vocabulary.header
-    Output.file(job.out).check(method.vocabulary.inside.inputs)
+    Output.file(job.out).check(method.vocabulary.internal.inputs)
     table = columns(method)
     scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
     page = Template(_page_file("report.html")).substitute(
@@ -107,7 +107,7 @@ def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
 
 def _keywords(vocabulary: Vocabulary) -> str:
     """A section, if there are groups to compare."""
-    if vocabulary.counts is None or vocabulary.counts.inside.groups is None:
+    if vocabulary.counts is None or vocabulary.counts.internal.groups is None:
         return ""
     groups, items = Groups(vocabulary.counts), []
     if len(groups.sizes) < 2:

@@ -41,7 +41,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
             samples[source] = sample_passages(corpus, job.sample, longest, advance=advance)
         corpus.manifest()  # tells of anything left out
         if not samples[source].texts:
-            raise CorpusError(Place(source), " has no text. Leave it out.")
+            raise CorpusError(f"{Place(source)} has no text. Leave it out.")
 
     rows: list[dict[str, Any]] = []
     firsts: dict[str, Any] = {}  # by source, the first model's vectors

@@ -47,10 +47,10 @@ def sizes(job: SizesJob) -> pl.DataFrame:
         made, own = dict(stored.header["config"]), [len(stored)]
         if not harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
             return swept
-    if harris or counts.inside.counted.kind is CountKind.PRETOKENS:
+    if harris or counts.internal.counted.kind is CountKind.PRETOKENS:
         return method_named("harris").sweep(counts, wanted, made)
     reserved = made.get("reserved", REQUIRED_RESERVED)
-    if counts.inside.counted.kind is CountKind.TOKENIZER:
+    if counts.internal.counted.kind is CountKind.TOKENIZER:
         reserved, own = (), []
     return _coverage(by_weight(counts), reserved, wanted, own)
 

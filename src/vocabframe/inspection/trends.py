@@ -37,7 +37,7 @@ def trends(job: TrendsJob) -> pl.DataFrame:
     groups = Groups.of(method.vocabulary)
     texts = list(dict.fromkeys(_as_counted(job.tokens, method, groups)))
     sizes, found = [], []
-    for rows in groups.counts.inside.rows():
+    for rows in groups.counts.internal.rows():
         tokens = rows.filter(pl.col("kind").ne_missing(scan.NGRAM), ~IS_BLANK)
         sizes.append(tokens.group_by("group").agg(size=_count.sum()))
         found.append(rows.filter(_text.is_in(texts)).select("group", "text", "count"))
@@ -60,7 +60,7 @@ def trends(job: TrendsJob) -> pl.DataFrame:
 
 def _as_counted(tokens: Iterable[str], method: Method, groups: Groups) -> list[str]:
     """Normalised, and in lower case if the corpus is."""
-    if groups.counts.inside.counted.kind is not CountKind.SCANNED:
+    if groups.counts.internal.counted.kind is not CountKind.SCANNED:
         return list(tokens)
     typed = pl.DataFrame({"text": list(tokens)})
     return typed.select(scan.prepare(_text, method.scanner)).to_series().to_list()

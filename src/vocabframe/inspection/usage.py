@@ -132,17 +132,14 @@ def measure(
         waste = _used(uses.join(ordinary, on="id"), rare_below)
         used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
     if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
-        raise CorpusError(place_of(name), " comes to 2^64 tokens or more. Scale its counts down.")
+        raise CorpusError(f"{place_of(name)} comes to 2^64 tokens or more. Scale its counts down.")
     if not whole["tokens"]:
         if whole["lost_characters"]:
             raise CorpusError(
-                place_of(name), " has no tokens, since the tokenizer drops all of its text."
+                f"{place_of(name)} has no tokens, since the tokenizer drops all of its text."
             )
         raise CorpusError(
-            place_of(name),
-            " has no tokens to audit. Check the sources and ",
-            Flag("text_field"),
-            ".",
+            f"{place_of(name)} has no tokens to audit. Check the sources and {Flag('text_field')}."
         )
     wide = pl.concat(sums).group_by("source", script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)

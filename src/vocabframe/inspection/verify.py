@@ -21,7 +21,7 @@ from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Place, sy
 from vocabframe.inspection.figures import side_by_side
 from vocabframe.methods import checked, columns_of, method_of
 from vocabframe.result import Vocabulary
-from vocabframe.result.further import is_as_written, not_as_written
+from vocabframe.result.extra_files import is_as_written, not_as_written
 from vocabframe.result.loading import read_folder, read_parquet
 from vocabframe.result.writing import text_table
 from vocabframe.settings import RunConfig
@@ -52,7 +52,7 @@ def verify(job: VerifyJob) -> Verification:
     """Check a result's files. With a corpus, count it again and name what changed."""
     folder = Path(job.folder)
     if not folder.is_dir():
-        raise ArtifactError(Place(folder), " is not a folder. Give the one that a build wrote.")
+        raise ArtifactError(f"{Place(folder)} is not a folder. Give the one that a build wrote.")
     with suppress(ArtifactError):  # damage is told below
         entries = len(StoredTable(folder / "vocabulary.parquet"))
         Budget.of(RunConfig.pick(job.given)).require_entries(entries)
@@ -65,7 +65,7 @@ def verify(job: VerifyJob) -> Verification:
             return Verification((missing if isinstance(error, OSError) else str(error),), False)
         for check in (_parquet, _table, _manifest, _counts):
             problems += _attempt(partial(check, folder, vocabulary))
-        further = _attempt(partial(_further_files, folder, vocabulary))
+        further = _attempt(partial(_extra_files, folder, vocabulary))
         problems += further or _attempt(method_of(vocabulary).verify)
     recount = (job.source is not None or job.given.get("manifest") is not None) and not problems
     if recount:
@@ -84,7 +84,7 @@ def _attempt(check: Callable[[], Iterator[str]]) -> list[str]:
 
 def _parquet(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     stored = read_parquet(folder / "vocabulary.parquet", columns_of)
-    if stored != vocabulary or stored.inside.digests != vocabulary.inside.digests:
+    if stored != vocabulary or stored.internal.digests != vocabulary.internal.digests:
         yield "vocabulary.parquet does not hold what vocabulary.json holds."
 
 
@@ -118,9 +118,9 @@ def _counts(_: Path, vocabulary: Vocabulary) -> Iterator[str]:
         pass
 
 
-def _further_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
-    for name in vocabulary.inside.files:
-        sha256 = vocabulary.inside.digests.get(name)
+def _extra_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
+    for name in vocabulary.internal.files:
+        sha256 = vocabulary.internal.digests.get(name)
         if not (folder / name).is_file():
             yield f"{name} is missing."
         elif sha256 and not is_as_written(name, folder / name, sha256):
@@ -134,7 +134,7 @@ def _against_corpus(
     if before is None:
         yield "This vocabulary was made without a corpus, so there is none to compare."
         return
-    read = {**(before.inside.read or options_shown(before.manifest)), **options}
+    read = {**(before.internal.read or options_shown(before.manifest)), **options}
     try:
         now = method_of(vocabulary).recount(source, read)
     except GoneError as error:
@@ -152,10 +152,10 @@ def _against_corpus(
     total, examples = _count_changes(before, now, run := RunConfig.pick(options))
     if total:
         yield f"The counts of {plural(total, 'type')} differ, among them {some(examples)}."
-    elif before.inside.counted.mix and _count_changes(by_weight(before), by_weight(now), run)[0]:
+    elif before.internal.counted.mix and _count_changes(by_weight(before), by_weight(now), run)[0]:
         yield "The weighted counts differ: the sources fall into other parts than they did."
     elif (
-        before.inside.groups
+        before.internal.groups
         and now.corpus_id == before.corpus_id
         and _groups_differ(before, now, run)
     ):
@@ -173,9 +173,9 @@ def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:
     moved = dict(zip(new, old, strict=True)) if "by_source" in before.settings else {}
     store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
     group = pl.col("group").str.replace(r"^(-?[0-9]+)\.0$", "$1")  # release 0.2.0 kept the 5.0
-    for rows in before.inside.rows():
+    for rows in before.internal.rows():
         store.add(rows.select(group, "text", was="count", now=zero))
-    for rows in now.inside.rows():
+    for rows in now.internal.rows():
         store.add(rows.select(group.replace(moved), "text", was=zero, now="count"))
     return any((part["was"] != part["now"]).any() for part in store.parts())
 

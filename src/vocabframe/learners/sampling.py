@@ -9,7 +9,7 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import PROGRAM, Budget
 from vocabframe.engine.store import compact
-from vocabframe.errors import ConfigError, Flag
+from vocabframe.errors import ConfigError, Flag, words_of
 from vocabframe.settings import LEAST_MEMORY, RunConfig
 from vocabframe.show.text import byte_size
 
@@ -48,8 +48,8 @@ def check_memory(text: int, run: RunConfig, needed: Callable[[int], int], of: st
     except ConfigError as error:
         room = max(budget.limit or 0, LEAST_MEMORY) - PROGRAM
         fits = (bisect_left(range(text), room + 1, key=needed) - 1) // 10**6
-        way_out = " Or pass ", Flag("learn_from", f"{fits}MB"), ", which fits."
-        raise ConfigError(error, way_out if fits > 0 else "") from None
+        way_out = f" Or pass {Flag('learn_from', f'{fits}MB')}, which fits."
+        raise ConfigError(f"{words_of(error)}{way_out if fits > 0 else ''}") from None
 
 
 def text_size(counts: Counts, most: int = 2**63) -> int:
@@ -69,7 +69,9 @@ def sampled(counts: Counts, most: int) -> Iterator[pl.DataFrame]:
     """
 
     def frames() -> Iterator[pl.DataFrame]:
-        return (f.select("text", "count", weight=counts.inside.ranked_by) for f in counts.batches())
+        return (
+            f.select("text", "count", weight=counts.internal.ranked_by) for f in counts.batches()
+        )
 
     weight, fits = pl.col("weight"), _size <= most
     tiers = (
@@ -107,7 +109,9 @@ def evenly(counts: Counts, most: int) -> Sample:
     """
 
     def frames() -> Iterator[pl.DataFrame]:
-        return (frame.select("text", weight=counts.inside.ranked_by) for frame in counts.batches())
+        return (
+            frame.select("text", weight=counts.internal.ranked_by) for frame in counts.batches()
+        )
 
     sizes = pl.concat(frame.group_by("weight").agg(size=_size.sum()) for frame in frames())
     tiers = sizes.group_by("weight").sum().rows()

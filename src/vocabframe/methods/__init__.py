@@ -38,7 +38,7 @@ def method_named(name: str) -> type[Method]:
 
 def method_of(vocabulary: Vocabulary | StrPath) -> Method:
     vocabulary = as_vocabulary(vocabulary)
-    return method_named(vocabulary.inside.header["method"])(vocabulary)
+    return method_named(vocabulary.internal.header["method"])(vocabulary)
 
 
 def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:

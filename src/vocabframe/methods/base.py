@@ -13,7 +13,7 @@ from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.codec import Codec, describe
-from vocabframe.errors import ConfigError, Words
+from vocabframe.errors import ConfigError
 from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.result import Vocabulary
 from vocabframe.settings import ScanConfig
@@ -157,6 +157,6 @@ class Method(ABC):
         """What other sizes would give, if that is more than a cut through the ranking."""
         return None
 
-    def ways_around(self, unfit: pl.DataFrame) -> list[Words]:
+    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
         """Options with which it would have made none of these entries."""
         return []

@@ -27,8 +27,8 @@ from vocabframe.tokenizer.spelling import whole
 from vocabframe.tokenizer.splits import Split
 
 
-def output_folder(job: LearningJob, *further: str) -> Output:
-    return Output.folder(job.out, job.force, [*slabs.FILES, *further], files_named(*job.files))
+def output_folder(job: LearningJob, *extra_files: str) -> Output:
+    return Output.folder(job.out, job.force, [*slabs.FILES, *extra_files], files_named(*job.files))
 
 
 def counts_for(
@@ -42,10 +42,10 @@ def counts_for(
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     if counts is None or source is not None or options.get("manifest") is not None:
-        raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", Flag("counts"), ".")
+        raise ConfigError(f"Give one of: sources (or {Flag('manifest')}), {Flag('counts')}.")
 
     def checked(part: Counts, name: str) -> None:
-        output.check(part.inside.inputs)
+        output.check(part.internal.inputs)
         check(part, name)
 
     return add_counts(counts, options, checked)
@@ -64,27 +64,23 @@ def check_split(job: LearningJob, rule: type[Split], part: Counts, name: str) ->
     if type(split := split_of(part, name)) is not rule:
         held = "phrases, which serve only" if rule is Split else "words, which do not suffice for"
         raise ConfigError(
-            f"{name} has counts of {held} ", Flag("superwords"), ". Give the corpus itself."
+            f"{name} has counts of {held} {Flag('superwords')}. Give the corpus itself."
         )
     made = split.as_json()
     if changes := differences(made, rule.pick(made | job.given).as_json()):
         raise ConfigError(
-            f"{name} was split otherwise than is asked for now ({changes}). Leave out ",
-            Flag("split"),
-            " and ",
-            Flag("digits"),
-            ", or count again.",
+            f"{name} was split otherwise than is asked for now ({changes}). "
+            f"Leave out {Flag('split')} and {Flag('digits')}, or count again."
         )
 
 
 def split_of(counts: Counts, name: str = "The table of counts") -> Split:
-    if counts.inside.counted.kind is not CountKind.PRETOKENS:
+    if counts.internal.counted.kind is not CountKind.PRETOKENS:
         raise ConfigError(
-            f"{name} is not of pre-tokens. Count again with ",
-            Flag("split"),
-            ", or give the corpus itself.",
+            f"{name} is not of pre-tokens. "
+            f"Count again with {Flag('split')}, or give the corpus itself."
         )
-    return Split.from_json(counts.inside.counted.rules)
+    return Split.from_json(counts.internal.counted.rules)
 
 
 def learned_vocabulary(
@@ -97,7 +93,7 @@ def learned_vocabulary(
     ordering: str,
     max_size: int,
     header: Mapping[str, Any] | None = None,
-    further: Mapping[str, bytes] | None = None,
+    extra_files: Mapping[str, bytes] | None = None,
 ) -> Vocabulary:
     """`config` is the method's own, with that of its markers."""
     files = slabs.tokenizer_files(model, split_of(counts), Markers.from_json(config))
@@ -115,7 +111,7 @@ def learned_vocabulary(
             "tokenizer_sha256": hashlib.sha256(files["tokenizer.json"]).hexdigest(),
             **(header or {}),
         },
-        files={**files, **(further or {})},
+        files={**files, **(extra_files or {})},
     )
 
 

@@ -46,7 +46,7 @@ class TokenizerMethod(Method):
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
         settings = standalone_settings(self.spec, stored_configs(self.vocabulary))
-        if "chat_template.jinja" in self.vocabulary.inside.files:
+        if "chat_template.jinja" in self.vocabulary.internal.files:
             template = file_bytes(self.vocabulary, "chat_template.jinja", as_written=False)
             settings["chat_template"] = template.decode(errors="replace")
         return settings

@@ -86,11 +86,8 @@ def _render(source: str, tokens: Mapping[str, Any], where: str) -> set[str]:
 
     def refuse(error: Exception | None) -> NoReturn:
         raise ConfigError(
-            f"{where}: the chat template cannot be rendered ({error}). Pass ",
-            Flag("chat_template", False),
-            ", and keep a typical prompt with ",
-            Flag("keep_text"),
-            ".",
+            f"{where}: the chat template cannot be rendered ({error}). Pass "
+            f"{Flag('chat_template', False)}, and keep a typical prompt with {Flag('keep_text')}."
         )
 
     environment = _sandbox()

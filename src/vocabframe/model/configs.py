@@ -158,9 +158,8 @@ def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, An
     stated = next(iter(vocabulary_sizes(config)), None)
     if stated is None and (part := implied_part(config)):
         raise ConfigError(
-            Place(checkpoint.name),
-            f": config.json has no {part}, so its size and token IDs are left to defaults. Write "
-            f"{part} out, or give the tokenizer.json alone.",
+            f"{Place(checkpoint.name)}: config.json has no {part}, so its size and token IDs are "
+            f"left to defaults. Write {part} out, or give the tokenizer.json alone."
         )
     full = with_defaults(config, stated or rows)
     return full | {"vocab_size": rows} if config and rows and not vocabulary_sizes(full) else full
@@ -185,9 +184,8 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
                 needed.update({id: needed.get(id, key) for id in spec.id_to_token if id > token_id})
         elif 0 <= token_id < rows:
             raise ConfigError(
-                Place(checkpoint.name),
-                f": {key} is {token_id}, a row of the model for which the tokenizer has no token. "
-                "Add the token, or give the tokenizer.json alone.",
+                f"{Place(checkpoint.name)}: {key} is {token_id}, a row of the model for which the "
+                "tokenizer has no token. Add the token, or give the tokenizer.json alone."
             )
         return token_id
 
@@ -213,19 +211,17 @@ def check_room(spec: TokenizerSpec, further: int) -> None:
     kinds = [kind for kind, _ in _typed_sections(checkpoint.json("config.json"))]
     if kinds[0] == "whisper":
         raise ConfigError(
-            Place(checkpoint.name),
-            ": Whisper reads every ID after its special tokens as a timestamp, so there is no "
-            "place for new tokens.",
+            f"{Place(checkpoint.name)}: Whisper reads every ID after its special tokens as a "
+            "timestamp, so there is no place for new tokens."
         )
     if kind := next(filter(_ENDS_AT_HIGHEST.fullmatch, kinds), None):
         why = (
-            Place(checkpoint.name),
-            f": the text model of {kind} takes the highest ID of a text for its end, and a new "
-            "token would be higher",
+            f"{Place(checkpoint.name)}: the text model of {kind} takes the highest ID of a text "
+            "for its end, and a new token would be higher"
         )
         if kind != "sam3_lite_text":
-            raise ConfigError(why, ". To grow the tokenizer alone, give its tokenizer.json.")
-        notify("model", why, "; do not use its pooled output, which the detector does not read")
+            raise ConfigError(f"{why}. To grow the tokenizer alone, give its tokenizer.json.")
+        notify("model", f"{why}; do not use its pooled output, which the detector does not read")
 
 
 def reads_last_ids(spec: TokenizerSpec) -> bool:
@@ -253,9 +249,9 @@ def tell_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: 
     if doubtful:
         notify(
             "model",
-            Place(checkpoint.name),
-            f": {some(list(doubtful), 20)} may hold token IDs, and are copied as they stand. If "
-            "they do, correct them in the result, whose vocabulary.json has each old_id",
+            f"{Place(checkpoint.name)}: {some(list(doubtful), 20)} may hold token IDs, and are "
+            "copied as they stand. "
+            "If they do, correct them in the result, whose vocabulary.json has each old_id",
         )
 
 

@@ -27,7 +27,7 @@ from vocabframe.model.configs import (
 from vocabframe.model.tensors import Row, read_header
 from vocabframe.model.weights import Model, open_model
 from vocabframe.result import Vocabulary
-from vocabframe.result.further import StoredFile
+from vocabframe.result.extra_files import StoredFile
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import StrPath
 from vocabframe.settings import checks as valid
@@ -79,15 +79,13 @@ class Original:
         if spec.checkpoint and spec.checkpoint.shortfall:
             notify(
                 "left_out",
-                Place(spec.checkpoint.name),
-                ": the files that are not in the cache are neither read nor copied. "
-                f"{spec.checkpoint.shortfall}",
+                f"{Place(spec.checkpoint.name)}: the files that are not in the cache are neither "
+                f"read nor copied. {spec.checkpoint.shortfall}",
             )
         if pad_to_multiple and original.rows is None:
             notify(
                 "unused_option",
-                Flag("pad_to_multiple"),
-                " does nothing without a model or its config.json",
+                f"{Flag('pad_to_multiple')} does nothing without a model or its config.json",
             )
         return original
 
@@ -113,11 +111,13 @@ class Original:
         return files_named(checkpoint.tokenizer_file, *present)
 
     def output(
-        self, out: StrPath | None, force: bool, further: Iterable[str], has_counts: bool
+        self, out: StrPath | None, force: bool, extra_files: Iterable[str], has_counts: bool
     ) -> Output:
         """The files that will be written, whatever the tokens."""
         same = {id: id for id in self.spec.id_to_token}
-        names = [TOKENIZER, ORIGINAL, *further, *self._beside(same, len(same), [])] if out else []
+        names = (
+            [TOKENIZER, ORIGINAL, *extra_files, *self._beside(same, len(same), [])] if out else []
+        )
         names += list(self._siblings) if out else []
         return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
 
@@ -186,7 +186,7 @@ def original_json(vocabulary: Vocabulary) -> str:
 def stored_problems(vocabulary: Vocabulary) -> Iterator[str]:
     """Configs must be JSON, and the weights whole and of the size that the config states."""
     sizes, shapes = [], []
-    for name, content in vocabulary.inside.files.items():
+    for name, content in vocabulary.internal.files.items():
         try:
             if name.endswith(".json"):
                 found = json.loads(file_bytes(vocabulary, name, as_written=False))

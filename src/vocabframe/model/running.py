@@ -28,9 +28,8 @@ def device_named(name: str | None) -> Any:
         torch.zeros(1, device=device).item()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise ConfigError(
-            f"PyTorch cannot use the device {name or 'that it found'}: {_first_line(error)} Pass ",
-            Flag("device", "cpu"),
-            ".",
+            f"PyTorch cannot use the device {name or 'that it found'}: {_first_line(error)} Pass "
+            f"{Flag('device', 'cpu')}."
         ) from None
     return device
 
@@ -65,7 +64,7 @@ class Runnable:
         return model
 
     def refuse(self, why: str) -> NoReturn:
-        raise ConfigError(Place(self.checkpoint.name), f": this model cannot be run: {why}.")
+        raise ConfigError(f"{Place(self.checkpoint.name)}: this model cannot be run: {why}.")
 
     @property
     def context(self) -> int:
@@ -103,7 +102,7 @@ class Runnable:
             raise
         except Exception as error:
             place = Place(self.checkpoint.name)
-            raise ConfigError(place, f": this model cannot be run: {_first_line(error)}") from error
+            raise ConfigError(f"{place}: this model cannot be run: {_first_line(error)}") from error
 
 
 class Causal:

@@ -67,14 +67,12 @@ def read_header(path: Path) -> Header:
             raise ValueError("its length is not the one that its header states")
     except OSError as error:
         raise ConfigError(
-            Place(path), f": {system_reason(error)}. Fetch it, or pass ", Flag("model", False), "."
+            f"{Place(path)}: {system_reason(error)}. Fetch it, or pass {Flag('model', False)}."
         ) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ConfigError(
-            Place(path),
-            f" is not a whole safetensors file: {error}. Fetch it again, or pass ",
-            Flag("model", False),
-            ".",
+            f"{Place(path)} is not a whole safetensors file: {error}. "
+            f"Fetch it again, or pass {Flag('model', False)}."
         ) from None
     return Header(tuple(tensors), metadata, 8 + length)
 

@@ -21,7 +21,7 @@ from vocabframe.model.tensors import (
     read_header,
     write_gathered,
 )
-from vocabframe.result.further import StoredFile
+from vocabframe.result.extra_files import StoredFile
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -90,10 +90,8 @@ def open_model(spec: TokenizerSpec) -> Model | None:
 
     def refuse(why: str) -> NoReturn:
         raise ConfigError(
-            Place(checkpoint.name),
-            f": the model cannot be resized safely: {why}. Pass ",
-            Flag("model", False),
-            " to change the tokenizer alone.",
+            f"{Place(checkpoint.name)}: the model cannot be resized safely: {why}. "
+            f"Pass {Flag('model', False)} to change the tokenizer alone."
         )
 
     if not (names := _shard_names(checkpoint, refuse)):

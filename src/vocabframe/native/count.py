@@ -193,12 +193,9 @@ def _checked(texts: pa.Array, cut: Cut) -> tuple[Codes, npt.NDArray[np.int64]]:
     edges = _edges(data, offsets, cut) if len(data) > _LONGEST else None
     if edges is not None and np.diff(np.flatnonzero(edges)).max() > _LONGEST:
         raise CorpusError(
-            "The corpus has a run of 4 GiB or more that cannot be cut, which is too long to count. "
-            "Divide it into shorter documents, or leave it out with ",
-            Flag("max_record_size", "4GB"),
-            " and ",
-            Flag("on_error", "skip"),
-            ".",
+            "The corpus has a run of 4 GiB or more that cannot be cut, which is too long to "
+            "count. Divide it into shorter documents, or leave it out with "
+            f"{Flag('max_record_size', '4GB')} and {Flag('on_error', 'skip')}."
         )
     return data, offsets
 

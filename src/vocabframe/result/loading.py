@@ -10,8 +10,8 @@ import polars as pl
 
 from vocabframe.corpus.find.litter import output_files
 from vocabframe.counts.counts import open_counts
-from vocabframe.errors import ArtifactError, Place, system_reason
-from vocabframe.result.further import TRAVELLING, StoredFile
+from vocabframe.errors import ArtifactError, Place, system_reason, words_of
+from vocabframe.result.extra_files import TRAVELLING, StoredFile
 from vocabframe.result.result import ENTRY_SCHEMA, Vocabulary, vocabulary_id
 from vocabframe.settings import identity
 from vocabframe.storage.outputs import files_named
@@ -50,20 +50,20 @@ def read_result(path: Path, columns: Columns) -> Vocabulary:
         return replace(read(path, columns), _inputs=files_named(path))
     except OSError as error:
         raise ArtifactError(
-            Place(error.filename or path),
-            f": {system_reason(error)}. Give the folder that a build wrote.",
+            f"{Place(error.filename or path)}: {system_reason(error)}. "
+            "Give the folder that a build wrote."
         ) from error
 
 
 def read_folder(folder: Path, columns: Columns) -> Vocabulary:
     bare, counts = read_json(folder / "vocabulary.json", columns), None
-    if bare.inside.header["corpus_id"] and (path := folder / "counts.parquet").exists():
+    if bare.internal.header["corpus_id"] and (path := folder / "counts.parquet").exists():
         counts = open_counts(path)
-        if counts.corpus_id != bare.inside.header["corpus_id"]:
+        if counts.corpus_id != bare.internal.header["corpus_id"]:
             raise damaged(path, "it is of another corpus than vocabulary.json")
     files: dict[str, Content] = {}
-    for name in bare.inside.header.get("files", ()):
-        stored = StoredFile.at(folder / name, bare.inside.digests.get(name))
+    for name in bare.internal.header.get("files", ()):
+        stored = StoredFile.at(folder / name, bare.internal.digests.get(name))
         files[name] = stored.read() if name in TRAVELLING and stored.stamp else stored
     return replace(bare, counts=counts, _files=files, _is_whole=True)
 
@@ -129,7 +129,7 @@ def _own_columns(path: Path, header: Mapping[str, Any], columns: Columns) -> Map
     try:
         return columns(header["method"])
     except ArtifactError as error:
-        raise ArtifactError(Place(path), ": ", error) from None
+        raise ArtifactError(f"{Place(path)}: {words_of(error)}") from None
 
 
 def _checked(path: Path, header: dict[str, Any], entries: pl.DataFrame) -> Vocabulary:

@@ -14,9 +14,9 @@ import polars as pl
 from vocabframe.corpus.find.litter import files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
-from vocabframe.engine.forks import refuse_if_stranded
+from vocabframe.engine.forks import refuse_if_forked
 from vocabframe.errors import ArtifactError
-from vocabframe.result.further import (
+from vocabframe.result.extra_files import (
     TRAVELLING,
     StoredFile,
     digest,
@@ -41,7 +41,7 @@ ENTRY_SCHEMA = {
 }
 
 
-class Inside(NamedTuple):
+class Internal(NamedTuple):
     """What the rest of the package needs of a `Vocabulary`. It is no part of the public API."""
 
     header: Mapping[str, Any]  # itself, and not a copy
@@ -89,9 +89,9 @@ class Vocabulary:
         return mappings(self._frame)
 
     @property
-    def inside(self) -> Inside:
-        inputs = self._inputs + (self.counts.inside.inputs if self.counts else ())
-        return Inside(self._header, self._files, self._digests, inputs)
+    def internal(self) -> Internal:
+        inputs = self._inputs + (self.counts.internal.inputs if self.counts else ())
+        return Internal(self._header, self._files, self._digests, inputs)
 
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write every file of the result, or else leave the folder as it was.
@@ -108,7 +108,7 @@ class Vocabulary:
             return self._header | {"files": names, "sha256": digests}
 
         def check() -> None:
-            output.check(self.inside.inputs if self._is_whole else ())
+            output.check(self.internal.inputs if self._is_whole else ())
             lost = [] if self._is_whole else self._would_lose(Path(folder), [*self._files, *usual])
             if lost:
                 raise ArtifactError(
@@ -117,7 +117,7 @@ class Vocabulary:
                     "another."
                 )
 
-        refuse_if_stranded()
+        refuse_if_forked()
         usual = result_files(header, self._frame, self.counts)
         output = Output.folder(folder, force, self._files, usual=usual)
         write_folder(folder, [self._files, usual], check)
@@ -205,7 +205,9 @@ def make_vocabulary(
         "excluded_types": types - int((entries["count"] > 0).sum()),
         "excluded_tokens": tokens - int(entries["count"].sum()),
         "total_tokens": tokens,
-        **({"dropped": dict(counts.inside.dropped)} if counts and counts.inside.dropped else {}),
+        **(
+            {"dropped": dict(counts.internal.dropped)} if counts and counts.internal.dropped else {}
+        ),
         **json.loads(json.dumps(dict(header or {}))),
         **({"files": sorted(files)} if files else {}),
     }

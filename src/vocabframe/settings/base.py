@@ -7,11 +7,12 @@ That line gives the flag `--max-json-depth N`, the job file's key and Python's k
 `max_json_depth`, their check and help, and the option's place in `as_json` and so in an identity.
 """
 
+import dataclasses
 import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import (
     TYPE_CHECKING,
@@ -179,9 +180,9 @@ class Settings:
         return {name: v for name, v in self.as_json().items() if v != defaults.get(name)}
 
 
-def but(base: Any, **changes: Any) -> Any:
+def replace(base: Any, **changes: Any) -> Any:
     """An option that several commands share, as one of them has it."""
-    return replace(base, **changes)
+    return dataclasses.replace(base, **changes)
 
 
 def identity(settings: Mapping[str, Any]) -> str:

@@ -12,10 +12,10 @@ from vocabframe.settings.base import (
     Size,
     StrPath,
     Texts,
-    but,
     choice,
     number,
     option,
+    replace,
     size,
     switch,
     text,
@@ -159,7 +159,7 @@ class CountJob(CorpusJob, ScanConfig, CountOptions, SplitOptions, kw_only=False)
 
     file_only: ClassVar = VocabularyConfig.options  # so that it can share a file with `build`
     source: Any = SOURCES
-    out: StrPath | None = but(OUT, metavar="FILE", command_default="counts.parquet")
+    out: StrPath | None = replace(OUT, metavar="FILE", command_default="counts.parquet")
 
 
 class TokenRecordsJob(ReadingJob, ScanConfig, kw_only=False):

@@ -7,9 +7,9 @@ from vocabframe.settings.base import (
     Setting,
     StrPath,
     argument,
-    but,
     choice,
     option,
+    replace,
     share,
     switch,
     whole,
@@ -42,8 +42,8 @@ class EncodeJob(CorpusJob, kw_only=False):
       vocabframe encode output web/ code/ --weights 1,2.5 --shuffle 0 --layout megatron --out t.bin
     """
 
-    vocabulary: Any = but(ANY_TOKENIZER, keys=("folder",))
-    source: Any = but(SOURCES, help="the text, or a corpus (default: standard input)")
+    vocabulary: Any = replace(ANY_TOKENIZER, keys=("folder",))
+    source: Any = replace(SOURCES, help="the text, or a corpus (default: standard input)")
     out: StrPath | None = option(
         "write little-endian uint16 here, or uint32 where needed", "FILE", path="place", common=True
     )
@@ -107,7 +107,7 @@ class ExportJob(Job, kw_only=False):
     """
 
     vocabulary: Any = ANY_TOKENIZER
-    format: str = but(
+    format: str = replace(
         choice("", _FORMATS, required=True), help=f"one of {', '.join(_FORMATS)}", metavar="NAME"
     )
     out: StrPath = option("the file to write", "FILE", required=True)

@@ -13,9 +13,9 @@ from vocabframe.settings.base import (
     StrPath,
     Texts,
     argument,
-    but,
     number,
     option,
+    replace,
     switch,
     texts,
     whole,
@@ -105,8 +105,8 @@ class CompareJob(CorpusJob, kw_only=False):
       vocabframe compare output tokenizer.json --on eng.txt deu.txt hin.txt --parallel
     """
 
-    tokenizers: Any = but(ANY_TOKENIZER, metavar="TOKENIZER", several=True)
-    on: Any = but(
+    tokenizers: Any = replace(ANY_TOKENIZER, metavar="TOKENIZER", several=True)
+    on: Any = replace(
         SOURCES,
         help="a file, folder, archive, glob or URL; each gets its own rows",
         is_flag=True,
@@ -122,7 +122,7 @@ class CompareJob(CorpusJob, kw_only=False):
     def _settle(self) -> None:
         super()._settle()
         if self.baseline is not None and not self.parallel:
-            raise ConfigError(Flag("baseline"), " is for costs. Pass ", Flag("parallel", True), ".")
+            raise ConfigError(f"{Flag('baseline')} is for costs. Pass {Flag('parallel', True)}.")
 
 
 class DiffFlags(Flags):
@@ -142,7 +142,7 @@ class DiffJob(Job, kw_only=False):
     """
 
     flags: ClassVar[type[Flags]] = DiffFlags
-    old: Any = but(ANY_TOKENIZER, metavar="OLD")
+    old: Any = replace(ANY_TOKENIZER, metavar="OLD")
     new: Any = argument("the one to hold against it", "NEW")
     stable_ids: Setting[bool] = switch("exit with 1 if an old entry is removed or moved")
     max_drift: float | None = number(
@@ -162,7 +162,9 @@ class SizesJob(CorpusJob, ScanConfig, kw_only=False):
     """
 
     file_only: ClassVar = VocabularyConfig.options | CountOptions.options  # those of `build`
-    source: Any = but(SOURCES, help="a result, a counts file, or a corpus", metavar="DIR|SOURCE")
+    source: Any = replace(
+        SOURCES, help="a result, a counts file, or a corpus", metavar="DIR|SOURCE"
+    )
     at: Converted[int | Iterable[int], tuple[int, ...]] = texts(
         "a size, or a number of segments", "N", _sizes, parse=int, common=True
     )
@@ -213,7 +215,7 @@ class KeywordsJob(Job, kw_only=False):
       vocabframe keywords output 2026 2025 --top 50
     """
 
-    vocabulary: Any = but(RESULT, help="a vocabulary that was counted by group")
+    vocabulary: Any = replace(RESULT, help="a vocabulary that was counted by group")
     group: Any = argument(
         "a value of the field, or a source's path (default: each)",
         "GROUP",
@@ -234,7 +236,7 @@ class TrendsJob(Job, kw_only=False):
       vocabframe trends output war peace
     """
 
-    vocabulary: Any = but(RESULT, help="a vocabulary that was counted by group")
+    vocabulary: Any = replace(RESULT, help="a vocabulary that was counted by group")
     tokens: Texts = argument(
         "a token, or a run that was counted", "TOKEN", checks.check_distinct, several=True
     )
@@ -250,7 +252,7 @@ class ContextsJob(CorpusJob, kw_only=False):
       vocabframe contexts output 'new york' news.jsonl --limit 100 --width 60
     """
 
-    vocabulary: Any = but(RESULT, help="what build wrote")
+    vocabulary: Any = replace(RESULT, help="what build wrote")
     token: str = argument("one token, or several in a row", "TOKEN", checks.check_text)
     source: Any = SOURCES
     limit: Setting[int] = whole("the most occurrences to show", default=20, common=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar, cast
 
-from vocabframe.errors import ConfigError, Flag, Place, UsageError, system_reason
+from vocabframe.errors import ConfigError, Flag, Place, UsageError, system_reason, words_of
 from vocabframe.settings.base import (
     FORMAT_VERSION,
     Option,
@@ -17,9 +17,9 @@ from vocabframe.settings.base import (
     Settings,
     StrPath,
     argument,
-    but,
     given,
     option,
+    replace,
     switch,
     text,
     whole,
@@ -43,7 +43,7 @@ SOURCES = argument(
     rivals="input",
 )
 RESULT = argument("the folder of a vocabulary or tokenizer that vocabframe made", "DIR")
-RESULT = but(RESULT, path="place", keys=("folder",))
+RESULT = replace(RESULT, path="place", keys=("folder",))
 ANY_TOKENIZER = argument(
     "a result's folder; or a tokenizer's file, its folder or its hub name",
     "DIR|TOKENIZER",
@@ -95,7 +95,7 @@ class Job(Settings):
         job._set("_given", {name: values[name] for name in values if name in cls.file_only} | known)
         return job
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.of(self.given | changes)
 
     @property
@@ -164,7 +164,7 @@ def takes(kind: Callable[P, J]) -> Callable[[Callable[[J], R]], Callable[P, R]]:
             values = dict(zip(in_order, arguments, strict=False)) | keywords
             values = {n: v for n, v in values.items() if v is not None or shown[n].takes_none}
             if lacking := job.lacking(values := job.with_file(values)):
-                raise UsageError(f"{function.__name__} needs ", Flag(lacking[0]), ".")
+                raise UsageError(f"{function.__name__} needs {Flag(lacking[0])}.")
             return function(job.of(values))
 
         lines = [f"{name}: {help_of(each, in_python=True)}" for name, each in shown.items()]
@@ -219,7 +219,7 @@ def _read_job(path: StrPath, known: Mapping[str, Option]) -> dict[str, Any]:
                 raise ConfigError(f"{' and '.join(known[name].keys)} are the same key. Keep one.")
             values[name] = known[name].checked(key, _value(key, value, known[name], path))
     except ConfigError as error:
-        raise ConfigError(place, ": ", error) from None
+        raise ConfigError(f"{place}: {words_of(error)}") from None
     return given(values)
 
 
@@ -229,18 +229,17 @@ def _read_toml(path: StrPath) -> dict[str, Any]:
     try:
         table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        advice = "Check the path after ", Flag("config"), "."
-        raise ConfigError(Place(path), f": {system_reason(error)}. ", advice) from error
+        advice = f"Check the path after {Flag('config')}."
+        raise ConfigError(f"{Place(path)}: {system_reason(error)}. {advice}") from error
     except (ValueError, RecursionError) as error:
         # Before Python 3.14, tomllib has the line only in its message.
         line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
         place = Place(path, int(line[1]) if line else None)
-        raise ConfigError(place, f": this is not TOML in UTF-8: {error}. Mend the file.") from error
+        raise ConfigError(f"{place}: this is not TOML in UTF-8: {error}. Mend the file.") from error
     if (version := table.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ConfigError(
-            Place(path),
-            f" has format_version {version!r}, and this release reads {FORMAT_VERSION}. "
-            "Upgrade vocabframe.",
+            f"{Place(path)} has format_version {version!r}, and this release reads "
+            f"{FORMAT_VERSION}. Upgrade vocabframe."
         )
     return table
 

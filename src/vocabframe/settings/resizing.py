@@ -15,8 +15,8 @@ from vocabframe.settings.base import (
     StrPath,
     Texts,
     argument,
-    but,
     option,
+    replace,
     share,
     size,
     switch,
@@ -114,7 +114,7 @@ class TrimJob(ResizingJob, Limits, Requests):
     # These do not take the corpus's place, which is still verified.
     counts: Any = option("use the counts.parquet of an earlier trim", "FILE", path="place")
     fast: Setting[bool] = switch("never count with gigatoken", True)
-    verify_size: Size[int | None] = but(_VERIFY_SIZE, default="10MB")
+    verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="10MB")
 
 
 class GrowJob(ResizingJob, MixOptions):
@@ -133,7 +133,7 @@ class GrowJob(ResizingJob, MixOptions):
     )
     add_special: Texts = texts("add this marker", "TEXT", checks.check_distinct, common=True)
     script: Texts = texts("only tokens that hold this script", "NAME", _any_texts, common=True)
-    verify_size: Size[int | None] = but(_VERIFY_SIZE, default="1MB")
+    verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="1MB")
 
     @classmethod
     def lacking(cls, values: Mapping[str, Any]) -> list[str]:
@@ -144,7 +144,7 @@ class GrowJob(ResizingJob, MixOptions):
         super()._settle()
         for name in ("script", "weights", "balance") if self.add is None else ():
             if getattr(self, name) not in (None, ()):
-                raise ConfigError(Flag(name), " is for learned tokens. Pass ", Flag("add"), " too.")
+                raise ConfigError(f"{Flag(name)} is for learned tokens. Pass {Flag('add')} too.")
 
 
 class ModelJob(Job, ReadOptions):
@@ -153,13 +153,13 @@ class ModelJob(Job, ReadOptions):
     heading = "running"
     flags: ClassVar[type[Flags]] = CorpusFlags
     device: str | None = text("such as cpu or cuda:1 (default: a GPU, if any)", "NAME", common=True)
-    manifest: StrPath | None = but(ReadingJob.options["manifest"])
-    progress: Setting[bool] = but(RunConfig.options["progress"])
-    config: StrPath | None = but(CorpusJob.options["config"])
+    manifest: StrPath | None = replace(ReadingJob.options["manifest"])
+    progress: Setting[bool] = replace(RunConfig.options["progress"])
+    config: StrPath | None = replace(CorpusJob.options["config"])
 
     def _settle(self) -> None:
         if self.count_field:
-            raise ConfigError(Flag("count_field"), " is for counts. A model reads each text once.")
+            raise ConfigError(f"{Flag('count_field')} is for counts. A model reads each text once.")
 
 
 class ScoreJob(ModelJob, kw_only=False):
@@ -174,7 +174,7 @@ class ScoreJob(ModelJob, kw_only=False):
     """
 
     models: Any = argument("a folder or a hub name", "MODEL", several=True, path="tokenizer")
-    on: Any = but(CompareJob.options["on"])
+    on: Any = replace(CompareJob.options["on"])
     sample: Size[int] = size("how much of each source to score", default="50kB", common=True)
 
 
@@ -187,7 +187,7 @@ class TuneJob(ModelJob, kw_only=False):
       vocabframe tune smol-cs czech/ --tokens 100000 --out smol-cs-tuned
     """
 
-    folder: StrPath = but(RESULT, help="the folder that grow wrote")
+    folder: StrPath = replace(RESULT, help="the folder that grow wrote")
     source: Any = SOURCES
     tokens: Setting[int] = whole("how many to train on", 2, default=100_000, common=True)
     seed: Setting[int] = whole("of the choice and order of the text", 0, default=0)

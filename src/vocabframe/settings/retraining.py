@@ -2,23 +2,23 @@
 
 from typing import Any
 
-from vocabframe.settings.base import Setting, Size, StrPath, but, size, switch, whole
+from vocabframe.settings.base import Setting, Size, StrPath, replace, size, switch, whole
 from vocabframe.settings.building import BpeOptions, LearningJob, MarkerOptions, MixOptions
 from vocabframe.settings.jobs import FORCE, OUT, PAT_STR, REVISION, SOURCES, CorpusJob, Job
 from vocabframe.settings.resizing import ResizingJob
 
-_MAX_SIZE = but(BpeOptions.options["max_size"])
+_MAX_SIZE = replace(BpeOptions.options["max_size"])
 
 
 class TokenizerFirst(Job, kw_only=False):
-    tokenizer: StrPath = but(ResizingJob.options["tokenizer"])
+    tokenizer: StrPath = replace(ResizingJob.options["tokenizer"])
 
 
 class WordsJob(CorpusJob, MixOptions, kw_only=False):
     source: Any = SOURCES
     out: StrPath | None = OUT
     force: Setting[bool] = FORCE
-    counts: Any = but(LearningJob.options["counts"])
+    counts: Any = replace(LearningJob.options["counts"])
     learn_from: Size[int | None] = size(
         "learn from at most so many bytes of distinct words (default: 10MB; 4MB for Unigram)"
     )
@@ -37,7 +37,7 @@ class RetrainJob(TokenizerFirst, WordsJob):
     max_size: int | None = whole("entries in all (default: the original's)", 0, common=True)
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
-    max_length: int | None = but(MarkerOptions.options["max_length"])
+    max_length: int | None = replace(MarkerOptions.options["max_length"])
 
 
 class UnigramJob(WordsJob, LearningJob):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from vocabframe.errors import ConfigError, Flag, require
+from vocabframe.errors import ConfigError, Flag, require, words_of
 from vocabframe.settings import checks
 from vocabframe.settings.base import (
     Converted,
@@ -12,9 +12,9 @@ from vocabframe.settings.base import (
     Settings,
     StrPath,
     Texts,
-    but,
     choice,
     option,
+    replace,
     share,
     switch,
     text,
@@ -68,7 +68,7 @@ def _size_or_none(name: str, value: object) -> int | str:
     try:
         return checks.check_whole(name, value, 0)
     except ConfigError as error:
-        raise ConfigError(error, " For no limit, pass ", Flag(name, NO_LIMIT), ".") from None
+        raise ConfigError(f"{words_of(error)} For no limit, pass {Flag(name, NO_LIMIT)}.") from None
 
 
 class ScanConfig(Settings):
@@ -80,7 +80,7 @@ class ScanConfig(Settings):
     )
     pattern: str | None = text("take its matches as the tokens", "REGEX", rivals="scanner")
     lowercase: Setting[bool] = switch("fold letter case", negatable=True, common=True)
-    normalize: Setting[str] = but(
+    normalize: Setting[str] = replace(
         choice("the Unicode normal form", _NORMAL_FORMS, default="nfc", parse=str.lower),
         check=_normal_form,
     )
@@ -116,11 +116,11 @@ class GroupConfig(GroupField):
         self._set("by_source", self.by_source or None)
         if self.period and not self.by:
             raise ConfigError(
-                Flag("period"), " needs a field of dates. Name it with ", Flag("by"), "."
+                f"{Flag('period')} needs a field of dates. Name it with {Flag('by')}."
             )
         if self.by and self.by_source:
-            either = Flag("by"), " or ", Flag("by_source", True)
-            raise ConfigError("A document has one group. Give ", either, ", not both.")
+            either = f"{Flag('by')} or {Flag('by_source', True)}"
+            raise ConfigError(f"A document has one group. Give {either}, not both.")
 
     def __bool__(self) -> bool:
         return bool(self.by or self.by_source)
@@ -177,4 +177,4 @@ class VocabularyConfig(Settings):
 def check_room(max_size: int, least: int, fixed: str) -> None:
     if max_size < least:
         problem = f"max_size {max_size} is too small for the {fixed}, which it includes."
-        raise ConfigError(problem, " Pass ", Flag("max_size", least), " or more.")
+        raise ConfigError(f"{problem} Pass {Flag('max_size', least)} or more.")

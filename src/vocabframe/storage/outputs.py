@@ -49,12 +49,14 @@ class Output:
         cls,
         path: StrPath | None,
         force: bool,
-        further: Iterable[str] = (),
+        extra_files: Iterable[str] = (),
         inputs: Sequence[Source] = (),
         usual: Collection[str] = OUTPUT_FILES,
     ) -> Self:
         check_switch("force", force)
-        return cls(None if path is None else Path(path), [*usual, *further], force, inputs, True)
+        return cls(
+            None if path is None else Path(path), [*usual, *extra_files], force, inputs, True
+        )
 
     @classmethod
     def file(
@@ -72,7 +74,7 @@ class Output:
             return
         if self.path.exists() and not self.path.is_dir():
             raise ArtifactError(
-                Place(self.path), " cannot be written: it is a file. Name a folder."
+                f"{Place(self.path)} cannot be written: it is a file. Name a folder."
             )
         owned = owned_files(self.path)
         for name in {*self.names, *owned}:
@@ -94,10 +96,8 @@ class Output:
                     os.stat(where), status
                 ):
                     raise ArtifactError(
-                        Place(target),
-                        " is one of the inputs, and would be lost. Choose another ",
-                        Flag("out"),
-                        ".",
+                        f"{Place(target)} is one of the inputs, and would be lost. "
+                        f"Choose another {Flag('out')}."
                     )
 
 
@@ -107,11 +107,8 @@ def refuse_foreign(paths: Iterable[Path], force: bool) -> None:
     if found and not force:
         raise ArtifactError(
             f"{some(found)} would be replaced, and no result of vocabframe's owns "
-            f"{('it' if len(found) == 1 else 'them')}. Choose another ",
-            Flag("out"),
-            ", or pass ",
-            Flag("force", True),
-            ".",
+            f"{'it' if len(found) == 1 else 'them'}. "
+            f"Choose another {Flag('out')}, or pass {Flag('force', True)}."
         )
 
 
@@ -126,7 +123,7 @@ def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Sour
     walked = any(work.is_relative_to(Path(root.location).resolve()) for root in roots)
     if work in inside or (inside and walked):
         raise ConfigError(
-            Flag("work_dir", str(folder)), " holds sources. Give it a folder of its own."
+            f"{Flag('work_dir', str(folder))} holds sources. Give it a folder of its own."
         )
 
 
@@ -154,7 +151,6 @@ def _spare_results(path: Path) -> None:
     for folder in real.parents[:2]:
         if real.is_file() and real.relative_to(folder).as_posix() in owned_files(folder):
             raise ArtifactError(
-                Place(path),
-                f" is a part of the result in {folder.name or folder}, which would be damaged. "
-                "Choose another name.",
+                f"{Place(path)} is a part of the result in {folder.name or folder}, which would "
+                "be damaged. Choose another name."
             )

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vocabframe.corpus.find.litter import METADATA_KEY
-from vocabframe.errors import ArtifactError, Place, Words
+from vocabframe.errors import ArtifactError, Place
 from vocabframe.settings import FORMAT_VERSION
 
 _GROUP = 2**18  # rows in a row group, however the frames were sliced
@@ -64,7 +64,7 @@ class StoredTable:
     """An open file, which stays readable when a later build replaces it."""
 
     def __init__(
-        self, path: Path, content: bytes | None = None, foreign: Words = "Check the path."
+        self, path: Path, content: bytes | None = None, foreign: str = "Check the path."
     ) -> None:
         """`content` stands in for the file. `foreign` is the advice if it is none of ours."""
         self.path = path
@@ -76,7 +76,7 @@ class StoredTable:
                 self.metadata = self._file.metadata.metadata or {}
             if METADATA_KEY not in self.metadata:
                 raise ArtifactError(
-                    Place(path), " is damaged, or not written by vocabframe. ", foreign
+                    f"{Place(path)} is damaged, or not written by vocabframe. {foreign}"
                 )
             self.header: dict[str, Any] = json.loads(self.metadata[METADATA_KEY])
         check_version(path, self.header)
@@ -104,7 +104,7 @@ class StoredTable:
             yield
         except FileNotFoundError as error:
             raise ArtifactError(
-                Place(self.path), " is missing. Restore it, or build again."
+                f"{Place(self.path)} is missing. Restore it, or build again."
             ) from error
         except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(self.path, str(error).strip()) from error
@@ -116,13 +116,12 @@ def check_version(path: Path, header: object) -> None:
         raise damaged(path, "it has no format_version")
     if version > FORMAT_VERSION:
         raise ArtifactError(
-            Place(path),
-            f" has format_version {version}, newer than the {FORMAT_VERSION} that this release "
-            "reads. Upgrade vocabframe.",
+            f"{Place(path)} has format_version {version}, newer than the {FORMAT_VERSION} that "
+            "this release reads. Upgrade vocabframe."
         )
 
 
 def damaged(path: Path, problem: str) -> ArtifactError:
     return ArtifactError(
-        Place(path), f" is damaged: {problem.rstrip('.')}. Restore it, or build again."
+        f"{Place(path)} is damaged: {problem.rstrip('.')}. Restore it, or build again."
     )

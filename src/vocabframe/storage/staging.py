@@ -134,11 +134,8 @@ def _reporting(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ArtifactError(
-            Place(path),
-            f" cannot be written: {system_reason(error)}. Nothing that was there is lost. Mend "
-            "that, or choose another ",
-            Flag("out"),
-            ".",
+            f"{Place(path)} cannot be written: {system_reason(error)}. "
+            f"Nothing that was there is lost. Mend that, or choose another {Flag('out')}."
         ) from error
 
 
@@ -153,8 +150,7 @@ def locked(folder: Path, *, reading: bool = False, tell: bool = False) -> Iterat
                 if tell:
                     notify(
                         "waiting",
-                        Place(folder),
-                        " is in use by another build; waiting for it to end",
+                        f"{Place(folder)} is in use by another build; waiting for it to end",
                     )
                 filelock.lock_descriptor(handle)
             stack.callback(filelock.unlock_descriptor, handle)  # a forked child shares the handle

@@ -71,9 +71,7 @@ def refuse_spaces(tokens: pl.Series) -> None:
     if len(spaced := tokens.filter(tokens.str.contains(" ", literal=True))):
         raise ConfigError(
             f"The token {quote(spaced[0])} holds a space, so it could not be told from a run of "
-            "tokens. Keep spaces out of the tokens, or leave out ",
-            Flag("ngrams"),
-            ".",
+            f"tokens. Keep spaces out of the tokens, or leave out {Flag('ngrams')}."
         )
 
 

@@ -92,12 +92,8 @@ class TokenizerCodec(Codec):
 
     def stray(self, byte: int) -> int:
         raise CorpusError(
-            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. Convert the "
-            "input, or pass ",
-            Flag("out"),
-            " with ",
-            Flag("encoding"),
-            ".",
+            f"Byte 0x{byte:02X} is not UTF-8, and this tokenizer takes only text. "
+            f"Convert the input, or pass {Flag('out')} with {Flag('encoding')}."
         )
 
     def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:

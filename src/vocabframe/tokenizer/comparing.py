@@ -242,9 +242,7 @@ def measure(
     for sums in changes.sums.values():
         total.update(sums)
     if not total["tokens_before"]:
-        raise CorpusError(
-            "The held-out text has no tokens. Give ", Flag("held_out"), " other text."
-        )
+        raise CorpusError(f"The held-out text has no tokens. Give {Flag('held_out')} other text.")
     _tell_overlap(manifest, fitted)
 
     def figures(sums: Counter[str]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from vocabframe.corpus.batches import Batch, as_texts
 from vocabframe.engine import cuts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import cut_runs
-from vocabframe.engine.forks import is_stranded
+from vocabframe.engine.forks import is_forked
 from vocabframe.errors import notify
 from vocabframe.native import kernel
 from vocabframe.native.count import as_chunks
@@ -78,7 +78,7 @@ class Encoder:
         """For running text."""
         if len(buffers(texts)[0]) < _SMALL:
             return self.spec.encode_flat(texts.to_pylist())
-        is_plain = self.finest and not is_stranded() and not self.hold_added(texts).any()
+        is_plain = self.finest and not is_forked() and not self.hold_added(texts).any()
         cut = self.finest if self.finest and is_plain else self._chunking
         if cut == cuts.NOWHERE:
             return self.encode_distinct(texts)
@@ -147,7 +147,7 @@ class Encoder:
         return pl.Series(texts).str.contains_any(spellings).to_numpy()
 
     def _encode_slice(self, texts: pa.Array) -> Rows:
-        if (size := len(buffers(texts)[0])) < _SMALL // 8 or is_stranded():
+        if (size := len(buffers(texts)[0])) < _SMALL // 8 or is_forked():
             return self._by_tokenizers(texts)
         if quick := self._quick:
             doubtful = self.hold_added(texts) | quick.doubts(texts)

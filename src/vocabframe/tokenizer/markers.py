@@ -66,17 +66,14 @@ class Markers:
             notify(
                 "markers",
                 f"the chat template writes {some([*map(quote, sorted(unreserved))])}, which will "
-                "be cut into pieces; pass ",
-                Flag("reserved"),
-                " for each marker",
+                f"be cut into pieces; pass {Flag('reserved')} for each marker",
             )
         if not self.opening and re.search(r"\bbos_token\b", template):
             notify("markers", "the chat template uses bos_token, and there is none")
         if self.eos_token is None and re.search(r"\beos_token\b", template):
             notify(
                 "markers",
-                "the chat template uses eos_token, and there is none; pass ",
-                Flag("eos_token"),
+                f"the chat template uses eos_token, and there is none; pass {Flag('eos_token')}",
             )
 
 
@@ -92,11 +89,11 @@ def _check_spelling(text: str) -> None:
 
 
 def _read_template(path: StrPath) -> str:
-    advice = ("Give ", Flag("chat_template"), " a Jinja file in UTF-8.")
+    advice = f"Give {Flag('chat_template')} a Jinja file in UTF-8."
     try:
         template = Path(path).read_text(encoding="utf-8-sig")
     except (OSError, ValueError, TypeError) as error:
-        raise ConfigError(Place(str(path)[:200]), f": {system_reason(error)}. ", advice) from error
+        raise ConfigError(f"{Place(str(path)[:200])}: {system_reason(error)}. {advice}") from error
     if "messages" not in template or "\0" in template or Path(path).suffix == ".json":
-        raise ConfigError(Place(path), " is no template over `messages`. ", advice)
+        raise ConfigError(f"{Place(path)} is no template over `messages`. {advice}")
     return template

@@ -72,8 +72,8 @@ def tell_of_cut_words(counts: Counts, split: Split) -> None:
         words = count.filter(text.str.contains(r"\p{L}")).sum()
         if common.select(cuts > words / 50).item():
             cut = " cuts many words of this text at their marks, as at each vowel in Hindi; "
-            kept = Flag("split", "qwen35"), " or the default keeps them whole"
-            notify("cut_words", Flag("split", split.split), cut, kept)
+            kept = f"{Flag('split', 'qwen35')} or the default keeps them whole"
+            notify("cut_words", f"{Flag('split', split.split)}{cut}{kept}")
 
 
 @cache

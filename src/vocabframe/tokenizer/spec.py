@@ -54,7 +54,7 @@ class TokenizerSpec:
             where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
             kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
             raise ConfigError(
-                where, f" is not a {kind} that tokenizers can load: {error}"
+                f"{where} is not a {kind} that tokenizers can load: {error}"
             ) from None
         tokenizer.no_truncation()
         tokenizer.no_padding()

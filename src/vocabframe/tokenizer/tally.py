@@ -79,7 +79,7 @@ def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:
     """Counts by token ID. They are refused unless this very tokenizer made them."""
     if counts is None:
         return {}
-    if counts.inside.counted.rules.get("tokenizer_id") != spec.tokenizer_id:
+    if counts.internal.counted.rules.get("tokenizer_id") != spec.tokenizer_id:
         raise ConfigError("The counts were not made with this tokenizer. Give the corpus instead.")
     return {spec.token_to_id[text]: n for text, n in counts.frame.select("text", "count").rows()}
 

@@ -211,6 +211,6 @@ def _as_bytes(split: Split, chunks: pl.DataFrame) -> pl.DataFrame:
 
 def word_frames(counts: Counts, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Frames of these counts with words for `text`. Pre-tokens lack only the mark for a space."""
-    if counts.inside.counted.kind is not CountKind.PRETOKENS:
+    if counts.internal.counted.kind is not CountKind.PRETOKENS:
         return frames
     return (frame.with_columns(pl.col("text").str.replace_all(" ", MARK)) for frame in frames)

@@ -33,7 +33,7 @@ class ArchiveTree(Tree):
         self.unread: list[Source] = []  # what the folder would not show
         if archive.size is None and not urls.is_url(archive.location):
             raise CorpusError(
-                Place(archive.path), ": an archive is read twice. Save it to a file first."
+                f"{Place(archive.path)}: an archive is read twice. Save it to a file first."
             )
         form = archive.announced[0]
         try:

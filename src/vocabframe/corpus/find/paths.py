@@ -22,7 +22,7 @@ from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.open.streams import wrong_digest
 from vocabframe.corpus.sources import STDIN, Source, by_suffix
-from vocabframe.errors import CorpusError, Place, notify, system_reason
+from vocabframe.errors import CorpusError, Place, notify, system_reason, words_of
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 
@@ -51,12 +51,10 @@ def find_sources(
         found = finder.expand(name)
         if all(source.ignored not in (None, _EXCLUDED) for source in found):
             passed = [f"{source.path} ({source.ignored})" for source in found]
+            place = Place(urls.shown(name) if urls.is_url(name) else name or repr(name))
+            advice = f"Passed over: {some(passed)}. Name a file to read it anyway."
             raise CorpusError(
-                Place(urls.shown(name) if urls.is_url(name) else name or repr(name)),
-                " matches no file to read. ",
-                f"Passed over: {some(passed)}. Name a file to read it anyway."
-                if passed
-                else "Check the path.",
+                f"{place} matches no file to read. {advice if passed else 'Check the path.'}"
             )
         sources += found
     seen: set[str] = set()
@@ -86,9 +84,9 @@ class _Finder:
                     found = self._named(_local_file(name), digest)
                 elif not (found := self.expand(name, digest)):
                     shown = urls.shown(name) if urls.is_url(name) else name
-                    raise CorpusError(Place(shown), ": No such file or directory. Check the path.")
+                    raise CorpusError(f"{Place(shown)}: No such file or directory. Check the path.")
             except CorpusError as error:
-                raise CorpusError(Place(manifest, number), ": ", error) from error
+                raise CorpusError(f"{Place(manifest, number)}: {words_of(error)}") from error
             yield from found
 
     def _again(self, manifest: Path, paths: list[str]) -> list[Source]:
@@ -114,7 +112,7 @@ class _Finder:
             for path, own in zip(paths, files, strict=True)
         ]
         if gone := [path for path, source in zip(paths, found, strict=True) if source is None]:
-            error = GoneError(Place(manifest), f" lists files that are gone: {some(gone)}.")
+            error = GoneError(f"{Place(manifest)} lists files that are gone: {some(gone)}.")
             error.paths = gone
             raise error
         return [replace(each, path=path) for path, each in zip(paths, found, strict=True) if each]
@@ -149,7 +147,7 @@ class _Finder:
                 actual = Opener([]).fingerprint(file)
             except OSError as error:
                 raise CorpusError(
-                    Place(file.path), f": {system_reason(error)}. Make it readable."
+                    f"{Place(file.path)}: {system_reason(error)}. Make it readable."
                 ) from error
             if actual != digest:
                 raise wrong_digest(file, actual, digest)
@@ -231,7 +229,7 @@ def _local_file(path: str) -> Source:
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
-        raise CorpusError(Place(path), f": {system_reason(error)}. Check the path.") from error
+        raise CorpusError(f"{Place(path)}: {system_reason(error)}. Check the path.") from error
     return LocalTree().source(path, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
 
@@ -258,10 +256,10 @@ def _recorded(manifest: Path) -> list[str] | None:
             rows = pl.read_parquet(file, columns=["path", "status"]).filter(IS_ACCEPTED)
     except (OSError, pl.exceptions.PolarsError) as error:
         problem = " cannot be read as a result's manifest.parquet. Give that, or a list of paths."
-        raise CorpusError(Place(manifest), problem) from error
+        raise CorpusError(f"{Place(manifest)}{problem}") from error
     if rows.is_empty() or rows["path"].is_in([STDIN, "<documents>", "<records>"]).any():
         problem = " is of text that came from no file, so it cannot be found again. Give the text."
-        raise CorpusError(Place(manifest), problem)
+        raise CorpusError(f"{Place(manifest)}{problem}")
     return rows["path"].to_list()
 
 
@@ -276,7 +274,7 @@ def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
     try:
         lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes())))
     except OSError as error:
-        raise CorpusError(Place(manifest), f": {system_reason(error)}. Check the path.") from error
+        raise CorpusError(f"{Place(manifest)}: {system_reason(error)}. Check the path.") from error
     rows = [(number, *_parse(line)) for number, line in enumerate(lines, 1) if line.strip()]
     base = max(
         ("" if manifest.parent == Path() else str(manifest.parent), ""),
@@ -288,7 +286,7 @@ def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
         if digest or not path.lstrip().startswith("#") or os.path.isfile(os.path.join(base, path))
     ]
     if not listed:
-        raise CorpusError(Place(manifest), " lists no files. Put one path on each line.")
+        raise CorpusError(f"{Place(manifest)} lists no files. Put one path on each line.")
     return listed
 
 

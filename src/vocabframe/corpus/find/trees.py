@@ -66,7 +66,7 @@ class LocalTree(Tree):
             return []
         except OSError as error:
             raise CorpusError(
-                Place(folder), f": {system_reason(error)}. Make it readable or move it."
+                f"{Place(folder)}: {system_reason(error)}. Make it readable or move it."
             ) from error
 
     def look(self, path: str) -> Source | None:
@@ -75,7 +75,7 @@ class LocalTree(Tree):
         except OSError as error:
             if not os.path.islink(path):
                 raise CorpusError(
-                    Place(path), f": {system_reason(error)}. Make it readable or move it."
+                    f"{Place(path)}: {system_reason(error)}. Make it readable or move it."
                 ) from error
             return self.passed(path, NOWHERE)
         if stat.S_ISREG(status.st_mode):

@@ -37,12 +37,9 @@ def read_table_file(file: IO[bytes], form: str, reading: Reading, named: bool) -
             reading.record.note("ignored", OWN_OUTPUT)
         elif ours and b'"total_tokens"' in ours and not reading.config.text_field:
             raise CorpusError(
-                Place(reading.record.path),
-                " holds counts that vocabframe made, and is no corpus. Pass it to ",
-                Flag("counts"),
-                ", or pass ",
-                Flag("text_field"),
-                " text to read its types as documents.",
+                f"{Place(reading.record.path)} holds counts that vocabframe made, and is no "
+                f"corpus. Pass it to {Flag('counts')}, or pass {Flag('text_field')} text to read "
+                "its types as documents."
             )
         # Some writers leave the footer's own number of rows at 0.
         elif any(about.row_group(index).num_rows for index in range(about.num_row_groups)):
@@ -147,7 +144,7 @@ def _column(table: pa.Table | pa.RecordBatch, name: str, reading: Reading) -> pa
         import pandas  # type: ignore[import-untyped]
     except ImportError:
         problem = f": {name} holds periods of pandas. Install pandas, or store them as text."
-        raise CorpusError(Place(reading.record.path), problem) from None
+        raise CorpusError(f"{Place(reading.record.path)}{problem}") from None
     numbers, unit = pl.Series(column.cast(pa.int64())), json.loads(marks[_ARGUMENTS])["freq"]
     names = {n: str(pandas.Period(ordinal=n, freq=unit)) for n in numbers.unique().drop_nulls()}
     return numbers.replace_strict(names, default=None, return_dtype=pl.String).to_arrow()

@@ -18,13 +18,11 @@ from vocabframe.corpus.formats.layout import (
 from vocabframe.corpus.formats.rows import Lines, Rows
 from vocabframe.corpus.manifest import TITLE
 from vocabframe.corpus.reading import Reading
-from vocabframe.errors import CorpusError, Flag, Place, notify
+from vocabframe.errors import CorpusError, Flag, Place, notify, words_of
 from vocabframe.show.text import plural, quote
 
 _NO_HEADER = (
-    "If the table has no header, ",
-    Flag("header", "none"),
-    " names its columns 1, 2 and so on",
+    f"If the table has no header, {Flag('header', 'none')} names its columns 1, 2 and so on"
 )
 
 
@@ -44,11 +42,8 @@ def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> 
         number += 1
         if len(row) <= last or (len(row) > width and not _is_empty(row[width:])):
             problem = f"the row has {plural(len(row), 'cell')} and the table {width}"
-            advice = (
-                "Quote cells that hold a delimiter or a line break, check ",
-                Flag("delimiter"),
-            )
-            reading.reject(line, problem, (advice, ", ", Flag("header"), " and ", Flag("quoting")))
+            advice = f"Quote cells that hold a delimiter or a line break, check {Flag('delimiter')}"
+            reading.reject(line, problem, f"{advice}, {Flag('header')} and {Flag('quoting')}")
             continue
         label = None
         if labelled and any(row[index] for index in wanted):
@@ -96,10 +91,7 @@ def _read_header(lines: Lines, reading: Reading, tabs: bool) -> Layout | None:
     if layout is None:
         if titles:
             raise CorpusError(
-                Place(record.path),
-                f" has no row on line {config.header}. Check ",
-                Flag("header"),
-                ".",
+                f"{Place(record.path)} has no row on line {config.header}. Check {Flag('header')}."
             )
         return None
     line = lines.line
@@ -118,8 +110,8 @@ def _read_header(lines: Lines, reading: Reading, tabs: bool) -> Layout | None:
         settle(reading, _columns(layout, reading))
     except CorpusError as error:
         if config.header is None:
-            lower = (". If it has a title, give the header's line to ", Flag("header"), ".")
-            raise CorpusError(error, " ", _NO_HEADER, lower) from None
+            lower = f". If it has a title, give the header's line to {Flag('header')}."
+            raise CorpusError(f"{words_of(error)} {_NO_HEADER}{lower}") from None
         raise
     return layout
 
@@ -148,15 +140,14 @@ def _doubt_header(layout: Layout, reading: Reading, line: int) -> None:
         return
     elif _seems_data(layout):
         raise CorpusError(
-            where,
-            (": this looks like data, not a header. ", _NO_HEADER, ", for ", Flag("text_field")),
-            (". If there is one, give its line, as in ", Flag("header", line), "."),
+            f"{where}: this looks like data, not a header. {_NO_HEADER}, for "
+            f"{Flag('text_field')}. If there is one, give its line, as in {Flag('header', line)}."
         )
     else:
         doubt = len(filled) == 1
     if doubt:
         taken = f": {quote(filled[0])} is taken as the header; if it is a document, pass "
-        notify("assumed", where, taken, Flag("header", "none"))
+        notify("assumed", f"{where}{taken}{Flag('header', 'none')}")
 
 
 def _seems_data(layout: Layout) -> bool:

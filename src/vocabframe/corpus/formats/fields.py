@@ -13,7 +13,7 @@ from vocabframe.corpus.batches import Labelled, Piece
 from vocabframe.corpus.formats.labels import check_beside, label_of
 from vocabframe.corpus.groups import periods_of
 from vocabframe.corpus.reading import Reading, is_utf8
-from vocabframe.errors import CorpusError, Flag, Place, Words
+from vocabframe.errors import CorpusError, Flag, Place
 from vocabframe.show.text import some
 from vocabframe.text.hashing import buffers
 
@@ -50,7 +50,7 @@ def settle(reading: Reading, paths: Mapping[str, bool], *, complete: bool = True
     only = texts[0] if len(texts) == 1 and "." not in texts[0] else None
     if not (field := usual or only):
         raise CorpusError(
-            Place(reading.record.path), ": no field is named text or content. ", _advice(texts)
+            f"{Place(reading.record.path)}: no field is named text or content. {_advice(texts)}"
         )
     reading.fields = (field,)
 
@@ -64,18 +64,14 @@ def match(name: str, paths: Iterable[str]) -> str | None:
 def check_found(reading: Reading, found: Iterable[str], texts: Sequence[str]) -> None:
     if missing := sorted(set(reading.fields) - set(found)):
         raise CorpusError(
-            Place(reading.record.path), f": no text in {missing[0]!r}. ", _advice(texts)
+            f"{Place(reading.record.path)}: no text in {missing[0]!r}. {_advice(texts)}"
         )
 
 
-def _advice(texts: Sequence[str]) -> Words:
+def _advice(texts: Sequence[str]) -> str:
     if not texts:
-        return (
-            "No field holds text. Pass ",
-            Flag("format", "text"),
-            " to read the file as it stands.",
-        )
-    return ("Pass ", Flag("text_field"), f" with one or more of: {some(texts, 30)}.")
+        return f"No field holds text. Pass {Flag('format', 'text')} to read the file as it stands."
+    return f"Pass {Flag('text_field')} with one or more of: {some(texts, 30)}."
 
 
 class Records:
@@ -151,7 +147,7 @@ class Records:
             what = what or (
                 "a number" if isinstance(value, int | float | Decimal) else type(value).__name__
             )
-            reading.reject(line, f"{name} is {what}, not text", ("Check ", Flag("text_field")))
+            reading.reject(line, f"{name} is {what}, not text", f"Check {Flag('text_field')}")
         else:
             data = self._encoded(line, value)
         if data is not None and len(data) > reading.config.max_record_size:
@@ -165,7 +161,7 @@ class Records:
         except UnicodeEncodeError as error:
             problem = f"U+{ord(text[error.start]):04X} is half a surrogate pair"
         if self.reading.config.on_error != "replace":
-            self.reading.reject(line, problem, ("Mend it, pass ", Flag("on_error", "replace")))
+            self.reading.reject(line, problem, f"Mend it, pass {Flag('on_error', 'replace')}")
             return None
         text, halves = _SURROGATE.subn("\ufffd", text)
         self.reading.replaced(line, halves, problem)

@@ -80,13 +80,9 @@ def notice_records_in_text(blocks: Iterable[bytes], reading: Reading) -> Iterato
             spelled = [json.dumps(key, ensure_ascii=a) for key in keys for a in (True, False)]
             if re.search(rf"(?i)(?:{'|'.join(map(re.escape, spelled))})\s*:".encode(), head):
                 raise CorpusError(
-                    Place(reading.record.path),
-                    f" is plain text by its name, but its lines are JSON objects with {name!r}. "
-                    "Pass ",
-                    Flag("format", "jsonl"),
-                    ", or ",
-                    Flag("format", "text"),
-                    ".",
+                    f"{Place(reading.record.path)} is plain text by its name, but its lines are "
+                    f"JSON objects with {name!r}. "
+                    f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')}."
                 )
         reading.record.notice = "json_as_text"
     return blocks
@@ -166,7 +162,7 @@ def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
     deepest = reading.config.max_json_depth
     if data.count(b"[") + data.count(b"{") > deepest and depth_of(data) > deepest:
         reading.reject(
-            line, f"JSON is nested more than {deepest} deep", ("Raise ", Flag("max_json_depth"))
+            line, f"JSON is nested more than {deepest} deep", f"Raise {Flag('max_json_depth')}"
         )
         return
     # Numbers are never text, and as floats even endless ones parse quickly. Labels must be exact.

@@ -49,33 +49,26 @@ def check_beside(reading: Reading, paths: Collection[str]) -> None:
     for name in reading.beside:
         if name not in paths:
             flag = {reading.count_field: Flag("count_field"), reading.by: Flag("by")}.get(name)
+            advice = f"Pass {flag} with" if flag else "Name"
             raise CorpusError(
-                Place(reading.record.path),
-                f": no field is named {name!r}. ",
-                ("Pass ", flag, " with") if flag else "Name",
-                f" one of: {some(sorted(paths), 30)}.",
+                f"{Place(reading.record.path)}: no field is named {name!r}. "
+                f"{advice} one of: {some(sorted(paths), 30)}."
             )
 
 
 def check_plain(reading: Reading) -> None:
     if reading.beside:
-        advice = (Flag("by_source", True), " to group by file, ") if reading.by else ""
+        advice = f"{Flag('by_source', True)} to group by file, " if reading.by else ""
         raise CorpusError(
-            Place(reading.record.path),
-            f" is read as plain text, which has no field {reading.beside[0]!r}. Pass ",
-            advice,
-            Flag("format"),
-            " (as in ",
-            Flag("format", "tsv"),
-            "), or ",
-            Flag("exclude"),
-            " it.",
+            f"{Place(reading.record.path)} is read as plain text, which has no field "
+            f"{reading.beside[0]!r}. Pass {advice}{Flag('format')} (as in "
+            f"{Flag('format', 'tsv')}), or {Flag('exclude')} it."
         )
 
 
 def _group(value: object, reading: Reading, line: int) -> str | None:
     """Empty for the null group, and None if the row is skipped."""
-    advice, period = ("Check ", Flag("by")), reading.config.period
+    advice, period = f"Check {Flag('by')}", reading.config.period
     if isinstance(value, Mapping | list | tuple):
         reading.reject(line, f"{reading.by} is a list or an object, not a group", advice)
         return None
@@ -103,5 +96,5 @@ def _count(value: object, reading: Reading, line: int) -> int | None:
         return number
     shown = "missing" if value is None or value == "" else quote(str(value), 24)
     problem = f"{reading.count_field} is {shown}, not a whole number from 0 to 2^64 - 1"
-    reading.reject(line, problem, ("Check ", Flag("count_field")))
+    reading.reject(line, problem, f"Check {Flag('count_field')}")
     return None

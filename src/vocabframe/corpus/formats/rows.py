@@ -216,9 +216,9 @@ class Rows:
     def _reject(self, size: int) -> None:
         line, as_text = self._lines.line, Flag("quoting", "none")
         if size > self._limit:
-            self._reading.reject_long(line, hint=("If a quote was left open, pass ", as_text, ". "))
+            self._reading.reject_long(line, hint=f"If a quote was left open, pass {as_text}. ")
         else:
-            advice = ("Double the quotes inside it, pass ", as_text, " if they are text")
+            advice = f"Double the quotes inside it, pass {as_text} if they are text"
             self._reading.reject(line, "a quoted cell is not closed where it should be", advice)
         self._lines.take()
 
@@ -229,10 +229,9 @@ class Rows:
         rows = (each[0].decode(errors="replace") for each in re.finditer(rb"[^\r\n]+", record))
         if len({tuple(map(is_number, row.split("\t"))) for row in rows}) == 1:
             raise CorpusError(
-                Place(self._reading.record.path, line),
-                ": a quoted cell swallows the cell beside it, or lines that are whole rows. ",
-                ("Pass ", Flag("quoting", "none"), " if quotes are text here, or "),
-                (Flag("quoting", "csv"), " if they wrap cells."),
+                f"{Place(self._reading.record.path, line)}: a quoted cell swallows the cell "
+                f"beside it, or lines that are whole rows. Pass {Flag('quoting', 'none')} if "
+                f"quotes are text here, or {Flag('quoting', 'csv')} if they wrap cells."
             )
 
     def _is_whole_rows(self, record: bytes) -> bool:

@@ -31,15 +31,13 @@ def read_records(
         has_lists = _is_list(schema[name])
         if documents and not has_lists and "document" not in schema:
             raise CorpusError(
-                Place(record.path), " has no column named document. Add one to count documents."
+                f"{Place(record.path)} has no column named document. Add one to count documents."
             )
         if in_order and not has_lists:
             raise CorpusError(
-                Place(record.path),
-                " has a row for each token, and ",
-                Flag("ngrams"),
-                " needs a list of tokens for each document. Gather them: "
-                'group_by("document").agg("text").',
+                f"{Place(record.path)} has a row for each token, and {Flag('ngrams')} needs a "
+                "list of tokens for each document. "
+                'Gather them: group_by("document").agg("text").'
             )
         frames = table.select(_columns(schema, name, config.by, record.path))
         if config.by:
@@ -51,9 +49,8 @@ def read_records(
             yield frame.drop_nulls("text")
     except (pl.exceptions.PolarsError, OSError) as error:
         raise CorpusError(
-            Place(record.path),
-            f" cannot be read as token records: {str(error).splitlines()[0]}. Give a Parquet file "
-            "with a text column.",
+            f"{Place(record.path)} cannot be read as token records: {str(error).splitlines()[0]}. "
+            "Give a Parquet file with a text column."
         ) from error
     record.sha256, record.reading = digest.hexdigest(), "records"
 
@@ -65,8 +62,8 @@ def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterat
         for name in ("text", "document") if documents else ("text",):
             if (bad := frame[name].fill_null("") == "").any():
                 raise CorpusError(
-                    Place(record.path, row + bad.arg_true()[0], "row"),
-                    f": {name} is null or empty. Filter such rows out.",
+                    f"{Place(record.path, row + bad.arg_true()[0], 'row')}: {name} is null or "
+                    "empty. Filter such rows out."
                 )
         seen.append(frame.select("document", "^group$").drop_nulls("document").unique())
         row += len(frame)
@@ -76,11 +73,9 @@ def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterat
         record.documents = known.n_unique()
         if documents and len(known) > record.documents:
             raise CorpusError(
-                Place(record.path),
-                f": document {known.filter(known.is_duplicated()).min()!r} is in several groups. "
-                "Give each document one, or leave out ",
-                Flag("documents", True),
-                ".",
+                f"{Place(record.path)}: document {known.filter(known.is_duplicated()).min()!r} is "
+                "in several groups. "
+                f"Give each document one, or leave out {Flag('documents', True)}."
             )
 
 
@@ -94,8 +89,8 @@ def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]
         is_bad = pl.col("text").list.eval(pl.element().fill_null("") == "").list.any()
         if len(bad := frame.filter(is_bad)):
             raise CorpusError(
-                Place(record.path, int(bad["document"][0]) + 1, "row"),
-                ": a token is null or empty. Filter such tokens out.",
+                f"{Place(record.path, int(bad['document'][0]) + 1, 'row')}: a token is null or "
+                "empty. Filter such tokens out."
             )
         record.null_rows += frame["text"].null_count()
         record.documents += frame["text"].count()
@@ -129,25 +124,22 @@ def _is_list(dtype: Any) -> bool:
 def _token_column(schema: pl.Schema, config: ReadConfig, path: str) -> str:
     """The one that was named, or else `text`, or else the only one that holds lists."""
     if len(config.text_field) > 1:
-        raise CorpusError("Token records are one column. Give one ", Flag("text_field"), ".")
+        raise CorpusError(f"Token records are one column. Give one {Flag('text_field')}.")
     lists = [name for name, dtype in schema.items() if _is_list(dtype)]
     usual = lists[0] if len(lists) == 1 and "text" not in schema else "text"
     name = next(iter(config.text_field), usual)
     if name not in lists and schema.get(name) not in _TEXT:
         raise CorpusError(
-            Place(path),
-            f" has no string column named {name}, only {', '.join(schema) or 'none'}. Token "
-            "records have a row for each token (document, position, text, kind), or a list of "
-            "tokens for each document. ",
-            Flag("text_field"),
-            " names their column.",
+            f"{Place(path)} has no string column named {name}, only "
+            f"{', '.join(schema) or 'none'}. "
+            "Token records have a row for each token (document, position, text, kind), or a list "
+            f"of tokens for each document. {Flag('text_field')} names their column."
         )
     if lists and name not in lists and not config.text_field and "document" not in schema:
         notify(
             "assumed",
-            Place(path),
-            ": each row's text is taken for one token; for the lists of tokens beside it, pass ",
-            Flag("text_field", lists[0]),
+            f"{Place(path)}: each row's text is taken for one token; for the lists of tokens "
+            f"beside it, pass {Flag('text_field', lists[0])}",
         )
     return name
 
@@ -163,10 +155,8 @@ def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterato
     if by is not None:
         if by not in schema or schema[by].is_nested():
             raise CorpusError(
-                Place(path),
-                f" has no column of single values named {by}, only {', '.join(schema)}. Check ",
-                Flag("by"),
-                ".",
+                f"{Place(path)} has no column of single values named {by}, only "
+                f"{', '.join(schema)}. Check {Flag('by')}."
             )
         yield pl.nth(schema.names().index(by)).alias("group")
 
@@ -179,7 +169,7 @@ def _group(dtype: pl.DataType, config: ReadConfig, path: str) -> pl.Expr:
         periods = periods_of(names, config.period)
         if len(bad := names.filter(periods.is_null() | dtype.is_numeric()).drop_nulls()):
             problem = f": {config.by} holds {quote(bad[0], 40)}, not a date such as 2020-01-31. "
-            raise CorpusError(Place(path), problem, "Check ", Flag("by"), ".")
+            raise CorpusError(f"{Place(path)}{problem}Check {Flag('by')}.")
         return periods
 
     return pl.col("group").map_batches(named, pl.String, is_elementwise=True)

@@ -60,11 +60,8 @@ def _packed_once(file: IO[bytes]) -> IO[bytes]:
 def refuse_pointer(source: Source, head: bytes) -> None:
     if head.startswith(_LFS) and b"\noid sha256:" in head and not source.span:
         raise CorpusError(
-            Place(source.path),
-            " is a Git LFS pointer, and not the file that it stands for. Run `git lfs pull`, or "
-            "pass it over with ",
-            Flag("exclude"),
-            ".",
+            f"{Place(source.path)} is a Git LFS pointer, and not the file that it stands for. "
+            f"Run `git lfs pull`, or pass it over with {Flag('exclude')}."
         )
 
 

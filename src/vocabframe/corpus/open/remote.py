@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from vocabframe.corpus import urls
 from vocabframe.corpus.open.streams import changed
 from vocabframe.corpus.sources import Source, by_suffix
-from vocabframe.errors import CorpusError, MissingExtraError, Place, require
+from vocabframe.errors import CorpusError, MissingExtraError, Place, require, words_of
 
 T = TypeVar("T")
 _ATTEMPTS = 5
@@ -38,7 +38,7 @@ def system_of(url: str, *, as_sent: bool = False) -> tuple[Any, str]:
     try:
         system, path = fsspec.core.url_to_fs(url, **options)
     except ImportError as error:
-        raise MissingExtraError(Place(urls.shown(url)), ": ", error) from None
+        raise MissingExtraError(f"{Place(urls.shown(url))}: {words_of(error)}") from None
     except Exception as error:  # some stores connect at once
         raise _failed(url, error) from None
     return system, path
@@ -95,9 +95,8 @@ def _is_final(error: BaseException) -> bool:
 def _failed(url: str, error: Exception) -> CorpusError:
     cause = _cause(url, error)
     return CorpusError(
-        Place(urls.shown(url)),
-        f": {type(cause).__name__}: {urls.scrubbed(str(cause), url)}. Check the URL, the endpoint "
-        "and your credentials.",
+        f"{Place(urls.shown(url))}: {type(cause).__name__}: {urls.scrubbed(str(cause), url)}. "
+        "Check the URL, the endpoint and your credentials."
     )
 
 

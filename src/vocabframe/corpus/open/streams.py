@@ -44,15 +44,14 @@ class CutOffError(DamagedError):
 
 def changed(source: Source) -> CorpusError:
     return CorpusError(
-        Place(source.path), " changed while it was read. Run again once nothing writes to it."
+        f"{Place(source.path)} changed while it was read. Run again once nothing writes to it."
     )
 
 
 def wrong_digest(source: Source, actual: str | None, expected: str) -> CorpusError:
     return CorpusError(
-        Place(source.path),
-        f" has changed: its SHA-256 is {actual}, and {expected} was expected. Restore the file, "
-        "or make the manifest anew.",
+        f"{Place(source.path)} has changed: its SHA-256 is {actual}, and {expected} was expected. "
+        "Restore the file, or make the manifest anew."
     )
 
 

@@ -89,11 +89,11 @@ def read_header(path: Path) -> Header:
             if header.data_start + tensor.offset + tensor.size > length:
                 raise ValueError(f"it ends before the end of {tensor.name}")
     except OSError as error:
-        raise ConfigError(Place(path), f": {system_reason(error)}.") from None
+        raise ConfigError(f"{Place(path)}: {system_reason(error)}.") from None
     except KeyError as error:
         raise ConfigError(
-            Place(path),
-            f" has the unknown type {error}. It is damaged, or needs a newer gguf library.",
+            f"{Place(path)} has the unknown type {error}. "
+            "It is damaged, or needs a newer gguf library."
         ) from None
     except (ValueError, TypeError) as error:
         raise damaged(path, "GGUF file", str(error)) from None

@@ -43,17 +43,15 @@ class Base:
         header = read_header(path)
         if header.get("split.count", 1) > 1:
             raise ConfigError(
-                Place(path), " is one of several parts. Join them with llama-gguf-split first."
+                f"{Place(path)} is one of several parts. Join them with llama-gguf-split first."
             )
         texts = header.get(PREFIX + "tokens")
         if not header.tensors or not isinstance(texts, list):
-            raise ConfigError(Place(path), " is no whole model. Give the original model's GGUF.")
+            raise ConfigError(f"{Place(path)} is no whole model. Give the original model's GGUF.")
         if difference := _difference(header, original):
             raise ConfigError(
-                Place(path),
-                f" does not have the original's tokenizer: {difference}. Give ",
-                Flag("base"),
-                " the GGUF of the model that was trimmed or grown.",
+                f"{Place(path)} does not have the original's tokenizer: {difference}. "
+                f"Give {Flag('base')} the GGUF of the model that was trimmed or grown."
             )
         small = {key: value for key, value in header.values.items() if key not in _STALE}
         del small[PREFIX + "tokens"]
@@ -72,13 +70,13 @@ class Base:
                 continue
             if tensor.shape[-1] != self.rows or (len(tensor.shape) == 1 and tensor.block[0] > 1):
                 raise ConfigError(
-                    Place(self.path),
-                    f": {tensor.name} {list(tensor.shape)} does not store one row for each of its "
-                    f"{self.rows:,} tokens, so it cannot be resized. Convert the result anew.",
+                    f"{Place(self.path)}: {tensor.name} {list(tensor.shape)} does not store one "
+                    f"row for each of its {self.rows:,} tokens, so it cannot be resized. "
+                    "Convert the result anew."
                 )
             found.append(tensor)
         if not found:
-            raise ConfigError(Place(self.path), " has no tensor with a row for each token.")
+            raise ConfigError(f"{Place(self.path)} has no tensor with a row for each token.")
         return found
 
     def stored(self, file: BinaryIO, tensor: Tensor, ids: Sequence[int]) -> bytes:
@@ -97,8 +95,8 @@ class Base:
             return np.asarray(gguf.dequantize(data, gguf.GGMLQuantizationType(tensor.type)))
         except NotImplementedError:
             raise ConfigError(
-                Place(self.path),
-                f": the gguf library cannot read {tensor.name}. Give an F16 or Q8_0 file.",
+                f"{Place(self.path)}: the gguf library cannot read {tensor.name}. "
+                "Give an F16 or Q8_0 file."
             ) from None
 
 
@@ -174,7 +172,7 @@ def write_model(
                         target.write(source.read(min(_BLOCK, old.size - done)))
                 target.write(bytes(-new.size % alignment))
             if target.tell() != len(head) + end:
-                raise ConfigError(Place(base.path), " changed while it was read. Export again.")
+                raise ConfigError(f"{Place(base.path)} changed while it was read. Export again.")
 
     return Written(content, checked_by, facts=facts_of(values) | {"resized": list(changed)})
 
@@ -208,9 +206,8 @@ def _matching(
     nearest = min(tables, key=distance)
     if not distance(nearest) <= np.linalg.norm(theirs) / 2:  # two bits a value are off by a third
         raise ConfigError(
-            Place(base.path),
-            f": {tensor.name} is like no tensor of the grown model, so its new rows would not fit. "
-            "Give the GGUF of the model that was grown.",
+            f"{Place(base.path)}: {tensor.name} is like no tensor of the grown model, so its new "
+            "rows would not fit. Give the GGUF of the model that was grown."
         )
     return nearest
 

@@ -78,7 +78,7 @@ def _tokenizer(header: Header, path: Path) -> Read:
 
     def refuse(what: str) -> ConfigError:
         return ConfigError(
-            Place(path), f" has {what}. Name the tokenizer.json of the model that it was made from."
+            f"{Place(path)} has {what}. Name the tokenizer.json of the model that it was made from."
         )
 
     model, name, texts = get("model"), get("pre", "default"), get("tokens")
@@ -204,21 +204,15 @@ def _byte_level(
     ):
         raise UnfitError(
             "llama.cpp groups the digits of superwords in threes from the right, and does not cut "
-            "at line ends, which gives this tokenizer other IDs. Learn it without ",
-            Flag("digits"),
-            " and ",
-            Flag("split"),
-            ".",
+            "at line ends, which gives this tokenizer other IDs. Learn it without "
+            f"{Flag('digits')} and {Flag('split')}."
         )
     if not found and name is None:
-        ways = [(", ", Flag("split", pre.learn_with)) for pre in splits.PRES if pre.learn_with]
+        ways = [str(Flag("split", pre.learn_with)) for pre in splits.PRES if pre.learn_with]
         raise UnfitError(
             "llama.cpp cuts text only in ways that it has a name for, and none is known to match "
             f"this pre-tokenizer. These do: {', '.join(pre.name for pre in splits.PRES)}. To learn "
-            "a tokenizer for llama.cpp, pass one of ",
-            ways[0][1],
-            *ways[1:],
-            ".",
+            f"a tokenizer for llama.cpp, pass one of {', '.join(ways)}."
         )
     has_nfc = splits.check_byte_level(spec, _NAME)
     values = {
@@ -341,9 +335,8 @@ def _check(spec: TokenizerSpec, values: Values, samples: list[str]) -> str | Non
             lines = done.stderr.decode(errors="replace").splitlines() or ["it says nothing"]
             said = next((line for line in lines if "error" in line.lower()), lines[-1])
             raise ArtifactError(
-                Place(program),
-                f" fails on this tokenizer: {said.strip()}. Upgrade llama.cpp, or take it off the "
-                "PATH to export without the check.",
+                f"{Place(program)} fails on this tokenizer: {said.strip()}. "
+                "Upgrade llama.cpp, or take it off the PATH to export without the check."
             )
 
         compare(spec, texts, encode, _NAME)

@@ -10,7 +10,7 @@ import polars as pl
 from vocabframe import native
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import counted_apart, parts_of, summed
-from vocabframe.counts.counts import Counts, merge, with_inside
+from vocabframe.counts.counts import Counts, merge, with_internal
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.learners import sampling, slabs
 from vocabframe.methods.bpe import learning, parity, superwords
@@ -76,21 +76,19 @@ def bpe(job: BpeJob) -> Vocabulary:
         is_capped = config.superwords and config.superwords == (
             (vocabulary.frame["stage"] == "superword").sum()
         )
+        bos = f" and BOS has ID {256 + found}" if config.markers.opening else ""
+        advice = f"; a larger {Flag('superwords')} may give more" if is_capped else ""
         notify(
             "small_corpus",
             f"the corpus supplies only {plural(found, 'merge')} of the {config.merges:,} asked "
-            f"for, so there are {len(vocabulary):,} entries",
-            f" and BOS has ID {256 + found}" if config.markers.opening else "",
-            ("; a larger ", Flag("superwords"), " may give more") if is_capped else "",
+            f"for, so there are {len(vocabulary):,} entries{bos}{advice}",
         )
     elif job.parity:
         parity.tell_of_gaps(vocabulary.header["languages"])
     if (longest := max(vocabulary.frame["bytes"].str.len_bytes()) // 2) > _LONG:
         notify(
             "long_token",
-            f"the longest token has {longest:,} bytes; ",
-            Flag("max_token_length"),
-            " sets a limit",
+            f"the longest token has {longest:,} bytes; {Flag('max_token_length')} sets a limit",
         )
     return saved(vocabulary, output)
 
@@ -102,24 +100,24 @@ def _by_language(
     for name in ("superwords", "manifest", *MixOptions.options):
         if job.given.get(name) is not None:
             raise ConfigError(
-                Flag("parity"), " cannot be combined with ", Flag(name), ". Leave one of them out."
+                f"{Flag('parity')} cannot be combined with {Flag(name)}. Leave one of them out."
             )
     if (job.source is None) == (job.counts is None):
-        raise ConfigError("Give one of: sources, ", Flag("counts"), ".")
+        raise ConfigError(f"Give one of: sources, {Flag('counts')}.")
     given = job.source if job.counts is None else job.counts
     sources = list(given) if isinstance(given, list | tuple) else [given]
     if len(sources) != len(job.parity) or len(sources) < 2:
         raise ConfigError(
-            Flag("parity"),
-            f" has {plural(len(job.parity), 'file')} for {plural(len(sources), 'source')}. Give "
-            "two or more languages, each as one SOURCE or counts file, and for each one file, in "
-            "the same order. A folder, or a glob in quotes, is one SOURCE.",
+            f"{Flag('parity')} has {plural(len(job.parity), 'file')} for "
+            f"{plural(len(sources), 'source')}. "
+            "Give two or more languages, each as one SOURCE or counts file, and for each one "
+            "file, in the same order. A folder, or a glob in quotes, is one SOURCE."
         )
 
     def check(part: Counts, name: str) -> None:
-        output.check(part.inside.inputs)
+        output.check(part.internal.inputs)
         check_split(job, Split, part, name)
-        if part.inside.counted.mix:
+        if part.internal.counted.mix:
             raise ConfigError(f"{name} is a mix. Give the counts of each language.")
 
     stored = None if job.counts is None else parts_of(sources, check)
@@ -131,9 +129,9 @@ def _by_language(
         counts = merge(parts, partial(summed, run=RunConfig.pick(job.given)))
         languages = Languages.of(parts, parallel, config.learn_from)
     tell_of_cut_words(counts, tally.split)
-    inputs = sum((each.inside.inputs for each in parallel.values()), counts.inside.inputs)
+    inputs = sum((each.internal.inputs for each in parallel.values()), counts.internal.inputs)
     ids = tuple(each.corpus_id for each in parallel.values())
-    return with_inside(counts, inputs=inputs), languages, ids
+    return with_internal(counts, inputs=inputs), languages, ids
 
 
 def from_counts(
@@ -162,7 +160,7 @@ def from_counts(
         ordering=ORDERING,
         max_size=config.max_size,
         header=header,
-        further={parity.FILE: languages.as_bytes()} if languages else {},
+        extra_files={parity.FILE: languages.as_bytes()} if languages else {},
     )
 
 

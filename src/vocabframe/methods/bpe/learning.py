@@ -12,7 +12,7 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget, release_unused
 from vocabframe.engine.chunks import in_slices
 from vocabframe.engine.threads import in_threads
-from vocabframe.errors import ConfigError, Flag
+from vocabframe.errors import ConfigError, Flag, words_of
 from vocabframe.learners import sampling
 from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.methods.bpe.settings import BpeConfig
@@ -40,7 +40,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
     """
     words = open_pretokens(sampling.kept(counts, config.learn_from), "weight")
     release_unused()
-    merges = choose(words, config, config.merges, counts.inside.counted.least_weight)
+    merges = choose(words, config, config.merges, counts.internal.counted.least_weight)
     del words  # before others are opened
 
     def rest(column: str) -> Iterator[pl.DataFrame]:
@@ -48,7 +48,7 @@ def learn(counts: Counts, config: BpeConfig) -> pl.DataFrame:
         return (frame.filter(~pl.col("kept")) for frame in frames) if column == "weight" else frames
 
     uses = {}
-    for name, column in ({"count": "count"} | {counts.inside.ranked_by: "weight"}).items():
+    for name, column in ({"count": "count"} | {counts.internal.ranked_by: "weight"}).items():
         made = [merge.saved if column == "weight" else 0 for merge in merges]
         for slab in _slabs(rest(column), config.learn_from):
             made = _replayed(merges, open_pretokens(slab, column), made)
@@ -112,7 +112,7 @@ def encoded(
 
 def encoded_uses(counts: Counts, merges: Sequence[Merge]) -> dict[str, pl.Series]:
     """By ID, how often encoding the counted texts gives each token."""
-    columns = dict.fromkeys(("count", counts.inside.ranked_by))
+    columns = dict.fromkeys(("count", counts.internal.ranked_by))
     totals = {name: np.zeros(256 + len(merges), np.uint64) for name in columns}
     for part, (symbols, offsets) in encoded(counts.batches(), merges):
         for name, total in totals.items():
@@ -170,4 +170,4 @@ def check_tokens(entries: pl.DataFrame, run: RunConfig) -> None:
     try:
         Budget.of(run).require(size * _WRITTEN, f"Writing tokens of {byte_size(size)} in all")
     except ConfigError as error:
-        raise ConfigError(error, " Or set ", Flag("max_token_length"), ".") from None
+        raise ConfigError(f"{words_of(error)} Or set {Flag('max_token_length')}.") from None

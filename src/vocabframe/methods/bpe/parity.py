@@ -43,20 +43,18 @@ def count_parallel(
         name = printable("/".join(parts[-depth:]))
         if name in found:
             raise ConfigError(
-                Place(path), " is given twice. Put one language's files in one folder or glob."
+                f"{Place(path)} is given twice. Put one language's files in one folder or glob."
             )
         counts = found[name] = _count_lines(Path(path), tally, encoding)
         lines, expected = counts.total_documents, next(iter(found.values())).total_documents
         if lines != expected:
             raise CorpusError(
-                Place(path),
-                f" has {plural(lines, 'line')}, and {printable(os.fsdecode(paths[0]))} has "
-                f"{expected:,}. Give ",
-                Flag("parity"),
-                " translations of one text, line for line.",
+                f"{Place(path)} has {plural(lines, 'line')}, and "
+                f"{printable(os.fsdecode(paths[0]))} has {expected:,}. "
+                f"Give {Flag('parity')} translations of one text, line for line."
             )
         if not counts.total_tokens:
-            raise CorpusError(Place(path), " has no text. Give a translation of the others.")
+            raise CorpusError(f"{Place(path)} has no text. Give a translation of the others.")
     return found
 
 
@@ -194,8 +192,6 @@ def tell_of_gaps(languages: list[dict[str, Any]]) -> None:
         notify(
             "unequal_costs",
             f"{dearest['language']} still takes {ratio:.2f} times the tokens of "
-            f"{cheapest['language']}; check that the ",
-            Flag("parity"),
-            " files are in the order of the sources, or raise ",
-            Flag("max_size"),
+            f"{cheapest['language']}; check that the {Flag('parity')} files are in the order of "
+            f"the sources, or raise {Flag('max_size')}",
         )

@@ -19,14 +19,13 @@ class BpeConfig(BpeOptions):
         check_room(self.max_size, self.max_size - self.merges, "256 bytes and the reserved entries")
         if (self.superwords or 0) > self.merges:
             raise ConfigError(
-                Flag("superwords", self.superwords),
-                f" is more than the {self.merges:,} merges that ",
-                Flag("max_size", self.max_size),
-                " has room for. Give about a quarter of them.",
+                f"{Flag('superwords', self.superwords)} is more than the {self.merges:,} merges "
+                f"that {Flag('max_size', self.max_size)} has room for. "
+                "Give about a quarter of them."
             )
         if (self.superwords or self.parallel) and self.max_size > MOST:
             raise ConfigError(
-                f"Superwords and parity allow up to {MOST:,} entries. Lower ", Flag("max_size"), "."
+                f"Superwords and parity allow up to {MOST:,} entries. Lower {Flag('max_size')}."
             )
 
     @classmethod

@@ -38,7 +38,7 @@ def learn(
     phrases: Counts, config: BpeConfig, run: RunConfig
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """As `learning.learn`, with each merge's `stage`; and what the header says of the learning."""
-    words, least = _words_in(phrases, run), phrases.inside.counted.least_weight
+    words, least = _words_in(phrases, run), phrases.internal.counted.least_weight
     opened = learning.open_pretokens(sampling.kept(words, config.learn_from), "weight")
     early = learning.choose(opened, config, config.merges - (config.superwords or 0), least)
     header = learning.left_out(sampling.left_out(words, config.learn_from))
@@ -83,7 +83,7 @@ def _words_in(phrases: Counts, run: RunConfig) -> Counts:
 
     def chunks() -> Iterator[pl.DataFrame]:
         for frame in (part for batch in phrases.batches() for part in in_slices(batch, _SLICE)):
-            times = frame[phrases.inside.ranked_by].to_numpy()
+            times = frame[phrases.internal.ranked_by].to_numpy()
             yield from counter.add(Batch(frame["text"].rechunk().to_arrow(), times=times))
         yield from counter.drain()
 

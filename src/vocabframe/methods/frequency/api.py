@@ -54,8 +54,7 @@ from vocabframe.tokenizer.splits import Split
 
 _AS_THEY_STAND = {"scanner": "records"}
 _UNMIXED = (
-    ("Groups are not weighed. Leave out ", Flag("by"), " and ", Flag("by_source", True)),
-    ", or mix nothing.",
+    f"Groups are not weighed. Leave out {Flag('by')} and {Flag('by_source', True)}, or mix nothing."
 )
 
 
@@ -71,8 +70,8 @@ def build(job: BuildJob) -> Vocabulary:
         source, counts = None, source
     has_corpus = source is not None or "manifest" in settings
     if has_corpus + (records is not None) + (counts is not None) != 1:
-        others = Flag("records"), ", ", Flag("counts")
-        raise ConfigError("Give one of: sources (or ", Flag("manifest"), "), ", others, ".")
+        others = f"{Flag('records')}, {Flag('counts')}"
+        raise ConfigError(f"Give one of: sources (or {Flag('manifest')}), {others}.")
     parent = _parent(job.extend)
     inherited = {} if parent is None else _inherited(parent)
     if counts is None:  # else they are prepared as the counts' text was
@@ -151,16 +150,16 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
 
 def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
     def check(part: Counts, name: str) -> None:
-        out.check(part.inside.inputs)
-        counted, place = part.inside.counted, place_of(name)
+        out.check(part.internal.inputs)
+        counted, place = part.internal.counted, place_of(name)
         if counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
             problem = " is of pre-tokens or subwords. Count without "
-            raise ConfigError(place, problem, Flag("split"), ".")
+            raise ConfigError(f"{place}{problem}{Flag('split')}.")
         if documents and not counted.documents:
             problem = " has no document counts. Count again with "
-            raise ConfigError(place, problem, Flag("documents", True), ".")
+            raise ConfigError(f"{place}{problem}{Flag('documents', True)}.")
         if counted.is_grouped and is_mix(settings):
-            raise ConfigError(place, ": ", _UNMIXED)
+            raise ConfigError(f"{place}: {_UNMIXED}")
         check_scanner(counted, with_stop_words(settings, counted.rules), place)
         check_groups(counted, settings, place)
 
@@ -176,18 +175,10 @@ def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> C
         or GroupConfig.pick(rest)
         or is_mix(rest)
     ):
+        flags = ", ".join(str(Flag(name)) for name in (*FOR_RECORDS, "text_field", "by"))
         raise ConfigError(
             "Token records are counted as they stand, so of the options for reading, scanning "
-            "and mixing only ",
-            *((Flag(name), ", ") for name in FOR_RECORDS),
-            (
-                Flag("text_field"),
-                ", ",
-                Flag("by"),
-                " and ",
-                Flag("period"),
-                " apply. Leave the others out.",
-            ),
+            f"and mixing only {flags} and {Flag('period')} apply. Leave the others out."
         )
     return count_token_records(records, settings, documents)
 
@@ -198,8 +189,8 @@ def _parent(extend: Any) -> Vocabulary | None:
         if extend == "none":
             return None
         raise ArtifactError(
-            (Place(os.fspath(extend)), ": there is no such vocabulary to extend. Check the path, "),
-            ("or on a first run pass ", Flag("extend", "none"), "."),
+            f"{Place(os.fspath(extend))}: there is no such vocabulary to extend. "
+            f"Check the path, or on a first run pass {Flag('extend', 'none')}."
         )
     return None if extend is None else as_vocabulary(extend)
 
@@ -219,8 +210,6 @@ def _check_parent(parent: Vocabulary, choice: VocabularyConfig) -> None:
         )
     if choice.room < len(parent):
         raise ConfigError(
-            f"max_size {choice.room:,} is below the {len(parent):,} entries of the vocabulary "
-            "to extend, which all stay. Pass a larger ",
-            Flag("max_size"),
-            ".",
+            f"max_size {choice.room:,} is below the {len(parent):,} entries of the vocabulary to "
+            f"extend, which all stay. Pass a larger {Flag('max_size')}."
         )

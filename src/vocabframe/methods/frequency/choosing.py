@@ -29,17 +29,17 @@ def from_counts(
 ) -> Vocabulary:
     entries = choose_entries(
         map(swap_weights, counts.batches()),
-        in_weights(choice, counts.inside.counted),
+        in_weights(choice, counts.internal.counted),
         documents=counts.total_documents,
         parent=None if parent is None else parent.frame,
     )
     entries, files = swap_weights(entries), dict[str, Content]()
-    if "ngrams" in counts.inside.counted.rules:
+    if "ngrams" in counts.internal.counted.rules:
         entries = entries.with_columns(npmi(entries, counts.batches()))
-    if counts.inside.groups is not None:
-        files[GROUPS] = partial(write_groups, counts.inside.groups, counts.corpus_id)
+    if counts.internal.groups is not None:
+        files[GROUPS] = partial(write_groups, counts.internal.groups, counts.corpus_id)
     config, header = dict(counts.settings) | choice.as_json(), dict[str, Any]()
-    if counts.inside.counted.documents:
+    if counts.internal.counted.documents:
         header["total_documents"] = counts.total_documents
     if parent is not None:
         config["extend"] = parent.header["vocabulary_id"]
@@ -58,7 +58,7 @@ def from_counts(
 
 def without_room(vocabulary: Vocabulary, counts: Counts) -> tuple[int, dict[str, Any] | None]:
     """How many types would be entries but for `max_size`, and the first one's text and rank."""
-    config = in_weights(VocabularyConfig.pick(vocabulary.header["config"]), counts.inside.counted)
+    config = in_weights(VocabularyConfig.pick(vocabulary.header["config"]), counts.internal.counted)
     if len(vocabulary) < config.room:
         return 0, None
     entries, missing = swap_weights(vocabulary.frame), None
@@ -82,7 +82,7 @@ def most_entries(counts: Counts, choice: VocabularyConfig) -> int:
     """A bound on the vocabulary's size, which is close where that is large."""
     if choice.room < 10**6:
         return choice.room
-    common = pl.col("count") >= in_weights(choice, counts.inside.counted).min_count
+    common = pl.col("count") >= in_weights(choice, counts.internal.counted).min_count
     types = sum(swap_weights(frame).filter(common).height for frame in counts.batches())
     return min(choice.room, types + len(choice.reserved))
 

@@ -17,7 +17,7 @@ from vocabframe import scan
 from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
-from vocabframe.engine.forks import is_stranded, with_polars
+from vocabframe.engine.forks import is_forked, with_polars
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.errors import ConfigError, Flag, notify
@@ -95,7 +95,7 @@ class ScanCodec(Codec):
         return self._with_ids(*with_polars(_scanned, texts, self._tally.config))
 
     def _with_ids(self, types: pa.Array, places: NDArray[Any], offsets: NDArray[Any]) -> Encoded:
-        if _JOIN * len(types) < max(self.size, _SHORT) or is_stranded():
+        if _JOIN * len(types) < max(self.size, _SHORT) or is_forked():
             return self._look_up(types.to_pylist())[places], offsets
         known = self._vocabulary.frame.select("text", "id")
         found = known.join(pl.DataFrame({"text": types}).with_row_index("at"), on="text")
@@ -111,11 +111,9 @@ class ScanCodec(Codec):
     def _refuse_ngrams(self) -> None:
         if self._tally.config.ngrams:
             raise ConfigError(
-                "This vocabulary was built with ",
-                Flag("ngrams"),
-                ", and n-grams overlap, so a text has no one sequence of its IDs. Build without ",
-                Flag("ngrams"),
-                " to encode or audit, or call Tokenizer.document_term_matrix.",
+                f"This vocabulary was built with {Flag('ngrams')}, and n-grams overlap, so a text "
+                f"has no one sequence of its IDs. Build without {Flag('ngrams')} to encode or "
+                "audit, or call Tokenizer.document_term_matrix."
             )
 
     def _look_up(self, tokens: Sequence[str]) -> Ids:

@@ -32,7 +32,7 @@ def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
         unlike = Flag("ngrams") if config.ngrams else Flag("scanner", "unicode")
         advice = "Export as vocab-txt or csv, or build without it."
         raise ArtifactError(
-            "tokenizers has nothing like ", unlike, f", so its IDs would differ. {advice}"
+            f"tokenizers has nothing like {unlike}, so its IDs would differ. {advice}"
         )
     frame = vocabulary.frame
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)

@@ -10,7 +10,7 @@ from vocabframe.counts.counting import count_token_records
 from vocabframe.counts.counts import Counts, by_weight, is_ranked
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, Flag, Words, notify
+from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods.base import Method
 from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
@@ -128,7 +128,7 @@ class Frequency(Method):
         if counts and from_counts(counts, config, parent) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
         for _rows in (
-            counts.inside.rows() if counts and counts.inside.groups else ()
+            counts.internal.rows() if counts and counts.internal.groups else ()
         ):  # reading checks them
             pass
 
@@ -183,9 +183,10 @@ class Frequency(Method):
             return super().figures()
         return iter([*self.fit(), ("count of the rarest entry", number(least))])
 
-    def ways_around(self, unfit: pl.DataFrame) -> list[Words]:
-        blanks: list[Words] = [Flag("drop_kind", ("space", "newline"))]
-        pattern = " (or a ", Flag("pattern"), " that leaves the others out)"
-        others: list[Words] = [(Flag("drop_kind", "symbol"), pattern)]
+    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
+        blanks = [str(Flag("drop_kind", ("space", "newline")))]
+        others = [
+            f"{Flag('drop_kind', 'symbol')} (or a {Flag('pattern')} that leaves the others out)"
+        ]
         is_blank = unfit.select(IS_BLANK).to_series()
         return blanks * is_blank.any() + others * (not is_blank.all())

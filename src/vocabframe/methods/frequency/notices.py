@@ -35,24 +35,22 @@ def tell(
         now, was = (NO_LIMIT if n is None else f"{n:,}" for n in (header["max_size"], limit))
         notify(
             "size_limit",
-            f"the size limit is {now}, and that of the vocabulary to extend was {was}; pass ",
-            Flag("max_size", NO_LIMIT if limit is None else limit),
-            " to keep it",
+            f"the size limit is {now}, and that of the vocabulary to extend was {was}; pass "
+            f"{Flag('max_size', NO_LIMIT if limit is None else limit)} to keep it",
         )
     if "max_size" not in asked and (cut := without_room(vocabulary, counts)[0]):
         notify(
             "size_limit",
-            f"the default limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; ",
-            ("to keep all, pass ", Flag("max_size", NO_LIMIT)),
+            f"the default limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; "
+            f"to keep all, pass {Flag('max_size', NO_LIMIT)}",
         )
     if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
         notify(
             "size_limit",
-            "the vocabulary to extend is full, so nothing was added; raise ",
-            Flag("max_size"),
+            f"the vocabulary to extend is full, so nothing was added; raise {Flag('max_size')}",
         )
-    if counts.inside.counted.kind is CountKind.SCANNED:
-        config = ScanConfig.pick(counts.inside.counted.rules)
+    if counts.internal.counted.kind is CountKind.SCANNED:
+        config = ScanConfig.pick(counts.internal.counted.rules)
         if config.scanner != "chars":
             _of_cut_reserved(header["config"]["reserved"], counts, config)
         if config.scanner == "default" and config.pattern is None:
@@ -66,9 +64,7 @@ def _of_unspaced(entries: pl.DataFrame) -> None:
         notify(
             "unspaced",
             "most of this text is in scripts without spaces, which the default scanner cuts into "
-            "characters or long runs; ",
-            Flag("scanner", "unicode"),
-            " finds their words",
+            f"characters or long runs; {Flag('scanner', 'unicode')} finds their words",
         )
 
 
@@ -100,12 +96,9 @@ def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) ->
         notify(
             "markers",
             f"the scanner cuts apart the reserved {some([quote(text) for text in cut])}, whose "
-            "pieces occur; to keep such strings whole, pass ",
-            Flag("scanner", "whitespace"),
-            " or a ",
-            Flag("pattern"),
-            f" such as '{kept}|\\w+|\\S'",
-            ", and reserve them in lower case" if spelled != cut else "",
+            f"pieces occur; to keep such strings whole, pass {Flag('scanner', 'whitespace')} or a "
+            f"{Flag('pattern')} such as "
+            f"'{kept}|\\w+|\\S'{', and reserve them in lower case' if spelled != cut else ''}",
         )
 
 

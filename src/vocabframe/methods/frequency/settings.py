@@ -14,7 +14,7 @@ from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.counts.counts import differences
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, Flag, Place, Words, notify, system_reason
+from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
 from vocabframe.settings import GroupConfig, ScanConfig, StrPath, VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.text import quote, some
@@ -28,7 +28,7 @@ def tally_for(settings: Mapping[str, Any]) -> ScanTally:
 
 def tell_of_unused(settings: Mapping[str, Any]) -> None:
     if settings.get("adjacent") and "ngrams" not in settings:
-        notify("unused_option", Flag("adjacent", True), " is not used without ", Flag("ngrams"))
+        notify("unused_option", f"{Flag('adjacent', True)} is not used without {Flag('ngrams')}")
 
 
 def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,16 +54,15 @@ def _lines(path: StrPath) -> list[str]:
         text = as_utf8(Path(path).read_bytes()).decode()
     except OSError as error:
         raise ConfigError(
-            Place(path),
-            f": {system_reason(error)}. The stop words are a file with one a line, or in Python a "
-            "list.",
+            f"{Place(path)}: {system_reason(error)}. "
+            "The stop words are a file with one a line, or in Python a list."
         ) from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(Place(path, line), ": this is not UTF-8. Save it so.") from error
+        raise ConfigError(f"{Place(path, line)}: this is not UTF-8. Save it so.") from error
     words = [word for line in re.split("[\r\n]", text) if (word := line.strip())]
     if not words:
-        notify("unused_option", Place(path), " holds no stop words")
+        notify("unused_option", f"{Place(path)} holds no stop words")
     return words
 
 
@@ -78,7 +77,7 @@ def wants_documents(settings: Mapping[str, Any]) -> bool:
     return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
 
 
-def check_scanner(counted: Counted, settings: Mapping[str, Any], name: Words) -> None:
+def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
     """Records were counted as they stood, which no option for scanning text can have changed."""
     rules = dict(counted.rules)
     if counted.kind is CountKind.RECORDS:
@@ -86,14 +85,14 @@ def check_scanner(counted: Counted, settings: Mapping[str, Any], name: Words) ->
     made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
     if changes := differences(made, asked):
         raise ConfigError(
-            (name, f" was made under different scanner settings than these ({changes}). "),
-            "Use the same settings for both.",
+            f"{name} was made under different scanner settings than these ({changes}). "
+            "Use the same settings for both."
         )
 
 
-def check_groups(counted: Counted, settings: Mapping[str, Any], name: Words) -> None:
+def check_groups(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
     asked, made = GroupConfig.pick(settings), GroupConfig.pick(counted.rules)
     if asked and replace(asked, period=asked.period or made.period) != made:
         flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
-        period = (" and ", Flag("period", asked.period)) if asked.period else ""
-        raise ConfigError(name, " was not counted with ", flag, period, ". Count again with it.")
+        period = f" and {Flag('period', asked.period)}" if asked.period else ""
+        raise ConfigError(f"{name} was not counted with {flag}{period}. Count again with it.")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import is_missing, matrix
-from vocabframe.engine.forks import is_stranded, refuse_if_stranded
+from vocabframe.engine.forks import is_forked, refuse_if_forked
 from vocabframe.engine.threads import in_threads
 from vocabframe.errors import ConfigError, require
 from vocabframe.methods.frequency.api import build
@@ -70,7 +70,7 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
         return self._fit(documents)._transform(documents)
 
     def _fit(self, documents: list[bytes | None]) -> Self:
-        refuse_if_stranded()
+        refuse_if_forked()
         options = given({name: getattr(self, name) for name in _OPTIONS})
         options.setdefault("max_size", NO_LIMIT)
         # A grid often holds NumPy's numbers.
@@ -90,7 +90,7 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
             return matrix(codec, [codec.terms(texts)], self._reserved)
         starts = np.unique(buffers(texts)[1][:-1] // _BATCH, return_index=True)[1].tolist()
         batches = (texts[start:end] for start, end in pairwise([*starts, len(texts)]))
-        each: Any = map if is_stranded() else in_threads
+        each: Any = map if is_forked() else in_threads
         return matrix(codec, each(codec.terms, batches), self._reserved)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:

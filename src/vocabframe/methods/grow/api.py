@@ -109,7 +109,7 @@ def _learned(
 ) -> list[NewToken]:
     add = work.job.given["add"]
     if base.model_type == "BPE":
-        tokens = learn(base, words, counts.frame[counts.inside.ranked_by].to_numpy(), add, holds)
+        tokens = learn(base, words, counts.frame[counts.internal.ranked_by].to_numpy(), add, holds)
     else:
         ids = {id for term in terms for way in ways(base, term) for id in way} - base.added_ids
         whole = [base.id_to_token[id] for id in sorted(ids)]

@@ -159,14 +159,14 @@ class Grow(TokenizerMethod):
         header, entries = self.vocabulary.header, self.vocabulary.frame
         if self.spec.model_type != "BPE":
             raise ConfigError(
-                f"A smaller growth of a {self.spec.model_type} is not the start of a larger one. ",
-                ("Run `grow` with ", Flag("dry_run", True), " for each size."),
+                f"A smaller growth of a {self.spec.model_type} is not the start of a larger one. "
+                f"Run `grow` with {Flag('dry_run', True)} for each size."
             )
         named = entries["reasons"].list.first().is_in(NAMED).sum()
         first, last = header["original_size"] + int(named), len(entries)
         if not all(first <= size <= last for size in wanted):
             raise ConfigError(
-                f"Give sizes from {first} to {last}, or grow with a larger ", Flag("add"), "."
+                f"Give sizes from {first} to {last}, or grow with a larger {Flag('add')}."
             )
         made, new = entries["count"].to_list(), entries[first:]
         is_merge = pl.col("left").is_not_null()

@@ -121,7 +121,7 @@ def learn_pieces(
     words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
     words = words.select("text", "kept", count="weight")
     unknown = filter(admits, _characters(spec, words))
-    letters = [*dict.fromkeys([*unknown, *_stranded(spec)])][:add]
+    letters = [*dict.fromkeys([*unknown, *_forked(spec)])][:add]
     base, words = old.plus(dict.fromkeys(letters, old.lowest)), words.filter("kept")
     pieces: dict[str, float] = {}
     if (room := add - len(letters)) and len(words):
@@ -167,7 +167,7 @@ def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
     return [letter for letter in ranked if letter not in spec.token_to_id]
 
 
-def _stranded(spec: TokenizerSpec) -> list[str]:
+def _forked(spec: TokenizerSpec) -> list[str]:
     """Characters that only longer entries have. A new piece that ended before one made an unk."""
     alone, prefix = _lone_ids(spec), spec.prefix
     texts = (text for text, id in spec.token_to_id.items() if id not in alone)

@@ -20,7 +20,7 @@ from vocabframe.model.configs import standalone_settings, to_json
 from vocabframe.model.original import Original
 from vocabframe.model.tensors import Row
 from vocabframe.result import Vocabulary, make_vocabulary
-from vocabframe.result.further import REBUILDING_TYPES
+from vocabframe.result.extra_files import REBUILDING_TYPES
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
@@ -124,10 +124,11 @@ def _settings(
         # A model's own class would build the pipeline anew, without the steps for the terms.
         settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
         is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
+        advice = "; load it by that name, since AutoTokenizer would leave them out"
         notify(
             "model",
-            f"some terms rely on the steps in tokenizer.json, so its class is now {_PLAIN}",
-            "; load it by that name, since AutoTokenizer would leave them out" * is_rebuilt,
+            f"some terms rely on the steps in tokenizer.json, so its class is now {_PLAIN}"
+            + (advice if is_rebuilt else ""),
         )
     return to_json(settings)
 

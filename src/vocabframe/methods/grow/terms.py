@@ -38,7 +38,7 @@ def read_terms(job: GrowJob) -> list[str]:
     for path in job.add_file:
         lines = [line.strip() for line in re.split("[\r\n]", read_text(Path(path)))]
         if not any(lines):
-            raise ConfigError(Place(path), " has no terms. Put one on each line.")
+            raise ConfigError(f"{Place(path)} has no terms. Put one on each line.")
         terms += filter(None, lines)
     return list(dict.fromkeys(terms))
 

@@ -30,7 +30,7 @@ from vocabframe.model.running import PASSAGE, Advance, Causal, Runnable, device_
 from vocabframe.model.tensors import Tensor, replace_rows
 from vocabframe.model.weights import Model, is_head, open_model
 from vocabframe.result import Vocabulary
-from vocabframe.result.further import is_as_written, not_as_written
+from vocabframe.result.extra_files import is_as_written, not_as_written
 from vocabframe.result.result import saved
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TuneJob
@@ -60,7 +60,7 @@ def tune(job: TuneJob) -> Vocabulary:
     model that did not get better raises `GateError`.
     """
     grown, stored = _grown(job.folder)
-    files, first = dict(grown.inside.files), grown.header["original_size"]
+    files, first = dict(grown.internal.files), grown.header["original_size"]
     inputs = files_named(*job.files, *(Path(job.folder, n) for n in (*files, *OUTPUT_FILES)))
     corpus = open_corpus(job.source, job.given)
     inputs += tuple(corpus.sources)
@@ -98,10 +98,8 @@ def tune(job: TuneJob) -> Vocabulary:
     if not after < before:
         raise GateError(
             f"The model did not get better on the text that was set aside: {figures['before']} "
-            f"bits per byte before, and {figures['after']} after. Nothing was written. Give more "
-            "text, or another number of ",
-            Flag("tokens"),
-            ".",
+            f"bits per byte before, and {figures['after']} after. Nothing was written. "
+            f"Give more text, or another number of {Flag('tokens')}."
         )
 
     record = {
@@ -117,7 +115,7 @@ def tune(job: TuneJob) -> Vocabulary:
         "set_aside_bytes": byte_count(aside),
         "bits_per_byte": figures,
     }
-    digests = dict(grown.inside.digests)
+    digests = dict(grown.internal.digests)
     for name, shard in stored.shards.items():
         if own := {tensor: values[tensor] for tensor in shard.tensors if tensor in values}:
             files[name] = partial(_write, files[name], first, own)
@@ -134,16 +132,16 @@ def _grown(folder: Any) -> tuple[Vocabulary, Model]:
     grown, place = load(folder), Place(folder)
     if not isinstance(method_of(grown), Grow) or not grown.header["added"]:
         raise ConfigError(
-            place,
-            " has no new rows. Give the folder that `grow` wrote, and trim it only afterwards.",
+            f"{place} has no new rows. "
+            "Give the folder that `grow` wrote, and trim it only afterwards."
         )
     stored = open_model(TokenizerSpec.load(folder))
-    if stored is None or not stored.shards.keys() <= grown.inside.files.keys():
-        raise ConfigError(place, " has no weights of its own. Run `grow` on a whole model.")
-    for name, sha256 in grown.inside.digests.items():  # or the result would vouch for them
+    if stored is None or not stored.shards.keys() <= grown.internal.files.keys():
+        raise ConfigError(f"{place} has no weights of its own. Run `grow` on a whole model.")
+    for name, sha256 in grown.internal.digests.items():  # or the result would vouch for them
         path = Path(folder, name)
         if not path.is_file() or not is_as_written(name, path, sha256):
-            raise ArtifactError(place, f": {not_as_written(name)} Restore it, or grow again.")
+            raise ArtifactError(f"{place}: {not_as_written(name)} Restore it, or grow again.")
     return grown, stored
 
 

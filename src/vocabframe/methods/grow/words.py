@@ -43,18 +43,18 @@ def check_growable(spec: TokenizerSpec, learns: bool) -> None:
         raise ConfigError("The tokenizer's IDs have gaps. A `trim` of it first would close them.")
     if not learns:
         return
-    kind, advice = spec.model_type, ("Name its new tokens with ", Flag("add_file"), ".")
+    kind, advice = spec.model_type, f"Name its new tokens with {Flag('add_file')}."
     if kind == "WordLevel":
-        raise ConfigError("This is a WordLevel tokenizer, which has no pieces to learn. ", advice)
+        raise ConfigError(f"This is a WordLevel tokenizer, which has no pieces to learn. {advice}")
     if kind != "BPE":
         if spec.unk_id is None or (kind == "WordPiece" and len(pretokens(spec, "a b")) < 2):
             lack = "unknown token" if spec.unk_id is None else "pre-tokenizer that splits words"
-            raise ConfigError(f"This {kind} tokenizer has no {lack}. ", advice)
+            raise ConfigError(f"This {kind} tokenizer has no {lack}. {advice}")
         return
     if not spec.byte_ids:
-        raise ConfigError("This BPE tokenizer has no tokens for bytes. ", advice)
+        raise ConfigError(f"This BPE tokenizer has no tokens for bytes. {advice}")
     if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
-        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}. ", advice)
+        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}. {advice}")
     if bytes_ := {FALLBACK_BYTES[byte] for byte in fallback_bytes(spec).values() if byte > 127}:
         for merge in spec.document["model"]["merges"]:
             if not bytes_.isdisjoint(merge.split(" ") if isinstance(merge, str) else merge):

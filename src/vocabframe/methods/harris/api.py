@@ -47,11 +47,11 @@ def from_counts(counts: Counts, config: HarrisConfig, markers: Markers) -> Vocab
     stage("learning")
     entries, pieces = slabs.make_entries(_learned(counts, config, markers), counts, markers)
     if (found := len(pieces) - 256) < config.segments:
+        bos = f" and BOS has ID {len(pieces)}" if markers.opening else ""
         notify(
             "small_corpus",
             f"the corpus supplies only {plural(found, 'segment')} of the {config.segments:,} asked "
-            f"for, so there are {len(entries):,} entries",
-            f" and BOS has ID {len(pieces)}" if markers.opening else "",
+            f"for, so there are {len(entries):,} entries{bos}",
         )
     return learned_vocabulary(
         "harris",

@@ -34,10 +34,10 @@ def make_entries(
     data = [bytes([byte]) for byte in range(256)] + [piece for piece in costs if len(piece) > 1]
     pieces = [(piece, costs.get(piece, BYTE_COST)) for piece in data]
     uses = {"count": count_uses(pieces, counts.batches())}
-    if counts.inside.counted.mix:
+    if counts.internal.counted.mix:
         uses["weighted"] = count_uses(pieces, map(swap_weights, counts.batches()))
     found = pl.DataFrame({"bytes": data, **uses}).with_row_index("piece")
-    segments = found[256:].sort(counts.inside.ranked_by, "bytes", descending=[True, False])
+    segments = found[256:].sort(counts.internal.ranked_by, "bytes", descending=[True, False])
     ordinary = pl.concat([found.head(256), segments])
     entries = lay_out(ordinary.drop("piece"), "segment", markers)
     return entries, [pieces[index] for index in ordinary["piece"]]

@@ -89,7 +89,7 @@ def unigram(job: UnigramJob) -> Vocabulary:
 def wordpiece(job: WordpieceJob) -> Vocabulary:
     """Learn a BERT-style tokenizer, with its vocab.txt, from a corpus or from `counts`."""
     bos = job.bos_token or "[CLS]"
-    markers = replace(Markers.of(job.but(bos_token=bos)), bos_token=bos)
+    markers = replace(Markers.of(job.replace(bos_token=bos)), bos_token=bos)
     output = Output.folder(job.out, job.force, [*slabs.FILES, "vocab.txt"], files_named(*job.files))
     start = stock.bert_style(markers, job.lowercase)
     counts = _word_counts(job, WordTally.of(start[0], False), output)
@@ -103,12 +103,12 @@ def _kind_given(job: WordsJob) -> CountKind | None:
     first = next(iter(counts), None) if isinstance(counts, list | tuple) else counts
     if first is None:
         return None
-    return (first if isinstance(first, Counts) else load_counts(first)).inside.counted.kind
+    return (first if isinstance(first, Counts) else load_counts(first)).internal.counted.kind
 
 
 def _word_counts(job: WordsJob, tally: Tally, output: Output) -> Counts:
     def check(part: Counts, name: str) -> None:
-        if part.inside.counted.rules != tally.counted.rules:
+        if part.internal.counted.rules != tally.counted.rules:
             raise ConfigError(
                 f"{name} is not of this pipeline's words. Give the counts.parquet of an earlier "
                 "result with the same pipeline, or the corpus itself."

@@ -7,7 +7,7 @@ import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
-from vocabframe.errors import ConfigError
+from vocabframe.errors import ConfigError, words_of
 from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.retrain.explaining import why_cut, why_entry
 from vocabframe.methods.retrain.result import COLUMNS, relearned, unknown_ids, uses
@@ -140,7 +140,9 @@ class Retrain(TokenizerMethod):
             except ConfigError as error:
                 if not wanted:
                     continue
-                raise ConfigError(f"A size of {size} cannot be learned: ", error) from None
+                raise ConfigError(
+                    f"A size of {size} cannot be learned: {words_of(error)}"
+                ) from None
             merges, tokens = spec.document["model"].get("merges"), entries["count"].sum()
             unknown = sum(entries["count"][id] for id in unknown_ids(spec))
             per_word = tokens / counts.total_tokens

@@ -37,7 +37,7 @@ def trim(job: TrimJob) -> Trimmed:
     has_corpus = job.source is not None or job.given.get("manifest") is not None
     has_counts = has_corpus or counts is not None
     work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
-    work.output.check(counts.inside.inputs if counts else ())
+    work.output.check(counts.internal.inputs if counts else ())
     spec, dead_ends = work.spec, set[int]()
     # These two refuse foreign counts and impossible requests before the corpus is read.
     by_id, selection = counts_by_id(spec, counts), select_tokens(spec, None, config)
@@ -55,11 +55,7 @@ def trim(job: TrimJob) -> Trimmed:
         selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
     if not selection:
         raise ConfigError(
-            "No token would be kept. Give a corpus, a ",
-            Flag("preset"),
-            " or a ",
-            Flag("keep_text"),
-            ".",
+            f"No token would be kept. Give a corpus, a {Flag('preset')} or a {Flag('keep_text')}."
         )
     _tell_surprises(spec, selection, config, counts)
     _tell_lost_characters(spec, selection, by_id)
@@ -91,21 +87,15 @@ def _verify(
         asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
         if change := compare(spec, trimmed, asked, whole=True)[1]:
             raise VocabframeError(
-                f"Verification failed: a kept text would encode differently: {change}. Nothing "
-                "was written. Keep the tokens that it needs with ",
-                Flag("keep_token"),
-                ".",
+                f"Verification failed: a kept text would encode differently: {change}. "
+                f"Nothing was written. Keep the tokens that it needs with {Flag('keep_token')}."
             )
     verification, change = work.verify(trimmed) if has_corpus else (None, None)
     if verification and change and not (is_capped or config.limits_corpus):
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "
-            f"encode differently, though no limit was set: {change}. Nothing was written. Count "
-            "the corpus again, with ",
-            Flag("fast", False),
-            " and without ",
-            Flag("counts"),
-            ".",
+            f"encode differently, though no limit was set: {change}. Nothing was written. "
+            f"Count the corpus again, with {Flag('fast', False)} and without {Flag('counts')}."
         )
     return verification
 
@@ -117,23 +107,20 @@ def _tell_surprises(
         notify(
             "unmet_request",
             f"the tokenizer lacks {plural(len(unknown), 'requested token')}: "
-            f"{some([quote(token) for token in unknown])}. Spell a token as the tokenizer does, "
-            "or use ",
-            Flag("keep_text"),
+            f"{some([quote(token) for token in unknown])}. "
+            f"Spell a token as the tokenizer does, or use {Flag('keep_text')}",
         )
     if dropped := [quote(spec.id_to_token[old]) for old in selection.dropped_requested]:
         notify(
             "unmet_request",
-            Flag("max_size"),
-            f" took {plural(len(dropped), 'requested token')}: {some(dropped)}",
+            f"{Flag('max_size')} took {plural(len(dropped), 'requested token')}: {some(dropped)}",
         )
     is_filled = any(FILL in reasons for reasons in selection.provenance.values())
     if config.fill and not is_filled and len(selection) < len(spec.id_to_token):
         notify(
             "unused_option",
-            Flag("fill", True),
-            " had no room: the tokens that are kept anyway take up all of ",
-            Flag("max_size", config.max_vocab_size),
+            f"{Flag('fill', True)} had no room: the tokens that are kept anyway take up all of "
+            f"{Flag('max_size', config.max_vocab_size)}",
         )
     used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
     for pattern in config.keep_pattern:
@@ -142,12 +129,8 @@ def _tell_surprises(
     if counts is None and config.limits_corpus:
         notify(
             "unused_option",
-            Flag("min_count"),
-            ", ",
-            Flag("top_k"),
-            " and ",
-            Flag("coverage"),
-            " do nothing without a corpus",
+            f"{Flag('min_count')}, {Flag('top_k')} and {Flag('coverage')} do nothing without a "
+            "corpus",
         )
     if counts is not None and not counts.total_tokens:
         notify("empty", "the corpus has no tokens, so it keeps none")
@@ -166,7 +149,6 @@ def _tell_lost_characters(
             "lost_text",
             f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the "
             "corpus will vanish from its encodings: "
-            f"{some([quote(spec.id_to_token[i]) for i in lost])}. ",
-            Flag("preset", "single_characters"),
-            " keeps them",
+            f"{some([quote(spec.id_to_token[i]) for i in lost])}. "
+            f"{Flag('preset', 'single_characters')} keeps them",
         )

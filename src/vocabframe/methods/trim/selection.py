@@ -217,9 +217,8 @@ def _cap(
         if not queue:
             least = len(reasons) - len(taken)
             raise ConfigError(
-                Flag("max_size", size),
-                f" is below the {least} structural tokens, without which the tokenizer or its "
-                f"model would break. Pass {least} or more.",
+                f"{Flag('max_size', size)} is below the {least} structural tokens, without which "
+                f"the tokenizer or its model would break. Pass {least} or more."
             )
         token_id = -heapq.heappop(queue)[2]
         taken.add(token_id)

@@ -12,7 +12,7 @@ import polars as pl
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.formats.locating import read_text
 from vocabframe.settings import given
-from vocabframe.settings.base import but
+from vocabframe.settings.base import replace
 from vocabframe.settings.resizing import Limits, Requests, TrimJob
 from vocabframe.text.scripts import script_class
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -24,15 +24,13 @@ _SETS = [name for name, each in Requests.options.items() if each.repeats and not
 class SelectionConfig(Requests, Limits):
     """The settings of `select_tokens`. Each list may be given as any iterable, or as one value."""
 
-    max_vocab_size: int | None = but(TrimJob.options["max_size"])
+    max_vocab_size: int | None = replace(TrimJob.options["max_size"])
 
     def _settle(self) -> None:
         if self.fill and self.max_vocab_size is None:
             raise ConfigError(
-                Flag("fill", True),
-                " spends the room that is left under a cap. Pass ",
-                Flag("max_size"),
-                ".",
+                f"{Flag('fill', True)} spends the room that is left under a cap. "
+                f"Pass {Flag('max_size')}."
             )
         for preset in self.preset:
             _check_preset(preset)

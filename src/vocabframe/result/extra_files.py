@@ -54,7 +54,7 @@ class StoredFile:
             content = self.path.read_bytes()
         except OSError as error:
             raise ArtifactError(
-                Place(self.path), f": {system_reason(error)}. Restore it."
+                f"{Place(self.path)}: {system_reason(error)}. Restore it."
             ) from error
         self._check()
         return content
@@ -62,7 +62,7 @@ class StoredFile:
     def _check(self) -> None:
         if _stamp(self.path) != self.stamp and digest(self.path) != self.sha256:
             raise ArtifactError(
-                Place(self.path), " has changed since it was opened. Load it again."
+                f"{Place(self.path)} has changed since it was opened. Load it again."
             )
 
 
@@ -93,18 +93,17 @@ def tell_of_overrides(folder: Path, ours: Collection[str]) -> None:
         if name not in ours and (folder / name).is_file():
             notify(
                 "kept_file",
-                Place(folder / name),
-                " is not of this tokenizer, and transformers prefers it to ours; remove it if it "
-                "is left from another",
+                f"{Place(folder / name)} is not of this tokenizer, and transformers prefers it to "
+                "ours; remove it if it is left from another",
             )
     kind = json_in(folder / "config.json").get("model_type")
     is_plain = settings.get("tokenizer_class") == "PreTrainedTokenizerFast"
     if "config.json" not in ours and kind in REBUILDING_TYPES and is_plain:
         notify(
             "kept_file",
-            Place(folder / "config.json"),
-            f" makes AutoTokenizer split text as {kind} does, which gives other IDs; load this "
-            "tokenizer with PreTrainedTokenizerFast.from_pretrained()",
+            f"{Place(folder / 'config.json')} makes AutoTokenizer split text as {kind} does, "
+            "which gives other IDs; load this tokenizer with "
+            "PreTrainedTokenizerFast.from_pretrained()",
         )
 
 
