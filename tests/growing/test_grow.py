@@ -191,6 +191,12 @@ def test_a_broken_promise_writes_nothing(tmp_path, monkeypatch, fault):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize("mix", [{"weights": [1]}, {"balance": 0.5}, {"shares": [1]}])
+def test_a_mix_without_learned_tokens_is_refused(tmp_path, mix):
+    with pytest.raises(vf.ConfigError, match="is for learned tokens"):
+        vf.grow(folder_of(tmp_path / "old"), iter(["a"]), add_token="zorn", **mix)
+
+
 def test_weights_choose_and_counts_stay_true(tmp_path):
     sources = [write(tmp_path, {"a.txt": "xy\nxy\n", "b.txt": "pq"}) / f"{n}.txt" for n in "ab"]
     old = saved_as(tmp_path, bare_bytes())

@@ -53,7 +53,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
             row |= {"source_bytes": sample.corpus_bytes, "tokens": sum(map(len, ids))}
             with progress(sum(map(len, ids)), shown=job.progress, unit="token") as advance:
                 if isinstance(loaded, Causal):
-                    _tell_of_losses(name, source, model.spec, sample.texts, ids)
+                    _warn_of_losses(name, source, model.spec, sample.texts, ids)
                     figures = {"bits_per_byte": loaded.bits(ids, advance) / size}
                 else:
                     vectors = loaded.vectors(ids, source, advance)
@@ -73,7 +73,7 @@ def _cosines(model: Runnable, first: Any, vectors: Any) -> dict[str, float]:
     return {"cosine": cosines.mean().item(), "lowest_cosine": cosines.min().item()}
 
 
-def _tell_of_losses(
+def _warn_of_losses(
     name: str, source: str, spec: TokenizerSpec, texts: list[str], ids: list[list[int]]
 ) -> None:
     """A model pays nothing for what its tokenizer drops, and little for an unk."""

@@ -95,7 +95,7 @@ class Resizing:
     ) -> tuple[Verified | None, str | None]:
         """The figures for the sample, and the first difference. `check` may refuse any change."""
         sample = self._sample
-        if not sample.size:
+        if not sample.size or not self.job.has_corpus:
             return None, None
         return compare(self.spec, new, sample.passages, whole=sample.is_whole, check=check)
 

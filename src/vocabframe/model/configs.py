@@ -203,11 +203,11 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
     return needed
 
 
-def check_room(spec: TokenizerSpec, further: int) -> None:
+def check_room(spec: TokenizerSpec, added: int) -> None:
     """Refuse new IDs after the last if the configs already give them a meaning."""
     if (checkpoint := spec.checkpoint) is None:
         return
-    needed_ids(spec, len(spec.id_to_token) + further)
+    needed_ids(spec, len(spec.id_to_token) + added)
     kinds = [kind for kind, _ in _typed_sections(checkpoint.json("config.json"))]
     if kinds[0] == "whisper":
         raise ConfigError(
@@ -230,12 +230,12 @@ def reads_last_ids(spec: TokenizerSpec) -> bool:
     return any(kind == "whisper" or _ENDS_AT_HIGHEST.fullmatch(kind) for kind, _ in sections)
 
 
-def tell_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: int) -> None:
+def warn_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: int) -> None:
     """Name the keys that are not renumbered, and may hold an ID whose meaning changes."""
     if (checkpoint := spec.checkpoint) is None:
         return
     rows = max([size, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
-    doubtful: dict[str, None] = {}
+    unknown: dict[str, None] = {}
     for name in checkpoint.present(*CONFIGS):
         for keys, value in _integers(_map_config(checkpoint.json(name), lambda *_: -1)):
             if value in spec.id_to_token:
@@ -245,11 +245,11 @@ def tell_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: 
             is_named = any(_LIKE_ID.search(key) for key in keys[-2:])
             is_marker = value > 1024 and value in spec.added_ids  # hardly by chance
             if is_stale and (is_named or is_marker) and not _LIKE_COUNT.search(keys[-1]):
-                doubtful[f"{'.'.join(keys)} in {name}"] = None
-    if doubtful:
+                unknown[f"{'.'.join(keys)} in {name}"] = None
+    if unknown:
         notify(
             "model",
-            f"{Place(checkpoint.name)}: {some(list(doubtful), 20)} may hold token IDs, and are "
+            f"{Place(checkpoint.name)}: {some(list(unknown), 20)} may hold token IDs, and are "
             "copied as they stand. "
             "If they do, correct them in the result, whose vocabulary.json has each old_id",
         )

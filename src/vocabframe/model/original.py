@@ -20,8 +20,8 @@ from vocabframe.model.configs import (
     full_config,
     rewrite_configs,
     standalone_settings,
-    tell_of_unknown_keys,
     vocabulary_sizes,
+    warn_of_unknown_keys,
     with_named_tokens,
 )
 from vocabframe.model.tensors import Row, read_header
@@ -30,14 +30,12 @@ from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import StrPath
-from vocabframe.settings import checks as valid
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.roles import ROLE_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 ORIGINAL = "original_tokenizer.json.gz"
-_MOST_PADDING = 2**16
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,6 @@ class Original:
         pat_str: str | None = None,
     ) -> Self:
         """`check` may refuse the tokenizer before its model is looked at."""
-        valid.check_switch("model", model)
-        if pad_to_multiple is not None:
-            valid.check_whole("pad_to_multiple", pad_to_multiple, 1)
-            if pad_to_multiple > _MOST_PADDING:
-                raise ConfigError(f"pad_to_multiple is above {_MOST_PADDING:,}. Try 64 or 128.")
         spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision, pat_str))
         if check:
             check(spec)
@@ -125,7 +118,7 @@ class Original:
         self, new: TokenizerSpec, new_ids: Mapping[int, int], rows: Sequence[Row]
     ) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
-        tell_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
+        warn_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
             settings = portable(self.spec, checkpoint).settings  # whose IDs are the old ones

@@ -89,7 +89,13 @@ class ResizingJob(CorpusJob, kw_only=False):
     verify_size: Size[int | None] = _VERIFY_SIZE
     dry_run: Setting[bool] = switch("find the totals, and check and write nothing", common=True)
 
+    @property
+    def has_corpus(self) -> bool:
+        return self.source is not None or self.manifest is not None
+
     def _settle(self) -> None:
+        if (self.pad_to_multiple or 0) > 2**16:
+            raise ConfigError(f"{Flag('pad_to_multiple')} is above 65,536. Try 64 or 128.")
         if self.dry_run:
             self._set("out", None)
             self._set("verify_size", None)
@@ -142,7 +148,7 @@ class GrowJob(ResizingJob, MixOptions):
 
     def _settle(self) -> None:
         super()._settle()
-        for name in ("script", "weights", "balance") if self.add is None else ():
+        for name in ("script", *MixOptions.options) if self.add is None else ():
             if getattr(self, name) not in (None, ()):
                 raise ConfigError(f"{Flag(name)} is for learned tokens. Pass {Flag('add')} too.")
 

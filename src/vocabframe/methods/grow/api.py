@@ -20,7 +20,7 @@ from vocabframe.methods.grow.result import (
     token_problems,
     with_tokens,
 )
-from vocabframe.methods.grow.terms import check_terms, read_terms, tell_of_terms, ways, with_terms
+from vocabframe.methods.grow.terms import check_terms, read_terms, warn_of_terms, ways, with_terms
 from vocabframe.methods.grow.words import (
     Ids,
     Offsets,
@@ -62,7 +62,7 @@ def grow(job: GrowJob) -> Grown:
     base, named = with_terms(spec, terms, markers)
     check_room(spec, len(named) + add)
     check_terms(spec, base, terms, markers)  # before the corpus is read
-    tell_of_terms(spec, base, terms, markers)
+    warn_of_terms(spec, base, terms, markers)
 
     grown, counts, tokens = base, None, list[NewToken]()
     used, figures = np.zeros(len(base.id_to_token), np.uint64), {"tokens_before": 0}
@@ -72,7 +72,7 @@ def grow(job: GrowJob) -> Grown:
         words = counts.frame
         before = encode_words(base, words["text"])
         stage("learning")
-        tokens = _learned(work, base, counts, before, holds, terms)
+        tokens = _learned(work, base, counts, before, add, holds, terms)
         if len(tokens) < add:
             within = f" in {' or '.join(scripts)}" if scripts else ""
             supplied = plural(len(tokens), "new token")
@@ -87,11 +87,11 @@ def grow(job: GrowJob) -> Grown:
         in_terms = sum(int(was[id]) * (len(token.parts) - 1) for id, token in numbered)
         figures = {"tokens_before": int(was.sum()) + in_terms}
         figures |= _check_words(base, tokens, before, after)
-    elif has_corpus := job.source is not None or job.manifest is not None:
+    elif job.has_corpus:
         work.read()
 
     check = partial(_check_text, base, bool(named), Parts(len(base.id_to_token), tokens))
-    verification = work.verify(grown, check)[0] if add or has_corpus else None
+    verification = work.verify(grown, check)[0]
     lists = {"script": scripts, "add_token": terms, "add_special": markers}
     config = given({"add": job.add} | {name: texts or None for name, texts in lists.items()})
     vocabulary = as_vocabulary(original, grown, named, tokens, counts, config, used, figures)
@@ -104,10 +104,10 @@ def _learned(
     base: TokenizerSpec,
     counts: Counts,
     words: Words,
+    add: int,
     holds: Callable[[bytes], bool] | None,
     terms: list[str],
 ) -> list[NewToken]:
-    add = work.job.given["add"]
     if base.model_type == "BPE":
         tokens = learn(base, words, counts.frame[counts.internal.ranked_by].to_numpy(), add, holds)
     else:

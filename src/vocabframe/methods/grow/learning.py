@@ -49,8 +49,8 @@ def learn(
             text = character.text
             if text not in spec.token_to_id and (holds is None or holds(text.encode())):
                 characters[symbol] = character
-        further = [c.text if n in characters else "" for n, c in enumerate(found, size)]
-        starts = Joints.of(spec, [text.strip() for text in further]).starts(ids)
+        admitted = [c.text if n in characters else "" for n, c in enumerate(found, size)]
+        starts = Joints.of(spec, [text.strip() for text in admitted]).starts(ids)
         starts = np.append(starts, True)
         starts[np.append(0, is_first.cumsum())[offsets]] = True
         offsets = np.flatnonzero(starts)

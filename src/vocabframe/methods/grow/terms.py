@@ -182,7 +182,7 @@ def check_terms(
             raise _refused(term, f"{quote(text)} would decode as {quote(now)}")
 
 
-def tell_of_terms(
+def warn_of_terms(
     old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
 ) -> None:
     known = [term for term in terms if all(_is_one(old, ids) for ids in ways(old, term))]

@@ -27,7 +27,7 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import FALLBACK_BYTES, spell
 from vocabframe.tokenizer.superwords import STOPS
 from vocabframe.tokenizer.tally import in_slices
-from vocabframe.tokenizer.words import WordTally as PipelineTally
+from vocabframe.tokenizer.words import WordTally
 
 Ids = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
@@ -75,7 +75,7 @@ def marks_start(spec: TokenizerSpec) -> bool:
 
 
 def word_tally(spec: TokenizerSpec) -> Tally:
-    return WordTally(spec) if spec.model_type == "BPE" else PipelineTally.of(spec, True)
+    return BpeWordTally(spec) if spec.model_type == "BPE" else WordTally.of(spec, True)
 
 
 def fallback_bytes(spec: TokenizerSpec) -> dict[int, int]:
@@ -101,11 +101,11 @@ class Joints:
         self._last[(column == " ").to_numpy()] = _SPACE
 
     @classmethod
-    def of(cls, spec: TokenizerSpec, further: Iterable[str] = ()) -> Self:
-        """For the tokens and `further` symbols. The bytes of a character hold together."""
+    def of(cls, spec: TokenizerSpec, symbols: Iterable[str] = ()) -> Self:
+        """For the tokens and the `symbols` after them. The bytes of a character hold together."""
         alone = spec.added_ids - spec.byte_ids | {spec.unk_id}
         texts = ("" if i in alone else text or "a" for i, text in spec.decoded.items())
-        return cls(chain(texts, further))
+        return cls(chain(texts, symbols))
 
     def starts(self, ids: Ids) -> NDArray[np.bool_]:
         left, right = np.roll(self._last[ids], 1), self._first[ids]
@@ -113,7 +113,7 @@ class Joints:
         return apart
 
 
-class WordTally(Tally):
+class BpeWordTally(Tally):
     """Counts the words that a tokenizer's own pipeline makes of a corpus."""
 
     def __init__(self, spec: TokenizerSpec) -> None:
@@ -129,7 +129,7 @@ class WordTally(Tally):
         self._spelled = pa.array(spelled, pa.large_binary())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return WordTally, (self.spec,)
+        return BpeWordTally, (self.spec,)
 
     def kind(self) -> pl.Expr:
         return pl.lit(None, pl.String)

@@ -34,8 +34,7 @@ def trim(job: TrimJob) -> Trimmed:
     """
     config = SelectionConfig.pick(job.given | {"max_vocab_size": job.max_size})
     counts = job.counts if isinstance(job.counts, Counts | None) else load_counts(job.counts)
-    has_corpus = job.source is not None or job.given.get("manifest") is not None
-    has_counts = has_corpus or counts is not None
+    has_counts = job.has_corpus or counts is not None
     work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
     work.output.check(counts.internal.inputs if counts else ())
     spec, dead_ends = work.spec, set[int]()
@@ -46,10 +45,10 @@ def trim(job: TrimJob) -> Trimmed:
         dead_ends.update(dead_ends_in(spec, batch))
 
     watch = note_dead_ends if can_bypass_dead_ends(spec) else None
-    if has_corpus and counts is None:
+    if job.has_corpus and counts is None:
         counts = work.count(TokenTally(spec, job.fast), watch)
         by_id = counts_by_id(spec, counts)
-    elif has_corpus:
+    elif job.has_corpus:
         work.read(watch)
     if has_counts:
         selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
@@ -57,11 +56,11 @@ def trim(job: TrimJob) -> Trimmed:
         raise ConfigError(
             f"No token would be kept. Give a corpus, a {Flag('preset')} or a {Flag('keep_text')}."
         )
-    _tell_surprises(spec, selection, config, counts)
-    _tell_lost_characters(spec, selection, by_id)
+    _warn_of_unmet_requests(spec, selection, config, counts)
+    _warn_of_lost_characters(spec, selection, by_id)
 
     trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
-    verification = _verify(work, trimmed, config, has_corpus)
+    verification = _verify(work, trimmed, config)
     return work.finish(
         Trimmed,
         as_vocabulary(work.original, trimmed, selection, config, counts),
@@ -73,9 +72,7 @@ def trim(job: TrimJob) -> Trimmed:
     )
 
 
-def _verify(
-    work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig, has_corpus: bool
-) -> Verified | None:
+def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> Verified | None:
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
     spec, is_capped = work.spec, config.max_vocab_size is not None
     if not is_capped:
@@ -90,7 +87,7 @@ def _verify(
                 f"Verification failed: a kept text would encode differently: {change}. "
                 f"Nothing was written. Keep the tokens that it needs with {Flag('keep_token')}."
             )
-    verification, change = work.verify(trimmed) if has_corpus else (None, None)
+    verification, change = work.verify(trimmed)
     if verification and change and not (is_capped or config.limits_corpus):
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "
@@ -100,7 +97,7 @@ def _verify(
     return verification
 
 
-def _tell_surprises(
+def _warn_of_unmet_requests(
     spec: TokenizerSpec, selection: Selection, config: SelectionConfig, counts: Counts | None
 ) -> None:
     if unknown := selection.unknown_tokens:
@@ -136,7 +133,7 @@ def _tell_surprises(
         notify("empty", "the corpus has no tokens, so it keeps none")
 
 
-def _tell_lost_characters(
+def _warn_of_lost_characters(
     spec: TokenizerSpec, selection: Selection, counts: Mapping[int, int]
 ) -> None:
     """BPE with neither unk nor bytes passes over a character that it lacks, without a word."""
