@@ -30,6 +30,7 @@ from vocabframe.settings.reading import ReadOptions, RunConfig
 P = ParamSpec("P")
 R = TypeVar("R")
 J = TypeVar("J", bound="Job")
+S = TypeVar("S", bound=Settings)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 # Options that several jobs have.
@@ -73,8 +74,8 @@ class Job(Settings):
     """Its docstring is the command's help.
 
     A job has the options of the settings that it derives from, each checked alone. They are held
-    against each other when those settings are picked from `given`, which may be after an earlier
-    result has filled in what was not given.
+    against each other by `part`, which may be after an earlier result has filled in what was not
+    given.
     """
 
     flags: ClassVar[type[Flags]] = Flags
@@ -97,6 +98,10 @@ class Job(Settings):
 
     def replace(self, **changes: Any) -> Self:
         return self.of(self.given | changes)
+
+    def part(self, kind: type[S]) -> S:
+        """Its options of one kind, such as `RunConfig`. Those that it lacks take their defaults."""
+        return kind(**{name: getattr(self, name) for name in kind.options if name in self.options})
 
     @property
     def given(self) -> dict[str, Any]:
