@@ -12,7 +12,7 @@ from tokenizers import pre_tokenizers as split
 from trimming.tiny import trained
 
 import vocabframe as vf
-from vocabframe.tokenizer.pipeline import cuts_at_spaces
+from vocabframe.tokenizer.pipeline import Pipeline
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import SPLITS, Split
 
@@ -91,7 +91,7 @@ def test_common_pipelines(kind, cuts):
 
 def splits_by(pattern):
     step = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
-    return cuts_at_spaces({"pre_tokenizer": step}, str)
+    return Pipeline(pre_tokenizer=step).cuts_at_spaces(())
 
 
 @pytest.mark.parametrize("rule", SPLITS)

@@ -1,14 +1,20 @@
-"""What a tokenizer's normalizer and pre-tokenizer allow: may a text be encoded in pieces?"""
+"""The stages around a tokenizer's model, and what they allow: may a text be encoded in pieces?"""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from tokenizers import Tokenizer
 
 from vocabframe.engine import cuts
+from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
+from vocabframe.tokenizer.steps import Step as Step
 
-Step = Mapping[str, Any]
-
+_NO_ENTRIES = {"type": "BPE", "vocab": {}, "merges": []}
 # Normalizers that keep a space and never look across one.
 _LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 # These may also delete a character or make it a blank, and so lengthen a run of blanks.
@@ -40,113 +46,172 @@ def steps(stage: Step | None) -> list[Step]:
     return [stage]
 
 
-def check_shape(document: Any) -> None:
-    """Raise ValueError unless the parts of a tokenizer.json that we read are objects."""
-    if not isinstance(document, dict):
-        raise ValueError("it is no JSON object")
-    parts = [document.get("model"), *(document.get("added_tokens") or [])]
-    for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder", "padding"):
-        parts += steps(document.get(stage))
-    for part in parts:
-        if not isinstance(part, dict):
-            raise ValueError(f"{str(part)[:40]} stands where an object should")
+def sequence(key: str, parts: Sequence[Step]) -> Step | None:
+    """The inverse of `steps`. `key` is "normalizers", "pretokenizers" or "decoders"."""
+    return {"type": "Sequence", key: list(parts)} if parts[1:] else next(iter(parts), None)
 
 
-def cuts_at_spaces(document: Mapping[str, Any], normalize: Callable[[str], str]) -> bool:
-    """Whether cutting before each U+0020 that follows a non-blank leaves the tokens the same.
+@dataclass(frozen=True)
+class Pipeline:
+    """Each stage is as its file has it."""
 
-    Only pipelines for which that follows from the steps' definitions say yes.
-    """
-    normalizers = steps(document.get("normalizer"))
-    splitters = steps(document.get("pre_tokenizer"))
-    kinds = {step.get("type") for step in normalizers}
-    added = document.get("added_tokens") or []
-    for token in added:
-        content = normalize(token["content"]) if token["normalized"] else token["content"]
-        if token["rstrip"] or not content or re.search(r"\S\s", content):
+    normalizer: Step | None = None
+    pre_tokenizer: Step | None = None
+    post_processor: Step | None = None
+    decoder: Step | None = None
+    padding: Step | None = None
+
+    @classmethod
+    def read(cls, document: Mapping[str, Any]) -> Self:
+        return cls(*map(document.get, cls.__annotations__))
+
+    @property
+    def normalizers(self) -> list[Step]:
+        return steps(self.normalizer)
+
+    @property
+    def pre_tokenizers(self) -> list[Step]:
+        return steps(self.pre_tokenizer)
+
+    @property
+    def decoders(self) -> list[Step]:
+        return steps(self.decoder)
+
+    @cached_property
+    def library(self) -> Tokenizer:
+        """These stages in tokenizers, without entries and so quick to load."""
+        stages = {name: getattr(self, name) for name in self.__annotations__}
+        return Tokenizer.from_str(
+            exact_json.dumps(stages | {"padding": None, "model": _NO_ENTRIES})
+        )
+
+    def normalize(self, text: str) -> str:
+        normalizer = self.library.normalizer
+        return text if normalizer is None else normalizer.normalize_str(text)
+
+    @cached_property
+    def space_mark(self) -> str:
+        """How the model gets a space, unless it is over bytes."""
+        for step in self.normalizers + self.pre_tokenizers:
+            if step.get("type") == "Metaspace":
+                return str(step["replacement"])
+            if step.get("type") == "Replace" and step["pattern"].get("String") == " ":
+                return str(step["content"]) or " "
+        return " "
+
+    def cuts_at_spaces(self, added: Sequence[AddedToken]) -> bool:
+        """Whether cutting before each U+0020 that follows a non-blank leaves the tokens the same.
+
+        Only pipelines for which that follows from the steps' definitions say yes.
+        """
+        normalizers, splitters = self.normalizers, self.pre_tokenizers
+        kinds = {step.get("type") for step in normalizers}
+        for token in added:
+            content = self.normalize(token.content) if token.normalized else token.content
+            if token.rstrip or not content or re.search(r"\S\s", content):
+                return False
+            # One that starts with a blank may need to see what stands to its left.
+            blanks_may_join = token.normalized and kinds - _LOCAL
+            if content[:1].isspace() and (token.single_word or blanks_may_join):
+                return False
+        while splitters and _splits_off_characters(splitters[0]):
+            splitters = splitters[1:]
+        # "first" treats the start of the text specially, and every piece would have a start.
+        if not splitters or any(step.get("prepend_scheme") == "first" for step in splitters[1:]):
             return False
-        # One that starts with a blank may need to see what stands to its left.
-        blanks_may_join = token["normalized"] and kinds - _LOCAL
-        if content[:1].isspace() and (token["single_word"] or blanks_may_join):
+
+        first, kind = splitters[0], splitters[0].get("type")
+        if kind in _DROPS_BLANKS:
+            return all(step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
+        if kinds - _LOCAL and any(token.normalized and token.lstrip for token in added):
             return False
-    while splitters and _splits_off_characters(splitters[0]):
-        splitters = splitters[1:]
-    # "first" treats the start of the text specially, and every piece would have a start.
-    if not splitters or any(step.get("prepend_scheme") == "first" for step in splitters[1:]):
+        if kind == "CharDelimiterSplit":
+            return first["delimiter"] == " " and kinds <= _CLEANING
+        if kind == "Metaspace":
+            return bool(first.get("split", True)) and kinds <= _CLEANING
+        if kind == "ByteLevel":
+            return bool(first.get("use_regex", True)) and kinds <= _LOCAL
+        if kind == "Split" and first["behavior"] == "Isolated":
+            pattern = _DIGITS.sub("", first["pattern"].get("Regex", ""))
+            return pattern in _KNOWN_PATTERNS and kinds <= _LOCAL
         return False
 
-    first, kind = splitters[0], splitters[0].get("type")
-    if kind in _DROPS_BLANKS:
-        return all(step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
-    if kinds - _LOCAL and any(token["normalized"] and token["lstrip"] for token in added):
-        return False
-    if kind == "CharDelimiterSplit":
-        return first["delimiter"] == " " and kinds <= _CLEANING
-    if kind == "Metaspace":
-        return bool(first.get("split", True)) and kinds <= _CLEANING
-    if kind == "ByteLevel":
-        return bool(first.get("use_regex", True)) and kinds <= _LOCAL
-    if kind == "Split" and first["behavior"] == "Isolated":
-        pattern = _DIGITS.sub("", first["pattern"].get("Regex", ""))
-        return pattern in _KNOWN_PATTERNS and kinds <= _LOCAL
-    return False
+    def drops_blanks(self, added: Sequence[AddedToken]) -> bool:
+        """Whether spaces and line feeds only part words, so that a text may be cut before any."""
+        return (
+            self.cuts_at_spaces(added)
+            and self.pre_tokenizers[0].get("type") in _DROPS_BLANKS
+            and not any(re.search(r"\s", t.content + self.normalize(t.content)) for t in added)
+            and len(self.normalize("a b\nc\r\nd").split()) == 4
+        )
+
+    @property
+    def byte_split(self) -> Split | None:
+        """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
+        return self._rule_among(lambda n: (Split(split=rule, digits=n) for rule in SPLITS))
+
+    @property
+    def phrase_split(self) -> Split | None:
+        """The rule, if the pipeline is that of `bpe --superwords`."""
+        return None if self.normalizers else self._rule_among(lambda n: [Phrases(digits=n)])
+
+    def _rule_among(self, rules: Callable[[int | None], Iterable[Split]]) -> Split | None:
+        *before, last = self.pre_tokenizers or [{}]
+        is_nfc = all(step.get("type") == "NFC" for step in self.normalizers)
+        if not is_nfc or last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+            return None
+        if last.get("use_regex", True):
+            return None if before else next((s for s in rules(None) if s.rule == "gpt2"), None)
+        if len(before) != 1 or before[0].get("behavior") != "Isolated" or before[0].get("invert"):
+            return None
+        pattern = before[0].get("pattern", {}).get("Regex", "")
+        repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
+        digits = int(repeat[1] or 1) if repeat else None
+        spelled_out = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
+        return next(
+            (rule for rule in rules(digits) if rule.pattern in (pattern, spelled_out)), None
+        )
+
+    @property
+    def cut_around_words(self) -> cuts.Cut | None:
+        """For BERT's pipeline, where blanks and punctuation part words whatever surrounds them."""
+        kinds = [step.get("type") for step in self.normalizers + self.pre_tokenizers]
+        if kinds != ["BertNormalizer", "BertPreTokenizer"]:
+            return None
+        return cuts.AROUND_BERT_WORDS if self.normalizers[0].get("handle_chinese_chars") else None
 
 
-def drops_blanks(document: Mapping[str, Any], normalize: Callable[[str], str]) -> bool:
-    """Whether spaces and line feeds only part words, so that a text may be cut before any."""
-    splitters = steps(document.get("pre_tokenizer"))
-    contents = [token["content"] for token in document.get("added_tokens") or []]
-    return (
-        cuts_at_spaces(document, normalize)
-        and splitters[0].get("type") in _DROPS_BLANKS
-        and not any(re.search(r"\s", content + normalize(content)) for content in contents)
-        and len(normalize("a b\nc\r\nd").split()) == 4
-    )
+def renumbered(stage: Step | None, new_id: Callable[[int], int | None]) -> Step | None:
+    """A post-processor or a padding, with other IDs."""
+    if stage is None:
+        return None
+    result = dict(stage)
+    if "pad_id" in stage:
+        result["pad_id"] = new_id(stage["pad_id"])
+    if "processors" in stage:
+        result["processors"] = [renumbered(inner, new_id) for inner in stage["processors"]]
+    for key in stage.keys() & {"cls", "sep"}:
+        result[key] = [stage[key][0], new_id(stage[key][1])]
+    if "special_tokens" in stage:
+        result["special_tokens"] = {
+            name: token | {"ids": list(map(new_id, token["ids"]))}
+            for name, token in stage["special_tokens"].items()
+        }
+    return result
 
 
 def byte_split(document: Mapping[str, Any]) -> Split | None:
-    """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
-    return _rule_among(document, lambda n: (Split(split=rule, digits=n) for rule in SPLITS))
+    return Pipeline.read(document).byte_split
 
 
 def phrase_split(document: Mapping[str, Any]) -> Split | None:
-    """The rule, if the pipeline is that of `bpe --superwords`."""
     marks = ("ignore_merges", "continuing_subword_prefix", "end_of_word_suffix")
-    model = document["model"]
-    if "merges" not in model or any(map(model.get, marks)) or steps(document.get("normalizer")):
-        return None
-    return _rule_among(document, lambda digits: [Phrases(digits=digits)])
-
-
-def _rule_among(
-    document: Mapping[str, Any], rules: Callable[[int | None], Iterable[Split]]
-) -> Split | None:
-    *before, last = steps(document.get("pre_tokenizer")) or [{}]
-    is_nfc = all(step.get("type") == "NFC" for step in steps(document.get("normalizer")))
-    if not is_nfc or last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
-        return None
-    if last.get("use_regex", True):
-        return None if before else next((s for s in rules(None) if s.rule == "gpt2"), None)
-    if len(before) != 1 or before[0].get("behavior") != "Isolated" or before[0].get("invert"):
-        return None
-    pattern = before[0].get("pattern", {}).get("Regex", "")
-    repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
-    digits = int(repeat[1] or 1) if repeat else None
-    spelled_out = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
-    return next((split for split in rules(digits) if split.pattern in (pattern, spelled_out)), None)
+    is_plain = "merges" in document["model"] and not any(map(document["model"].get, marks))
+    return Pipeline.read(document).phrase_split if is_plain else None
 
 
 def cut_around_words(document: Mapping[str, Any]) -> cuts.Cut | None:
-    """For BERT's pipeline, in which blanks and punctuation part words whatever surrounds them."""
-    normalizers, splitters = (
-        steps(document.get(stage)) for stage in ("normalizer", "pre_tokenizer")
-    )
-    if [step.get("type") for step in normalizers + splitters] != [
-        "BertNormalizer",
-        "BertPreTokenizer",
-    ]:
-        return None
-    return cuts.AROUND_BERT_WORDS if normalizers[0].get("handle_chinese_chars") else None
+    return Pipeline.read(document).cut_around_words
 
 
 def _splits_off_characters(step: Step) -> bool:

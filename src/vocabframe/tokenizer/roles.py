@@ -39,14 +39,14 @@ class Roles(NamedTuple):
 
 def frame_of(spec: TokenizerSpec) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """What the post-processor puts before a text, and what after it."""
-    probe = spec.tokenizer.encode("", add_special_tokens=False)
+    probe = spec.pipeline.library.encode("", add_special_tokens=False)
     probe.pad(1, pad_id=_TEXT)
-    ids = spec.tokenizer.post_process(probe).ids
+    ids = spec.pipeline.library.post_process(probe).ids
     return tuple(ids[: ids.index(_TEXT)]), tuple(ids[ids.index(_TEXT) + 1 :])
 
 
 def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
-    padding = spec.document.get("padding") or {}
+    padding = spec.pipeline.padding or {}
     for config in (*(configs.get(name, {}) for name in ROLE_FILES), padding):
         if (text := config.get(f"{role}_token")) and spelling(text) in spec.token_to_id:
             yield spec.token_to_id[spelling(text)]
@@ -63,9 +63,10 @@ def spelling(token: Any) -> str:
     return text if isinstance(text, str) else ""
 
 
-def declaring(added_tokens: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def declaring(added: Iterable[Any]) -> dict[str, Any]:
     """The setting without which transformers lets an old special_tokens_map.json override ours."""
-    fields = {str(t["id"]): {key: t[key] for key in t if key != "id"} for t in added_tokens}
+    tokens = (token if isinstance(token, dict) else vars(token) for token in added)
+    fields = {str(t["id"]): {key: t[key] for key in t if key != "id"} for t in tokens}
     return {"added_tokens_decoder": fields}
 
 

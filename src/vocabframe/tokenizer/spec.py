@@ -1,32 +1,32 @@
-"""The one wrapper of a Hugging Face tokenizer."""
+"""The typed model of a tokenizer. Only this package knows the JSON of `tokenizer.json`."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.engine import cuts
-from vocabframe.errors import ConfigError, Place
+from vocabframe.errors import ConfigError, Place, VocabframeError
 from vocabframe.formats.locating import Checkpoint, read_text
 from vocabframe.settings import StrPath
 from vocabframe.tokenizer import exact_json, superwords
-from vocabframe.tokenizer.pipeline import (
-    check_shape,
-    cuts_at_spaces,
-    drops_blanks,
-    phrase_split,
-    steps,
-)
+from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_vocabulary
+from vocabframe.tokenizer.pipeline import Pipeline, renumbered, sequence, steps
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
+from vocabframe.tokenizer.splits import Split
+from vocabframe.tokenizer.steps import Step
+
+_REPEATED = " (repeated as "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,33 +34,24 @@ class TokenizerSpec:
     """A tokenizer. Make one with `TokenizerSpec.load` or `TokenizerSpec.from_json`."""
 
     text: str  # of tokenizer.json
-    document: Mapping[str, Any]  # the same, parsed
-    tokenizer: Tokenizer  # with truncation, padding and dropout switched off
+    model: Model
+    added: tuple[AddedToken, ...]  # by ID
+    pipeline: Pipeline
+    markers_as_text: bool = False  # a special token's spelling is just text, which no file can say
     checkpoint: Checkpoint | None = None
 
     @classmethod
-    def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> TokenizerSpec:
-        """Read the text of a `tokenizer.json`."""
-        try:
-            # The library also takes lists for objects, which nothing else reads as it does.
-            document = exact_json.loads(text)
-            check_shape(document)
-            tokenizer = Tokenizer.from_str(text)
-            if _part_twins_of_unk(document["model"]):
-                tokenizer = Tokenizer.from_str(exact_json.dumps(document))
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # some faults come as a Rust panic, which is no Exception
-            where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
-            kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
-            raise ConfigError(
-                f"{where} is not a {kind} that tokenizers can load: {error}"
-            ) from None
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        if getattr(tokenizer.model, "dropout", None):
-            tokenizer.model.dropout = None
-        return cls(text, document, tokenizer, checkpoint)
+    def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
+        """Read the text of a `tokenizer.json`, and check that tokenizers can load it."""
+        with _loading(checkpoint):
+            spec = cls(text, *_parts(_parsed(text)), checkpoint=checkpoint)
+        _ = spec.tokenizer
+        return spec
+
+    @classmethod
+    def of_document(cls, document: Json) -> Self:
+        """For JSON that this package wrote."""
+        return cls(exact_json.dumps(document) + "\n", *_parts(document))
 
     @classmethod
     def load(
@@ -79,16 +70,87 @@ class TokenizerSpec:
         late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
         return spec.with_added(late)
 
-    def with_added(self, tokens: list[dict[str, Any]]) -> TokenizerSpec:
+    @cached_property
+    def document(self) -> Mapping[str, Any]:
+        return _parsed(self.text)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """The library's, built on first use, with truncation, padding and dropout switched off."""
+        has_twins = self.model.texts.str.contains(_REPEATED, literal=True).any()
+        with _loading(self.checkpoint):
+            text = exact_json.dumps(_parsed(self.text)) if has_twins else self.text
+            tokenizer = Tokenizer.from_str(text)
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        if getattr(tokenizer.model, "dropout", None):
+            tokenizer.model.dropout = None
+        tokenizer.encode_special_tokens = self.markers_as_text
+        return tokenizer
+
+    def with_entries(
+        self,
+        texts: Iterable[str],
+        merges: Iterable[Pair] | None = None,
+        scores: Mapping[str, float] | None = None,
+    ) -> TokenizerSpec:
+        """The same tokenizer with `texts` as its tokens, numbered from 0.
+
+        Added tokens stay, and follow `texts` if they are not among them. Whatever names a token
+        gets its new ID. Without `merges`, those remain whose three tokens do. A piece that is not
+        in `scores` keeps its score to the last digit, or has the lowest if it had none.
+        """
+        added = [token.content for token in self.added]
+        ids = {text: id for id, text in enumerate(dict.fromkeys(chain(texts, added)))}
+        # tokenizers puts the added tokens that a model lacks after its entries, so only the last
+        # ones can stay outside it.
+        outside = [text for text in added if text not in self.model.vocab]
+        inner = dict(ids)
+        while outside and ids[outside[-1]] == len(inner) - 1:
+            del inner[outside.pop()]
+        document = _parsed(self.text)
+        model = with_vocabulary(document["model"], self.model, inner, merges, scores or {})
+        tokens = [vars(replace(token, id=ids[token.content])) for token in self.added]
+        new_ids = {id: ids[self.id_to_token[id]] for id in self.named_ids}
+        for stage in document.keys() & {"padding", "post_processor"}:
+            document[stage] = renumbered(document[stage], new_ids.get)
+        return TokenizerSpec.of_document(document | {"model": model, "added_tokens": tokens})
+
+    def with_added(self, tokens: Sequence[Any]) -> Self:
+        """With further added tokens."""
         if not tokens:
             return self
-        added = [*self.document.get("added_tokens", []), *tokens]
-        text = exact_json.dumps({**self.document, "added_tokens": added})
-        return self.from_json(text, self.checkpoint)
+        document = _parsed(self.text)
+        new = (token if isinstance(token, dict) else vars(token) for token in tokens)
+        document["added_tokens"] = [*document.get("added_tokens", []), *new]
+        return self._with_document(document)
 
-    def with_markers_as_text(self) -> TokenizerSpec:
-        """A copy to which a special token's spelling is just text, which no file can say."""
-        return _revived(self.text, self.checkpoint, True)
+    def with_steps(self, normalizers: Sequence[Step] = (), decoders: Sequence[Step] = ()) -> Self:
+        """With normalizers after its own, and with decoders before its own if it has one."""
+        document, own = _parsed(self.text), self.pipeline
+        if normalizers:
+            document["normalizer"] = sequence("normalizers", [*own.normalizers, *normalizers])
+        if decoders and own.decoder:
+            document["decoder"] = sequence("decoders", [*decoders, *own.decoders])
+        return self._with_document(document)
+
+    def _with_document(self, document: Json) -> Self:
+        with _loading(self.checkpoint):
+            model, added, pipeline = _parts(document)
+        text = exact_json.dumps(document)
+        return replace(self, text=text, model=model, added=added, pipeline=pipeline)
+
+    def with_markers_as_text(self) -> Self:
+        return replace(self, markers_as_text=True)
+
+    def same_as(self, other: TokenizerSpec) -> bool:
+        """Whether the two files state one tokenizer, however each is laid out."""
+        stages = [list(map(steps, astuple(spec.pipeline))) for spec in (self, other)]
+        return (self.token_to_id, self.added, stages[0]) == (
+            other.token_to_id,
+            other.added,
+            stages[1],
+        ) and self.model.same_rules(other.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revived, (self.text, self.checkpoint, self.tokenizer.encode_special_tokens)
@@ -100,13 +162,15 @@ class TokenizerSpec:
 
     @property
     def model_type(self) -> str:
-        """BPE, WordPiece, Unigram or WordLevel. Older files do not say, so the library is asked."""
-        return type(self.tokenizer.model).__name__
+        """BPE, WordPiece, Unigram or WordLevel."""
+        return self.model.type
 
     @cached_property
     def token_to_id(self) -> Mapping[str, int]:
         """Every token in its own spelling, added ones too, in the order of the IDs."""
-        return dict(sorted(self.tokenizer.get_vocab().items(), key=itemgetter(1)))
+        ids = dict(zip(self.model.texts.to_list(), self.model.ids.tolist(), strict=True))
+        ids |= {token.content: token.id for token in self.added}
+        return dict(sorted(ids.items(), key=itemgetter(1)))
 
     @cached_property
     def id_to_token(self) -> Mapping[int, str]:
@@ -120,37 +184,54 @@ class TokenizerSpec:
     @cached_property
     def added_ids(self) -> frozenset[int]:
         """Tokens that are matched in the text before the model sees it."""
-        return frozenset(self.tokenizer.get_added_tokens_decoder())
+        return frozenset(token.id for token in self.added)
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
         """The added tokens that are marked special."""
-        added = self.tokenizer.get_added_tokens_decoder()
-        return frozenset(token_id for token_id, token in added.items() if token.special)
+        return frozenset(token.id for token in self.added if token.special)
 
     @cached_property
     def unk_id(self) -> int | None:
         """The token for unknown text, if the model has one."""
-        model = self.document["model"]
-        if self.model_type == "Unigram":
-            unk_id: int | None = model.get("unk_id")
-            return unk_id
-        return self.token_to_id.get(model.get("unk_token"))
+        unk = self.model.unk_token
+        return None if unk is None else self.find([unk]).get(unk)
 
     @cached_property
+    def named_ids(self) -> Mapping[int, str]:
+        """The tokens that the padding and the post-processor name, each with which of them does."""
+        named: dict[int, str] = {}
+        for stage in ("padding", "post_processor"):
+            found: list[int] = []
+            renumbered(getattr(self.pipeline, stage), found.append)
+            if absent := [id for id in found if id not in self.id_to_token]:
+                raise ConfigError(
+                    f"The tokenizer's {stage} names ID {absent[0]}, which is not in its "
+                    "vocabulary. Mend tokenizer.json first."
+                )
+            named |= dict.fromkeys(found, stage)
+        return named
+
+    def find(self, texts: Iterable[str]) -> dict[str, int]:
+        """The IDs of those of a few texts that are tokens, without building `token_to_id`."""
+        texts = set(texts)
+        return self.model.find(texts) | {t.content: t.id for t in self.added if t.content in texts}
+
+    @property
     def prefix(self) -> str:
         """The mark on a piece that continues a word, such as `##`."""
-        return self.document["model"].get("continuing_subword_prefix") or ""
+        return self.model.prefix
 
-    @cached_property
+    @property
     def suffix(self) -> str:
         """The mark on a piece that ends a word, such as `</w>`."""
-        return self.document["model"].get("end_of_word_suffix") or ""
+        return self.model.suffix
 
     @cached_property
     def byte_level(self) -> bool:
         """Whether tokens spell bytes (`Ġthe`) rather than characters."""
-        return any(step.get("type") == "ByteLevel" for step in self._input_steps)
+        inputs = self.pipeline.normalizers + self.pipeline.pre_tokenizers
+        return any(step.get("type") == "ByteLevel" for step in inputs)
 
     @cached_property
     def byte_ids(self) -> frozenset[int]:
@@ -163,11 +244,11 @@ class TokenizerSpec:
                 for prefix in ("", self.prefix)
                 for suffix in ("", self.suffix)
             ]
-        if self.document["model"].get("byte_fallback"):
+        if self.model.byte_fallback:
             # A Harris vocabulary has each ASCII byte only as its character.
-            pairs = zip(FALLBACK_BYTES, BYTE_TEXTS, strict=True)
-            tokens += [byte if byte in self.token_to_id else text for byte, text in pairs]
-        return frozenset(self.token_to_id[token] for token in tokens if token in self.token_to_id)
+            known, pairs = self.find(FALLBACK_BYTES), zip(FALLBACK_BYTES, BYTE_TEXTS, strict=True)
+            tokens += [byte if byte in known else text for byte, text in pairs]
+        return frozenset(self.find(tokens).values())
 
     @cached_property
     def decoded(self) -> Mapping[int, str | None]:
@@ -181,14 +262,20 @@ class TokenizerSpec:
     def cut(self) -> cuts.Cut | None:
         """Where a text may be cut to be encoded in pieces."""
         if self.has_superwords:
-            added = self.document.get("added_tokens") or []
-            return superwords.cut_for(self._spelled, added)
-        return cuts.BEFORE_SPACES if cuts_at_spaces(self.document, self.normalize) else None
+            return superwords.cut_for(self._spelled, self.added)
+        return cuts.BEFORE_SPACES if self.pipeline.cuts_at_spaces(self.added) else None
 
     @cached_property
+    def phrase_split(self) -> Split | None:
+        """The rule, if this tokenizer is like those of `bpe --superwords`."""
+        model = self.model
+        is_plain = model.type == "BPE" and not (model.ignore_merges or model.prefix or model.suffix)
+        return self.pipeline.phrase_split if is_plain else None
+
+    @property
     def has_superwords(self) -> bool:
         """If so, `cut` has the ends of lines and only some of the spaces."""
-        return phrase_split(self.document) is not None
+        return self.phrase_split is not None
 
     @cached_property
     def is_spanned(self) -> Callable[[str, int], bool]:
@@ -197,8 +284,7 @@ class TokenizerSpec:
 
     @property
     def _spelled(self) -> list[bytes]:
-        tokens = self.document["model"]["vocab"]
-        added = [self.id_to_token[id].encode() for id in self.added_ids]
+        tokens, added = self.model.texts.to_list(), [t.content.encode() for t in self.added]
         return added + [bytes(BYTE_OF_CHARACTER.get(c, 0) for c in token) for token in tokens]
 
     @property
@@ -209,12 +295,16 @@ class TokenizerSpec:
     @cached_property
     def drops_blanks(self) -> bool:
         """Whether a text may even be cut before every U+0020 and line feed."""
-        return drops_blanks(self.document, self.normalize)
+        return self.pipeline.drops_blanks(self.added)
 
     def normalize(self, text: str) -> str:
         """The text as the pre-tokenizer gets it."""
-        normalizer = self.tokenizer.normalizer
-        return text if normalizer is None else normalizer.normalize_str(text)
+        return self.pipeline.normalize(text)
+
+    def pretokens(self, text: str) -> list[str]:
+        """The words of a text that holds no added token, as the model gets them."""
+        text, splitter = self.normalize(text), self.pipeline.library.pre_tokenizer
+        return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
 
     def encode(self, text: str) -> list[int]:
         """The IDs of a text, without those that the post-processor would put around it."""
@@ -237,19 +327,6 @@ class TokenizerSpec:
         offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
         return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets
 
-    @cached_property
-    def _input_steps(self) -> list[Mapping[str, Any]]:
-        return steps(self.document.get("normalizer")) + steps(self.document.get("pre_tokenizer"))
-
-    @cached_property
-    def _space_mark(self) -> str:
-        for step in self._input_steps:
-            if step.get("type") == "Metaspace":
-                return str(step["replacement"])
-            if step.get("type") == "Replace" and step["pattern"].get("String") == " ":
-                return str(step["content"]) or " "
-        return " "
-
     def _decode(self, token: str, token_id: int) -> str | None:
         if token_id in self.byte_ids and token in FALLBACK_BYTES:
             return whole(bytes([FALLBACK_BYTES.index(token)]))
@@ -258,23 +335,47 @@ class TokenizerSpec:
         token = token.removeprefix(self.prefix) or token
         token = token.removesuffix(self.suffix) or token
         if not self.byte_level:
-            return token.replace(self._space_mark, " ")
+            return token.replace(self.pipeline.space_mark, " ")
         if not BYTE_OF_CHARACTER.keys() >= set(token):
             return token
         return whole(bytes(map(BYTE_OF_CHARACTER.__getitem__, token)))
 
 
-def _part_twins_of_unk(model: dict[str, Any]) -> bool:
-    """Rename the later pieces of a Unigram that are spelled as its unk, and would take its name."""
-    if (unk_id := model.get("unk_id")) is None or not isinstance(pieces := model["vocab"], list):
-        return False
-    twins = [i for i in range(unk_id + 1, len(pieces)) if pieces[i][0] == pieces[unk_id][0]]
-    for twin in twins:
-        pieces[twin][0] += f" (repeated as {twin})"
-    return bool(twins)
+@contextmanager
+def _loading(checkpoint: Checkpoint | None) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, VocabframeError):
+        raise
+    except BaseException as error:  # some faults come as a Rust panic, which is no Exception
+        where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
+        kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
+        why = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+        raise ConfigError(f"{where} is not a {kind} that tokenizers can load: {why}") from None
+
+
+def _parsed(text: str) -> Json:
+    document = exact_json.loads(text)
+    if not isinstance(document, dict):
+        raise ValueError("it is no JSON object")
+    # The library also takes lists for objects, which nothing else reads as it does.
+    stages = (steps(document.get(name)) for name in Pipeline.__annotations__)
+    for part in chain([model := document["model"]], document.get("added_tokens") or [], *stages):
+        if not isinstance(part, dict):
+            raise ValueError(f"{str(part)[:40]} stands where an object should")
+    # A later piece of a Unigram that is spelled as its unk would take that name.
+    if (unk_id := model.get("unk_id")) is not None and isinstance(pieces := model["vocab"], list):
+        for id in range(unk_id + 1, len(pieces)):
+            if pieces[id][0] == pieces[unk_id][0]:
+                pieces[id][0] += f"{_REPEATED}{id})"
+    return document
+
+
+def _parts(document: Json) -> tuple[Model, tuple[AddedToken, ...], Pipeline]:
+    model = Model.read(document["model"])
+    added = [AddedToken.declared(0, token) for token in document.get("added_tokens") or []]
+    return model, model.numbered(added), Pipeline.read(document)
 
 
 def _revived(text: str, checkpoint: Checkpoint | None, markers_as_text: bool) -> TokenizerSpec:
-    spec = TokenizerSpec.from_json(text, checkpoint)
-    spec.tokenizer.encode_special_tokens = markers_as_text
-    return spec
+    return TokenizerSpec(text, *_parts(_parsed(text)), markers_as_text, checkpoint)

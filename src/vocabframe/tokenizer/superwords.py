@@ -5,14 +5,14 @@ No merge crosses a place that no token spans. That gives back some of the spaces
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 
 from vocabframe.engine import cuts
 from vocabframe.native.encode import Ids, Merges, Rows
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.known import KnownChunks
 
 STOPS = " ,、。，"  # before which a long line is cut, and at which `grow` ends a word
@@ -48,10 +48,10 @@ def _within_words(of_byte: Ids, merges: Ids) -> int:
     return len(merges)
 
 
-def cut_for(tokens: Iterable[bytes], added: Iterable[Mapping[str, Any]]) -> cuts.Cut | None:
+def cut_for(tokens: Iterable[bytes], added: Iterable[AddedToken]) -> cuts.Cut | None:
     """After line ends, and at a space after a byte that no token has before one."""
     for token in added:
-        if token["lstrip"] or token["rstrip"] or re.search(r"[\r\n][^\r\n]", token["content"]):
+        if token.lstrip or token.rstrip or re.search(r"[\r\n][^\r\n]", token.content):
             return None
     data = np.frombuffer(b"\n".join(tokens), np.uint8)
     joined = frozenset(np.unique(data[:-1][data[1:] == _SPACE]).tolist())
