@@ -34,7 +34,7 @@ def main() -> None:
             "audit, 5 MB of Chinese lines": ("audit", GPT2, hard / "lines.txt"),
             "audit, 5 MB of minified JSON": ("audit", GPT2, hard / "minified.txt"),
             "trim, the Chinese lines": (*trim, hard / "lines.txt"),
-            "trim --no-fast, the minified JSON": (*trim, hard / "minified.txt", "--no-fast"),
+            "trim, the minified JSON": (*trim, hard / "minified.txt"),
             "build, 48 MB of unbroken Chinese": (*build, hard / "unbroken.txt"),
             "build, 50 MB of spaces": (*build, hard / "spaces.txt"),
             "build --max-size 3000000 of 30 million": (*build, types, "--max-size", 3_000_000),

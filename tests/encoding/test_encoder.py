@@ -143,7 +143,7 @@ def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
         assert listed(encoder.encode, some) == expected(encoder, some)
     assert listed(encoder.encode_distinct, some) == expected(encoder, some)
     assert bool(encoder._known._tables) == (
-        encoder.finest is not None or encoder.spec.cut is not None
+        encoder.finest_cut is not None or encoder.spec.cut is not None
     )
 
 

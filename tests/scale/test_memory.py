@@ -41,7 +41,7 @@ def test_unspaced_text_is_cut_for_a_trim_and_an_audit(tmp_path, text):
     assert max(map(len, pieces(spec, text))) < 40
     path = write(tmp_path, {"tokenizer.json": spec.text}) / "tokenizer.json"
     expected = Counter(spec.id_to_token[id] for id in spec.encode(text))
-    assert dict(counted(vf.trim(path, iter([text]), fast=False).counts)) == expected
+    assert dict(counted(vf.trim(path, iter([text])).counts)) == expected
     audit = vf.audit(path, iter([text]))
     words = sum(reference.kind(token) == "word" for token in reference.tokens(text))
     assert (audit.tokens, audit.words) == (expected.total(), words)

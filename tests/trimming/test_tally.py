@@ -12,8 +12,7 @@ from trimming.tiny import CORPUS, KINDS, documents, numbered, trained
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counting import count_corpus
-from vocabframe.errors import VocabframeWarning
-from vocabframe.tokenizer.encoder import Encoder, Gigatoken
+from vocabframe.tokenizer.encoder import Encoder
 from vocabframe.tokenizer.pipeline import UNSETTLED
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import TokenTally
@@ -38,11 +37,10 @@ def counted(source, tally):
     return dict(count_corpus(source, tally, {}).frame.select("text", "count").rows())
 
 
-@pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
-def test_counts_are_exact(kind, fast):
+def test_counts_are_exact(kind):
     texts = [*CORPUS, *AWKWARD, *documents(200, 2)]
-    tally = pickle.loads(pickle.dumps(TokenTally(TokenizerSpec.from_json(trained(kind)), fast)))
+    tally = pickle.loads(pickle.dumps(TokenTally(TokenizerSpec.from_json(trained(kind)))))
     assert counted(iter(texts), tally) == plainly(trained(kind), texts)
 
 
@@ -51,35 +49,17 @@ def test_a_document_that_comes_in_parts(tmp_path, monkeypatch):
     text = "".join(documents(200, 3) + AWKWARD) * 6
     (tmp_path / "long.txt").write_bytes(text.encode())
     assert len(text.encode()) > 2**15
-    tally = TokenTally(TokenizerSpec.from_json(trained("byte_level")), fast=False)
+    tally = TokenTally(TokenizerSpec.from_json(trained("byte_level")))
     assert counted(tmp_path / "long.txt", tally) == plainly(trained("byte_level"), [text])
 
 
 def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
     document = json.loads(trained("byte_level"))
     document["model"]["dropout"] = 1.0
-    tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)), fast=False)
+    tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)))
     frame = count_corpus(iter([" cat 7,\n</s>"]), tally, {}).frame
     kinds = {"Ġcat": "word", "Ġ7": "number", ",": "symbol", "Ċ": "newline", "</s>": None}
     assert dict(frame.select("text", "kind").rows()) == kinds
-
-
-@pytest.mark.peer
-def test_gigatoken_counts_byte_level_bpe():
-    encoder = Gigatoken(spec := TokenizerSpec.from_json(trained("byte_level")))
-    ids, _ = encoder.encode(as_texts([b"skipped", b"the cat", b" sat"])[1:])
-    assert ids.tolist() == spec.encode("the cat sat")
-
-
-@pytest.mark.peer
-def test_tokenizers_takes_over_where_gigatoken_disagrees(monkeypatch):
-    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", "1")  # ours would take the work
-    spec = TokenizerSpec.from_json(trained("byte_level"))
-    # gigatoken reads the file, and so does not see this.
-    spec.tokenizer.model = models.BPE(spec.document["model"]["vocab"], [])
-    with pytest.warns(VocabframeWarning, match="gigatoken disagrees"):
-        counts = counted(iter(CORPUS), TokenTally(spec))
-    assert counts == plainly(spec.tokenizer.to_str(), CORPUS)
 
 
 def telling_classes():
@@ -96,12 +76,11 @@ def probe(character):
     return f"a{character} 1{character} !{character} a\u0301{character}\u0334"
 
 
-@pytest.mark.peer
 def test_late_characters_are_exact_wherever_they_stand():
     spec, texts = telling_classes(), ["", *["a 1 ! " * 20] * 2000, ""]
     for place, character in enumerate("\u088f\ua7ce\u07fd\u0897"):
         texts[7 + 301 * place] += probe(character)
-    ids, offsets = Gigatoken(spec).encode(as_texts([text.encode() for text in texts]))
+    ids, offsets = Encoder(spec, spec.chunking).encode(as_texts([text.encode() for text in texts]))
     assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == spec.encode_all(texts)
 
 
@@ -113,8 +92,6 @@ def test_the_libraries_agree_on_every_settled_character():
     # The last two planes are one range of private characters, and half of all.
     settled = pl.concat([settled[: -(2**17)], settled[-(2**17) :].gather_every(257), settled[-4:]])
     texts = [" ".join(map(probe, settled[at : at + 64])) for at in range(0, len(settled), 64)]
-    ids, _ = Gigatoken(spec).encode(as_texts([text.encode() for text in texts]))
-    assert (ids == spec.encode_flat(texts)[0]).all()
     spec.tokenizer.normalizer = None  # our kernel leaves to tokenizers what it might normalise
     spec = TokenizerSpec.from_json(spec.tokenizer.to_str())
     ids, _ = Encoder(spec, spec.chunking).encode_distinct(as_texts([t.encode() for t in texts]))

@@ -200,7 +200,7 @@ def test_a_damaged_folder(cli, tmp_path, name, content, message):
 
 
 def test_a_local_tokenizer_needs_no_extra(tmp_path, corpus):
-    absent = "import sys; sys.modules.update(huggingface_hub=None, jinja2=None, gigatoken=None)"
+    absent = "import sys; sys.modules.update(huggingface_hub=None, jinja2=None)"
     code = f"{absent}; import vocabframe as vf; vf.trim(*sys.argv[1:3]).save(sys.argv[3])"
     folder = folder_of(tmp_path / "old")
     subprocess.run([sys.executable, "-c", code, folder, corpus, tmp_path / "new"], check=True)
@@ -224,3 +224,10 @@ def test_the_stored_sample_opens():
     assert vf.load(SAMPLE).frame["old_id"].to_list()[:3] == [0, 1, 2]
     assert tokens(opened(SAMPLE), "the cat") == ["▁the", "▁cat"]
     assert vf.explain(SAMPLE, " dog").facts["removed_by"] == "unused"
+
+
+def test_a_job_file_that_names_the_retired_fast_opens(tmp_path, corpus):
+    (tmp_path / "job.toml").write_text("fast = false\n")
+    folder = folder_of(tmp_path / "old")
+    filed = vf.trim(folder, corpus, config=tmp_path / "job.toml")
+    assert filed.token_to_id == vf.trim(folder, corpus).token_to_id

@@ -116,10 +116,10 @@ class TrimJob(ResizingJob, Limits, Requests):
     """
 
     flags: ClassVar[type[Flags]] = TrimFlags
+    file_only: ClassVar = {"fast": switch("", True)}  # in job files of 0.3; it changed no count
     max_size: int | None = whole("the most entries; requested ones are the last to go", common=True)
     # These do not take the corpus's place, which is still verified.
     counts: Any = option("use the counts.parquet of an earlier trim", "FILE", path="place")
-    fast: Setting[bool] = switch("never count with gigatoken", True)
     verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="10MB")
 
 

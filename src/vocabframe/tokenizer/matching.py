@@ -106,7 +106,7 @@ class WordMatching:
             return None
         return cls(spacing, matcher) if (matcher := matcher_of(spec, spacing.mark)) else None
 
-    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+    def needs_fallback(self, texts: pa.Array) -> NDArray[np.bool_]:
         return pl.Series(texts).str.contains(self.spacing.unsure).to_numpy()
 
     def encode(self, texts: pa.Array) -> Rows:
@@ -143,7 +143,7 @@ class SplitMatching:
         spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
         return cls(split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]|{unk}")
 
-    def doubts(self, texts: pa.Array) -> NDArray[np.bool_]:
+    def needs_fallback(self, texts: pa.Array) -> NDArray[np.bool_]:
         return pl.Series(texts).str.contains(self.unsure).to_numpy()
 
     def encode(self, texts: pa.Array) -> Rows:

@@ -18,7 +18,6 @@ from vocabframe.tokenizer.encoder import ENCODING, Encoder
 from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-_SCHEMA = {"text": pl.String, "count": pl.UInt64}
 _JOINED = 32  # chunks in one text
 
 
@@ -26,27 +25,24 @@ class TokenTally(Tally):
     """A `Tally` whose types are the tokenizer's own spellings, such as `Ġthe`.
 
     The counts are those of `encode(document, add_special_tokens=False)`, with stored truncation,
-    padding and dropout ignored. `fast` allows gigatoken, and changes no count.
+    padding and dropout ignored.
     """
 
-    def __init__(self, spec: TokenizerSpec, fast: bool = True) -> None:
+    def __init__(self, spec: TokenizerSpec) -> None:
         self.spec = spec
-        self._encoder = Encoder(spec, spec.chunking, fast)
-        self.cut, self.chunking = spec.cut, self._encoder.finest or spec.chunking
+        self._encoder = Encoder(spec, spec.chunking)
+        self.cut, self.chunking = spec.cut, self._encoder.finest_cut or spec.chunking
         rules = {"scanner": "tokenizer", "tokenizer_id": spec.tokenizer_id}
         self.counted = Counted(CountKind.TOKENIZER, rules)
         self._tokens = pl.Series([None] * (max(spec.id_to_token, default=0) + 1), dtype=pl.String)
         self._tokens.scatter(list(spec.id_to_token), list(spec.id_to_token.values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TokenTally, (self.spec, self._encoder.gigatoken is not None)
+        return TokenTally, (self.spec,)
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
         encoder = self._encoder
-        gigatoken = None if encoder.has_kernel or batch.times is not None else encoder.gigatoken
-        if gigatoken and (found := gigatoken.encode(batch.texts)):
-            return self._spelled(np.bincount(found[0], minlength=len(self._tokens)))
-        if self.cut and encoder.finest and encoder.hold_added(batch.texts).any():
+        if self.cut and encoder.finest_cut and encoder.find_added(batch.texts).any():
             return self.types(count_runs(batch, self.spec.chunking))  # finer cuts might part one
         return None
 
@@ -55,7 +51,8 @@ class TokenTally(Tally):
         for part in in_slices(self._texts(chunks)):
             ids, offsets = self._encoder.encode_distinct(part["text"].rechunk().to_arrow())
             np.add.at(totals, ids, part["count"].to_numpy().repeat(np.diff(offsets)))
-        return self._spelled(totals)
+        seen = np.flatnonzero(totals)
+        return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, self.schema)
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
         return ENCODING * longest(self._texts(chunks))
@@ -69,10 +66,6 @@ class TokenTally(Tally):
 
     def kind(self) -> pl.Expr:
         return token_kind(self.spec)
-
-    def _spelled(self, totals: np.ndarray[Any, Any]) -> pl.DataFrame:
-        seen = np.flatnonzero(totals)
-        return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, _SCHEMA)
 
 
 def counts_by_id(spec: TokenizerSpec, counts: Counts | None) -> dict[int, int]:

@@ -115,7 +115,7 @@ class WordTally(TokenTally):
 
     def __init__(self, pipeline: Mapping[str, Any], is_spaced: bool = False) -> None:
         text = exact_json.dumps({**pipeline, "model": _NO_PIECES})
-        super().__init__(TokenizerSpec.from_json(text), fast=False)
+        super().__init__(TokenizerSpec.from_json(text))
         self._pipeline, self._is_spaced = pipeline, is_spaced
         is_own = pipeline["pre_tokenizer"] == word_splitter(WORDS, MARK)
         if is_own and not (is_spaced or self.spec.added_ids or pipeline["normalizer"]):
@@ -175,7 +175,7 @@ class WordTally(TokenTally):
 
     def _are_hard(self, chunks: pl.DataFrame) -> pl.Series:
         assert self._shortcut
-        has_added = self._encoder.hold_added(chunks["text"].rechunk().to_arrow())
+        has_added = self._encoder.find_added(chunks["text"].rechunk().to_arrow())
         return chunks["text"].str.contains(self._shortcut[0]) | pl.Series(has_added)
 
     def _spaced(self, chunks: pl.DataFrame) -> pl.DataFrame:

@@ -46,7 +46,7 @@ def trim(job: TrimJob) -> Trimmed:
 
     watch = note_dead_ends if can_bypass_dead_ends(spec) else None
     if job.has_corpus and counts is None:
-        counts = work.count(TokenTally(spec, job.fast), watch)
+        counts = work.count(TokenTally(spec), watch)
         by_id = counts_by_id(spec, counts)
     elif job.has_corpus:
         work.read(watch)
@@ -92,7 +92,7 @@ def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> 
         raise VocabframeError(
             f"Verification failed: {plural(verification.changed_documents, 'document')} would "
             f"encode differently, though no limit was set: {change}. Nothing was written. "
-            f"Count the corpus again, with {Flag('fast', False)} and without {Flag('counts')}."
+            f"Count the corpus again, without {Flag('counts')}."
         )
     return verification
 
