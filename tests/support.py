@@ -13,6 +13,7 @@ from pathlib import Path
 import vocabframe as vf
 from vocabframe.corpus import open_corpus
 from vocabframe.engine.cuts import BEFORE_BLANKS
+from vocabframe.settings import ReadConfig
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -67,10 +68,14 @@ def quietly():
         yield
 
 
+def opened(source, manifest=None, **options):
+    return open_corpus(source, ReadConfig(**options), manifest)
+
+
 def documents_of(source, **options):
     """The documents as the reader hands them to every method, long ones joined again."""
     documents, more = [], False
-    for batch in open_corpus(source, options).batches(BEFORE_BLANKS):
+    for batch in opened(source, **options).batches(BEFORE_BLANKS):
         texts = batch.texts.to_pylist()
         documents += [documents.pop() + texts[0]] if more else texts
         more = batch.more

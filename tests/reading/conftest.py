@@ -1,7 +1,5 @@
 import pytest
-from support import quietly
-
-from vocabframe.corpus import open_corpus
+from support import opened, quietly
 
 
 @pytest.fixture
@@ -10,7 +8,7 @@ def read():
 
     def call(source, **options):
         with quietly():
-            corpus = open_corpus(source, options)
+            corpus = opened(source, **options)
             texts = [text for batch in corpus.batches(None) for text in batch.texts.to_pylist()]
             return texts, corpus.manifest()
 

@@ -10,10 +10,9 @@ import zipfile
 
 import polars as pl
 import pytest
-from support import counted, documents_of, quietly, words, write
+from support import counted, documents_of, opened, quietly, words, write
 
 import vocabframe as vf
-from vocabframe.corpus import open_corpus
 from vocabframe.corpus.open import files as members
 from vocabframe.corpus.open.streams import zstd
 
@@ -181,7 +180,7 @@ def test_an_archive_in_a_manifest_has_its_digest_checked(tmp_path):
 def test_an_archive_that_is_replaced_after_it_was_listed(tmp_path, name):
     pack = tar_of if name == "a.tar" else zip_of
     path = write(tmp_path, {name: pack({"a": b"old"})}) / name
-    corpus = open_corpus(path, {})
+    corpus = opened(path)
     path.write_bytes(pack({"a": b"newer"}))
     with pytest.raises(vf.CorpusError, match="changed while it was read"):
         list(corpus.batches(None))

@@ -11,10 +11,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import counted, documents_of, quietly, words, write
+from support import counted, documents_of, opened, quietly, words, write
 
 import vocabframe as vf
-from vocabframe.corpus import open_corpus
 from vocabframe.corpus.open.streams import zstd
 
 A, B = b'{"text": "a"}\n', b'{"text": "b"}\n'
@@ -258,7 +257,7 @@ def test_a_file_that_is_rewritten_while_it_is_read(tmp_path, monkeypatch, name):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 7)
     save("old")
     os.utime(tmp_path / name, (0, 0))
-    batches = open_corpus(tmp_path, {"on_error": "skip"}).batches(None)
+    batches = opened(tmp_path, on_error="skip").batches(None)
     next(batches)
     save("new")
     with pytest.raises(vf.CorpusError, match=f"{name} changed while it was read"):

@@ -4,10 +4,9 @@ import datetime
 
 import polars as pl
 import pytest
-from support import quietly, write
+from support import opened, quietly, write
 
 import vocabframe as vf
-from vocabframe.corpus import open_corpus
 from vocabframe.engine.cuts import BEFORE_BLANKS
 
 DAY = datetime.date(2026, 1, 2)
@@ -38,7 +37,7 @@ def saved(frame, form, folder):
 
 
 def batches(source, carried=None, **options):
-    corpus = open_corpus(source, options)
+    corpus = opened(source, **options)
     corpus.carried = carried
     return list(corpus.batches(BEFORE_BLANKS))
 
@@ -82,7 +81,7 @@ def test_groups_that_are_none(tmp_path):
 
 def test_groups_are_part_of_the_identity(tmp_path):
     def identity(source, by):
-        corpus = open_corpus(source, {"by": by, "text_field": "body"})
+        corpus = opened(source, by=by, text_field="body")
         list(corpus.batches(None))
         with quietly():
             return corpus.manifest().select("sha256", "reading").row(0)

@@ -4,13 +4,6 @@ import pytest
 from support import documents_of, quietly, write
 
 import vocabframe as vf
-from vocabframe.corpus import Corpus
-from vocabframe.corpus.files import may_read_small
-from vocabframe.corpus.find.paths import find_sources
-from vocabframe.corpus.spans import split
-from vocabframe.engine.cuts import BEFORE_BLANKS
-from vocabframe.settings import ReadConfig
-from vocabframe.settings.base import whole
 
 FILES = {
     "a.txt": "plain é\r\n",
@@ -37,18 +30,3 @@ def test_the_same_documents_and_manifest(tmp_path, monkeypatch, options):
     quick = read()
     monkeypatch.setattr("vocabframe.corpus.reader.may_read_small", lambda _: False)
     assert read() == quick
-
-
-def test_a_new_option_needs_no_entry_in_any_list(tmp_path):
-    class Later(ReadConfig):
-        skip_lines: int = whole("at the top", 0, default=0)
-
-    def facts(config):
-        sources = find_sources([write(tmp_path, {"a.txt": "a b\n" * 9})])
-        corpus = Corpus(sources, config)
-        list(corpus.batches(None))
-        spans = split(sources[0], config, BEFORE_BLANKS, 4)
-        return may_read_small(config), spans.units != sources, corpus.records[0].reading
-
-    assert facts(Later()) == (True, True, "text utf-8")
-    assert facts(Later(skip_lines=2)) == (False, False, "text utf-8 skip_lines=2")

@@ -59,7 +59,7 @@ def test_manifests(tree):
         vf.count(manifest="c/list")
 
 
-def test_litter_is_passed_over_and_told(cli, tmp_path):
+def test_what_is_no_text_is_passed_over_and_told(cli, tmp_path):
     folder = write(
         tmp_path / "c",
         {"a.log": "\x1b[1mbold", ".git/x": "x", "p.jpg": b"\xff\xd8\x00\x10", "sub/.x": "x"},

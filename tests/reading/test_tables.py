@@ -130,7 +130,7 @@ def test_what_the_standard_library_writes_comes_back(
 def test_a_title_is_told_in_the_summary(cli, tmp_path):
     write(tmp_path, {"a.csv": "Survey\n\nid;text\n1;a\n", "b.csv": "Survey\nid,text\n1,a\n2,b,c\n"})
     assert "left out 2 lines as a title" in cli("build", "a.csv").out
-    assert "b.csv (the header is on line 2)" in cli("build", "b.csv", "--on-error", "skip").err
+    assert "; the header is on line 2" in cli("build", "b.csv", "--on-error", "skip").err
 
 
 def test_a_guess_of_one_column_is_told(tmp_path):

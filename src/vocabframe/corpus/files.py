@@ -31,7 +31,7 @@ from vocabframe.corpus.open.streams import (
     unpack,
     wrong_digest,
 )
-from vocabframe.corpus.reading import Reading, is_utf8, other_options, spelled_options
+from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.sources import TABLES, Source
 from vocabframe.errors import CorpusError, Place, system_reason
 from vocabframe.settings import ReadConfig
@@ -141,10 +141,11 @@ class _File:
         how = ["lines" if self.form == "text" and config.per_line else self.form]
         how += [] if self.form in TABLES else [reading.encoding]
         how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
-        further: dict[str, object] = {"count": reading.count_field, "by": reading.by}
+        options: dict[str, object] = {"count": reading.count_field, "by": reading.by}
         if self.form in ("csv", "tsv"):
-            further |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
-        how += spelled_options({k: v for k, v in further.items() if v} | other_options(config))
+            options |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
+        options["period"] = config.period
+        how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in options.items() if v]
         return re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
 
     def _unpacked(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
@@ -210,8 +211,7 @@ class _File:
 
 
 def may_read_small(config: ReadConfig) -> bool:
-    handled = ("format", "text_field", "on_error", "max_skipped", "max_record_size", "exclude")
-    return not other_options(config, handled)
+    return not (config.encoding or config.per_line or config.count_field or config.by)
 
 
 def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:

@@ -70,7 +70,7 @@ class SourceRecord:
     # The rest is not in the manifest.
     texts: int = 0  # as the batches hold them, each once whatever its count
     weight: int = 0  # with counts, the bytes that the texts stand for
-    title_lines: int = 0  # above a table's header
+    remark: str | None = None  # follows the reason in the manifest, whatever the status
     notice: str | None = None  # one of `NOTICES`
 
     def note(self, status: str, reason: str) -> None:
@@ -118,6 +118,7 @@ def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
 
 def manifest_frame(records: Sequence[SourceRecord]) -> pl.DataFrame:
     columns = {name: [getattr(record, name) for record in records] for name in MANIFEST_SCHEMA}
+    columns["reason"] = ["; ".join(filter(None, (r.reason, r.remark))) or None for r in records]
     # By way of text, since Polars makes a series of each list.
     lines = pl.Series([str(each) for each in columns.pop("lines")], dtype=pl.String)
     frame = pl.DataFrame(columns, {name: MANIFEST_SCHEMA[name] for name in columns})
@@ -146,20 +147,7 @@ def losses(manifest: pl.DataFrame) -> dict[str, int]:
 
 
 def describe_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    """For each kind of loss in a stored manifest, a phrase and the sources that had it."""
-    yield from _counted_losses(manifest)
-    # A stored manifest has a title only as this reason, so the wording of TITLE is part of the
-    # format. The notice of a run takes it from `SourceRecord.title_lines`.
-    line = pl.col("reason").str.extract(f"^{TITLE.format(r'([0-9]+)')}$").cast(pl.Int64)
-    if lines := manifest.select((line - 1).sum()).item():
-        yield _as_title(lines), manifest.filter(line.is_not_null())
-
-
-def _as_title(lines: int) -> str:
-    return f"left out {plural(lines, 'line')} as a title"
-
-
-def _counted_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """For each kind of loss, a phrase and the sources that had it."""
     totals = losses(manifest)
     for name, verb, noun, where in (
         ("ignored_files", "passed over", "file", pl.col("status") == "ignored"),
@@ -169,24 +157,22 @@ def _counted_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]
     ):
         if totals[name]:
             yield f"{verb} {plural(totals[name], noun)}", manifest.filter(where)
+    # A stored manifest has a title only as this remark, so its wording is part of the format.
+    line = pl.col("reason").str.extract(f"{TITLE.format('([0-9]+)')}$").cast(pl.Int64)
+    if lines := manifest.select((line - 1).sum()).item():
+        yield f"left out {plural(lines, 'line')} as a title", manifest.filter(line.is_not_null())
 
 
-def tell_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
-    for phrase, sources in _counted_losses(manifest):
+def warn_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
+    for phrase, sources in describe_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
         notify("left_out", f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
-    if titled := [record for record in records if record.title_lines]:
-        headers = [f"{each.path} (the header is on line {each.title_lines + 1})" for each in titled]
-        lines = sum(record.title_lines for record in titled)
-        notify("left_out", f"{_as_title(lines)}: {some(headers, 3)}")
     paths = defaultdict(list)
     for record in records:
         if record.notice:
             paths[record.notice].append(record.path)
     for kind, alike in paths.items():
-        notify(
-            kind, f"{places(alike)}: {NOTICES.get(kind, kind)}"
-        )  # shards of 0.2.0 hold the words
+        notify(kind, f"{places(alike)}: {NOTICES[kind]}")
 
 
 def places(paths: Sequence[str]) -> str:
@@ -243,7 +229,7 @@ def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
     named = named or (set() if has_binary else encodings)
     fields = {tuple(map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', r))) for r in readings} - {()}
     skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
-    limits = manifest["reason"].str.extract(r"is longer than (.*)").drop_nulls()
+    limits = manifest["reason"].str.extract(r"is longer than ([^;]*)").drop_nulls()
     is_forced = len(forms) == 1 and forms != by_name and forms <= set(FORMATS)
     return given(
         {
@@ -265,3 +251,6 @@ def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
 def _root(paths: Collection[str]) -> str:
     shared = posixpath.commonprefix(list(paths))
     return shared[: shared.rfind("/") + 1]
+
+
+tell_losses = warn_losses

@@ -19,7 +19,7 @@ from vocabframe.corpus.manifest import (
     check_weight,
     manifest_frame,
     places,
-    tell_losses,
+    warn_losses,
 )
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.reading import Reading
@@ -27,6 +27,7 @@ from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.native.count import Cut
 from vocabframe.settings import ReadConfig, StrPath
+from vocabframe.settings.reading import ReadOptions
 from vocabframe.show.text import some
 
 # Paths, globs and URLs; a frame, table or data set; or an iterable of documents.
@@ -67,9 +68,9 @@ class Corpus:
         check_weight(sum(record.weight for record in self.records))
         check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
-        tell_losses(manifest, self.records)
+        warn_losses(manifest, self.records)
         if not self.is_part:
-            tell_unused([self])
+            warn_unused([self])
         marked = [each.path for each in self.accepted() if each.is_markup]
         if marked and not self.config.format:
             notify(
@@ -106,7 +107,7 @@ class Corpus:
         )
 
 
-def tell_unused(parts: Sequence[Corpus]) -> None:
+def warn_unused(parts: Sequence[Corpus]) -> None:
     """Name the options that none of their files had a use for, once they are read."""
     config = parts[0].config
     forms = {source.format(config) for part in parts for source in part.accepted()}
@@ -123,9 +124,15 @@ def tell_unused(parts: Sequence[Corpus]) -> None:
             )
 
 
-def open_corpus(source: CorpusSource | None, options: Mapping[str, Any]) -> Corpus:
-    """Find the sources. `options` are `CorpusOptions`, perhaps among others."""
-    config, manifest = ReadConfig.pick(options), options.get("manifest")
+def open_corpus(
+    source: CorpusSource | None,
+    options: ReadOptions | Mapping[str, Any] | None = None,
+    manifest: StrPath | None = None,
+) -> Corpus:
+    """Find the sources. `options` may be a whole job, of which the reader takes its own."""
+    if isinstance(options, Mapping):
+        options, manifest = ReadConfig.pick(options), options.get("manifest")
+    config = ReadConfig(**{name: getattr(options, name, None) for name in ReadConfig.options})
     names = [] if source is None else _as_paths(source)
     if names is None:
         if manifest is not None:
@@ -170,3 +177,6 @@ def _may_be_path(item: str) -> bool:
     return bool(re.search(r"\.[A-Za-z]\w{1,7}$|^[.~]*/", item)) or os.path.isdir(
         os.path.dirname(item)
     )
+
+
+tell_unused = warn_unused

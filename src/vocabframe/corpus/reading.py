@@ -1,7 +1,5 @@
 """The reading of one source: its record, and what `--on-error` does with a bad document."""
 
-import json
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,24 +14,6 @@ from vocabframe.settings import ReadConfig
 from vocabframe.text.hashing import buffers
 
 _REPLACEMENT = "\ufffd"
-
-# A closed set, which needs no care: any other option turns the short cuts off, and enters
-# `corpus_id`, just by being given.
-_FIRST_OPTIONS = frozenset(
-    """text_field format encoding on_error per_line max_record_size max_json_depth delimiter header
-    quoting count_field exclude max_skipped by""".split()  # noqa: SIM905
-)
-
-
-def other_options(config: ReadConfig, known: Collection[str] = _FIRST_OPTIONS) -> dict[str, object]:
-    """The options that were given, apart from those that the caller is known to handle."""
-    values = {name: getattr(config, name) for name in config.options if name not in known}
-    return {name: v for name, v in values.items() if v != getattr(type(config), name)}
-
-
-def spelled_options(options: Mapping[str, object]) -> list[str]:
-    """As the manifest's `reading` shows them."""
-    return [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in options.items()]
 
 
 @dataclass

@@ -13,7 +13,7 @@ from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file
 from vocabframe.corpus.open.streams import HashedBlocks, peek, source_blocks
-from vocabframe.corpus.reading import Reading, line_ends, other_options
+from vocabframe.corpus.reading import Reading, line_ends
 from vocabframe.corpus.sources import Source, Span
 from vocabframe.errors import CorpusError
 from vocabframe.native.count import Cut
@@ -47,7 +47,7 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
     form = source.format(config)
     one_document = form == "text" and not config.per_line
     in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if form in ("json", "text") and not in_one_run and {*other_options(config)} <= {"period"}:
+    if form in ("json", "text") and not in_one_run:
         try:
             if not (one_document and cut is None):
                 return _survey(source, config, cut, size, form, one_document)

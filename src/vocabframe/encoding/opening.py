@@ -9,7 +9,7 @@ from typing import Any, cast
 import tokenizers
 
 from vocabframe.corpus.batches import as_texts
-from vocabframe.corpus.find.litter import head_of
+from vocabframe.corpus.find.ignored import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError, Flag, Place

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vocabframe.corpus import Corpus
-from vocabframe.corpus.find.litter import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
+from vocabframe.corpus.find.ignored import METADATA_KEY, PARTIAL, SHARD, WORK_MARKER
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.open.streams import DamagedError

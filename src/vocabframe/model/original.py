@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from vocabframe.corpus.find.litter import OUTPUT_FILES
+from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
 from vocabframe.formats.locating import COMPANIONS, TOKENIZER, Checkpoint, read_text

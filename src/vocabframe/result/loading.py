@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from vocabframe.corpus.find.litter import output_files
+from vocabframe.corpus.find.ignored import output_files
 from vocabframe.counts.counts import open_counts
 from vocabframe.errors import ArtifactError, Place, system_reason, words_of
 from vocabframe.result.extra_files import TRAVELLING, StoredFile

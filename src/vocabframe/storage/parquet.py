@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vocabframe.corpus.find.litter import METADATA_KEY
+from vocabframe.corpus.find.ignored import METADATA_KEY
 from vocabframe.errors import ArtifactError, Place
 from vocabframe.settings import FORMAT_VERSION
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import IO
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.find import litter
+from vocabframe.corpus.find import ignored
 from vocabframe.corpus.find.trees import LOOP, NO_FILE, NOWHERE, Tree, readable
 from vocabframe.corpus.open.files import ZIP_ERRORS, open_archive, zip_blocks
 from vocabframe.corpus.open.streams import CutOffError, DamagedError, blocks_of, peek
@@ -28,7 +28,7 @@ class ArchiveTree(Tree):
         self._archive, self.root = archive, archive.path
         self._files: dict[str, Source] = {}
         self._links: dict[str, str] = {}
-        self._heads: dict[Member | None, bytes] = {}  # those that tell of litter
+        self._heads: dict[Member | None, bytes] = {}  # those that show that files are to be ignored
         self._folders: dict[str, set[str]] = defaultdict(set)
         self.unread: list[Source] = []  # what the folder would not show
         if archive.size is None and not urls.is_url(archive.location):
@@ -120,7 +120,7 @@ class ArchiveTree(Tree):
 
     def _file(self, name: str, size: int, member: Member, blocks: Iterable[bytes]) -> None:
         head = peek(blocks, _head_size(name))[0]
-        if litter.marks_litter(head):
+        if ignored.is_marker(head):
             self._heads[member] = head
         self._add(name, Source("", "", size, member=member))
 
@@ -165,7 +165,7 @@ class _Bounded:
 
 
 def _head_size(name: str) -> int:
-    return litter.HEAD if litter.may_mark_litter(posixpath.basename(name)) else 0
+    return ignored.HEAD if ignored.may_be_marker(posixpath.basename(name)) else 0
 
 
 def _reaches(file: IO[bytes], end: int) -> bool:

@@ -15,7 +15,7 @@ import polars as pl
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.find.archives import ArchiveTree
-from vocabframe.corpus.find.litter import OWN_WORK, is_work_folder, litter_among
+from vocabframe.corpus.find.ignored import OWN_WORK, ignored_among, is_work_folder
 from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, WebTree, fixed_folder
 from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.open.encodings import as_utf8
@@ -171,13 +171,13 @@ class _Finder:
             wanted = _glob_regex(pattern[len(root) :])
             yield from self._walk(tree, root, (), lambda path: wanted.fullmatch(path, len(root)))
             return
-        litter: dict[str, dict[str, str]] = {}
+        ignored: dict[str, dict[str, str]] = {}
         for path in tree.glob(pattern):
             folder, name = os.path.split(path)
-            if folder not in litter:
-                litter[folder] = _litter(tree, folder, tree.names(folder))
+            if folder not in ignored:
+                ignored[folder] = _ignored(tree, folder, tree.names(folder))
             above = [path[: slash.start()] for slash in re.finditer("/", path)][root.count("/") :]
-            reason = _EXCLUDED if any(map(self._excludes, above)) else litter[folder].get(name)
+            reason = _EXCLUDED if any(map(self._excludes, above)) else ignored[folder].get(name)
             yield from self._entry(tree, path, (), reason, None)
 
     def _walk(
@@ -191,10 +191,10 @@ class _Finder:
             if not wanted or wanted(folder):
                 yield tree.passed(folder, LOOP if loops else OWN_WORK)
             return
-        litter = _litter(tree, folder, names)
+        ignored = _ignored(tree, folder, names)
         for name in names:
             path = tree.join(folder, name)
-            yield from self._entry(tree, path, (*parents, real), litter.get(name), wanted)
+            yield from self._entry(tree, path, (*parents, real), ignored.get(name), wanted)
 
     def _entry(
         self, tree: Tree, path: str, parents: tuple[str, ...], reason: str | None, wanted: _Wanted
@@ -207,8 +207,8 @@ class _Finder:
             yield source
 
 
-def _litter(tree: Tree, folder: str, names: Sequence[str]) -> dict[str, str]:
-    return litter_among(names, lambda name: tree.head(tree.join(folder, name)))
+def _ignored(tree: Tree, folder: str, names: Sequence[str]) -> dict[str, str]:
+    return ignored_among(names, lambda name: tree.head(tree.join(folder, name)))
 
 
 def _sorted(sources: Iterable[Source]) -> list[Source]:

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.find import litter
+from vocabframe.corpus.find.ignored import HEAD, head_of
 from vocabframe.corpus.open import remote
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Place, system_reason
@@ -40,7 +40,7 @@ class Tree(ABC):
 
     @abstractmethod
     def head(self, path: str) -> bytes:
-        """The start of a file that may tell of litter."""
+        """The start of a file that may show that files are to be ignored."""
 
     def real(self, path: str) -> str:
         """With any links followed."""
@@ -86,7 +86,7 @@ class LocalTree(Tree):
         return self.source(path, 0, reason)
 
     def head(self, path: str) -> bytes:
-        return litter.head_of(path)
+        return head_of(path)
 
     def real(self, path: str) -> str:
         return os.path.realpath(path).replace(os.sep, "/")
@@ -151,7 +151,7 @@ class RemoteTree(Tree):
         if (source := self.look(path)) is None:
             return b""
         with io.BufferedReader(remote.RemoteFile(source)) as file:
-            return file.read(litter.HEAD)
+            return file.read(HEAD)
 
     def glob(self, pattern: str) -> Iterator[str]:
         """As `glob.glob` matches on a disk."""

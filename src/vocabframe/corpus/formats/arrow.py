@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vocabframe.corpus.batches import Piece, pack
-from vocabframe.corpus.find.litter import METADATA_KEY, OWN_OUTPUT
+from vocabframe.corpus.find.ignored import METADATA_KEY, OWN_OUTPUT
 from vocabframe.corpus.formats.fields import Records, is_text_type, settle
 from vocabframe.corpus.groups import names_of
 from vocabframe.corpus.open.streams import DamagedError

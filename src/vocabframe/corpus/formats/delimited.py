@@ -100,9 +100,9 @@ def _read_header(lines: Lines, reading: Reading, tabs: bool) -> Layout | None:
     if layout.body and config.on_error == "fail":
         reading.checked(data, line)
     if titles or layout.titles:
-        record.reason, record.title_lines = TITLE.format(line), line - 1
+        record.remark = TITLE.format(line)
     if config.header is None:
-        _doubt_header(layout, reading, line)
+        _check_header(layout, reading, line)
     lone = config.header == "none" and layout.delimiter == ONE_COLUMN
     if lone and any(re.search("[,;\t|]", cell) for cell in layout.column(0)):
         record.notice = "one_column"
@@ -130,7 +130,7 @@ def _columns(layout: Layout, reading: Reading) -> dict[str, bool]:
     return columns
 
 
-def _doubt_header(layout: Layout, reading: Reading, line: int) -> None:
+def _check_header(layout: Layout, reading: Reading, line: int) -> None:
     """Stop, or tell, where the row that was taken for the header might be data."""
     where, asked = Place(reading.record.path, line), reading.config.text_field
     filled = [cell for cell in layout.header if cell.strip()]

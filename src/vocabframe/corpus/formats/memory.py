@@ -10,7 +10,7 @@ from vocabframe.corpus.batches import Piece, as_texts, pack
 from vocabframe.corpus.formats.arrow import read_tables
 from vocabframe.corpus.formats.fields import Records, match, settle
 from vocabframe.corpus.groups import with_pandas_names
-from vocabframe.corpus.reading import Reading, other_options, spelled_options
+from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError
 from vocabframe.text.hashing import TextHash, buffers
 
@@ -34,7 +34,7 @@ def read_memory(
         digest.update(batch.texts, *spelled)
         yield piece
     how = ["documents", reading.count_field and "with counts", reading.by and "in groups"]
-    how += spelled_options(other_options(reading.config))
+    how.append(reading.config.period and f'period="{reading.config.period}"')
     record.sha256, record.reading = digest.hexdigest(), " ".join(filter(None, how))
 
 

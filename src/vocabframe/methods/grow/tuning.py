@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vocabframe.corpus import open_corpus
-from vocabframe.corpus.find.litter import OUTPUT_FILES
+from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.manifest import corpus_id
 from vocabframe.corpus.passages import byte_count, sample_passages
 from vocabframe.errors import (
