@@ -5,12 +5,12 @@ from tokenizers import models, pre_tokenizers
 from trimming.tiny import bpe, numbered, spec_of, trained, words
 
 from vocabframe.errors import ConfigError
-from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.methods.trim.selection import (
     CORPUS,
     DEPENDENCY,
     STRUCTURAL,
     SelectionConfig,
+    only,
     select_tokens,
 )
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -27,7 +27,7 @@ def reasons(spec, counts=None, **settings):
 
 
 def before_and_after(spec, selection, text):
-    trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
+    trimmed = only(spec, selection.kept_ids)
     return [[one.id_to_token[i] for i in one.encode(text)] for one in (spec, trimmed)]
 
 

@@ -14,8 +14,9 @@ from importlib.resources import files
 from typing import Any
 
 from vocabframe.errors import ConfigError, Place, notify
-from vocabframe.formats.locating import CONFIGS, Checkpoint, added_token
+from vocabframe.formats.locating import CONFIGS, Checkpoint
 from vocabframe.show.text import some
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -120,7 +121,7 @@ def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
         if text and isinstance(text, str) and text not in spec.token_to_id:
             late.setdefault(text, fields | {"special": True})
     numbered = enumerate(late.values(), len(spec.token_to_id))
-    return spec.with_added([added_token(id, fields) for id, fields in numbered])
+    return spec.with_added([AddedToken.declared(id, fields) for id, fields in numbered])
 
 
 def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]:

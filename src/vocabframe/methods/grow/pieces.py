@@ -20,7 +20,7 @@ from vocabframe.learners.merging import learn_merges
 from vocabframe.learners.sampling import sampled
 from vocabframe.learners.unigram import LONGEST, NAT
 from vocabframe.methods.grow.learning import NewToken
-from vocabframe.methods.grow.words import Ids, Offsets, encode_with, pretokens, uses
+from vocabframe.methods.grow.words import Ids, Offsets, encode_with, uses
 from vocabframe.native.merge import open_words
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
@@ -42,8 +42,7 @@ class Entries:
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self:
-        vocab = spec.document["model"]["vocab"]
-        scores = [float(score) for _, score in vocab] if isinstance(vocab, list) else [0.0]
+        scores = spec.model.scores.tolist() or [0.0]
         scores += [min(scores)] * (len(spec.token_to_id) - len(scores))
         return cls(spec, dict(zip(spec.token_to_id, scores, strict=True)), min(scores))
 
@@ -178,7 +177,7 @@ def _forked(spec: TokenizerSpec) -> list[str]:
         prefix + letter
         for letter in sorted(inner)
         if prefix + letter not in spec.token_to_id
-        and any(pretokens(spec, word) == [word] for word in ("a" + letter, letter * 2))
+        and any(spec.pretokens(word) == [word] for word in ("a" + letter, letter * 2))
     ]
 
 

@@ -3,7 +3,6 @@
 import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from vocabframe.model.tensors import Row
 from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.result.extra_files import REBUILDING_TYPES
 from vocabframe.show.text import quote
-from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import token_kind
@@ -118,9 +116,8 @@ def _settings(
     configs = {name: json.loads(files[name]) for name in ROLE_FILES if name in files}
     settings = configs.get(SETTINGS, {})
     if "added_tokens_decoder" in settings:
-        settings |= declaring(grown.document["added_tokens"])
-    is_mended = any(old.document.get(n) != grown.document.get(n) for n in ("normalizer", "decoder"))
-    if is_mended or (has_terms and marks_start(old)):
+        settings |= declaring(grown.added)
+    if old.pipeline != grown.pipeline or (has_terms and marks_start(old)):
         # A model's own class would build the pipeline anew, without the steps for the terms.
         settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
         is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
@@ -151,37 +148,25 @@ def new_tokens(vocabulary: Vocabulary) -> list[NewToken]:
 
 
 def with_tokens(spec: TokenizerSpec, tokens: Sequence[NewToken]) -> TokenizerSpec:
-    """The added tokens enter the model's vocabulary too, or else they would be numbered anew."""
-    model = {"type": spec.model_type, **spec.document["model"]}
-    if spec.model_type == "Unigram":
-        lowest = min((score for _, score in model["vocab"]), key=float)
-        added = [[text, lowest] for text in list(spec.token_to_id)[len(model["vocab"]) :]]
-        model["vocab"] = [*model["vocab"], *added, *([t.text, t.score] for t in tokens)]
-    else:
-        texts = chain(spec.token_to_id, (token.text for token in tokens))
-        model["vocab"] = {text: token_id for token_id, text in enumerate(texts)}
-    if spec.model_type == "BPE":
-        old, new = model["merges"], [token.sides for token in tokens if token.sides]
-        model["merges"] = [*old, *map(list, new)]
-        if old and isinstance(old[0], str):  # the older form, which older libraries need
-            model["merges"] = [*old, *map(" ".join, new)]
-    return TokenizerSpec.from_json(exact_json.dumps({**spec.document, "model": model}) + "\n")
+    """With these tokens after the last."""
+    return spec.with_entries(
+        [*spec.token_to_id, *(token.text for token in tokens)],
+        [*spec.model.merges, *(token.sides for token in tokens if token.sides)],
+        {token.text: token.score for token in tokens if token.score is not None},
+    )
 
 
 def token_problems(
     old: TokenizerSpec, new: TokenizerSpec, tokens: Sequence[NewToken]
 ) -> Iterator[str]:
-    """Old tokens keep their IDs. Each merge can be reached, and decodes as its parts did."""
-    size = len(old.id_to_token)
-    if list(new.id_to_token.items())[:size] != list(old.id_to_token.items()):
-        yield "an old token would have another ID"
+    """Each merge can be reached, and decodes as its parts did."""
     if new.model_type != "BPE":
         return
     ending = inner = new.tokenizer.model
     if new.suffix:  # a token without the mark is made only where a word goes on
         inner = copy.deepcopy(ending)
         inner.end_of_word_suffix = None
-    for token_id, token in enumerate(tokens, size):
+    for token_id, token in enumerate(tokens, len(old.id_to_token)):
         text = token.text.removesuffix(new.suffix)
         made = (inner if text == token.text else ending).tokenize(text)
         if [piece.id for piece in made] != [token_id]:

@@ -7,21 +7,23 @@ a space after an added token, so in a Unigram a term is a piece of the model.
 import re
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from vocabframe.errors import ConfigError, Place, notify
-from vocabframe.formats.locating import added_token, read_text
+from vocabframe.formats.locating import read_text
 from vocabframe.learners.unigram import NAT
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.pieces import Entries
 from vocabframe.methods.grow.result import with_tokens
-from vocabframe.methods.grow.words import marks_start, pretokens
+from vocabframe.methods.grow.words import marks_start
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.text import quote, some
-from vocabframe.tokenizer import exact_json
+from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 
@@ -48,7 +50,7 @@ def with_terms(
 ) -> tuple[TokenizerSpec, list[NewToken]]:
     """The tokenizer that has them, and its new tokens. What is one token already gets none."""
     pieces: dict[str, tuple[int, ...]] = {}
-    added: dict[str, tuple[dict[str, Any], tuple[int, ...]]] = {}  # by the text that is matched
+    added: dict[str, tuple[AddedToken, tuple[int, ...]]] = {}  # by the text that is matched
     for term in terms:
         first, later = ways(spec, term)
         if not first:
@@ -59,27 +61,23 @@ def with_terms(
             pairs = zip(spellings, (first, later), strict=True)
             pieces |= {text: ids for text, ids in pairs if text not in spec.token_to_id}
             continue
-        for fields, parts in _as_added(spec, term, first, later):
-            added.setdefault(spec.normalize(fields["content"]), (fields, parts))
+        for token, parts in _as_added(spec, term, first, later):
+            added.setdefault(spec.normalize(token.content), (token, parts))
     for marker in markers:
         if spec.token_to_id.get(marker) not in spec.special_ids:
-            fields = {"content": marker, "normalized": False, "special": True}
-            added[marker] = fields, tuple(spec.encode(marker))
+            added[marker] = AddedToken(0, marker), tuple(spec.encode(marker))
 
     tokens = _scored(spec, pieces) if pieces else []
-    new = with_tokens(spec, tokens) if tokens else spec
-    document = {**new.document, "added_tokens": [*(new.document.get("added_tokens") or [])]}
-    for fields, parts in added.values():
-        if (text := fields["content"]) in new.token_to_id or not parts:
-            raise _refused(
-                text, "another token is spelled so" if parts else "the tokenizer drops it"
-            )
-        document["added_tokens"].append(added_token(len(spec.token_to_id) + len(tokens), fields))
-        tokens.append(NewToken(text, None, parts, 0, "special" if "special" in fields else "term"))
-    if not tokens:
-        return spec, []
-    _mend_pipeline(spec, document, tokens)
-    return TokenizerSpec.from_json(exact_json.dumps(document) + "\n"), tokens
+    new, numbered = with_tokens(spec, tokens) if tokens else spec, []
+    for token, parts in added.values():
+        if token.content in new.token_to_id or not parts:
+            why = "another token is spelled so" if parts else "the tokenizer drops it"
+            raise _refused(token.content, why)
+        numbered.append(replace(token, id=len(spec.token_to_id) + len(tokens)))
+        tokens.append(
+            NewToken(token.content, None, parts, 0, "special" if token.special else "term")
+        )
+    return _with_steps(new.with_added(numbered), tokens), tokens
 
 
 def ways(spec: TokenizerSpec, term: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -98,9 +96,9 @@ def _as_pieces(spec: TokenizerSpec, term: str, is_alike: bool) -> list[str]:
         return []
     if is_alike and not marks_start(spec):  # the pre-tokenizer marks each word
         term = _JOINER.join(term.split())
-    first, later = pretokens(spec, term), pretokens(spec, f"{_LEAD} {term}")
-    lead = "".join(pretokens(spec, _LEAD))
-    is_whole = len(first) == 1 and len(later) <= len(pretokens(spec, _LEAD)) + 1
+    first, later = spec.pretokens(term), spec.pretokens(f"{_LEAD} {term}")
+    lead = "".join(spec.pretokens(_LEAD))
+    is_whole = len(first) == 1 and len(later) <= len(spec.pretokens(_LEAD)) + 1
     return [first[0], "".join(later).removeprefix(lead)] if is_whole else []
 
 
@@ -118,21 +116,19 @@ def _scored(spec: TokenizerSpec, pieces: dict[str, tuple[int, ...]]) -> list[New
 
 def _as_added(
     spec: TokenizerSpec, term: str, first: tuple[int, ...], later: tuple[int, ...]
-) -> Iterator[tuple[dict[str, Any], tuple[int, ...]]]:
+) -> Iterator[tuple[AddedToken, tuple[int, ...]]]:
     """`single_word` would keep a token that begins with a space from ever following a word."""
     is_word = not marks_start(spec) and not pl.Series([term]).str.contains(_UNSPACED).item()
     if not _is_one(spec, first):
-        yield {"content": term, "single_word": is_word}, first
+        yield AddedToken(0, term, normalized=True, single_word=is_word, special=False), first
     has_mark = (spec.decoded[first[0]] or "").startswith(" ")
     if (first != later or has_mark) and not marks_start(spec):
-        yield {"content": f" {term}"}, later
+        yield AddedToken(0, f" {term}", normalized=True, special=False), later
 
 
-def _mend_pipeline(spec: TokenizerSpec, document: dict[str, Any], tokens: list[NewToken]) -> None:
+def _with_steps(spec: TokenizerSpec, tokens: list[NewToken]) -> TokenizerSpec:
     """Join the words of a piece, and spell for the decoder what it would else misread."""
-
-    def replacing(pattern: str, content: str) -> dict[str, Any]:
-        return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+    replacing = partial(steps.replace, regex=True)
 
     def literal(text: str) -> str:
         return "".join(c if c.isalnum() else rf"\x{{{ord(c):X}}}" for c in text)
@@ -152,12 +148,8 @@ def _mend_pipeline(spec: TokenizerSpec, document: dict[str, Any], tokens: list[N
             if is_bytes or spec.suffix:
                 spelled = spell(text.encode()) if spec.byte_level else text
                 after.append(replacing(rf"\A{literal(text)}\z", spelled + spec.suffix))
-    if before:
-        steps = [*filter(None, [document.get("normalizer")]), *before]
-        document["normalizer"] = {"type": "Sequence", "normalizers": steps}
-        after.append(replacing(literal(_JOINER), " "))
-    if after and document.get("decoder"):
-        document["decoder"] = {"type": "Sequence", "decoders": [*after, document["decoder"]]}
+    after += [replacing(literal(_JOINER), " ")] if before else []
+    return spec.with_steps(before, after) if before or after else spec
 
 
 def check_terms(

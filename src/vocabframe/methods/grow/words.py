@@ -47,7 +47,7 @@ def check_growable(spec: TokenizerSpec, learns: bool) -> None:
     if kind == "WordLevel":
         raise ConfigError(f"This is a WordLevel tokenizer, which has no pieces to learn. {advice}")
     if kind != "BPE":
-        if spec.unk_id is None or (kind == "WordPiece" and len(pretokens(spec, "a b")) < 2):
+        if spec.unk_id is None or (kind == "WordPiece" and len(spec.pretokens("a b")) < 2):
             lack = "unknown token" if spec.unk_id is None else "pre-tokenizer that splits words"
             raise ConfigError(f"This {kind} tokenizer has no {lack}. {advice}")
         return
@@ -55,18 +55,9 @@ def check_growable(spec: TokenizerSpec, learns: bool) -> None:
         raise ConfigError(f"This BPE tokenizer has no tokens for bytes. {advice}")
     if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
         raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}. {advice}")
-    if bytes_ := {FALLBACK_BYTES[byte] for byte in fallback_bytes(spec).values() if byte > 127}:
-        for merge in spec.document["model"]["merges"]:
-            if not bytes_.isdisjoint(merge.split(" ") if isinstance(merge, str) else merge):
-                raise ConfigError(
-                    f"This tokenizer merges fallback bytes ({merge}), which a new character "
-                    "would undo, so `grow` cannot add to it."
-                )
-
-
-def pretokens(spec: TokenizerSpec, text: str) -> list[str]:
-    text, splitter = spec.normalize(text), spec.tokenizer.pre_tokenizer
-    return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
+    high_bytes = [id for id, byte in fallback_bytes(spec).items() if byte > 127]
+    if np.isin(spec.model.merge_ids[:, :2], high_bytes).any():
+        raise ConfigError(f"This BPE tokenizer merges fallback bytes. {advice}")
 
 
 def marks_start(spec: TokenizerSpec) -> bool:

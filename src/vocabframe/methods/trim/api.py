@@ -11,8 +11,7 @@ from vocabframe.methods.resizing import Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
 from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
-from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
-from vocabframe.methods.trim.selection import FILL, Selection, SelectionConfig, select_tokens
+from vocabframe.methods.trim.selection import FILL, Selection, SelectionConfig, only, select_tokens
 from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TrimJob
@@ -32,7 +31,7 @@ def trim(job: TrimJob) -> Trimmed:
     corpus is encoded with the old and the new tokenizer and compared; None leaves that out.
     All of `held_out` is compared too, to tell what the trim costs on other text.
     """
-    config = SelectionConfig.pick(job.given | {"max_vocab_size": job.max_size})
+    config = SelectionConfig.of(job)
     counts = job.counts if isinstance(job.counts, Counts | None) else load_counts(job.counts)
     has_counts = job.has_corpus or counts is not None
     work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
@@ -59,7 +58,7 @@ def trim(job: TrimJob) -> Trimmed:
     _warn_of_unmet_requests(spec, selection, config, counts)
     _warn_of_lost_characters(spec, selection, by_id)
 
-    trimmed = rewrite_tokenizer(spec, renumbering(selection.kept_ids))
+    trimmed = only(spec, selection.kept_ids)
     verification = _verify(work, trimmed, config)
     return work.finish(
         Trimmed,

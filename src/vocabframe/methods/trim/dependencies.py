@@ -1,7 +1,7 @@
 """Tokens that never show in an encoding, but without which it would come out differently."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from vocabframe.corpus import Batch
 from vocabframe.engine.chunks import count_runs
@@ -9,18 +9,7 @@ from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import in_slices
 
-Pair = tuple[str, str]
-
-
-def split_merge(merge: str | list[str]) -> Pair:
-    """A merge's two sides. Older files spell it as one string."""
-    left, right = merge.split(" ") if isinstance(merge, str) else merge
-    return left, right
-
-
-def merged(pair: Pair, prefix: str) -> str:
-    """The token that a merge makes: the right side loses its continuation mark."""
-    return pair[0] + pair[1][len(prefix) :]
+Symbols = tuple[int, ...]
 
 
 def merge_parts(spec: TokenizerSpec, ids: Iterable[int]) -> dict[int, frozenset[int]]:
@@ -38,29 +27,27 @@ def merge_parts(spec: TokenizerSpec, ids: Iterable[int]) -> dict[int, frozenset[
     while waiting:
         token_id = waiting.pop()
         if token_id not in parts:
-            sides = merges.last_sides(spec.id_to_token[token_id])
-            parts[token_id] = frozenset(spec.token_to_id[side] for side in sides)
+            parts[token_id] = merges.last_sides(token_id)
             waiting += parts[token_id]
     return parts
 
 
 class _Merges:
     def __init__(self, spec: TokenizerSpec) -> None:
-        self.prefix = spec.prefix
-        merges = spec.document["model"]["merges"]
-        self.ranks = {split_merge(merge): rank for rank, merge in enumerate(merges)}
-        self.makers: dict[str, list[Pair]] = {}
-        for pair in self.ranks:
-            self.makers.setdefault(merged(pair, self.prefix), []).append(pair)
-        self.known: dict[str, set[tuple[str, ...]]] = {}
+        self.spec, rows = spec, enumerate(spec.model.merge_ids.tolist())
+        self.ranked = {(left, right): (rank, made) for rank, (left, right, made) in rows}
+        self.makers: dict[int, list[tuple[int, int]]] = {}
+        for pair, (_, made) in self.ranked.items():
+            self.makers.setdefault(made, []).append(pair)
+        self.known: dict[int, set[Symbols]] = {}
 
-    def last_sides(self, token: str) -> set[str]:
+    def last_sides(self, token: int) -> frozenset[int]:
         makers = self.makers.get(token, [])
         if len(makers) < 2:  # as in every vocabulary that was trained by merging
-            return {side for pair in makers for side in pair}
-        return {side for symbols in self._spellings(token) for side in self._last_merge(symbols)}
+            return frozenset(chain(*makers))
+        return frozenset(chain(*map(self._last_merge, self._spellings(token))))
 
-    def _spellings(self, token: str) -> set[tuple[str, ...]]:
+    def _spellings(self, token: int) -> set[Symbols]:
         """The rows of unmerged symbols that give the token.
 
         Found through the merges, since a symbol need not be one character (`##a`, `a</w>`,
@@ -68,37 +55,23 @@ class _Merges:
         """
         if token not in self.known:
             self.known[token] = set()  # stops a merge that lists its own result as a side
-            found: set[tuple[str, ...]] = {(token,)} if self._is_symbol(token) else set()
+            text = self.spec.id_to_token[token].removeprefix(self.spec.prefix)
+            is_symbol = token not in self.makers or len(text) == 1
+            found: set[Symbols] = {(token,)} if is_symbol else set()
             for left, right in self.makers.get(token, []):
                 found |= {a + b for a in self._spellings(left) for b in self._spellings(right)}
             self.known[token] = found
         return self.known[token]
 
-    def _is_symbol(self, token: str) -> bool:
-        return token not in self.makers or len(token.removeprefix(self.prefix)) == 1
-
-    def _last_merge(self, row: tuple[str, ...]) -> tuple[str, ...]:
-        symbols = list(row)
+    def _last_merge(self, symbols: Symbols) -> Symbols:
         while len(symbols) > 2:
-            ranked = [
-                (self.ranks[pair], place)
-                for place, pair in enumerate(pairwise(symbols))
-                if pair in self.ranks
-            ]
+            pairs = enumerate(pairwise(symbols))
+            ranked = [(*self.ranked[pair], place) for place, pair in pairs if pair in self.ranked]
             if not ranked:
                 return ()
-            _, place = min(ranked)
-            symbols[place : place + 2] = [merged((symbols[place], symbols[place + 1]), self.prefix)]
-        return tuple(symbols) if tuple(symbols) in self.ranks else ()
-
-
-def lowest_piece(spec: TokenizerSpec) -> int:
-    """The Unigram piece with the lowest score, from which the score of unk is reckoned.
-
-    Without it unk scores higher, and may win a place where the original chose real pieces.
-    """
-    piece, _ = min(spec.document["model"]["vocab"], key=lambda entry: float(entry[1]))
-    return spec.token_to_id[piece]
+            _, made, place = min(ranked)
+            symbols = (*symbols[:place], made, *symbols[place + 2 :])
+        return symbols if symbols in self.ranked else ()
 
 
 def can_bypass_dead_ends(spec: TokenizerSpec) -> bool:
@@ -126,16 +99,14 @@ def dead_ends_in(spec: TokenizerSpec, batch: Batch) -> Iterator[int]:
 
 def dead_end_pieces(spec: TokenizerSpec, text: str) -> Iterator[str]:
     """The pieces that WordPiece takes in each unk word of a text before it gives up."""
-    text, model = spec.normalize(text), spec.document["model"]
-    splitter = spec.tokenizer.pre_tokenizer
-    words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
-    for word in words:
-        if len(word) > model["max_input_chars_per_word"]:
+    vocab = spec.model.vocab
+    for word in spec.pretokens(text):
+        if len(word) > (spec.model.max_word_length or 0):
             continue
         taken: list[str] = []
         while word:
             mark = spec.prefix if taken else ""
-            ends = (end for end in range(len(word), 0, -1) if mark + word[:end] in model["vocab"])
+            ends = (end for end in range(len(word), 0, -1) if mark + word[:end] in vocab)
             if not (end := next(ends, 0)):
                 yield from taken
                 break

@@ -8,7 +8,6 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.explaining import DECISIONS, decide
-from vocabframe.methods.trim.rewrite import renumbering
 from vocabframe.methods.trim.selection import CORPUS, Selection, SelectionConfig
 from vocabframe.model.original import Original
 from vocabframe.result import Vocabulary, make_vocabulary
@@ -71,7 +70,9 @@ def as_vocabulary(
         },
         schema_overrides={"count": pl.UInt64, "old_id": pl.UInt32, "reasons": pl.List(pl.String)},
     )
-    files = original.files(trimmed, renumbering(kept), model_rows(original, selection))
+    files = original.files(
+        trimmed, {old: new for new, old in enumerate(kept)}, model_rows(original, selection)
+    )
     files[DECISIONS] = decide(spec, selection, by_id, config)
     return make_vocabulary(
         "trim",

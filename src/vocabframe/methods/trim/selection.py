@@ -13,17 +13,14 @@ from itertools import accumulate, chain
 import polars as pl
 
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.methods.trim.dependencies import dead_end_pieces, lowest_piece, merge_parts
-from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
-from vocabframe.methods.trim.settings import SelectionConfig, preset_ids
+from vocabframe.methods.trim.dependencies import dead_end_pieces, merge_parts
+from vocabframe.methods.trim.settings import SelectionConfig as SelectionConfig
+from vocabframe.methods.trim.settings import preset_ids
 from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.model.configs import needed_ids
-from vocabframe.model.stages import pipeline_ids
 from vocabframe.text.scripts import COMMON, scripts_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.vocabulary import tokens_to_cover
-
-__all__ = ["CORPUS", "DEPENDENCY", "STRUCTURAL", "Selection", "SelectionConfig", "select_tokens"]
 
 STRUCTURAL = "structural"
 CORPUS = "corpus"
@@ -123,7 +120,7 @@ def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
     roles = {i: f"the configs need it for {key}" for i, key in needed_ids(spec).items()}
     roles |= dict.fromkeys(spec.byte_ids, "it is one of the bytes that spell any text")
     roles |= dict.fromkeys(spec.added_ids, "it is an added token")
-    roles |= {i: f"the tokenizer's {stage} names it" for i, stage in pipeline_ids(spec).items()}
+    roles |= {i: f"the tokenizer's {stage} names it" for i, stage in spec.named_ids.items()}
     if spec.unk_id is not None:
         roles[spec.unk_id] = "it is the unknown token"
     return roles
@@ -178,18 +175,20 @@ def _unk_guards(
         return {spec.token_to_id[piece] for text in texts for piece in dead_end_pieces(spec, text)}
     if spec.model_type != "Unigram" or spec.unk_id is None:
         return set()
-    # Unigram considers unk at every character that has no piece of its own.
-    if (
-        counts.keys() & {spec.unk_id, *spec.byte_ids}
-        or not _characters(spec, counts) <= spec.token_to_id.keys()
-    ):
-        return {lowest_piece(spec)}
-    if texts:
-        new_ids = renumbering(kept)
-        before = [[new_ids[old] for old in ids] for ids in spec.encode_all(texts)]
-        if rewrite_tokenizer(spec, new_ids).encode_all(texts) != before:
-            return {lowest_piece(spec)}
-    return set()
+    # Unigram considers unk at every character that has no piece of its own, and reckons its score
+    # from the lowest. Without that piece unk might win where the original chose real ones.
+    has_unk = counts.keys() & {spec.unk_id, *spec.byte_ids}
+    is_needed = bool(has_unk or _characters(spec, counts) - spec.token_to_id.keys())
+    if texts and not is_needed:
+        old_ids = sorted(kept)
+        after = [[old_ids[new] for new in ids] for ids in only(spec, kept).encode_all(texts)]
+        is_needed = after != spec.encode_all(texts)
+    return {int(spec.model.scores.argmin())} if is_needed else set()
+
+
+def only(spec: TokenizerSpec, kept_ids: Iterable[int]) -> TokenizerSpec:
+    """The tokenizer with only these tokens, in their old order."""
+    return spec.with_entries(spec.id_to_token[old] for old in sorted(kept_ids))
 
 
 def _asked(reasons: Iterable[str]) -> frozenset[str]:
@@ -252,7 +251,7 @@ def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
 
     Where no bytes stand in for a missing character, those scripts' characters precede all else.
     """
-    scores = dict(spec.document["model"]["vocab"]) if spec.model_type == "Unigram" else {}
+    scores = dict(enumerate(spec.model.scores.tolist()))
     texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
     tokens = pl.DataFrame(
         {
@@ -260,7 +259,7 @@ def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
             "script": scripts_of(texts),
             "spells": (texts.str.len_chars() == 1) & (not spec.byte_ids),
             "count": [counts.get(i, 0) * (i not in spec.added_ids) for i in spec.id_to_token],
-            "score": [float(scores.get(token, 0)) for token in spec.token_to_id],
+            "score": [scores.get(i, 0.0) for i in spec.id_to_token],
             "unused": [bool(_PLACEHOLDER.fullmatch(token)) for token in spec.token_to_id],
         },
         schema_overrides={"count": pl.UInt64},

@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -25,6 +25,11 @@ class SelectionConfig(Requests, Limits):
     """The settings of `select_tokens`. Each list may be given as any iterable, or as one value."""
 
     max_vocab_size: int | None = replace(TrimJob.options["max_size"])
+
+    @classmethod
+    def of(cls, job: TrimJob) -> Self:
+        own = {name: getattr(job, name) for name in (*Requests.options, *Limits.options)}
+        return cls(**own, max_vocab_size=job.max_size)
 
     def _settle(self) -> None:
         if self.fill and self.max_vocab_size is None:
