@@ -56,7 +56,7 @@ def test_the_split_is_the_same_for_any_format_and_a_larger_corpus(learned, tmp_p
 def test_a_split_far_from_its_share_is_told(letters, tmp_path):
     texts = ["a " * 9, "b", "a", "c"]
     assert [is_aside(text, 0.2) for text in texts] == [False, False, False, True]
-    with pytest.warns(vf.VocabframeWarning, match=r"set aside 8\.33% of the tokens"):
+    with pytest.warns(vf.VocabframeWarning, match="t.validation: 1 token where about 2 were"):
         vf.encode(letters, iter(texts), out=tmp_path / "t", validation=0.2, bos=False, eos=False)
     vf.encode(letters, iter(texts[1:]), out=tmp_path / "t", validation=0.2)
 
@@ -78,9 +78,8 @@ def test_decoding_gives_the_documents_back(cli, learned, foreign, tmp_path):
 
 
 @pytest.mark.parametrize(("share", "empty"), [(0, "t.validation.bin"), (1, "t.bin")])
-def test_an_empty_side_is_told(letters, tmp_path, share, empty):
-    with pytest.warns(vf.VocabframeWarning, match=f"{empty} has no documents"):
-        vf.encode(letters, iter(["a"]), out=tmp_path / "t.bin", validation=share)
+def test_an_empty_side(letters, tmp_path, share, empty):
+    vf.encode(letters, iter(["a"]), out=tmp_path / "t.bin", validation=share)
     assert stored(tmp_path / empty) == []
 
 
@@ -139,6 +138,12 @@ def test_a_foreign_tokenizer_is_not_replaced(foreign, name):
         vf.encode(foreign, unread(), out=foreign / name, force=True)
 
 
+def test_a_link_is_neither_followed_nor_replaced(letters, tmp_path):
+    (write(tmp_path, {"mine": "mine"}) / "t.bin").symlink_to("mine")
+    with pytest.raises(vf.ConfigError, match="is a link"):
+        vf.encode(letters, unread(), out=tmp_path / "t.bin", force=True)
+
+
 def test_a_failed_run_leaves_the_earlier_files(learned, tmp_path):
     out = tmp_path / "out/t.bin"
     vf.encode(learned, iter(TEXTS), out=out, validation=0.5)
@@ -193,20 +198,14 @@ def test_a_kill_at_any_step_leaves_the_old_files_or_the_new(cli, letters, swap, 
         if (files := visible(folder)) in (old, new):
             continue
         cut_off += 1
-        assert json.loads(files.pop("t.bin.json"))["dtype"] == "unfinished"
+        assert "t.bin.json" not in files
         assert files.items() <= old.items() or files.items() <= new.items()
-        if number % 3 == 0:
+        if number % 2:
             assert cli("decode", "letters", folder / "t.bin").out == "a"
-        elif number % 3 == 1:
+        else:
             with pytest.raises(AssertionError, match="the guard"):  # a run that fails at once
                 vf.encode(letters, unread(), out=folder / "t.bin")
-        else:
-            shutil.rmtree(folder / ".vocabframe-t.bin")
-            assert "was cut off" in cli("decode", "letters", folder / "t.bin").err
-            vf.encode(letters, iter(["a"]), out=folder / "t.bin")
-            assert sorted(os.listdir(folder)) == PLAIN
-            continue
-        assert visible(folder) == new and not (folder / ".vocabframe-t.bin").exists()
+        assert contents(folder) == new and len(os.listdir(folder)) == len(new)
     assert cut_off > len(old)
 
 

@@ -108,8 +108,7 @@ def test_the_stored_files(cli, layout, out):
 def test_a_shard_ends_at_the_last_whole_document(letters, tmp_path, any_block):
     sizes = [[0, 9, 0], [2, 3, 0], [1, 3], [2], [6], [5, 0]]
     folder = files(tmp_path / "in", ["a " * size for size in itertools.chain(*sizes)])
-    with pytest.warns(vf.VocabframeWarning, match=r"to itself: t\.00000\.bin, t\.00004\.bin$"):
-        about = vf.encode(letters, folder, out=tmp_path / "t.bin", shard_tokens=5, bos=False)
+    about = vf.encode(letters, folder, out=tmp_path / "t.bin", shard_tokens=5, bos=False)
     assert by_file(tmp_path / "t.bin") == [[[4] * size for size in each] for each in sizes]
     assert about["shards"][1] == {"file": "t.00001.bin", "tokens": 5, "documents": 3}
     assert (about["tokens"], about["documents"]) == (31, 12) and not (tmp_path / "t.bin").exists()
@@ -205,10 +204,10 @@ def test_a_sample_is_even_in_a_corpus_with_a_period(letters, tmp_path):
 def test_notices_of_weights_and_of_empty_documents(cli, learned, tmp_path):
     write(tmp_path, {"a.txt": "a\n\nb\n"})
     command = ("encode", learned, "a.txt", "--out", "t.ds")
-    assert "a.txt: the weight 0.5 gave 0 of its" in cli(*command, "--weights", 0.5).err
+    assert "a.txt: 0 tokens where about 3" in cli(*command, "--weights", 0.5).err
     assert "--shuffle 0 mixes them" in cli(*command, "--weights", 2).err
     result = cli(*command, "--layout", "datatrove", "--per-line", "--no-bos")
-    assert "left out 1 document without a token" in result.err
+    assert "cannot hold the 1 empty document" in result.err
     assert np.fromfile("t.ds.index", "<u8").tolist() == [1, 2]
 
 

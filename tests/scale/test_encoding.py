@@ -97,7 +97,7 @@ def test_the_same_command_goes_on_after_kill_9(cli, tokenizer, tmp_path):
     command = ["encode", str(tokenizer), "c", "--shuffle", "0", "--shard-tokens", "3000"]
     way = [*command, *WORK, "--out", "way/t.bin"]
     killed = subprocess.run([sys.executable, "-c", KILLED, *way, "--threads", "1"], cwd=tmp_path)
-    assert killed.returncode == -9 and os.listdir("way") == [".vocabframe-t.bin"]
+    assert killed.returncode == -9 and os.listdir("way") == [".vocabframe-t.bin.new"]
     assert "had 3 of 8 parts ready" in cli(*way).out
     cli(*command, "--out", "plain/t.bin")
     assert contents(tmp_path / "way") == contents(tmp_path / "plain")

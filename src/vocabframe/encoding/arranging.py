@@ -43,24 +43,22 @@ class Amount:
 
 
 @dataclass(frozen=True)
-class Dealt:
-    """What became of one source."""
-
+class SourceAmounts:
     kept: Amount  # for training, before its weight
     written: Amount
     aside: Amount
 
 
-def deal(
+def distribute(
     batches: Iterable[IdBatch], sinks: Sequence[Sink], share: float, weight: Fraction, folder: Path
-) -> Dealt:
+) -> SourceAmounts:
     """`share` of the documents go to the second sink, and the rest `weight` times to the first."""
-    dealt = Dealt(Amount(), Amount(), Amount())
+    amounts = SourceAmounts(Amount(), Amount(), Amount())
     whole, rest = divmod(weight, 1)
     with tempfile.TemporaryFile(dir=folder) as held:
         for batch in batches:
             ids, lengths = batch.ids, np.diff(batch.offsets)
-            # Only its end tells where a long document belongs.
+            # A long document waits on disk, since its hash is known only at its end.
             if is_long := batch.more or held.tell() > 0:
                 held.write(ids.data)
                 lengths = np.array([held.tell() // ids.itemsize])
@@ -68,11 +66,11 @@ def deal(
                     continue
             aside = batch.hashes < int(share * 2**64)
             # Multiples of the golden ratio lie evenly, and follow no period that a corpus has.
-            numbers = (dealt.kept.documents + (~aside).cumsum()).astype(np.uint64)
+            numbers = (amounts.kept.documents + (~aside).cumsum()).astype(np.uint64)
             copies = ~aside * (whole + (numbers * _GOLDEN < int(rest * 2**64)))
-            dealt.kept.add(lengths, ~aside)
-            dealt.written.add(lengths, copies)
-            dealt.aside.add(lengths, aside)
+            amounts.kept.add(lengths, ~aside)
+            amounts.written.add(lengths, copies)
+            amounts.aside.add(lengths, aside)
             for sink, times in zip(sinks, (copies, aside.astype(np.int64)), strict=False):
                 if is_long:
                     _send_long(held, ids.dtype, lengths, times[0], sink)
@@ -80,11 +78,11 @@ def deal(
                     _send(batch, times, sink)
             if is_long:
                 held.truncate(held.seek(0))
-    return dealt
+    return amounts
 
 
-def pour(batches: Iterable[IdBatch], sink: Sink) -> None:
-    """Every document once, to a sink of one file, which can hear of a length after the IDs."""
+def write_all(batches: Iterable[IdBatch], sink: Sink) -> None:
+    """Every document once, to a sink of one file, which may get a length after its IDs."""
     earlier = 0
     for batch in batches:
         lengths = np.diff(batch.offsets) + earlier
@@ -128,7 +126,7 @@ class Shuffle:
         self._sorter = _Sorter(min(budget.size, _HELD), budget.folder)
 
     def add(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
-        if goes_on := not len(lengths):  # a further row, with the same key
+        if goes_on := not len(lengths):  # the rest of a long document, under the same key
             lengths = np.array([-1] if len(ids) else [], np.int64)
         first = self._documents + (not goes_on)
         self._documents += 0 if goes_on else len(lengths)
@@ -155,7 +153,7 @@ class _Sorter:
         self._size = 0
         self._file: SpillFile | None = None
         self._buckets: dict[int, array[int]] = defaultdict(lambda: array("q"))  # their extents
-        self._keys: dict[int, set[int]] = defaultdict(set)  # two at most, to tell if there is one
+        self._keys: dict[int, set[int]] = defaultdict(set)  # two at most: are all equal?
 
     def add(self, rows: pl.DataFrame) -> None:
         self._held.append(rows)

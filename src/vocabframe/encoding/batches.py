@@ -29,7 +29,7 @@ class IdBatch:
     ids: NDArray[Any]
     offsets: NDArray[np.int64]
     hashes: NDArray[np.uint64]  # the first 8 bytes of each document's SHA-256, if they are wanted
-    more: bool  # the next batch goes on with this document, and the last has its hash
+    more: bool  # the next batch goes on with this document, whose last part has its hash
     dropped: Counter[str]  # the characters that gave no ID
 
     def frame(self) -> pl.DataFrame:
@@ -77,7 +77,7 @@ class Encoding:
     def of(cls, framing: Framing, dtype: np.dtype[Any], is_hashed: bool, budget: Budget) -> Self:
         settings = {
             "encode": framing.codec.rules,
-            "eos_id": framing.eos_id,  # which the text may then not give
+            "eos_id": framing.eos_id,  # with it, a frequency scanner reads <eos> as unk
             "allow_special": framing.allow_special,
             "width": dtype.itemsize,
             "hashed": is_hashed,

@@ -33,7 +33,7 @@ class Framing:
     closing: tuple[int, ...]
     eos_id: int | None  # if it was asked for
     allow_special: bool
-    dropped: Counter[str] = field(default_factory=Counter)  # by `encode`, and not yet told
+    dropped: Counter[str] = field(default_factory=Counter)  # characters, until the notice
 
     @classmethod
     def of(cls, opened: Opened, bos: bool, eos: bool, allow_special: bool) -> Self:

@@ -23,7 +23,7 @@ class Flat:
     takes_empty = True  # documents without a token
 
     def beside(self, ids: Path) -> list[Path]:
-        """The index, and any further file."""
+        """The index, and then any other file."""
         return [Path(f"{ids}.offsets")]
 
     def write_index(self, file: BinaryIO, lengths: Lengths, dtype: np.dtype[Any]) -> None:
@@ -34,9 +34,8 @@ class Flat:
         """Raises ValueError for what is no such index."""
         return np.frombuffer(data, "<i8")
 
-    def further(self, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> list[bytes]:
-        """The contents of the files after the index."""
-        return []
+    def write_metadata(self, ids: Path, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> None:
+        """The other file, in a layout that has one."""
 
 
 class Megatron(Flat):
@@ -87,11 +86,12 @@ class Datatrove(Flat):
     def read_index(self, data: bytes) -> Offsets:
         return np.append(0, np.frombuffer(data, "<i8"))
 
-    def further(self, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> list[bytes]:
+    def write_metadata(self, ids: Path, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> None:
         digits, exponent = f"{tokens:.2e}".split("e")
         power, shift = divmod(int(exponent), 3)
         rounded = f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTPE'[power].strip()}T"
-        return [f"{tokenizer}|{dtype.itemsize}\n{tokens}\n{rounded}".encode(errors="replace")]
+        text = f"{tokenizer}|{dtype.itemsize}\n{tokens}\n{rounded}"
+        self.beside(ids)[1].write_bytes(text.encode(errors="replace"))
 
 
 LAYOUTS = {"flat": Flat(), "megatron": Megatron(), "datatrove": Datatrove()}

@@ -1,17 +1,14 @@
-"""Token files by their names: what a run owns, how it replaces them, and how they are read."""
+"""Token files by their names: what a run owns and may replace, and how they are read."""
 
 import json
 import os
 import re
-import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,14 +16,13 @@ from vocabframe.corpus import Corpus
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.layouts import LAYOUTS, Offsets
 from vocabframe.encoding.opening import Opened
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, system_reason
-from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.settings import StrPath
 from vocabframe.settings.coding import EncodeJob
-from vocabframe.storage.outputs import Output, refuse_foreign
+from vocabframe.storage.outputs import Output, refuse_foreign, spare_inputs
 from vocabframe.storage.parquet import check_version, damaged
-from vocabframe.storage.staging import write_file
+from vocabframe.storage.staging import is_cut_off, replacing
 
-UNFINISHED = "unfinished"  # as a dtype, it stops any program that reads the description
 TYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4"}
 
 
@@ -59,7 +55,7 @@ class TokenFile:
         names += [] if "shards" in description else [self.ids.name]
         return [self.ids.with_name(each[0]) for each in self._relatives(names)]
 
-    def _relatives(self, names: Sequence[object]) -> list[re.Match[str]]:
+    def _relatives(self, names: Iterable[object]) -> list[re.Match[str]]:
         """Those names that a run with this `out` might write."""
         stem, suffix = re.escape(self.ids.stem), re.escape(self.ids.suffix)
         ending = rf"{suffix}(\.(json|offsets|index|metadata))?"
@@ -74,123 +70,56 @@ class TokenFile:
         kept = [s for s in corpus.sources if s.named or os.path.realpath(s.location) not in ours]
         return replace(corpus, sources=kept)
 
-    def in_the_way(self, job: EncodeJob) -> list[Path]:
+    def in_the_way(self, job: EncodeJob) -> set[Path]:
         """The files that are there, and that the job would replace if it had enough shards."""
-        shards: list[int | None] = [None]
+        shards: set[int | None] = {None}
         if job.shard_tokens:
             found = self._relatives(os.listdir(self.ids.parent) if self.ids.parent.is_dir() else [])
-            shards = [*sorted({int(each["shard"]) for each in found if each["shard"]})]
+            shards = {int(each["shard"]) for each in found if each["shard"]}
         paths = []
         for is_aside in [False] if job.validation is None else [False, True]:
             paths.append(self.part(is_aside).about)
             for file in (self.part(is_aside, shard) for shard in shards):
                 paths += [file.ids, file.about, *LAYOUTS[job.layout].beside(file.ids)]
-        return list(filter(os.path.lexists, dict.fromkeys(paths)))
+        return set(filter(os.path.lexists, paths))
 
     def check(self, job: EncodeJob, inputs: Sequence[Source]) -> None:
         """The output guard, for all that would be replaced or removed."""
-        there, owned = self.in_the_way(job), self.owned()
-        by_size = defaultdict(list)  # since shards and sources may both be many thousands
-        for source in inputs:
-            by_size[source.stored.size].append(source)
-        for path in filter(os.path.exists, dict.fromkeys([*there, *owned])):
-            if not path.is_file():
+        there, owned = self.in_the_way(job), set(self.owned())
+        spare_inputs(sorted(there | owned), inputs)
+        for path in sorted(there - owned):
+            Output.file(path).check()
+        for path in sorted(there):
+            if path.is_symlink() or not path.is_file():
                 raise ConfigError(
-                    f"{Place(path)} is not a file. Give {Flag('out')} a name such as tokens.bin."
+                    f"{Place(path)} is a link or is not a file. Give {Flag('out')} the real name "
+                    "of a file, such as tokens.bin."
                 )
-            Output.file(path).check(by_size[None] + by_size[path.stat().st_size])
-        refuse_foreign({*there} - {self.ids, *owned}, job.force)
+        refuse_foreign(there - owned - {self.ids}, job.force)
         words = self.ids.name.split(".")
-        for at in range(1, len(words)):
-            for suffix in ([], ["bin"], *([word] for word in words[at:])):
-                name = ".".join(words[:at] + suffix)
-                other = TokenFile(self.ids.parent / name)
-                if name.strip(".") and other != self and self.ids in other.owned():
-                    raise ArtifactError(
-                        f"{Place(self.ids)} is a part of {name}, which would be damaged. "
-                        f"Choose another {Flag('out')}."
-                    )
+        stems = [".".join(words[:end]) for end in range(1, len(words))]
+        for name in {*stems, *(f"{stem}.{suffix}" for stem in stems for suffix in (*words, "bin"))}:
+            other = TokenFile(self.ids.parent / name)
+            if name.strip(".") and other != self and self.ids in other.owned():
+                raise ArtifactError(
+                    f"{Place(self.ids)} is a part of {name}, which would be damaged. "
+                    f"Choose another {Flag('out')}."
+                )
 
-    @property
-    def staged(self) -> Self:
-        """The same names in a hidden folder. A link may lead to a larger disk."""
-        real = self.ids.resolve()
-        return type(self)(real.with_name(f".vocabframe-{real.name}") / "new" / self.ids.name)
-
-    @contextmanager
-    def staging(self) -> Iterator[Self]:
-        """Whatever ends this, a move that has begun is finished before anything is cleared."""
-        staged = self.staged
-        folder = staged.ids.parent.parent
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(folder / ".lock", blocking=False):
-                try:
-                    self._finish_move()
-                    shutil.rmtree(staged.ids.parent, ignore_errors=True)
-                    staged.ids.parent.mkdir()
-                    yield staged
-                finally:
-                    self._finish_move()
-                    shutil.rmtree(folder, ignore_errors=True)
-        except filelock.Timeout:
-            raise ArtifactError(f"Another run is writing {self.ids}. Wait for its end.") from None
-        except OSError as error:
-            raise ArtifactError(
-                f"{Place(self.ids)} cannot be written: {system_reason(error)}. "
-                f"Mend that, or choose another {Flag('out')}."
-            ) from error
-
-    def replace_with(self, staged: Self, description: Mapping[str, Any]) -> None:
-        """From when the description here says "unfinished", the staged files are the ones."""
-        write_file(staged.about, as_json(description))
-        claim = {
-            "format_version": FORMAT_VERSION,
-            "dtype": UNFINISHED,
-            "vocabulary_id": description["vocabulary_id"],
-            "shards": [],  # so that it owns the IDs only if it lists them
-            "files": sorted({path.name for path in (*self.owned(), *staged.owned())}),
-        }
-        write_file(self.about, as_json(claim))
-        self._finish_move()
-
-    def _finish_move(self) -> None:
-        """Every old file goes before a new one comes. It may be cut off anywhere, and run again."""
-        staged, claim = self.staged, self.description()
-        if not (claim and claim["dtype"] == UNFINISHED and staged.description()):
-            return
-        new = {path.name: path for path in staged.owned() if path != staged.about}
-        moved = {self.about.name} | {name for name, path in new.items() if not path.exists()}
-
-        def in_order(names: set[str]) -> list[str]:  # a description comes after what it describes
-            return sorted(names - moved, key=lambda name: (name.endswith(".json"), name))
-
-        def place(name: str) -> Path:
-            return self.ids.resolve() if name == self.ids.name else self.ids.with_name(name)
-
-        for name in reversed(in_order({path.name for path in self.owned()})):
-            place(name).unlink(missing_ok=True)
-        for name in in_order(set(new)):
-            shutil.move(new[name], place(name))
-        write_file(self.about, staged.about.read_bytes())
-
-
-def as_json(description: Mapping[str, Any]) -> bytes:
-    return (json.dumps(description, indent=2) + "\n").encode()
+    def describe(self, description: Mapping[str, Any]) -> None:
+        self.about.write_bytes((json.dumps(description, indent=2) + "\n").encode())
 
 
 def read_tokens(path: StrPath, opened: Opened) -> tuple[NDArray[Any], Offsets] | None:
     """A token file's IDs and offsets, less any EOS from `--eos`. None if it is not described."""
     file = TokenFile(Path(path))
+    if is_cut_off(file.ids.parent, file.ids.name):
+        with replacing(file.ids.parent, file.ids.name):
+            pass
     description = file.description()
-    if description and description["dtype"] == UNFINISHED and file.staged.description():
-        with file.staging():
-            description = file.description()
     if description is None:
         return None
     check_version(file.about, description)
-    if description["dtype"] == UNFINISHED:
-        raise ArtifactError(f"The run that wrote {path} was cut off. Encode the corpus again.")
     if description["vocabulary_id"] != opened.vocabulary_id:
         raise ArtifactError(
             f"{Place(path)} was encoded with another vocabulary. Give that one's folder."

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +15,28 @@ from numpy.typing import NDArray
 from vocabframe.corpus import open_corpus, urls
 from vocabframe.corpus.manifest import corpus_id
 from vocabframe.counts.mixing import _exact
-from vocabframe.encoding.arranging import Amount, Dealt, Shuffle, Sink, deal, pour
+from vocabframe.encoding.arranging import (
+    Amount,
+    Shuffle,
+    Sink,
+    SourceAmounts,
+    distribute,
+    write_all,
+)
 from vocabframe.encoding.batches import Encoding, IdBatch, with_marks
 from vocabframe.encoding.framing import Framing
 from vocabframe.encoding.layouts import LAYOUTS
 from vocabframe.encoding.opening import Opened
-from vocabframe.encoding.token_files import TYPES, TokenFile, as_json
+from vocabframe.encoding.token_files import TYPES, TokenFile
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.run import is_sharded, sharding
 from vocabframe.errors import ConfigError, Flag, Place, notify
-from vocabframe.settings import FORMAT_VERSION, RunConfig, given
+from vocabframe.settings import FORMAT_VERSION, RunConfig
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.show.progress import progress, stage
 from vocabframe.show.text import plural, some
 from vocabframe.storage.outputs import check_work_dir, files_named
-from vocabframe.storage.staging import write_file
+from vocabframe.storage.staging import commit, replacing
 
 _HEAVIEST = 10**6
 _FAR = 2  # times more or fewer tokens than were asked for
@@ -40,22 +47,23 @@ def write_tokens(
 ) -> dict[str, Any]:
     """Write all the files, or leave them as they were. Gives the description.
 
-    `work` is told of any shards of the work.
+    `work` gets the numbers of shards that were encoded and reused.
     """
-    target, layout, run = _target(job), LAYOUTS[job.layout], RunConfig.pick(job.given)
+    target, layout, run = _target(job), LAYOUTS[job.layout], job.part(RunConfig)
     named, weights = _weighted(job)
-    parts = [target.without_own(open_corpus(each, job.given)) for each in named]
+    parts = [target.without_own(open_corpus(each, job, job.manifest)) for each in named]
     corpus = replace(parts[0], sources=[source for part in parts for source in part.sources])
     inputs = (*corpus.sources, *files_named(*job.files), *opened.inputs)
     check_work_dir(run.work_dir, job.source, corpus.sources)
-    target.check(job, inputs)
     dtype = np.dtype(TYPES["uint16" if opened.codec.size <= 2**16 else layout.wide])
     budget, share = Budget.of(run), job.validation or 0
     task = Encoding.of(framing, dtype, share > 0, budget)
     is_plain = all(x is None for x in (job.validation, job.weights, job.shuffle, job.shard_tokens))
 
-    with target.staging() as staged, ExitStack() as stack:
-        folder, name = staged.ids.parent, _name(job.vocabulary) or opened.vocabulary_id
+    with replacing(target.ids.parent, target.ids.name) as folder, ExitStack() as stack:
+        target.check(job, inputs)
+        staged = TokenFile(folder / target.ids.name)
+        name = _name(job.vocabulary) or opened.vocabulary_id
         sides = [
             stack.enter_context(_Side(staged, is_aside, job, dtype, name))
             for is_aside in ([False] if job.validation is None else [False, True])
@@ -64,7 +72,7 @@ def write_tokens(
         if job.shuffle is not None:
             room = replace(budget, folder=budget.folder or str(folder))
             sinks = [Shuffle(side, job.shuffle, dtype, room) for side in sides]
-        dealt = []
+        amounts = []
         with ExitStack() as reading:
             if any(sharded := [is_sharded(part, run) for part in parts]):
                 shards = reading.enter_context(sharding(task, corpus.config, run, work))
@@ -76,9 +84,11 @@ def write_tokens(
                 else:
                     batches = task.batches(part, advance)
                 if is_plain:
-                    pour(with_marks(batches, framing), sinks[0])
+                    write_all(with_marks(batches, framing), sinks[0])
                 else:
-                    dealt.append(deal(with_marks(batches, framing), sinks, share, weight, folder))
+                    amounts.append(
+                        distribute(with_marks(batches, framing), sinks, share, weight, folder)
+                    )
         corpus.records = [record for part in parts for record in part.records]
         shared = {
             "bos_id": next(iter(framing.opening), None),
@@ -88,31 +98,50 @@ def write_tokens(
             "vocabulary_id": opened.vocabulary_id,
             "corpus_id": corpus_id(corpus.manifest()),
             "layout": job.layout,
-            **given({"shuffle": job.shuffle, "shard_tokens": job.shard_tokens}),
         }
+        if job.shuffle is not None:
+            shared["shuffle"] = job.shuffle
+        if job.shard_tokens:
+            shared["shard_tokens"] = job.shard_tokens
         stage("writing")
         for sink in sinks:
             sink.finish()
         description = sides[0].describe(shared)
         for side in sides[1:]:
             held = side.describe(shared)
-            write_file(side.whole.about, as_json(held))
+            side.whole.describe(held)
             own = [] if job.shard_tokens else [side.whole.ids.name]
             description["files"] += [*held["files"], *own, side.whole.about.name]
             description["validation"] = {"share": job.validation, "file": side.whole.ids.name}
             description["validation"] |= asdict(side.amount)
         if job.weights is not None:
             description["sources"] = list(
-                map(_describe_source, range(len(named)), named, weights, dealt)
+                map(_describe_source, range(len(named)), named, weights, amounts)
             )
+        staged.describe(description)
         target.check(job, inputs)
-        target.replace_with(staged, description)
+        # No trainer may meet old and new files side by side, or a description without its files.
+        old = {*target.owned(), *(target.ids.with_name(path.name) for path in staged.owned())}
+        commit(folder, _descriptions_last(staged.owned()), _descriptions_last(old)[::-1])
     framing.tell_dropped()
-    _tell_of_sides(target, sides, job, dealt)
-    _tell_of_weights(description.get("sources", []), job)
-    if stale := [path.name for path in target.in_the_way(job) if path not in target.owned()]:
+    if job.validation is not None:
+        kept, aside = sum(each.kept.tokens for each in amounts), sides[1].amount.tokens
+        _warn_if_far(target.ids.name, kept, (1 - share) * (kept + aside))
+        _warn_if_far(sides[1].whole.ids.name, aside, share * (kept + aside))
+    for each in description.get("sources", []):
+        _warn_if_far(each["source"], each["tokens"], each["weight"] * each["unweighted"]["tokens"])
+    if job.shuffle is None and max(weights) > 1:
+        notify("repeats", f"a document's copies follow each other; {Flag('shuffle', 0)} mixes them")
+    if left_out := sum(side.left_out for side in sides):
+        notify("left_out", f"this layout cannot hold the {plural(left_out, 'empty document')}")
+    if stale := sorted(path.name for path in target.in_the_way(job) - {*target.owned()}):
         notify("stale_files", f"not of this run, though named like its shards: {some(stale)}")
     return description
+
+
+def _descriptions_last(paths: Iterable[Path]) -> list[str]:
+    names = sorted({path.name for path in paths}, key=lambda name: (-len(name), name))
+    return sorted(names, key=lambda name: name.endswith(".json"))
 
 
 def _target(job: EncodeJob) -> TokenFile:
@@ -157,13 +186,15 @@ def _name(given: object) -> str:
     return urls.shown(name) if urls.is_url(name) else name
 
 
-def _describe_source(at: int, source: object, weight: Fraction, dealt: Dealt) -> dict[str, Any]:
+def _describe_source(
+    at: int, source: object, weight: Fraction, amounts: SourceAmounts
+) -> dict[str, Any]:
     return {
         "source": _name(source) or f"source {at + 1}",
         "weight": float(weight),
-        **asdict(dealt.written),
-        "unweighted": asdict(dealt.kept),
-        "validation": asdict(dealt.aside),
+        **asdict(amounts.written),
+        "unweighted": asdict(amounts.kept),
+        "validation": asdict(amounts.aside),
     }
 
 
@@ -201,14 +232,9 @@ class _Side(ExitStack):
     def finish(self) -> None:
         """End the file that is open."""
         file, amount = self.files[-1]
-        index, *others = self._layout.beside(file.ids)
-        with index.open("wb") as written:
-            self._layout.write_index(written, self._read_lengths, self._dtype)
-            _sync(written)
-        contents = self._layout.further(self._tokenizer, self._dtype, amount.tokens)
-        for path, content in zip(others, contents, strict=True):
-            write_file(path, content)
-        _sync(self._ids)
+        with self._layout.beside(file.ids)[0].open("wb") as index:
+            self._layout.write_index(index, self._read_lengths, self._dtype)
+        self._layout.write_metadata(file.ids, self._tokenizer, self._dtype, amount.tokens)
         self.close()
 
     def describe(self, shared: dict[str, Any]) -> dict[str, Any]:
@@ -225,7 +251,7 @@ class _Side(ExitStack):
             if not self._limit:
                 return own
             # The whole has no IDs to be known by, so its shards keep it out of a corpus.
-            write_file(file.about, as_json(own | {"files": [*beside, self.whole.about.name]}))
+            file.describe(own | {"files": [*beside, self.whole.about.name]})
             names += [*beside, file.ids.name, file.about.name]
             shards.append({"file": file.ids.name} | asdict(amount))
         return described(self.amount, shards=shards, files=names)
@@ -248,58 +274,11 @@ class _Side(ExitStack):
             yield np.frombuffer(data, np.int64)
 
 
-def _sync(file: IO[bytes]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-
-
-_WHOLE_FILES = f"; a text file is one document unless {Flag('per_line', True)} is given"
-
-
-def _is_far(found: float, wanted: float) -> bool:
-    return not wanted / _FAR <= found <= wanted * _FAR
-
-
-def _tell_of_sides(
-    target: TokenFile, sides: list[_Side], job: EncodeJob, dealt: list[Dealt]
-) -> None:
-    asked, share = Flag("validation", job.validation), job.validation or 0
-    kept, aside = sum(each.kept.tokens for each in dealt), sum(each.aside.tokens for each in dealt)
-    empty = [side.whole.ids.name for side in sides if sides[1:] and not side.amount.documents]
-    for name in empty:
-        notify(
-            "empty",
-            f"{Place(target.ids.with_name(name))} has no documents under {asked}{_WHOLE_FILES}",
-        )
-    total = kept + aside
-    if not empty and (_is_far(aside, share * total) or _is_far(kept, (1 - share) * total)):
+def _warn_if_far(name: str, found: int, wanted: float) -> None:
+    if not wanted / _FAR <= found <= wanted * _FAR:
         notify(
             "uneven_split",
-            f"{asked} set aside {100 * aside / total:.3g}% of the tokens, since it takes whole "
-            f"documents, each with its copies{_WHOLE_FILES}",
+            f"{Place(name)}: {plural(found, 'token')} where about {wanted:,.0f} were asked for, "
+            "since documents are taken whole; a text file is one document unless "
+            f"{Flag('per_line', True)} is given",
         )
-    if left_out := sum(side.left_out for side in sides):
-        notify(
-            "left_out",
-            f"left out {plural(left_out, 'document')} without a token, which this layout cannot "
-            f"hold; with {Flag('eos', True)} each has one",
-        )
-    most = job.shard_tokens
-    if long := [f.ids.name for side in sides for f, n in side.files if most and n.tokens > most]:
-        notify(
-            "long_document",
-            f"a document is longer than {Flag('shard_tokens', most)}, and so has a longer file to "
-            f"itself: {some(long, 3)}",
-        )
-
-
-def _tell_of_weights(sources: list[dict[str, Any]], job: EncodeJob) -> None:
-    for each in sources:
-        if _is_far(each["tokens"], each["weight"] * (tokens := each["unweighted"]["tokens"])):
-            notify(
-                "uneven_split",
-                f"{Place(each['source'])}: the weight {each['weight']:g} gave {each['tokens']:,} "
-                f"of its {plural(tokens, 'token')}, since it takes whole documents{_WHOLE_FILES}",
-            )
-    if job.shuffle is None and any(each["weight"] > 1 for each in sources):
-        notify("repeats", f"a document's copies follow each other; {Flag('shuffle', 0)} mixes them")

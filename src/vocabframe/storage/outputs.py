@@ -67,9 +67,12 @@ class Output:
     def check(self, inputs: Sequence[Source] = ()) -> None:
         if self.path is None:
             return
-        inputs = [source.stored for source in (*self.inputs, *inputs) if not source.ignored]
+        inputs = (*self.inputs, *inputs)
+        # Our own files that are met in a folder are passed over, and so are no sources.
+        named = [source for source in inputs if source.stored.named]
         if self.names is None:
-            self._spare(self.path, inputs, self.is_counts and holds_counts(self.path))
+            is_renewed = self.is_counts and holds_counts(self.path)
+            spare_inputs([self.path], named if is_renewed else inputs)
             _spare_results(self.path)
             return
         if self.path.exists() and not self.path.is_dir():
@@ -77,24 +80,22 @@ class Output:
                 f"{Place(self.path)} cannot be written: it is a file. Name a folder."
             )
         owned = owned_files(self.path)
-        for name in {*self.names, *owned}:
-            self._spare(self.path / name, inputs, name in owned)
-        refuse_foreign([self.path / name for name in self.names if name not in owned], self.force)
+        others = [self.path / name for name in self.names if name not in owned]
+        spare_inputs([self.path / name for name in owned], named)
+        spare_inputs(others, inputs)
+        refuse_foreign(others, self.force)
 
-    @staticmethod
-    def _spare(target: Path, inputs: Sequence[Source], is_renewed: bool) -> None:
-        if not target.is_file():
-            return
-        status = target.stat()
-        for source in inputs:
-            # Our own files that are met in a folder are passed over, and so are no sources.
-            if is_renewed and not source.named:
-                continue
+
+def spare_inputs(targets: Iterable[Path], inputs: Iterable[Source]) -> None:
+    """The first rule. Targets and inputs may both be many thousands."""
+    found = {path: path.stat() for path in targets if path.is_file()}
+    by_inode = {(status.st_dev, status.st_ino): path for path, status in found.items()}
+    sizes = {None, *(status.st_size for status in found.values())}
+    for source in (each.stored for each in inputs if not each.ignored):
+        if found and source.size in sizes:
             with suppress(OSError, ValueError):  # a URL, or a file that has gone
-                where = 0 if source.location == STDIN else source.location
-                if source.size in (None, status.st_size) and os.path.samestat(
-                    os.stat(where), status
-                ):
+                status = os.stat(0 if source.location == STDIN else source.location)
+                if target := by_inode.get((status.st_dev, status.st_ino)):
                     raise ArtifactError(
                         f"{Place(target)} is one of the inputs, and would be lost. "
                         f"Choose another {Flag('out')}."

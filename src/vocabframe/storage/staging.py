@@ -17,7 +17,7 @@ from vocabframe.storage.outputs import owned_files
 
 Content = bytes | Callable[[Path], object]  # or a function that writes the file
 
-LAST = "vocabulary.json"
+_LAST = "vocabulary.json"
 _STAGING = ".vocabframe-staging"  # being written; worthless if found
 _READY = ".vocabframe-ready"  # whole; its move is finished if found
 _PLAN = ".plan.json"
@@ -30,21 +30,54 @@ def write_folder(
 
     Each stage's files are written side by side, once those of the stage before are there.
     """
-    folder = Path(folder)
-    is_new = not folder.exists()
-    with _reporting(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder):
-            _finish_move(folder)
+    folder, files = Path(folder), [name for stage in stages for name in stage]
+    with replacing(folder) as staging:
+        check()
+        for name in files:
+            above = [folder / parent for parent in PurePosixPath(name).parents]
+            if (folder / name).is_dir() or any(path.is_file() for path in above):
+                raise FileExistsError(0, f"something else stands in the way of {name}")
+        with ThreadPoolExecutor(2) as pool:  # Parquet is written without the GIL, beside the text
+            for stage in stages:
+                list(pool.map(_write, [staging / name for name in stage], stage.values()))
+        gone = [name for name in owned_files(folder) if name not in files]
+        commit(staging, sorted(files, key=lambda name: name == _LAST), gone)
+
+
+@contextmanager
+def replacing(folder: Path, name: str = "") -> Iterator[Path]:
+    """A hidden folder to write in. Once it is committed, its files move to `folder` at the end.
+
+    With `name`, only that file and its companions are held, and a second writer is refused.
+    """
+    home = _home(folder, name)
+    is_temporary = bool(name) or not home.exists()
+    with _reporting(folder / name):
+        home.mkdir(parents=True, exist_ok=True)
+        with locked(home, exclusive_to=name):
             try:
-                check()
-                _stage(folder, stages)
-            finally:
-                shutil.rmtree(folder / _STAGING, ignore_errors=True)
-                _finish_move(folder)
-                if is_new:
+                _finish_move(folder, home)
+                (home / _STAGING).mkdir()
+                yield home / _STAGING
+                _finish_move(folder, home)
+            finally:  # after Ctrl-C in the move, too
+                _finish_move(folder, home)
+                if is_temporary:
                     with suppress(OSError):
-                        folder.rmdir()  # only if nothing came of it
+                        home.rmdir()  # only if it is empty
+
+
+def commit(staging: Path, new: Sequence[str], gone: Sequence[str]) -> None:
+    """From here on the change is certain: `gone` are removed, and then `new` moved in, in order."""
+    (staging / _PLAN).write_text(json.dumps({"new": new, "gone": gone}))
+    for name in (*new, _PLAN):
+        _sync(staging / name)
+    staging.rename(staging.with_name(_READY))
+
+
+def is_cut_off(folder: Path, name: str = "") -> bool:
+    """Whether a move has begun and not ended. `replacing` finishes it."""
+    return (_home(folder, name) / _READY).exists()
 
 
 @contextmanager
@@ -52,11 +85,11 @@ def reading_folder(folder: Path) -> Iterator[None]:
     """Keep writers out, having finished a move that was cut off."""
     while True:
         with locked(folder, reading=True):
-            if not (folder / _READY).exists():
+            if not is_cut_off(folder):
                 yield
                 return
-        with _reporting(folder), locked(folder):
-            _finish_move(folder)
+        with replacing(folder):
+            pass
 
 
 def write_file(path: StrPath, content: Content) -> None:
@@ -72,6 +105,7 @@ def write_file(path: StrPath, content: Content) -> None:
         staged = path.with_name(f".vocabframe-{uuid.uuid4().hex}")
         try:
             _write(staged, content)
+            _sync(staged)
             os.replace(staged, path)
         finally:
             with suppress(OSError):
@@ -84,33 +118,26 @@ def is_inside(name: object) -> bool:
     return bool(parts) and parts[0] != "/" and ".." not in parts and "\\" not in str(name)
 
 
-def _stage(folder: Path, stages: Sequence[Mapping[str, Content]]) -> None:
-    staging, files = folder / _STAGING, [name for stage in stages for name in stage]
-    shutil.rmtree(staging, ignore_errors=True)
-    for name in files:
-        above = [folder / parent for parent in PurePosixPath(name).parents]
-        if (folder / name).is_dir() or any(path.is_file() for path in above):
-            raise FileExistsError(0, f"something else stands in the way of {name}")
-    with ThreadPoolExecutor(2) as pool:  # Parquet is written without the GIL, beside the text
-        for stage in stages:
-            list(pool.map(_write, [staging / name for name in stage], stage.values()))
-    gone = [name for name in owned_files(folder) if name not in files]
-    _write(staging / _PLAN, json.dumps({"new": files, "gone": gone}).encode())
-    staging.rename(folder / _READY)
+def _home(folder: Path, name: str) -> Path:
+    """What is locked, and holds the staged files."""
+    return folder / f".vocabframe-{name}.new" if name else folder
 
 
-def _finish_move(folder: Path) -> None:
-    ready = folder / _READY
+def _finish_move(folder: Path, home: Path) -> None:
+    """It may be cut off anywhere, and run again. What was not committed is cleared."""
+    shutil.rmtree(home / _STAGING, ignore_errors=True)
+    ready = home / _READY
     if (ready / _PLAN).exists():
         plan = json.loads((ready / _PLAN).read_bytes())
+        moved = {name for name in filter(is_inside, plan["new"]) if not (ready / name).exists()}
         for name in filter(is_inside, plan["gone"]):
-            if (folder / name).is_file() and not _leaves(folder, name):
+            if name not in moved and (folder / name).is_file() and not _leaves(folder, name):
                 (folder / name).unlink()
                 for parent in PurePosixPath(name).parents[:-1]:
                     with suppress(OSError):
                         (folder / parent).rmdir()
-        for name in sorted(filter(is_inside, plan["new"]), key=lambda name: name == LAST):
-            if (ready / name).exists():
+        for name in filter(is_inside, plan["new"]):
+            if name not in moved:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 os.replace(ready / name, folder / name)
     if ready.exists():
@@ -124,6 +151,9 @@ def _leaves(folder: Path, name: str) -> bool:
 def _write(path: Path, content: Content) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     content(path) if callable(content) else path.write_bytes(content)
+
+
+def _sync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
@@ -140,18 +170,22 @@ def _reporting(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def locked(folder: Path, *, reading: bool = False, tell: bool = False) -> Iterator[None]:
-    """Locking the folder itself leaves no file in it, and works where it is read-only."""
+def locked(
+    folder: Path, *, reading: bool = False, tell: bool = False, exclusive_to: str = ""
+) -> Iterator[None]:
+    """Locking the folder itself leaves no file in it, and works where it is read-only.
+
+    It waits its turn, unless the lock is `exclusive_to` the one run that writes a file.
+    """
     with ExitStack() as stack:
         try:
             handle = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, handle)
             if not filelock.lock_descriptor(handle, blocking=False):
+                if exclusive_to:
+                    raise ArtifactError(f"Another run is writing {exclusive_to}. Wait for its end.")
                 if tell:
-                    notify(
-                        "waiting",
-                        f"{Place(folder)} is in use by another build; waiting for it to end",
-                    )
+                    notify("waiting", f"waiting for another build that is using {Place(folder)}")
                 filelock.lock_descriptor(handle)
             stack.callback(filelock.unlock_descriptor, handle)  # a forked child shares the handle
         except OSError:  # Windows opens no folder, and NFS locks only what is open for writing
