@@ -4,7 +4,7 @@ import functools
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from vocabframe import stored
+from vocabframe import stored  # noqa: F401  (old pickles need it loaded)
 from vocabframe.errors import (
     ArtifactError,
     ConfigError,
@@ -17,8 +17,9 @@ from vocabframe.errors import (
 
 if TYPE_CHECKING:
     from vocabframe.counts.counts import Counts, load_counts
-    from vocabframe.encoding.api import Tokenizer, decode, encode
+    from vocabframe.encoding.api import decode, encode
     from vocabframe.encoding.exports import export
+    from vocabframe.encoding.tokenizer import Tokenizer
     from vocabframe.inspection.audit import audit
     from vocabframe.inspection.compare import compare
     from vocabframe.inspection.contexts import contexts
@@ -105,7 +106,8 @@ _HOMES = {
     "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "tokenizer.spec": ("TokenizerSpec",),
-    "encoding.api": ("Tokenizer", "decode", "encode"),
+    "encoding.api": ("decode", "encode"),
+    "encoding.tokenizer": ("Tokenizer",),
     "inspection.trends": ("trends",),
     "encoding.exports": ("export",),
     **{
@@ -139,6 +141,3 @@ def _public(function: Any) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-stored.register()

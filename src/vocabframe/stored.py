@@ -1,54 +1,138 @@
-"""Where the classes in the pickles of earlier releases are now."""
+"""Pickles, and the migrations of what earlier releases stored.
+
+A pickle names only `blank`, and holds a version and plain data, so that classes are free to move.
+A class's `__reduce__` calls `pickled`, and its `__setstate__` calls `current`.
+"""
 
 import importlib
+import io
 import sys
+from collections.abc import Callable, Mapping
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# A module that is gone, and the one that has its classes.
-_MODULES = {
-    "artifacts.counts": "counts.counts",
-    "artifacts": "result",
-    "coding": "encoding",
-    "subword": "tokenizer",
-    "artifacts.result": "result.result",
-    "coding.api": "encoding.api",
-    "coding.tokenizer": "encoding.tokenizer",
-    "subword.spec": "tokenizer.spec",
-    "subword.comparing": "tokenizer.comparing",
-    "coding.codecs": "stored",
-    "config": "settings",
-    "counted": "settings.counted",
-    "frozen": "settings.base",
-    "inspection.auditing": "inspection.audit",
-    "inspection.comparison": "inspection.diff",
-    "inspection.side_by_side": "inspection.compare",
-    "inspection.verification": "inspection.verify",
-    "inspection.why": "methods.explanation",
-    "subword.held_out": "tokenizer.comparing",
-    "trimming.result": "model.original",
-    "trimming.selection": "methods.trim.selection",
-    "trimming.verification": "tokenizer.comparing",
+from vocabframe.errors import ArtifactError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+State = Mapping[str, Any]
+PICKLE_VERSION = 2
+
+
+def pickled(kind: type, **state: Any) -> tuple[Any, ...]:
+    is_ours = kind.__module__.startswith("vocabframe.")  # and not a user's subclass
+    return blank, (kind.__name__ if is_ours else kind,), {"version": PICKLE_VERSION, **state}
+
+
+def blank(kind: str | type) -> Any:
+    """An object that is yet to get its state."""
+    if isinstance(kind, str):
+        home = "vocabframe.settings.base" if kind == "FrozenDict" else "vocabframe"
+        return blank(getattr(importlib.import_module(home), kind))
+    return kind.__new__(kind)  # type: ignore[call-overload]
+
+
+def current(name: str, state: State) -> State:
+    """The state of a pickle of any release, as this one writes it."""
+    version = state.get("version", 1)
+    if version > PICKLE_VERSION:
+        raise ArtifactError(f"This {name} was pickled by a later release. Upgrade vocabframe.")
+    return state if version == PICKLE_VERSION else _FROM_VERSION_1[name](state)
+
+
+def as_lists(frame: "pl.DataFrame") -> dict[str, tuple[str, list[Any]]]:
+    """By column, its type and values. Polars' own pickling hangs after a fork."""
+    return {column.name: (repr(column.dtype), column.to_list()) for column in frame}
+
+
+def from_lists(columns: Mapping[str, tuple[str, list[Any]]]) -> "pl.DataFrame":
+    import polars as pl
+
+    def dtype(name: str) -> Any:
+        return pl.List(dtype(name[5:-1])) if name.startswith("List(") else getattr(pl, name)
+
+    return pl.DataFrame([pl.Series(name, each, dtype(of)) for name, (of, each) in columns.items()])
+
+
+def as_arrow_file(frame: "pl.DataFrame") -> bytes:
+    """For frames that are too large for lists. `pl.read_ipc` opens it."""
+    frame.write_ipc(file := io.BytesIO())
+    return file.getvalue()
+
+
+# Version 1 is that of releases 0.1.0 to 0.3.0, which pickled attributes and inner classes.
+
+
+def _vocabulary(
+    header: State, frame: "pl.DataFrame", _: None, files: State, digests: Any = ()
+) -> Any:
+    """These pickles call the class with its fields."""
+    vocabulary, entries = blank("Vocabulary"), as_lists(frame)
+    state = {"header": header, "entries": entries, "files": files, "digests": dict(digests)}
+    vocabulary.__setstate__({"version": 2, **state})
+    return vocabulary
+
+
+def _counts(old: State) -> State:
+    parts = vars(old["inside"]) if "inside" in old else {name[1:]: v for name, v in old.items()}
+    return {
+        "slices": [as_arrow_file(frame) for frame in parts["ranking"]()],
+        "groups": parts["groups"] and [as_arrow_file(frame) for frame in parts["groups"]()],
+        "manifest": as_lists(parts["manifest"]),
+        "settings": parts["counted"].as_json(),
+        **{name: parts[name] for name in ("dropped", "read")},
+        **{name: old[name] for name in ("total_types", "total_tokens")},
+    }
+
+
+def _tokenizer(old: State) -> State:
+    if "_codec" in old:  # of 0.1.0, where only the codec knew a BOS
+        return {"source": old["_vocabulary"], "roles": {"opening": old["_codec"].opening}}
+    roles = dict(zip(("opening", "eos_id", "pad_id"), old["roles"], strict=True))
+    return {"source": old["source"], "roles": roles}
+
+
+def _vectorizer(old: State) -> State:
+    return {"attributes": dict(old)}
+
+
+_FROM_VERSION_1: dict[str, Callable[[State], State]] = {
+    "Counts": _counts,
+    "Tokenizer": _tokenizer,
+    "Vectorizer": _vectorizer,
 }
-_CLASSES = {
-    **dict.fromkeys(("Backend", "FrequencyCodec", "HarrisCodec", "TrimmedCodec"), "Remains"),
-    "Verification": "Verified",
-}
 
 
-class Remains:
-    """Holds the attributes of a class that is gone."""
+class Attributes:
+    """Takes the place of a class that is gone, until a migration has read its attributes."""
 
     def __init__(self, *_: Any) -> None: ...
 
 
-class _Gone(ModuleType):
+# By a module that is gone, where each of its classes is now.
+_MOVED = {
+    "artifacts": {},
+    "artifacts.counts": {"Counts": "counts.counts:Counts"},
+    "artifacts.result": {"Vocabulary": "stored:_vocabulary"},
+    "coding": {},
+    "coding.api": {"Tokenizer": "encoding.tokenizer:Tokenizer"},
+    "coding.codecs": dict.fromkeys(
+        ("Backend", "FrequencyCodec", "HarrisCodec", "TrimmedCodec"), "stored:Attributes"
+    ),
+    "coding.tokenizer": {"Tokenizer": "encoding.tokenizer:Tokenizer"},
+    "config": {"ScanConfig": "stored:Attributes"},
+    "counted": {name: f"settings.counted:{name}" for name in ("CountKind", "Counted", "Mix")},
+    "frozen": {"FrozenDict": "settings.base:FrozenDict"},
+}
+
+
+class _GoneModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # tools that look through `sys.modules` must import nothing
+        if not (home := _MOVED[self.__name__.partition(".")[2]].get(name)):
             raise AttributeError(name)
-        home = importlib.import_module(f"vocabframe.{_MODULES[self.__name__.partition('.')[2]]}")
-        return getattr(home, name if hasattr(home, name) else _CLASSES.get(name, name))
+        module, kind = home.split(":")
+        return getattr(importlib.import_module(f"vocabframe.{module}"), kind)
 
 
-def register() -> None:
-    sys.modules.update({f"vocabframe.{old}": _Gone(f"vocabframe.{old}") for old in _MODULES})
+sys.modules.update({f"vocabframe.{old}": _GoneModule(f"vocabframe.{old}") for old in _MOVED})

@@ -4,20 +4,30 @@ records   b a b c        counts   b 2     entries   0 <pad> ... 3 <eos>
                                   a 1               4 b
                                   c 1               5 a        (max_size 6 excludes c)
 
-Token records take just these steps. A corpus is too large for a row a token, so the engine first
-sums equal chunks of its text, and scans each distinct chunk once. Those records, each with its
-chunk's count, then reach the same `group_by` in `merge_counts`. Beyond memory that runs on one
-partition of the types at a time, and `rank` on runs that are merged from disk.
+`plain_build` is that rule and nothing else. The rest of this page is the same steps as a real build
+takes them: on counts that come in parts, with every limit, and faster.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import polars as pl
 
 from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.base import FrozenDict
+
+
+def plain_build(records: pl.DataFrame, reserved: Sequence[str], max_size: int) -> pl.DataFrame:
+    """Token records (text) to entries (id, text, count). A test holds `build` equal to it."""
+    counts = records.group_by("text").agg(count=pl.len().cast(pl.UInt64))
+    ranked = counts.sort("count", "text", descending=[True, False], maintain_order=True)
+
+    first = pl.DataFrame({"text": reserved}).join(counts, "text", "left", maintain_order="left")
+    ordinary = ranked.filter(~pl.col("text").is_in(reserved))
+    entries = pl.concat([first.fill_null(0), ordinary]).head(max_size)
+    return entries.with_row_index("id")
+
 
 ORDERING = "reserved first, then count descending, then text ascending by code point"
 EXTENDED_ORDERING = (
@@ -29,13 +39,6 @@ Ranking = Callable[[], Iterator[pl.DataFrame]]
 
 IS_BLANK = pl.col("text").str.strip_chars() == ""
 NON_BLANK = pl.when(IS_BLANK).then(0).otherwise("count").cast(pl.UInt64)  # what coverage counts
-# A text's first 16 bytes as a number. It sorts as the text does, and four times faster.
-_FIRST_BYTES = (
-    (pl.col("text") + "\0" * 16)
-    .cast(pl.Binary)
-    .bin.head(16)
-    .bin.reinterpret(dtype=pl.UInt128, endianness="big")
-)
 
 
 def count_records(records: pl.DataFrame) -> pl.DataFrame:
@@ -64,7 +67,10 @@ def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
 def rank(counts: pl.DataFrame) -> pl.DataFrame:
     """Count descending, then text ascending. UTF-8 sorts in the order of its code points."""
     counts = counts.rechunk()
-    keys = counts.lazy().select(_FIRST_BYTES.alias("first"), "text", "^group$")
+    # A text's first 16 bytes as a number sort as the text does, and four times faster.
+    head = (pl.col("text") + "\0" * 16).cast(pl.Binary).bin.head(16)
+    first = head.bin.reinterpret(dtype=pl.UInt128, endianness="big")
+    keys = counts.lazy().select(first.alias("first"), "text", "^group$")
     texts = keys.collect(engine="streaming")  # a slice at a time, which takes little room
     rows = texts.select(pl.arg_sort_by(texts.columns)).to_series()
     by_text = pl.DataFrame({"row": rows, "count": counts["count"].gather(rows)})

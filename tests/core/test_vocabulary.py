@@ -2,12 +2,12 @@ import pickle
 
 import polars as pl
 import pytest
-from support import CORPUS, ordinary
+from support import CORPUS, ordinary, quietly, words
 
 import vocabframe as vf
 from vocabframe.counts.counts import from_ranking
 from vocabframe.settings import VocabularyConfig
-from vocabframe.vocabulary import choose_entries, merge_counts, rank
+from vocabframe.vocabulary import choose_entries, merge_counts, plain_build, rank
 
 RESERVED = ["<pad>", "<unk>", "<bos>", "<eos>"]
 
@@ -26,6 +26,16 @@ def test_reserved_block_then_count_then_text():
         (8, "a", 1, "word", False),
         (9, "c", 1, "word", False),
     ]
+
+
+@pytest.mark.parametrize("max_size", [4, 300, 100_000])
+@pytest.mark.parametrize("options", [{}, {"scanner": "whitespace"}, {"memory_limit": "100kB"}])
+def test_a_build_equals_the_plain_rule(max_size, options):
+    texts = [words(1, 4000), "<unk> <unk> Straße", (CORPUS / "harbour.txt").read_text("utf-8")]
+    records = vf.token_records(iter(texts), scanner=options.get("scanner"))
+    with quietly():
+        built = build(*texts, max_size=max_size, **options).frame
+    assert built.select("id", "text", "count").equals(plain_build(records, RESERVED, max_size))
 
 
 def test_ties_go_by_code_point_not_by_utf16_or_locale():

@@ -32,7 +32,7 @@ def test_one_file_of_a_result_is_ours_under_any_name(tmp_path, name):
 
 def test_what_is_no_tokenizer(tmp_path):
     for name, message in [(tmp_path, "has neither"), (tmp_path / "gone", "no such file")]:
-        with pytest.raises(vf.ArtifactError, match=message):
+        with pytest.raises(vf.ConfigError, match=message):
             vf.Tokenizer(name)
     with pytest.raises(vf.ConfigError, match="A int is no tokenizer"):
         vf.Tokenizer(7)

@@ -182,3 +182,13 @@ class TestOnOneCluster:
 def test_an_address_where_nothing_listens():
     result = run("build", CORPUS, "--ray", f"127.0.0.1:{free_port()}", text=True)
     assert (result.returncode, "cannot be reached" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("constant", ["ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"])
+def test_a_ray_that_lacks_one_of_our_guards_is_not_started(monkeypatch, constant):
+    monkeypatch.delattr(f"ray._private.ray_constants.{constant}")
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("it was started"))
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    with pytest.raises(vf.ConfigError, match=f"has no {constant},"):
+        vf.build(CORPUS, ray="local")

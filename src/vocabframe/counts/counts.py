@@ -26,10 +26,20 @@ from vocabframe.show.text import some
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
 from vocabframe.storage.staging import reading_folder, write_file
+from vocabframe.stored import (
+    Attributes,
+    State,
+    as_arrow_file,
+    as_lists,
+    current,
+    from_lists,
+    pickled,
+)
 from vocabframe.vocabulary import Ranking, merge_counts, rank, swap_weights
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
+Inside = Attributes  # pickles of release 0.3.0 look for it here
 
 
 @dataclass(frozen=True)
@@ -109,13 +119,31 @@ class Counts:
         parts = [("the left counts", lambda: self), ("the right counts", lambda: other)]
         return merge(parts, lambda frames: partial(iter, [rank(with_totals(merge_counts(frames)))]))
 
-    def __getstate__(self) -> dict[str, Any]:
-        ranking = partial(iter, list(self.batches()))
-        groups = self.internal.groups and partial(iter, list(self.internal.rows()))
-        return vars(with_internal(self, ranking=ranking, groups=groups, inputs=()))
+    def __reduce__(self) -> tuple[Any, ...]:
+        internal = self.internal
+        return pickled(
+            Counts,
+            slices=list(map(as_arrow_file, self.batches())),
+            groups=internal.groups and list(map(as_arrow_file, internal.rows())),
+            manifest=as_lists(internal.manifest),
+            settings=internal.counted.as_json(),
+            dropped=dict(internal.dropped),
+            read=dict(internal.read),
+            total_types=self.total_types,
+            total_tokens=self.total_tokens,
+        )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "internal" in state else _from_old_pickle(state))
+    def __setstate__(self, state: State) -> None:
+        state = current("Counts", state)
+        internal = Internal(
+            partial(map, pl.read_ipc, state["slices"]),
+            from_lists(state["manifest"]),
+            Counted.from_json(state["settings"]),
+            state["dropped"],
+            state["read"],
+            groups=state["groups"] and partial(map, pl.read_ipc, state["groups"]),
+        )
+        Counts.__init__(self, internal, state["total_types"], state["total_tokens"])
 
     def __repr__(self) -> str:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
@@ -140,13 +168,6 @@ def by_weight(counts: Counts) -> Counts:
         return counts
     ranking = _mapped(lambda frame: swap_weights(frame).drop("weighted"), counts.internal.ranking)
     return from_ranking(ranking, counts.manifest, replace(counts.internal.counted, mix=None))
-
-
-def _from_old_pickle(state: Mapping[str, Any]) -> dict[str, Any]:
-    """Up to release 0.2.0, each member of `Internal` was a private one of `Counts`."""
-    internal = {name[1:]: value for name, value in state.items() if name.startswith("_")}
-    totals = {name: state[name] for name in ("total_types", "total_tokens")}
-    return totals | {"internal": Internal(**internal)}
 
 
 def from_ranking(ranking: Ranking, manifest: pl.DataFrame, counted: Counted, **more: Any) -> Counts:

@@ -9,18 +9,18 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from vocabframe import stored
 from vocabframe.corpus import batches
 from vocabframe.encoding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
 from vocabframe.encoding.opening import AnyTokenizer, open_foreign, open_tokenizer
 from vocabframe.engine.codec import Encoded, is_missing, matrix
 from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.errors import ArtifactError, ConfigError
+from vocabframe.errors import ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.settings.checks import check_whole
 from vocabframe.tokenizer.encoder import joined
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-_PICKLE_VERSION = 2
 Text = str | bytes | list[str]  # a list is of tokens, for a vocabulary built from records
 _ROWS = 4096  # of a column, made into Python's values at a time
 
@@ -130,30 +130,21 @@ class Tokenizer:
     def decode_batch(self, batch: Iterable[Iterable[int]]) -> list[str]:
         return [self.decode(ids) for ids in batch]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """The roles go along, since the configs that named them may not."""
         codec: Any = self._opened.codec
-        return {
-            "format_version": _PICKLE_VERSION,
-            "source": codec.spec.text if self.vocabulary is None else self.vocabulary,
-            "roles": (codec.opening, codec.eos_id, codec.pad_id),
-        }
+        source = codec.spec.text if self.vocabulary is None else self.vocabulary
+        roles = {name: getattr(codec, name) for name in ("opening", "eos_id", "pad_id")}
+        return stored.pickled(type(self), source=source, roles=roles)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "format_version" not in state:  # of release 0.1.0, where only the codec knew a BOS
-            self._opened = open_tokenizer(state["_vocabulary"])
-            self._opened.codec.opening = state["_codec"].opening
-            return
-        if state["format_version"] != _PICKLE_VERSION:
-            raise ArtifactError(
-                "This Tokenizer was pickled by a later release. Upgrade vocabframe."
-            )
+    def __setstate__(self, state: stored.State) -> None:
+        state = stored.current("Tokenizer", state)
         if isinstance(source := state["source"], str):
             self._opened = open_foreign(TokenizerSpec.from_json(source), {})
         else:
             self._opened = open_tokenizer(source)
-        codec = self._opened.codec
-        codec.opening, codec.eos_id, codec.pad_id = state["roles"]
+        for name, value in state["roles"].items():
+            setattr(self._opened.codec, name, value)
 
     def __len__(self) -> int:
         return self._opened.codec.size

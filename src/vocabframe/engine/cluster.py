@@ -195,11 +195,22 @@ def _start(ray: Any, home: Path) -> None:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback
         **_secret(),
     }
-    with (
-        patch.dict(os.environ, head),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False, create=True),
-    ):
+    with patch.dict(os.environ, head), _switched_off("ENABLE_RAY_CLUSTER"):
         _init(ray, "local", workers, include_dashboard=False, num_cpus=pl.thread_pool_size())
+
+
+@contextmanager
+def _switched_off(constant: str) -> Iterator[None]:
+    """Ray reads its switches on import, which the program may have done before us."""
+    with ExitStack() as patches:
+        try:
+            patches.enter_context(patch(f"ray._private.ray_constants.{constant}", False))
+        except (AttributeError, ImportError):
+            raise ConfigError(
+                f"This release of Ray has no {constant}, without which it cannot be started "
+                "safely. Upgrade vocabframe, or call ray.init() yourself first."
+            ) from None
+        yield
 
 
 def _secret() -> dict[str, str]:
@@ -218,7 +229,7 @@ def _init(ray: Any, address: str, workers: dict[str, str], **options: Any) -> No
         with (
             warnings.catch_warnings(),
             # Else under `uv run` Ray uploads the current folder, corpus and all, to every worker.
-            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
+            _switched_off("RAY_ENABLE_UV_RUN_RUNTIME_ENV"),
         ):
             warnings.simplefilter("ignore")  # Ray's notes on its own future
             ray.init(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
+from vocabframe import stored
 from vocabframe.corpus.find.litter import files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
@@ -149,7 +150,15 @@ class Vocabulary:
     def __reduce__(self) -> tuple[Any, ...]:
         """Worker processes get the entries and the tokenizer, not the counts or weights."""
         files = {name: self._files[name] for name in TRAVELLING if name in self._files}
-        return Vocabulary, (self._header, _AsLists(self._frame), None, files, self._digests)
+        entries, digests = stored.as_lists(self._frame), dict(self._digests)
+        return stored.pickled(
+            Vocabulary, header=self._header, entries=entries, files=files, digests=digests
+        )
+
+    def __setstate__(self, state: stored.State) -> None:
+        state = stored.current("Vocabulary", state)
+        entries = stored.from_lists(state["entries"])
+        Vocabulary.__init__(self, state["header"], entries, None, state["files"], state["digests"])
 
     def __repr__(self) -> str:
         method, name = self._header["method"], self._header["vocabulary_id"][:12]
@@ -157,16 +166,6 @@ class Vocabulary:
 
     def _repr_html_(self) -> str:
         return html_summary(self._header, self._frame)
-
-
-@dataclass(frozen=True)
-class _AsLists:
-    """Unpickles as the frame. Polars' own pickling needs its threads, and hangs after a fork."""
-
-    frame: pl.DataFrame
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pl.DataFrame, (self.frame.to_dict(as_series=False), dict(self.frame.schema))
 
 
 V = TypeVar("V", bound=Vocabulary)

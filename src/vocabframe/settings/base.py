@@ -26,6 +26,7 @@ from typing import (
     dataclass_transform,
 )
 
+from vocabframe import stored
 from vocabframe.settings import checks
 
 FORMAT_VERSION = 1
@@ -205,4 +206,7 @@ class FrozenDict(dict[T, V]):
     clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FrozenDict, (dict(self),)
+        return stored.pickled(FrozenDict, items=dict(self))
+
+    def __setstate__(self, state: stored.State) -> None:
+        dict.update(self, stored.current("mapping", state)["items"])

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vocabframe import stored
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import is_missing, matrix
 from vocabframe.engine.forks import is_forked, refuse_if_forked
@@ -111,9 +112,14 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
         if "result_" not in vars(self):
             require("sklearn.utils.validation", "sklearn").check_is_fitted(self, "result_")
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: v for name, v in state.items() if name not in _DERIVED}
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = super().__getstate__()  # with the version of scikit-learn
+        attributes = {name: v for name, v in state.items() if name not in _DERIVED}
+        return stored.pickled(type(self), attributes=attributes)
+
+    def __setstate__(self, state: stored.State) -> None:
+        require("sklearn", "sklearn")
+        super().__setstate__(stored.current("Vectorizer", state)["attributes"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
