@@ -109,7 +109,8 @@ def test_only_the_table_tells_methods_apart():
 
 def test_only_the_table_reaches_into_a_method():
     """Without its classes, no `isinstance` can tell methods apart either."""
-    public = {"__init__.py", "cli/resizing.py"}  # the public names, and the summaries of two
+    public = {"__init__.py", "cli/building.py", "cli/resizing.py"}  # the names, and the summaries
+    public |= {f"inspection/{name}.py" for name in ("contexts", "trends", "sizes")}  # of one method
     reaching = {
         (str(path), name[1])
         for path, name in all_imports()

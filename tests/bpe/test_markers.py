@@ -43,7 +43,7 @@ def test_further_markers_follow_bos(folder):
     assert vf.verify(folder, CORPUS)
     assert max(vf.encode(folder, "<|im_end|><bos>", bos=False)) < 396
     assert vf.decode(folder, [396, 97, 398]) == "a<|im_end|>"
-    assert "a reserved entry" in vf.explain(folder, "<pad>").text
+    assert vf.explain(folder, "<pad>").facts["role"] == "special"
 
 
 def test_roles_may_share_a_string(learn):

@@ -105,7 +105,7 @@ def test_the_summary_and_explain_name_the_languages(cli):
         assert re.search(rf"{each['merges']} +{each['tokens']} +1\.0\d\d +{each['language']}", said)
     assert {step["language"] for step in vf.explain(vocabulary, "бв").facts["merges"]} == {"b"}
     part = vocabulary.frame.filter(language="c").filter(pl.col("kind").is_null())["text"][0]
-    assert "chosen for c" in vf.explain(vocabulary, part).text
+    assert "language c" in " ".join(vf.explain(vocabulary, part).text.split())
 
 
 def test_every_way_of_counting_gives_the_same_bytes(cli, tmp_path):

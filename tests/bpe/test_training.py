@@ -74,7 +74,7 @@ def test_limits_on_a_merge():
 def test_parts_of_characters_are_shown_as_bytes():
     vocabulary = bpe(["山 山"])
     assert vocabulary.frame["text"][256:-1].to_list() == ["<0xB1><0xB1>", "山", " 山"]
-    assert "merge 1, of" in vf.explain(vocabulary, "<0xB1><0xB1>").text
+    assert vf.explain(vocabulary, "<0xB1><0xB1>").facts["merge"] == 1
 
 
 def test_learn_from_leaves_out_the_rarest_and_says_so(cli, tmp_path):

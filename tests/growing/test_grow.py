@@ -247,7 +247,8 @@ def test_the_command(cli, tmp_path):
     assert "from 10 to 5 tokens" in out and "needs further training" in out
     told = cli("explain", "output", "abc").out
     assert "saves 2 tokens" in told and '"a" + "b" + "c"' in told
-    assert '"ab" + "x", and was "a" + "b" + "x"' in cli("explain", "output", "abx").out
+    told = cli("explain", "output", "abx").out
+    assert '"abx" is ab + x' in told and "The original gives a + b + x." in told
 
 
 def test_no_input_is_written_over(tmp_path):

@@ -10,7 +10,7 @@ def reasons(pieces):
 def test_the_chart_marks_the_spikes_and_the_pieces_have_their_ids(textbook):
     explanation = vf.explain(textbook, "unbelievably")
     lines = [" ".join(line.split()) for line in explanation.text.splitlines()]
-    assert lines[1:4] == ["u 1 █████", f"un 4 {'█' * 20} ◀ spike", "unb 1 █████"]
+    assert lines[3:6] == ["u 1 █████", f"un 4 {'█' * 20} ◀ spike", "unb 1 █████"]
     assert "257 believ 4 spike" in lines
     assert [piece["id"] for piece in explanation.facts["pieces"]] == [256, 257, 258, ord("y")]
 

@@ -174,9 +174,9 @@ def test_unigram_gives_any_text_back_and_needs_no_pre_tokenizer(tmp_path):
         ids = tokenizer.encode(text).ids
         assert tokenizer.decode(ids) == text and vf.encode(made, text) == ids
         assert "<0x" in text or bare.encode(text).ids == ids  # as SentencePiece would cut it
-    (word,) = vf.explain(made, "abcab").facts["words"]
+    word = vf.explain(made, "abcab").facts
     scores = dict(made.frame.select("text", "score").rows())
-    assert word["cuttings"][0]["score"] == sum(map(scores.get, word["pieces"]))
+    assert word["cuttings"][0]["score"] == sum(scores[p["text"]] for p in word["pieces"])
 
 
 def test_unigram_learns_from_pretokens_as_from_their_corpus():

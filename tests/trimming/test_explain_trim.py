@@ -17,7 +17,7 @@ def test_a_kept_token(tokenizer, tmp_path):
     whole = vf.explain(tmp_path / "new", id=6).facts
     assert (whole["text"], whole["old_id"], whole["count"]) == ("abc", 8, 2)
     assert whole["reasons"] == ["corpus", "pattern:bc"]
-    assert 'dependency: needed by the kept "abc"' in vf.explain(tmp_path / "new", "ab").text
+    assert 'needed by "abc"' in vf.explain(tmp_path / "new", "ab").text
     assert "structural: it is the unknown token" in vf.explain(tmp_path / "new", "w").text
     assert vf.explain(tmp_path / "new", "x").facts["removed_by"] == "unused"
     assert vf.explain(tmp_path / "new", "cab").facts["status"] == "absent"

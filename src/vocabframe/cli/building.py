@@ -10,12 +10,12 @@ from vocabframe.cli.console import Console, need_corpus
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
-from vocabframe.methods import method_of
+from vocabframe.methods.frequency.choosing import without_room
 from vocabframe.result import Vocabulary
 from vocabframe.settings.building import BpeJob, BuildJob, CountJob, HarrisJob, LearningJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.tables import Columns, aligned, number, percent, table
-from vocabframe.show.text import byte_size, plural
+from vocabframe.show.text import byte_size, plural, quote
 
 
 def build(job: BuildJob, console: Console) -> None:
@@ -27,8 +27,22 @@ def build(job: BuildJob, console: Console) -> None:
     if facts["excluded_types"]:
         share = facts["excluded_tokens"] / facts["total_tokens"]
         lines.append(f"Excluded {plural(facts['excluded_types'], 'type')}, {share:.2%} of tokens.")
-    own, more = method_of(vocabulary).summary()
+    own, more = _extension(vocabulary)
     console.show(read | facts | own, "\n".join(lines + more + written))
+
+
+def _extension(vocabulary: Vocabulary) -> tuple[dict[str, Any], list[str]]:
+    header, counts = vocabulary.header, vocabulary.counts
+    if "parent" not in header or counts is None:
+        return {}, []
+    types, first = without_room(vocabulary, counts)
+    added = len(vocabulary) - header["parent"]["size"]
+    facts = {"added": added, "no_room_types": types, "no_room_rank": first and first["rank"]}
+    line = f"Added {plural(added, 'entry', 'entries')}."
+    if first:
+        line += f" There was no room for {plural(types, 'type')}; the commonest is "
+        line += f"{quote(first['text'])}, at rank {first['rank']:,}."
+    return facts, [line]
 
 
 def count(job: CountJob, console: Console) -> None:

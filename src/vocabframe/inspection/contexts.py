@@ -14,6 +14,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
 from vocabframe.methods import method_of
+from vocabframe.methods.frequency.method import scanner_of
 from vocabframe.result import Vocabulary
 from vocabframe.settings import ReadConfig, ScanConfig
 from vocabframe.settings.inspecting import ContextsJob
@@ -41,7 +42,7 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     `width` characters of their document on each side. Reading stops at the last of them.
     """
     method = method_of(job.vocabulary)
-    search = _Search.of(job.token, method.scanner, method.vocabulary)
+    search = _Search.of(job.token, scanner_of(method.vocabulary), method.vocabulary)
     corpus, finder = open_corpus(job.source, job.given), _Finder(search, job.limit, job.width)
     counts = method.vocabulary.counts
     corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.internal.read) if counts else None

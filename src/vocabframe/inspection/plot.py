@@ -21,7 +21,7 @@ from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.text import escape, printable
-from vocabframe.vocabulary import rank
+from vocabframe.vocabulary import rank, swap_weights
 
 if TYPE_CHECKING:
     import altair
@@ -48,9 +48,9 @@ def plot(
     Or keywords, of a `group` (by default the largest) against an `other` or the rest.
     Or trends, of `tokens`.
     """
-    makers = {name: m for m in map(method_named, METHODS) for name in m.plots}
+    makers = {plot: name for name in METHODS for plot in method_named(name).plots}
     check_choice("kind", kind, [*CHARTS, "keywords", "trends", *makers])
-    worded = [name for name, maker in makers.items() if maker.plots[name].takes_word]
+    worded = [name for name, maker in makers.items() if method_named(maker).plots[name].takes_word]
     if (kind in worded) != (word is not None):
         raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
     if (kind == "trends") != (tokens is not None):
@@ -67,7 +67,7 @@ def plot(
     elif kind in method.plots:
         chart = method.plots[kind].draw(method.vocabulary, *([] if word is None else [word]))
     else:
-        raise ConfigError(f"Only a vocabulary that `{makers[kind].command}` made has this plot.")
+        raise ConfigError(f"Only a vocabulary that `{makers[kind]}` made has this plot.")
     return cast("altair.Chart", chart)
 
 
@@ -77,20 +77,28 @@ class Subject:
 
     method: Method
 
+    @property
+    def ordinary(self) -> pl.DataFrame:
+        return self.method.entries.filter(~pl.col("reserved"))
+
     @cached_property
     def seen(self) -> pl.DataFrame:
         """The entries that occur, ranked."""
-        return rank(self.method.vocabulary.frame.filter(_count > 0).select("text", "count"))
+        entries = swap_weights(self.method.vocabulary.frame)
+        return rank(entries.filter(_count > 0).select("text", "count"))
 
     @cached_property
     def curve(self) -> pl.DataFrame:
         """(rank, text, count, coverage) over every type, or over the entries if that is all."""
-        counts, header = self.method.ranking, self.method.vocabulary.header
+        header = self.method.vocabulary.header
+        counts = self.method.vocabulary.counts if header["excluded_types"] else None
         if not header["total_tokens"]:
             raise ConfigError("This vocabulary was made without counts, so it has no such plot.")
         counts = counts and by_weight(counts)
         types = counts.total_types if counts else len(self.seen)
-        total = counts.total_tokens if counts else header["total_tokens"]
+        total = (
+            counts.total_tokens if counts else self.seen["count"].sum() + header["excluded_tokens"]
+        )
         ranks = np.geomspace(1, max(types, 1), _POINTS).round().astype(np.int64).tolist()
         wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
         slices = running(counts.batches() if counts else [self.seen])
@@ -153,7 +161,7 @@ def _scripts(subject: Subject) -> Any:
 def _shares(subject: Subject, column: str) -> Any:
     """Each group's share of the ordinary entries, beside its share of their tokens."""
     alt, group = _alt(), pl.col(column)
-    totals = subject.method.ordinary.group_by(column).agg(entries=pl.len(), tokens=_count.sum())
+    totals = subject.ordinary.group_by(column).agg(entries=pl.len(), tokens=_count.sum())
     totals = _leading(totals, column).with_columns(group.map_elements(printable, pl.String))
     rows = totals.unpivot(index=column, variable_name="of", value_name="number")
     rows = rows.with_columns(share=pl.col("number") / pl.sum("number").over("of"))
@@ -174,7 +182,7 @@ def _shares(subject: Subject, column: str) -> Any:
 def _lengths(subject: Subject) -> Any:
     alt = _alt()
     length = pl.col("decoded").str.len_chars().fill_null(0).clip(upper_bound=_LONGEST)
-    rows = subject.method.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
+    rows = subject.ordinary.group_by(length=length).agg(entries=pl.len()).sort("length")
     names = {0: "a part of one", _LONGEST: f"{_LONGEST} or more"}
     rows = rows.with_columns(characters=pl.Series([names.get(n, str(n)) for n in rows["length"]]))
     axis = {

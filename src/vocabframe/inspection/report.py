@@ -18,31 +18,21 @@ from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.inspection.plot import CHARTS, Subject
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
+from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.result import Vocabulary
+from vocabframe.result.glossary import meaning
 from vocabframe.settings.inspecting import ReportJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.tables import number
+from vocabframe.show.tables import number, percent
 from vocabframe.show.text import RULE, byte_size, escape, plural, printable
 from vocabframe.storage.outputs import Output
 from vocabframe.storage.staging import write_file
+from vocabframe.tokenizer.explaining import quoted
 
 _GROUPS, _KEYWORDS = 20, 10  # that are shown
 _FIRST = ("text", "spelling", "count", "documents", "kind", "script")
 _ESCAPED = ("text", "spelling", "bytes")
 _PHRASES = ("parts", "needed_by")  # whose tokens are quoted and escaped already
-_TERMS = {
-    "text": "what the entry stands for. <0xC3> is a byte that is only a part of a character",
-    "count": "the entry's tokens: how often it occurs in the corpus",
-    "spelling": "how tokenizer.json writes the entry",
-    "documents": "the number of documents that have the entry",
-    "kind": "the class of the text, such as word, number or space",
-    "script": "the Unicode script of its first character that has one, or else Common",
-    "left": "a merge's first part, and its ID",
-    "right": "a merge's second part, and its ID",
-    "origin": "a filter: whether the entry is new, or was in the original tokenizer",
-    "reserved": "an entry with a role, such as the unknown token or a document's start",
-    "partial": "an entry that holds only a part of a character",
-}
 
 
 @takes(ReportJob)
@@ -66,13 +56,13 @@ def report(job: ReportJob) -> None:
         origin=_text(_origin(method.vocabulary)),
         figures="".join(
             f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
-            for name, value in _figures(method)
+            for name, value in _figures(method.vocabulary)
         ),
-        terms=_definitions(terms(method, table)),
+        terms=_definitions(terms(table)),
         facts=_definitions(_facts(method.vocabulary)),
         keywords=_keywords(method.vocabulary),
         rule=_text(RULE),
-        absent=_text(method.in_place_of_absent()),
+        absent=_text(_in_place_of_absent(method)),
         charts=_json([chart.to_dict() for chart in _charts(method)]),
         entries=_json(table),
     )
@@ -90,11 +80,34 @@ def _origin(vocabulary: Vocabulary) -> str:
     return f"Counted in {plural(len(read), 'source')}: {documents}, {size}{losses}."
 
 
-def _figures(method: Method) -> Iterator[tuple[str, str]]:
-    yield "entries", number(len(method.vocabulary))
-    if tokens := method.vocabulary.header["total_tokens"]:
-        yield "tokens in the corpus", number(tokens)
-    yield from method.figures()
+def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
+    header, ordinary = vocabulary.header, vocabulary.frame.filter(~pl.col("reserved"))
+    yield "entries", number(len(vocabulary))
+    if "original_size" in header:
+        yield "entries before", number(header["original_size"])
+    if not (tokens := header["total_tokens"]):
+        return
+    yield "tokens in the corpus", number(tokens)
+    if "tokens_before" in header:
+        yield "fewer tokens for the corpus", percent(1 - tokens / header["tokens_before"])
+    elif "bytes" in ordinary.columns:
+        size = pl.col("count").cast(pl.Int128) * (pl.col("bytes").str.len_bytes() // 2)
+        yield "bytes per token", number(ordinary.select(size.sum()).item() / tokens)
+    else:
+        missed = header.get("unknown_tokens", header["excluded_tokens"])
+        yield "of all tokens covered", percent(1 - missed / tokens)
+    if header["excluded_types"]:
+        yield "types excluded", number(header["excluded_types"])
+    if least := ordinary.select(pl.min("count")).item():
+        yield "count of the rarest entry", number(least)
+    else:
+        yield "entries never seen", number(len(ordinary.filter(count=0)))
+
+
+def _in_place_of_absent(method: Method) -> str:
+    if not isinstance(method, TokenizerMethod) or method.spec.model_type == "WordLevel":
+        return "Such text is unknown, or is cut into several tokens."
+    return "Such text is spelled in smaller pieces."
 
 
 def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -133,9 +146,10 @@ def _keywords(vocabulary: Vocabulary) -> str:
 
 def _charts(method: Method) -> list[Any]:
     kinds = ["rank", "coverage"] if method.vocabulary.header["total_tokens"] else []
-    kinds += ["lengths", "kinds", "scripts"] if len(method.ordinary) else []
     subject = Subject(method)
-    return [*method.charts(), *(CHARTS[kind](subject) for kind in kinds)]
+    kinds += ["lengths", "kinds", "scripts"] if len(subject.ordinary) else []
+    own = [plot.draw(method.vocabulary) for plot in method.plots.values()]
+    return [*(chart for chart in own if chart is not None), *(CHARTS[k](subject) for k in kinds)]
 
 
 def _definitions(pairs: Iterable[tuple[str, str]]) -> str:
@@ -162,7 +176,7 @@ def _page_file(name: str) -> str:
 def columns(method: Method) -> dict[str, Any]:
     """Column by column, and those with few values as codes. The row number is the ID."""
     kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
-    entries = method.listing().with_columns(kind=kind)
+    entries = _listing(method).with_columns(kind=kind)
     names = (*_FIRST, *method.columns, *_PHRASES)
     table = {name: _column(entries[name]) for name in names if name in entries.columns}
     if "old_id" in table and 0 < entries["old_id"].null_count() < len(entries):
@@ -171,15 +185,23 @@ def columns(method: Method) -> dict[str, Any]:
     return table
 
 
-def terms(method: Method, table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _listing(method: Method) -> pl.DataFrame:
+    """The entries for a reader: `text` is decoded, and a `spelling` is beside it if need be."""
+    entries = method.entries
+    texts = pl.Series(method.readable(entries["text"].to_list()), dtype=pl.String)
+    if "parts" in entries.columns:
+        parts = [quoted(method.readable(row or ())) for row in entries["parts"].to_list()]
+        entries = entries.with_columns(parts=pl.Series(parts))
+    is_plain = (texts == entries["text"]).all()
+    return entries if is_plain else entries.with_columns(text=texts, spelling="text")
+
+
+def terms(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The meaning of each column and each choice of a filter that this table has."""
     for name, column in table.items():
-        if meaning := _TERMS.get(name) or method.terms.get(name):
-            yield name, meaning
-        for choice in column.get("choices", ()):
-            stem = choice.partition(":")[0]  # of `preset:NAME`
-            if meaning := method.terms.get(choice) or method.terms.get(stem) or _TERMS.get(choice):
-                yield f"{name}: {choice}", meaning
+        for choice in [None, *column.get("choices", ())]:
+            if said := meaning(name, choice):
+                yield name if choice is None else f"{name}: {choice}", said
 
 
 def _column(column: pl.Series) -> dict[str, Any]:

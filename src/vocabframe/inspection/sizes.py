@@ -13,7 +13,9 @@ from vocabframe.counts.counts import Counts, by_weight, load_counts
 from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.formats.formats import refuse_foreign_tokenizer
 from vocabframe.inspection.figures import ratio, running
-from vocabframe.methods import load, method_named, method_of
+from vocabframe.methods import load, method_of
+from vocabframe.methods.frequency.settings import tally_for
+from vocabframe.methods.harris.method import Harris
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
 from vocabframe.settings import REQUIRED_RESERVED
@@ -36,7 +38,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     stored, wanted, harris = _stored(job.source), list(job.at), job.harris
     settings = {name: v for name, v in job.given.items() if name not in {*job.own, "config"}}
     if stored is None:
-        tally = method_named("harris" if harris else "frequency").tally_for(settings)
+        tally = Harris.tally_for(settings) if harris else tally_for(settings)
         counts = count_corpus(job.source, tally, settings)
     else:
         counts = _counts(stored, settings)
@@ -48,7 +50,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
         if not harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
             return swept
     if harris or counts.internal.counted.kind is CountKind.PRETOKENS:
-        return method_named("harris").sweep(counts, wanted, made)
+        return Harris.sweep(counts, wanted, made)
     reserved = made.get("reserved", REQUIRED_RESERVED)
     if counts.internal.counted.kind is CountKind.TOKENIZER:
         reserved, own = (), []

@@ -12,6 +12,7 @@ from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
+from vocabframe.methods.frequency.method import scanner_of
 from vocabframe.result import Vocabulary
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
@@ -43,7 +44,7 @@ def trends(job: TrendsJob) -> pl.DataFrame:
         found.append(rows.filter(_text.is_in(texts)).select("group", "text", "count"))
     counts, size = pl.concat(found), pl.concat(sizes).group_by("group").sum()
     for text in (text for text in texts if text not in counts["text"]):
-        why = method.explain(text)
+        why = method.explainer().token(text)
         if not why.facts.get("countable", True):
             raise ConfigError(f"{why.text.splitlines()[0]} It has no counts to show.")
         notify("empty", why.text.splitlines()[0].removesuffix("."))
@@ -63,7 +64,7 @@ def _as_counted(tokens: Iterable[str], method: Method, groups: Groups) -> list[s
     if groups.counts.internal.counted.kind is not CountKind.SCANNED:
         return list(tokens)
     typed = pl.DataFrame({"text": list(tokens)})
-    return typed.select(scan.prepare(_text, method.scanner)).to_series().to_list()
+    return typed.select(scan.prepare(_text, scanner_of(method.vocabulary))).to_series().to_list()
 
 
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:

@@ -1,7 +1,7 @@
 """What the methods share that learn a tokenizer over bytes from counts of pre-tokens."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,13 +17,11 @@ from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.settings.building import LearningJob
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import CorpusJob
-from vocabframe.show.tables import number
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.tokenizer.codec import ByteCodec
 from vocabframe.tokenizer.markers import Markers
 from vocabframe.tokenizer.pretokens import PretokenTally, tell_of_cut_words
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import whole
 from vocabframe.tokenizer.splits import Split
 
 
@@ -117,13 +115,6 @@ def learned_vocabulary(
 
 class LearnedMethod(TokenizerMethod):
     columns: ClassVar[Mapping[str, Any]] = {"bytes": pl.String, "slab": pl.String}
-    ranking = None  # its counts are of pre-tokens
-    terms: ClassVar[Mapping[str, str]] = {
-        "bytes": "the entry's UTF-8, in hexadecimal",
-        "slab": "the block of IDs that the entry is in",
-        "byte": "one of the first 256 entries, which spell whatever longer ones do not",
-        "bos": "the marker that begins a document",
-    }
 
     @property
     def split(self) -> Split:
@@ -139,29 +130,11 @@ class LearnedMethod(TokenizerMethod):
     def tokenizer_settings(self) -> Mapping[str, Any]:
         return slabs.settings(Markers.from_json(self.vocabulary.header["config"]))
 
-    def decoded(self) -> pl.Series:
-        spelled = self.vocabulary.frame["bytes"].fill_null("")
-        return pl.Series([whole(bytes.fromhex(data)) for data in spelled], dtype=pl.String)
-
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         # A checkout on Windows may have changed the line ends, which does no harm.
         content = spec.text.replace("\r\n", "\n").encode()
         if hashlib.sha256(content).hexdigest() != self.vocabulary.header.get("tokenizer_sha256"):
             yield "tokenizer.json is not the one that vocabulary.json names."
 
-    def is_no_text(self, token: str) -> bool:
-        """Whether this names an entry that no text spells: a marker, or part of a character."""
-        entry = self.vocabulary.frame.filter(text=token)
-        return len(entry) > 0 and (
-            entry["reserved"][0] or entry["bytes"][0] != token.encode().hex()
-        )
-
     def introduction(self) -> Iterator[str]:
         yield "It leaves nothing out: single bytes spell whatever longer entries do not."
-
-    def readable(self, spellings: Sequence[str]) -> list[str]:
-        return list(spellings)  # their texts are decoded already
-
-    def fit(self) -> Iterator[tuple[str, str]]:
-        size = slabs.spelled_bytes(self.vocabulary.frame)
-        yield "bytes per token", number(size / self.vocabulary.header["total_tokens"])

@@ -6,16 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.engine.codec import Codec
+from vocabframe.engine.codec import Codec, describe
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.formats.locating import TOKENIZER
 from vocabframe.methods.base import Method
 from vocabframe.model.configs import standalone_settings
 from vocabframe.result.result import file_bytes
 from vocabframe.tokenizer.codec import TokenizerCodec
+from vocabframe.tokenizer.explaining import TokenizerExplainer
 from vocabframe.tokenizer.roles import SETTINGS, Roles, stored_configs
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown, whole
 
 
 class TokenizerMethod(Method):
@@ -31,8 +32,9 @@ class TokenizerMethod(Method):
         except (ConfigError, UnicodeDecodeError) as error:
             problem = f"{TOKENIZER} cannot be read ({str(error).rstrip('.')})."
         if problem:
+            command = self.vocabulary.header["method"]
             raise ArtifactError(
-                f"{problem} Restore the folder, or run `vocabframe {self.command}` again."
+                f"{problem} Restore the folder, or run `vocabframe {command}` again."
             )
         return spec
 
@@ -51,22 +53,21 @@ class TokenizerMethod(Method):
             settings["chat_template"] = template.decode(errors="replace")
         return settings
 
-    def decoded(self) -> pl.Series:
-        return pl.Series(list(self.spec.decoded.values()), dtype=pl.String)
+    def explainer(self) -> TokenizerExplainer:
+        return TokenizerExplainer(self.spec.with_markers_as_text(), self.vocabulary)
 
-    def listing(self) -> pl.DataFrame:
-        texts = pl.Series(self.readable(self.entries["text"].to_list()), dtype=pl.String)
-        if (texts == self.entries["text"]).all():
-            return self.entries
-        return self.entries.with_columns(text=texts, spelling="text")
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        frame = self.vocabulary.frame
+        if "bytes" in frame.columns:  # so that vocabulary.json alone will do
+            decoded = [whole(bytes.fromhex(data)) for data in frame["bytes"].fill_null("")]
+        else:
+            decoded = list(self.spec.decoded.values())
+        return describe(frame, pl.Series(decoded, dtype=pl.String))
 
     def readable(self, spellings: Sequence[str]) -> list[str]:
-        return readable_in(self.spec, spellings)
-
-    def in_place_of_absent(self) -> str:
-        if self.spec.model_type == "WordLevel":
-            return super().in_place_of_absent()
-        return "Such text is spelled in smaller pieces."
+        is_decoded = "bytes" in self.vocabulary.frame.columns
+        return list(spellings) if is_decoded else readable_in(self.spec, spellings)
 
     def original_name(self) -> str:
         """Of the tokenizer that it was made from. A result holds its identity, not its place."""

@@ -11,33 +11,24 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
 from vocabframe.learners import slabs
-from vocabframe.methods.bpe import api, explaining, parity
+from vocabframe.methods.bpe import api, parity
 from vocabframe.methods.bpe.parity import Languages
 from vocabframe.methods.bpe.settings import BpeConfig
-from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.learned import LearnedMethod
 from vocabframe.result.result import Vocabulary, file_bytes
-from vocabframe.show.text import quote
 from vocabframe.tokenizer.markers import Markers
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import shown
 
 _MERGE_COLUMNS = {"left": pl.UInt32, "right": pl.UInt32, "pair_count": pl.UInt64}
-_ORIGINS = dict.fromkeys(explaining.ORIGINS, pl.String)
+_ORIGINS = dict.fromkeys(("stage", "language"), pl.String)
 _SIZES = [1000 * 2**power for power in range(12)]
 _SIZE_COLUMNS = ["size", "merges", "tokens", "bytes_per_token"]
 
 
 class Bpe(LearnedMethod):
-    title, command = "BPE", "bpe"
+    title = "BPE"
     columns: ClassVar = {**LearnedMethod.columns, **_MERGE_COLUMNS, **_ORIGINS}
-    terms: ClassVar = {
-        **LearnedMethod.terms,
-        "merge": "an entry that joins two earlier ones",
-        "pair_count": "how often the two parts stood together when they were merged",
-        "stage": "whether a merge was chosen within words, or later across them",
-        "language": "the parallel file whose language a merge was chosen for",
-    }
 
     @property
     def config(self) -> BpeConfig:
@@ -73,19 +64,6 @@ class Bpe(LearnedMethod):
 
     def _learned(self, counts: Counts, size: int) -> Vocabulary:
         return api.from_counts(counts, replace(self.config, max_size=size), None, self._languages)
-
-    def explain(self, token: str) -> Explanation:
-        if self.is_no_text(token):
-            return self.explain_id(self.vocabulary.token_to_id[token])
-        return explaining.explain_word(self.vocabulary, self.split, token)
-
-    def explain_id(self, id: int, note: str = "") -> Explanation:
-        frame = self.vocabulary.frame
-        if frame["slab"][id] == "merge":
-            left, right = (quote(frame["text"][frame[side][id]]) for side in ("left", "right"))
-            note = f": merge {id - 255:,}, of {left} and {right}"
-            note += explaining.origin(frame.row(id, named=True))
-        return super().explain_id(id, note)
 
     def introduction(self) -> Iterator[str]:
         yield "A tokenizer over bytes, learned by merging the commonest pair again and again."

@@ -21,8 +21,8 @@ from vocabframe.engine.forks import is_forked, with_polars
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.errors import ConfigError, Flag, notify
-from vocabframe.methods.explanation import identities
 from vocabframe.result import Vocabulary
+from vocabframe.result.explanation import identities
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers

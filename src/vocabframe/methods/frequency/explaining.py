@@ -1,18 +1,19 @@
 """Where a type stands in the ranking, what cut it, and why one entry comes before another."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from vocabframe import scan
 from vocabframe.errors import ConfigError
-from vocabframe.methods.explanation import Explanation, comes_before, told
 from vocabframe.methods.frequency.choosing import in_weights
 from vocabframe.result import Vocabulary
+from vocabframe.result.explanation import Explanation, Facts, comes_before, explanation
 from vocabframe.settings import ScanConfig, VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.text.ngrams import npmi
 from vocabframe.vocabulary import limits, swap_weights
@@ -20,21 +21,49 @@ from vocabframe.vocabulary import limits, swap_weights
 _ABSENT = "does not occur in the corpus"
 
 
-def explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
+@dataclass(frozen=True)
+class RankExplainer:
+    vocabulary: Vocabulary
+
+    def token(self, token: str) -> Explanation:
+        if token in self.vocabulary:
+            return self.id(self.vocabulary.token_to_id[token])
+        return _explain_type(self.vocabulary, token)
+
+    def id(self, id: int) -> Explanation:
+        if not 0 <= id < len(self.vocabulary):
+            raise ConfigError(f"There is no ID {id}. IDs run from 0 to {len(self.vocabulary) - 1}.")
+        entry = self.vocabulary.frame.row(id, named=True)
+        role = "a reserved entry" if entry["reserved"] else "an ordinary entry"
+        if not entry["reserved"] and id < fixed_entries(self.vocabulary):
+            role += ", kept in place from the vocabulary that was extended"
+        return _verdict(self.vocabulary, entry | {"status": "entry"}, f"has ID {id}, {role}")
+
+    def order(self, one: str, other: str) -> Explanation:
+        return _explain_order(self.vocabulary, one, other)
+
+
+def _verdict(vocabulary: Vocabulary, facts: Facts, verdict: str) -> Explanation:
+    said = ("id", "text", "reserved", "status", "cut_by", "countable")
+    details = aligned({name: value for name, value in facts.items() if name not in said})
+    return explanation(vocabulary, facts, [f"{quote(facts['text'], 1000)} {verdict}.", *details])
+
+
+def _explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
     """For a text that is no entry."""
     found = _counted(vocabulary, text)
     if found is None:
         why = _why_absent(vocabulary, text)
         facts = {"id": None, "text": text, "count": 0, "status": "absent"}
-        return told(vocabulary, facts | {"countable": why == _ABSENT}, why)
+        return _verdict(vocabulary, facts | {"countable": why == _ABSENT}, why)
     cut_by, why = _cut(vocabulary, found)
     if "npmi" in vocabulary.frame.columns and found["kind"] == scan.NGRAM and vocabulary.counts:
         found["npmi"] = npmi(pl.DataFrame([found]), vocabulary.counts.batches()).item()
     facts = {"id": None, **found, "status": "excluded", "cut_by": cut_by}
-    return told(vocabulary, facts, f"is excluded by {cut_by}: {why}")
+    return _verdict(vocabulary, facts, f"is excluded by {cut_by}: {why}")
 
 
-def explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
+def _explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
     first, second = sorted((_placed(vocabulary, text) for text in (one, other)), key=_standing)
     a, b = first["text"], second["text"]
     facts: dict[str, Any] = {}

@@ -11,12 +11,11 @@ from vocabframe.counts.counts import Counts, by_weight, is_ranked
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
-from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.frequency import explaining, huggingface
-from vocabframe.methods.frequency.choosing import from_counts, in_weights, without_room
+from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
-from vocabframe.methods.frequency.settings import tally_for
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import vocabulary_id
 from vocabframe.settings import (
@@ -27,15 +26,14 @@ from vocabframe.settings import (
     VocabularyConfig,
 )
 from vocabframe.settings.counted import Counted, CountKind
-from vocabframe.show.tables import number, percent
-from vocabframe.show.text import plural, quote
+from vocabframe.show.tables import percent
+from vocabframe.show.text import plural
 from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, swap_weights
 
 
 class Frequency(Method):
-    title, command = "Frequency", "build"
+    title = "Frequency"
     columns: ClassVar[Mapping[str, Any]] = {"npmi": pl.Float64}
-    terms: ClassVar = {"npmi": "how strongly a pair's words go together: 0 by chance, 1 always"}
 
     @cached_property
     def counted(self) -> Counted:
@@ -53,10 +51,6 @@ class Frequency(Method):
     @property
     def _assumed(self) -> ScanConfig:
         return ScanConfig.pick({**self.counted.rules, "scanner": "default"})
-
-    @classmethod
-    def tally_for(cls, options: Mapping[str, Any]) -> ScanTally:
-        return tally_for(options)
 
     def tally(self) -> ScanTally:
         grouping = GroupConfig.pick(self.counted.rules)
@@ -87,9 +81,6 @@ class Frequency(Method):
             **({"additional_special_tokens": further} if further else {}),
             "clean_up_tokenization_spaces": False,
         }
-
-    def decoded(self) -> pl.Series:
-        return self.vocabulary.frame["text"]
 
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
@@ -132,32 +123,8 @@ class Frequency(Method):
         ):  # reading checks them
             pass
 
-    def explain(self, token: str) -> Explanation:
-        if token in self.vocabulary:
-            return self.explain_id(self.vocabulary.token_to_id[token])
-        return explaining.explain_type(self.vocabulary, token)
-
-    def explain_id(self, id: int, note: str = "") -> Explanation:
-        reserved = len(self.vocabulary.header["config"]["reserved"])
-        if reserved <= id < explaining.fixed_entries(self.vocabulary):
-            note = ", kept in place from the vocabulary that was extended"
-        return super().explain_id(id, note)
-
-    def explain_order(self, one: str, other: str) -> Explanation:
-        return explaining.explain_order(self.vocabulary, one, other)
-
-    def summary(self) -> tuple[dict[str, Any], list[str]]:
-        header, counts = self.vocabulary.header, self.vocabulary.counts
-        if "parent" not in header or counts is None:
-            return {}, []
-        types, first = without_room(self.vocabulary, counts)
-        added = len(self.vocabulary) - header["parent"]["size"]
-        facts = {"added": added, "no_room_types": types, "no_room_rank": first and first["rank"]}
-        line = f"Added {plural(added, 'entry', 'entries')}."
-        if first:
-            line += f" There was no room for {plural(types, 'type')}; the commonest is "
-            line += f"{quote(first['text'])}, at rank {first['rank']:,}."
-        return facts, [line]
+    def explainer(self) -> explaining.RankExplainer:
+        return explaining.RankExplainer(self.vocabulary)
 
     def introduction(self) -> Iterator[str]:
         header, counts = self.vocabulary.header, self.vocabulary.counts
@@ -173,16 +140,6 @@ class Frequency(Method):
             covered = swap_weights(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
             yield f"Without blanks, as in sizes and --coverage, it covers {percent(covered)}."
 
-    def fit(self) -> Iterator[tuple[str, str]]:
-        yield from super().fit()
-        yield "types excluded", number(self.vocabulary.header["excluded_types"])
-
-    def figures(self) -> Iterator[tuple[str, str]]:
-        least: Any = self.ordinary["count"].min()
-        if not least:
-            return super().figures()
-        return iter([*self.fit(), ("count of the rarest entry", number(least))])
-
     def ways_around(self, unfit: pl.DataFrame) -> list[str]:
         blanks = [str(Flag("drop_kind", ("space", "newline")))]
         others = [
@@ -190,3 +147,9 @@ class Frequency(Method):
         ]
         is_blank = unfit.select(IS_BLANK).to_series()
         return blanks * is_blank.any() + others * (not is_blank.all())
+
+
+def scanner_of(vocabulary: Vocabulary) -> ScanConfig:
+    if not isinstance(method := method_of(vocabulary), Frequency):
+        raise ConfigError("This needs a scanner's tokens. Give a vocabulary that `build` made.")
+    return method.scanner

@@ -1,45 +1,48 @@
 """Growing, as the rest of the program sees it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.result import COLUMNS, NAMED, Parts, new_tokens, with_tokens
 from vocabframe.methods.grow.terms import with_terms
 from vocabframe.methods.grow.words import encode_words, uses, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.original import original_tokenizer, stored_problems
-from vocabframe.show.tables import aligned, number, percent
-from vocabframe.show.text import plural, quote
+from vocabframe.result import Vocabulary
+from vocabframe.result.explanation import Facts
+from vocabframe.show.text import plural
+from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined, quoted
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-_HOW = {"character": "a whole character", "piece": "it was learned from the corpus"}
-_HOW |= dict.fromkeys(NAMED, "it was asked for by name")
+
+class GrowExplainer(TokenizerExplainer):
+    vocabulary: Vocabulary
+
+    def reason(self, entry: Facts) -> Part:
+        _, lines = super().reason(entry)
+        if entry["old_id"] is not None:
+            return {"status": "kept"}, lines
+        if entry["reasons"][0] not in NAMED:
+            unit = "weighted token" if "weights" in self.vocabulary.header["config"] else "token"
+            lines[0] += f", and saves {plural(entry['saved'], unit)}"
+        return {"status": "new"}, [*lines, f"  its parts in the original: {quoted(entry['parts'])}"]
+
+    def cut(self, text: str) -> Part:
+        facts, lines = super().cut(text)
+        original = original_tokenizer(self.vocabulary)
+        was = [original.id_to_token[id] for id in original.encode(text)]
+        return facts, [*lines[:-1], f"  The original gives {joined(was)}.", ""]
 
 
 class Grow(TokenizerMethod):
-    title, command = "Grown", "grow"
+    title = "Grown"
     columns: ClassVar = COLUMNS
-    ranking = None  # its counts are of words
-    terms: ClassVar = {
-        "old_id": "the ID in the original tokenizer; a new token has none",
-        "reasons": "how the token came in",
-        "original": "a token of the original tokenizer",
-        "merge": "a new token that joins two earlier ones",
-        "character": "a new token for a character that the original spells in bytes, or lacks",
-        "piece": "a new token of a WordPiece or a Unigram",
-        "term": "a new token that was asked for by name",
-        "special": "a new marker",
-        "score": "the log-probability of a Unigram's new token",
-        "parts": "the tokens with which the original spells a new token",
-        "saved": "the tokens that it saved in the corpus when it came in",
-    }
 
     def tally(self) -> Tally:
         return word_tally(self._base()[0])
@@ -91,46 +94,8 @@ class Grow(TokenizerMethod):
                 yield "counts.parquet does not give the counts that vocabulary.json holds."
         yield from stored_problems(vocabulary)
 
-    def explain(self, token: str) -> Explanation:
-        """`token` is the tokenizer's own spelling (`Ġthe`), or else its decoded text (" the")."""
-        id = self.vocabulary.token_to_id.get(token)
-        id = self.decoded().index_of(token) if id is None else id
-        if id is not None:
-            return self.explain_id(id)
-        now, was = (
-            [spec.id_to_token[i] for i in spec.encode(token)]
-            for spec in (self.spec, original_tokenizer(self.vocabulary))
-        )
-        facts = {"id": None, "old_id": None, "text": token, "status": "absent"}
-        text = f"{quote(token, 1000)} is no entry. It is spelled {_listed(now)}"
-        text += ", as before." if now == was else f", and was {_listed(was)}."
-        return Explanation(facts | {"tokens": now} | identities(self.vocabulary), text)
-
-    def explain_id(self, id: int, note: str = "") -> Explanation:
-        entry, text_of = self.vocabulary.frame.row(id, named=True), self.vocabulary.id_to_token
-        facts: dict[str, Any] = entry | {
-            "decoded": self.spec.decoded[id],
-            "status": "new" if entry["old_id"] is None else "kept",
-        }
-        sides = [text_of[entry[side]] for side in ("left", "right") if entry[side] is not None]
-        name = quote(entry["text"], 1000)
-        if facts["decoded"] not in (None, entry["text"]):
-            name += f" (the text {quote(facts['decoded'], 1000)})"
-        lines = [f"{name} is a token of the original, and keeps ID {id}."]
-        if entry["old_id"] is None:
-            reason = entry["reasons"][0]
-            how = f"it joins {_listed(sides)}" if sides else _HOW.get(reason, "")
-            weighted = (
-                "weighted token" if "weights" in self.vocabulary.header["config"] else "token"
-            )
-            how += f", which saves {plural(entry['saved'], weighted)}" * (reason not in NAMED)
-            lines = [
-                f"{name} is new, and has ID {id}.",
-                f"  {reason}: {how}",
-                f"  its parts in the original: {_listed(facts['parts'])}",
-            ]
-        lines += aligned({"count": entry["count"]} | identities(self.vocabulary))
-        return Explanation(facts | identities(self.vocabulary), "\n".join(lines))
+    def explainer(self) -> GrowExplainer:
+        return GrowExplainer(self.spec, self.vocabulary)
 
     def introduction(self) -> Iterator[str]:
         added = plural(self.vocabulary.header["added"], "new token")
@@ -138,21 +103,6 @@ class Grow(TokenizerMethod):
         yield "It leaves out none of the original's tokens, and they keep their IDs."
         if trained := sum(each["tokens"] for each in self.vocabulary.header.get("tuning", ())):
             yield f"The model's new rows were tuned on {plural(trained, 'token')}."
-
-    def listing(self) -> pl.DataFrame:
-        entries = super().listing()
-        text_of = dict(zip(self.entries["text"], entries["text"], strict=True))
-        parts = [" + ".join(quote(text_of[p]) for p in row) for row in entries["parts"].to_list()]
-        return entries.with_columns(parts=pl.Series(parts))
-
-    def figures(self) -> Iterator[tuple[str, str]]:
-        yield "entries before", number(self.vocabulary.header["original_size"])
-        yield from super().figures()
-
-    def fit(self) -> Iterator[tuple[str, str]]:
-        header = self.vocabulary.header
-        saved = 1 - header["total_tokens"] / header["tokens_before"]
-        yield "fewer tokens for the corpus", percent(saved)
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens). A smaller growth is the start of a larger one."""
@@ -186,7 +136,3 @@ class Grow(TokenizerMethod):
         usual = [first + (last - first) // share for share in (1, 2, 4, 8, 16)]
         chosen = pl.col("size").is_in(wanted or [first, *usual])
         return pl.concat([steps, further.cast(pl.Int64)]).filter(chosen)
-
-
-def _listed(tokens: Sequence[str]) -> str:
-    return " + ".join(map(quote, tokens)) or "with no token"

@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -11,14 +12,15 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counts import by_weight
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError
-from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.harris import evidence, variety
 from vocabframe.methods.harris.sample import sample, words_in
 from vocabframe.result import Vocabulary
 from vocabframe.settings.checks import check_texts
-from vocabframe.show.tables import Columns, align, aligned, number, table
+from vocabframe.show.tables import Columns, align, number, table
 from vocabframe.show.text import escape, quote
+from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined
 from vocabframe.tokenizer.pretokens import from_chunks
+from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Split
 
 SIZE_LIMIT = "size limit"
@@ -44,28 +46,31 @@ def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
     return variety.profile(known_words(vocabulary), lowered).drop("word")
 
 
-def explain_word(vocabulary: Vocabulary, codec: Codec, word: str) -> Explanation:
-    """The variety after each prefix, then the pieces with the evidence for each cut."""
-    # In running text a word has a space before it, and often other pieces for that.
-    texts = [word, f" {word}"] if word[0].isalpha() else [word]
-    prefixes = _prefixes(
-        vocabulary, pl.concat(_pretokens(vocabulary, text) for text in texts)["word"]
-    )
-    pieces = [_pieces(vocabulary, codec, text, prefixes) for text in texts]
+class HarrisExplainer(TokenizerExplainer):
+    vocabulary: Vocabulary
 
-    charted = _pretokens(vocabulary, word)["word"].drop_nulls().unique(maintain_order=True)
-    facts = {
-        "text": word,
-        "id": vocabulary.token_to_id.get(word),
-        "prefixes": [row for name in charted for row in prefixes[name]],
-        "pieces": pieces[0],
-        "pieces_after_space": pieces[1] if len(pieces) > 1 else None,
-        **identities(vocabulary),
-    }
-    lines = [line for name in charted for line in _chart(name, prefixes[name])]
-    for text, found in zip(texts, pieces, strict=True):
-        lines += _table(text, found)
-    return Explanation(facts, "\n".join([*lines, *aligned(identities(vocabulary))]))
+    def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, codec: Codec) -> None:
+        super().__init__(spec, vocabulary)
+        self._codec, self._charted = codec, set[str]()
+
+    @cached_property
+    def _known(self) -> pl.Series:
+        return known_words(self.vocabulary)
+
+    def cut(self, text: str) -> Part:
+        """The variety after each prefix, then the pieces with the evidence for each cut."""
+        words = _pretokens(self.vocabulary, text)["word"].drop_nulls().unique(maintain_order=True)
+        prefixes = _prefixes(self.vocabulary, self._known, words)
+        pieces = _pieces(self.vocabulary, self._codec, text, prefixes)
+        facts = {
+            "ids": [piece["id"] for piece in pieces],
+            "pieces": pieces,
+            "prefixes": [row for word in words for row in prefixes[word]],
+        }
+        new = [word for word in words if word not in self._charted]  # once, space or no space
+        self._charted.update(new)
+        charts = [line for word in new for line in _chart(word, prefixes[word])]
+        return facts, [*charts, *_table(text, pieces)]
 
 
 def _pretokens(vocabulary: Vocabulary, text: str) -> pl.DataFrame:
@@ -77,9 +82,8 @@ def _pretokens(vocabulary: Vocabulary, text: str) -> pl.DataFrame:
     return found.select("text", word=word)
 
 
-def _prefixes(vocabulary: Vocabulary, words: pl.Series) -> dict[str, list[Row]]:
+def _prefixes(vocabulary: Vocabulary, known: pl.Series, asked: pl.Series) -> dict[str, list[Row]]:
     """By word, a row for each prefix: prefix, variety, spike, and all evidence for a cut there."""
-    known, asked = known_words(vocabulary), words.drop_nulls().unique()
     guided = defaultdict(set)
     if vocabulary.header["config"]["method"] == "guided":
         for word, at, kind, _ in evidence.find_cuts(known, asked).iter_rows():
@@ -143,5 +147,5 @@ def _table(text: str, pieces: list[Row]) -> list[str]:
         "count": ("count", number),
         "evidence": ("evidence for the cut after it", why),
     }
-    shown = " + ".join(escape(piece["text"]) for piece in pieces)
+    shown = joined([piece["text"] for piece in pieces])
     return [f"{quote(text, 1000)} is {shown}:", *table(pl.DataFrame(pieces), columns), ""]

@@ -10,7 +10,6 @@ from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError
 from vocabframe.learners.slabs import layout_problems, spelled_bytes
 from vocabframe.methods.base import Plot
-from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.harris import api, explaining
 from vocabframe.methods.learned import LearnedMethod
 from vocabframe.result import Vocabulary
@@ -26,7 +25,17 @@ from vocabframe.tokenizer.splits import Split
 SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
 
 
-def _variety(vocabulary: Vocabulary, word: str) -> Any:
+def _example(vocabulary: Vocabulary) -> str | None:
+    """The commonest word that is long enough to have parts."""
+    for counts in vocabulary.counts.batches() if vocabulary.counts else ():
+        if len(found := counts.filter(pl.col("text").str.contains(r"^ \p{Ll}{11,20}$"))):
+            return str(found["text"][0][1:])
+    return None
+
+
+def _variety(vocabulary: Vocabulary, word: str | None = None) -> Any:
+    if word is None and (word := _example(vocabulary)) is None:
+        return None
     alt = drawing.altair()
     rows = explaining.successor_variety(vocabulary, word).with_columns(
         pl.col("prefix").map_elements(escape, pl.String),
@@ -43,29 +52,19 @@ def _variety(vocabulary: Vocabulary, word: str) -> Any:
 
 
 class Harris(LearnedMethod):
-    title, command = "Harris", "harris"
+    title = "Harris"
     plots: ClassVar = {"variety": Plot(_variety, takes_word=True)}
-    terms: ClassVar = {**LearnedMethod.terms, "segment": "a learned word, or a part of one"}
 
     def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
         yield from with_polars(check, dict(self.vocabulary.header), self.vocabulary.frame)
         yield from super().mismatches(spec)
 
-    def explain(self, token: str) -> Explanation:
-        if self.is_no_text(token):
-            return self.explain_id(self.vocabulary.token_to_id[token])
-        return explaining.explain_word(self.vocabulary, self.codec(), token)
+    def explainer(self) -> explaining.HarrisExplainer:
+        return explaining.HarrisExplainer(self.spec, self.vocabulary, self.codec())
 
     def introduction(self) -> Iterator[str]:
         yield "A tokenizer over bytes, learned by cutting words where many letters can follow."
         yield from super().introduction()
-
-    def charts(self) -> Iterator[Any]:
-        """The varieties of the commonest word that is long enough to have parts."""
-        for counts in self.vocabulary.counts.batches() if self.vocabulary.counts else ():
-            if len(found := counts.filter(pl.col("text").str.contains(r"^ \p{Ll}{11,20}$"))):
-                yield _variety(self.vocabulary, found["text"][0][1:])
-                return
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         return self.sweep(counts, wanted, self.vocabulary.header["config"])

@@ -1,34 +1,24 @@
 """Why a trim kept or removed a token, and which kept tokens need it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.methods.explanation import Explanation, identities
 from vocabframe.methods.trim.selection import Selection, SelectionConfig, structural_roles
 from vocabframe.result import Vocabulary
+from vocabframe.result.explanation import Explanation, Facts, explanation
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import FORMAT_VERSION
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
+from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, named
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-REASONS = {
-    "text": "a text given with --keep-text has it",
-    "chat_template": "the chat template writes it",
-    "prompt": "the checkpoint puts it before an input",
-    "fill": "--fill had room for it, among the tokenizer's likeliest tokens or their parts",
-    "explicit_token": "--keep-token named it",
-    "explicit_id": "--keep-id named it",
-    "preset:corpus_alphabet": "it is one of the corpus's characters, which spell out removed words",
-    "preset": "it belongs to that preset",
-    "pattern": "its decoded text matches that pattern",
-    "file": "that file lists it",
-}
 DECISIONS = "decisions.parquet"
 _SCHEMA = pl.Schema(
     {
@@ -43,50 +33,46 @@ _SCHEMA = pl.Schema(
 )
 
 
-def explain_trim(vocabulary: Vocabulary, token: str) -> Explanation:
-    """`token` is the tokenizer's own spelling (`Ġthe`), or else its decoded text (" the")."""
-    decisions = read_decisions(vocabulary)
-    found = decisions.filter(pl.col("text") == token)
-    if found.is_empty():
-        found = decisions.filter(pl.col("decoded") == token)
-    if found.is_empty():
-        return _absent(vocabulary, decisions, token)
+class TrimExplainer(TokenizerExplainer):
+    vocabulary: Vocabulary
 
-    row = found.row(0, named=True)
-    id = vocabulary.token_to_id.get(row["text"])
-    users = decisions.filter(pl.col("old_id").is_in(row["needed_by"] or []))
-    facts = {
-        "id": id,
-        "old_id": row["old_id"],
-        "text": row["text"],
-        "decoded": row["decoded"],
-        "count": _count(vocabulary, row["text"]),
-        "status": "removed" if id is None else "kept",
-        "reasons": [] if id is None else vocabulary.frame["reasons"][id].to_list(),
-        "needed_by": users["text"].to_list(),
-        "removed_by": row["removed_by"],
-        "requested": row["requested"] or [],
-    }
-    name = quote(row["text"], 1000)
-    if row["decoded"] not in (None, row["text"]):
-        name += f" (the text {quote(row['decoded'], 1000)})"
-    if id is None:
-        lines = [f"{name} was removed: {_why_removed(vocabulary.header, facts)}."]
-    else:
-        lines = [f"{name} was kept, and has ID {id}.", *_why_kept(facts, row["role"])]
-    lines += aligned(
-        {"old_id": str(row["old_id"]), "count": facts["count"]} | identities(vocabulary)
-    )
-    return Explanation(facts | identities(vocabulary), "\n".join(lines))
+    @cached_property
+    def _decisions(self) -> pl.DataFrame:
+        return read_decisions(self.vocabulary)
+
+    def token(self, token: str) -> Explanation:
+        """A token of the original may have been removed."""
+        found = self._decisions.filter(text=token)
+        found = found if len(found) else self._decisions.filter(decoded=token)
+        if found.is_empty():
+            return super().token(token)
+        row = found.row(0, named=True)
+        if row["removed_by"] is None:
+            return self.id(self.vocabulary.token_to_id[row["text"]])
+        facts: Facts = {"id": None, "status": "removed", "reasons": [], "needed_by": []}
+        facts |= {name: row[name] for name in ("old_id", "text", "decoded", "removed_by")}
+        facts |= {
+            "count": _count(self.vocabulary, row["text"]),
+            "requested": row["requested"] or [],
+        }
+        why = _why_removed(self.vocabulary.header, facts)
+        said = f"{named(row['text'], row['decoded'])} was removed: {why}."
+        return explanation(self.vocabulary, facts, [said, *aligned({"old_id": row["old_id"]})])
+
+    def reason(self, entry: Facts) -> Part:
+        row = self._decisions.filter(old_id=entry["old_id"]).row(0, named=True)
+        users = self._decisions.filter(pl.col("old_id").is_in(row["needed_by"] or []))["text"]
+        _, lines = super().reason(entry)
+        if "structural" in entry["reasons"] and row["role"]:
+            lines[entry["reasons"].index("structural")] = f"  structural: {row['role']}"
+        if len(users) or "dependency" in entry["reasons"]:
+            lines.append(f"  needed by {users_named(users.to_list())}")
+        facts = {"status": "kept", "needed_by": users.to_list(), "removed_by": None}
+        return facts | {"requested": row["requested"] or []}, lines
 
 
-def _absent(vocabulary: Vocabulary, decisions: pl.DataFrame, token: str) -> Explanation:
-    text = f"{quote(token, 1000)} is not a token of the original tokenizer."
-    near = decisions.filter(pl.col("decoded").str.strip_chars() == token.strip())["text"]
-    if len(near) and token.strip():
-        text += f" It has {some([quote(other) for other in near])}."
-    facts = {"id": None, "old_id": None, "text": token, "status": "absent"}
-    return Explanation(facts | identities(vocabulary), text)
+def users_named(texts: list[str], most: int = 5) -> str:
+    return some([quote(text) for text in texts], most) or "a token that --max-size then took"
 
 
 def _count(vocabulary: Vocabulary, text: str) -> int | None:
@@ -94,21 +80,6 @@ def _count(vocabulary: Vocabulary, text: str) -> int | None:
     if vocabulary.counts is None:
         return None
     return int(vocabulary.counts.frame.filter(pl.col("text") == text)["count"].sum())
-
-
-def _why_kept(facts: Mapping[str, Any], role: str | None) -> Iterator[str]:
-    users = some([quote(text) for text in facts["needed_by"]])
-    needed = f"needed by the kept {users}"
-    told = REASONS | {
-        "structural": role,
-        "corpus": "the corpus uses it",
-        "dependency": needed if users else "needed by a token that --max-size then took",
-    }
-    for reason in facts["reasons"]:
-        why = told.get(reason) or told.get(reason.partition(":")[0]) or "it was asked for"
-        yield f"  {reason}: {why}"
-    if users and "dependency" not in facts["reasons"]:
-        yield f"  also {needed}"
 
 
 def _why_removed(header: Mapping[str, Any], facts: Mapping[str, Any]) -> str:

@@ -1,20 +1,20 @@
 """Trimming, as the rest of the program sees it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import polars as pl
 
 from vocabframe.methods.base import Plot
-from vocabframe.methods.explanation import Explanation
 from vocabframe.methods.tokenized import TokenizerMethod, readable_in
-from vocabframe.methods.trim.explaining import REASONS, explain_trim, read_decisions
+from vocabframe.methods.trim.explaining import DECISIONS, TrimExplainer, read_decisions, users_named
 from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.result import Vocabulary
 from vocabframe.show import drawing
-from vocabframe.show.tables import number, percent
-from vocabframe.show.text import plural, printable, quote, some
+from vocabframe.show.tables import percent
+from vocabframe.show.text import plural, printable
 from vocabframe.tokenizer.tally import TokenTally
 
 
@@ -32,24 +32,14 @@ def _reasons(vocabulary: Vocabulary) -> Any:
 
 
 class Trim(TokenizerMethod):
-    title, command = "Trimmed", "trim"
+    title = "Trimmed"
     columns: ClassVar = {"old_id": pl.UInt32, "reasons": pl.List(pl.String)}
     plots: ClassVar = {"reasons": Plot(_reasons)}
-    terms: ClassVar = {
-        "old_id": "the ID in the original tokenizer",
-        "reasons": "why the token was kept. The filter and the plot count it under each",
-        "corpus": "the corpus uses it",
-        "structural": "the tokenizer cannot do without it, as with a special token or a byte",
-        "dependency": "kept only because a kept token would encode differently without it",
-        "needed_by": "the kept tokens that need a dependency",
-        **REASONS,
-    }
 
     def tally(self) -> TokenTally:
         return TokenTally(original_tokenizer(self.vocabulary))
 
     def verify(self) -> Iterator[str]:
-        """These need no digest, and so hold for the results of release 0.1.0 too."""
         vocabulary, original = self.vocabulary, original_tokenizer(self.vocabulary)
         entries, decisions = vocabulary.frame, read_decisions(vocabulary)
         if decisions.select("old_id", "text").rows() != list(original.id_to_token.items()):
@@ -65,11 +55,8 @@ class Trim(TokenizerMethod):
                 yield "counts.parquet does not have the counts that vocabulary.json holds."
         yield from stored_problems(vocabulary)
 
-    def explain(self, token: str) -> Explanation:
-        return explain_trim(self.vocabulary, token)
-
-    def explain_id(self, id: int, note: str = "") -> Explanation:
-        return self.explain(self.vocabulary.id_to_token[id])
+    def explainer(self) -> TrimExplainer:
+        return TrimExplainer(self.spec, self.vocabulary)
 
     def introduction(self) -> Iterator[str]:
         header = self.vocabulary.header
@@ -81,24 +68,22 @@ class Trim(TokenizerMethod):
             share = percent(header["excluded_tokens"] / tokens)
             yield f"Those were {share} of all tokens in the corpus, blanks included."
 
-    def listing(self) -> pl.DataFrame:
-        entries = super().listing()
-        text_of = dict(entries.select("old_id", "text").iter_rows())
+    @cached_property
+    def entries(self) -> pl.DataFrame:
+        """With `needed_by`, which says in words what needs a dependency."""
+        entries = super().entries
+        if DECISIONS not in self.vocabulary.internal.files:
+            return entries
+        text_of = dict(zip(entries["old_id"], self.readable(list(entries["text"])), strict=True))
         kept = read_decisions(self.vocabulary).filter(pl.col("removed_by").is_null())
-
-        def named(users: list[int] | None) -> str:
-            names = [quote(text_of[user]) for user in users or () if user in text_of]
-            return some(names, 3) or "a token that --max-size then took"
-
         rows = zip(entries["reasons"].to_list(), kept["needed_by"].to_list(), strict=True)
-        needs = [named(users) if "dependency" in reasons else "" for reasons, users in rows]
+        needs = [
+            users_named([text_of[i] for i in ids or () if i in text_of], 3) * ("dependency" in why)
+            for why, ids in rows
+        ]
         return entries.with_columns(needed_by=pl.Series(needs)) if any(needs) else entries
 
     def readable(self, spellings: Sequence[str]) -> list[str]:
         if all(text in self.vocabulary for text in spellings):
             return super().readable(spellings)
         return readable_in(original_tokenizer(self.vocabulary), spellings)
-
-    def figures(self) -> Iterator[tuple[str, str]]:
-        yield "entries before", number(self.vocabulary.header.get("original_size"))
-        yield from super().figures()
