@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 import polars as pl
@@ -99,7 +99,7 @@ class TokenizerExplainer:
             if merges:
                 return facts, [f"{said}, by these merges:", *self._merge_table(merges), ""]
         elif spec.model_type == "Unigram" and is_short:
-            best = [cutting for word in self._words(text) for cutting in self._cuttings(word)]
+            best = [cutting for word in spec.pretokens(text) for cutting in self._cuttings(word)]
             facts["cuttings"] = [{"score": score, "pieces": pieces} for score, pieces in best]
             lines = [f"  {score:9.3f}  {joined(pieces)}" for score, pieces in best]
             return facts, [f"{said}: each word's cutting with the highest score.", *lines, ""]
@@ -129,32 +129,23 @@ class TokenizerExplainer:
         parts = [self.texts[part] for part in pair]
         facts: Facts = {"id": id, "text": text, "decoded": decoded, "status": "entry"}
         facts["role"] = next((name for name, ids in roles.items() if id in ids), "ordinary")
-        facts |= {"merge": merge, "parts": parts or None}
-        facts |= {"score": self._scores.get(spec.id_to_token[id]), **self._row(id)}
+        score = float(spec.model.scores[id]) if id < len(spec.model.scores) else None
+        facts |= {"merge": merge, "parts": parts or None, "score": score, **self._row(id)}
         more, why = self.reason(facts)
         details = {"role": facts["role"], "merge": merge and f"{merge:,}: {quoted(parts)}"}
         details |= {name: facts.get(name) for name in _DETAILS}
         lines = [f"{named(text, decoded)} has ID {id} in this {spec.model_type} tokenizer.", *why]
         return facts | more, [*lines, *map(printable, aligned(details))]
 
-    def _words(self, text: str) -> list[str]:
-        """As the model gets them."""
-        text, splitter = self.spec.normalize(text), self.spec.tokenizer.pre_tokenizer
-        words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
-        return [word for word in words if word]
-
     @cached_property
     def _ranks(self) -> dict[tuple[int, int], tuple[int, int]]:
         """By the IDs that a merge joins: its rank from 1, and the ID that it gives."""
-        ids, prefix, ranks = self.spec.token_to_id, self.spec.prefix, {}
-        for rank, merge in enumerate(self.spec.document["model"].get("merges") or [], 1):
-            left, right = merge.split(" ") if isinstance(merge, str) else merge
-            ranks[ids[left], ids[right]] = rank, ids[left + right[len(prefix) :]]
-        return ranks
+        merges = enumerate(self.spec.model.merge_ids.tolist(), 1)
+        return {(left, right): (rank, id) for rank, (left, right, id) in merges}
 
     def _merges(self, text: str, ids: list[int]) -> list[Facts]:
         """The merges that give these IDs, earliest first; none if an added token is among them."""
-        words, steps = [list(self._letters(word)) for word in self._words(text)], []
+        words, steps = [list(self._letters(word)) for word in self.spec.pretokens(text)], []
         while pairs := [pair for word in words for pair in pairwise(word) if pair in self._ranks]:
             left, right = min(pairs, key=self._ranks.__getitem__)
             rank, id = self._ranks[left, right]
@@ -200,14 +191,12 @@ class TokenizerExplainer:
         filled = {name: shown for name, shown in columns.items() if merges[0].get(name)}
         return table(pl.DataFrame(merges), filled, _SHOWN)
 
-    @cached_property
-    def _scores(self) -> dict[str, float]:
-        pieces = self.spec.document["model"]["vocab"]
-        return {text: float(score) for text, score in pieces} if isinstance(pieces, list) else {}
-
     def _cuttings(self, word: str) -> list[tuple[float, list[str]]]:
         """Up to three, the best first. An unknown character is scored as tokenizers does."""
-        scores = dict.fromkeys(word, min(self._scores.values()) - 10) | self._scores
+        model = self.spec.model
+        parts = model.find(word[start:end] for start, end in combinations(range(len(word) + 1), 2))
+        scores = dict.fromkeys(word, float(model.scores.min()) - 10)
+        scores |= {text: float(model.scores[id]) for text, id in parts.items()}
         best: list[list[tuple[float, list[str]]]] = [[(0.0, [])]]
         for end in range(1, len(word) + 1):
             found = (

@@ -82,7 +82,7 @@ class Grow(TokenizerMethod):
         stored = new_tokens(vocabulary)
         tokens = stored[len(named) :]
         grown = with_tokens(base, tokens) if "add" in vocabulary.header["config"] else base
-        if self.spec.document != grown.document or stored[: len(named)] != named:
+        if not self.spec.same_as(grown) or stored[: len(named)] != named:
             yield "tokenizer.json is not the original with these new tokens."
         elif vocabulary.counts:
             words, size = vocabulary.counts.frame, len(vocabulary)

@@ -9,7 +9,6 @@ import polars as pl
 from vocabframe.methods.base import Plot
 from vocabframe.methods.tokenized import TokenizerMethod, readable_in
 from vocabframe.methods.trim.explaining import DECISIONS, TrimExplainer, read_decisions, users_named
-from vocabframe.methods.trim.rewrite import renumbering, rewrite_tokenizer
 from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.result import Vocabulary
 from vocabframe.show import drawing
@@ -44,10 +43,7 @@ class Trim(TokenizerMethod):
         entries, decisions = vocabulary.frame, read_decisions(vocabulary)
         if decisions.select("old_id", "text").rows() != list(original.id_to_token.items()):
             yield "decisions.parquet does not list the tokens of the original."
-        elif (
-            self.spec.document
-            != rewrite_tokenizer(original, renumbering(entries["old_id"])).document
-        ):
+        elif not self.spec.same_as(original.with_entries(entries["text"])):
             yield "tokenizer.json is not the original with these entries."
         if vocabulary.counts:
             found = entries.join(vocabulary.counts.frame, on="text", how="left", suffix="ed")
