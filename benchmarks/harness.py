@@ -12,7 +12,7 @@ from pathlib import Path
 import corpora
 
 VOCABFRAME = (sys.executable, "-m", "vocabframe")
-RELEASE = "ccd7847"
+RELEASE = "a4cc4ab"
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,14 @@ class Measure:
 
 
 def release() -> tuple[object, ...]:
-    """The command of the first release, out of this clone's history."""
+    """The command of the last release, out of this clone's history."""
 
     def make(folder: Path) -> None:
         root = Path(__file__).parent.parent
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=root)
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=root)
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        kernels = [sys.executable, "setup.py", "-q", "build_ext", "--inplace"]
+        subprocess.run(kernels, cwd=folder, check=True)
 
     return ("env", f"PYTHONPATH={corpora.cached(RELEASE, make) / 'src'}", *VOCABFRAME)
 

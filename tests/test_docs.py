@@ -1,4 +1,7 @@
-"""The manual's examples run, and it leaves nothing out."""
+"""The manual's examples run and print what it says, and it leaves nothing out.
+
+A block marked `sh` or `python` runs. One marked `output` has lines that the last of those printed.
+"""
 
 import os
 import re
@@ -27,7 +30,7 @@ PLAIN = re.compile(rf"^vocabframe((?: +(?:{WORD}))*)(?: +#.*)?\n", re.M)
 
 def examples(page):
     """(language, marker, code) of the blocks that are meant to run."""
-    return re.findall(r"^```(sh|python)( model)?\n(.*?)^```", PAGES[page], re.M | re.S)
+    return re.findall(r"^```(sh|python|output)( model)?\n(.*?)^```", PAGES[page], re.M | re.S)
 
 
 def cases():
@@ -40,17 +43,32 @@ def cases():
 
 
 def run_script(cli, script):
+    printed = ""
     for at, part in enumerate(PLAIN.split(script.replace(" \\\n", " "))):
         if at % 2:
             result = cli(*shlex.split(part))
             assert result.status == 0, (part, result.err)
+            printed += result.out
         elif part.strip():
             result = subprocess.run(["bash", "-euo", "pipefail", "-c", part], capture_output=True)
             assert result.returncode == 0, (part, result.stderr.decode())
+            printed += result.stdout.decode()
+    return printed
+
+
+def not_printed(shown, printed):
+    """The lines that do not come, in their order, among those printed. "..." leaves some out."""
+    lines = (line.rstrip() for line in printed.splitlines())
+    return [line for line in shown.splitlines() if line != "..." and line not in lines]
+
+
+def test_a_line_that_was_not_printed_is_found():
+    assert not_printed("a\n...\nc\n", "a\nb\nc\n") == []
+    assert not_printed("c\na\n", "a\nb\nc\n") == ["a"]
 
 
 @pytest.mark.parametrize(("page", "models"), list(cases()))
-def test_examples_run(cli, tmp_path, monkeypatch, page, models):
+def test_examples_run(cli, capsys, tmp_path, monkeypatch, page, models):
     for name in ("fixtures", "output"):
         shutil.copytree(ROOT / name, tmp_path / name)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -58,16 +76,19 @@ def test_examples_run(cli, tmp_path, monkeypatch, page, models):
         models and "smollm2.gguf" in PAGES[page]
     ):  # which the reader makes with llama.cpp's converter
         smol_gguf(tmp_path / "smollm2.gguf")
-    names = {}
+    names, printed = {}, ""
     for language, marker, code in examples(page):
         if marker and not models:
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            if language == "sh":
-                run_script(cli, code)
+            if language == "output":
+                assert not_printed(code, printed) == [], printed
+            elif language == "sh":
+                printed = run_script(cli, code)
             else:
                 exec(compile(code, page.name, "exec"), names)
+                printed = capsys.readouterr().out
 
 
 def test_the_readme_quotes_the_sample_truly(cli, monkeypatch):
