@@ -12,6 +12,7 @@ from support import CORPUS, quietly, write
 
 import vocabframe as vf
 from vocabframe.formats import splits
+from vocabframe.tokenizer.steps import byte_level
 
 TEMPLATE = "{% for m in messages %}{{ m.content }}<end>{% endfor %}"
 
@@ -93,7 +94,8 @@ def test_each_pre_tokenizer_is_what_llama_cpp_means_by_its_names(uncut, tmp_path
     # superbpe is taken only for tokens that do not cross a line's end or a number's.
     model["merges"] = [m for m in model["merges"] if not splits.crosses_phrases(pre.patterns, [m])]
     model["vocab"] = model["vocab"] | {"Thursday": len(model["vocab"])}  # no merge makes it
-    document = uncut | splits.stages(pre.patterns) | {"model": model}
+    cutting = {"type": "Sequence", "pretokenizers": splits.pre_tokenizers(pre.patterns)}
+    document = uncut | {"pre_tokenizer": cutting, "decoder": byte_level(), "model": model}
     source, out = write(tmp_path, {"t.json": json.dumps(document)}) / "t.json", tmp_path / "t.gguf"
     with quietly():
         facts = vf.export(source, format="gguf", out=out)

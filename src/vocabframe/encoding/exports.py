@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,14 +16,14 @@ import polars as pl
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify, words_of
+from vocabframe.formats.base import Configured, UnfitError, Written
 from vocabframe.formats.formats import FORMATS
 from vocabframe.formats.gguf.model import Base, Table, write_model
-from vocabframe.formats.portable import Portable, UnfitError, Written
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
-from vocabframe.model.original import ORIGINAL, original_json, portable
+from vocabframe.model.original import ORIGINAL, configured, original_json
 from vocabframe.model.tensors import row_readers
 from vocabframe.result.extra_files import StoredFile, json_in, tell_of_overrides
 from vocabframe.result.result import Vocabulary
@@ -74,7 +74,7 @@ def export(job: ExportJob) -> dict[str, Any]:
 class _Source:
     """What is exported: a result of ours, or any other tokenizer."""
 
-    held: Method | Portable
+    held: Method | Configured
     inputs: tuple[Source, ...]
     size: int
 
@@ -87,14 +87,13 @@ class _Source:
         )
         if isinstance(found, Vocabulary):
             return cls(method_of(found), found.internal.inputs, len(found))
-        spec = spec_of(found)
-        spec.tokenizer.encode_special_tokens = False
+        spec = replace(spec_of(found), markers_as_text=False)
         if spec.checkpoint:
-            held = portable(with_named_tokens(spec), spec.checkpoint)
+            held = configured(with_named_tokens(spec), spec.checkpoint)
         else:  # an object, perhaps of transformers
             roles = dict(getattr(given, "special_tokens_map", {}))
             roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
-            held = Portable(spec, standalone_settings(spec, {SETTINGS: roles}))
+            held = Configured(spec, standalone_settings(spec, {SETTINGS: roles}))
         return cls(held, found.inputs, len(held.spec.id_to_token))
 
     @property
@@ -106,13 +105,13 @@ class _Source:
         held = self.held
         return held.tokenizer_settings() if isinstance(held, Method) else held.settings
 
-    def portable(self) -> Portable:
-        if isinstance(held := self.held, Portable):
+    def configured(self) -> Configured:
+        if isinstance(held := self.held, Configured):
             return held
         spec = (
             held.spec if isinstance(held, TokenizerMethod) else TokenizerSpec.from_json(self.text)
         )
-        return Portable(spec, self.settings)
+        return Configured(spec, self.settings)
 
 
 def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
@@ -128,9 +127,10 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
         lists = {"vocab-txt": _vocab_txt, "csv": _csv, "gensim": _gensim}
         return Written(lists[job.format](source.held.vocabulary).encode())
     try:
-        written = (
-            _model(source, Path(job.base), scratch) if job.base else format.write(source.portable())
-        )
+        if job.base:
+            written = _model(source, Path(job.base), scratch)
+        else:
+            written = format.write(source.configured())
     except UnfitError as error:
         raise ArtifactError(
             f"{words_of(error)} Nothing was written; huggingface holds any tokenizer."
@@ -153,11 +153,11 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     new = vocabulary.frame.filter(pl.col("old_id").is_null())
     if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
         raise refusal
-    opened = Base.open(base, json.loads(original_json(vocabulary)))
+    opened = Base.open(base, TokenizerSpec.parse(original_json(vocabulary)))
     ids = vocabulary.token_to_id
     parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
     tables = _tables(vocabulary, scratch) if len(new) else []
-    return write_model(source.portable(), opened, old_ids, tables, parts)
+    return write_model(source.configured(), opened, old_ids, tables, parts)
 
 
 def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
@@ -181,7 +181,7 @@ def _beside(
         refuse_foreign([] if json_in(path).keys() == about.keys() else [path], force)
         return {path: _json(about)}
     if force or _OURS in json_in(path) or not os.path.lexists(path):
-        declared = declaring(json.loads(source.text).get("added_tokens") or [])
+        declared = declaring(source.configured().spec.added)
         return {path: _json({**declared, **source.settings, _OURS: True})}
     notify(
         "kept_file",

@@ -10,11 +10,10 @@ from pathlib import Path
 from vocabframe.corpus.find.litter import head_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats import sentencepiece, tiktoken, transformers
+from vocabframe.formats.base import Configured, Written
 from vocabframe.formats.gguf import tokenizer as gguf
 from vocabframe.formats.locating import TOKENIZER, Checkpoint, open_checkpoint, read_bytes
-from vocabframe.formats.portable import Portable, Read, Written
 from vocabframe.settings import StrPath
-from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 
@@ -22,8 +21,8 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 class Format:
     start: bytes  # a regex for the first bytes of its files
     names: tuple[str, ...]  # of its files, for those whose first bytes say nothing
-    read: Callable[[Checkpoint], Read]
-    write: Callable[[Portable], Written] | None = None
+    read: Callable[[Checkpoint], Configured]
+    write: Callable[[Configured], Written] | None = None
     consumer: str = ""  # what checks an export
 
 
@@ -77,10 +76,10 @@ def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -
         return TokenizerSpec.at(checkpoint)
     read = format.read(checkpoint)
     has_class = bool(checkpoint.present("config.json"))
-    settings = ({} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}) | read.settings
-    text = exact_json.dumps(read.document) + "\n"
-    del read  # as large as what is now made of it
-    return TokenizerSpec.at(replace(checkpoint, settings=settings), text)
+    settings = ({} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}) | dict(
+        read.settings
+    )
+    return TokenizerSpec.at(replace(checkpoint, settings=settings), read.spec.text)
 
 
 def format_of(path: Path, *, by_name: bool = True) -> Format | None:

@@ -22,6 +22,7 @@ from vocabframe.errors import (
 )
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
+from vocabframe.tokenizer.entries import AddedToken
 
 TOKENIZER = "tokenizer.json"
 # Files that hold token IDs, and so are rewritten.
@@ -123,14 +124,14 @@ class Checkpoint:
             raise ConfigError(f"{Place(self.name)}: {name} should hold a JSON {shape.__name__}.")
         return implied | content if isinstance(content, dict) else content
 
-    def declared_tokens(self) -> list[dict[str, Any]]:
-        """The added tokens in transformers' own files, in `tokenizer.json`'s form."""
+    def declared_tokens(self) -> list[AddedToken]:
+        """The added tokens in transformers' own files."""
         try:
             tokens = self.json("tokenizer_config.json").get("added_tokens_decoder") or {
                 token_id: {"content": token}
                 for token, token_id in self.json("added_tokens.json").items()
             }
-            return [added_token(int(key), tokens[key]) for key in sorted(tokens, key=int)]
+            return [AddedToken.declared(int(key), tokens[key]) for key in sorted(tokens, key=int)]
         except (KeyError, TypeError, ValueError):
             raise ConfigError(
                 f"{Place(self.name)}: the added tokens in tokenizer_config.json or "

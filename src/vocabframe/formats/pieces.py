@@ -10,23 +10,14 @@ from typing import Self
 from tokenizers import normalizers
 
 from vocabframe.formats import ranks as ranking
-from vocabframe.formats.portable import (
-    Json,
-    Portable,
-    UnfitError,
-    bpe,
-    document,
-    in_order,
-    replace,
-    sequence,
-    split,
-    whole_token,
-)
-from vocabframe.formats.sample import sample, tell_of_gap
-from vocabframe.tokenizer.pipeline import steps
+from vocabframe.formats.base import Configured, UnfitError, in_order
+from vocabframe.formats.sample import sample, warn_of_difference
+from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.roles import frame_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import FALLBACK_BYTES
+from vocabframe.tokenizer.steps import Step, replace, split
 
 MARK = "▁"
 _ENDS, _RUNS = rf"\A +|[ {MARK}]+\z", " {2,}"
@@ -68,16 +59,21 @@ class Pieces:
     def named(self, *kinds: Kind) -> dict[str, int]:
         return {text: id for id, text in enumerate(self.texts) if self.kinds[id] in kinds}
 
-    def document(
-        self, opening: Sequence[str], closing: Sequence[str], *, restarts: bool = False
-    ) -> Json:
+    def tokenizer(
+        self,
+        opening: Sequence[str],
+        closing: Sequence[str],
+        *,
+        restarts: bool = False,
+        later: Sequence[AddedToken] = (),
+    ) -> TokenizerSpec:
         """With `restarts`, a text begins anew after a user's symbol, as it does in llama.cpp."""
         symbols = self.named(Kind.USER_DEFINED)
-        added = [whole_token(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
+        added = [AddedToken(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
         normalizer, cutting = self._pipeline([] if restarts else list(symbols))
         is_plain = not (self.adds_space or self.charsmap or self.tidies_spaces)
         if restarts or (self.is_bpe and is_plain):
-            added += [whole_token(i, t, False, normalized=not restarts) for t, i in symbols.items()]
+            added += [AddedToken(i, t, not restarts, special=False) for t, i in symbols.items()]
             symbols = {}
         elif self.is_bpe and symbols:  # an added token would get a space put after it
             cutting.append(split(_any_of(symbols)))
@@ -87,17 +83,16 @@ class Pieces:
             cutting.append(split(rf"\A(?=(?:{_any_of(unspelled)})\z).", "MergedWithPrevious"))
         elif not self.is_bpe and (places := self._unknown_within_markers()):
             cutting.append(split("|".join(places), "MergedWithPrevious"))
-        decoders = [replace(MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-        decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * self.adds_space
-        return document(
+        decoders = [replace(MARK, " "), steps.BYTE_FALLBACK, steps.FUSE]
+        return building.new_tokenizer(
             self._model(bool(symbols)),
-            added,
-            opening,
-            closing,
-            list(symbols),
-            normalizer=sequence("normalizers", normalizer),
-            pre_tokenizer=sequence("pretokenizers", cutting),
-            decoder=sequence("decoders", decoders),
+            [*added, *later],
+            opening=opening,
+            closing=closing,
+            named=list(symbols),
+            normalizers=normalizer,
+            pre_tokenizers=cutting,
+            decoders=decoders + [steps.STRIP_FIRST_SPACE] * self.adds_space,
         )
 
     def _unknown_within_markers(self) -> list[str]:
@@ -110,8 +105,8 @@ class Pieces:
                 places.append(f"{re.escape(text[:at])}(?={re.escape(text[at:])})")
         return places
 
-    def _pipeline(self, symbols: list[str]) -> tuple[list[Json], list[Json]]:
-        normalizer: list[Json] = []
+    def _pipeline(self, symbols: list[str]) -> tuple[list[Step], list[Step]]:
+        normalizer: list[Step] = []
         if self.charsmap:
             apply = _compiled(self.charsmap)
             compiled = base64.b64encode(self.charsmap).decode()
@@ -119,51 +114,52 @@ class Pieces:
             changed = sorted((t for t in symbols if apply(t) != t), key=len, reverse=True)
             hidden = {text: chr(_STAND_INS - n) for n, text in enumerate(changed)}
             normalizer += [replace(text, stand_in) for text, stand_in in hidden.items()]
-            normalizer += [{"type": "Precompiled", "precompiled_charsmap": compiled}]
+            normalizer += [steps.precompiled(compiled)]
             normalizer += [replace(stand_in, text) for text, stand_in in hidden.items()]
             spans_words = any(MARK in text[1:] for text in self.texts)
             if self.adds_space and self.tidies_spaces and apply(MARK) == " " and not spans_words:
-                words = {"type": "CharDelimiterSplit", "delimiter": " "}  # far faster to encode
-                marking = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always"}
-                return normalizer, [words, marking | {"split": True}]
+                # The same tokens as below, and far faster to encode.
+                return normalizer, [steps.AT_SPACES, steps.metaspace(MARK, starts_words=True)]
         if self.tidies_spaces:
-            normalizer += [replace(_RUNS, " ", "Regex"), replace(_ENDS, "", "Regex")]
-        normalizer += [{"type": "Prepend", "prepend": MARK}] * self.adds_space
+            normalizer += [replace(_RUNS, " ", regex=True), replace(_ENDS, "", regex=True)]
+        normalizer += [steps.prepend(MARK)] * self.adds_space
         return [*normalizer, replace(" ", MARK)], []
 
     def _model(self, takes_whole: bool) -> Json:
         unk, unk_id = next(iter(self.named(Kind.UNKNOWN).items()), (None, None))
-        fallback = {"byte_fallback": Kind.BYTE in self.kinds}
+        has_bytes = Kind.BYTE in self.kinds
         if self.is_bpe:
             ranks = {text: -self.scores[id] for text, id in self.named(Kind.NORMAL).items()}
-            vocab = {text: id for id, text in enumerate(self.texts)}
-            more = {"unk_token": unk, "fuse_unk": True, "ignore_merges": takes_whole, **fallback}
-            return bpe(vocab, ranking.merges_for(ranks), **more)
-        pieces: list[list[str | float]] = [[text, _NEVER] for text in self.texts]
+            return building.bpe(
+                {text: id for id, text in enumerate(self.texts)},
+                ranking.merges_for(ranks),
+                unk_token=unk,
+                fuse_unk=True,
+                ignore_merges=takes_whole,
+                byte_fallback=has_bytes,
+            )
+        scores = [_NEVER] * len(self.texts)
         for id in self.named(Kind.NORMAL).values():
-            pieces[id][1] = self.scores[id]
+            scores[id] = self.scores[id]
         for text, id in self.named(Kind.USER_DEFINED).items():
-            pieces[id][1] = (len(text.encode()) - 1) / 10  # as SentencePiece scores it
+            scores[id] = (len(text.encode()) - 1) / 10  # as SentencePiece scores it
         for id in self.named(Kind.CONTROL).values():
-            pieces[id][1] = 0.0
-        return {"type": "Unigram", "unk_id": unk_id, **fallback, "vocab": pieces}
+            scores[id] = 0.0
+        return building.unigram(zip(self.texts, scores, strict=True), unk_id, has_bytes)
 
     @classmethod
-    def of(cls, portable: Portable, consumer: str) -> Self:
+    def of(cls, source: Configured, consumer: str) -> Self:
         """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
-        spec = portable.spec
-        pipeline = _steps(spec)
+        spec = source.spec
         if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
             kind = "is over bytes" if spec.byte_level else f"is a {spec.model_type} over words"
             raise UnfitError(
                 f"{consumer} holds a Unigram or a BPE over characters, and this tokenizer {kind}."
             )
-        for step in pipeline:
-            regex = step["type"] == "Replace" and step["pattern"].get("Regex")
-            if step["type"] not in _KNOWN_STEPS or (regex and regex not in (_ENDS, _RUNS)):
-                raise UnfitError(
-                    f"{consumer} has nothing like this tokenizer's {step['type']} step."
-                )
+        unknown = [kind for kind in spec.pipeline.input_kinds if kind not in _KNOWN_STEPS]
+        if unknown or set(spec.pipeline.replaced(regex=True)) - {_ENDS, _RUNS}:
+            kind = unknown[0] if unknown else "Replace"
+            raise UnfitError(f"{consumer} has nothing like this tokenizer's {kind} step.")
         if not _spelled(spec, "a b").endswith(f"a{MARK}b"):
             raise UnfitError(f"{consumer} spells a space {MARK}, and this tokenizer does not.")
         texts, kinds = in_order(spec, consumer), kinds_of(spec)
@@ -175,7 +171,7 @@ class Pieces:
             kinds[id] = Kind.BYTE
         unk_id = spec.unk_id
         if unk_id is None and spec.byte_ids:  # transformers then names it only in the settings
-            unk_id = portable.role("unk")
+            unk_id = source.role("unk")
         if unk_id is not None and unk_id not in spec.byte_ids:
             kinds[unk_id] = Kind.UNKNOWN
         if is_bpe := spec.model_type == "BPE":
@@ -185,30 +181,27 @@ class Pieces:
             ranks = ranking.ranks_of(spec)
             scores = [float(-ranks.get(text, len(ranks))) for text in texts]
         else:
-            stated = dict(spec.document["model"]["vocab"])
-            rows = zip(texts, kinds, strict=True)
-            scores = [float(stated[text]) if kind is Kind.NORMAL else 0.0 for text, kind in rows]
-        maps = (step["precompiled_charsmap"] for step in pipeline if step["type"] == "Precompiled")
+            stated = spec.model.scores.tolist()
+            scores = [stated[id] if kind is Kind.NORMAL else 0.0 for id, kind in enumerate(kinds)]
         return cls(
             texts,
             scores,
             kinds,
             is_bpe,
-            base64.b64decode(next(maps, None) or ""),
+            base64.b64decode(spec.pipeline.charsmap),
             adds_space=_spelled(spec, "a") == f"{MARK}a",
             tidies_spaces=_spelled(spec, "a  b") == _spelled(spec, "a b"),
         )
 
     def sample(self, spec: TokenizerSpec, whole: Sequence[str], consumer: str) -> list[str]:
         """Without the texts on which `spec` itself departs from SentencePiece, which are told."""
-        replaced = (step["pattern"].get("String") for step in _steps(spec) if "content" in step)
-        probes = [f"a{text}b" for text in replaced if text and ord(text[0]) < _STAND_INS - 2**15]
+        probes = [f"a{t}b" for t in spec.pipeline.replaced() if ord(t[0]) < _STAND_INS - 2**15]
         texts = sample(spec, (t.replace(MARK, " ") for t in (*whole, *_symbols(spec)))) + probes
         ends = [_spelled(spec, text) for text in (" a ", "a")]
         expected = ends[1] if self.tidies_spaces else f"{MARK * self.adds_space}{MARK}a{MARK}"
         if ends[0] == expected:
             return texts
-        tell_of_gap(consumer, "text that begins or ends with a blank")
+        warn_of_difference(consumer, "text that begins or ends with a blank")
         return [text.strip() for text in texts]
 
 
@@ -229,20 +222,13 @@ def _any_of(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
-def _steps(spec: TokenizerSpec) -> list[Json]:
-    stages = (spec.document.get(stage) for stage in ("normalizer", "pre_tokenizer"))
-    return [dict(step) for stage in stages for step in steps(stage)]
-
-
 def _symbols(spec: TokenizerSpec) -> list[str]:
-    """A user's symbols that `Pieces.document` did not make added tokens."""
-    listed = (spec.document.get("post_processor") or {}).get("special_tokens", ())
-    ids = (spec.token_to_id.get(text) for text in listed)
+    """A user's symbols that `Pieces.tokenizer` did not make added tokens."""
+    listed = (id for id, stage in spec.named_ids.items() if stage == "post_processor")
     passed = spec.added_ids.union(*frame_of(spec))
-    return [spec.id_to_token[id] for id in ids if id is not None and id not in passed]
+    return [spec.id_to_token[id] for id in listed if id not in passed]
 
 
 def _spelled(spec: TokenizerSpec, text: str) -> str:
     """As the model gets it."""
-    text, cutter = spec.normalize(text), spec.tokenizer.pre_tokenizer
-    return "".join(word for word, _ in cutter.pre_tokenize_str(text)) if cutter else text
+    return "".join(spec.pretokens(text))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from tokenizers import models
 
-from vocabframe.formats.portable import UnfitError
+from vocabframe.formats.base import UnfitError
 from vocabframe.show.text import quote, some
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -25,15 +25,9 @@ def merges_for(ranks: Mapping[str, float]) -> list[tuple[str, str]]:
     return [(left, right) for *_, left, right in sorted(pairs)]
 
 
-def merges_of(spec: TokenizerSpec) -> list[tuple[str, str]]:
-    listed = spec.document["model"]["merges"]
-    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in listed)
-    return [(left, right) for left, right in pairs]
-
-
 def ranks_of(spec: TokenizerSpec) -> dict[str, int]:
     """For each token that merges make, its rank. Tokens whose merges alternate share one."""
-    made = [left + right for left, right in merges_of(spec)]
+    made = [left + right for left, right in spec.model.merges]
     last = {text: at for at, text in enumerate(made)}
     ranks: dict[str, int] = {}
     rank = end = -1
@@ -46,9 +40,9 @@ def ranks_of(spec: TokenizerSpec) -> dict[str, int]:
 
 def unreached(spec: TokenizerSpec) -> dict[str, int]:
     """The ordinary tokens that their own text does not merge into, and its number of pieces."""
-    vocab, model = spec.document["model"]["vocab"], spec.tokenizer.model
-    if spec.document["model"].get("ignore_merges"):
-        model = models.BPE(dict(vocab), merges_of(spec))
+    vocab, model = spec.model.vocab, spec.tokenizer.model
+    if spec.model.ignore_merges:
+        model = models.BPE(dict(vocab), list(spec.model.merges))
     passed = spec.added_ids | spec.byte_ids | {spec.unk_id}
     found = ((text, model.tokenize(text)) for text, id in vocab.items() if id not in passed)
     return {text: len(pieces) for text, pieces in found if [p.value for p in pieces] != [text]}

@@ -3,10 +3,10 @@
 import random
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from vocabframe.errors import notify
-from vocabframe.formats.portable import UnfitError
+from vocabframe.formats.base import UnfitError
 from vocabframe.show.text import quote, some
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -54,17 +54,18 @@ def _is_plain(text: str) -> bool:
     return is_known and "▁" not in text and unicodedata.is_normalized("NFKC", text)
 
 
-def plain_added(spec: TokenizerSpec, consumer: str, ids: Iterable[int]) -> list[str]:
+def plain_added(spec: TokenizerSpec, consumer: str, ids: Container[int]) -> list[str]:
     """Those of these added tokens that are matched just as they are spelled. It tells of others."""
-    added = spec.tokenizer.get_added_tokens_decoder()
-    tokens = [added[id] for id in sorted(ids)]
+    tokens = [token for token in spec.added if token.id in ids]
     odd = [token.content for token in tokens if token.lstrip or token.rstrip or token.single_word]
     if odd:
-        tell_of_gap(consumer, f"text with {some([*map(quote, odd)])}, whose neighbours it ignores")
+        warn_of_difference(
+            consumer, f"text with {some([*map(quote, odd)])}, whose neighbours it ignores"
+        )
     return [token.content for token in tokens if token.content not in odd]
 
 
-def tell_of_gap(consumer: str, texts: str) -> None:
+def warn_of_difference(consumer: str, texts: str) -> None:
     notify("differs", f"{consumer} may give other IDs for {texts}")
 
 
@@ -90,7 +91,7 @@ def compare(
 
 def _tie(spec: TokenizerSpec, ours: list[int], theirs: list[int]) -> bool:
     """Whether the two spell the same, and are as likely within the precision of 32 bits."""
-    pieces = spec.document["model"]["vocab"]
+    scores = spec.model.scores
     spelled = ["".join(spec.id_to_token.get(id, "?") for id in ids) for ids in (ours, theirs)]
-    sums = [sum(float(pieces[id][1]) for id in ids if id < len(pieces)) for ids in (ours, theirs)]
-    return spelled[0] == spelled[1] and abs(sums[0] - sums[1]) < 1e-3
+    sums = [sum(scores[id] for id in ids if id < len(scores)) for ids in (ours, theirs)]
+    return spelled[0] == spelled[1] and bool(abs(sums[0] - sums[1]) < 1e-3)

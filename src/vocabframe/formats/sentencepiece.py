@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from vocabframe.errors import ConfigError, Place, require
+from vocabframe.formats.base import Configured, UnfitError, Written, damaged
 from vocabframe.formats.locating import Checkpoint, read_bytes
 from vocabframe.formats.pieces import Kind, Pieces
-from vocabframe.formats.portable import Portable, Read, UnfitError, Written, damaged, whole_token
 from vocabframe.formats.sample import compare, plain_added
 from vocabframe.formats.transformers import family_of
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _NAME = "SentencePiece"
@@ -51,7 +52,7 @@ def _pieces(model: Any) -> Pieces:
     )
 
 
-def read(checkpoint: Checkpoint) -> Read:
+def read(checkpoint: Checkpoint) -> Configured:
     path = checkpoint.tokenizer_file
     model, encoder = _parsed(path)
     pieces, trainer = _pieces(model), model.trainer_spec
@@ -70,25 +71,24 @@ def read(checkpoint: Checkpoint) -> Read:
     family = family_of(checkpoint, "sentencepiece")
     settings = roles | family.settings(checkpoint)
     try:
-        content = pieces.document(*family.frame(settings, pieces.texts))
-        extra_ids = range(settings.get("extra_ids") or 0)
+        # T5 counts its sentinels back from the last ID.
+        sentinels = [f"<extra_id_{n}>" for n in reversed(range(settings.get("extra_ids") or 0))]
+        if checkpoint.declared_tokens() or not set(sentinels[:1]).isdisjoint(pieces.texts):
+            sentinels = []
+        later = [AddedToken(id, text) for id, text in enumerate(sentinels, len(pieces.texts))]
+        spec = pieces.tokenizer(*family.frame(settings, pieces.texts), later=later)
     except (TypeError, ValueError) as error:
         raise damaged(path, "SentencePiece model", str(error)) from None
-    # T5 counts its sentinels back from the last ID.
-    sentinels = [f"<extra_id_{n}>" for n in reversed(extra_ids)]
-    if sentinels and not checkpoint.declared_tokens() and sentinels[0] not in pieces.texts:
-        numbered = enumerate(sentinels, len(pieces.texts))
-        content["added_tokens"] += [whole_token(id, text) for id, text in numbered]
-    return Read(content, settings)
+    return Configured(spec, settings)
 
 
-def write(portable: Portable, like: tuple[Path, TokenizerSpec] | None = None) -> Written:
+def write(source: Configured, like: tuple[Path, TokenizerSpec] | None = None) -> Written:
     """`like` has the original's own .model and its tokenizer, which may number pieces otherwise."""
-    spec, (message, processor) = portable.spec, _library()
-    pieces = Pieces.of(portable, _NAME)
+    spec, (message, processor) = source.spec, _library()
+    pieces = Pieces.of(source, _NAME)
     if Kind.UNKNOWN not in pieces.kinds:
         raise UnfitError(f"{_NAME} needs a piece for unknown text, and this tokenizer has none.")
-    model = _message(message(), pieces, portable)
+    model = _message(message(), pieces, source)
     whole = plain_added(spec, _NAME, spec.added_ids - spec.special_ids)
     try:
         encoder = processor(model_proto=model.SerializeToString())
@@ -97,7 +97,7 @@ def write(portable: Portable, like: tuple[Path, TokenizerSpec] | None = None) ->
     compare(spec, pieces.sample(spec, whole, _NAME), encoder.encode, _NAME)
     if like:
         laid_out = _laid_out(pieces, _pieces(_parsed(like[0])[0]), like[1])
-        model = _message(message(), laid_out, portable)
+        model = _message(message(), laid_out, source)
     return Written(model.SerializeToString(deterministic=True), "sentencepiece")
 
 
@@ -119,7 +119,7 @@ def _laid_out(new: Pieces, old: Pieces, original: TokenizerSpec) -> Pieces:
     return replace(new, texts=texts, scores=scores, kinds=kinds)
 
 
-def _message(model: Any, pieces: Pieces, portable: Portable) -> Any:
+def _message(model: Any, pieces: Pieces, source: Configured) -> Any:
     for text, score, kind in zip(pieces.texts, pieces.scores, pieces.kinds, strict=True):
         model.pieces.add(piece=text, score=score, type=kind)
     trainer, rules = model.trainer_spec, model.normalizer_spec
@@ -128,7 +128,7 @@ def _message(model: Any, pieces: Pieces, portable: Portable) -> Any:
     ((trainer.unk_piece, trainer.unk_id),) = pieces.named(Kind.UNKNOWN).items()
     markers = pieces.named(Kind.CONTROL)
     for role in _ROLES[1:]:
-        text = "" if (id := portable.role(role)) is None else portable.spec.id_to_token[id]
+        text = "" if (id := source.role(role)) is None else source.spec.id_to_token[id]
         setattr(trainer, f"{role}_id", markers.get(text, -1))
         if text in markers:
             setattr(trainer, f"{role}_piece", text)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from vocabframe.errors import ConfigError, MissingExtraError, Place, notify, words_of
 from vocabframe.formats import sentencepiece
+from vocabframe.formats.base import Configured, UnfitError
 from vocabframe.formats.formats import FORMATS, format_of
-from vocabframe.formats.portable import Portable, UnfitError
 from vocabframe.formats.transformers import MERGES, TOKENS, WORDS, write_merges, write_words
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -44,7 +44,7 @@ def siblings_of(spec: TokenizerSpec) -> dict[str, Path]:
 
 
 def written_anew(
-    siblings: Mapping[str, Path], original: TokenizerSpec, new: Portable
+    siblings: Mapping[str, Path], original: TokenizerSpec, new: Configured
 ) -> dict[str, Content]:
     """One that would not give the new tokenizer's IDs is left out, with a notice."""
     files: dict[str, Content] = {}

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vocabframe.errors import notify
-from vocabframe.formats.portable import BYTE_LEVEL, Json, UnfitError, sequence, split
-from vocabframe.formats.sample import tell_of_gap
-from vocabframe.tokenizer.pipeline import steps
+from vocabframe.formats.base import UnfitError
+from vocabframe.formats.sample import warn_of_difference
+from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Phrases, Split
 
@@ -54,41 +54,23 @@ def crosses_phrases(patterns: tuple[str, ...] | None, merges: Iterable[Iterable[
     return patterns == (PHRASES,) and any(_ACROSS_PHRASES.search("".join(m)) for m in merges)
 
 
-def stages(patterns: tuple[str, ...]) -> Json:
-    """The pre-tokenizer and the decoder, in the forms that the models' own files have."""
-    digits = {"type": "Digits", "individual_digits": True}
-    cutting = [digits if pattern == DIGIT else split(pattern) for pattern in patterns]
-    cutting.append(BYTE_LEVEL)
+def pre_tokenizers(patterns: tuple[str, ...], add_prefix_space: bool = False) -> list[steps.Step]:
+    """In the forms that the models' own files have."""
+    cutting = [steps.EACH_DIGIT if each == DIGIT else steps.split(each) for each in patterns]
     if patterns[-1] == GPT2:
-        cutting[-2:] = [BYTE_LEVEL | {"use_regex": True}]
-    return {"pre_tokenizer": sequence("pretokenizers", cutting), "decoder": BYTE_LEVEL}
-
-
-def patterns_of(spec: TokenizerSpec) -> tuple[str, ...] | None:
-    """The inverse of `stages`. None if the pre-tokenizer does more than cut at patterns."""
-    *before, last = steps(spec.document.get("pre_tokenizer")) or [{}]
-    if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
-        return None
-    patterns = []
-    for step in before:
-        if step.get("type") == "Digits":
-            patterns.append(DIGIT if step["individual_digits"] else DIGIT + "+")
-        elif step.get("behavior") == "Isolated" and "Regex" in step.get("pattern", {}):
-            patterns.append(step["pattern"]["Regex"].replace(DIGIT + "{1,1}", DIGIT))
-        else:
-            return None
-    return (*patterns, *[GPT2] * last.get("use_regex", True))
+        return [*cutting[:-1], steps.byte_level(use_regex=True, add_prefix_space=add_prefix_space)]
+    return [*cutting, steps.byte_level()]
 
 
 def check_byte_level(spec: TokenizerSpec, consumer: str) -> bool:
     """Refuse a BPE that does more than cut and merge. Tell of NFC, and say whether it has that."""
-    kinds = {step["type"] for step in steps(spec.document.get("normalizer"))}
+    kinds = set(spec.pipeline.input_kinds[: len(spec.pipeline.normalizers)])
     if others := sorted(kinds - {"NFC"}):
         raise UnfitError(f"This tokenizer normalizes text ({others[0]}), and {consumer} does not.")
     if spec.prefix or spec.suffix:
         raise UnfitError(f"{consumer} cannot mark a word's pieces with {spec.prefix}{spec.suffix}.")
     if kinds:
-        tell_of_gap(consumer, "text that is not in NFC, since it does not normalize")
+        warn_of_difference(consumer, "text that is not in NFC, since it does not normalize")
     if lacking := 256 - len(spec.byte_ids):
         notify(
             "differs", f"{lacking} bytes have no token, and {consumer} may differ or fail on them"

@@ -15,19 +15,12 @@ from tokenizers import Regex, pre_tokenizers
 from vocabframe.errors import ConfigError, Flag, Place
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats import splits
+from vocabframe.formats.base import Configured, UnfitError, Written, damaged
 from vocabframe.formats.locating import Checkpoint, read_text
-from vocabframe.formats.portable import (
-    Portable,
-    Read,
-    UnfitError,
-    Written,
-    bpe,
-    damaged,
-    document,
-    whole_token,
-)
 from vocabframe.formats.sample import TEXTS, compare, plain_added, sample
 from vocabframe.show.text import quote
+from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 from vocabframe.tokenizer.splits import SPLITS, Split
@@ -39,7 +32,7 @@ _AS_LATIN = str.maketrans(BYTE_OF_CHARACTER)
 _DIALECT = re.compile(r"\\[pP]\{\w+\}\+?|\\.|\[(?:\\.|[^\]])*\]|(?<=\d\})\+|[$^]")
 
 
-def read(checkpoint: Checkpoint) -> Read:
+def read(checkpoint: Checkpoint) -> Configured:
     path = checkpoint.tokenizer_file
     ranks = _ranks(path)
     about = Checkpoint(checkpoint.name, path, path.parent).json(f"{path.name}.json")
@@ -55,25 +48,29 @@ def read(checkpoint: Checkpoint) -> Read:
     last = max(ranks.values())
     if min((id for id in special.values() if id > last), default=0) > last + 2:  # cl100k skips one
         raise damaged(path, _KIND, f"it ends at {last:,}, far before its special tokens")
-    added = {token["content"]: token for token in checkpoint.declared_tokens()}
-    added |= {text: whole_token(id, text) for text, id in special.items()}
-    ids = {text: token["id"] for text, token in added.items()}
+    added = {token.content: token for token in checkpoint.declared_tokens()}
+    added |= {text: AddedToken(id, text) for text, id in special.items()}
+    ids = {text: token.id for text, token in added.items()}
     if len({*ranks.values(), *ids.values()}) < len(ranks | ids):
         raise ConfigError(f"{Place(path)}: a special token has the ID of another token. Mend that.")
     # tokenizers numbers added tokens in a row, unless the model has them.
     in_a_row = sorted(ids.values()) == list(range(len(ranks), len(ranks) + len(ids)))
-    model = bpe(ranks | ({} if in_a_row else ids), ranking.merges_for(ranks), ignore_merges=True)
+    vocab = ranks if in_a_row else ranks | ids
+    model = building.bpe(vocab, ranking.merges_for(ranks), ignore_merges=True)
     pattern = Split(split=pattern).pattern if pattern in SPLITS else pattern
     ours = _DIALECT.sub(lambda m: {"+": "", "$": r"\z", "^": r"\A"}.get(m[0], m[0]), pattern)
-    stages = splits.stages((ours,))
+    cutting = splits.pre_tokenizers((ours,))
     try:
         if _leaves_gaps(ours):  # which tiktoken drops
-            stages["pre_tokenizer"]["pretokenizers"][0] |= {"behavior": "Removed", "invert": True}
+            cutting[0] = steps.split(ours, "Removed", invert=True)
     except Exception as error:  # tokenizers raises nothing narrower
         raise ConfigError(f"{Place(path)}: its pattern is no regex ({error}). Mend it.") from None
     if "\\p{L" not in ours and re.fullmatch(r"[\w.-]*", ours):
         raise ConfigError(f"{quote(ours)} is no pattern. Give a regex, or {', '.join(SPLITS)}.")
-    return Read(document(model, added.values(), **stages))
+    decoders = [steps.byte_level()]
+    return Configured(
+        building.new_tokenizer(model, added.values(), pre_tokenizers=cutting, decoders=decoders)
+    )
 
 
 def _ranks(path: Path) -> dict[str, int]:
@@ -98,14 +95,14 @@ def _leaves_gaps(pattern: str) -> bool:
     return any(map(rest.pre_tokenize_str, TEXTS))
 
 
-def write(portable: Portable) -> Written:
-    spec = portable.spec
+def write(source: Configured) -> Written:
+    spec = source.spec
     if spec.model_type != "BPE" or not spec.byte_level:
         kind = "a BPE over characters" if spec.model_type == "BPE" else f"a {spec.model_type}"
         raise UnfitError(f"tiktoken follows a list of merges over bytes, and this is {kind}.")
     pattern = _pattern(spec)
     has_nfc = splits.check_byte_level(spec, "tiktoken")
-    made = [spec.token_to_id[left + right] for left, right in ranking.merges_of(spec)]
+    made = spec.model.merge_ids[:, 2].tolist()
     for earlier, later in pairwise(made):
         if earlier > later:
             raise UnfitError(
@@ -113,7 +110,7 @@ def write(portable: Portable) -> Written:
                 f"{earlier} before ID {later}."
             )
     left_out = ranking.unreached(spec)
-    if spec.document["model"].get("ignore_merges"):  # as tiktoken does, so they can stay
+    if spec.model.ignore_merges:  # as tiktoken does, so they can stay
         ranking.refuse_unlisted_pairs(left_out, "tiktoken")
         left_out = {}
     ordinary = spec.byte_ids | set(made)
@@ -123,7 +120,7 @@ def write(portable: Portable) -> Written:
         if (id in ordinary or id not in spec.added_ids) and text not in left_out
         if BYTE_OF_CHARACTER.keys() >= set(text)
     }
-    added = {spec.id_to_token[id]: id for id in sorted(spec.added_ids)}
+    added = {token.content: token.id for token in spec.added}
     about = {"pat_str": pattern, "special_tokens": added}
     texts = sample(spec, plain_added(spec, "tiktoken", spec.added_ids))
     texts = [unicodedata.normalize("NFC", text) if has_nfc else text for text in texts]
@@ -132,7 +129,7 @@ def write(portable: Portable) -> Written:
 
 
 def _pattern(spec: TokenizerSpec) -> str:
-    patterns = splits.patterns_of(spec) or ()
+    patterns = spec.pipeline.byte_patterns or ()
     if len(patterns) != 1:
         if one := next((pre.as_one for pre in splits.PRES if pre.patterns == patterns), None):
             return one

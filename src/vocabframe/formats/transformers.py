@@ -11,19 +11,11 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.formats import splits
-from vocabframe.formats.locating import Checkpoint, added_token, read_text
-from vocabframe.formats.portable import (
-    Json,
-    Read,
-    UnfitError,
-    bpe,
-    damaged,
-    document,
-    in_order,
-    whole_token,
-)
-from vocabframe.formats.ranks import merges_of
+from vocabframe.formats.base import Configured, UnfitError, damaged, in_order
+from vocabframe.formats.locating import Checkpoint, read_text
 from vocabframe.show.text import quote
+from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.roles import spelling
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
@@ -109,7 +101,7 @@ def _with_configs(checkpoint: Checkpoint) -> tuple[Checkpoint, bool]:
     return beside, bool(beside.present("tokenizer_config.json", "config.json"))
 
 
-def _added(checkpoint: Checkpoint, settings: Json, vocab: Mapping[str, int]) -> list[Json]:
+def _added(checkpoint: Checkpoint, settings: Json, vocab: Mapping[str, int]) -> list[AddedToken]:
     """The declared tokens, and those of the vocabulary that have a role."""
     named = [value for key, value in settings.items() if key.endswith("_token")]
     for key in ("additional_special_tokens", "extra_special_tokens"):
@@ -117,15 +109,15 @@ def _added(checkpoint: Checkpoint, settings: Json, vocab: Mapping[str, int]) -> 
     added = {}
     for token in named:
         if (text := spelling(token)) in vocab:
-            stated = added_token(vocab[text], token) if isinstance(token, dict) else {}
-            added[text] = whole_token(vocab[text], text) | stated | {"special": True}
+            fields = token if isinstance(token, dict) else {"content": text, "normalized": False}
+            added[text] = AddedToken.declared(vocab[text], fields | {"special": True})
     for token in checkpoint.declared_tokens():
-        is_named = token["content"] in map(spelling, named)
-        added[token["content"]] = token | {"special": token["special"] or is_named}
+        is_named = token.content in map(spelling, named)
+        added[token.content] = replace(token, special=token.special or is_named)
     return list(added.values())
 
 
-def read_words(checkpoint: Checkpoint) -> Read:
+def read_words(checkpoint: Checkpoint) -> Configured:
     path = checkpoint.tokenizer_file
     checkpoint, has_configs = _with_configs(checkpoint)
     family = family_of(checkpoint, WORDS)
@@ -156,33 +148,37 @@ def read_words(checkpoint: Checkpoint) -> Read:
             "tokenizer_config.json beside it would decide",
         )
         settings["tokenizer_class"] = "BertTokenizer"
-    normalizer = {
-        "type": "BertNormalizer",
-        "clean_text": True,
-        "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
-        "strip_accents": settings.get("strip_accents"),
-        "lowercase": settings.get("do_lower_case", True),
-    }
+    normalizer = steps.bert_normalizer(
+        lowercase=settings.get("do_lower_case", True),
+        strip_accents=settings.get("strip_accents"),
+        chinese=settings.get("tokenize_chinese_chars", True),
+    )
     added, unk = _added(checkpoint, settings, vocab), spelling(settings["unk_token"])
-    return Read(wordpiece(vocab, unk, added, family.frame(settings, vocab), normalizer), settings)
-
-
-def wordpiece(
-    vocab: Json, unk: str, added: list[Json], frame: tuple[list[str], list[str]], normalizer: Json
-) -> Json:
-    """BERT's pipeline."""
-    model = {"type": "WordPiece", "unk_token": unk, "continuing_subword_prefix": "##"}
-    return document(
-        model | {"max_input_chars_per_word": 100, "vocab": vocab},
-        added,
-        *frame,
-        normalizer=normalizer,
-        pre_tokenizer={"type": "BertPreTokenizer"},
-        decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+    return Configured(
+        wordpiece(vocab, unk, added, family.frame(settings, vocab), normalizer), settings
     )
 
 
-def read_merges(checkpoint: Checkpoint) -> Read:
+def wordpiece(
+    vocab: Json,
+    unk: str,
+    added: list[AddedToken],
+    frame: tuple[list[str], list[str]],
+    normalizer: steps.Step,
+) -> TokenizerSpec:
+    """BERT's pipeline."""
+    return building.new_tokenizer(
+        building.wordpiece(vocab, unk),
+        added,
+        opening=frame[0],
+        closing=frame[1],
+        normalizers=[normalizer],
+        pre_tokenizers=[steps.BERT_WORDS],
+        decoders=[steps.JOIN_WORDPIECES],
+    )
+
+
+def read_merges(checkpoint: Checkpoint) -> Configured:
     checkpoint, has_configs = _with_configs(checkpoint)
     if lacking := {TOKENS, MERGES} - set(checkpoint.present(TOKENS, MERGES)):
         raise ConfigError(
@@ -211,30 +207,35 @@ def read_merges(checkpoint: Checkpoint) -> Read:
         notify("assumed", f"{Place(path)} has no config beside it, so it is read as {name} would")
     added = _added(checkpoint, settings, vocab)
     made = {*map("".join, merges), *BYTE_OF_CHARACTER}
-    for text in sorted(vocab.keys() - made - {token["content"] for token in added}):
+    for text in sorted(vocab.keys() - made - {token.content for token in added}):
         if any(text[:at] in made and text[at:] in made for at in range(1, len(text))):
             raise damaged(path, MERGES, f"no merge makes the token {quote(text)}")
-    stages = splits.stages((family.pattern,))
-    if family.pattern != splits.GPT2:
-        stages["normalizer"] = {"type": "NFC"}
-    elif settings.get("add_prefix_space"):
-        stages["pre_tokenizer"] = stages["pre_tokenizer"] | {"add_prefix_space": True}
-    frame = family.frame(settings, {*vocab, *(token["content"] for token in added)})
-    return Read(document(bpe(vocab, merges), added, *frame, **stages), settings)
+    opening, closing = family.frame(settings, {*vocab, *(token.content for token in added)})
+    spec = building.new_tokenizer(
+        building.bpe(vocab, merges),
+        added,
+        opening=opening,
+        closing=closing,
+        normalizers=[] if family.pattern == splits.GPT2 else [steps.NFC],
+        pre_tokenizers=splits.pre_tokenizers(
+            (family.pattern,), bool(settings.get("add_prefix_space"))
+        ),
+        decoders=[steps.byte_level()],
+    )
+    return Configured(spec, settings)
 
 
 def write_words(spec: TokenizerSpec) -> dict[str, bytes]:
-    texts = in_order(spec, WORDS)
-    vocab = spec.document["model"]["vocab"]
+    texts, vocab = in_order(spec, WORDS), spec.model.vocab
     if unfit := [text for text in texts if re.search("[\r\n]", text)]:
         raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
     return {WORDS: "".join(f"{text}\n" for text in texts if text in vocab).encode()}
 
 
 def write_merges(spec: TokenizerSpec) -> dict[str, bytes]:
-    merges = merges_of(spec)
+    merges = spec.model.merges
     if unfit := [text for pair in merges for text in pair if re.search("[ \r\n]", text)]:
         raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
     lines = "".join(f"{left} {right}\n" for left, right in merges)
-    vocab = json.dumps(spec.document["model"]["vocab"], ensure_ascii=False, separators=(",", ":"))
+    vocab = json.dumps(spec.model.vocab, ensure_ascii=False, separators=(",", ":"))
     return {TOKENS: vocab.encode(), MERGES: f"#version: 0.2\n{lines}".encode()}

@@ -13,8 +13,8 @@ from typing import Self
 from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.formats.base import Configured
 from vocabframe.formats.locating import COMPANIONS, TOKENIZER, Checkpoint, read_text
-from vocabframe.formats.portable import Portable
 from vocabframe.formats.siblings import siblings_of, written_anew
 from vocabframe.model.configs import (
     full_config,
@@ -121,8 +121,8 @@ class Original:
         warn_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
-            settings = portable(self.spec, checkpoint).settings  # whose IDs are the old ones
-            anew = written_anew(self._siblings, self.spec, Portable(new, settings))
+            settings = configured(self.spec, checkpoint).settings  # whose IDs are the old ones
+            anew = written_anew(self._siblings, self.spec, Configured(new, settings))
         return {
             **anew,
             TOKENIZER: new.text.encode(),
@@ -153,12 +153,12 @@ class Original:
         return files
 
 
-def portable(spec: TokenizerSpec, checkpoint: Checkpoint) -> Portable:
+def configured(spec: TokenizerSpec, checkpoint: Checkpoint) -> Configured:
     """With the settings of this checkpoint, as transformers would gather them."""
     settings = standalone_settings(spec, {name: checkpoint.json(name) for name in ROLE_FILES})
     for name in checkpoint.present("chat_template.jinja"):
         settings["chat_template"] = read_text(checkpoint.path(name))
-    return Portable(spec, settings)
+    return Configured(spec, settings)
 
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:

@@ -89,6 +89,42 @@ class Pipeline:
         normalizer = self.library.normalizer
         return text if normalizer is None else normalizer.normalize_str(text)
 
+    @property
+    def input_kinds(self) -> list[str]:
+        """The types of the normalizers and then of the pre-tokenizers."""
+        return [step["type"] for step in self.normalizers + self.pre_tokenizers]
+
+    def replaced(self, *, regex: bool = False) -> list[str]:
+        """The texts that the normalizers replace, or else the regexes."""
+        patterns = (step["pattern"] for step in self.normalizers if step["type"] == "Replace")
+        return [text for each in patterns if (text := each.get("Regex" if regex else "String"))]
+
+    @property
+    def charsmap(self) -> str:
+        """SentencePiece's rules of normalization in base64, or nothing."""
+        return next(filter(None, (s.get("precompiled_charsmap") for s in self.normalizers)), "")
+
+    @property
+    def marks_only_first(self) -> bool:
+        """Whether a space is put before a text, but not after each added token in it."""
+        return any(step.get("prepend_scheme") == "first" for step in self.pre_tokenizers)
+
+    @property
+    def byte_patterns(self) -> tuple[str, ...] | None:
+        """The regexes that cut a text in turn, if that is all that precedes its bytes."""
+        *before, last = self.pre_tokenizers or [{}]
+        if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+            return None
+        patterns = []
+        for step in before:
+            if step.get("type") == "Digits":
+                patterns.append(r"\p{N}" if step["individual_digits"] else r"\p{N}+")
+            elif step.get("behavior") == "Isolated" and "Regex" in step.get("pattern", {}):
+                patterns.append(step["pattern"]["Regex"].replace(r"\p{N}{1,1}", r"\p{N}"))
+            else:
+                return None
+        return (*patterns, *[Split(split="gpt2").pattern] * last.get("use_regex", True))
+
     @cached_property
     def space_mark(self) -> str:
         """How the model gets a space, unless it is over bytes."""
@@ -175,8 +211,7 @@ class Pipeline:
     @property
     def cut_around_words(self) -> cuts.Cut | None:
         """For BERT's pipeline, where blanks and punctuation part words whatever surrounds them."""
-        kinds = [step.get("type") for step in self.normalizers + self.pre_tokenizers]
-        if kinds != ["BertNormalizer", "BertPreTokenizer"]:
+        if self.input_kinds != ["BertNormalizer", "BertPreTokenizer"]:
             return None
         return cuts.AROUND_BERT_WORDS if self.normalizers[0].get("handle_chinese_chars") else None
 

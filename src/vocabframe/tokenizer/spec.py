@@ -43,10 +43,15 @@ class TokenizerSpec:
     @classmethod
     def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
         """Read the text of a `tokenizer.json`, and check that tokenizers can load it."""
-        with _loading(checkpoint):
-            spec = cls(text, *_parts(_parsed(text)), checkpoint=checkpoint)
+        spec = cls.parse(text, checkpoint)
         _ = spec.tokenizer
         return spec
+
+    @classmethod
+    def parse(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
+        """`from_json`, but the library checks the text only when it is first needed."""
+        with _loading(checkpoint):
+            return cls(text, *_parts(_parsed(text)), checkpoint=checkpoint)
 
     @classmethod
     def of_document(cls, document: Json) -> Self:
@@ -67,7 +72,7 @@ class TokenizerSpec:
         """With the tokens that its configs add. `text` stands in for a file of another format."""
         spec = cls.from_json(text or read_text(checkpoint.tokenizer_file), checkpoint)
         # transformers appends these on loading, and the model has rows for them.
-        late = [t for t in checkpoint.declared_tokens() if t["content"] not in spec.token_to_id]
+        late = [t for t in checkpoint.declared_tokens() if t.content not in spec.token_to_id]
         return spec.with_added(late)
 
     @cached_property
@@ -230,8 +235,7 @@ class TokenizerSpec:
     @cached_property
     def byte_level(self) -> bool:
         """Whether tokens spell bytes (`Ġthe`) rather than characters."""
-        inputs = self.pipeline.normalizers + self.pipeline.pre_tokenizers
-        return any(step.get("type") == "ByteLevel" for step in inputs)
+        return "ByteLevel" in self.pipeline.input_kinds
 
     @cached_property
     def byte_ids(self) -> frozenset[int]:

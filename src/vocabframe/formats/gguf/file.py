@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from vocabframe.errors import ConfigError, Place, require, system_reason
-from vocabframe.formats.portable import damaged
+from vocabframe.formats.base import damaged
 
 MAGIC = b"GGUF"
 UINT8, UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY = 0, 4, 5, 6, 7, 8, 9

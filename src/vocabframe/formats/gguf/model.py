@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, require
+from vocabframe.formats.base import Configured, Written
 from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, read_header
 from vocabframe.formats.gguf.tokenizer import PREFIX, TEMPLATE, Values, facts_of, tokenizer_values
 from vocabframe.formats.pieces import MARK, Kind
-from vocabframe.formats.portable import Json, Portable, Written
 from vocabframe.show.text import quote
+from vocabframe.tokenizer.spec import TokenizerSpec
 
 Floats = NDArray[np.floating[Any]]
 Table = Callable[[Sequence[int]], Floats]  # from IDs to their rows in one tensor
@@ -38,8 +39,7 @@ class Base:
     rows: int
 
     @classmethod
-    def open(cls, path: Path, original: Json) -> Self:
-        """`original` is its tokenizer.json, which takes far less memory parsed than loaded."""
+    def open(cls, path: Path, original: TokenizerSpec) -> Self:
         header = read_header(path)
         if header.get("split.count", 1) > 1:
             raise ConfigError(
@@ -100,14 +100,10 @@ class Base:
             ) from None
 
 
-def _difference(header: Header, original: Json) -> str | None:
+def _difference(header: Header, original: TokenizerSpec) -> str | None:
     """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
-    texts, model = header.get(PREFIX + "tokens"), original["model"]
-    kinds, vocab = header.get(PREFIX + "token_type") or [], model["vocab"]
-    if isinstance(vocab, list):
-        vocab = {text: id for id, (text, _) in enumerate(vocab)}
-    added = {token["id"]: token["content"] for token in original.get("added_tokens") or []}
-    tokens = {id: text for text, id in vocab.items()} | added
+    texts, kinds = header.get(PREFIX + "tokens"), header.get(PREFIX + "token_type") or []
+    tokens, added = original.id_to_token, original.added_ids
     for id, text in enumerate(texts):
         ours = tokens.get(id)
         if text == ours:
@@ -123,14 +119,14 @@ def _difference(header: Header, original: Json) -> str | None:
     if any(id >= len(texts) and id not in added for id in tokens):
         return f"it has only {len(texts):,} tokens"
     if header.get(PREFIX + "model") == "gpt2":
-        listed = (m if isinstance(m, str) else " ".join(m) for m in model.get("merges", ()))
+        listed = map(" ".join, original.model.merges)
         if any(a != b for a, b in zip_longest(listed, header.get(PREFIX + "merges", ()))):
             return "its merges differ"
     return None
 
 
 def write_model(
-    portable: Portable,
+    source: Configured,
     base: Base,
     old_ids: Sequence[int | None],
     tables: Sequence[Table],
@@ -140,7 +136,7 @@ def write_model(
 
     Without those, it gets the mean of the old rows that are its `parts`.
     """
-    values, checked_by = tokenizer_values(portable, base.header.get(PREFIX + "pre"))
+    values, checked_by = tokenizer_values(source, base.header.get(PREFIX + "pre"))
     ids = [old if old is not None and old < base.rows else None for old in old_ids]
     while ids[-1] is None and old_ids[len(ids) - 1] is not None:
         ids.pop()  # an added token for which the model never had a row

@@ -12,6 +12,7 @@ from typing import Any
 
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
 from vocabframe.formats import ranks, splits
+from vocabframe.formats.base import Configured, UnfitError, Written, damaged, in_order
 from vocabframe.formats.gguf.file import (
     BOOL,
     FLOAT32,
@@ -25,23 +26,11 @@ from vocabframe.formats.gguf.file import (
 )
 from vocabframe.formats.locating import Checkpoint
 from vocabframe.formats.pieces import MARK, Kind, Pieces, kinds_of
-from vocabframe.formats.portable import (
-    Json,
-    Portable,
-    Read,
-    UnfitError,
-    Written,
-    bpe,
-    damaged,
-    document,
-    in_order,
-    whole_token,
-)
-from vocabframe.formats.sample import compare, plain_added, sample, tell_of_gap
+from vocabframe.formats.sample import compare, plain_added, sample, warn_of_difference
 from vocabframe.formats.transformers import wordpiece
 from vocabframe.settings import given
-from vocabframe.tokenizer import exact_json
-from vocabframe.tokenizer.pipeline import steps
+from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.roles import frame_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -58,12 +47,10 @@ _MODELS: Mapping[str, tuple[str, Json]] = {
     "t5": ("t5", {"pad": 0, "eos": 1, "unk": 2, "add_eos": True}),
     "bert": ("bert", {"pad": 0, "unk": 100, "bos": 101, "sep": 102, "mask": 103}),
 }
-_UNCASED = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
-_UNCASED |= {"strip_accents": None, "lowercase": True}
 _MARKED = "text with combining marks or Hangul, which it normalizes otherwise than BERT"
 
 
-def read(checkpoint: Checkpoint) -> Read:
+def read(checkpoint: Checkpoint) -> Configured:
     path = checkpoint.tokenizer_file
     header = read_header(path)
     try:
@@ -72,7 +59,7 @@ def read(checkpoint: Checkpoint) -> Read:
         raise damaged(path, "GGUF file", "the parts of its tokenizer do not fit together") from None
 
 
-def _tokenizer(header: Header, path: Path) -> Read:
+def _tokenizer(header: Header, path: Path) -> Configured:
     def get(name: str, default: Any = None) -> Any:
         return header.get(PREFIX + name, default)
 
@@ -107,7 +94,7 @@ def _tokenizer(header: Header, path: Path) -> Read:
     )
     markers = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
     added = [
-        whole_token(id, texts[id], kind != Kind.USER_DEFINED)
+        AddedToken(id, texts[id], special=kind != Kind.USER_DEFINED)
         for id, kind in enumerate(kinds)
         if kind in markers
     ]
@@ -116,15 +103,21 @@ def _tokenizer(header: Header, path: Path) -> Read:
         merges = [merge.split(" ") for merge in get("merges")]
         if splits.crosses_phrases(pre.patterns, merges):
             raise refuse("superwords that run across the end of a line or of a number")
-        rules = bpe(vocab, merges, ignore_merges=pre.ignore_merges)
-        content = document(rules, added, opening, closing, **splits.stages(pre.patterns))
+        spec = building.new_tokenizer(
+            building.bpe(vocab, merges, ignore_merges=pre.ignore_merges),
+            added,
+            opening=opening,
+            closing=closing,
+            pre_tokenizers=splits.pre_tokenizers(pre.patterns),
+            decoders=[steps.byte_level()],
+        )
     elif model == "bert":
         if not get("normalizer.lowercase", True) or not get("normalizer.strip_accents", True):
             raise refuse("a cased WordPiece, which versions of llama.cpp treat differently")
-        tell_of_gap(_NAME, _MARKED)
+        warn_of_difference(_NAME, _MARKED)
         roles["cls"] = roles.pop("bos")
         frame = [roles["cls"]], [roles["sep"]]
-        content = wordpiece(vocab, roles["unk"], added, frame, _UNCASED)
+        spec = wordpiece(vocab, roles["unk"], added, frame, steps.bert_normalizer(lowercase=True))
     else:
         is_bpe = model == "llama"
         pieces = Pieces(
@@ -136,10 +129,10 @@ def _tokenizer(header: Header, path: Path) -> Read:
             adds_space=get("add_space_prefix", is_bpe) or get("remove_extra_whitespaces", False),
             tidies_spaces=not is_bpe and get("remove_extra_whitespaces", False),
         )
-        content = pieces.document(opening, closing, restarts=True)
+        spec = pieces.tokenizer(opening, closing, restarts=True)
     # To name an ordinary token would make it a special one.
     settings = {f"{role}_token": t for role, t in roles.items() if kinds[vocab[t]] in markers}
-    return Read(content, settings | given({"chat_template": header.get(TEMPLATE)}))
+    return Configured(spec, settings | given({"chat_template": header.get(TEMPLATE)}))
 
 
 def _from_marked(text: str) -> str:
@@ -149,8 +142,8 @@ def _from_marked(text: str) -> str:
     return text if re.fullmatch(r"\[\w+\]", text) else f"##{text}"
 
 
-def write(portable: Portable) -> Written:
-    values, checked_by = tokenizer_values(portable)
+def write(source: Configured) -> Written:
+    values, checked_by = tokenizer_values(source)
     return Written(_alone(values), checked_by, facts=facts_of(values))
 
 
@@ -158,9 +151,9 @@ def facts_of(values: Values) -> Json:
     return {name: values[PREFIX + name].data for name in ("model", "pre")}
 
 
-def tokenizer_values(portable: Portable, pre: str | None = None) -> tuple[Values, str | None]:
+def tokenizer_values(source: Configured, pre: str | None = None) -> tuple[Values, str | None]:
     """The keys, and who checked them. `pre` is the original's, for a pipeline that we lack."""
-    spec = portable.spec
+    spec = source.spec
     texts = in_order(spec, _NAME)
     whole = plain_added(spec, _NAME, spec.added_ids)
     if spec.model_type == "BPE" and spec.byte_level:
@@ -168,14 +161,14 @@ def tokenizer_values(portable: Portable, pre: str | None = None) -> tuple[Values
     elif spec.model_type == "WordPiece":
         own, samples = _wordpiece(spec, whole)
     else:
-        own, samples = _pieces(portable, whole)
+        own, samples = _pieces(source, whole)
     usual = {
         "pre": Value(STRING, "default"),
         "tokens": Value(STRING, texts),
         "token_type": Value(INT32, kinds_of(spec)),
     }
-    values = {PREFIX + key: value for key, value in (usual | own | _roles(portable)).items()}
-    templates = portable.settings.get("chat_template") or []
+    values = {PREFIX + key: value for key, value in (usual | own | _roles(source)).items()}
+    templates = source.settings.get("chat_template") or []
     if isinstance(templates, str):
         templates = [{"name": "default", "template": templates}]
     if not all(
@@ -193,15 +186,12 @@ def tokenizer_values(portable: Portable, pre: str | None = None) -> tuple[Values
 def _byte_level(
     spec: TokenizerSpec, whole: list[str], name: str | None
 ) -> tuple[Values, list[str]]:
-    patterns = splits.patterns_of(spec)
-    takes_whole = bool(spec.document["model"].get("ignore_merges"))
+    patterns = spec.pipeline.byte_patterns
     alike = [pre for pre in splits.PRES if pre.patterns == patterns]
-    found = [pre for pre in alike if pre.ignore_merges == takes_whole]
+    found = [pre for pre in alike if pre.ignore_merges == spec.model.ignore_merges]
     if alike and not found and not ranks.unreached(spec):  # then it makes no difference
         found = alike
-    if spec.has_superwords and (
-        not found or splits.crosses_phrases(patterns, ranks.merges_of(spec))
-    ):
+    if spec.has_superwords and (not found or splits.crosses_phrases(patterns, spec.model.merges)):
         raise UnfitError(
             "llama.cpp groups the digits of superwords in threes from the right, and does not cut "
             "at line ends, which gives this tokenizer other IDs. Learn it without "
@@ -218,16 +208,16 @@ def _byte_level(
     values = {
         "model": Value(STRING, "gpt2"),
         "pre": Value(STRING, found[0].name if found else name),
-        "merges": Value(STRING, list(map(" ".join, ranks.merges_of(spec)))),
+        "merges": Value(STRING, list(map(" ".join, spec.model.merges))),
     }
     texts = sample(spec, whole)
     return values, [unicodedata.normalize("NFC", text) if has_nfc else text for text in texts]
 
 
 def _wordpiece(spec: TokenizerSpec, whole: list[str]) -> tuple[Values, list[str]]:
-    pipeline = steps(spec.document.get("normalizer")) + steps(spec.document.get("pre_tokenizer"))
-    forms = [[_UNCASED | {"strip_accents": s}, {"type": "BertPreTokenizer"}] for s in (None, True)]
-    if pipeline not in forms or spec.prefix != "##":
+    uncased = [[steps.bert_normalizer(lowercase=True, strip_accents=s)] for s in (None, True)]
+    is_bert = spec.pipeline.pre_tokenizers == [steps.BERT_WORDS] and spec.prefix == "##"
+    if not is_bert or spec.pipeline.normalizers not in uncased:
         raise UnfitError(
             "llama.cpp runs a WordPiece as uncased BERT does, and this one is cased or has another "
             "pipeline."
@@ -238,7 +228,7 @@ def _wordpiece(spec: TokenizerSpec, whole: list[str]) -> tuple[Values, list[str]
     ]
     if len(set(texts)) < len(texts):
         raise UnfitError(f"llama.cpp marks a word's start with {MARK}, and so confuses two tokens.")
-    tell_of_gap(_NAME, _MARKED)
+    warn_of_difference(_NAME, _MARKED)
 
     def is_plain(character: str) -> bool:
         return unicodedata.category(character)[0] != "M" and not "가" <= character <= "힣"
@@ -248,8 +238,8 @@ def _wordpiece(spec: TokenizerSpec, whole: list[str]) -> tuple[Values, list[str]
     return {"model": Value(STRING, "bert"), "tokens": Value(STRING, texts)}, samples
 
 
-def _pieces(portable: Portable, whole: list[str]) -> tuple[Values, list[str]]:
-    spec, pieces = portable.spec, Pieces.of(portable, _NAME)
+def _pieces(source: Configured, whole: list[str]) -> tuple[Values, list[str]]:
+    spec, pieces = source.spec, Pieces.of(source, _NAME)
     if pieces.is_bpe != (Kind.BYTE in pieces.kinds):
         raise UnfitError(
             "llama.cpp falls back on bytes in every BPE and in no Unigram, and this "
@@ -258,11 +248,8 @@ def _pieces(portable: Portable, whole: list[str]) -> tuple[Values, list[str]]:
     if pieces.is_bpe and (pieces.charsmap or pieces.tidies_spaces):
         raise UnfitError("This BPE normalizes text or its spaces, and llama.cpp's does not.")
     # llama.cpp looks for a user's symbols before it marks spaces.
-    added = spec.tokenizer.get_added_tokens_decoder()
-    texts = [
-        text.replace(MARK, " ") if id in added and added[id].normalized else text
-        for id, text in enumerate(pieces.texts)
-    ]
+    marked = {token.content for token in spec.added if token.normalized}
+    texts = [text.replace(MARK, " ") if text in marked else text for text in pieces.texts]
     values = {
         "model": Value(STRING, "llama" if pieces.is_bpe else "t5"),
         "tokens": Value(STRING, texts),
@@ -273,19 +260,18 @@ def _pieces(portable: Portable, whole: list[str]) -> tuple[Values, list[str]]:
     }
     if pieces.charsmap:
         values["precompiled_charsmap"] = Value(UINT8, list(pieces.charsmap))
-    cutting = steps(spec.document.get("pre_tokenizer"))
-    if any(step.get("prepend_scheme") == "first" for step in cutting):
-        tell_of_gap(_NAME, "text that follows an added token, before which it puts a space")
+    if spec.pipeline.marks_only_first:
+        warn_of_difference(_NAME, "text that follows an added token, before which it puts a space")
         whole = []
     return values, pieces.sample(spec, whole, _NAME)
 
 
-def _roles(portable: Portable) -> Values:
-    spec = portable.spec
+def _roles(source: Configured) -> Values:
+    spec = source.spec
     opening, closing = frame_of(spec)
     if opening[1:] or closing[1:]:
         raise UnfitError("llama.cpp puts at most one token before a text, and one after it.")
-    ids = {role: portable.role(role) for role in _ROLES}
+    ids = {role: source.role(role) for role in _ROLES}
     ids |= given({"bos": next(iter(opening), None), "eos": next(iter(closing), None)})
     ids |= given(
         {"unk": spec.unk_id, "sep": ids["eos"] if spec.model_type == "WordPiece" else None}
@@ -310,8 +296,7 @@ def _check(spec: TokenizerSpec, values: Values, samples: list[str]) -> str | Non
     texts = ["\n".join(samples).strip(), *[text for text in samples if text[:1] == " "][:1]]
     if (program := shutil.which("llama-tokenize")) is None:
         if PREFIX + "scores" in values:  # its pipeline was found by trying, so look again
-            back = exact_json.dumps(_tokenizer(Header(values), Path()).document)
-            compare(spec, texts, TokenizerSpec.from_json(back).encode, _NAME)
+            compare(spec, texts, _tokenizer(Header(values), Path()).spec.encode, _NAME)
         return None
     with tempfile.TemporaryDirectory() as folder:
         model, prompt = Path(folder, "tokenizer.gguf"), Path(folder, "text")

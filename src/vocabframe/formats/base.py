@@ -1,0 +1,48 @@
+"""What the readers and writers of all formats share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vocabframe.errors import ArtifactError, ConfigError, Place
+from vocabframe.storage.staging import Content
+from vocabframe.tokenizer.entries import Json
+from vocabframe.tokenizer.roles import spelling
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+
+@dataclass(frozen=True)
+class Configured:
+    """A tokenizer with its tokenizer_config.json: what a reader gives, and a writer takes."""
+
+    spec: TokenizerSpec
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def role(self, name: str) -> int | None:
+        """The ID of the token that has a role, such as "eos"."""
+        return self.spec.token_to_id.get(spelling(self.settings.get(f"{name}_token")))
+
+
+@dataclass(frozen=True)
+class Written:
+    content: Content
+    checked_by: str | None = None  # the consumer that gave the same IDs, if it is installed
+    beside: Json | None = None  # for OUT.json
+    facts: Json = field(default_factory=dict)
+
+
+class UnfitError(ArtifactError):
+    """The format cannot give this tokenizer's IDs."""
+
+
+def damaged(path: Path, kind: str, why: str, line: int | None = None) -> ConfigError:
+    verdict = f"{': this' if line else ''} is not a whole {kind}: "
+    return ConfigError(f"{Place(path, line)}{verdict}{why}. Fetch it again.")
+
+
+def in_order(spec: TokenizerSpec, consumer: str) -> list[str]:
+    """The tokens, for a format in which a token's place is its ID."""
+    if list(spec.id_to_token) != list(range(len(spec.id_to_token))):
+        raise UnfitError(f"This tokenizer's IDs have gaps, and {consumer} numbers tokens in a row.")
+    return list(spec.id_to_token.values())
