@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vocabframe.encoding.api import decode, encode
     from vocabframe.encoding.exports import export
     from vocabframe.encoding.tokenizer import Tokenizer
+    from vocabframe.formats.public import TokenizerSpec
     from vocabframe.inspection.audit import audit
     from vocabframe.inspection.compare import compare
     from vocabframe.inspection.contexts import contexts
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from vocabframe.methods.trim.api import trim
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
     from vocabframe.result import Vocabulary
-    from vocabframe.tokenizer.spec import TokenizerSpec
 
 __version__ = "0.3.0"
 
@@ -105,7 +105,7 @@ _HOMES = {
     "inspection.score": ("score",),
     "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
-    "tokenizer.spec": ("TokenizerSpec",),
+    "formats.public": ("TokenizerSpec",),
     "encoding.api": ("decode", "encode"),
     "encoding.tokenizer": ("Tokenizer",),
     "inspection.trends": ("trends",),

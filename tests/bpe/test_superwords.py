@@ -13,9 +13,9 @@ from tokenizers import Tokenizer
 
 import vocabframe as vf
 from vocabframe import native
+from vocabframe.formats.formats import load_tokenizer
 from vocabframe.learners import sampling
 from vocabframe.tokenizer.pieces import pieces
-from vocabframe.tokenizer.spec import TokenizerSpec
 
 ODD = "It's  1234567 or ½², isn't\r\n\n  it?\tIt's\u00a0 山、山。<bos> 𝐀 🫠 x\n"
 TEXTS = [*(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())), words(1, 3000, 60), ODD]
@@ -204,7 +204,7 @@ def test_a_file_is_never_held_whole(cli, tmp_path, monkeypatch, folder):
 
 
 def test_a_long_line_is_cut_only_where_no_token_could_lie(folder):
-    line, spec = words(5, 3000, 60).replace("\n", " "), TokenizerSpec.load(folder)
+    line, spec = words(5, 3000, 60).replace("\n", " "), load_tokenizer(folder)
     parts = list(pieces(spec, line, 50))
     assert len(parts) > 50
     assert [id for ids in by_tokenizers(folder, parts) for id in ids] == spec.encode(line)

@@ -12,6 +12,7 @@ from tokenizers import pre_tokenizers as split
 from trimming.tiny import trained
 
 import vocabframe as vf
+from vocabframe.formats.formats import load_tokenizer
 from vocabframe.tokenizer.pipeline import Pipeline
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import SPLITS, Split
@@ -114,7 +115,7 @@ def test_each_of_our_split_rules_cuts(rule):
 @pytest.mark.parametrize("learn", [vf.bpe, vf.harris])
 def test_our_own_tokenizers_cut(tmp_path, learn):
     learn(iter(["the cat sat 1234"]), digits=2, out=tmp_path)
-    assert TokenizerSpec.load(tmp_path).cut
+    assert load_tokenizer(tmp_path).cut
 
 
 def test_other_patterns():

@@ -12,8 +12,9 @@ from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats import sentencepiece, tiktoken, transformers
 from vocabframe.formats.base import Configured, Written
 from vocabframe.formats.gguf import tokenizer as gguf
-from vocabframe.formats.locating import TOKENIZER, Checkpoint, open_checkpoint, read_bytes
+from vocabframe.formats.locating import TOKENIZER, open_checkpoint
 from vocabframe.settings import StrPath
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_bytes, read_text
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 
@@ -63,7 +64,9 @@ _MISTAKES = {
 }
 
 
-def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -> TokenizerSpec:
+def load_tokenizer(
+    source: StrPath, revision: str | None = None, pat_str: str | None = None
+) -> TokenizerSpec:
     checkpoint = replace(open_checkpoint(source, revision), pat_str=pat_str)
     format = format_of(checkpoint.tokenizer_file)
     if format is None:
@@ -73,13 +76,17 @@ def load_tokenizer(source: StrPath, revision: str | None, pat_str: str | None) -
             f"{Place(checkpoint.name)} is no tiktoken file. Leave out {Flag('pat_str')}."
         )
     if format is None:
-        return TokenizerSpec.at(checkpoint)
-    read = format.read(checkpoint)
-    has_class = bool(checkpoint.present("config.json"))
-    settings = ({} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}) | dict(
-        read.settings
-    )
-    return TokenizerSpec.at(replace(checkpoint, settings=settings), read.spec.text)
+        spec = TokenizerSpec.from_json(read_text(checkpoint.tokenizer_file), checkpoint)
+    else:
+        read = format.read(checkpoint)
+        has_class = checkpoint.present("config.json")
+        usual = {} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}
+        checkpoint = replace(checkpoint, settings={**usual, **read.settings})
+        spec = replace(read.spec, checkpoint=checkpoint).checked()
+    # transformers appends the tokens that the configs add, and the model has rows for them.
+    declared = checkpoint.declared_tokens()
+    known = spec.find(token.content for token in declared)
+    return spec.with_added([token for token in declared if token.content not in known])
 
 
 def format_of(path: Path, *, by_name: bool = True) -> Format | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place, require
 from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.locating import Checkpoint, read_bytes
 from vocabframe.formats.pieces import Kind, Pieces
 from vocabframe.formats.sample import compare, plain_added
 from vocabframe.formats.transformers import family_of
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_bytes
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 

@@ -16,10 +16,10 @@ from vocabframe.errors import ConfigError, Flag, Place
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats import splits
 from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.locating import Checkpoint, read_text
 from vocabframe.formats.sample import TEXTS, compare, plain_added, sample
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell

@@ -12,9 +12,9 @@ from typing import Any
 from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.formats import splits
 from vocabframe.formats.base import Configured, UnfitError, damaged, in_order
-from vocabframe.formats.locating import Checkpoint, read_text
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.roles import spelling
 from vocabframe.tokenizer.spec import TokenizerSpec

@@ -7,8 +7,9 @@ from itertools import product
 from typing import Any, NoReturn
 
 from vocabframe.errors import ConfigError, Flag, require
-from vocabframe.formats.locating import SENTENCE_CONFIG, Checkpoint, read_text
+from vocabframe.formats.locating import SENTENCE_CONFIG
 from vocabframe.model.configs import named_tokens, sections
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 
 # "s" is the system, "c" the assistant calling a tool and "t" the tool's answer. Templates refuse
 # roles and orders that their model does not know, so each comes in several conversations.

@@ -14,8 +14,9 @@ from importlib.resources import files
 from typing import Any
 
 from vocabframe.errors import ConfigError, Place, notify
-from vocabframe.formats.locating import CONFIGS, Checkpoint
+from vocabframe.formats.locating import CONFIGS
 from vocabframe.show.text import some
+from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec

@@ -14,7 +14,8 @@ from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
 from vocabframe.formats.base import Configured
-from vocabframe.formats.locating import COMPANIONS, TOKENIZER, Checkpoint, read_text
+from vocabframe.formats.formats import load_tokenizer
+from vocabframe.formats.locating import COMPANIONS, TOKENIZER
 from vocabframe.formats.siblings import siblings_of, written_anew
 from vocabframe.model.configs import (
     full_config,
@@ -32,6 +33,7 @@ from vocabframe.result.result import file_bytes
 from vocabframe.settings import StrPath
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
+from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.roles import ROLE_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -65,7 +67,7 @@ class Original:
         pat_str: str | None = None,
     ) -> Self:
         """`check` may refuse the tokenizer before its model is looked at."""
-        spec = with_named_tokens(TokenizerSpec.load(tokenizer, revision, pat_str))
+        spec = with_named_tokens(load_tokenizer(tokenizer, revision, pat_str))
         if check:
             check(spec)
         original = cls(spec, open_model(spec) if model else None, pad_to_multiple)

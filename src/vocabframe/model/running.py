@@ -8,10 +8,11 @@ from itertools import groupby
 from typing import Any, NoReturn, Self, cast
 
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, require
-from vocabframe.formats.locating import Checkpoint
+from vocabframe.formats.formats import load_tokenizer
 from vocabframe.model.configs import is_known, sections, with_named_tokens
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
+from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.roles import ROLE_FILES, Roles, without_special_pieces
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -45,7 +46,7 @@ class Runnable:
     @classmethod
     def open(cls, source: StrPath) -> Self:
         names = require("transformers.models.auto.modeling_auto", "torch")
-        spec = with_named_tokens(TokenizerSpec.load(source))
+        spec = with_named_tokens(load_tokenizer(source))
         checkpoint = cast(Checkpoint, spec.checkpoint)
         listed = [each for each in checkpoint.json("modules.json", list) if isinstance(each, dict)]
         modules = [(str(m.get("type")).rpartition(".")[2], str(m.get("path"))) for m in listed]

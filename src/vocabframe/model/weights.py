@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, require
-from vocabframe.formats.locating import SENTENCE_FILES, Checkpoint, hub_errors
+from vocabframe.formats.locating import SENTENCE_FILES
 from vocabframe.model.configs import is_known, sections, to_json, vocabulary_sizes
 from vocabframe.model.tensors import (
     FLOAT_BYTES,
@@ -23,6 +23,7 @@ from vocabframe.model.tensors import (
 )
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.storage.staging import Content
+from vocabframe.tokenizer.checkpoint import Checkpoint, hub_errors
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"

@@ -17,9 +17,8 @@ from tokenizers import Tokenizer
 
 from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place, VocabframeError
-from vocabframe.formats.locating import Checkpoint, read_text
-from vocabframe.settings import StrPath
 from vocabframe.tokenizer import exact_json, superwords
+from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_vocabulary
 from vocabframe.tokenizer.pipeline import Pipeline, renumbered, sequence, steps
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
@@ -31,7 +30,7 @@ _REPEATED = " (repeated as "
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TokenizerSpec:
-    """A tokenizer. Make one with `TokenizerSpec.load` or `TokenizerSpec.from_json`."""
+    """A tokenizer. `formats.load_tokenizer` opens one, and `building` makes a new one."""
 
     text: str  # of tokenizer.json
     model: Model
@@ -43,9 +42,7 @@ class TokenizerSpec:
     @classmethod
     def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
         """Read the text of a `tokenizer.json`, and check that tokenizers can load it."""
-        spec = cls.parse(text, checkpoint)
-        _ = spec.tokenizer
-        return spec
+        return cls.parse(text, checkpoint).checked()
 
     @classmethod
     def parse(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
@@ -59,21 +56,10 @@ class TokenizerSpec:
         return cls(exact_json.dumps(document) + "\n", *_parts(document))
 
     @classmethod
-    def load(
-        cls, source: StrPath, revision: str | None = None, pat_str: str | None = None
-    ) -> TokenizerSpec:
-        """Load a tokenizer of any format from a name on the hub, a folder or a file."""
-        from vocabframe.formats.formats import load_tokenizer  # its readers build on this class
+    def load(cls, source: Any, revision: Any = None, pat_str: Any = None) -> TokenizerSpec:
+        from vocabframe.formats.formats import load_tokenizer
 
         return load_tokenizer(source, revision, pat_str)
-
-    @classmethod
-    def at(cls, checkpoint: Checkpoint, text: str | None = None) -> TokenizerSpec:
-        """With the tokens that its configs add. `text` stands in for a file of another format."""
-        spec = cls.from_json(text or read_text(checkpoint.tokenizer_file), checkpoint)
-        # transformers appends these on loading, and the model has rows for them.
-        late = [t for t in checkpoint.declared_tokens() if t.content not in spec.token_to_id]
-        return spec.with_added(late)
 
     @cached_property
     def document(self) -> Mapping[str, Any]:
@@ -92,6 +78,11 @@ class TokenizerSpec:
             tokenizer.model.dropout = None
         tokenizer.encode_special_tokens = self.markers_as_text
         return tokenizer
+
+    def checked(self) -> Self:
+        """Itself, once the library has loaded it."""
+        _ = self.tokenizer
+        return self
 
     def with_entries(
         self,
@@ -121,13 +112,12 @@ class TokenizerSpec:
             document[stage] = renumbered(document[stage], new_ids.get)
         return TokenizerSpec.of_document(document | {"model": model, "added_tokens": tokens})
 
-    def with_added(self, tokens: Sequence[Any]) -> Self:
+    def with_added(self, tokens: Sequence[AddedToken]) -> Self:
         """With further added tokens."""
         if not tokens:
             return self
         document = _parsed(self.text)
-        new = (token if isinstance(token, dict) else vars(token) for token in tokens)
-        document["added_tokens"] = [*document.get("added_tokens", []), *new]
+        document["added_tokens"] = [*document.get("added_tokens", []), *map(vars, tokens)]
         return self._with_document(document)
 
     def with_steps(self, normalizers: Sequence[Step] = (), decoders: Sequence[Step] = ()) -> Self:

@@ -24,12 +24,12 @@ from vocabframe.formats.gguf.file import (
     Value,
     read_header,
 )
-from vocabframe.formats.locating import Checkpoint
 from vocabframe.formats.pieces import MARK, Kind, Pieces, kinds_of
 from vocabframe.formats.sample import compare, plain_added, sample, warn_of_difference
 from vocabframe.formats.transformers import wordpiece
 from vocabframe.settings import given
 from vocabframe.tokenizer import building, steps
+from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.roles import frame_of
 from vocabframe.tokenizer.spec import TokenizerSpec

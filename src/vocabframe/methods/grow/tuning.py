@@ -23,6 +23,7 @@ from vocabframe.errors import (
     Place,
     notify,
 )
+from vocabframe.formats.formats import load_tokenizer
 from vocabframe.methods import load, method_of
 from vocabframe.methods.grow.method import Grow
 from vocabframe.model.original import original_tokenizer
@@ -38,7 +39,6 @@ from vocabframe.show.progress import progress
 from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.tokenizer.roles import without_special_pieces
-from vocabframe.tokenizer.spec import TokenizerSpec
 
 ROWS, LENGTH = 4, 128  # of a batch
 # Adam's steps, as shares of the old rows' root mean square: for each row, and for their offset.
@@ -135,7 +135,7 @@ def _grown(folder: Any) -> tuple[Vocabulary, Model]:
             f"{place} has no new rows. "
             "Give the folder that `grow` wrote, and trim it only afterwards."
         )
-    stored = open_model(TokenizerSpec.load(folder))
+    stored = open_model(load_tokenizer(folder))
     if stored is None or not stored.shards.keys() <= grown.internal.files.keys():
         raise ConfigError(f"{place} has no weights of its own. Run `grow` on a whole model.")
     for name, sha256 in grown.internal.digests.items():  # or the result would vouch for them

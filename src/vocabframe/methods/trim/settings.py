@@ -10,11 +10,11 @@ from typing import Any, Self
 import polars as pl
 
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.formats.locating import read_text
 from vocabframe.settings import given
 from vocabframe.settings.base import replace
 from vocabframe.settings.resizing import Limits, Requests, TrimJob
 from vocabframe.text.scripts import script_class
+from vocabframe.tokenizer.checkpoint import read_text
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 Finder = Callable[[TokenizerSpec], Iterable[int]]
