@@ -79,7 +79,7 @@ def ours(tokenizer: str, corpus: str) -> dict[str, int]:
     from vocabframe.tokenizer.tally import TokenTally
 
     tally = TokenTally(TokenizerSpec.load(tokenizer))
-    counts = count_corpus(corpus, tally, {})
+    counts = count_corpus(corpus, tally)
     return dict(counts.frame.select("text", "count").rows())
 
 

@@ -1,7 +1,7 @@
 """Text to token records: preparing a document, the scanners' patterns, and a token's kind."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 import polars as pl
@@ -40,11 +40,7 @@ _INERT_IN_NFC = (
     "\x80-\u02ff\u0400-\u0482\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff"
     "\u2010-\u2027\u2500-\u259f\u3001-\u3005\u3008-\u3011\uff01-\uff5e"
 )
-# They hold no mark and no part of an emoji sequence, so on them the default rules come down to
-# three, which match several times faster.
 INERT = f"[{_ASCII_BUT_CR}{_INERT_IN_NFC}]"
-INERT_LETTER = f"[{LETTER}&&{INERT}]"
-INERT_PATTERN = rf"{INERT_LETTER}(?:['’]?{INERT_LETTER})*|[\p{{N}}&&{INERT}]+|{INERT}"
 
 RECORD_SCHEMA = pl.Schema(
     {"document": pl.UInt64, "position": pl.UInt64, "text": pl.String, "kind": pl.String}
@@ -141,35 +137,3 @@ def _token_kind(config: ScanConfig, text: pl.Expr) -> pl.Expr:
         .then(pl.lit("number"))
         .otherwise(pl.lit("symbol"))
     )
-
-
-def stops_at_blanks(config: ScanConfig) -> bool:
-    """Whether text may be cut at ASCII blanks without changing its tokens.
-
-    For a user's pattern that is so when no part of it can match a blank or an end of the text.
-    In doubt the answer is no, which costs only speed and memory.
-    """
-    if config.pattern is None:
-        return True
-    if re.search(r"\(\?[a-zA-Z-]*(?:x|-[a-zA-Z]*u)|\[\^?\]", config.pattern):
-        return False
-    blanks = pl.Series(list(" \t\n\r\v\f"))
-    for atom in atoms(config.pattern):
-        if atom in ("^", "$", r"\A", r"\z"):
-            return False
-        if atom not in (r"\b", *"()|?*+{}"):
-            matches = blanks.str.contains(f"(?s){atom}", strict=False)
-            if matches.fill_null(True).any():
-                return False
-    return True
-
-
-def atoms(regex: str) -> Iterator[str]:
-    r"""Characters, escapes and whole classes: `a[b[c]]\p{L}` gives `a`, `[b[c]]`, `\p{L}`."""
-    atom, depth = "", 0
-    for piece in re.findall(r"\\[pPxuU]\{[^}]*\}|\\[pP].|\\x..|\\u....|\\.|.", regex, re.DOTALL):
-        atom += piece
-        depth = max(depth + (piece == "[") - (piece == "]"), 0)
-        if not depth:
-            yield atom
-            atom = ""

@@ -37,7 +37,7 @@ def found(split, texts):
 
 def count(source, split):
     with quietly():
-        return dict(counted(count_corpus(source, PretokenTally(split), {})))
+        return dict(counted(count_corpus(source, PretokenTally(split))))
 
 
 @pytest.mark.parametrize(

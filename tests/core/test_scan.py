@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import counted, quietly, write
 
 import vocabframe as vf
-from vocabframe.scan import _INERT_IN_NFC, stops_at_blanks
-from vocabframe.settings import ScanConfig
+from vocabframe.scan import _INERT_IN_NFC
+from vocabframe.text.patterns import stops_at_blanks
 from vocabframe.vocabulary import count_records, rank
 
 
@@ -71,14 +71,14 @@ def test_a_bad_pattern_is_refused():
 
 @pytest.mark.parametrize("pattern", [r"\w+", r"[\p{L}'-]+|\d{2,4}", r"\b\S+\b", r"(?i)[^\s,]+"])
 def test_patterns_that_stop_at_blanks(pattern):
-    assert stops_at_blanks(ScanConfig(pattern=pattern))
+    assert stops_at_blanks(pattern)
 
 
 @pytest.mark.parametrize(
     "pattern", [".+", r"\w+ \w+", "^a", "a$", "[^,]+", r"\x20", r"\PL", "[] ]"]
 )
 def test_patterns_that_may_not(pattern):
-    assert not stops_at_blanks(ScanConfig(pattern=pattern))
+    assert not stops_at_blanks(pattern)
 
 
 def test_unicode_tables_have_not_moved():

@@ -84,12 +84,12 @@ def test_counts_are_the_uses_in_the_corpus(vocabulary, tokenizer, language):
 def test_pretokens_match_a_plain_reference(documents):
     expected = Counter(token for text in documents for token in REFERENCE.findall(text))
     with quietly():
-        assert dict(counted(count_corpus(iter(documents), PretokenTally(), {}))) == expected
+        assert dict(counted(count_corpus(iter(documents), PretokenTally()))) == expected
 
 
 def test_pretokens_do_not_depend_on_where_a_file_is_cut(tmp_path, any_block):
     text = "It's  late.\r\n\r\n  Go\u00a0 home \t now  "
-    counts = count_corpus(write(tmp_path, {"a.txt": text}), PretokenTally(), {})
+    counts = count_corpus(write(tmp_path, {"a.txt": text}), PretokenTally())
     assert dict(counted(counts)) == Counter(REFERENCE.findall(text))
 
 

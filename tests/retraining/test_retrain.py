@@ -161,7 +161,7 @@ def test_words_are_those_of_the_pipeline(name):
     )
     found = (tokenizer.pre_tokenizer.pre_tokenize_str(spec.normalize(text)) for text in texts)
     tally = pickle.loads(pickle.dumps(WordTally.of(spec, True)))
-    counts = count_corpus(iter(texts), tally, {}).frame.select("text", "count")
+    counts = count_corpus(iter(texts), tally).frame.select("text", "count")
     assert dict(counts.rows()) == Counter(word for each in found for word, _ in each)
 
 

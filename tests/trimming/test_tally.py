@@ -34,7 +34,7 @@ def plainly(text, texts):
 
 
 def counted(source, tally):
-    return dict(count_corpus(source, tally, {}).frame.select("text", "count").rows())
+    return dict(count_corpus(source, tally).frame.select("text", "count").rows())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -57,7 +57,7 @@ def test_dropout_is_ignored_and_kinds_come_from_the_decoded_text():
     document = json.loads(trained("byte_level"))
     document["model"]["dropout"] = 1.0
     tally = TokenTally(TokenizerSpec.from_json(json.dumps(document)))
-    frame = count_corpus(iter([" cat 7,\n</s>"]), tally, {}).frame
+    frame = count_corpus(iter([" cat 7,\n</s>"]), tally).frame
     kinds = {"Ġcat": "word", "Ġ7": "number", ",": "symbol", "Ċ": "newline", "</s>": None}
     assert dict(frame.select("text", "kind").rows()) == kinds
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -32,9 +32,10 @@ from vocabframe.engine.store import CountStore, SpillFile
 from vocabframe.engine.tally import Tally
 from vocabframe.engine.threads import Watch
 from vocabframe.errors import ConfigError
-from vocabframe.settings import ReadConfig, RunConfig, ScanConfig, StrPath, given
+from vocabframe.settings import GroupConfig, ReadConfig, RunConfig, ScanConfig, StrPath
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.settings.jobs import ReadingJob
 from vocabframe.storage.outputs import Output, check_work_dir, files_named
 from vocabframe.text.ngrams import width, with_runs
 from vocabframe.vocabulary import Ranking, count_records
@@ -43,33 +44,26 @@ AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
 UNMATCHED = "unmatched_characters"
 FOR_RECORDS = ("drop_kind", "stop_words", "ngrams", "adjacent")  # of the settings for scanning
+_DEFAULTS = ReadingJob.of({})
 
 
 def count_corpus(
     source: CorpusSource | None,
     tally: Tally,
-    options: Mapping[str, Any],
+    job: ReadingJob = _DEFAULTS,
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Counts:
-    """Read and count a corpus. `options` are those that a job was given.
-
-    An `output` that would harm anything is refused before the counting starts.
-    """
-    return _count(open_corpus(source, options), source, tally, options, output, watch)
+    """Read and count a corpus. An `output` that would harm anything is refused first."""
+    corpus = open_corpus(source, job, job.manifest)
+    check_work_dir(job.work_dir, source, corpus.sources)
+    return _count(corpus, tally, job, output, watch)
 
 
 def _count(
-    corpus: Corpus,
-    source: CorpusSource | None,
-    tally: Tally,
-    options: Mapping[str, Any],
-    output: Output | None,
-    watch: Watch | None,
+    corpus: Corpus, tally: Tally, job: ReadingJob, output: Output | None, watch: Watch | None
 ) -> Counts:
-    run = RunConfig.pick(options)
-    inputs = (*corpus.sources, *files_named(options.get("manifest")))
-    check_work_dir(run.work_dir, source, corpus.sources)
+    run, inputs = job.part(RunConfig), (*corpus.sources, *files_named(job.manifest))
     if output is not None:
         output.check(inputs)
     dropped, work = Counter[str](), dict[str, int]()
@@ -94,39 +88,40 @@ def _count(
 def count_sources(
     source: CorpusSource | None,
     tally: Tally,
-    options: Mapping[str, Any],
+    job: ReadingJob,
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Counts:
     """`count_corpus`, or with an option for mixing, a mix of the sources."""
-    if not is_mix(options):
-        return count_corpus(source, tally, options, output, watch)
-    if options.get("manifest") is not None:
+    if not mixing.is_mix(mix := job.part(MixOptions)):
+        return count_corpus(source, tally, job, output, watch)
+    if job.manifest is not None:
         raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
     sources = list(source) if isinstance(source, list | tuple) else [source]
-    mixing.given_parts(options, len(sources))
-    with counted_apart(sources, tally, options, output, watch) as parts:
-        return mixing.mix(parts, options, partial(summed, run=RunConfig.pick(options)))
+    mixing.asked_weights(mix, len(sources))
+    with counted_apart(sources, tally, job, output, watch) as parts:
+        return mixing.mix(parts, mix, partial(summed, run=job))
 
 
 @contextmanager
 def counted_apart(
     sources: Sequence[Any],
     tally: Tally,
-    options: Mapping[str, Any],
+    job: ReadingJob,
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Iterator[list[NamedCounts]]:
     """Each source's own counts, which wait on disk."""
     names = [_name(each) or f"source {number}" for number, each in enumerate(sources, 1)]
     # All at once, so that a fault in the last is found before the first is counted.
-    corpora = [replace(open_corpus(each, options), is_part=True) for each in sources]
+    corpora = [replace(open_corpus(each, job), is_part=True) for each in sources]
     if output is not None:
         output.check([file for corpus in corpora for file in corpus.sources])
-    spill = SpillFile(Budget.of(RunConfig.pick(options)).folder)
+    spill = SpillFile(Budget.of(job).folder)
 
     def set_aside(corpus: Corpus, each: Any) -> Callable[[], Counts]:
-        counts = _count(corpus, each, tally, options, output, watch)
+        check_work_dir(job.work_dir, each, corpus.sources)
+        counts = _count(corpus, tally, job, output, watch)
         places = [spill.write(frame) for frame in counts.batches()]
         return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
 
@@ -136,16 +131,10 @@ def counted_apart(
     spill.close()
 
 
-def add_counts(
-    counts: AnyCounts, options: Mapping[str, Any], check: Callable[[Counts, str], None]
-) -> Counts:
+def add_counts(counts: AnyCounts, job: ReadingJob, check: Callable[[Counts, str], None]) -> Counts:
     """Counts or their files as one: their sum, or with an option for mixing, their mix."""
-    parts, total = parts_of(counts, check), partial(summed, run=RunConfig.pick(options))
-    return mixing.mix(parts, options, total) if is_mix(options) else merge(parts, total)
-
-
-def is_mix(options: Mapping[str, Any]) -> bool:
-    return any(options.get(name) is not None for name in MixOptions.options)
+    parts, total, mix = parts_of(counts, check), partial(summed, run=job), job.part(MixOptions)
+    return mixing.mix(parts, mix, total) if mixing.is_mix(mix) else merge(parts, total)
 
 
 def _name(source: object) -> str:
@@ -176,11 +165,10 @@ def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
 
 
 def count_token_records(
-    records: StrPath | pl.DataFrame | pl.LazyFrame, options: Mapping[str, Any], documents: bool
+    records: Any, config: ScanConfig, documents: bool, job: ReadingJob
 ) -> Counts:
-    """Of the `options` for scanning, those apply that leave the tokens as they stand."""
-    config, read = ScanConfig.pick({**options, "scanner": None}), ReadConfig.pick(options)
-    budget, record = Budget.of(RunConfig.pick(options)), SourceRecord("<records>")
+    """Of the `config`, only `FOR_RECORDS` apply, which leave the tokens as they stand."""
+    read, budget, record = job.part(ReadConfig), Budget.of(job), SourceRecord("<records>")
     store, dropped = CountStore(budget), Counter[str]()
     pairs = CountStore(budget)  # each (type, document), spelled as one text
     zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
@@ -199,7 +187,7 @@ def count_token_records(
         text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
         store.add(part.select("^group$", text, "kind", count=zero, documents=one))
     rules = {name: value for name, value in config.as_json().items() if name in FOR_RECORDS}
-    rules = {"scanner": "records", **rules, **given({"by": read.by, "period": read.period})}
+    rules = {"scanner": "records", **rules, **job.part(GroupConfig).as_json()}
     return from_ranking(
         rank_parts(map(with_totals, store.parts()), budget),
         manifest_frame([record]),

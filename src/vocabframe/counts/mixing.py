@@ -9,13 +9,12 @@ ranked by `weighted`, and `count` stays the true count.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import partial
 from numbers import Real
-from typing import Any
 
 import polars as pl
 
@@ -29,16 +28,21 @@ from vocabframe.vocabulary import Ranking, swap_weights
 _STEPS = 10_000  # a weight that we work out is a whole number of these parts of the lightest one
 
 
-def given_parts(options: Mapping[str, Any], parts: int) -> list[Fraction]:
+def is_mix(options: MixOptions) -> bool:
+    return any(getattr(options, name) is not None for name in MixOptions.options)
+
+
+def asked_weights(options: MixOptions, parts: int) -> list[Fraction]:
     """The weights or the shares, checked. A balance has none."""
     if parts < 2:
         raise ConfigError("A mix needs two or more parts. Name each as a SOURCE or counts file.")
-    name, *others = (name for name in MixOptions.options if options.get(name) is not None)
+    name, *others = (name for name in MixOptions.options if getattr(options, name) is not None)
     if others:
         raise ConfigError(f"{others[0]} chooses the weights itself. Give it or {name}, not both.")
     if name == "balance":
         return []
-    listed = options[name].split(",") if isinstance(options[name], str) else options[name]
+    listed = getattr(options, name)
+    listed = listed.split(",") if isinstance(listed, str) else listed
     exact = [_exact(name, each) for each in (listed if isinstance(listed, Iterable) else [listed])]
     if len(exact) != parts:
         raise ConfigError(
@@ -82,18 +86,20 @@ def _rounded(weights: Sequence[Fraction]) -> list[int]:
 
 def mix(
     parts: Sequence[NamedCounts],
-    options: Mapping[str, Any],
+    options: MixOptions,
     summed: Callable[[Iterable[pl.DataFrame]], Ranking],
 ) -> Counts:
     """The parts as one, under the options for mixing. `summed` sums and ranks rows."""
-    asked = given_parts(options, len(parts))
-    sizes, balance = [_text_size(opened()) for _, opened in parts], options.get("balance")
+    asked = asked_weights(options, len(parts))
+    sizes = [_text_size(opened()) for _, opened in parts]
     if 0 in sizes:
         raise ConfigError(f"{parts[sizes.index(0)][0]} has no tokens to weigh. Leave it out.")
-    if options.get("shares") is not None:
+    if options.balance is not None:
+        weights = _balanced(sizes, options.balance)
+    elif options.shares is not None:
         weights = _rounded([share / size for share, size in zip(asked, sizes, strict=True)])
     else:
-        weights = _whole(asked) if asked else _balanced(sizes, options["balance"])
+        weights = _whole(asked)
     if sum(size * weight for size, weight in zip(sizes, weights, strict=True)) >= 2**63:
         raise ConfigError(
             "As whole numbers, these weights take the counts past 2^63. Give weights with fewer "
@@ -114,7 +120,7 @@ def mix(
         (n, partial(with_weight, opened, w)) for (n, opened), w in zip(parts, weights, strict=True)
     ]
     merged = merge(named, total)
-    mixed = Mix(tuple(weights), None if balance is None else float(balance))
+    mixed = Mix(tuple(weights), options.balance)
     described = tuple((name, size) for (name, _), size in zip(parts, sizes, strict=True))
     return with_internal(
         merged, counted=replace(merged.internal.counted, mix=mixed), parts=described

@@ -9,6 +9,12 @@ from vocabframe.engine.chunks import count_each
 from vocabframe.engine.tally import Tally
 from vocabframe.settings import GroupConfig, ScanConfig
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.text.patterns import stops_at_blanks
+
+# The inert characters hold no mark and no part of an emoji sequence, so on them the default rules
+# come down to three, which match several times faster.
+_LETTER = f"[{scan.LETTER}&&{scan.INERT}]"
+_INERT_RULES = rf"{_LETTER}(?:['’]?{_LETTER})*|[\p{{N}}&&{scan.INERT}]+|{scan.INERT}"
 
 
 class ScanTally(Tally):
@@ -20,7 +26,8 @@ class ScanTally(Tally):
         self.stop_words = config.stop_words or ()
         self.is_grouped, self.by_source = bool(grouping), bool(grouping.by_source)
         self.counted = Counted(CountKind.SCANNED, config.as_json() | grouping.as_json(), documents)
-        self.cut = cuts.BEFORE_BLANKS if scan.stops_at_blanks(config) else None
+        may_cut = config.pattern is None or stops_at_blanks(config.pattern)
+        self.cut = cuts.BEFORE_BLANKS if may_cut else None
         if self.cut is None:
             self.chunking = cuts.NOWHERE
         elif config.pattern is not None or config.scanner in ("whitespace", "unicode"):
@@ -57,13 +64,13 @@ class ScanTally(Tally):
         # Most chunks are one word, and matching is much faster than preparing and extracting.
         ready = words = inert = chunks.clear()
         if default and config.normalize in ("nfc", "none") and not config.lowercase:
-            ready, chunks = _made_of(scan.INERT_LETTER, chunks)
+            ready, chunks = _made_of(_LETTER, chunks)
         chunks = chunks.with_columns(scan.prepare(text, config))
         if default:
             words, chunks = _made_of(scan.LETTER, chunks)
             inert, chunks = _made_of(scan.INERT, chunks)
         found = pl.concat(
-            [_matches(scan.INERT_PATTERN, inert, config), _matches(pattern, chunks, config)]
+            [_matches(_INERT_RULES, inert, config), _matches(pattern, chunks, config)]
         )
         if summed:
             found = found.group_by("text").agg(pl.col("count").sum())

@@ -43,7 +43,10 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     """
     method = method_of(job.vocabulary)
     search = _Search.of(job.token, scanner_of(method.vocabulary), method.vocabulary)
-    corpus, finder = open_corpus(job.source, job.given), _Finder(search, job.limit, job.width)
+    corpus, finder = (
+        open_corpus(job.source, job, job.manifest),
+        _Finder(search, job.limit, job.width),
+    )
     counts = method.vocabulary.counts
     corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.internal.read) if counts else None
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):

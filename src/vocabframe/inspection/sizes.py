@@ -38,8 +38,8 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     stored, wanted, harris = _stored(job.source), list(job.at), job.harris
     settings = {name: v for name, v in job.given.items() if name not in {*job.own, "config"}}
     if stored is None:
-        tally = Harris.tally_for(settings) if harris else tally_for(settings)
-        counts = count_corpus(job.source, tally, settings)
+        tally = Harris.tally_for(settings) if harris else tally_for(job)
+        counts = count_corpus(job.source, tally, job)
     else:
         counts = _counts(stored, settings)
     if not counts.total_tokens:

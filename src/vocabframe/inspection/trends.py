@@ -10,15 +10,14 @@ from vocabframe import scan
 from vocabframe.errors import ConfigError, notify
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import NULL, Groups, spoken
-from vocabframe.methods import method_of
-from vocabframe.methods.base import Method
-from vocabframe.methods.frequency.method import scanner_of
+from vocabframe.methods import as_vocabulary
+from vocabframe.methods.frequency.explaining import ABSENT, why_uncountable
 from vocabframe.result import Vocabulary
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import altair, finished, tip
-from vocabframe.show.text import printable
+from vocabframe.show.text import printable, quote
 from vocabframe.vocabulary import IS_BLANK
 
 _POINTS = 40  # a longer line hides its dots, which are there for the tooltips
@@ -34,9 +33,11 @@ def trends(job: TrendsJob) -> pl.DataFrame:
     """
     if not job.tokens:
         raise ConfigError("The list of tokens is empty. Give one or more.")
-    method = method_of(job.vocabulary)
-    groups = Groups.of(method.vocabulary)
-    texts = list(dict.fromkeys(_as_counted(job.tokens, method, groups)))
+    vocabulary = as_vocabulary(job.vocabulary)
+    groups, typed = Groups.of(vocabulary), pl.DataFrame({"text": job.tokens})
+    if (counted := groups.counts.internal.counted).kind is CountKind.SCANNED:
+        typed = typed.select(scan.prepare(_text, counted.scanning))
+    texts = typed["text"].unique(maintain_order=True).to_list()
     sizes, found = [], []
     for rows in groups.counts.internal.rows():
         tokens = rows.filter(pl.col("kind").ne_missing(scan.NGRAM), ~IS_BLANK)
@@ -44,10 +45,9 @@ def trends(job: TrendsJob) -> pl.DataFrame:
         found.append(rows.filter(_text.is_in(texts)).select("group", "text", "count"))
     counts, size = pl.concat(found), pl.concat(sizes).group_by("group").sum()
     for text in (text for text in texts if text not in counts["text"]):
-        why = method.explainer().token(text)
-        if not why.facts.get("countable", True):
-            raise ConfigError(f"{why.text.splitlines()[0]} It has no counts to show.")
-        notify("empty", why.text.splitlines()[0].removesuffix("."))
+        if why := why_uncountable(vocabulary, text):
+            raise ConfigError(f"{quote(text)} {why}. It has no counts to show.")
+        notify("empty", f"{quote(text)} {ABSENT}")
     how: dict[str, Any] = {"how": "left", "nulls_equal": True, "maintain_order": "left"}
     return (
         pl.DataFrame({"group": groups.in_order}, {"group": pl.String})
@@ -57,14 +57,6 @@ def trends(job: TrendsJob) -> pl.DataFrame:
         .with_columns(pl.col("count", "size").fill_null(0))
         .select("group", "text", "count", per_million=ratio(_count * 1e6, pl.col("size")))
     )
-
-
-def _as_counted(tokens: Iterable[str], method: Method, groups: Groups) -> list[str]:
-    """Normalised, and in lower case if the corpus is."""
-    if groups.counts.internal.counted.kind is not CountKind.SCANNED:
-        return list(tokens)
-    typed = pl.DataFrame({"text": list(tokens)})
-    return typed.select(scan.prepare(_text, scanner_of(method.vocabulary))).to_series().to_list()
 
 
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:

@@ -1,17 +1,16 @@
 """`verify`: a result's files against each other, and against the corpus."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from vocabframe.corpus import CorpusSource, open_corpus
+from vocabframe.corpus import open_corpus
 from vocabframe.corpus.find.paths import GoneError
 from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
 from vocabframe.counts.counts import Counts, by_weight
@@ -25,6 +24,7 @@ from vocabframe.result.extra_files import is_as_written, not_as_written
 from vocabframe.result.loading import read_folder, read_parquet
 from vocabframe.result.writing import text_table
 from vocabframe.settings import RunConfig
+from vocabframe.settings.building import BuildJob
 from vocabframe.settings.inspecting import VerifyJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import plural, quote, some
@@ -55,7 +55,7 @@ def verify(job: VerifyJob) -> Verification:
         raise ArtifactError(f"{Place(folder)} is not a folder. Give the one that a build wrote.")
     with suppress(ArtifactError):  # damage is told below
         entries = len(StoredTable(folder / "vocabulary.parquet"))
-        Budget.of(RunConfig.pick(job.given)).require_entries(entries)
+        Budget.of(job).require_entries(entries)
     problems: list[str] = []
     with reading_folder(folder):
         try:
@@ -67,9 +67,9 @@ def verify(job: VerifyJob) -> Verification:
             problems += _attempt(partial(check, folder, vocabulary))
         further = _attempt(partial(_extra_files, folder, vocabulary))
         problems += further or _attempt(method_of(vocabulary).verify)
-    recount = (job.source is not None or job.given.get("manifest") is not None) and not problems
+    recount = (job.source is not None or job.manifest is not None) and not problems
     if recount:
-        problems += _against_corpus(vocabulary, job.source, job.given)
+        problems += _against_corpus(vocabulary, job)
     return Verification(tuple(dict.fromkeys(problems)), recount)
 
 
@@ -127,21 +127,19 @@ def _extra_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
             yield not_as_written(name)
 
 
-def _against_corpus(
-    vocabulary: Vocabulary, source: CorpusSource | None, options: Mapping[str, Any]
-) -> Iterator[str]:
+def _against_corpus(vocabulary: Vocabulary, job: VerifyJob) -> Iterator[str]:
     before = vocabulary.counts
     if before is None:
         yield "This vocabulary was made without a corpus, so there is none to compare."
         return
-    read = {**(before.internal.read or options_shown(before.manifest)), **options}
+    again = BuildJob.of({**(before.internal.read or options_shown(before.manifest)), **job.given})
     try:
-        now = method_of(vocabulary).recount(source, read)
+        now = method_of(vocabulary).recount(again)
     except GoneError as error:
         yield from (f"{path}: removed." for path in error.paths)
         return
     except CorpusError as error:  # a new file need not be readable as the others were
-        if error.file not in (added := _added(before, source, read)):
+        if error.file not in (added := _added(before, again)):
             raise
         yield from (f"{path}: added." for path in added)
         return
@@ -149,7 +147,7 @@ def _against_corpus(
     yield from (f"{path}: {change}." for path, change in changes.iter_rows())
     if now.corpus_id != before.corpus_id and changes.is_empty():
         yield "The sources are the same, but not their order or number."
-    total, examples = _count_changes(before, now, run := RunConfig.pick(options))
+    total, examples = _count_changes(before, now, run := job.part(RunConfig))
     if total:
         yield f"The counts of {plural(total, 'type')} differ, among them {some(examples)}."
     elif before.internal.counted.mix and _count_changes(by_weight(before), by_weight(now), run)[0]:
@@ -162,8 +160,10 @@ def _against_corpus(
         yield "The counts by group differ, though their sums do not."
 
 
-def _added(before: Counts, source: CorpusSource | None, read: Mapping[str, Any]) -> list[str]:
-    found = [each.path for each in open_corpus(source, read).sources if not each.ignored]
+def _added(before: Counts, job: BuildJob) -> list[str]:
+    found = [
+        each.path for each in open_corpus(job.source, job, job.manifest).sources if not each.ignored
+    ]
     return new_paths(before.manifest["path"].to_list(), found)
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.corpus import CorpusSource
 from vocabframe.counts.counting import count_sources
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
@@ -16,6 +15,7 @@ from vocabframe.engine.codec import Codec, describe
 from vocabframe.errors import ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Explainer
+from vocabframe.settings.building import BuildJob
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,14 @@ class Method(ABC):
     def tally(self) -> Tally:
         """Counts as the vocabulary's corpus was counted."""
 
-    def recount(self, source: CorpusSource | None, options: Mapping[str, Any]) -> Counts:
-        weights = self.vocabulary.header["config"].get("weights")
+    def recount(self, job: BuildJob) -> Counts:
+        """Count the job's corpus, which it says how to read, as the vocabulary's was counted."""
+        source, weights = job.source, self.vocabulary.header["config"].get("weights")
         if weights and not (isinstance(source, list | tuple) and len(source) == len(weights)):
             raise ConfigError(
                 f"This is a mix of {len(weights)} parts. Give a SOURCE for each, in their order."
             )
-        return count_sources(source, self.tally(), {**options, "weights": weights})
+        return count_sources(source, self.tally(), job.replace(weights=weights))
 
     @abstractmethod
     def codec(self) -> Codec: ...

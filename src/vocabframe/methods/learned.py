@@ -36,7 +36,7 @@ def counts_for(
     options = job.given
     source, counts = options.get("source"), options.get("counts")
     if counts is None and not isinstance(source, Counts):
-        return count_sources(source, tally, options, output)
+        return count_sources(source, tally, job, output)
     if isinstance(source, Counts) and counts is None:
         source, counts = None, source
     if counts is None or source is not None or options.get("manifest") is not None:
@@ -46,7 +46,7 @@ def counts_for(
         output.check(part.internal.inputs)
         check(part, name)
 
-    return add_counts(counts, options, checked)
+    return add_counts(counts, job, checked)
 
 
 def pretoken_counts(job: LearningJob, output: Output, rule: type[Split] = Split) -> Counts:

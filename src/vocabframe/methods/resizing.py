@@ -72,7 +72,7 @@ class Resizing:
 
     def count(self, tally: Tally, watch: Watch | None = None) -> Counts:
         see = self._seeing(watch) if watch or self._sample.size else None
-        return count_sources(self.job.source, tally, self.job.given, self.output, see)
+        return count_sources(self.job.source, tally, self.job, self.output, see)
 
     def read(self, watch: Watch | None = None) -> None:
         """In place of `count`, for a corpus whose counts are given."""

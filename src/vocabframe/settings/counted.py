@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
+from vocabframe.settings.scanning import GroupConfig, ScanConfig
+
 _NO_RULES = ("documents", "weights", "balance")
 
 
@@ -42,6 +44,16 @@ class Counted:
             bool(settings.get("documents")),
             Mix(weights, settings.get("balance")) if weights else None,
         )
+
+    @property
+    def scanning(self) -> ScanConfig:
+        """For token records, the default scanner with what was left out of them."""
+        is_records = self.kind is CountKind.RECORDS
+        return ScanConfig.pick({**self.rules, "scanner": None} if is_records else self.rules)
+
+    @property
+    def grouping(self) -> GroupConfig:
+        return GroupConfig.pick(self.rules)
 
     @property
     def is_grouped(self) -> bool:

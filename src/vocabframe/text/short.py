@@ -17,6 +17,7 @@ import polars as pl
 from vocabframe import scan
 from vocabframe.settings import ScanConfig
 from vocabframe.text.ngrams import APART
+from vocabframe.text.patterns import atoms
 
 _REPEAT = r"(?:[?*+]|\{[0-9]+(?:,[0-9]*)?\})\??"
 _SYNTAX = re.compile(rf"\(\?:|\((?!\?)|[)|]|{_REPEAT}(?![?*+{{])")
@@ -98,7 +99,7 @@ def _for_re(config: ScanConfig) -> str | None:
     parts, rest = [], scan.pattern(config).removeprefix("(?u)")
     while rest:
         syntax = _SYNTAX.match(rest)
-        parts.append(part := syntax[0] if syntax else next(scan.atoms(rest), ""))
+        parts.append(part := syntax[0] if syntax else next(atoms(rest), ""))
         rest = rest[len(part) :]
         if not syntax and not (part == r"\b" and rest[:1] != "{") and not _is_class(part):
             return None

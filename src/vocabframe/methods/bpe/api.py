@@ -123,10 +123,8 @@ def _by_language(
     stored = None if job.counts is None else parts_of(sources, check)
     tally = PretokenTally(split_of(stored[0][1]()) if stored else Split.pick(job.given))
     parallel = parity.count_parallel(job.parity, tally, job.encoding)
-    with (
-        nullcontext(stored) if stored else counted_apart(sources, tally, job.given, output)
-    ) as parts:
-        counts = merge(parts, partial(summed, run=RunConfig.pick(job.given)))
+    with nullcontext(stored) if stored else counted_apart(sources, tally, job, output) as parts:
+        counts = merge(parts, partial(summed, run=job))
         languages = Languages.of(parts, parallel, config.learn_from)
     tell_of_cut_words(counts, tally.split)
     inputs = sum((each.internal.inputs for each in parallel.values()), counts.internal.inputs)

@@ -1,7 +1,6 @@
 """Vocabularies by frequency: `build`, `count` and `token_records`."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -10,49 +9,38 @@ from vocabframe import scan
 from vocabframe.corpus import open_corpus
 from vocabframe.counts.counting import (
     FOR_RECORDS,
-    AnyCounts,
     add_counts,
     count_corpus,
     count_sources,
     count_token_records,
-    is_mix,
 )
 from vocabframe.counts.counts import Counts, differences, place_of
+from vocabframe.counts.mixing import is_mix
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts, most_entries
 from vocabframe.methods.frequency.method import Frequency
-from vocabframe.methods.frequency.notices import tell
+from vocabframe.methods.frequency.notices import warn_of_entries
 from vocabframe.methods.frequency.settings import (
-    check_groups,
+    check_counts,
     check_scanner,
+    scanning,
     tally_for,
-    tell_of_unused,
     wants_documents,
-    with_stop_words,
 )
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import saved
-from vocabframe.settings import (
-    GroupConfig,
-    ReadConfig,
-    RunConfig,
-    ScanConfig,
-    VocabularyConfig,
-    given,
-)
+from vocabframe.settings import GroupConfig, ReadConfig, ScanConfig, VocabularyConfig
 from vocabframe.settings.building import BuildJob, CountJob, TokenRecordsJob
-from vocabframe.settings.counted import CountKind
+from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import takes
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.splits import Split
 
-_AS_THEY_STAND = {"scanner": "records"}
 _UNMIXED = (
     f"Groups are not weighed. Leave out {Flag('by')} and {Flag('by_source', True)}, or mix nothing."
 )
@@ -65,40 +53,25 @@ def build(job: BuildJob) -> Vocabulary:
     `extend` keeps an earlier vocabulary's IDs, and its scanner and reserved strings. `weights` or
     `balance` mix the sources or counts.
     """
-    settings, source, counts, records = job.given, job.source, job.counts, job.records
-    if isinstance(source, Counts) and counts is None:
-        source, counts = None, source
-    has_corpus = source is not None or "manifest" in settings
-    if has_corpus + (records is not None) + (counts is not None) != 1:
+    if isinstance(job.source, Counts) and job.counts is None:
+        job = job.replace(source=None, counts=job.source)
+    has_corpus = job.source is not None or job.manifest is not None
+    if has_corpus + (job.records is not None) + (job.counts is not None) != 1:
         others = f"{Flag('records')}, {Flag('counts')}"
         raise ConfigError(f"Give one of: sources (or {Flag('manifest')}), {others}.")
-    parent = _parent(job.extend)
-    inherited = {} if parent is None else _inherited(parent)
-    if counts is None:  # else they are prepared as the counts' text was
-        settings = with_stop_words(settings, inherited if records is None else _AS_THEY_STAND)
-    settings = inherited | settings
-    choice = VocabularyConfig.pick(settings)
+    parent, earlier = _parent(job.extend), None
     if parent is not None:
-        _check_parent(parent, choice)
-    documents, grouping = wants_documents(settings), GroupConfig.pick(settings)
-    if grouping and is_mix(settings):
+        job, earlier = _extending(job, parent), Frequency(parent).counted
+    choice = job.part(VocabularyConfig)
+    if job.part(GroupConfig) and is_mix(job):
         raise ConfigError(_UNMIXED)
     output = Output.folder(job.out, job.force, inputs=files_named(*job.files))
     output.check()
 
-    if counts is not None:
-        counted = _merged(counts, settings, documents, output)
-    elif records is not None:
-        counted = _of_records(records, settings, documents)
-    else:
-        tally = scan_tally(ScanConfig.pick(settings), documents, grouping)
-        if parent is not None and (made := Frequency(parent).counted).kind is CountKind.SCANNED:
-            check_scanner(made, tally.counted.rules, "The vocabulary to extend")
-        counted = count_sources(source, tally, settings, output)
-    Budget.of(RunConfig.pick(settings)).require_entries(most_entries(counted, choice))
-    tell_of_unused({**counted.settings, **settings})
-    vocabulary = from_counts(counted, choice, parent)
-    tell(vocabulary, counted, parent, settings)
+    counts = _counted(job, earlier, output)
+    Budget.of(job).require_entries(most_entries(counts, choice))
+    vocabulary = from_counts(counts, choice, parent)
+    warn_of_entries(vocabulary, counts, parent, "max_size" not in job.given)
     return saved(vocabulary, output)
 
 
@@ -108,14 +81,13 @@ def count(job: CountJob) -> Counts:
 
     With `split` or `digits` the types are pre-tokens, from which `bpe` and `harris` learn.
     """
-    settings = job.given
-    tally: Tally = tally_for(settings)
-    if settings.keys() & Split.options:
+    tally: Tally = tally_for(job)
+    if job.given.keys() & Split.options:
         if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
             raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
-        tally = PretokenTally(Split.pick(settings))
+        tally = PretokenTally(job.part(Split))
     output = Output.file(job.out, is_counts=True, inputs=files_named(*job.files))
-    counts = count_corpus(job.source, tally, settings, output)
+    counts = count_corpus(job.source, tally, job, output)
     if job.out is not None:
         counts.save(job.out)
     return counts
@@ -128,13 +100,12 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     `row` adds the row of the source that a token is from, counted from 0 with null rows, which
     `document` passes over. `columns` adds those of the source's columns.
     """
-    settings = with_stop_words(job.given, {})
-    for name in {"count_field", "ngrams", "adjacent"} & settings.keys():
+    for name in {"count_field", "ngrams", "adjacent"} & job.given.keys():
         raise ConfigError(f"Token records have a row for each token. Leave out {name}.")
     names, row = job.columns, job.row
     for name in {"row", *scan.RECORD_SCHEMA} & {*names}:
         raise ConfigError(f"Token records have a column {name} of their own. Rename the source's.")
-    corpus, config = open_corpus(job.source, settings), ScanConfig.pick(settings)
+    corpus, config = open_corpus(job.source, job, job.manifest), scanning(job)
     corpus.carried = names if row or names else None
     batches = list(corpus.batches(ScanTally(config).cut))
     corpus.manifest()
@@ -148,39 +119,39 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     return records.hstack(labels if row else labels.drop("row"))
 
 
-def _merged(counts: AnyCounts, settings: Mapping[str, Any], documents: bool, out: Output) -> Counts:
+def _counted(job: BuildJob, parent: Counted | None, output: Output) -> Counts:
+    """`parent` is what the vocabulary to extend was counted under."""
+
+    def check_parent(asked: ScanConfig) -> None:
+        if parent is not None and parent.kind is CountKind.SCANNED:
+            check_scanner(parent.scanning, asked, "The vocabulary to extend")
+
     def check(part: Counts, name: str) -> None:
-        out.check(part.internal.inputs)
-        counted, place = part.internal.counted, place_of(name)
-        if counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
-            problem = " is of pre-tokens or subwords. Count without "
-            raise ConfigError(f"{place}{problem}{Flag('split')}.")
-        if documents and not counted.documents:
-            problem = " has no document counts. Count again with "
-            raise ConfigError(f"{place}{problem}{Flag('documents', True)}.")
-        if counted.is_grouped and is_mix(settings):
-            raise ConfigError(f"{place}: {_UNMIXED}")
-        check_scanner(counted, with_stop_words(settings, counted.rules), place)
-        check_groups(counted, settings, place)
+        output.check(part.internal.inputs)
+        check_counts(part.internal.counted, job, place_of(name))
+        check_parent(part.internal.counted.scanning)
+        if part.internal.counted.is_grouped and is_mix(job):
+            raise ConfigError(f"{place_of(name)}: {_UNMIXED}")
 
-    return add_counts(counts, settings, check)
+    earlier = parent.scanning if parent else None
+    if job.counts is not None:
+        return add_counts(job.counts, job, check)
+    if job.records is not None:
+        return _of_records(job, scanning(job, earlier, of_records=True))
+    tally = tally_for(job, earlier)
+    check_parent(tally.config)
+    return count_sources(job.source, tally, job, output)
 
 
-def _of_records(records: Any, settings: Mapping[str, Any], documents: bool) -> Counts:
-    rest = {
-        n: v for n, v in settings.items() if n not in (*FOR_RECORDS, "text_field", "by", "period")
-    }
-    if (
-        (ScanConfig.pick(rest), ReadConfig.pick(rest)) != (ScanConfig(), ReadConfig())
-        or GroupConfig.pick(rest)
-        or is_mix(rest)
-    ):
+def _of_records(job: BuildJob, config: ScanConfig) -> Counts:
+    changed = config.changed().keys() | job.part(ReadConfig).changed().keys()
+    if changed - {*FOR_RECORDS, "text_field", "by", "period"} or job.by_source or is_mix(job):
         flags = ", ".join(str(Flag(name)) for name in (*FOR_RECORDS, "text_field", "by"))
         raise ConfigError(
             "Token records are counted as they stand, so of the options for reading, scanning "
             f"and mixing only {flags} and {Flag('period')} apply. Leave the others out."
         )
-    return count_token_records(records, settings, documents)
+    return count_token_records(job.records, config, wants_documents(job), job)
 
 
 def _parent(extend: Any) -> Vocabulary | None:
@@ -195,21 +166,19 @@ def _parent(extend: Any) -> Vocabulary | None:
     return None if extend is None else as_vocabulary(extend)
 
 
-def _inherited(parent: Vocabulary) -> dict[str, Any]:
-    if not isinstance(method := method_of(parent), Frequency):
+def _extending(job: BuildJob, parent: Vocabulary) -> BuildJob:
+    """The job, with the parent's reserved strings."""
+    if not isinstance(method_of(parent), Frequency):
         raise ConfigError("Only a vocabulary that `build` made can be extended.")
-    config = parent.header["config"]
-    scanning = FOR_RECORDS if method.counted.kind is CountKind.RECORDS else ScanConfig.names()
-    return given({name: config.get(name) for name in ["reserved", *scanning]})
-
-
-def _check_parent(parent: Vocabulary, choice: VocabularyConfig) -> None:
-    if list(choice.reserved) != parent.header["config"]["reserved"]:
+    made = VocabularyConfig.pick(parent.header["config"])
+    job = job.of({"reserved": made.reserved} | job.given)
+    if job.reserved != made.reserved:
         raise ConfigError(
             "Other reserved strings would move the IDs of the vocabulary to extend. Leave them out."
         )
-    if choice.room < len(parent):
+    if job.room < len(parent):
         raise ConfigError(
-            f"max_size {choice.room:,} is below the {len(parent):,} entries of the vocabulary to "
+            f"max_size {job.room:,} is below the {len(parent):,} entries of the vocabulary to "
             f"extend, which all stay. Pass a larger {Flag('max_size')}."
         )
+    return job

@@ -1,6 +1,5 @@
 """Where a type stands in the ranking, what cut it, and why one entry comes before another."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +10,14 @@ from vocabframe.errors import ConfigError
 from vocabframe.methods.frequency.choosing import in_weights
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Explanation, Facts, comes_before, explanation
-from vocabframe.settings import ScanConfig, VocabularyConfig
+from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.text.ngrams import npmi
 from vocabframe.vocabulary import limits, swap_weights
 
-_ABSENT = "does not occur in the corpus"
+ABSENT = "does not occur in the corpus"
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,9 @@ def _explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
     """For a text that is no entry."""
     found = _counted(vocabulary, text)
     if found is None:
-        why = _why_absent(vocabulary, text)
+        why = why_uncountable(vocabulary, text)
         facts = {"id": None, "text": text, "count": 0, "status": "absent"}
-        return _verdict(vocabulary, facts | {"countable": why == _ABSENT}, why)
+        return _verdict(vocabulary, facts | {"countable": why is None}, why or ABSENT)
     cut_by, why = _cut(vocabulary, found)
     if "npmi" in vocabulary.frame.columns and found["kind"] == scan.NGRAM and vocabulary.counts:
         found["npmi"] = npmi(pl.DataFrame([found]), vocabulary.counts.batches()).item()
@@ -129,26 +128,27 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
     return "max_size", why
 
 
-def _why_absent(vocabulary: Vocabulary, text: str) -> str:
-    settings = vocabulary.header["config"]
-    longest, words = settings.get("ngrams", 1), text.split(" ")
+def why_uncountable(vocabulary: Vocabulary, text: str) -> str | None:
+    """What keeps a text out of the counts of any corpus, as words that follow it in a sentence."""
+    counted = Counted.from_json(vocabulary.header["config"])
+    longest, words = counted.scanning.ngrams or 1, text.split(" ")
     if len(words) == 1 or not all(words):
-        return _why_no_token(settings, text) or _ABSENT
-    if longest == 1 and not _why_no_token(settings, text):  # a token may hold spaces here
-        return _ABSENT
+        return _why_no_token(counted, text)
+    if longest == 1 and not _why_no_token(counted, text):  # a token may hold spaces here
+        return None
     for word in words:
-        if word not in vocabulary and (why := _why_no_token(settings, word)):
+        if word not in vocabulary and (why := _why_no_token(counted, word)):
             return f"holds {quote(word)}, which {why}"
     if len(words) > longest:
         return f"is a run of {len(words)} tokens, and ngrams is {longest}"
-    return _ABSENT
+    return None
 
 
-def _why_no_token(settings: Mapping[str, Any], text: str) -> str | None:
-    if text in settings.get("stop_words", ()):
+def _why_no_token(counted: Counted, text: str) -> str | None:
+    config = counted.scanning
+    if text in (config.stop_words or ()):
         return "is a stop word, and so was not counted"
-    if Counted.from_json(settings).kind is CountKind.SCANNED:
-        config = ScanConfig.pick(settings)
+    if counted.kind is CountKind.SCANNED:
         whole = replace(config, drop_kind=(), stop_words=None)
         records = scan.scan(pl.DataFrame({"document": [0], "text": [text]}), whole)
         if records["text"].to_list() != [text]:
@@ -163,7 +163,8 @@ def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
     if text in vocabulary.token_to_id:
         return vocabulary.frame.row(vocabulary.token_to_id[text], named=True)
     if (found := _counted(vocabulary, text)) is None:
-        raise ConfigError(f"{quote(text)} {_why_absent(vocabulary, text)}, so it has no place.")
+        why = why_uncountable(vocabulary, text) or ABSENT
+        raise ConfigError(f"{quote(text)} {why}, so it has no place.")
     return {"id": None, **found}
 
 

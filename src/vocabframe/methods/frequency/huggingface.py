@@ -1,8 +1,5 @@
 """A frequency vocabulary as a WordLevel tokenizer.json that scans as we do."""
 
-import json
-from typing import Any
-
 import polars as pl
 
 from vocabframe import scan
@@ -10,6 +7,9 @@ from vocabframe.errors import ArtifactError, Flag
 from vocabframe.result.result import Vocabulary
 from vocabframe.settings import ScanConfig
 from vocabframe.show.text import quote
+from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.building import new_tokenizer, wordlevel
+from vocabframe.tokenizer.entries import AddedToken
 
 # tokenizers lowers one character at a time, and so knows no final sigma.
 _CASED = r"[\p{Cased}&&\P{Case_Ignorable}]"
@@ -35,42 +35,30 @@ def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
             f"tokenizers has nothing like {unlike}, so its IDs would differ. {advice}"
         )
     frame = vocabulary.frame
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    spec = {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {"id": id, "content": text, **flags, "special": True}
-            for id, text in frame.filter("reserved").select("id", "text").iter_rows()
-        ],
-        "normalizer": {"type": "Sequence", "normalizers": _normalizers(config)},
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": _pre_tokenizers(config)},
-        "post_processor": None,
+    reserved = frame.filter("reserved").select("id", "text")
+    text = new_tokenizer(
+        wordlevel(vocabulary.token_to_id, "<unk>"),
+        [AddedToken(id, text) for id, text in reserved.iter_rows()],
+        normalizers=_normalizers(config),
+        pre_tokenizers=_pre_tokenizers(config),
         # Without a decoder, tokens are joined by spaces.
-        "decoder": None if config.pattern or "space" in config.drop_kind else {"type": "Fuse"},
-        "model": {"type": "WordLevel", "vocab": dict(vocabulary.token_to_id), "unk_token": "<unk>"},
-    }
-    text = json.dumps(spec, ensure_ascii=False, indent=2) + "\n"
+        decoders=[] if config.pattern or "space" in config.drop_kind else [steps.FUSE],
+    ).text
     if config.pattern is not None:
         _check_pattern(text, config, frame["text"].head(2000).to_list())
     return text
 
 
-def _normalizers(config: ScanConfig) -> list[dict[str, Any]]:
-    steps = [_replace(r"\r\n?", "\n")]
+def _normalizers(config: ScanConfig) -> list[steps.Step]:
+    found = [steps.replace(r"\r\n?", "\n", regex=True)]
     if config.normalize != "none":
-        steps.append({"type": config.normalize.upper()})
+        found.append(steps.plain(config.normalize.upper()))
     if config.lowercase:
-        steps += [_replace(_FINAL_SIGMA, "ς"), {"type": "Lowercase"}]
-    return steps
+        found += [steps.replace(_FINAL_SIGMA, "ς", regex=True), steps.plain("Lowercase")]
+    return found
 
 
-def _replace(pattern: str, content: str) -> dict[str, Any]:
-    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
-
-
-def _pre_tokenizers(config: ScanConfig) -> list[dict[str, Any]]:
+def _pre_tokenizers(config: ScanConfig) -> list[steps.Step]:
     """Keep the pattern's matches, then remove each whole token of a dropped kind or a stop word."""
     kinds = _KIND_PATTERNS
     if config.scanner == "whitespace":
@@ -79,10 +67,8 @@ def _pre_tokenizers(config: ScanConfig) -> list[dict[str, Any]]:
     if config.stop_words:
         spelled = ("".join(f"\\x{{{ord(c):X}}}" for c in word) for word in config.stop_words)
         removed.append(rf"\A(?:{'|'.join(spelled)})\z")
-    return [
-        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": not step}
-        for step, pattern in enumerate([scan.pattern(config), *removed])
-    ]
+    keep = steps.split(scan.pattern(config), "Removed", invert=True)
+    return [keep, *(steps.split(pattern, "Removed") for pattern in removed)]
 
 
 def _check_pattern(text: str, config: ScanConfig, entries: list[str]) -> None:

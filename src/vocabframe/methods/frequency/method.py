@@ -1,5 +1,6 @@
 """The frequency method, as the rest of the program sees it."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,18 +14,13 @@ from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
-from vocabframe.methods.frequency import explaining, huggingface
+from vocabframe.methods.frequency import explaining
 from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import vocabulary_id
-from vocabframe.settings import (
-    REQUIRED_RESERVED,
-    SCANNER_RULES,
-    GroupConfig,
-    ScanConfig,
-    VocabularyConfig,
-)
+from vocabframe.settings import REQUIRED_RESERVED, SCANNER_RULES, ScanConfig, VocabularyConfig
+from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import percent
 from vocabframe.show.text import plural
@@ -43,42 +39,36 @@ class Frequency(Method):
     def scanner(self) -> ScanConfig:
         if self.counted.kind is CountKind.RECORDS:
             notify("assumed", ASSUMED)
-            return self._assumed
-        if self.counted.rules.get("scanner_rules") != SCANNER_RULES:
+        elif self.counted.rules.get("scanner_rules") != SCANNER_RULES:
             raise ConfigError("This vocabulary has other scanner rules. Upgrade vocabframe.")
-        return ScanConfig.pick(self.counted.rules)
-
-    @property
-    def _assumed(self) -> ScanConfig:
-        return ScanConfig.pick({**self.counted.rules, "scanner": "default"})
+        return self.counted.scanning
 
     def tally(self) -> ScanTally:
-        grouping = GroupConfig.pick(self.counted.rules)
-        return scan_tally(self.scanner, self.counted.documents, grouping)
+        return scan_tally(self.scanner, self.counted.documents, self.counted.grouping)
 
-    def recount(self, source: Any, options: Mapping[str, Any]) -> Counts:
+    def recount(self, job: BuildJob) -> Counts:
         if self.counted.kind is not CountKind.RECORDS:
-            return super().recount(source, options)
-        records = source[0] if isinstance(source, list) else source
-        return count_token_records(
-            records, {**options, **self.counted.rules}, self.counted.documents
-        )
+            return super().recount(job)
+        records = job.source[0] if isinstance(job.source, list) else job.source
+        return count_token_records(records, self.counted.scanning, self.counted.documents, job)
 
     def codec(self) -> ScanCodec:
         if self.counted.kind is CountKind.RECORDS:
-            return RecordsCodec(self.vocabulary, self._assumed)
+            return RecordsCodec(self.vocabulary, self.counted.scanning)
         return ScanCodec(self.vocabulary, self.scanner)
 
     def tokenizer_json(self) -> str:
+        from vocabframe.methods.frequency import huggingface  # which a build need not load
+
         return huggingface.tokenizer_json(self.vocabulary, self.scanner)
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
         reserved = self.vocabulary.frame.filter("reserved")["text"]
-        further = [text for text in reserved if text not in REQUIRED_RESERVED]
+        extra = [text for text in reserved if text not in REQUIRED_RESERVED]
         return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             **{f"{text[1:-1]}_token": text for text in REQUIRED_RESERVED},
-            **({"additional_special_tokens": further} if further else {}),
+            **({"additional_special_tokens": extra} if extra else {}),
             "clean_up_tokenization_spaces": False,
         }
 
@@ -118,10 +108,8 @@ class Frequency(Method):
         config = VocabularyConfig.pick(header["config"])
         if counts and from_counts(counts, config, parent) != self.vocabulary:
             yield "counts.parquet and the config do not give what vocabulary.json holds."
-        for _rows in (
-            counts.internal.rows() if counts and counts.internal.groups else ()
-        ):  # reading checks them
-            pass
+        if counts and counts.internal.groups:
+            deque(counts.internal.rows(), maxlen=0)  # reading checks them
 
     def explainer(self) -> explaining.RankExplainer:
         return explaining.RankExplainer(self.vocabulary)

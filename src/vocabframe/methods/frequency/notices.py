@@ -1,9 +1,8 @@
 """What a user may want to know once a vocabulary is built."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -21,8 +20,8 @@ from vocabframe.text.icu import UNSPACED
 _text, _count = pl.col("text"), pl.col("count")
 
 
-def tell(
-    vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None, asked: Mapping[str, Any]
+def warn_of_entries(
+    vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None, is_default_size: bool
 ) -> None:
     header, seen = vocabulary.header, vocabulary.frame.filter("reserved", _count > 0)
     for text, times in seen.select("text", "count").iter_rows():
@@ -38,7 +37,7 @@ def tell(
             f"the size limit is {now}, and that of the vocabulary to extend was {was}; pass "
             f"{Flag('max_size', NO_LIMIT if limit is None else limit)} to keep it",
         )
-    if "max_size" not in asked and (cut := without_room(vocabulary, counts)[0]):
+    if is_default_size and (cut := without_room(vocabulary, counts)[0]):
         notify(
             "size_limit",
             f"the default limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; "
@@ -50,14 +49,14 @@ def tell(
             f"the vocabulary to extend is full, so nothing was added; raise {Flag('max_size')}",
         )
     if counts.internal.counted.kind is CountKind.SCANNED:
-        config = ScanConfig.pick(counts.internal.counted.rules)
+        config = counts.internal.counted.scanning
         if config.scanner != "chars":
-            _of_cut_reserved(header["config"]["reserved"], counts, config)
+            _warn_of_cut_reserved(header["config"]["reserved"], counts, config)
         if config.scanner == "default" and config.pattern is None:
-            _of_unspaced(vocabulary.frame)
+            _warn_of_unspaced(vocabulary.frame)
 
 
-def _of_unspaced(entries: pl.DataFrame) -> None:
+def _warn_of_unspaced(entries: pl.DataFrame) -> None:
     size = _count.cast(pl.Float64) * _text.str.len_bytes()
     words = entries.filter(pl.col("kind") == "word")
     if words.select(size.filter(_text.str.contains(UNSPACED)).sum() * 2 > size.sum()).item():
@@ -68,7 +67,7 @@ def _of_unspaced(entries: pl.DataFrame) -> None:
         )
 
 
-def _of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) -> None:
+def _warn_of_cut_reserved(reserved: list[str], counts: Counts, config: ScanConfig) -> None:
     """Counts cannot show that pieces stood together, only that they may have."""
     strings = pl.DataFrame({"text": reserved}).with_row_index("document")
     if config.scanner == "unicode":  # counts are merged without ICU, which cuts markers alike

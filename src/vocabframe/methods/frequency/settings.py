@@ -1,11 +1,9 @@
-"""From the options to what is counted, and whether earlier counts agree."""
+"""From a job to what is counted, and whether earlier counts agree."""
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -16,37 +14,41 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
 from vocabframe.settings import GroupConfig, ScanConfig, StrPath, VocabularyConfig
+from vocabframe.settings.building import CountOptions
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.settings.jobs import Job
 from vocabframe.show.text import quote, some
 
 
-def tally_for(settings: Mapping[str, Any]) -> ScanTally:
-    tell_of_unused(settings)
-    scanner = ScanConfig.pick(with_stop_words(settings, {}))
-    return scan_tally(scanner, wants_documents(settings), GroupConfig.pick(settings))
+def tally_for(job: Job, earlier: ScanConfig | None = None) -> ScanTally:
+    return scan_tally(scanning(job, earlier), wants_documents(job), job.part(GroupConfig))
 
 
-def tell_of_unused(settings: Mapping[str, Any]) -> None:
-    if settings.get("adjacent") and "ngrams" not in settings:
+def scanning(job: Job, earlier: ScanConfig | None = None, of_records: bool = False) -> ScanConfig:
+    """The job's settings over `earlier` ones. Its stop words are read, and prepared as text is."""
+    asked = {name: value for name, value in job.given.items() if name in ScanConfig.options}
+    config = replace(earlier or ScanConfig(), **asked)
+    if asked.get("adjacent") and not config.ngrams:
         notify("unused_option", f"{Flag('adjacent', True)} is not used without {Flag('ngrams')}")
-
-
-def with_stop_words(settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings with their stop words read, and prepared as the text is.
-
-    `earlier` are the rules that hold where the settings are silent. Records stand as they are.
-    """
-    if (words := settings.get("stop_words")) is None:
-        return dict(settings)
+    if (words := asked.get("stop_words")) is None:
+        return config
     if isinstance(words, str | os.PathLike):
-        words = tuple(_lines(words))
-    if words and earlier.get("scanner") != "records":
-        config = ScanConfig.pick({**earlier, **settings, "stop_words": None, "drop_kind": None})
-        frame = pl.DataFrame({"text": words}).with_row_index("document")
-        prepared = frame.with_columns(scan.prepare(pl.col("text"), config))
-        _tell_of_cut(prepared.join(scan.scan(frame, config), on=["document", "text"], how="anti"))
-        words = tuple(prepared["text"])
-    return {**settings, "stop_words": words}
+        words = _lines(words)
+    return replace(
+        config, stop_words=_prepared(words, config) if words and not of_records else words
+    )
+
+
+def _prepared(words: list[str], config: ScanConfig) -> list[str]:
+    frame = pl.DataFrame({"text": words}).with_row_index("document")
+    prepared = frame.with_columns(scan.prepare(pl.col("text"), config))
+    tokens = scan.scan(frame, replace(config, stop_words=None, drop_kind=()))
+    cut = prepared.join(tokens, on=["document", "text"], how="anti")
+    if texts := cut["text"].unique().sort().to_list():
+        named, one = some([quote(text) for text in texts]), len(texts) == 1
+        never = f"word {named} never matches" if one else f"words {named} never match"
+        notify("unused_option", f"the stop {never}, because the scanner makes no such token")
+    return prepared["text"].to_list()
 
 
 def _lines(path: StrPath) -> list[str]:
@@ -66,33 +68,31 @@ def _lines(path: StrPath) -> list[str]:
     return words
 
 
-def _tell_of_cut(words: pl.DataFrame) -> None:
-    if texts := words["text"].unique().sort().to_list():
-        named, one = some([quote(text) for text in texts]), len(texts) == 1
-        never = f"word {named} never matches" if one else f"words {named} never match"
-        notify("unused_option", f"the stop {never}, because the scanner makes no such token")
+def wants_documents(job: Job) -> bool:
+    """The job file of a `count` may hold the limits of the build that follows it."""
+    return job.part(CountOptions).documents or VocabularyConfig.pick(job.given).needs_documents
 
 
-def wants_documents(settings: Mapping[str, Any]) -> bool:
-    return settings.get("documents", False) or VocabularyConfig.pick(settings).needs_documents
-
-
-def check_scanner(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
-    """Records were counted as they stood, which no option for scanning text can have changed."""
-    rules = dict(counted.rules)
-    if counted.kind is CountKind.RECORDS:
-        del rules["scanner"]
-    made, asked = (ScanConfig.pick(side).as_json() for side in (rules, rules | dict(settings)))
-    if changes := differences(made, asked):
+def check_scanner(made: ScanConfig, asked: ScanConfig, name: str) -> None:
+    if changes := differences(made.as_json(), asked.as_json()):
         raise ConfigError(
             f"{name} was made under different scanner settings than these ({changes}). "
             "Use the same settings for both."
         )
 
 
-def check_groups(counted: Counted, settings: Mapping[str, Any], name: str) -> None:
-    asked, made = GroupConfig.pick(settings), GroupConfig.pick(counted.rules)
-    if asked and replace(asked, period=asked.period or made.period) != made:
+def check_counts(counted: Counted, job: Job, name: str) -> None:
+    """Earlier counts must be what the job would have counted."""
+    if counted.kind not in (CountKind.SCANNED, CountKind.RECORDS):
+        raise ConfigError(f"{name} is of pre-tokens or subwords. Count without {Flag('split')}.")
+    if wants_documents(job) and not counted.documents:
+        raise ConfigError(
+            f"{name} has no document counts. Count again with {Flag('documents', True)}."
+        )
+    made = counted.scanning
+    check_scanner(made, scanning(job, made, counted.kind is CountKind.RECORDS), name)
+    asked, groups = job.part(GroupConfig), counted.grouping
+    if asked and replace(asked, period=asked.period or groups.period) != groups:
         flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
         period = f" and {Flag('period', asked.period)}" if asked.period else ""
         raise ConfigError(f"{name} was not counted with {flag}{period}. Count again with it.")
