@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import re
 import shutil
 from collections import Counter
 
@@ -136,11 +135,13 @@ def test_it_keeps_its_meaning_when_its_folder_is_written_again(made, tmp_path):
     loaded = vf.load(folder)
     vf.load(FIXTURES / "formats/v1/trim").save(folder)
     assert vf.encode(loaded, TEXTS[0]) == vf.encode(made[0], TEXTS[0])
-    try:
-        loaded.save(tmp_path / "copy")
-    except vf.ArtifactError as error:
-        assert re.search("has changed since it was opened|No such file", str(error))
+    # Counts stay open, and a tokenizer's own files are held. Any other is read when it is needed.
+    if made[0].header["method"] in ("trim", "grow", "retrain", "wordpiece"):
+        with pytest.raises(vf.ArtifactError, match=r"has changed since it was opened|is missing"):
+            loaded.save(tmp_path / "copy")
+        assert contents(tmp_path / "copy") == {}
     else:
+        loaded.save(tmp_path / "copy")
         assert contents(tmp_path / "copy") == contents(made[1])
 
 

@@ -63,7 +63,7 @@ def test_a_lossy_trim_reports_what_it_changes(tmp_path, kind):
     )
     pairs, checked = list(zip(old, new, strict=True)), result.verification
     assert checked.changed_documents == sum(a != b for a, b in pairs) > 0
-    assert checked.growth == pytest.approx(sum(map(len, new)) / sum(map(len, old)) - 1)
+    assert checked.token_growth == pytest.approx(sum(map(len, new)) / sum(map(len, old)) - 1)
     assert checked.new_unknowns == sum(
         max(b.count("<unk>") - a.count("<unk>"), 0) for a, b in pairs
     )

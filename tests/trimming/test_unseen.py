@@ -60,6 +60,8 @@ def test_held_out_has_a_row_for_each_source_and_names_the_new_unks(cli, tmp_path
     ]
     assert [row["source"][-5:] for row in held["rows"]] == ["1.txt", "2.txt"]
     assert [held[name] for name in names] == [4, 2, 16, 18, 3]
+    compared = cli("compare", old, "output", "--on", "held", "--per-line", "--json").json["rows"]
+    assert [row["tokens"] for row in compared] == [16, 18]
     assert held["unknown_texts"] == [{"text": "£", "count": 2}, {"text": "Ď", "count": 1}]
     assert {word["text"]: word["pieces"] for word in held["broken_words"]}["ab"] == [" ", "a", "b"]
     lines = [line.split() for line in cli(*command).out.splitlines()]

@@ -21,7 +21,7 @@ from vocabframe.settings.jobs import call
 from vocabframe.settings.resizing import GrowJob, ResizingJob, ScoreJob, TrimFlags, TrimJob, TuneJob
 from vocabframe.show.tables import Columns, aligned, number, table
 from vocabframe.show.text import byte_size, plural, printable, quote
-from vocabframe.tokenizer.comparing import HeldOut, Verified
+from vocabframe.tokenizer.comparing import Figures, HeldOut, Verified
 
 _BY_SOURCE: Columns = {
     "source": ("source", printable),
@@ -162,7 +162,7 @@ def _model_lines(job: ResizingJob, savings: Savings | None) -> list[str]:
 
 def _verified_lines(checked: Verified) -> list[str]:
     what = "the whole corpus" if checked.whole else "a sample of the corpus"
-    return _compared(f"Verified {what}", checked, checked.growth)
+    return _compared(f"Verified {what}", checked)
 
 
 def _show(
@@ -195,7 +195,7 @@ def _next_steps(job: ResizingJob, may_tune: bool) -> list[str]:
 
 
 def _held_out_lines(held: HeldOut) -> list[str]:
-    lines = _compared("Held out", held, held.token_growth)
+    lines = _compared("Held out", held)
     lines += table(pl.DataFrame(held.rows), _BY_SOURCE, 20) if len(held.rows) > 1 else []
     lines += ["  the commonest new unks:"] if held.unknown_texts else []
     lines += [f"  {unk['count']:>9,}  {quote(unk['text'])}" for unk in held.unknown_texts]
@@ -206,9 +206,9 @@ def _held_out_lines(held: HeldOut) -> list[str]:
     ]
 
 
-def _compared(title: str, figures: Verified | HeldOut, growth: float) -> list[str]:
+def _compared(title: str, figures: Figures) -> list[str]:
     return [
         f"{title}: {byte_size(figures.bytes)} of {plural(figures.documents, 'document')}.",
-        f"  {plural(figures.changed_documents, 'document')} changed, {growth:+.2%} tokens, "
-        f"{plural(figures.new_unknowns, 'new unk')}",
+        f"  {plural(figures.changed_documents, 'document')} changed, "
+        f"{figures.token_growth:+.2%} tokens, {plural(figures.new_unknowns, 'new unk')}",
     ]

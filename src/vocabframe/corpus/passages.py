@@ -1,17 +1,47 @@
-"""An even sample of a corpus's running text, in passages that no tokenizer has a say in."""
+"""An even sample of a corpus's running text."""
 
-import heapq
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import polars as pl
 
 from vocabframe.corpus.reader import Corpus
 from vocabframe.native.count import Cut
 
-_GOLDEN = 0x9E3779B97F4A7C15  # its multiples spread evenly over any number of passages
+BYTES = pl.col("text").str.len_bytes().cast(pl.UInt64)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 / the golden ratio: its multiples spread evenly
 _BEFORE_BLANKS = Cut(((frozenset(range(256)), frozenset(b" \n")),))
 # After the last line end, or else before the last space, or else before the last character.
 _CUTS = [re.compile(rb"(?s).*" + end) for end in (rb"\n(?=.)", rb"(?= )", rb"(?=[^\x80-\xBF])")]
+
+
+class Sample:
+    """A bottom-k sample, drawn as the text goes by, so that a pipe is read only once.
+
+    Each passage's number gives it a key, and the lowest keys stay until they fill `size` bytes.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size, self.seen_bytes, self._highest = size, 0, 2**64 - 1
+        self.passages = pl.DataFrame(schema={"text": pl.String, "document": pl.UInt64})
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.passages.select(BYTES.sum()).item() == self.seen_bytes)
+
+    def add(self, passages: pl.DataFrame) -> None:
+        """(text, number, ...). What is kept stays in the order of its keys."""
+        self.seen_bytes += passages.select(BYTES.sum()).item()
+        keyed = passages.with_columns(key=passages["number"].to_numpy() * _GOLDEN)
+        # Through Arrow, which copies the texts: a view would hold on to its whole batch.
+        drawn = pl.DataFrame(keyed.filter(pl.col("key") <= self._highest).to_arrow())
+        kept = pl.concat([self.passages, drawn], how="diagonal").sort("key", "document", "text")
+        self.passages = kept.filter(BYTES.cum_sum() - BYTES < self.size)
+        if len(self.passages) < len(kept):
+            self._highest = self.passages["key"][-1]
 
 
 @dataclass(frozen=True)
@@ -31,18 +61,13 @@ def sample_passages(
     seed: int = 0,
     advance: Callable[[int], None] | None = None,
 ) -> Passages:
-    """Passages of up to `longest` bytes that fill `size` bytes. The corpus is read once."""
-    kept: list[tuple[int, bytes]] = []  # a heap, with the first to go on top
-    total = held = 0
-    for number, passage in enumerate(_passages(corpus, longest, advance), seed * 2**32 + 1):
-        total += len(passage)
-        key = -(number * _GOLDEN % 2**64)
-        if held < size or key > kept[0][0]:
-            heapq.heappush(kept, (key, passage))
-            held += len(passage)
-            while held - len(kept[0][1]) >= size:
-                held -= len(heapq.heappop(kept)[1])
-    return Passages([passage.decode() for _, passage in sorted(kept, reverse=True)], total)
+    """Passages of up to `longest` bytes, cut alike for every tokenizer, that fill `size` bytes."""
+    sample, passages, first = Sample(size), _passages(corpus, longest, advance), seed * 2**32 + 1
+    while texts := [passage.decode() for passage in islice(passages, 4096)]:
+        numbers = np.arange(len(texts), dtype=np.uint64) + np.uint64(first % 2**64)
+        sample.add(pl.DataFrame({"text": texts, "number": numbers}))
+        first += len(texts)
+    return Passages(sample.passages["text"].to_list(), sample.seen_bytes)
 
 
 def _passages(

@@ -75,6 +75,9 @@ class Audit:
     single_byte_rate: float
     bytes_per_token: float
     tokens_per_word: float | None
+    renyi_efficiency: float | None
+    lost_characters: int
+    lost_share: float | None
     rare_below: int
     missing_types: int
     dim: int | None
@@ -86,9 +89,6 @@ class Audit:
     by_source: pl.DataFrame
     by_script: pl.DataFrame
     entries: pl.DataFrame  # id, text, count, reserved, script
-    renyi_efficiency: float | None = None  # which pickles of release 0.1.0 lack
-    lost_characters: int | None = None  # and those of 0.2.0 lack these
-    lost_share: float | None = None
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -107,9 +107,9 @@ def audit(job: AuditJob) -> Audit:
     `dim` prices the waste in embedding parameters. A figure beyond its limit is named in the
     result's `failures`; with `each_source`, that of any one source too.
     """
-    gates = Gates.pick(job.given)
+    gates = job.part(Gates)
     codec = audited_codec(open_tokenizer(job.vocabulary, job.revision, job.pat_str))
-    corpus, run = open_corpus(job.source, job.given), RunConfig.pick(job.given)
+    corpus, run = open_corpus(job.source, job, job.manifest), job.part(RunConfig)
     check_work_dir(run.work_dir, job.source, corpus.sources)
     found = audit_corpus(codec, corpus, run, dim=job.dim, rare_below=job.rare_below)
     return replace(found, failures=_failures(gates, vars(found), found.by_source))
@@ -232,14 +232,10 @@ def _failures(gates: Gates, totals: Mapping[str, Any], by_source: pl.DataFrame) 
 
 def _breaches(gates: Gates, figures: Mapping[str, Any]) -> Iterator[str]:
     for name, limit in gates.limits.items():
-        value, is_floor = figures[_FIGURES[name]], _is_floor(name)
+        value, is_floor = figures[_FIGURES[name]], name.startswith("min_")
         if value is not None and (value < limit if is_floor else value > limit):
             side = "below" if is_floor else "above"
             yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
-
-
-def _is_floor(name: str) -> bool:
-    return name.startswith("min_")
 
 
 def audit_text(audit: Mapping[str, Any]) -> str:
@@ -260,11 +256,11 @@ def audit_text(audit: Mapping[str, Any]) -> str:
     lines += ["", "By script:", *_scripts(audit["by_script"])]
     if len(sources := audit["by_source"]) > 1:
         fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
-        missed = pl.sum_horizontal(pl.col("^lost_characters$"), fallback)
+        missed = pl.sum_horizontal("lost_characters", fallback)
         worst = sources.sort(missed, "tokens", descending=True, maintain_order=True)
         lines += ["", "By source, those with the most lost text and fallback tokens first:"]
-        lost: Columns = {"lost_share": ("lost", percent)} if "lost_share" in sources else {}
-        lines += table(worst, _COLUMNS | lost | {"path": ("path", one_line)}, _ROWS)
+        last: Columns = {"lost_share": ("lost", percent), "path": ("path", one_line)}
+        lines += table(worst, _COLUMNS | last, _ROWS)
     return "\n".join(lines)
 
 
@@ -280,11 +276,11 @@ def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
         ("unused", percent(audit["unused_share"]), f"{unused} never occur"),
         ("rare", percent(audit["rare_share"]), rare),
         ("unknown", percent(audit["unknown_rate"]), unknown),
-        ("lost", percent(audit.get("lost_share")), "of non-blank characters are dropped or unk"),
+        ("lost", percent(audit["lost_share"]), "of non-blank characters are dropped or unk"),
         ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
         ("bytes/token", number(audit["bytes_per_token"]), ""),
         ("tokens/word", number(audit["tokens_per_word"]), ""),
-        ("Rényi", percent(audit.get("renyi_efficiency")), "efficiency: how evenly entries occur"),
+        ("Rényi", percent(audit["renyi_efficiency"]), "efficiency: how evenly entries occur"),
     ]
 
 

@@ -22,7 +22,7 @@ from vocabframe.inspection.figures import ratio
 from vocabframe.settings import RunConfig
 from vocabframe.settings.checks import check_choice, check_texts
 from vocabframe.settings.inspecting import CompareJob
-from vocabframe.settings.jobs import takes
+from vocabframe.settings.jobs import ReadingJob, takes
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import Columns, number, percent, table
@@ -81,7 +81,6 @@ class Comparison:
     def __repr__(self) -> str:
         columns: Columns = {"source": ("source", one_line), "tokenizer": ("tokenizer", one_line)}
         columns |= _SHOWN | ({"cost": ("cost", number)} if self.gini else {})
-        columns = {name: shown for name, shown in columns.items() if name in self.frame}
         # By source, so that the figures to compare stand one under the other.
         first_place = pl.col("index").min().over("source")
         lines = table(self.frame.with_row_index().sort(first_place, "index"), columns)
@@ -102,10 +101,10 @@ def compare(job: CompareJob) -> Comparison:
     `by_source` gives each file a row. With `parallel` the sources say the same thing, and each
     has a cost against `baseline`, or else the first.
     """
-    named, run = by_name(job.tokenizers, "tokenizer"), RunConfig.pick(job.given)
+    named, run = by_name(job.tokenizers, "tokenizer"), job.part(RunConfig)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    corpora = named_corpora(job.on, job.given, run, len(named))
+    corpora = named_corpora(job.on, job, len(named))
     by_source = job.by_source or (job.parallel and len(corpora) == 1)
     if job.parallel and sum(map(_files, corpora.values())) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
@@ -216,16 +215,14 @@ def by_name(given: Any, noun: str) -> dict[str, Any]:
     return named
 
 
-def named_corpora(
-    on: Any, options: Mapping[str, Any], run: RunConfig, passes: int
-) -> dict[str, Corpus]:
+def named_corpora(on: Any, job: ReadingJob, passes: int = 1) -> dict[str, Corpus]:
     corpora = {}
-    if (manifest := options.get("manifest")) is not None:
-        corpora[printable(os.fspath(manifest))] = open_corpus(None, options)
-        check_work_dir(run.work_dir, None, next(iter(corpora.values())).sources)
+    if job.manifest is not None:
+        corpus = corpora[printable(os.fspath(job.manifest))] = open_corpus(None, job, job.manifest)
+        check_work_dir(job.work_dir, None, corpus.sources)
     for name, source in by_name([] if on is None else on, "source").items():
-        corpus = corpora[name] = open_corpus(source, {**options, "manifest": None})
-        check_work_dir(run.work_dir, source, corpus.sources)
+        corpus = corpora[name] = open_corpus(source, job)
+        check_work_dir(job.work_dir, source, corpus.sources)
     if not corpora:
         raise CorpusError("No source was given. Name the text to compare the tokenizers on.")
     for name, corpus in corpora.items():

@@ -9,7 +9,6 @@ from vocabframe.errors import ConfigError, CorpusError, Place, notify
 from vocabframe.inspection.compare import by_name, named_corpora
 from vocabframe.model.embedding import SENTENCE, Embedder
 from vocabframe.model.running import PASSAGE, Causal, Runnable, device_named
-from vocabframe.settings import RunConfig
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.progress import progress
@@ -23,7 +22,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
     Each has `model`, `source`, the `bytes` that were scored of `source_bytes`, and `tokens`. Then
     comes `bits_per_byte`, or for embedding models `cosine` and `lowest_cosine` with the first.
     """
-    corpora = named_corpora(job.on, job.given, RunConfig(), 1)
+    corpora = named_corpora(job.on, job)
     device = device_named(job.device)
     models = {name: Runnable.open(given) for name, given in by_name(job.models, "model").items()}
     embedding = [name for name, model in models.items() if model.modules]

@@ -13,10 +13,10 @@ from vocabframe.methods.base import Method
 from vocabframe.model.configs import standalone_settings
 from vocabframe.result.result import file_bytes
 from vocabframe.tokenizer.codec import TokenizerCodec
-from vocabframe.tokenizer.explaining import TokenizerExplainer
+from vocabframe.tokenizer.explaining import TokenizerExplainer, readable
 from vocabframe.tokenizer.roles import SETTINGS, Roles, stored_configs
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown, whole
+from vocabframe.tokenizer.spelling import whole
 
 
 class TokenizerMethod(Method):
@@ -67,7 +67,7 @@ class TokenizerMethod(Method):
 
     def readable(self, spellings: Sequence[str]) -> list[str]:
         is_decoded = "bytes" in self.vocabulary.frame.columns
-        return list(spellings) if is_decoded else readable_in(self.spec, spellings)
+        return [text if is_decoded else readable(self.spec, text) for text in spellings]
 
     def original_name(self) -> str:
         """Of the tokenizer that it was made from. A result holds its identity, not its place."""
@@ -80,15 +80,3 @@ class TokenizerMethod(Method):
 
     def verify(self) -> Iterator[str]:
         return self.mismatches(self.spec)
-
-
-def readable_in(spec: TokenizerSpec, spellings: Sequence[str]) -> list[str]:
-    texts = ((text, spec.decoded.get(spec.token_to_id.get(text, -1), text)) for text in spellings)
-    return [_part(text) if whole is None else whole for text, whole in texts]
-
-
-def _part(spelling: str) -> str:
-    """A token that splits a character: `ĠÃ` is " <0xC3>", and `<0xC3>` stays."""
-    if not BYTE_OF_CHARACTER.keys() >= set(spelling):
-        return spelling
-    return shown(bytes(BYTE_OF_CHARACTER[character] for character in spelling))

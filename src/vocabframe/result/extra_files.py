@@ -46,6 +46,10 @@ class StoredFile:
         return cls(path.absolute(), _stamp(path), sha256)
 
     def __call__(self, target: Path) -> None:
+        if not self.path.is_file():
+            raise ArtifactError(
+                f"{Place(self.path)} is missing. Restore it, or load the folder again."
+            )
         shutil.copyfile(self.path, target)
         self._check()
 

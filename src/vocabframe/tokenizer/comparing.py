@@ -4,52 +4,39 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Batch, Corpus
+from vocabframe.corpus import passages as sampling
+from vocabframe.corpus.passages import BYTES
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.show.text import byte_size, quote, some
 from vocabframe.tokenizer.encoder import ENCODING
+from vocabframe.tokenizer.explaining import readable
 from vocabframe.tokenizer.pieces import pieces
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
 from vocabframe.tokenizer.tally import in_slices
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
 _SHOWN = 10
-_SUMS = ("bytes", "changed_documents", "tokens_before", "tokens_after", "new_unknowns")
 _PASSAGE = 16_384  # characters that are sampled together
 _CUT = re.compile(r"(?<=\S) ")
-_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 divided by the golden ratio
-_SCHEMA = {"document": pl.UInt64, "text": pl.String, "key": pl.UInt64}
-_BYTES = pl.col("text").str.len_bytes().cast(pl.UInt64)
+_SCHEMA = {"document": pl.UInt64, "text": pl.String, "number": pl.UInt64}
 
 
-class Sample:
-    """A bottom-k sample of a corpus, drawn while it is counted, so that a pipe is read only once.
-
-    Each passage has a key that depends on it alone, and the lowest keys stay until they fill
-    `size` bytes.
-    """
+class Sample(sampling.Sample):
+    """Of a corpus that is being counted, in passages that have the tokens of their document."""
 
     def __init__(self, spec: TokenizerSpec, size: int, budget: Budget) -> None:
-        self.spec, self.size, self._budget = spec, size, budget
-        self.passages = pl.DataFrame(schema=_SCHEMA)
-        self._highest, self._seen = 2**64 - 1, 0
-        self._earlier = self._documents = 0
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the sample is the whole corpus."""
-        return len(self.passages) == self._seen
+        super().__init__(size)
+        self._spec, self._budget, self._earlier, self._documents = spec, budget, 0, 0
 
     def see(self, batch: Batch) -> None:
         if self._earlier + batch.first < self._documents:  # each part of a mix counts from 0
@@ -57,41 +44,28 @@ class Sample:
         first = self._earlier + batch.first
         self._documents = first + len(batch.texts) - batch.more
         if self.size:
-            self._draw(_passages(self.spec, Batch(batch.texts, first)))
-
-    def _draw(self, passages: pl.DataFrame) -> None:
-        drawn = passages.filter(pl.col("key") <= self._highest)
-        if len(drawn):
-            _check_memory(drawn, self._budget)
-            # Through Arrow, which copies the texts: a view would hold on to its whole batch.
-            self.passages = pl.concat([self.passages, pl.DataFrame(drawn.to_arrow())])
-        if len(drawn) and self.passages.select(_BYTES.sum()).item() > self.size:
-            self.passages = self.passages.sort("key", "document", "text")
-            self.passages = self.passages.filter(_BYTES.cum_sum() - _BYTES < self.size)
-            self._highest = self.passages["key"][-1]
-        self._seen += len(passages)
+            self.add(_passages(self._spec, Batch(batch.texts, first)))
+            _check_memory(self.passages, self._budget)
 
 
 def _passages(spec: TokenizerSpec, batch: Batch) -> pl.DataFrame:
-    """(document, text, key), with long documents in parts that have the same tokens."""
-    # Multiples of the golden ratio spread evenly over any number of documents.
-    documents = batch.frame().filter(_BYTES > 0)
-    documents = documents.with_columns(key=documents["document"].to_numpy() * np.uint64(_GOLDEN))
+    """(document, text, number), with long documents in parts that have the same tokens."""
+    documents = batch.frame().filter(BYTES > 0).with_columns(number="document")
     if spec.cut is None:
         return documents
     rows = [
-        (number, passage, (number + zlib.crc32(passage.encode())) * _GOLDEN % 2**64)
-        for number, text, _ in documents.filter(_BYTES > _PASSAGE).iter_rows()
+        (number, passage, number + zlib.crc32(passage.encode()))
+        for number, text, _ in documents.filter(BYTES > _PASSAGE).iter_rows()
         for part in (pieces(spec, text, _PASSAGE) if spec.has_superwords else _cut(text))
         for passage in (pieces(spec, part) if len(part) > 2 * _PASSAGE else [part])
     ]
     cut = pl.DataFrame(rows, _SCHEMA, orient="row")
-    return pl.concat([documents.filter(_BYTES <= _PASSAGE), cut])
+    return pl.concat([documents.filter(BYTES <= _PASSAGE), cut])
 
 
 def _check_memory(passages: pl.DataFrame, budget: Budget) -> None:
     """Refuse to compare a passage whose two encodings would break the limit."""
-    longest = passages.select(_BYTES.max()).item() or 0
+    longest = passages.select(BYTES.max()).item() or 0
     what = f"Comparing a text of {byte_size(longest)} that cannot be cut"
     budget.require(ENCODING * longest, what)
 
@@ -105,17 +79,28 @@ def _cut(text: str) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Verified:
-    """What became of the checked text. Unless `whole`, that is a sample of the corpus."""
+class Figures:
+    """What became of a text under the new tokenizer."""
 
-    whole: bool
     bytes: int
     documents: int
     changed_documents: int
     tokens_before: int
     tokens_after: int
-    growth: float  # in tokens, as a share of `tokens_before`
+    token_growth: float  # as a share of `tokens_before`
     new_unknowns: int
+
+    @classmethod
+    def of(cls, sums: Counter[str], **own: Any) -> Self:
+        growth = (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
+        return cls(
+            **{f.name: sums[f.name] for f in fields(Figures)} | {"token_growth": growth, **own}
+        )
+
+
+@dataclass(frozen=True)
+class Verified(Figures):
+    whole: bool  # the corpus was checked, and not a sample of it
 
 
 class Change(NamedTuple):
@@ -184,13 +169,8 @@ def compare(
     for change in changes.changed(passages):
         if check:
             check(change)
-    sums, documents = changes.sums[""], passages["document"].n_unique()
-    figures = {name: sums[name] for name in _SUMS}
-    return Verified(whole, documents=documents, growth=_growth(sums), **figures), changes.example
-
-
-def _growth(sums: Counter[str]) -> float:
-    return (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
+    changes.sums[""]["documents"] = passages["document"].n_unique()
+    return Verified.of(changes.sums[""], whole=whole), changes.example
 
 
 @dataclass(frozen=True)
@@ -203,14 +183,7 @@ class BrokenWord:
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    bytes: int
-    documents: int
-    changed_documents: int
-    tokens_before: int
-    tokens_after: int
-    token_growth: float  # as a share of `tokens_before`
-    new_unknowns: int
+class HeldOut(Figures):
     broken_words: tuple[BrokenWord, ...]  # the commonest that lost a token
     # The text and count of the commonest new unks; and each source with its figures, as above.
     unknown_texts: tuple[dict[str, Any], ...] = field(default=(), compare=False)
@@ -236,24 +209,20 @@ def measure(
         found = pl.DataFrame(broken, words.schema, orient="row")
         found = found.with_columns(pl.col("text").str.extract_all(_WORD)).explode("text")
         words = pl.concat([words, found.drop_nulls()]).group_by("text").sum()
-    manifest, total = corpus.manifest(), Counter[str]()
-    for path, documents in manifest.filter(pl.col("documents") > 0)["path", "documents"].rows():
+    read = corpus.manifest().filter(pl.col("documents") > 0)
+    for path, documents in read["path", "documents"].rows():
         changes.sums[path]["documents"] += documents
-    for sums in changes.sums.values():
-        total.update(sums)
+    total = sum(changes.sums.values(), Counter[str]())
     if not total["tokens_before"]:
         raise CorpusError(f"The held-out text has no tokens. Give {Flag('held_out')} other text.")
-    _tell_overlap(manifest, fitted)
-
-    def figures(sums: Counter[str]) -> dict[str, Any]:
-        return {n: sums[n] for n in ("documents", *_SUMS)} | {"token_growth": _growth(sums)}
-
+    if fitted and len(both := read.join(fitted.manifest, "sha256", how="semi")):
+        notify("held_out", f"{some(both['path'].to_list())} is held out, but is in the corpus too")
     commonest = sorted(unknown, key=lambda text: (-unknown[text], text))[:_SHOWN]
-    return HeldOut(
-        **figures(total),
+    return HeldOut.of(
+        total,
         broken_words=_commonest_broken(old, new, words),
         unknown_texts=tuple({"text": text, "count": unknown[text]} for text in commonest),
-        rows=tuple({"source": path, **figures(sums)} for path, sums in changes.sums.items()),
+        rows=tuple({"source": path, **vars(Figures.of(s))} for path, s in changes.sums.items()),
     )
 
 
@@ -277,28 +246,7 @@ def _commonest_broken(
             change.times,
             tuple(old.id_to_token[i] for i in change.before),
             tuple(new.id_to_token[i] for i in change.after),
-            tuple(_decoded(new, i) for i in change.after),
+            tuple(readable(new, new.id_to_token[i]) for i in change.after),
         )
         for change in islice(Changes(old, new).changed(ranked), _SHOWN)
     )
-
-
-def _decoded(spec: TokenizerSpec, token_id: int) -> str:
-    """A token's text, with <0xC4> for a byte that is only a part of a character."""
-    token, text = spec.id_to_token[token_id], spec.decoded[token_id]
-    if text is None and spec.byte_level:
-        bare = token.removeprefix(spec.prefix).removesuffix(spec.suffix)
-        return shown(bytes(map(BYTE_OF_CHARACTER.__getitem__, bare)))
-    return token if text is None else text
-
-
-def _tell_overlap(manifest: pl.DataFrame, fitted: Counts | None) -> None:
-    if fitted is not None:
-        both = manifest.filter(pl.col("documents") > 0).join(fitted.manifest, "sha256", how="semi")
-        if len(both):
-            notify(
-                "held_out", f"{some(both['path'].to_list())} is held out, but is in the corpus too"
-            )
-
-
-Comparison = Verified  # as pickles of release 0.2.0 name it

@@ -15,6 +15,7 @@ from vocabframe.result.glossary import meaning
 from vocabframe.show.tables import Columns, aligned, number, table
 from vocabframe.show.text import escape, printable, quote
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
 
 Part = tuple[Facts, list[str]]  # of an explanation: its facts, and the lines that say the same
 
@@ -145,7 +146,8 @@ class TokenizerExplainer:
 
     def _merges(self, text: str, ids: list[int]) -> list[Facts]:
         """The merges that give these IDs, earliest first; none if an added token is among them."""
-        words, steps = [list(self._letters(word)) for word in self.spec.pretokens(text)], []
+        words = [list(self._letters(word)) for word in self.spec.pretokens(text) if word]
+        steps: list[Facts] = []
         while pairs := [pair for word in words for pair in pairwise(word) if pair in self._ranks]:
             left, right = min(pairs, key=self._ranks.__getitem__)
             rank, id = self._ranks[left, right]
@@ -207,6 +209,15 @@ class TokenizerExplainer:
             )
             best.append(heapq.nlargest(3, found, key=lambda cutting: cutting[0]))
         return best[-1]
+
+
+def readable(spec: TokenizerSpec, token: str) -> str:
+    """The text of a token, with <0xC3> for a byte that is only a part of a character."""
+    text = spec.decoded.get(spec.token_to_id.get(token, -1), token)
+    if text is None and spec.byte_level:
+        bare = token.removeprefix(spec.prefix).removesuffix(spec.suffix)
+        return shown(bytes(map(BYTE_OF_CHARACTER.__getitem__, bare)))
+    return token if text is None else text
 
 
 def named(text: str, decoded: str | None) -> str:
