@@ -22,7 +22,8 @@ from vocabframe.inspection.figures import ratio
 from vocabframe.settings import RunConfig
 from vocabframe.settings.checks import check_choice, check_texts
 from vocabframe.settings.inspecting import CompareJob
-from vocabframe.settings.jobs import ReadingJob, takes
+from vocabframe.settings.jobs import takes
+from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import Columns, number, percent, table
@@ -104,7 +105,7 @@ def compare(job: CompareJob) -> Comparison:
     named, run = by_name(job.tokenizers, "tokenizer"), job.part(RunConfig)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    corpora = named_corpora(job.on, job, len(named))
+    corpora = named_corpora(job, len(named))
     by_source = job.by_source or (job.parallel and len(corpora) == 1)
     if job.parallel and sum(map(_files, corpora.values())) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
@@ -215,14 +216,14 @@ def by_name(given: Any, noun: str) -> dict[str, Any]:
     return named
 
 
-def named_corpora(on: Any, job: ReadingJob, passes: int = 1) -> dict[str, Corpus]:
-    corpora = {}
+def named_corpora(job: CompareJob | ScoreJob, passes: int = 1) -> dict[str, Corpus]:
+    corpora, work_dir = {}, job.part(RunConfig).work_dir
     if job.manifest is not None:
         corpus = corpora[printable(os.fspath(job.manifest))] = open_corpus(None, job, job.manifest)
-        check_work_dir(job.work_dir, None, corpus.sources)
-    for name, source in by_name([] if on is None else on, "source").items():
+        check_work_dir(work_dir, None, corpus.sources)
+    for name, source in by_name([] if job.on is None else job.on, "source").items():
         corpus = corpora[name] = open_corpus(source, job)
-        check_work_dir(job.work_dir, source, corpus.sources)
+        check_work_dir(work_dir, source, corpus.sources)
     if not corpora:
         raise CorpusError("No source was given. Name the text to compare the tokenizers on.")
     for name, corpus in corpora.items():

@@ -22,7 +22,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
     Each has `model`, `source`, the `bytes` that were scored of `source_bytes`, and `tokens`. Then
     comes `bits_per_byte`, or for embedding models `cosine` and `lowest_cosine` with the first.
     """
-    corpora = named_corpora(job.on, job)
+    corpora = named_corpora(job)
     device = device_named(job.device)
     models = {name: Runnable.open(given) for name, given in by_name(job.models, "model").items()}
     embedding = [name for name, model in models.items() if model.modules]

@@ -93,9 +93,8 @@ class Figures:
     @classmethod
     def of(cls, sums: Counter[str], **own: Any) -> Self:
         growth = (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
-        return cls(
-            **{f.name: sums[f.name] for f in fields(Figures)} | {"token_growth": growth, **own}
-        )
+        figures: dict[str, Any] = {each.name: sums[each.name] for each in fields(Figures)}
+        return cls(**figures | {"token_growth": growth}, **own)
 
 
 @dataclass(frozen=True)
