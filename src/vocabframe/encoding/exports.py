@@ -25,7 +25,7 @@ from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
 from vocabframe.model.original import ORIGINAL, configured, original_json
 from vocabframe.model.tensors import row_readers
-from vocabframe.result.extra_files import StoredFile, json_in, tell_of_overrides
+from vocabframe.result.extra_files import StoredFile, json_in, warn_of_overrides
 from vocabframe.result.result import Vocabulary
 from vocabframe.settings.coding import ExportJob
 from vocabframe.settings.jobs import takes
@@ -34,6 +34,7 @@ from vocabframe.storage.outputs import Output, files_named, refuse_foreign
 from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.roles import SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.vocabulary import IS_BLANK
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -64,7 +65,7 @@ def export(job: ExportJob) -> dict[str, Any]:
     for path, content in files.items():
         write_file(path, content.encode())
     if files and job.format == "huggingface":
-        tell_of_overrides(out.parent, ())
+        warn_of_overrides(out.parent, ())
     facts = {"format": job.format, "out": os.fspath(job.out), "size": source.size}
     checked = {"checked_by": written.checked_by} if job.format in FORMATS else {}
     return facts | checked | written.facts
@@ -255,7 +256,11 @@ def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
     if unfit.is_empty():
         return
     named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
-    ways = method_of(vocabulary).ways_around(unfit)
+    ways, is_blank = [], unfit.select(IS_BLANK).to_series()
+    if "tokenizer.json" not in vocabulary.internal.files:  # so a scanner made its entries
+        ways += [f"{Flag('drop_kind', ('space', 'newline'))}"] * is_blank.any()
+        pattern = f"(or a {Flag('pattern')} that leaves the others out)"
+        ways += [f"{Flag('drop_kind', 'symbol')} {pattern}"] * (not is_blank.all())
     again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
     raise ArtifactError(
         f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "

@@ -1,7 +1,5 @@
 """`diff`: what changed from one vocabulary to another, and whether corpus or config did."""
 
-import hashlib
-import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -28,6 +26,7 @@ from vocabframe.storage.outputs import Output
 from vocabframe.storage.parquet import write_parquet
 from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.codec import TokenizerCodec
+from vocabframe.tokenizer.explaining import rules_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _ROWS = 8
@@ -261,7 +260,7 @@ def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
     manifest = None if counts is None or beside_foreign else counts.manifest
     if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
         entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
-        return _Side(about, entries, _rules(codec.spec), _spelling(codec.spec), None, inputs)
+        return _Side(about, entries, rules_of(codec.spec), _spelling(codec.spec), None, inputs)
     return _Side(about, entries, header["config"], header["method"], manifest, inputs)
 
 
@@ -270,7 +269,7 @@ def _foreign(opened: Opened) -> _Side:
     entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
     ids = {"corpus_id": None, "config_id": None, "vocabulary_id": opened.vocabulary_id}
     about = {"method": _FOREIGN, "size": len(entries)} | ids
-    return _Side(about, entries, _rules(spec), _spelling(spec), None, opened.inputs)
+    return _Side(about, entries, rules_of(spec), _spelling(spec), None, opened.inputs)
 
 
 def _entries(spec: TokenizerSpec) -> pl.DataFrame:
@@ -294,21 +293,3 @@ def _setting(value: Any) -> str:
     if isinstance(value, dict) and len(repr(value)) > 200:  # a whole step of a tokenizer
         return f"{repr(value)[:200]}…"
     return "unset" if value is None else repr(value)
-
-
-def _rules(spec: TokenizerSpec) -> dict[str, Any]:
-    """All that decides its IDs but the entries, as the library writes it whatever the file did."""
-    document = json.loads(spec.tokenizer.to_str())
-    model = document["model"]
-    lists = {"merges": model.pop("merges", None), "added_tokens": document["added_tokens"]}
-    if isinstance(vocab := model.pop("vocab"), list):
-        # The library's reading of a float may be off in the last digit.
-        lists["scores"] = [f"{score:.9g}" for _, score in vocab]
-    steps = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
-    digests = {name: _digest(items) for name, items in lists.items() if items}
-    return {name: document[name] for name in steps} | digests | {"model": model}
-
-
-def _digest(items: list[Any]) -> str:
-    digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
-    return f"{len(items):,}, hashing to {digest[:16]}"

@@ -65,8 +65,8 @@ def verify(job: VerifyJob) -> Verification:
             return Verification((missing if isinstance(error, OSError) else str(error),), False)
         for check in (_parquet, _table, _manifest, _counts):
             problems += _attempt(partial(check, folder, vocabulary))
-        further = _attempt(partial(_extra_files, folder, vocabulary))
-        problems += further or _attempt(method_of(vocabulary).verify)
+        damage = _attempt(partial(_extra_files, folder, vocabulary))
+        problems += damage or _attempt(method_of(vocabulary).verify)
     recount = (job.source is not None or job.manifest is not None) and not problems
     if recount:
         problems += _against_corpus(vocabulary, job)

@@ -86,6 +86,3 @@ class Method(ABC):
     def readable(self, spellings: Sequence[str]) -> list[str]:
         """Entries, or other counted types, as the text that they stand for."""
         return list(spellings)
-
-    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
-        return []

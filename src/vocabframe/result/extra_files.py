@@ -1,4 +1,4 @@
-"""A result's further files, such as a tokenizer and its weights, and their digests."""
+"""A result's extra files, such as a tokenizer and its weights, and their digests."""
 
 import hashlib
 import json
@@ -89,7 +89,7 @@ def not_as_written(name: str) -> str:
     return f"{name} is not the one that was written with vocabulary.json."
 
 
-def tell_of_overrides(folder: Path, ours: Collection[str]) -> None:
+def warn_of_overrides(folder: Path, ours: Collection[str]) -> None:
     """Name others' files beside our tokenizer.json that change what transformers makes of it."""
     settings = json_in(folder / "tokenizer_config.json")
     older = ["special_tokens_map.json", "added_tokens.json"]

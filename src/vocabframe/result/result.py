@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from vocabframe import stored
-from vocabframe.corpus.find.litter import files_of
+from vocabframe.corpus.find.ignored import files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import refuse_if_forked
@@ -23,7 +23,7 @@ from vocabframe.result.extra_files import (
     digest,
     is_as_written,
     not_as_written,
-    tell_of_overrides,
+    warn_of_overrides,
 )
 from vocabframe.result.writing import SLICE, html_summary, result_files
 from vocabframe.settings import FORMAT_VERSION, StrPath, identity
@@ -123,7 +123,7 @@ class Vocabulary:
         output = Output.folder(folder, force, self._files, usual=usual)
         write_folder(folder, [self._files, usual], check)
         if "tokenizer.json" in self._files:
-            tell_of_overrides(Path(folder), self._files)
+            warn_of_overrides(Path(folder), self._files)
 
     def _would_lose(self, folder: Path, written: list[str]) -> list[str]:
         """The files that this very vocabulary has in a folder, beyond those to be written."""
@@ -227,7 +227,7 @@ def vocabulary_id(entries: pl.DataFrame) -> str:
 
 
 def file_bytes(vocabulary: Vocabulary, name: str, *, as_written: bool = True) -> bytes:
-    """The content of one of a result's further files, such as tokenizer.json."""
+    """The content of one of a result's extra files, such as tokenizer.json."""
     content = vocabulary._files.get(name)
     content = content.read() if isinstance(content, StoredFile) else content
     if not isinstance(content, bytes):

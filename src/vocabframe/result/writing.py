@@ -33,7 +33,7 @@ _ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that sta
 def result_files(
     header: Callable[[Path], Mapping[str, Any]], entries: pl.DataFrame, counts: Counts | None
 ) -> dict[str, Content]:
-    """`header` is given the folder once the further files lie in it."""
+    """`header` is given the folder once the extra files lie in it."""
 
     def text(parts: Callable[[Mapping[str, Any], pl.DataFrame], Iterator[str]], path: Path) -> None:
         with path.open("wb") as file:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from vocabframe.corpus.find.litter import OUTPUT_FILES, files_of, output_files
+from vocabframe.corpus.find.ignored import OUTPUT_FILES, files_of, output_files
 from vocabframe.corpus.sources import STDIN, Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.settings import StrPath

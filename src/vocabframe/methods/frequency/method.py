@@ -11,7 +11,7 @@ from vocabframe.counts.counting import count_token_records
 from vocabframe.counts.counts import Counts, by_weight, is_ranked
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
-from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.errors import ConfigError, notify
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 from vocabframe.methods.frequency import explaining
@@ -24,7 +24,7 @@ from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import percent
 from vocabframe.show.text import plural
-from vocabframe.vocabulary import IS_BLANK, NON_BLANK, ORDERING, swap_weights
+from vocabframe.vocabulary import NON_BLANK, ORDERING, swap_weights
 
 
 class Frequency(Method):
@@ -127,14 +127,6 @@ class Frequency(Method):
         if non_blank := sum(batch.select(NON_BLANK.sum()).item() for batch in batches):
             covered = swap_weights(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
             yield f"Without blanks, as in sizes and --coverage, it covers {percent(covered)}."
-
-    def ways_around(self, unfit: pl.DataFrame) -> list[str]:
-        blanks = [str(Flag("drop_kind", ("space", "newline")))]
-        others = [
-            f"{Flag('drop_kind', 'symbol')} (or a {Flag('pattern')} that leaves the others out)"
-        ]
-        is_blank = unfit.select(IS_BLANK).to_series()
-        return blanks * is_blank.any() + others * (not is_blank.all())
 
 
 def scanner_of(vocabulary: Vocabulary) -> ScanConfig:
