@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 State = Mapping[str, Any]
 PICKLE_VERSION = 2
+JOB_VERSION = 2
 
 
 def pickled(kind: type, **state: Any) -> tuple[Any, ...]:
@@ -39,6 +40,12 @@ def current(name: str, state: State) -> State:
     if version > PICKLE_VERSION:
         raise ArtifactError(f"This {name} was pickled by a later release. Upgrade vocabframe.")
     return state if version == PICKLE_VERSION else _FROM_VERSION_1[name](state)
+
+
+def job_defaults(job: str, version: int, asked: State) -> dict[str, Any]:
+    """The earlier defaults that a job file keeps by naming its `format_version`."""
+    earlier = _JOBS_OF_VERSION_1.get(job) if version == 1 else None
+    return dict(earlier(asked)) if earlier else {}
 
 
 def as_lists(frame: "pl.DataFrame") -> dict[str, tuple[str, list[Any]]]:
@@ -102,6 +109,10 @@ _FROM_VERSION_1: dict[str, Callable[[State], State]] = {
     "Tokenizer": _tokenizer,
     "Vectorizer": _vectorizer,
 }
+
+
+# By a job's class: from what was asked, the defaults of release 0.3.0 that have changed since.
+_JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {}
 
 
 class Attributes:

@@ -21,7 +21,7 @@ import vocabframe as vf
         ('drop_kind = ["spaces"]', "Choose from"),
         ('scanner = "chars"\npattern = "a"', "one of the two"),
         ('encoding = "rot13"', "unknown"),
-        ("format_version = 2", "Upgrade"),
+        ("format_version = 3", "Upgrade"),
         ("max_size = ", "not TOML"),
     ],
 )

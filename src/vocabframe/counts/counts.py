@@ -149,7 +149,6 @@ class Counts:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
 
 
-_WHOLE = r"^-?[0-9]+(\.0)?$"
 NamedCounts = tuple[str, Callable[[], Counts]]  # a name, and how to open them
 
 
@@ -304,7 +303,6 @@ def merge(
     _warn_of_repeats(heads)
 
     def frames() -> Iterator[pl.DataFrame]:
-        groups = set[str]()
         for head, (name, opened) in zip(heads, parts, strict=True):
             part = opened()
             if part.corpus_id != head.corpus_id or part.internal.counted != head.internal.counted:
@@ -312,15 +310,7 @@ def merge(
                     f"{place_of(name)} changed while it was read. Run the command again."
                 )
             for frame in part.internal.rows():
-                if "group" in frame:
-                    groups.update(frame["group"].unique().str.extract(_WHOLE, 0).drop_nulls())
                 yield frame if all(documents) else frame.drop("documents", strict=False)
-        if twice := min((group for group in groups if f"{group}.0" in groups), default=None):
-            notify(
-                "assumed",
-                f"{twice} and {twice}.0 are two groups; if they are one number, count again what "
-                "release 0.2.0 counted, which kept them apart",
-            )
 
     read = {name: value for head in heads for name, value in head.internal.read.items()}
     return from_ranking(

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, ParamSpec, Self, TypeVar, cast
 
 from vocabframe.errors import ConfigError, Flag, Place, UsageError, system_reason, words_of
 from vocabframe.settings.base import (
-    FORMAT_VERSION,
     Option,
     Setting,
     Settings,
@@ -26,6 +25,7 @@ from vocabframe.settings.base import (
 )
 from vocabframe.settings.checks import check_known, check_switch
 from vocabframe.settings.reading import ReadOptions, RunConfig
+from vocabframe.stored import JOB_VERSION, job_defaults
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -126,8 +126,10 @@ class Job(Settings):
         known = {**cls.file_only, **cls.flags.options, **cls.options}
         del known["config"]
         overridden = {known[name].rivals for name in values if name in known} - {None}
-        filed = _read_job(values["config"], known)
-        return {n: v for n, v in filed.items() if known[n].rivals not in overridden} | dict(values)
+        version, filed = _read_job(values["config"], known)
+        filed = {name: v for name, v in filed.items() if known[name].rivals not in overridden}
+        asked = filed | dict(values)
+        return job_defaults(cls.__name__, version, asked) | asked
 
     @classmethod
     def lacking(cls, values: Mapping[str, Any]) -> list[str]:
@@ -213,8 +215,14 @@ def _parameter(name: str, each: Option, may_be_in_file: bool) -> inspect.Paramet
     return inspect.Parameter(name, kind, default=default)
 
 
-def _read_job(path: StrPath, known: Mapping[str, Option]) -> dict[str, Any]:
+def _read_job(path: StrPath, known: Mapping[str, Option]) -> tuple[int, dict[str, Any]]:
+    """The file's format version, and its options."""
     table, place = _read_toml(path), Place(os.fspath(path))
+    if (version := table.pop("format_version", JOB_VERSION)) not in (1, JOB_VERSION):
+        raise ConfigError(
+            f"{place} has format_version {version!r}, and this release reads up to "
+            f"{JOB_VERSION}. Upgrade vocabframe."
+        )
     names = {key: name for name, each in known.items() for key in each.keys or [name]}
     values = {}
     try:
@@ -225,14 +233,14 @@ def _read_job(path: StrPath, known: Mapping[str, Option]) -> dict[str, Any]:
             values[name] = known[name].checked(key, _value(key, value, known[name], path))
     except ConfigError as error:
         raise ConfigError(f"{place}: {words_of(error)}") from None
-    return given(values)
+    return version, given(values)
 
 
 def _read_toml(path: StrPath) -> dict[str, Any]:
     import tomllib
 
     try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         advice = f"Check the path after {Flag('config')}."
         raise ConfigError(f"{Place(path)}: {system_reason(error)}. {advice}") from error
@@ -241,12 +249,6 @@ def _read_toml(path: StrPath) -> dict[str, Any]:
         line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
         place = Place(path, int(line[1]) if line else None)
         raise ConfigError(f"{place}: this is not TOML in UTF-8: {error}. Mend the file.") from error
-    if (version := table.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise ConfigError(
-            f"{Place(path)} has format_version {version!r}, and this release reads "
-            f"{FORMAT_VERSION}. Upgrade vocabframe."
-        )
-    return table
 
 
 def _value(key: str, value: Any, each: Option, file: StrPath) -> Any:
