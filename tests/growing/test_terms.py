@@ -74,6 +74,15 @@ def test_terms_and_learned_tokens_together(tmp_path, family):
         assert vf.sizes(out).row(-1)[::2][:2] == (len(result), result.header["total_tokens"])
 
 
+def test_a_piece_that_is_learned_from_a_term_has_old_parts(tmp_path):
+    old, folder = original(tmp_path, "xlmr")
+    texts = ["catmats catmat"] * 9
+    with quietly():
+        vf.grow(folder, iter(texts), add=1, add_token="catmat", out=tmp_path / "new")
+    text, parts = vf.load(tmp_path / "new").frame["text", "parts"].row(-1)
+    assert (text, parts) == ("▁catmats", [*old.encode("catmat").tokens[:-1], "s"])
+
+
 def test_a_word_piece_term_does_not_cut_into_a_word(tmp_path):
     old, folder = original(tmp_path, "bert")
     vf.grow(folder, add_token="tac", out=tmp_path / "new")

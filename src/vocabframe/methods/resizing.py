@@ -21,7 +21,6 @@ from vocabframe.model.original import Original, Savings
 from vocabframe.model.tensors import Row
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import saved
-from vocabframe.settings import RunConfig
 from vocabframe.settings.resizing import ResizingJob
 from vocabframe.storage.outputs import files_named
 from vocabframe.tokenizer.comparing import Change, HeldOut, Sample, Verified, compare, measure
@@ -55,13 +54,13 @@ class Resizing:
 
         `check` may refuse the tokenizer. `files` are written beside the usual ones.
         """
-        self.job, self.budget = job, Budget.of(RunConfig.pick(job.given))
+        self.job, self.budget = job, Budget.of(job)
         self.original = Original.open(
             job.tokenizer, job.revision, job.model, job.pad_to_multiple, check, job.pat_str
         )
         self.spec, self._unseen = self.original.spec, None
         if job.held_out is not None:  # read with the corpus's options, but not from its manifest
-            self._unseen = open_corpus(job.held_out, {**job.given, "manifest": None})
+            self._unseen = open_corpus(job.held_out, job)
         self.output = self.original.output(job.out, job.force, files, has_counts)
         unseen = self._unseen.sources if self._unseen else ()
         self.output.check([*files_named(*job.files), *unseen])
@@ -76,7 +75,7 @@ class Resizing:
 
     def read(self, watch: Watch | None = None) -> None:
         """In place of `count`, for a corpus whose counts are given."""
-        corpus, see = open_corpus(self.job.source, self.job.given), self._seeing(watch)
+        corpus, see = open_corpus(self.job.source, self.job, self.job.manifest), self._seeing(watch)
         self.output.check(corpus.sources)
         for batch in corpus.batches(self.spec.cut):
             see(batch)

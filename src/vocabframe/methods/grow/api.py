@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,10 @@ from vocabframe.methods.grow.learning import NewToken, holds_script, learn
 from vocabframe.methods.grow.pieces import LEARN_FROM, learn_pieces
 from vocabframe.methods.grow.result import (
     Grown,
-    Parts,
+    Joining,
     as_vocabulary,
+    in_old_tokens,
+    joining,
     model_rows,
     token_problems,
     with_tokens,
@@ -31,7 +32,6 @@ from vocabframe.methods.grow.words import (
 )
 from vocabframe.methods.resizing import Resizing
 from vocabframe.model.configs import check_room
-from vocabframe.settings import given
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
@@ -64,38 +64,36 @@ def grow(job: GrowJob) -> Grown:
     check_terms(spec, base, terms, markers)  # before the corpus is read
     warn_of_terms(spec, base, terms, markers)
 
-    grown, counts, tokens = base, None, list[NewToken]()
+    size, grown, tokens, counts = len(spec.id_to_token), base, named, None
     used, figures = np.zeros(len(base.id_to_token), np.uint64), {"tokens_before": 0}
     if add:
         counts = work.count(word_tally(base))
         _check_memory(work, counts)
         words = counts.frame
         before = encode_words(base, words["text"])
-        stage("learning")
-        tokens = _learned(work, base, counts, before, add, holds, terms)
-        if len(tokens) < add:
+        learned = _learned(work, base, counts, before, add, holds, terms)
+        if len(learned) < add:
             within = f" in {' or '.join(scripts)}" if scripts else ""
-            supplied = plural(len(tokens), "new token")
+            supplied = plural(len(learned), "new token")
             notify("small_corpus", f"the corpus supplies only {supplied}{within}, not {add:,}")
-        grown = with_tokens(base, tokens)
-        for problem in token_problems(base, grown, tokens):
+        grown, tokens = with_tokens(base, learned), in_old_tokens(size, named + learned)
+        for problem in token_problems(base, grown, learned):
             raise _failure(problem)
         check_terms(spec, grown, terms, markers)
         after = encode_words(grown, words["text"])
         used, was = (uses(w, words["count"], len(grown.id_to_token)) for w in (after, before))
-        numbered = enumerate(named, len(spec.id_to_token))
-        in_terms = sum(int(was[id]) * (len(token.parts) - 1) for id, token in numbered)
+        in_terms = sum(int(was[id]) * (len(t.parts) - 1) for id, t in enumerate(named, size))
         figures = {"tokens_before": int(was.sum()) + in_terms}
-        figures |= _check_words(base, tokens, before, after)
     elif job.has_corpus:
         work.read()
 
-    check = partial(_check_text, base, bool(named), Parts(len(base.id_to_token), tokens))
-    verification = work.verify(grown, check)[0]
-    lists = {"script": scripts, "add_token": terms, "add_special": markers}
-    config = given({"add": job.add} | {name: texts or None for name, texts in lists.items()})
-    vocabulary = as_vocabulary(original, grown, named, tokens, counts, config, used, figures)
-    rows = model_rows(original, [*named, *tokens])
+    are_joined = joining(size, (token.parts for token in tokens))
+    figures |= _check_words(base, are_joined, before, after) if add else {}
+    verification = work.verify(grown, partial(_check_text, base, bool(named), are_joined))[0]
+    asked = {"add": add, "script": scripts, "add_token": terms, "add_special": markers}
+    config = {name: value for name, value in asked.items() if value}
+    vocabulary = as_vocabulary(original, grown, tokens, counts, config, used, figures)
+    rows = model_rows(original, tokens)
     return work.finish(Grown, vocabulary, grown, rows, verification=verification)
 
 
@@ -108,6 +106,7 @@ def _learned(
     holds: Callable[[bytes], bool] | None,
     terms: list[str],
 ) -> list[NewToken]:
+    stage("learning")
     if base.model_type == "BPE":
         tokens = learn(base, words, counts.frame[counts.internal.ranked_by].to_numpy(), add, holds)
     else:
@@ -121,11 +120,11 @@ def _learned(
 
 
 def _check_words(
-    base: TokenizerSpec, tokens: list[NewToken], before: Words, after: Words
-) -> dict[str, Any]:
+    base: TokenizerSpec, are_joined: Joining, before: Words, after: Words
+) -> dict[str, int]:
     """Hold every word to its family's promise. Where words may get longer, count those that do."""
     if base.model_type == "BPE":
-        if not Parts(len(base.id_to_token), tokens).spell(after[0], before[0]):
+        if not are_joined(after[0], before[0]):
             raise _failure("a word would not be its old tokens, joined")
         return {}
     was_known, is_known = (
@@ -137,10 +136,10 @@ def _check_words(
     return {"longer_words": int((was_known & (np.diff(after[1]) > np.diff(before[1]))).sum())}
 
 
-def _check_text(base: TokenizerSpec, has_terms: bool, parts: Parts, change: Change) -> None:
+def _check_text(base: TokenizerSpec, has_terms: bool, are_joined: Joining, change: Change) -> None:
     """The words left out the pipeline, and real text does not."""
     before = base.encode(change.text) if has_terms else change.before
-    if base.model_type == "BPE" and not parts.spell(change.after, before):
+    if base.model_type == "BPE" and not are_joined(change.after, before):
         raise _failure(f"{quote(change.text)} would not be its old tokens, joined")
     if base.unk_id in change.after and base.unk_id not in before:
         raise _failure(f"{quote(change.text)} would have an unk")

@@ -1,6 +1,7 @@
 """Growing, as the rest of the program sees it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
@@ -8,9 +9,7 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.methods.grow.learning import NewToken
-from vocabframe.methods.grow.result import COLUMNS, NAMED, Parts, new_tokens, with_tokens
-from vocabframe.methods.grow.terms import with_terms
+from vocabframe.methods.grow.result import COLUMNS, NAMED, joining
 from vocabframe.methods.grow.words import encode_words, uses, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.original import original_tokenizer, stored_problems
@@ -45,13 +44,13 @@ class Grow(TokenizerMethod):
     columns: ClassVar = COLUMNS
 
     def tally(self) -> Tally:
-        return word_tally(self._base()[0])
+        return word_tally(self._base())
 
-    def _base(self) -> tuple[TokenizerSpec, list[NewToken]]:
-        """The original with the terms and markers, and their tokens."""
-        config = self.vocabulary.header["config"]
-        named = (config.get(name, []) for name in ("add_token", "add_special"))
-        return with_terms(original_tokenizer(self.vocabulary), *named)
+    def _base(self) -> TokenizerSpec:
+        """The tokenizer with the terms and markers, and without the learned tokens."""
+        entries = self.vocabulary.frame
+        is_unlearned = entries["reasons"].list.first().is_in(["original", *NAMED])
+        return self.spec.with_entries(entries["text"].filter(is_unlearned))
 
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
@@ -78,19 +77,27 @@ class Grow(TokenizerMethod):
             yield "its entries are not the original's, and then new ones made of those"
 
     def verify(self) -> Iterator[str]:
-        vocabulary, (base, named) = self.vocabulary, self._base()
-        stored = new_tokens(vocabulary)
-        tokens = stored[len(named) :]
-        grown = with_tokens(base, tokens) if "add" in vocabulary.header["config"] else base
-        if not self.spec.same_as(grown) or stored[: len(named)] != named:
+        vocabulary, spec, old = self.vocabulary, self.spec, original_tokenizer(self.vocabulary)
+        size, text_of = len(old.id_to_token), vocabulary.id_to_token
+        new = vocabulary.frame[size:]
+        sides = [(text_of[a], text_of[b]) for a, b in new["left", "right"].drop_nulls().rows()]
+        scores = dict(new["text", "score"].drop_nulls().rows()) if "score" in new else {}
+        expected = old.with_added([token for token in spec.added if token.id >= size]).with_entries(
+            [*old.token_to_id, *new["text"]], [*old.model.merges, *sides], scores
+        )
+        if "add_token" in vocabulary.header["config"]:  # terms may bring steps of their own
+            expected = replace(expected, pipeline=spec.pipeline)
+        if not spec.same_as(expected):
             yield "tokenizer.json is not the original with these new tokens."
         elif vocabulary.counts:
-            words, size = vocabulary.counts.frame, len(vocabulary)
-            before, after = (encode_words(spec, words["text"]) for spec in (base, self.spec))
-            is_bpe = base.model_type == "BPE"
-            if is_bpe and not Parts(size - len(tokens), tokens).spell(after[0], before[0]):
+            words = vocabulary.counts.frame
+            before, after = (encode_words(each, words["text"]) for each in (self._base(), spec))
+            parts = ([old.token_to_id[part] for part in row] for row in new["parts"].to_list())
+            if spec.model_type == "BPE" and not joining(size, parts)(after[0], before[0]):
                 yield "The new tokens do not have the parts that vocabulary.json gives them."
-            if (uses(after, words["count"], size) != vocabulary.frame["count"].to_numpy()).any():
+            if list(uses(after, words["count"], len(vocabulary))) != list(
+                vocabulary.frame["count"]
+            ):
                 yield "counts.parquet does not give the counts that vocabulary.json holds."
         yield from stored_problems(vocabulary)
 
@@ -128,11 +135,11 @@ class Grow(TokenizerMethod):
         )
         before = header["total_tokens"] + new.select(saved.sum()).item()
         steps = pl.DataFrame({"size": [first], "merges": [0], "tokens": [before]})
-        further = new.select(
+        later = new.select(
             size=pl.col("id") + 1,
             merges=is_merge.cum_sum(),
             tokens=before - saved.cum_sum(),
         )
         usual = [first + (last - first) // share for share in (1, 2, 4, 8, 16)]
         chosen = pl.col("size").is_in(wanted or [first, *usual])
-        return pl.concat([steps, further.cast(pl.Int64)]).filter(chosen)
+        return pl.concat([steps, later.cast(pl.Int64)]).filter(chosen)

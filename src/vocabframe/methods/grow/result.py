@@ -2,7 +2,9 @@
 
 import copy
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ COLUMNS: Mapping[str, Any] = {
     "score": pl.Float64,  # only for a Unigram
 }
 NAMED = ("term", "special")  # the reasons of the tokens that were asked for
+Joining = Callable[[Ids | list[int], Ids | list[int]], bool]
 
 
 class Grown(Resized):
@@ -55,15 +58,14 @@ def model_rows(original: Original, tokens: Sequence[NewToken]) -> list[Row]:
 def as_vocabulary(
     original: Original,
     grown: TokenizerSpec,
-    named: Sequence[NewToken],
-    learned: Sequence[NewToken],
+    tokens: Sequence[NewToken],
     counts: Counts | None,
     config: Mapping[str, Any],
     used: NDArray[np.uint64],
     figures: Mapping[str, int],
 ) -> Vocabulary:
     size, ids = len(original.spec.id_to_token), grown.token_to_id
-    tokens = [*named, *learned]
+    named = sum(token.reason in NAMED for token in tokens)
     old = pl.select(
         old_id=pl.int_range(size, dtype=pl.UInt32),
         reasons=pl.lit(["original"]),
@@ -94,7 +96,7 @@ def as_vocabulary(
         entries.with_columns(kind=token_kind(grown)),
         config={**(counts.settings if counts else {}), **original.settings, **config},
         ordering=ORDERING,
-        max_size=size + len(named) + config.get("add", 0),
+        max_size=size + named + config.get("add", 0),
         counts=counts,
         header={
             "excluded_types": 0,  # the counts are of words, and every one is spelled
@@ -130,23 +132,6 @@ def _settings(
     return to_json(settings)
 
 
-def new_tokens(vocabulary: Vocabulary) -> list[NewToken]:
-    """The inverse of `as_vocabulary`."""
-    new = vocabulary.frame.filter(pl.col("old_id").is_null())
-    text_of, id_of = vocabulary.id_to_token, vocabulary.token_to_id
-    return [
-        NewToken(
-            row["text"],
-            None if row["left"] is None else (text_of[row["left"]], text_of[row["right"]]),
-            tuple(id_of[part] for part in row["parts"]),
-            row["saved"],
-            row["reasons"][0],
-            row.get("score"),
-        )
-        for row in new.iter_rows(named=True)
-    ]
-
-
 def with_tokens(spec: TokenizerSpec, tokens: Sequence[NewToken]) -> TokenizerSpec:
     """With these tokens after the last."""
     return spec.with_entries(
@@ -178,13 +163,16 @@ def token_problems(
                 yield f"the new token {quote(token.text)} would not decode as its parts do"
 
 
-class Parts:
-    """Spells new IDs in old ones. Text that is spelled as before takes no more tokens."""
+def in_old_tokens(size: int, tokens: Sequence[NewToken]) -> list[NewToken]:
+    """With parts among the first `size` IDs. A later token may be made of a term's."""
 
-    def __init__(self, size: int, tokens: Sequence[NewToken]) -> None:
-        parts = [*([i] for i in range(size)), *(token.parts for token in tokens)]
-        self._parts = pa.array(parts, pa.large_list(pa.uint32()))
+    def spelled(id: int) -> tuple[int, ...]:
+        return (id,) if id < size else tokens[id - size].parts
 
-    def spell(self, after: Ids | list[int], before: Ids | list[int]) -> bool:
-        spelled = self._parts.take(np.asarray(after, np.uint32)).flatten()
-        return np.array_equal(spelled.to_numpy(), before)
+    return [replace(token, parts=tuple(chain(*map(spelled, token.parts)))) for token in tokens]
+
+
+def joining(size: int, parts: Iterable[Sequence[int]]) -> Joining:
+    """A test of whether two rows of IDs spell the same old tokens, given the new IDs' parts."""
+    table = pa.array([*([id] for id in range(size)), *parts], pa.large_list(pa.uint32()))
+    return lambda *rows: np.array_equal(*(table.take(np.uint32(ids)).flatten() for ids in rows))

@@ -14,7 +14,6 @@ from pathlib import Path
 import polars as pl
 
 from vocabframe.errors import ConfigError, Place, notify
-from vocabframe.formats.locating import read_text
 from vocabframe.learners.unigram import NAT
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.pieces import Entries
@@ -23,6 +22,7 @@ from vocabframe.methods.grow.words import marks_start
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.text import quote, some
 from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.checkpoint import read_text
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
