@@ -75,10 +75,10 @@ def write_corpus(path: Path, wanted: float) -> int:
 
 def ours(tokenizer: str, corpus: str) -> dict[str, int]:
     from vocabframe.counts.counting import count_corpus
-    from vocabframe.tokenizer.spec import TokenizerSpec
+    from vocabframe.formats.formats import load_tokenizer
     from vocabframe.tokenizer.tally import TokenTally
 
-    tally = TokenTally(TokenizerSpec.load(tokenizer))
+    tally = TokenTally(load_tokenizer(tokenizer))
     counts = count_corpus(corpus, tally)
     return dict(counts.frame.select("text", "count").rows())
 

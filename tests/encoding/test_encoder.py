@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
 from tokenizers import pre_tokenizers as split
@@ -19,7 +20,10 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.budget import Budget
 from vocabframe.native import kernel
 from vocabframe.tokenizer.encoder import Encoder
+from vocabframe.tokenizer.patterns import DEEPSEEK, GPT4, HAN_AND_KANA, O200K, TEKKEN
+from vocabframe.tokenizer.pipeline import UNSETTLED
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import spell
 from vocabframe.tokenizer.splits import SPLITS, Split
 
 WORDS = """the cat Cats sat don't I'LL we've 's ' '' 7 12 2024 123456 x2 ² ½ . ... , !? -- _ $ = \\
@@ -28,10 +32,12 @@ PARTS = [
     *WORDS.split(),
     *("\u088f", "\ua7ce", "\u07fd", "\U000e0001", "\ufffd", "</s>", "<pad>", "[new]", "two words"),
     *(" ",) * 14,
+    *("/", "\n/", "camelCase", "'t"),
     *("  ", "\n", "\n", "\r\n", "\r", "\t", "\v", "\f", "\0", "\x1c", "\x7f", "\x85", "\xa0"),
     *("\u2003", "\u3000", "\u200b", " \n ", "a" * 70, "▁", "<unk>", "É", "İ"),
 ]
 QWEN = Split(split="gpt4", digits=1).pattern.replace("{1,1}", "")
+NUMBERS_AND_HAN = [split.Split(Regex(each), "isolated") for each in (r"\p{N}{1,3}", HAN_AND_KANA)]
 
 
 def texts(seed, number=400):
@@ -39,10 +45,12 @@ def texts(seed, number=400):
     return ["".join(draw.choices(PARTS, k=draw.randrange(40))) for _ in range(number)]
 
 
-def by_bytes(pattern=None, normalizer=None, added=(), **model):
+def by_bytes(pattern=None, normalizer=None, added=(), before=(), spaced=False, **model):
     tokenizer = Tokenizer(models.BPE(**model))
     steps = [split.Split(Regex(pattern), "isolated")] if pattern else []
-    tokenizer.pre_tokenizer = split.Sequence([*steps, split.ByteLevel(False, use_regex=not steps)])
+    tokenizer.pre_tokenizer = split.Sequence(
+        [*before, *steps, split.ByteLevel(spaced, use_regex=not steps)]
+    )
     tokenizer.normalizer = normalizer
     alphabet = split.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=900, initial_alphabet=alphabet, show_progress=False)
@@ -97,12 +105,18 @@ WITH_KERNEL = {
     "two digits": lambda: by_bytes(Split(digits=2).pattern),
     "llama 3": lambda: by_bytes(Split(split="gpt4").pattern, ignore_merges=True),
     "qwen": lambda: by_bytes(QWEN, normalizers.NFC(), [AddedToken("[new]", normalized=False)]),
+    "o200k": lambda: by_bytes(O200K),
+    "tekken": lambda: by_bytes(TEKKEN),
+    "cl100k": lambda: by_bytes(GPT4.replace(r"\s*[\r\n]+", r"\s*[\r\n]")),
+    "deepseek": lambda: by_bytes(DEEPSEEK.replace(r"\r\n", "\r\n"), before=NUMBERS_AND_HAN),
+    "smollm": lambda: by_bytes(before=[split.Digits(True)]),
+    "roberta with a space": lambda: by_bytes(spaced=True),
+    "added by normalising": lambda: by_bytes(None, normalizers.NFC(), ["\u212a;", ";K", "Kthe"]),
     "added": lambda: by_bytes(added=["two words", AddedToken("[new]", lstrip=True, rstrip=True)]),
 }
 OTHERS = {
     **{kind: lambda kind=kind: trained(kind) for kind in KINDS},
     "unmarked": lambda: like_xlm_r("never"),
-    "added by normalising": lambda: by_bytes(None, normalizers.NFC(), ["K;", ";K", "Kthe"]),
     "unknown pattern": lambda: by_bytes(r"\S+ ?|\s+"),
 }
 
@@ -114,7 +128,7 @@ def text_of(name):
 
 def encoder_of(name, markers_as_text=False):
     spec = TokenizerSpec.from_json(text_of(name))
-    spec.tokenizer.encode_special_tokens = markers_as_text
+    spec = spec.with_markers_as_text() if markers_as_text else spec
     return Encoder(spec, spec.chunking)
 
 
@@ -138,13 +152,39 @@ def unmarked(some):
 def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
     encoder = encoder_of(name, markers_as_text)
     if name not in KINDS:
-        assert encoder.has_kernel == (name in WITH_KERNEL and kernel("encode") is not None)
+        assert bool(encoder.kernel) == (name in WITH_KERNEL and kernel("encode") is not None)
     for some in (unmarked(texts(1, 900)), texts(2), unmarked(texts(3, 900))):  # in one table
         assert listed(encoder.encode, some) == expected(encoder, some)
     assert listed(encoder.encode_distinct, some) == expected(encoder, some)
     assert bool(encoder._known._tables) == (
         encoder.finest_cut is not None or encoder.spec.cut is not None
     )
+
+
+def check_pretokens(name, some):
+    spec = encoder_of(name).spec
+    rule, column = spec.pipeline.known_patterns, pl.Series(some)
+    some = column.filter(~column.str.contains(f"{rule.unsure}|{UNSETTLED}")).to_list()
+    words, firsts = rule.pretokens(as_texts([text.encode() for text in some]))
+    words = [spell(word.encode()) for word in words.to_pylist()]
+    assert [words[a:b] for a, b in pairwise(firsts)] == list(map(spec.pretokens, some))
+
+
+@pytest.mark.parametrize("name", ["o200k", "tekken", "deepseek", "smollm", "roberta with a space"])
+def test_other_models_patterns_give_the_pretokens_of_tokenizers(name):
+    check_pretokens(name, [text[:12] for text in texts(6, 3000)] + texts(7))
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("name", ["o200k", "deepseek"])
+def test_the_regex_engines_class_every_settled_character_alike(name):
+    points = [
+        *range(0x3500),
+        *range(0x4D00, 0x4E80),
+        *range(0x9F00, 0xAD00),
+        *range(0xF800, 0x20000),
+    ]
+    check_pretokens(name, [f"a{c}A{c}b!{c} {c}" for c in map(chr, points)])
 
 
 def test_the_twins_give_the_same(monkeypatch):

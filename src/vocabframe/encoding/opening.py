@@ -13,6 +13,7 @@ from vocabframe.corpus.find.ignored import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError, Flag, Place
+from vocabframe.formats.formats import load_tokenizer
 from vocabframe.formats.locating import TOKENIZER, Checkpoint, holds_tokenizer
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result import Vocabulary
@@ -69,9 +70,9 @@ def open_tokenizer(given: Any, revision: str | None = None, pat_str: str | None 
 
 
 def open_foreign(spec: TokenizerSpec, configs: Configs, inputs: tuple[Source, ...] = ()) -> Opened:
-    """`spec` is taken over, and changed."""
-    spec.tokenizer.encode_special_tokens = True
-    return Opened(TokenizerCodec(spec, Roles.of(spec, configs)), None, inputs)
+    return Opened(
+        TokenizerCodec(spec.with_markers_as_text(), Roles.of(spec, configs)), None, inputs
+    )
 
 
 def ours_or_foreign(given: Any) -> Vocabulary | Opened:
@@ -102,7 +103,7 @@ def _named(name: StrPath, revision: str | None, pat_str: str | None) -> Opened:
             f"{Place(name)} has neither a vocabulary.json of ours nor a {TOKENIZER}. "
             "Name the vocabulary or tokenizer first, and the corpus after it."
         )
-    spec = TokenizerSpec.load(name, revision, pat_str)
+    spec = load_tokenizer(name, revision, pat_str)
     checkpoint = cast(Checkpoint, spec.checkpoint)
     files = map(checkpoint.path, checkpoint.present("*.json", "merges.txt", "*.jinja"))
     configs = {name: checkpoint.json(name) for name in ROLE_FILES}

@@ -48,6 +48,15 @@ BEFORE_SPACES_AND_LINES = Cut(
     ((_SOLID, frozenset(b" \t")), (frozenset(b"\n"), _NO_BLANK)), spares_wide_blanks=True
 )
 BETWEEN_GPT4_PRETOKENS = Cut(BEFORE_SPACES_AND_LINES.pairs + _AFTER_RUNS, spares_wide_blanks=True)
+# GPT-4o's also keeps a contraction with its word, and a slash with the line end before it.
+BETWEEN_O200K_PRETOKENS = Cut(
+    (
+        (_SOLID, frozenset(b" \t")),
+        (frozenset(b"\n"), _NO_BLANK - frozenset(b"/")),
+        *((before, after - frozenset(b"'")) for before, after in _AFTER_RUNS),
+    ),
+    spares_wide_blanks=True,
+)
 # For superwords. Phrases end with their lines, and at numbers.
 _LINE_END = frozenset(b"\r\n")
 AFTER_LINES = Cut(((_LINE_END, _ANY - _LINE_END),))

@@ -13,7 +13,7 @@ from vocabframe.model.configs import is_known, sections, with_named_tokens
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint
-from vocabframe.tokenizer.roles import ROLE_FILES, Roles, without_special_pieces
+from vocabframe.tokenizer.roles import ROLE_FILES, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 PASSAGE = 2048  # bytes that a causal model reads in one go
@@ -50,7 +50,7 @@ class Runnable:
         checkpoint = cast(Checkpoint, spec.checkpoint)
         listed = [each for each in checkpoint.json("modules.json", list) if isinstance(each, dict)]
         modules = [(str(m.get("type")).rpartition(".")[2], str(m.get("path"))) for m in listed]
-        model = cls(without_special_pieces(spec.with_markers_as_text()), checkpoint, modules)
+        model = cls(spec.with_markers_as_text().without_marker_pieces(), checkpoint, modules)
         config = checkpoint.json("config.json")
         if not config:
             model.refuse("it has no config.json. Name a model's folder, or its name on the hub")

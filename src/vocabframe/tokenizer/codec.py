@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,7 +24,7 @@ from vocabframe.result import Vocabulary
 from vocabframe.tokenizer.encoder import Encoder
 from vocabframe.tokenizer.losses import Losses
 from vocabframe.tokenizer.pieces import divided
-from vocabframe.tokenizer.roles import Roles, stored_configs, without_special_pieces
+from vocabframe.tokenizer.roles import Roles, stored_configs
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
@@ -52,8 +53,8 @@ class TokenizerCodec(Codec):
     @cached_property
     def _encoder(self) -> Encoder:
         if self._allows_special:
-            return Encoder(TokenizerSpec.from_json(self.spec.text), self.chunking)
-        return Encoder(without_special_pieces(self.spec), self.chunking)
+            return Encoder(replace(self.spec, markers_as_text=False), self.chunking)
+        return Encoder(self.spec.without_marker_pieces(), self.chunking)
 
     @cached_property
     def _losses(self) -> Losses:
@@ -107,7 +108,7 @@ class TokenizerCodec(Codec):
 
     @property
     def rules(self) -> dict[str, Any]:
-        markers_as_text = self._encoder.spec.tokenizer.encode_special_tokens
+        markers_as_text = self._encoder.spec.markers_as_text
         return {"tokenizer_id": self.spec.tokenizer_id, "markers_as_text": markers_as_text}
 
     def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:

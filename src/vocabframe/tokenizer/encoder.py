@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import pairwise
-from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -30,19 +29,15 @@ from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
 from vocabframe.scan import INERT
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.known import KnownChunks
 from vocabframe.tokenizer.matching import SplitMatching, WordMatching
+from vocabframe.tokenizer.patterns import Patterns
 from vocabframe.tokenizer.pieces import PIECE, pieces
-from vocabframe.tokenizer.pipeline import (
-    UNSETTLED,
-    byte_split,
-    cut_around_words,
-    phrase_split,
-    steps,
-)
+from vocabframe.tokenizer.pipeline import UNSETTLED
 from vocabframe.tokenizer.pretokens import PretokenTally, pretokens
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.superwords import TwoStages
 
@@ -95,60 +90,58 @@ class Encoder:
         return joined(self._encode_slice(texts[start:end]) for start, end in pairwise(edges))
 
     @cached_property
-    def has_kernel(self) -> bool:
-        return self._kernel is not None
-
-    @cached_property
-    def _kernel(self) -> "_ByteBpe | WordMatching | SplitMatching | None":
-        if self.added_may_appear:
+    def kernel(self) -> "_ByteBpe | WordMatching | SplitMatching | None":
+        """Our own code for this pipeline, if it has any."""
+        if self.spec.model.type == "BPE":
+            return _ByteBpe.of(self.spec) if kernel("encode") else None
+        if self.added_may_appear or not kernel("match"):
             return None
-        if self.spec.model_type != "BPE":
-            if not kernel("match"):
-                return None
-            return WordMatching.of(self.spec) or SplitMatching.of(self.spec)
-        split = byte_split(self.spec.document) or phrase_split(self.spec.document)
-        return _ByteBpe.of(self.spec, split) if split and kernel("encode") else None
+        return WordMatching.of(self.spec) or SplitMatching.of(self.spec)
 
     @cached_property
     def finest_cut(self) -> cuts.Cut | None:
         """A rule for text that holds no added token."""
+        pipeline = self.spec.pipeline
         if self.added_may_appear:
             return None
-        if split := byte_split(self.spec.document):
-            return PretokenTally(split).chunking
-        return cut_around_words(self.spec.document)
+        if pipeline.byte_split:
+            return PretokenTally(pipeline.byte_split).chunking
+        return pipeline.known_patterns.cut if pipeline.known_patterns else pipeline.cut_around_words
 
     @cached_property
-    def _added(self) -> list[Any]:
+    def _added(self) -> list[AddedToken]:
         """The tokens that are looked for in the text."""
-        tokenizer = self.spec.tokenizer
-        added = tokenizer.get_added_tokens_decoder().values()
-        return [each for each in added if not (each.special and tokenizer.encode_special_tokens)]
+        return [t for t in self.spec.added if not (t.special and self.spec.markers_as_text)]
 
     @property
     def added_may_appear(self) -> bool:
         """Whether normalising could make an added token of text that does not spell one."""
-        normalizes = steps(self.spec.document.get("normalizer"))
-        return bool(normalizes) and any(token.normalized for token in self._added)
+        return bool(self.spec.pipeline.normalizers) and any(t.normalized for t in self._added)
 
     def find_added(self, texts: pa.Array) -> NDArray[np.bool_]:
+        """Which texts spell an added token."""
         if not self._added:
             return np.zeros(len(texts), np.bool_)
-        spellings = [token.content for token in self._added]
+        spellings = [
+            self.spec.normalize(t.content) if t.normalized else t.content for t in self._added
+        ]
         return pl.Series(texts).str.contains_any(spellings).to_numpy()
 
     def _encode_slice(self, texts: pa.Array) -> Rows:
         if len(buffers(texts)[0]) < _SMALL // 8 or is_forked():
             return self._by_tokenizers(texts)
-        if self._kernel:
-            fallback = self.find_added(texts) | self._kernel.needs_fallback(texts)
+        if self.kernel:
+            fallback = (
+                self.find_added(texts)
+                | pl.Series(texts).str.contains(self.kernel.unsure).to_numpy()
+            )
             return _either(texts, fallback, self._by_kernel, self._by_tokenizers)
         return self._by_tokenizers(texts)
 
     def _by_kernel(self, texts: pa.Array) -> Rows:
-        assert self._kernel
+        assert self.kernel
         with self._room_for(int(np.diff(buffers(texts)[1]).max(initial=0)), _MERGING):
-            return self._kernel.encode(texts)
+            return self.kernel.encode(texts)
 
     def _by_tokenizers(self, texts: pa.Array) -> Rows:
         listed: list[str] = texts.to_pylist()
@@ -171,40 +164,38 @@ class Encoder:
 
 
 class _ByteBpe:
-    """A known split rule and then a byte-level BPE, as `pipeline.byte_split` finds them."""
+    """A known rule for pre-tokens and then a byte-level BPE, with at most NFC before them."""
 
-    def __init__(self, spec: TokenizerSpec, split: Split) -> None:
-        model = spec.document["model"]
-        self._split, self._normalizes = split, bool(steps(spec.document.get("normalizer")))
-        ids = model["vocab"]
-        pairs = model["merges"]
-        if pairs and isinstance(pairs[0], str):  # the older form, which may have a heading
-            pairs = [pair.split(" ") for pair in pairs if not pair.startswith("#version")]
-        columns = map(itemgetter(0), pairs), map(itemgetter(1), pairs), map("".join, pairs)
-        merges = np.column_stack([np.fromiter(map(ids.get, each), np.uint32) for each in columns])
-        of_byte = sorted((byte, ids[character]) for character, byte in BYTE_OF_CHARACTER.items())
-        kind = TwoStages if spec.has_superwords else Merges
-        self._merges = kind(np.array([id for _, id in of_byte], np.uint32), merges)
+    def __init__(
+        self, spec: TokenizerSpec, rule: Split | Patterns, alphabet: dict[str, int]
+    ) -> None:
+        model, self._rule = spec.model, rule
+        of_byte = np.array([alphabet[spell(bytes([byte]))] for byte in range(256)], np.uint32)
+        self._merges = (TwoStages if spec.has_superwords else Merges)(of_byte, model.merge_ids)
+        # A text in which this is found might be split in another way, or be normalised.
+        self.unsure = rf"[^{INERT}\r]|{UNSETTLED}" if spec.pipeline.normalizers else UNSETTLED
+        self.unsure += f"|{rule.unsure}" if isinstance(rule, Patterns) else ""
         self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges
-        if model.get("ignore_merges"):
-            tokens = [token for token in ids if BYTE_OF_CHARACTER.keys() >= set(token)]
+        if model.ignore_merges:
+            tokens = [token for token in model.vocab if BYTE_OF_CHARACTER.keys() >= set(token)]
             spelled = as_texts([bytes(map(BYTE_OF_CHARACTER.__getitem__, t)) for t in tokens])
-            found = np.array([*map(ids.get, tokens), NONE], np.uint32)
+            found = np.array([*map(model.vocab.get, tokens), NONE], np.uint32)
             self._whole = spelled.view(pa.large_binary()), found
 
     @classmethod
-    def of(cls, spec: TokenizerSpec, split: Split) -> Self | None:
-        ids, merges = spec.document["model"]["vocab"], spec.document["model"]["merges"]
-        fits = ids.keys() >= BYTE_OF_CHARACTER.keys() and max(*ids.values(), len(merges)) < MOST
-        return cls(spec, split) if fits and not (spec.prefix or spec.suffix) else None
-
-    def needs_fallback(self, texts: pa.Array) -> NDArray[np.bool_]:
-        """The texts that `tokenizers` might split in another way, or would normalise."""
-        unsure = rf"[^{INERT}\r]|{UNSETTLED}" if self._normalizes else UNSETTLED
-        return pl.Series(texts).str.contains(unsure).to_numpy()
+    def of(cls, spec: TokenizerSpec) -> Self | None:
+        model, alphabet = spec.model, spec.model.find(BYTE_OF_CHARACTER)
+        rule = spec.pipeline.byte_split or spec.phrase_split or spec.pipeline.known_patterns
+        fits = len(alphabet) == 256 and max(model.ids.max(), len(model.merge_rows)) < MOST
+        return (
+            cls(spec, rule, alphabet)
+            if rule and fits and not (model.prefix or model.suffix)
+            else None
+        )
 
     def encode(self, texts: pa.Array) -> Rows:
-        words, firsts = pretokens(texts, self._split)
+        rule = self._rule
+        words, firsts = pretokens(texts, rule) if isinstance(rule, Split) else rule.pretokens(texts)
         if self._whole and isinstance(self._merges, Merges):
             tokens, ids = self._whole
             places = pc.index_in(words.view(pa.large_binary()), value_set=tokens)

@@ -13,10 +13,10 @@ import pyarrow as pa
 from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 
 from vocabframe.text.hashing import buffers
-from vocabframe.tokenizer import exact_json
-from vocabframe.tokenizer.pipeline import Step, steps
+from vocabframe.tokenizer import building
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
+from vocabframe.tokenizer.steps import Step
 
 _GAP = "\U0010ffff\ufdd1"  # noncharacters, which no vocabulary holds
 _UTF8 = frozenset(range(0xF5)) - {0xC0, 0xC1}
@@ -32,10 +32,10 @@ class Losses:
         """By text, the places that a BPE drops, or gives to unk for want of a fallback byte."""
         if not self._absent or not len(rows := self.suspects(texts)):
             return {}
-        twin, gaps = self._twin
-        ids, offsets = twin.encode_flat(texts.take(rows).to_pylist())
+        copy, gaps = self._with_gaps
+        ids, offsets = copy.encode_flat(texts.take(rows).to_pylist())
         rows = rows[_rows_with(np.isin(ids, list(gaps)), offsets)]
-        found = _encoded(twin.tokenizer, texts.take(rows).to_pylist())
+        found = _encoded(copy.tokenizer, texts.take(rows).to_pylist())
         return {
             row: _places(span for id, span in zip(one.ids, one.offsets, strict=True) if id in gaps)
             for row, one in zip(rows.tolist(), found, strict=True)
@@ -43,7 +43,7 @@ class Losses:
 
     def removed(self, texts: pa.Array) -> dict[int, set[int]]:
         """By text, the places that pass the normalizer and that the pre-tokenizer leaves out."""
-        if not any(map(_removes, steps(self._spec.document.get("pre_tokenizer")))):
+        if not any(map(_removes, self._spec.pipeline.pre_tokenizers)):
             return {}
         passed, taken = (_encoded(each, texts.to_pylist()) for each in self._splitters)
         pairs = enumerate(zip(passed, taken, strict=True))
@@ -57,57 +57,63 @@ class Losses:
     @cached_property
     def _absent(self) -> list[str]:
         """The entries that the copy gets: none, if the model itself shows all that it lacks."""
-        spec, model = self._spec, self._spec.document["model"]
-        if spec.model_type != "BPE":
+        spec, model = self._spec, self._spec.model
+        if model.type != "BPE":
             return []
-        if model.get("byte_fallback"):
+        if model.byte_fallback:
             return [FALLBACK_BYTES[byte] for byte in sorted(self._lacking_bytes)]
         is_whole = spec.byte_level and not self._lacking_bytes
-        return [] if model.get("unk_token") is not None or is_whole else [_GAP]
+        return [] if model.unk_token is not None or is_whole else [_GAP]
 
     @cached_property
     def _lacking_bytes(self) -> frozenset[int]:
-        spec, model = self._spec, self._spec.document["model"]
-        if model.get("byte_fallback"):
-            return frozenset(byte for byte in _UTF8 if FALLBACK_BYTES[byte] not in model["vocab"])
+        spec, model = self._spec, self._spec.model
         forms = {(prefix, suffix) for prefix in ("", spec.prefix) for suffix in ("", spec.suffix)}
-        return _UTF8 & {
-            byte
-            for character, byte in BYTE_OF_CHARACTER.items()
-            if any(prefix + character + suffix not in model["vocab"] for prefix, suffix in forms)
+        bytes_of = {
+            a + text + b: byte for text, byte in BYTE_OF_CHARACTER.items() for a, b in forms
         }
+        if model.byte_fallback:
+            bytes_of = {text: byte for byte, text in enumerate(FALLBACK_BYTES)}
+        return _UTF8 & {bytes_of[text] for text in bytes_of.keys() - model.find(bytes_of)}
 
     def suspects(self, texts: pa.Array) -> np.ndarray[Any, Any]:
         """Many byte alphabets lack only a few control codes, and must not pay for each text."""
         spec, (data, offsets) = self._spec, buffers(texts)
-        if spec.document.get("normalizer") or self._absent != [_GAP] or not spec.byte_level:
+        if spec.pipeline.normalizers or self._absent != [_GAP] or not spec.byte_level:
             return np.arange(len(texts))
         return _rows_with(np.isin(np.arange(256), list(self._lacking_bytes))[data], offsets)
 
     @cached_property
-    def _twin(self) -> tuple[TokenizerSpec, frozenset[int]]:
-        spec, model = self._spec, self._spec.document["model"]
+    def _with_gaps(self) -> tuple[TokenizerSpec, frozenset[int]]:
+        spec, model = self._spec, self._spec.model
         # Added tokens are numbered from the model's size on, so the new IDs lie well beyond them.
         first = max(spec.id_to_token, default=0) + len(spec.added_ids) + 512
         new = {text: id for id, text in enumerate(self._absent, first)}
-        model = model | {"vocab": model["vocab"] | new, "fuse_unk": False}
-        model |= {"unk_token": _GAP} if _GAP in new else {}
-        return self._with(model=model), frozenset(new.values())
+        copy = building.bpe(
+            {**model.vocab, **new},
+            model.merges,
+            unk_token=_GAP if _GAP in new else model.unk_token,
+            continuing_subword_prefix=model.prefix or None,
+            end_of_word_suffix=model.suffix or None,
+            byte_fallback=model.byte_fallback,
+            ignore_merges=model.ignore_merges,
+        )
+        return self._with(copy), frozenset(new.values())
 
     @cached_property
     def _splitters(self) -> tuple[Tokenizer, Tokenizer]:
         """Each piece is a token: each non-blank character in one, each pre-token in the other."""
-        model = {"type": "WordLevel", "vocab": {_GAP: 0}, "unk_token": _GAP}
         each = Tokenizer(models.WordLevel({_GAP: 0}, _GAP))
-        each.normalizer = self._spec.tokenizer.normalizer
+        each.normalizer = self._spec.pipeline.library.normalizer
         each.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S"), "removed", invert=True)
-        return each, self._with(model=model).tokenizer
+        return each, self._with(building.wordlevel({_GAP: 0}, _GAP)).tokenizer
 
     def _with(self, model: dict[str, Any]) -> TokenizerSpec:
-        document = {**self._spec.document, "model": model, "post_processor": None}
-        spec = TokenizerSpec.from_json(exact_json.dumps(document))
-        spec.tokenizer.encode_special_tokens = self._spec.tokenizer.encode_special_tokens
-        return spec
+        spec, own = self._spec, self._spec.pipeline
+        copy = building.new_tokenizer(
+            model, spec.added, normalizers=own.normalizers, pre_tokenizers=own.pre_tokenizers
+        )
+        return copy.with_markers_as_text() if spec.markers_as_text else copy
 
 
 def _places(spans: Iterable[tuple[int, int]]) -> set[int]:

@@ -19,14 +19,8 @@ from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 from vocabframe.native.encode import Rows, gather
 from vocabframe.native.match import Matcher, code_points
 from vocabframe.text.hashing import buffers
-from vocabframe.tokenizer.pipeline import (
-    UNSETTLED,
-    WORDS,
-    byte_split,
-    marking,
-    steps,
-    tidies_blanks,
-)
+from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.pipeline import UNSETTLED, WORDS, Pipeline, sequence, tidies_blanks
 from vocabframe.tokenizer.pretokens import pretokens
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Split
@@ -49,20 +43,22 @@ class Spacing:
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
-        normalizers = steps(spec.document.get("normalizer"))
+        normalizers = spec.pipeline.normalizers
         normalizers[1:] = [step for step in normalizers[1:] if not tidies_blanks(step)]
-        splitters = steps(spec.document.get("pre_tokenizer"))
-        kinds = [step.get("type") for step in normalizers + splitters]
+        kinds = [step.get("type") for step in normalizers + spec.pipeline.pre_tokenizers]
         if kinds == ["BertNormalizer", "BertPreTokenizer"]:
             strips = normalizers[0].get("strip_accents")
             return cls(spec, "", normalizers[0]["lowercase"] if strips is None else strips)
         if kinds != ["Precompiled", "WhitespaceSplit", "Metaspace"][-max(len(kinds), 2) :]:
             return None
         # The library has read the older ways to say this.
-        last = steps(json.loads(spec.tokenizer.pre_tokenizer.__getstate__()))[-1]
-        fits = last["prepend_scheme"] == "always" and last["split"]
-        is_plain = fits and spec.normalize("a") == "a" and not last["replacement"].isspace()
-        return cls(spec, last["replacement"], bool(normalizers)) if is_plain else None
+        last = spec.pipeline.library.pre_tokenizer[1]
+        fits = last.prepend_scheme == "always" and last.split and not last.replacement.isspace()
+        return (
+            cls(spec, last.replacement, bool(normalizers))
+            if fits and spec.normalize("a") == "a"
+            else None
+        )
 
     def points(self, texts: pa.Array) -> Rows:
         points, firsts = as_points(texts)
@@ -98,16 +94,15 @@ class Spacing:
 class WordMatching:
     spacing: Spacing
     matcher: Matcher
+    unsure: str
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
-        spacing = None if spec.document["model"].get("byte_fallback") else Spacing.of(spec)
-        if not spacing or bool(spacing.mark) != (spec.model_type == "Unigram"):
+        spacing = None if spec.model.byte_fallback else Spacing.of(spec)
+        if not spacing or bool(spacing.mark) != (spec.model.type == "Unigram"):
             return None
-        return cls(spacing, matcher) if (matcher := matcher_of(spec, spacing.mark)) else None
-
-    def needs_fallback(self, texts: pa.Array) -> NDArray[np.bool_]:
-        return pl.Series(texts).str.contains(self.spacing.unsure).to_numpy()
+        matcher = matcher_of(spec, spacing.mark)
+        return cls(spacing, matcher, spacing.unsure) if matcher else None
 
     def encode(self, texts: pa.Array) -> Rows:
         return self.matcher.cut(self.spacing.points(texts))
@@ -124,27 +119,22 @@ class SplitMatching:
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
-        first, *rest = steps(spec.document.get("pre_tokenizer")) or [{}]
+        first, *rest = spec.pipeline.pre_tokenizers or [{}]
         space = rest[0].get("replacement", " ") if rest else " "
-        if spec.model_type != "Unigram" or spec.document.get("normalizer"):
+        if spec.model.type != "Unigram" or spec.pipeline.normalizers:
             return None
-        if rest not in ([], [marking(space)]) or first.get("behavior") != "Isolated":
+        if rest not in ([], [steps.metaspace(space)]) or first.get("behavior") != "Isolated":
             return None
         pattern = first.get("pattern", {}).get("Regex")
-        as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
-        known = byte_split({"pre_tokenizer": {"pretokenizers": [first, as_bytes]}})
+        known = Pipeline(None, sequence("pretokenizers", [first, steps.byte_level()])).byte_split
         split = pattern if pattern == WORDS and not first.get("invert") else known
-        model = spec.document["model"]
-        letters = {text for text, _ in model["vocab"] if len(text) == 1}
+        letters = set(spec.model.texts.filter(spec.model.texts.str.len_chars() == 1)) - spec.hidden
         if not split or space not in letters or not (matcher := matcher_of(spec)):
             return None
         # Any other character may fall back to bytes, and so may the unknown token's spelling.
-        unk = pl.escape_regex(model["vocab"][model["unk_id"]][0])
+        unk = pl.escape_regex(str(spec.model.unk_token))
         spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
         return cls(split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]|{unk}")
-
-    def needs_fallback(self, texts: pa.Array) -> NDArray[np.bool_]:
-        return pl.Series(texts).str.contains(self.unsure).to_numpy()
 
     def encode(self, texts: pa.Array) -> Rows:
         if isinstance(self.split, Split):
@@ -159,15 +149,14 @@ class SplitMatching:
 
 def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:
     """The model alone. It gives the unknown token where byte fallback would give bytes."""
-    model, unk = spec.document["model"], spec.unk_id
-    if unk is None or spec.model_type not in ("WordPiece", "Unigram"):
+    model, unk = spec.model, spec.unk_id
+    if unk is None or spec.model.type not in ("WordPiece", "Unigram"):
         return None
-    if spec.model_type == "WordPiece":
-        most = model["max_input_chars_per_word"]
-        return Matcher(model["vocab"], unk, prefix=spec.prefix, longest_word=most)
+    ids = {text: id for text, id in model.vocab.items() if text not in spec.hidden}
+    if model.type == "WordPiece":
+        return Matcher(ids, unk, prefix=model.prefix, longest_word=model.max_word_length or 0)
     # As `tokenizers` has read the scores, which may be a bit away from Python's reading.
-    pieces = json.loads(spec.tokenizer.model.__getstate__())["vocab"]
-    ids, scores = {piece: id for id, (piece, _) in enumerate(pieces)}, [s for _, s in pieces]
+    scores = [score for _, score in json.loads(spec.tokenizer.model.__getstate__())["vocab"]]
     # With scores above zero, unknown characters in a row might spell a piece.
     return Matcher(ids, unk, scores=scores, mark=mark) if min(scores) <= 0 else None
 

@@ -25,7 +25,7 @@ def pieces(spec: TokenizerSpec, text: str, size: int | None = None) -> Iterator[
     so trying the neighbourhood proves the cut. With superwords, no token may fit across it.
     """
     size = size or PIECE
-    added = [spec.id_to_token[id] for id in spec.added_ids] if len(text) > size else []
+    added = [token.content for token in spec.added] if len(text) > size else []
     added += map(spec.normalize, list(added))
     reach = _CONTEXT + max(map(len, added), default=0)
 
@@ -34,7 +34,7 @@ def pieces(spec: TokenizerSpec, text: str, size: int | None = None) -> Iterator[
         if spec.has_superwords:
             if spec.is_spanned(text, at):
                 return False
-        elif _words(spec, left + right) != _words(spec, left) + _words(spec, right):
+        elif spec.pretokens(left + right) != spec.pretokens(left) + spec.pretokens(right):
             return False
         around = left + right + spec.normalize(left + right)
         return not any(token in around for token in added if token.strip())
@@ -58,7 +58,3 @@ def divided(spec: TokenizerSpec, chunks: pl.DataFrame) -> pl.DataFrame:
     long = chunks.filter(is_long)
     parts = pl.Series("text", [list(pieces(spec, text)) for text in long["text"]])
     return pl.concat([chunks.filter(~is_long), long.with_columns(parts).explode("text")])
-
-
-def _words(spec: TokenizerSpec, text: str) -> list[str]:
-    return [word for word, _ in spec.tokenizer.pre_tokenizer.pre_tokenize_str(spec.normalize(text))]

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from vocabframe.engine import cuts
 from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.entries import AddedToken
+from vocabframe.tokenizer.patterns import GPT2, Patterns
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
 from vocabframe.tokenizer.steps import Step as Step
 
@@ -30,7 +31,7 @@ SINGLE_DIGITS = WORDS.replace(r"\p{N}+|", r"\p{N}|")
 # Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
 # from a non-blank into a space.
 _KNOWN_PATTERNS = {SINGLE_DIGITS, *(_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS)}
-# Polars, gigatoken and tokenizers have the tables of different versions of Unicode, the oldest
+# Polars and tokenizers have the tables of different versions of Unicode, the oldest
 # being those of 9.0 in tokenizers' normalizers. They agree on every character of that version, and
 # on the places that are set aside for emoji; a test tries them.
 UNSETTLED = r"[^\p{Age=9.0}\p{Extended_Pictographic}]"
@@ -123,7 +124,7 @@ class Pipeline:
                 patterns.append(step["pattern"]["Regex"].replace(r"\p{N}{1,1}", r"\p{N}"))
             else:
                 return None
-        return (*patterns, *[Split(split="gpt2").pattern] * last.get("use_regex", True))
+        return (*patterns, *[GPT2] * last.get("use_regex", True))
 
     @cached_property
     def space_mark(self) -> str:
@@ -169,7 +170,7 @@ class Pipeline:
             return bool(first.get("use_regex", True)) and kinds <= _LOCAL
         if kind == "Split" and first["behavior"] == "Isolated":
             pattern = _DIGITS.sub("", first["pattern"].get("Regex", ""))
-            return pattern in _KNOWN_PATTERNS and kinds <= _LOCAL
+            return (pattern in _KNOWN_PATTERNS or bool(self.known_patterns)) and kinds <= _LOCAL
         return False
 
     def drops_blanks(self, added: Sequence[AddedToken]) -> bool:
@@ -185,6 +186,16 @@ class Pipeline:
     def byte_split(self) -> Split | None:
         """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
         return self._rule_among(lambda n: (Split(split=rule, digits=n) for rule in SPLITS))
+
+    @cached_property
+    def known_patterns(self) -> Patterns | None:
+        """As `byte_split`, for the rules of other models."""
+        if any(step.get("type") != "NFC" for step in self.normalizers):
+            return None
+        if self.input_kinds[len(self.normalizers) :] == ["ByteLevel"] and not self.byte_patterns:
+            has_regex = self.pre_tokenizers[0].get("use_regex", True)
+            return Patterns.of([GPT2], is_spaced=True) if has_regex else None
+        return Patterns.of(self.byte_patterns or ())
 
     @property
     def phrase_split(self) -> Split | None:

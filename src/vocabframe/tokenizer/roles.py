@@ -1,4 +1,4 @@
-"""A tokenizer's special tokens: which of them marks what, and keeping text from spelling them."""
+"""A tokenizer's special tokens: which of them marks what."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 from vocabframe.errors import ArtifactError
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import file_bytes
-from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 SETTINGS = "tokenizer_config.json"
@@ -17,7 +16,6 @@ ROLE_FILES = (SETTINGS, "special_tokens_map.json", "config.json", "generation_co
 Configs = Mapping[str, Mapping[str, Any]]  # by file name
 
 _TEXT = 2**32 - 1  # stands for the text in a template, whichever entries are left
-_UNSPELLED = "\U0010ffff\ufdd0"  # noncharacters, which no text for interchange holds
 
 
 class Roles(NamedTuple):
@@ -77,35 +75,3 @@ def stored_configs(vocabulary: Vocabulary) -> Configs:
             content = file_bytes(vocabulary, name, as_written=False)
             configs[name] = dict(json.loads(content))
     return configs
-
-
-def without_special_pieces(spec: TokenizerSpec) -> TokenizerSpec:
-    """For encoding alone: a tokenizer that takes markers as text, and whose model does so too.
-
-    T5's model has `</s>` among its pieces, and would choose it like any other. In BPE a special
-    token that merges make is a part of other tokens, and so has to stay.
-    """
-    if not spec.tokenizer.encode_special_tokens or spec.model_type == "BPE":
-        return spec
-    ids = sorted(spec.special_ids - {spec.unk_id})
-    encoded = spec.encode_all([spec.id_to_token[id] for id in ids])
-    names = {
-        spec.id_to_token[id]: f"{_UNSPELLED}{id}"
-        for id, found in zip(ids, encoded, strict=True)
-        if id in found
-    }
-    if not names:
-        return spec
-    model, vocab = spec.document["model"], spec.document["model"]["vocab"]
-    if isinstance(vocab, list):
-        vocab = [[names.get(text, text), score] for text, score in vocab]
-    else:
-        vocab = {names.get(text, text): id for text, id in vocab.items()}
-    added = [
-        token | {"content": names.get(token["content"], token["content"])}
-        for token in spec.document["added_tokens"]
-    ]
-    document = {**spec.document, "model": model | {"vocab": vocab}, "added_tokens": added}
-    hidden = TokenizerSpec.from_json(exact_json.dumps(document))
-    hidden.tokenizer.encode_special_tokens = True
-    return hidden

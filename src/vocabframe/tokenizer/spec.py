@@ -26,6 +26,7 @@ from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.steps import Step
 
 _REPEATED = " (repeated as "
+_UNSPELLED = "\U0010ffff\ufdd0"  # noncharacters, which no text for interchange holds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,7 @@ class TokenizerSpec:
     pipeline: Pipeline
     markers_as_text: bool = False  # a special token's spelling is just text, which no file can say
     checkpoint: Checkpoint | None = None
+    hidden: frozenset[str] = frozenset()  # entries that the model may not choose
 
     @classmethod
     def from_json(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
@@ -70,7 +72,8 @@ class TokenizerSpec:
         """The library's, built on first use, with truncation, padding and dropout switched off."""
         has_twins = self.model.texts.str.contains(_REPEATED, literal=True).any()
         with _loading(self.checkpoint):
-            text = exact_json.dumps(_parsed(self.text)) if has_twins else self.text
+            is_changed = has_twins or self.hidden
+            text = exact_json.dumps(_parsed(self.text, self.hidden)) if is_changed else self.text
             tokenizer = Tokenizer.from_str(text)
         tokenizer.no_truncation()
         tokenizer.no_padding()
@@ -138,6 +141,17 @@ class TokenizerSpec:
     def with_markers_as_text(self) -> Self:
         return replace(self, markers_as_text=True)
 
+    def without_marker_pieces(self) -> Self:
+        """For encoding alone: if markers are text, a tokenizer whose model takes them so too.
+
+        T5's model has `</s>` among its pieces, and would choose it like any other. In BPE a special
+        token that merges make is a part of other tokens, and so has to stay.
+        """
+        if not self.markers_as_text or self.model.type == "BPE":
+            return self
+        markers = self.model.find(token.content for token in self.added if token.special)
+        return replace(self, hidden=frozenset(markers) - {self.model.unk_token})
+
     def same_as(self, other: TokenizerSpec) -> bool:
         """Whether the two files state one tokenizer, however each is laid out."""
         stages = [list(map(steps, astuple(spec.pipeline))) for spec in (self, other)]
@@ -148,7 +162,7 @@ class TokenizerSpec:
         ) and self.model.same_rules(other.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revived, (self.text, self.checkpoint, self.tokenizer.encode_special_tokens)
+        return _revived, (self.text, self.checkpoint, self.markers_as_text, self.hidden)
 
     @cached_property
     def tokenizer_id(self) -> str:
@@ -348,7 +362,7 @@ def _loading(checkpoint: Checkpoint | None) -> Iterator[None]:
         raise ConfigError(f"{where} is not a {kind} that tokenizers can load: {why}") from None
 
 
-def _parsed(text: str) -> Json:
+def _parsed(text: str, hidden: frozenset[str] = frozenset()) -> Json:
     document = exact_json.loads(text)
     if not isinstance(document, dict):
         raise ValueError("it is no JSON object")
@@ -362,6 +376,14 @@ def _parsed(text: str) -> Json:
         for id in range(unk_id + 1, len(pieces)):
             if pieces[id][0] == pieces[unk_id][0]:
                 pieces[id][0] += f"{_REPEATED}{id})"
+    if hidden:
+        names, vocab = {text: _UNSPELLED + text for text in hidden}, model["vocab"]
+        pairs = [
+            [names.get(a, a), b] for a, b in (vocab if isinstance(vocab, list) else vocab.items())
+        ]
+        model["vocab"] = pairs if isinstance(vocab, list) else dict(pairs)
+        for token in document["added_tokens"]:
+            token["content"] = names.get(token["content"], token["content"])
     return document
 
 
@@ -371,5 +393,10 @@ def _parts(document: Json) -> tuple[Model, tuple[AddedToken, ...], Pipeline]:
     return model, model.numbered(added), Pipeline.read(document)
 
 
-def _revived(text: str, checkpoint: Checkpoint | None, markers_as_text: bool) -> TokenizerSpec:
-    return TokenizerSpec(text, *_parts(_parsed(text)), markers_as_text, checkpoint)
+def _revived(
+    text: str,
+    checkpoint: Checkpoint | None,
+    markers_as_text: bool,
+    hidden: frozenset[str] = frozenset(),
+) -> TokenizerSpec:
+    return TokenizerSpec(text, *_parts(_parsed(text)), markers_as_text, checkpoint, hidden)

@@ -60,7 +60,7 @@ class TokenTally(Tally):
     def _texts(self, chunks: pl.DataFrame) -> pl.DataFrame:
         if self.cut is None:
             return chunks
-        if self._encoder.has_kernel or self.spec.has_superwords:
+        if self._encoder.kernel or self.spec.has_superwords:
             return divided(self.spec, chunks)
         return divided(self.spec, _joined(chunks, self.spec.drops_blanks))
 

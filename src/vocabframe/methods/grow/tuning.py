@@ -38,7 +38,6 @@ from vocabframe.settings.resizing import TuneJob
 from vocabframe.show.progress import progress
 from vocabframe.show.text import plural
 from vocabframe.storage.outputs import Output, files_named
-from vocabframe.tokenizer.roles import without_special_pieces
 
 ROWS, LENGTH = 4, 128  # of a batch
 # Adam's steps, as shares of the old rows' root mean square: for each row, and for their offset.
@@ -83,7 +82,7 @@ def tune(job: TuneJob) -> Vocabulary:
     if not seen:
         raise CorpusError("The text to train on has none of the new tokens. Give other text.")
 
-    old = without_special_pieces(original_tokenizer(grown).with_markers_as_text())
+    old = original_tokenizer(grown).with_markers_as_text().without_marker_pieces()
     was, now = old.encode_all(aside), model.spec.encode_all(aside)
     total = sum(map(len, [*was, *now, *now, *rows])) - len(rows)
     with progress(total, shown=job.progress, unit="token") as advance:
