@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
 from tokenizers import pre_tokenizers as split
@@ -21,9 +20,7 @@ from vocabframe.engine.budget import Budget
 from vocabframe.native import kernel
 from vocabframe.tokenizer.encoder import Encoder
 from vocabframe.tokenizer.patterns import DEEPSEEK, GPT4, HAN_AND_KANA, O200K, TEKKEN
-from vocabframe.tokenizer.pipeline import UNSETTLED
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import spell
 from vocabframe.tokenizer.splits import SPLITS, Split
 
 WORDS = """the cat Cats sat don't I'LL we've 's ' '' 7 12 2024 123456 x2 ² ½ . ... , !? -- _ $ = \\
@@ -159,32 +156,6 @@ def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
     assert bool(encoder._known._tables) == (
         encoder.finest_cut is not None or encoder.spec.cut is not None
     )
-
-
-def check_pretokens(name, some):
-    spec = encoder_of(name).spec
-    rule, column = spec.pipeline.known_patterns, pl.Series(some)
-    some = column.filter(~column.str.contains(f"{rule.unsure}|{UNSETTLED}")).to_list()
-    words, firsts = rule.pretokens(as_texts([text.encode() for text in some]))
-    words = [spell(word.encode()) for word in words.to_pylist()]
-    assert [words[a:b] for a, b in pairwise(firsts)] == list(map(spec.pretokens, some))
-
-
-@pytest.mark.parametrize("name", ["o200k", "tekken", "deepseek", "smollm", "roberta with a space"])
-def test_other_models_patterns_give_the_pretokens_of_tokenizers(name):
-    check_pretokens(name, [text[:12] for text in texts(6, 3000)] + texts(7))
-
-
-@pytest.mark.peer
-@pytest.mark.parametrize("name", ["o200k", "deepseek"])
-def test_the_regex_engines_class_every_settled_character_alike(name):
-    points = [
-        *range(0x3500),
-        *range(0x4D00, 0x4E80),
-        *range(0x9F00, 0xAD00),
-        *range(0xF800, 0x20000),
-    ]
-    check_pretokens(name, [f"a{c}A{c}b!{c} {c}" for c in map(chr, points)])
 
 
 def test_the_twins_give_the_same(monkeypatch):

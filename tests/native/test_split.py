@@ -9,7 +9,16 @@ from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native import kernel
-from vocabframe.native.split import GPT4, PHRASES, Kinds, find_pretokens
+from vocabframe.native.split import (
+    DEEPSEEK,
+    FINER,
+    GPT4,
+    NUMBERS,
+    O200K,
+    PHRASES,
+    Kinds,
+    find_pretokens,
+)
 from vocabframe.tokenizer.pretokens import pretokens
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
 
@@ -34,10 +43,10 @@ def test_pretokens_are_the_patterns_matches(monkeypatch, rule, digits, switch):
 
 
 @pytest.mark.skipif(kernel("split") is None, reason="the kernel is not built")
-@pytest.mark.parametrize("rule", [GPT4, PHRASES])
+@pytest.mark.parametrize("rule", [GPT4, PHRASES, NUMBERS, O200K, DEEPSEEK])
 def test_the_kernel_stays_within_bytes_that_are_no_text(rule):
     data = np.random.default_rng(0).integers(0, 256, 5000, np.uint8)
-    offsets, kinds = np.arange(0, 5001, 5), Kinds(r"\p{L}", r"\s")
+    offsets, kinds = np.arange(0, 5001, 5), Kinds(r"\p{Lo}", r"\s", r"\p{N}", *FINER)
     places, firsts = find_pretokens(data, offsets, kinds, rule, None)
     assert (np.diff(places) > 0).all() and (places[firsts] == offsets).all()
     with pytest.raises(ValueError, match="do not fit"):

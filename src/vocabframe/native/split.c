@@ -1,11 +1,11 @@
-/* Finds the pre-tokens of texts by GPT-2's rule or GPT-4's, or their phrases. See split.py. */
+/* Finds the pre-tokens of texts by the rules of common tokenizers, or their phrases. See split.py. */
 
 #include <Python.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { UNKNOWN, LETTER, NUMBER, BLANK, SYMBOL, END, POINTS = 0x110000 };
-enum { GPT2, GPT4, PHRASES };
+enum { UNKNOWN, LETTER, NUMBER, BLANK, SYMBOL, UPPER, LOWER, MARK, CONTROL, END, POINTS = 0x110000 };
+enum { GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK };
 
 typedef struct {
     const uint8_t *kinds, *text;
@@ -92,6 +92,88 @@ static size_t after_phrase(Reader *in, size_t at) {
     return at;
 }
 
+/* The rules below tell more kinds apart, so that LETTER is one without case. A set has a bit for each. */
+enum {
+    CASELESS = 1 << LETTER | 1 << MARK,
+    LETTERS = 1 << LETTER | 1 << UPPER | 1 << LOWER,
+    SIGNS = 1 << SYMBOL | 1 << MARK | 1 << CONTROL,
+};
+
+static inline bool is_among(Reader *in, size_t at, int kinds, size_t *next) {
+    return kinds >> kind_at(in, at, next) & 1;
+}
+
+static inline size_t after_all(Reader *in, size_t at, int kinds) {
+    for (size_t next; is_among(in, at, kinds, &next);) at = next;
+    return at;
+}
+
+static size_t after_number_or_gap(Reader *in, size_t at) {
+    size_t end = after_run(in, at, NUMBER);
+    return end > at ? end : after_all(in, at, ~(1 << NUMBER | 1 << END));
+}
+
+/* Capitals and then small letters. A caseless one serves as either. 0 if there is no small one. */
+static size_t after_small_letters(Reader *in, size_t at) {
+    size_t next, end = 0;
+    for (int kind; (CASELESS | 1 << UPPER) >> (kind = kind_at(in, at, &next)) & 1; at = next)
+        if (kind != UPPER) end = next;
+    return kind_at(in, at, &next) == LOWER ? after_all(in, at, CASELESS | 1 << LOWER) : end;
+}
+
+static size_t after_cased(Reader *in, size_t at, bool with_contractions) {
+    size_t second, third;
+    int kind = kind_at(in, at, &second);
+    if (kind == NUMBER) return after_run(in, at, NUMBER);
+    size_t word = LETTERS >> kind & 1 || ends_line(in->text[at]) ? at : second;
+    size_t end = after_small_letters(in, word);
+    if (!end && kind == MARK) end = second;
+    if (!end && kind_at(in, word, &third) == UPPER) end = after_all(in, word, 1 << UPPER);
+    if (end) {
+        size_t longer = with_contractions && end < in->end ? after_contraction(in, end, true) : 0;
+        return longer ? longer : end;
+    }
+    size_t signs = in->text[at] == ' ' ? second : at;
+    if ((end = after_all(in, signs, SIGNS)) == signs) return after_blanks(in, at, true);
+    while (end < in->end && (ends_line(in->text[end]) || in->text[end] == '/')) end++;
+    return end;
+}
+
+static bool is_ascii_letter(uint8_t byte) { return (byte | 32) >= 'a' && (byte | 32) <= 'z'; }
+
+static size_t after_deepseek(Reader *in, size_t at) {
+    size_t second, third, end;
+    int kind = kind_at(in, at, &second), letters = LETTERS | 1 << MARK;
+    if (kind == SYMBOL && in->text[at] < 128) {
+        for (end = second; end < in->end && is_ascii_letter(in->text[end]);) end++;
+        if (end > second) return end;
+    } else if (kind != SYMBOL && !ends_line(in->text[at])) {
+        end = after_all(in, second, letters);
+        if (end > second || letters >> kind & 1) return end;
+    }
+    size_t signs = in->text[at] == ' ' ? second : at;
+    if ((end = after_all(in, signs, 1 << SYMBOL)) > signs) {
+        while (end < in->end && ends_line(in->text[end])) end++;
+        return end;
+    }
+    if (kind == BLANK) return after_blanks(in, at, true);
+    /* The pattern passes over numbers and controls, up to one that begins a word. */
+    while (is_among(in, at, 1 << NUMBER | 1 << CONTROL, &second) && !is_among(in, second, letters, &third))
+        at = second;
+    return at;
+}
+
+static inline size_t after(Reader *in, size_t at, int rule) {
+    switch (rule) {
+    case PHRASES: return after_phrase(in, at);
+    case NUMBERS: return after_number_or_gap(in, at);
+    case O200K:
+    case TEKKEN: return after_cased(in, at, rule == O200K);
+    case DEEPSEEK: return after_deepseek(in, at);
+    default: return after_pretoken(in, at, rule == GPT4);
+    }
+}
+
 static bool fit_together(const Py_buffer *in) {
     const int64_t *offsets = in[2].buf;
     size_t texts = (size_t)in[2].len / 8 - 1;
@@ -118,7 +200,7 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
         /* A kind that another thread fills in meanwhile must not make a pre-token empty. */
         for (size_t next; at < reader.end; at = next > at ? next : at + 1) {
             places[found++] = (int64_t)at;
-            next = rule == PHRASES ? after_phrase(&reader, at) : after_pretoken(&reader, at, rule == GPT4);
+            next = after(&reader, at, rule);
         }
         firsts[text] = (int64_t)found, places[found] = (int64_t)at;
     }

@@ -1,7 +1,8 @@
 """Finds pre-tokens by GPT-2's rule or GPT-4's, for any choice of letters and blanks; or phrases.
 
 The twin uses masks over the characters, not the rules' patterns: Polars has no look-ahead, and its
-regex takes several times as long over Unicode's letters.
+regex takes several times as long over Unicode's letters. For the rules from NUMBERS on, which only
+encoding uses, the twin is tokenizers.
 """
 
 import numpy as np
@@ -13,16 +14,19 @@ from vocabframe.native.count import Codes, Mask
 
 Offsets = NDArray[np.int64]
 _UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
-GPT2, GPT4, PHRASES = range(3)
+_KINDS = (_LETTER, _NUMBER, _BLANK, 5, 6, 7, 8)  # of the patterns that `Kinds` takes
+GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK = range(7)
+# Capitals, small letters, marks and controls, which GPT-4o's rule and DeepSeek's tell apart.
+FINER = (r"[\p{Lu}\p{Lt}]", r"\p{Ll}", r"\p{M}", r"\p{C}")
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
 
 
 class Kinds:
     """Each plane is classed when first met, by Polars: Python's Unicode tables are older."""
 
-    def __init__(self, letter: str, blank: str) -> None:
+    def __init__(self, letter: str, blank: str, number: str = r"\p{N}", *finer: str) -> None:
         self.known = np.full(0x110000, _UNKNOWN, np.uint8)
-        self._patterns = letter, r"\p{N}", blank
+        self._patterns = letter, number, blank, *finer
 
     def of(self, points: NDArray[np.uint32]) -> Codes:
         while not (kinds := self.known.take(points)).all():
@@ -34,7 +38,7 @@ class Kinds:
         spelled = points.tobytes().decode("utf-32-le", "replace")
         characters = pl.Series(list(spelled))
         fits = [characters.str.contains(each).to_numpy() for each in self._patterns]
-        self.known[points] = np.select(fits, [_LETTER, _NUMBER, _BLANK], _SYMBOL)
+        self.known[points] = np.select(fits, _KINDS[: len(fits)], _SYMBOL)
 
 
 def find_pretokens(

@@ -93,7 +93,7 @@ class Encoder:
     def kernel(self) -> "_ByteBpe | WordMatching | SplitMatching | None":
         """Our own code for this pipeline, if it has any."""
         if self.spec.model.type == "BPE":
-            return _ByteBpe.of(self.spec) if kernel("encode") else None
+            return _ByteBpe.of(self.spec) if kernel("encode") and kernel("split") else None
         if self.added_may_appear or not kernel("match"):
             return None
         return WordMatching.of(self.spec) or SplitMatching.of(self.spec)
@@ -174,7 +174,6 @@ class _ByteBpe:
         self._merges = (TwoStages if spec.has_superwords else Merges)(of_byte, model.merge_ids)
         # A text in which this is found might be split in another way, or be normalised.
         self.unsure = rf"[^{INERT}\r]|{UNSETTLED}" if spec.pipeline.normalizers else UNSETTLED
-        self.unsure += f"|{rule.unsure}" if isinstance(rule, Patterns) else ""
         self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges
         if model.ignore_merges:
             tokens = [token for token in model.vocab if BYTE_OF_CHARACTER.keys() >= set(token)]

@@ -1,8 +1,4 @@
-"""Finds pre-tokens for the byte-level pipelines of other models, such as DeepSeek and GPT-4o.
-
-Polars has no look-ahead, which these patterns use only to leave a run's last blank to what follows
-it. So a text is first cut before that blank.
-"""
+"""Finds pre-tokens for the byte-level pipelines of other models, such as DeepSeek and GPT-4o."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +7,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from vocabframe.engine import cuts
+from vocabframe.native import split
+from vocabframe.native.count import as_chunks
+from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer.splits import Split
 
-_LOOK_AHEAD = r"|\s+(?!\S)"
-_BLANKS = rf"|\s*[\r\n]+{_LOOK_AHEAD}|\s+"
+_BLANKS = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _WORDS = [rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}{a}{_LOWER}{b}" for a, b in ("*+", "+*")]
 _ENDING, _SIGNS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?", r" ?[^\s\p{L}\p{N}]+[\r\n/]*"
@@ -29,44 +26,48 @@ DEEPSEEK = (
     r"|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*" + _BLANKS
 )
 HAN_AND_KANA = "[一-龥\u3040-ゟ゠-ヿ]+"
-# Patterns that only set one class of characters apart, each with what lies between its matches.
-_CLASSES = {rf"\p{{N}}{times}": r"\P{N}+" for times in ("", "+", "{1,3}")}
-_CLASSES[HAN_AND_KANA] = "[^" + HAN_AND_KANA[1:]
-_CUT = "\U000e0080"  # unassigned, so a text that holds it goes to tokenizers
-_text = pl.col("text")
+
+_Rule = tuple[split.Kinds, int, int | None]  # as `find_pretokens` takes it
+_PLAIN = split.Kinds(r"\p{L}", r"\s")
+_FINE = split.Kinds(r"[\p{Lm}\p{Lo}]", r"\s", r"\p{N}", *split.FINER)
+# These only set one class of characters apart, and may come before one of the others.
+_CLASSES: dict[str, _Rule] = {
+    r"\p{N}": (_PLAIN, split.NUMBERS, 1),
+    r"\p{N}{1,3}": (_PLAIN, split.NUMBERS, 3),
+    r"\p{N}+": (_PLAIN, split.NUMBERS, None),
+    HAN_AND_KANA: (split.Kinds("a", " ", HAN_AND_KANA), split.NUMBERS, None),
+}
+_RULES: dict[str, _Rule] = {
+    GPT2: (_PLAIN, split.GPT2, None),
+    GPT4: (_PLAIN, split.GPT4, 3),
+    O200K: (_FINE, split.O200K, 3),
+    TEKKEN: (_FINE, split.TEKKEN, 1),
+    DEEPSEEK: (_FINE, split.DEEPSEEK, None),
+}
 
 
 @dataclass(frozen=True)
 class Patterns:
-    stages: list[pl.Expr]  # each turns `text` into a list of its parts
+    rules: list[_Rule]  # each cuts the parts that the one before it left
     cut: cuts.Cut  # between pre-tokens
-    unsure: str = r"[\p{C}&&\S]{2}"  # tokenizers may keep such a run in one piece
+    is_spaced: bool  # a text is given a space at its start
 
     @classmethod
     def of(cls, patterns: Sequence[str], is_spaced: bool = False) -> Self | None:
-        """For patterns that cut a text in turn. With `is_spaced` the text begins with a space."""
-        plain = (
-            p.replace("\r\n", r"\r\n").replace(r"\s*[\r\n]|", r"\s*[\r\n]+|") for p in patterns
-        )
-        *classes, words = list(plain) or [""]
-        is_known = words in (GPT2, GPT4, O200K, TEKKEN, DEEPSEEK) and {*classes} <= _CLASSES.keys()
-        # DeepSeek's pattern passes over controls, and over the digits that another has set apart.
-        if not is_known or (words == DEEPSEEK and "{N}" not in "".join(classes)):
+        *classes, last = patterns or [""]
+        last = last.replace("\r\n", r"\r\n").replace(r"\s*[\r\n]|", r"\s*[\r\n]+|")
+        if last not in _RULES or not {*classes} <= _CLASSES.keys():
             return None
-        last_blank = r"\s" if words == GPT2 else r"[^\S\r\n]"
-        spaced = _text.str.replace("^([^ ])", " $1") if is_spaced else _text
-        stages = [
-            *(_text.str.extract_all(f"{each}|{_CLASSES[each]}") for each in classes),
-            spaced.str.replace_all(rf"(\s)({last_blank}\S)", f"${{1}}{_CUT}$2").str.split(_CUT),
-            _text.str.extract_all(words.replace(_LOOK_AHEAD, "") + r"|\p{N}+|\p{C}"),
-        ]
-        cut = cuts.BETWEEN_GPT2_PRETOKENS if words == GPT2 else cuts.BETWEEN_O200K_PRETOKENS
-        return cls(stages, cuts.BEFORE_SPACES if is_spaced else cut)
+        cut = cuts.BETWEEN_GPT2_PRETOKENS if last == GPT2 else cuts.BETWEEN_O200K_PRETOKENS
+        rules = [*(_CLASSES[each] for each in classes), _RULES[last]]
+        return cls(rules, cuts.BEFORE_SPACES if is_spaced else cut, is_spaced)
 
-    def pretokens(self, texts: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
+    def pretokens(self, texts: pa.Array) -> tuple[pa.Array, split.Offsets]:
         """Those of all the texts in order, and where each text's begin and the last one's end."""
-        firsts = np.arange(len(texts) + 1)
-        for stage in self.stages:
-            lists = pl.DataFrame({"text": texts}).select(stage).to_series().rechunk().to_arrow()
-            texts, firsts = lists.values, np.asarray(lists.offsets)[firsts]
-        return texts, firsts
+        if self.is_spaced:
+            texts = pl.Series(texts).str.replace("^([^ ])", " $1").rechunk().to_arrow()
+        (data, places), firsts = buffers(texts), np.arange(len(texts) + 1)
+        for rule in self.rules:
+            places, inner = split.find_pretokens(data, places, *rule)
+            firsts = inner[firsts]
+        return as_chunks(data, places), firsts
