@@ -14,13 +14,14 @@ from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError, Flag, Place
 from vocabframe.formats.formats import load_tokenizer
-from vocabframe.formats.locating import TOKENIZER, Checkpoint, holds_tokenizer
+from vocabframe.formats.locating import TOKENIZER, holds_tokenizer
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
 from vocabframe.settings import StrPath
 from vocabframe.storage.outputs import files_named
 from vocabframe.text.hashing import TextHash
+from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.codec import TokenizerCodec
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec
