@@ -84,7 +84,7 @@ def test_a_function_runs_the_job_that_its_command_does(cli, job, tmp_path):
     job('tokenizer = "new"\nsources = ["text"]\nout = "small"\ndry_run = true')
     assert vf.trim(config=words[1]).counts.total_documents == 1
     assert not (tmp_path / "jobs/small").exists()
-    with pytest.raises(TypeError, match="grow needs add="):
+    with pytest.raises(vf.ConfigError, match="grow needs add="):
         vf.grow(config=words[1])
 
 
