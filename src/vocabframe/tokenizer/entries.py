@@ -8,8 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from vocabframe.corpus.batches import as_texts
 from vocabframe.show.text import quote
 
 Json = dict[str, Any]
@@ -92,6 +95,11 @@ class Model:
         )
 
     @cached_property
+    def arrow(self) -> pa.Array:
+        """`texts`, for what must also work after a fork, where a Polars query never ends."""
+        return self.texts.to_arrow()
+
+    @cached_property
     def vocab(self) -> Mapping[str, int]:
         """Each entry's ID. An added token is here only if the model has it too."""
         return dict(zip(self.texts.to_list(), self.ids.tolist(), strict=True))
@@ -114,8 +122,10 @@ class Model:
 
     def find(self, texts: Iterable[str]) -> dict[str, int]:
         """The IDs of those of a few texts that are entries, without building `vocab`."""
-        rows = self.texts.is_in(list(texts)).arg_true()
-        return dict(zip(self.texts.gather(rows), self.ids[rows.to_numpy()].tolist(), strict=True))
+        wanted = as_texts([text.encode(errors="surrogatepass") for text in texts])
+        rows = pc.indices_nonzero(pc.is_in(self.arrow, wanted))
+        ids = self.ids[rows.to_pylist()].tolist()
+        return dict(zip(self.arrow.take(rows).to_pylist(), ids, strict=True))
 
     def numbered(self, tokens: Sequence[AddedToken]) -> tuple[AddedToken, ...]:
         """Added tokens by ID. tokenizers numbers them itself, whatever their file says."""

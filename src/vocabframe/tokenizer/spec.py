@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -70,7 +71,7 @@ class TokenizerSpec:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The library's, built on first use, with truncation, padding and dropout switched off."""
-        has_twins = self.model.texts.str.contains(_REPEATED, literal=True).any()
+        has_twins = pc.any(pc.match_substring(self.model.arrow, _REPEATED)).as_py()
         with _loading(self.checkpoint):
             is_changed = has_twins or self.hidden
             text = exact_json.dumps(_parsed(self.text, self.hidden)) if is_changed else self.text
