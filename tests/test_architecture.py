@@ -13,6 +13,7 @@ from vocabframe.methods import METHODS
 
 SOURCE = ROOT / "src/vocabframe"
 MODULES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.rglob("*.py")}
+FOLDERS = {place.split(".")[0] for place in METHODS.values()}
 # A module may import from its own layer and from those before it.
 LAYERS = [
     {"errors", "stored"},
@@ -109,12 +110,12 @@ def test_only_the_table_tells_methods_apart():
 
 def test_only_the_table_reaches_into_a_method():
     """Without its classes, no `isinstance` can tell methods apart either."""
-    public = {"__init__.py", "cli/building.py", "cli/resizing.py"}  # the names, and the summaries
+    public = {"__init__.py", *(f"cli/{name}.py" for name in ("building", "resizing", "training"))}
     public |= {f"inspection/{name}.py" for name in ("contexts", "trends", "sizes")}  # of one method
     reaching = {
         (str(path), name[1])
         for path, name in all_imports()
-        if name[0] == "methods" and name[1:] and name[1] in METHODS
+        if name[0] == "methods" and name[1:] and name[1] in FOLDERS
         if path.parts[:2] != tuple(name[:2]) and str(path) not in public
     }
     assert reaching == set()
@@ -142,4 +143,4 @@ def test_every_flag_in_a_message_exists():
 def test_a_build_loads_no_other_method():
     script = "import sys, vocabframe as vf; vf.build(iter(['a'])); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert [name for name in METHODS if f"vocabframe.methods.{name}" in loaded] == ["frequency"]
+    assert [name for name in FOLDERS if f"vocabframe.methods.{name}" in loaded] == ["frequency"]

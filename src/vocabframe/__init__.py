@@ -34,13 +34,11 @@ if TYPE_CHECKING:
     from vocabframe.inspection.trends import trends
     from vocabframe.inspection.verify import verify
     from vocabframe.methods import load
-    from vocabframe.methods.bpe.api import bpe
     from vocabframe.methods.frequency.api import build, count, token_records
     from vocabframe.methods.frequency.vectorizer import Vectorizer
     from vocabframe.methods.grow.api import grow
     from vocabframe.methods.grow.tuning import tune
-    from vocabframe.methods.harris.api import harris
-    from vocabframe.methods.retrain.api import retrain, unigram, wordpiece
+    from vocabframe.methods.train.api import bpe, harris, retrain, unigram, wordpiece
     from vocabframe.methods.trim.api import trim
     from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
     from vocabframe.result import Vocabulary
@@ -100,10 +98,10 @@ _HOMES = {
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
     "methods.frequency.vectorizer": ("Vectorizer",),
-    **{f"methods.{name}.api": (name,) for name in ("bpe", "harris", "trim", "grow")},
+    **{f"methods.{name}.api": (name,) for name in ("trim", "grow")},
     "methods.grow.tuning": ("tune",),
     "inspection.score": ("score",),
-    "methods.retrain.api": ("retrain", "unigram", "wordpiece"),
+    "methods.train.api": ("bpe", "harris", "retrain", "unigram", "wordpiece"),
     "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
     "formats.public": ("TokenizerSpec",),
     "encoding.api": ("decode", "encode"),

@@ -117,10 +117,10 @@ def test_the_twins_learn_the_same(folder, monkeypatch):
 def test_the_sample_is_even_and_favours_no_repeated_line():
     lines = [f"{a}{b}{c}" for a in "abcd" for b in "efghijklmn" for c in "opqrstuvwx"]
     counts = bpe([*lines, *["zzz"] * 50]).counts
-    sample = sampling.evenly(counts, 305)
-    assert (sample.step, sample.size, sample.whole) == (4, 303, 1203)
+    texts, sample = sampling.evenly(counts, 305)
+    assert sample == {"one_in": 4, "bytes": 303, "of_bytes": 1203}
     weights = Counter()
-    for text, weight in sample.texts.rows():
+    for text, weight in texts.rows():
         weights[text[0]] += weight
     assert weights == {"a": 100, "b": 100, "c": 100, "d": 100, "z": 50}
 

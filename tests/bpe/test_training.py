@@ -30,7 +30,7 @@ def uses(vocabulary, texts):
 
 
 def test_a_case_worked_by_hand():
-    with pytest.warns(vf.VocabframeWarning, match="only 5 merges of the 31,743 .* ID 261"):
+    with pytest.warns(vf.VocabframeWarning, match="only 262 of the 32,000 entries"):
         vocabulary = vf.bpe(iter(["low low lower"]))
     assert merges(vocabulary) == [
         *[("l", "o", 3), ("lo", "w", 3), (" ", "low", 2), ("e", "r", 1), (" low", "er", 1)]

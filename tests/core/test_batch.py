@@ -141,11 +141,11 @@ def test_quiet_leaves_only_errors(cli, job):
 
 
 def test_progress_goes_on_through_learning(cli, monkeypatch):
-    from vocabframe.methods.bpe import learning
+    from vocabframe.learners import bpe
 
-    learn = learning.learn
+    learn = bpe.learn_bpe
     monkeypatch.setattr("vocabframe.show.progress.INTERVAL", 0.02)
-    monkeypatch.setattr(learning, "learn", lambda *args: time.sleep(0.5) or learn(*args))
+    monkeypatch.setattr(bpe, "learn_bpe", lambda *args: time.sleep(0.5) or learn(*args))
     lines = cli("bpe", CORPUS, "--max-size", 260, "--progress").err.splitlines()
     assert all(re.fullmatch(r"progress: 0:00:\d\d [ -~]+", line) for line in lines)
     assert any(line.endswith("(100%)") for line in lines)

@@ -10,8 +10,8 @@ from tokenizers import Tokenizer, models, trainers
 from tokenizers.pre_tokenizers import ByteLevel
 
 import vocabframe as vf
-from vocabframe.methods.harris.learning import HarrisConfig, learn, peak_bytes
-from vocabframe.methods.harris.sample import sample, with_tails, words_in
+from vocabframe.learners.harris import learn_harris, peak_bytes
+from vocabframe.learners.harris.sample import sample, with_tails, words_in
 
 
 def zipf(chance, items, number):
@@ -43,7 +43,7 @@ def ranking(counts):
 
 
 def segments(counts, size, method="guided"):
-    learned = learn(ranking(counts), HarrisConfig(size, method))
+    learned = learn_harris(ranking(counts), size, 0.5 if method == "guided" else None)
     return {text for text in learned["text"] if len(text.encode()) > 1}
 
 
@@ -106,5 +106,5 @@ def test_thinning_the_largest_counts_keeps_their_sum():
 
 def test_the_memory_estimate_grows_with_the_text_and_not_with_the_counts():
     few, many = ({f" w{n}": 1 for n in range(size)} for size in (10, 10_000))
-    needs = [peak_bytes(ranking(c), HarrisConfig()) for c in (few, dict.fromkeys(few, 9), many)]
+    needs = [peak_bytes(ranking(c), True) for c in (few, dict.fromkeys(few, 9), many)]
     assert needs[0] == needs[1] < needs[2]

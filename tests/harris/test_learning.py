@@ -11,8 +11,8 @@ from support import CORPUS, FIXTURES, contents, counted, quietly, run, words, wr
 
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
-from vocabframe.methods.harris.explaining import successor_variety
-from vocabframe.methods.harris.method import check
+from vocabframe.methods import method_of
+from vocabframe.methods.train.varieties import successor_variety
 from vocabframe.tokenizer.pretokens import PretokenTally
 
 BLANK = r" \t\n\r\v\f"
@@ -64,7 +64,7 @@ def test_three_slabs(vocabulary):
     assert frame["bytes"][:256].to_list() == [f"{byte:02x}" for byte in range(256)]
     assert [vocabulary.id_to_token[id] for id in (32, 0xE9, 656)] == [" ", "<0xE9>", "<bos>"]
     assert frame.filter("reserved")["id"].to_list() == [656]
-    assert check(vocabulary.header, frame) == []
+    assert not list(method_of(vocabulary).problems())
 
 
 @pytest.mark.parametrize(("segments", "length"), [(0, 1000), (1, 1000), (4096, 40_000)])
@@ -96,11 +96,11 @@ def test_pretokens_do_not_depend_on_where_a_file_is_cut(tmp_path, any_block):
 @pytest.mark.parametrize("method", ["guided", "classic"])
 @pytest.mark.parametrize("text", ["", "a", " \n", "12 12", "山" * 5000, "x" * 30 + " İİ"])
 def test_a_poor_corpus_gives_fewer_segments_and_a_warning(text, method):
-    with pytest.warns(vf.VocabframeWarning, match="of the 8,192 asked for"):
+    with pytest.warns(vf.VocabframeWarning, match="of the 8,449 entries asked for"):
         vocabulary = vf.harris(iter([text]), method=method)
     assert vf.encode(vocabulary, text)[0] == len(vocabulary) - 1 < 300
     assert vf.decode(vocabulary, vf.encode(vocabulary, text)) == text
-    assert check(vocabulary.header, vocabulary.frame) == []
+    assert not list(method_of(vocabulary).problems())
 
 
 def test_any_order_of_documents_gives_the_same_entries(vocabulary, language):
@@ -157,10 +157,8 @@ def test_verify_sees_a_broken_slab(cli, tmp_path, folder, id, field, value):
     stored = json.loads((folder / "vocabulary.json").read_bytes())
     stored["entries"][id][field] = value
     write(tmp_path, {"v/vocabulary.json": json.dumps(stored)})
-    broken = vf.load("v")
-    (problem,) = check(broken.header, broken.frame)
-    assert problem in cli("verify", "v").out
-    assert problem in cli("encode", "v", CORPUS / "harbour.txt").err
+    assert cli("verify", "v").status == 1
+    assert "vocabulary.json is damaged" in cli("encode", "v", CORPUS / "harbour.txt").err
 
 
 def test_the_stored_sample_still_opens_and_its_counts_still_serve():

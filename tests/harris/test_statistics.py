@@ -5,8 +5,8 @@ import math
 import polars as pl
 import pytest
 
-from vocabframe.methods.harris import affixes, evidence, variety
-from vocabframe.methods.harris.sample import sample
+from vocabframe.learners.harris import affixes, evidence, variety
+from vocabframe.learners.harris.sample import sample
 
 READ = pl.Series(["read", "reader", "reading", "reads", "real"])
 STEMS = [f"{a}{b}{c}t" for a in "bdfgh" for b in "aeiou" for c in "lmnr"]  # 100 of them

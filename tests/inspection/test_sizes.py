@@ -76,8 +76,7 @@ def test_the_sweep_finds_where_compression_levels_off(cli, tmp_path):
 
 def test_the_sweep_keeps_a_vocabularys_method_and_stops_when_the_corpus_runs_out():
     vocabulary = vf.harris(CORPUS, segments=30, method="classic")
-    with pytest.warns(vf.VocabframeWarning, match="supplies only"):
-        table = vf.sizes(vocabulary, at=[30, 5000, 9000])
+    table = vf.sizes(vocabulary, at=[30, 5000, 9000])
     assert (len(table), table["tokens"][0]) == (2, vocabulary.header["total_tokens"])
 
 

@@ -67,6 +67,13 @@ def test_a_case_worked_by_hand():
     ]
 
 
+def test_the_merged_words_tell_how_often_they_have_each_symbol():
+    words = opened(lettered({"aaab": 2, "ab": 1, "c": 5}))
+    list(islice(learn_merges(words, LETTERS), 2))  # aa|ab twice, ab, and c five times
+    assert words.uses(5).tolist() == [0, 0, 5, 2, 3]
+    assert words.uses(4).tolist() == [0, 0, 5, 2]
+
+
 @given(
     st.dictionaries(st.text("abc", min_size=1, max_size=30), st.integers(1, 4), max_size=12),
     st.integers(1, 3),

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from support import CORPUS, FIXTURES, contents, run, words, write
-from tokenizers import Regex, Tokenizer, models, normalizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
 from tokenizers import pre_tokenizers as split
 from trimming.tiny import KINDS, documents, folder_of, trained
 
@@ -15,7 +15,7 @@ from vocabframe.counts.counting import count_corpus
 from vocabframe.tokenizer.pipeline import WORDS
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Split
-from vocabframe.tokenizer.words import WordTally, word_splitter
+from vocabframe.tokenizer.words import WordTally
 
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus supplies only")
 
@@ -44,10 +44,8 @@ def test_each_family_keeps_its_pipeline_and_counts_what_tokenizers_gives(kind, t
     assert tokenizer.id_to_token(tokenizer.encode("a").ids[-1]) == "</s>"
     was = {token["content"]: token["id"] for token in old["added_tokens"]}
     assert {text: tokenizer.token_to_id(text) for text in was} == was
-    # Llama's normalizer puts a further mark after an added token, which counting leaves out.
-    spare = {tokenizer.token_to_id("▁"): len(LINES)} if kind == "fallback" else {}
     found = tokenizer.encode_batch(LINES, add_special_tokens=False)
-    used = Counter(id for each in found for id in each.ids) - Counter(spare)
+    used = Counter(id for each in found for id in each.ids)
     assert {id: n for id, n in made.frame.select("id", "count").rows() if n} == used
     assert vf.verify(out, iter(LINES)).problems == ()
     assert "abc" in vf.explain(out, "abc").text
@@ -132,8 +130,8 @@ def qwen():
 
 
 def stock():
-    document = json.loads(trained("unigram")) | {"pre_tokenizer": word_splitter(WORDS, "▁")}
-    return None, Tokenizer.from_str(json.dumps(document)).pre_tokenizer
+    marking = split.Metaspace(prepend_scheme="never", split=False)
+    return None, split.Sequence([split.Split(Regex(WORDS), "isolated"), marking])
 
 
 PIPELINES = {
@@ -163,6 +161,26 @@ def test_words_are_those_of_the_pipeline(name):
     tally = pickle.loads(pickle.dumps(WordTally.of(spec, True)))
     counts = count_corpus(iter(texts), tally).frame.select("text", "count")
     assert dict(counts.rows()) == Counter(word for each in found for word, _ in each)
+
+
+@pytest.mark.parametrize("rstrip", [False, True])
+@pytest.mark.parametrize("scheme", ["prepend", "always", "first", "never"])
+def test_a_pipeline_that_does_not_split_has_each_of_its_spaces_counted(scheme, rstrip):
+    tokenizer = Tokenizer.from_str(trained("fallback"))
+    if scheme != "prepend":
+        tokenizer.normalizer = None
+        tokenizer.pre_tokenizer = split.Metaspace(prepend_scheme=scheme, split=False)
+    tokenizer.add_special_tokens([AddedToken("<|e|>", rstrip=rstrip, normalized=False)])
+    texts = [*documents(300, 3, ["a", "bc", "<|e|>", "</s>", " ", "", "\n"]), "", " ", "<|e|>"]
+    tally = WordTally.of(TokenizerSpec.from_json(tokenizer.to_str()), True, 2)
+    counts = count_corpus(iter(texts), tally).frame.select("text", "count").rows()
+    tokens = [
+        token
+        for each in tokenizer.encode_batch(texts, add_special_tokens=False)
+        for token in each.ids
+    ]
+    expected = sum(tokenizer.id_to_token(id).count("▁") for id in tokens)
+    assert sum(word.count("▁") * count for word, count in counts) == expected
 
 
 def test_unigram_gives_any_text_back_and_needs_no_pre_tokenizer(tmp_path):

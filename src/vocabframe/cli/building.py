@@ -1,6 +1,5 @@
-"""Runs and sums up the commands that make a vocabulary or a tokenizer."""
+"""Runs and sums up the commands that count a corpus, or make a vocabulary by frequency."""
 
-from collections.abc import Sequence
 from typing import Any, cast
 
 import polars as pl
@@ -12,7 +11,7 @@ from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
 from vocabframe.methods.frequency.choosing import without_room
 from vocabframe.result import Vocabulary
-from vocabframe.settings.building import BpeJob, BuildJob, CountJob, HarrisJob, LearningJob
+from vocabframe.settings.building import BuildJob, CountJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.tables import Columns, aligned, number, percent, table
 from vocabframe.show.text import byte_size, plural, quote
@@ -49,57 +48,6 @@ def count(job: CountJob, console: Console) -> None:
     need_corpus(job)
     facts, lines = counts_summary(call(vf.count, job))
     console.show(facts | {"out": job.out}, "\n".join([*lines, f"Wrote {job.out}."]))
-
-
-def bpe(job: BpeJob, console: Console) -> None:
-    if not job.counts:
-        need_corpus(job)
-    vocabulary, notes = call(vf.bpe, job), []
-    if rest := vocabulary.header.get("left_out"):
-        notes.append(
-            f"  --learn-from left out {plural(rest['types'], 'distinct pre-token')} "
-            f"({byte_size(rest['bytes'])}), each with a count of {rest['count']:,} or less"
-        )
-    if sample := vocabulary.header.get("sample"):
-        late = len(vocabulary.frame.filter(stage="superword"))
-        notes.append(f"  the last {late:,} could cross spaces; counts.parquet has the text's lines")
-        if rest := sample["of_bytes"] - sample["bytes"]:
-            notes.append(
-                f"  --learn-from left {byte_size(rest)} of distinct phrases out of that stage, "
-                f"which saw an even sample of {byte_size(sample['bytes'])}"
-            )
-    if languages := vocabulary.header.get("languages"):
-        costs = pl.DataFrame(languages).with_columns(ratio=pl.col("tokens") / pl.min("tokens"))
-        columns: Columns = {
-            "merges": ("merges", number),
-            "tokens": ("parallel tokens", number),
-            "ratio": ("to the cheapest", "{:.3f}".format),
-            "language": ("language", str),
-        }
-        notes += table(costs, columns)
-    console.show(*_learned(job, vocabulary, "merge", notes))
-
-
-def harris(job: HarrisJob, console: Console) -> None:
-    if not job.counts:
-        need_corpus(job)
-    console.show(*_learned(job, call(vf.harris, job), "segment"))
-
-
-def _learned(
-    job: LearningJob, vocabulary: Vocabulary, slab: str, notes: Sequence[str] = ()
-) -> tuple[dict[str, Any], str]:
-    from vocabframe.learners.slabs import spelled_bytes  # which a build need not load
-
-    read, lines = corpus_summary(cast(Counts, vocabulary.counts))
-    facts, written = vocabulary_summary(vocabulary, job.out)
-    size, tokens = spelled_bytes(vocabulary.frame), facts["total_tokens"]
-    found = len(vocabulary.frame.filter(slab=slab))
-    facts |= {f"{slab}s": found, "bytes_per_token": size / tokens if tokens else None}
-    learned = f"Learned {plural(found, slab)}"
-    if tokens:
-        learned += f": the corpus is {plural(tokens, 'token')} of {size / tokens:.2f} bytes each"
-    return read | facts, "\n".join([*lines, f"{learned}.", *notes, *written])
 
 
 def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:

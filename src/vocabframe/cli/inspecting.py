@@ -9,7 +9,6 @@ import vocabframe as vf
 from vocabframe.cli.console import Console, need_corpus, tell
 from vocabframe.errors import GateError, UsageError
 from vocabframe.result import Vocabulary
-from vocabframe.settings.building import LEVEL
 from vocabframe.settings.inspecting import (
     AuditJob,
     CompareJob,
@@ -24,6 +23,7 @@ from vocabframe.settings.inspecting import (
     VerifyJob,
 )
 from vocabframe.settings.jobs import call
+from vocabframe.settings.training import LEVEL
 from vocabframe.show.tables import Columns, number, percent, table
 from vocabframe.show.text import plural, printable, quote, unescape, width
 

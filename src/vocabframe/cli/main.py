@@ -15,18 +15,18 @@ from vocabframe import __version__, native
 from vocabframe.cli import parsing
 from vocabframe.cli.console import Console, tell
 from vocabframe.errors import Flag, UsageError, VocabframeError, VocabframeWarning, notify
-from vocabframe.settings import LEAST_MEMORY, building, coding, inspecting, resizing, retraining
+from vocabframe.settings import LEAST_MEMORY, building, coding, inspecting, resizing, training
 from vocabframe.settings.jobs import Flags, Job
 from vocabframe.show.progress import plain_lines
 
 # A job of settings/NAME.py is run by the function of its command's name in cli/NAME.py.
 _BY_PURPOSE: dict[str, list[type[Job]]] = {
     "make a vocabulary or a tokenizer": [
-        *(building.BuildJob, building.BpeJob, building.HarrisJob),
-        *(retraining.UnigramJob, retraining.WordpieceJob, building.CountJob),
+        *(building.BuildJob, training.BpeJob, training.HarrisJob),
+        *(training.UnigramJob, training.WordpieceJob, building.CountJob),
     ],
     "fit a model to a corpus": [
-        *(resizing.TrimJob, resizing.GrowJob, retraining.RetrainJob),
+        *(resizing.TrimJob, resizing.GrowJob, training.RetrainJob),
         *(resizing.TuneJob, resizing.ScoreJob),
     ],
     "use it": [coding.EncodeJob, coding.DecodeJob, coding.ExportJob],

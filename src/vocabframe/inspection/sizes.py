@@ -15,7 +15,7 @@ from vocabframe.formats.formats import refuse_foreign_tokenizer
 from vocabframe.inspection.figures import ratio, running
 from vocabframe.methods import load, method_of
 from vocabframe.methods.frequency.settings import tally_for
-from vocabframe.methods.harris.method import Harris
+from vocabframe.methods.train.method import Harris
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
 from vocabframe.settings import REQUIRED_RESERVED

@@ -15,13 +15,13 @@ from vocabframe.storage.parquet import damaged
 # By the name that a result stores: a folder, and the class in its `method.py`.
 METHODS = {
     "frequency": "frequency.Frequency",
-    "bpe": "bpe.Bpe",
-    "harris": "harris.Harris",
+    "bpe": "train.Bpe",
+    "harris": "train.Harris",
     "trim": "trim.Trim",
     "grow": "grow.Grow",
-    "retrain": "retrain.Retrain",
-    "unigram": "retrain.Unigram",
-    "wordpiece": "retrain.Wordpiece",
+    "retrain": "train.Retrain",
+    "unigram": "train.Unigram",
+    "wordpiece": "train.Wordpiece",
 }
 
 

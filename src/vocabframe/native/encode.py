@@ -38,7 +38,8 @@ class Merges:
 
     def __init__(self, of_byte: Ids, merges: Ids) -> None:
         """`merges` has (left, right, token) by rank. Of a repeated pair, the last holds."""
-        self._module, self._of_byte = kernel("encode"), of_byte
+        fits = max(len(merges), merges.max(initial=0)) < MOST
+        self._module, self._of_byte = kernel("encode") if fits else None, of_byte
         if self._module:
             self._merges = self._module.start(of_byte, merges, int.from_bytes(os.urandom(8)))
         else:

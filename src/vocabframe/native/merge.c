@@ -87,11 +87,28 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return done ? PyLong_FromUnsignedLongLong(made) : PyErr_NoMemory();
 }
 
+static PyObject *add_uses(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    Py_buffer totals;
+    if (!PyArg_ParseTuple(arguments, "Ow*", &capsule, &totals)) return NULL;
+    const Words *words = PyCapsule_GetPointer(capsule, "words");
+    uint32_t place = 0;
+    for (size_t run = 0; words && run < words->runs.size; run++)
+        while (place + 1 < words->runs.at[run].end) {
+            uint32_t symbol = words->cells[place = after(words->cells, place)];
+            if (symbol != EDGE && symbol < (size_t)totals.len / 8)
+                ((uint64_t *)totals.buf)[symbol] += words->runs.at[run].count;
+        }
+    PyBuffer_Release(&totals);
+    return words ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(symbols: u8|u32, lengths: i64, counts: u64, seed) -> words"},
     {"take_commonest", take_commonest, METH_O, "(words) -> (left, right, count), or None"},
     {"requeue", requeue, METH_O, "(words): the pairs that were passed over come up again"},
     {"merge", merge, METH_VARARGS, "(words, left, right, token) -> how many tokens were made"},
+    {"add_uses", add_uses, METH_VARARGS, "(words, totals: u64): adds each symbol's count"},
     {NULL, NULL, 0, NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_merge", .m_methods = functions};

@@ -35,6 +35,9 @@ class OpenWords(Words, Protocol):
     def requeue(self) -> None:
         """Let the pairs that were taken and not merged come up again."""
 
+    def uses(self, size: int) -> NDArray[np.uint64]:
+        """How often the words now have each symbol below `size`."""
+
 
 def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> OpenWords:
     """Words from all their symbols end to end, and from each one's length and count (above 0).
@@ -69,6 +72,10 @@ class KernelWords:
 
     def requeue(self) -> None:
         self._module.requeue(self._words)
+
+    def uses(self, size: int) -> NDArray[np.uint64]:
+        self._module.add_uses(self._words, totals := np.zeros(size, np.uint64))
+        return totals
 
 
 class PlainWords:
@@ -119,6 +126,12 @@ class PlainWords:
 
     def requeue(self) -> None:
         self.queue, self.risen = [], set(self.counts)
+
+    def uses(self, size: int) -> NDArray[np.uint64]:
+        symbols, totals = np.array(self.symbol), np.zeros(size, np.uint64)
+        counted = (symbols != _EDGE) & (symbols < size)
+        np.add.at(totals, symbols[counted], np.array(self.weight)[counted])
+        return totals
 
     def _count(self, place: int, sign: int) -> None:
         """Count the pair that begins at a place, or take it back."""

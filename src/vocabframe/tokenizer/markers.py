@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
 from vocabframe.settings import StrPath, given
-from vocabframe.settings.building import MarkerOptions
 from vocabframe.settings.checks import check_texts
+from vocabframe.settings.training import MarkerOptions
 from vocabframe.show.text import quote, some
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
 
@@ -26,20 +26,21 @@ class Markers:
     max_length: int | None = None
 
     @classmethod
-    def of(cls, options: MarkerOptions) -> Self:
+    def of(cls, options: MarkerOptions, usual_bos: str = BOS) -> Self:
         """A string with a role is reserved if it was not yet."""
         texts, roles = options.reserved, (options.eos_token, options.pad_token)
         if len(set(texts)) < len(texts):
             again = next(text for text in texts if texts.count(text) > 1)
             raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
         texts += tuple(filter(None, roles))
-        bos = cls(bos_token=None if options.bos_token == BOS else options.bos_token)
+        name = options.bos_token or usual_bos
+        bos = cls(bos_token=None if name == usual_bos == BOS else name)
         further = tuple(text for text in dict.fromkeys(texts) if text not in bos.opening)
         for text in (*bos.opening, *further):
             _check_spelling(text)
         template = None if options.chat_template is None else _read_template(options.chat_template)
         markers = cls(further, *roles, template, bos.bos_token, options.max_length)
-        markers._tell_of_unreserved()
+        markers._warn_of_unreserved()
         return markers
 
     @classmethod
@@ -59,7 +60,7 @@ class Markers:
     def texts(self) -> tuple[str, ...]:
         return *self.opening, *self.reserved
 
-    def _tell_of_unreserved(self) -> None:
+    def _warn_of_unreserved(self) -> None:
         template = self.chat_template or ""
         unreserved = set(re.findall(r"<\|\w+\|>", template)) - set(self.texts)
         if unreserved:

@@ -63,9 +63,10 @@ def pretokens(texts: pa.Array, split: Split) -> tuple[pa.Array, np.ndarray]:
     return as_chunks(data, places), firsts
 
 
-def tell_of_cut_words(counts: Counts, split: Split) -> None:
+def warn_of_cut_words(counts: Counts) -> None:
     """A pre-token that begins with a mark is the rest of a word. The commonest show enough."""
     text, count = pl.col("text"), pl.col("count").cast(pl.Float64)
+    split = Split(split=counts.settings.get("split"))
     common = pl.DataFrame() if split.keeps_marks else next(counts.batches()).head(2**16)
     if len(common):
         cuts = count.filter(text.str.contains(r"^[\p{M}&&\P{Variation_Selector}]")).sum()

@@ -49,6 +49,7 @@ _USUAL_DIGITS = {"gpt4": 3, "qwen35": 1}
 
 class Split(SplitOptions):
     def _settle(self) -> None:
+        self._set("split", self.split or "default")
         self._set("digits", self.digits or _USUAL_DIGITS.get(self.split))
         if (self.digits or 0) > _MOST_DIGITS:
             raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
@@ -56,6 +57,10 @@ class Split(SplitOptions):
     @property
     def rule(self) -> str:
         return self.split
+
+    @property
+    def words(self) -> "Split":
+        return Split(split=self.split, digits=self.digits)
 
     @classmethod
     def from_json(cls, settings: Mapping[str, Any]) -> "Split":
@@ -89,10 +94,6 @@ class Phrases(Split):
     @property
     def rule(self) -> str:
         return "phrases"
-
-    @property
-    def words(self) -> Split:
-        return Split(split=self.split, digits=self.digits)
 
     def as_json(self) -> dict[str, Any]:
         return super().as_json() | _PHRASE_RULES

@@ -15,7 +15,7 @@ import polars as pl
 from tokenizers import models
 
 from vocabframe.counts.counts import Counts
-from vocabframe.learners.learner import Learner
+from vocabframe.learners.families import learn_entries
 from vocabframe.learners.merging import learn_merges
 from vocabframe.learners.sampling import sampled
 from vocabframe.learners.unigram import LONGEST, NAT
@@ -206,9 +206,9 @@ def _joined(
 
 def _relearned(spec: TokenizerSpec, words: pl.DataFrame, most: int) -> list[str]:
     """What `retrain` would learn, which the edges of today's tokens do not bind."""
-    learner = Learner(spec, (), most + 2 * len({*words["text"].str.join().item()}) + 512)
-    learner.learn(iter([words.rename({"count": "weight"})]))
-    return [text for text, entry in learner.entries.items() if entry.slab != "letter"]
+    size = most + 2 * len({*words["text"].str.join().item()}) + 512
+    entries, _ = learn_entries(spec, [words.rename({"count": "weight"})], size)
+    return [text for text, entry in entries.items() if entry.slab != "letter"]
 
 
 def _pruned(base: Entries, words: pl.DataFrame, texts: list[str], room: int) -> dict[str, float]:

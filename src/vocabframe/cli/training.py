@@ -1,0 +1,95 @@
+"""Runs and sums up the commands that train a tokenizer."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import polars as pl
+
+import vocabframe as vf
+from vocabframe.cli.building import corpus_summary, vocabulary_summary
+from vocabframe.cli.console import Console, need_corpus
+from vocabframe.counts.counts import Counts
+from vocabframe.methods.train.slabs import spelled_bytes
+from vocabframe.result import Vocabulary
+from vocabframe.settings.jobs import call
+from vocabframe.settings.training import TrainingJob
+from vocabframe.show.tables import Columns, number, table
+from vocabframe.show.text import byte_size, plural
+
+
+def bpe(job: TrainingJob, console: Console) -> None:
+    _run(vf.bpe, job, console, "merge")
+
+
+def harris(job: TrainingJob, console: Console) -> None:
+    _run(vf.harris, job, console, "segment")
+
+
+def unigram(job: TrainingJob, console: Console) -> None:
+    _run(vf.unigram, job, console)
+
+
+def wordpiece(job: TrainingJob, console: Console) -> None:
+    _run(vf.wordpiece, job, console)
+
+
+def retrain(job: TrainingJob, console: Console) -> None:
+    note = "No weights are written: the entries are new, so a model must be trained for them."
+    _run(vf.retrain, job, console, None, note)
+
+
+def _run(
+    train: Callable[..., Vocabulary],
+    job: TrainingJob,
+    console: Console,
+    slab: str | None = None,
+    *notes: str,
+) -> None:
+    """`slab` is that of the learned entries, for a tokenizer over bytes."""
+    if not job.counts:
+        need_corpus(job)
+    vocabulary = call(train, job)
+    counts, entries = cast(Counts, vocabulary.counts), vocabulary.frame
+    read, lines = corpus_summary(counts)
+    facts, written = vocabulary_summary(vocabulary, job.out)
+    tokens = plural(facts["total_tokens"], "token")
+    if slab:
+        found = facts[f"{slab}s"] = len(entries.filter(slab=slab))
+        ratio = spelled_bytes(entries) / facts["total_tokens"] if facts["total_tokens"] else None
+        facts["bytes_per_token"] = ratio
+        fit = f": the corpus is {tokens} of {ratio:.2f} bytes each" if ratio else ""
+        lines.append(f"Learned {plural(found, slab)}{fit}.")
+    else:
+        found = facts["learned"] = len(entries.remove(pl.col("slab").is_in(["kept", "byte"])))
+        fit = f"the corpus's {plural(counts.total_tokens, 'word')} are {tokens}"
+        lines.append(f"Learned {plural(found, 'entry', 'entries')}: {fit}.")
+    lines += _details(facts, entries, "pre-token" if slab else "word")
+    console.show(read | facts, "\n".join([*lines, *notes, *written]))
+
+
+def _details(header: dict[str, Any], entries: pl.DataFrame, unit: str) -> list[str]:
+    lines = []
+    if unknown := header.get("unknown_tokens"):
+        lines.append(f"  {unknown:,} of them the unknown token")
+    if rest := header.get("left_out"):
+        lines.append(
+            f"  --learn-from left out {plural(rest['types'], f'distinct {unit}')} "
+            f"({byte_size(rest['bytes'])}), each with a count of {rest['count']:,} or less"
+        )
+    if sample := header.get("sample"):
+        lines.append(f"  the last {len(entries.filter(stage='superword')):,} could cross spaces")
+        if rest := sample["of_bytes"] - sample["bytes"]:
+            lines.append(
+                f"  --learn-from left {byte_size(rest)} of distinct phrases out of that stage, "
+                f"which saw an even sample of {byte_size(sample['bytes'])}"
+            )
+    if languages := header.get("languages"):
+        costs = pl.DataFrame(languages).with_columns(ratio=pl.col("tokens") / pl.min("tokens"))
+        columns: Columns = {
+            "merges": ("merges", number),
+            "tokens": ("parallel tokens", number),
+            "ratio": ("to the cheapest", "{:.3f}".format),
+            "language": ("language", str),
+        }
+        lines += table(costs, columns)
+    return lines

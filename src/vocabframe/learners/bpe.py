@@ -1,0 +1,103 @@
+"""BPE over bytes: from counted pre-tokens to the merges, and to the use of each token."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vocabframe.counts.counts import Counts
+from vocabframe.engine.budget import release_unused
+from vocabframe.learners import sampling
+from vocabframe.learners.merging import Merge, learn_merges
+from vocabframe.native.encode import Ids, Merges
+from vocabframe.native.merge import OpenWords, Words, open_words
+from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.tokenizer.superwords import TwoStages
+from vocabframe.tokenizer.uses import count_uses, encoded
+
+# While learning, bytes are numbered as BpeTrainer numbers them, since the IDs break its ties.
+_BYTES = [BYTE_OF_CHARACTER[character] for character in sorted(BYTE_OF_CHARACTER)]
+_SYMBOLS = bytes(map(_BYTES.index, range(256)))
+
+
+@dataclass(frozen=True)
+class Limits:
+    merges: int
+    min_count: int  # of a pair
+    max_length: int | None  # bytes in a token
+    forbidden: Collection[str]  # what no token may spell
+    learn_from: int  # bytes of distinct words
+
+
+def learn_bpe(counts: Counts, limits: Limits) -> pl.DataFrame:
+    """The 256 bytes and the merges, as `as_entries` lays them out."""
+    words = open_pretokens(sampling.kept(counts, limits.learn_from), "weight")
+    release_unused()
+    merges = choose(words, limits, limits.merges)
+    if counts.internal.counted.mix:
+        del words
+        return as_entries(merges, counts.batches())
+    # The merged words tell their own tokens, so only the others have to be encoded.
+    known = words.uses(256 + len(merges))
+    del words
+    return as_entries(merges, sampling.rest(counts, limits.learn_from), known)
+
+
+def open_pretokens(pretokens: pl.DataFrame, column: str) -> OpenWords:
+    data, offsets = buffers(pretokens["text"].rechunk().to_arrow())
+    symbols = np.frombuffer(data.tobytes().translate(_SYMBOLS), np.uint8)
+    return open_words(symbols, np.diff(offsets), pretokens[column].to_numpy())
+
+
+def choose(
+    words: Words,
+    limits: Limits,
+    number: int,
+    after: Sequence[Merge] = (),
+    admits: Callable[[bytes], bool] = bool,
+) -> list[Merge]:
+    """Up to so many merges, in words to which those of `after` have been applied."""
+    found = learn_merges(
+        words,
+        [bytes([byte]) for byte in _BYTES] + [merge.spelling for merge in after],
+        min_count=limits.min_count,
+        max_length=limits.max_length,
+        admits=lambda spelling: admits(spelling) and shown(spelling) not in limits.forbidden,
+    )
+    return list(islice(found, number))
+
+
+def tables(merges: Sequence[Merge]) -> tuple[Ids, Ids]:
+    """What `Merges` encodes by: each byte's symbol, and (left, right, token) by rank."""
+    ranked = np.array([merge[:3] for merge in merges], np.uint32).reshape(-1, 3)
+    return np.array(list(_SYMBOLS), np.uint32), ranked
+
+
+def as_entries(
+    merges: Sequence[Merge],
+    words: Iterable[pl.DataFrame],
+    known: NDArray[np.uint64] | int = 0,
+    encoder: Callable[[Ids, Ids], Merges | TwoStages] = Merges,
+    **origins: list[str],
+) -> pl.DataFrame:
+    """By ID: bytes, left, right, pair_count, the `origins`, count and perhaps `weighted`.
+
+    The counts are the uses that are `known`, and those in the `words`.
+    """
+    size = 256 + len(merges)
+    uses = count_uses(encoded(encoder(*tables(merges)).apply, words), size)
+    ids = [*_BYTES, *range(256, size)]
+    columns = {
+        "left": pl.Series([ids[merge.left] for merge in merges], dtype=pl.UInt32),
+        "right": pl.Series([ids[merge.right] for merge in merges], dtype=pl.UInt32),
+        "pair_count": pl.Series([merge.pair_count for merge in merges], dtype=pl.UInt64),
+        **{name: pl.Series(values, dtype=pl.String) for name, values in origins.items()},
+    }
+    single = pl.DataFrame({"bytes": [bytes([byte]) for byte in range(256)]})
+    spellings = pl.Series([merge.spelling for merge in merges], dtype=pl.Binary)
+    entries = pl.concat([single, pl.DataFrame({"bytes": spellings, **columns})], how="diagonal")
+    return entries.hstack(uses.with_columns(count=uses["count"] + known)[np.argsort(ids)])

@@ -1,0 +1,89 @@
+"""From counted words to the entries of a tokenizer's family: BPE, WordPiece, Unigram, WordLevel."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vocabframe.learners.letters import LETTERS, Entry, Learned, Spelling
+from vocabframe.learners.unigram import learn_unigram
+from vocabframe.learners.wordpiece import learn_wordpiece
+from vocabframe.settings.scanning import check_room
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
+from vocabframe.tokenizer.words import WordTally
+
+_text = pl.col("text")
+
+
+def learn_entries(
+    spec: TokenizerSpec, frames: Iterable[pl.DataFrame], size: int, kept: Collection[str] = ()
+) -> Learned:
+    """What fills a vocabulary of `size` beside the `kept` tokens, some of which may be among it.
+
+    `frames` are all the words by rank, as (text, weight, kept): see `sampled`.
+    """
+    model, spelling = spec.model, Spelling(spec.prefix, spec.suffix, markers_of(spec))
+    seen, parts = np.zeros(LETTERS, np.uint64), []
+    for frame in frames:
+        words = frame.remove(_text.is_in(list(spelling.forbidden)))
+        for part in words.iter_slices(2**16):
+            letters, lengths = spelling.letters(part["text"])
+            np.add.at(seen, letters, part["weight"].to_numpy().repeat(lengths))
+        parts.append(words.filter("kept").select("text", count="weight"))
+    words = pl.concat(parts)
+    if model.type == "WordLevel":
+        check_room(size, len(kept), "markers")
+        new = words.remove(_text.is_in(list(kept)))["text"].head(size - len(kept))
+        return dict.fromkeys(new, Entry("word")), []
+
+    alphabet = _alphabet(spec, spelling, seen, words["count"], size, kept)
+    entries = dict.fromkeys(spelling.texts(alphabet), Entry("letter"))
+    check_room(size, taken := len({*kept, *entries}), "alphabet and the markers")
+    if model.type == "Unigram":
+        forbidden = {*kept} - entries.keys() | {*spelling.forbidden}
+        own = [text for text in entries if text not in forbidden]
+        pieces = learn_unigram(words, len(own) + size - taken, alphabet=own, forbidden=forbidden)
+        slabs = {True: "letter", False: "piece"}
+        return {t: Entry(slabs[len(t) == 1], score=score) for t, score in pieces.iter_rows()}, []
+    if model.type == "WordPiece":  # for which a longer word is one unknown token
+        words = words.filter(_text.str.len_chars() <= model.max_word_length)
+        return entries | learn_wordpiece(words, spelling, alphabet, size - taken, kept), []
+    (merged, merges), _ = spelling.merge(words, alphabet, size - taken, kept)
+    return entries | merged, merges
+
+
+def markers_of(spec: TokenizerSpec) -> set[str]:
+    """The tokens that do not stand for their spelling: added ones, the unk and `<0xE9>`."""
+    bytes_ = (id for id in spec.byte_ids if spec.id_to_token[id].startswith("<0x"))
+    return {
+        spec.id_to_token[id] for id in {*spec.added_ids, *bytes_, spec.unk_id} if id is not None
+    }
+
+
+def _alphabet(
+    spec: TokenizerSpec,
+    spelling: Spelling,
+    seen: NDArray[np.uint64],
+    counts: pl.Series,
+    size: int,
+    kept: Collection[str],
+) -> list[int]:
+    """In the order of tokenizers' trainers, which breaks ties."""
+    found = np.flatnonzero(seen).tolist()
+    has_bytes = len(spec.byte_ids) == 256 and (spec.model.type == "BPE" or spec.unk_id is not None)
+    if spec.byte_level:
+        found += spelling.in_every_place(BYTE_OF_CHARACTER)
+    elif has_bytes and not (spec.prefix or spec.suffix):
+        # A letter must save about what the last other entry will. Bytes spell the rest, but
+        # for the mark of a space, which decoders do not look for in bytes.
+        room = max(size - len(kept), 0)
+        least = counts[room] if room < len(counts) else 0
+        saves = {n: int(seen[n]) * max(len(chr(n >> 2).encode()) - 1, 1) for n in found}
+        best = sorted(found, key=lambda n: -saves[n])[: room * 3 // 4]
+        found = [n for n in best if saves[n] >= least]
+        marks = set("".join(WordTally.of(spec, False).words_in("a b"))) - set("ab ")
+        needed = marks | {*kept} - {*spelling.forbidden}
+        found += [ord(text) << 2 for text in needed if len(text) == 1]
+    return sorted({*found, *(n & ~3 for n in found)}, key=lambda n: (n & 3, n))

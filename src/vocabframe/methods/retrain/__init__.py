@@ -1,1 +1,0 @@
-"""New entries of any family for a pipeline: a model's own (`retrain`), or a stock one."""

@@ -1,0 +1,270 @@
+"""The five ways of training, as the rest of the program sees their results."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import polars as pl
+
+from vocabframe.counts.counts import Counts
+from vocabframe.engine import Tally
+from vocabframe.engine.forks import with_polars
+from vocabframe.errors import ConfigError, words_of
+from vocabframe.methods.base import Plot
+from vocabframe.methods.tokenized import TokenizerMethod
+from vocabframe.methods.train import languages, layout, pipelines, replacing, slabs, varieties
+from vocabframe.methods.train.result import Trained
+from vocabframe.model.original import original_tokenizer, stored_problems
+from vocabframe.result.glossary import meaning
+from vocabframe.result.result import file_bytes
+from vocabframe.settings import RunConfig
+from vocabframe.settings.building import BuildJob
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.settings.jobs import CorpusJob
+from vocabframe.settings.training import LEVEL, BpeOptions, HarrisConfig
+from vocabframe.tokenizer.codec import ByteCodec
+from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.splits import Split
+from vocabframe.tokenizer.words import WordTally
+
+_SIZES = [1000 * 2**power for power in range(12)]
+_SEGMENTS = (2048, 4096, 6144, 8192, 12288, 16384)
+
+
+class _Training(TokenizerMethod):
+    is_retrained: ClassVar = False  # if so, an added token in the corpus was counted as a word
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        config: Mapping[str, Any] = self.vocabulary.internal.header["config"]
+        return config
+
+    def tally(self) -> Tally:
+        if Counted.from_json(self.config).kind is CountKind.PRETOKENS:
+            return PretokenTally(Split.from_json(self.config))
+        return WordTally.of(self.spec, self.is_retrained, self.config["word_rules"])
+
+
+class _OverBytes(_Training):
+    columns: ClassVar[Mapping[str, Any]] = {"bytes": pl.String, "slab": pl.String}
+
+    @property
+    def markers(self) -> Markers:
+        return Markers.from_json(self.config)
+
+    def codec(self) -> ByteCodec:
+        return ByteCodec(self.spec.with_markers_as_text(), self.vocabulary, self.tally())
+
+    def tokenizer_settings(self) -> Mapping[str, Any]:
+        return pipelines.settings(self.markers)
+
+    def mismatches(self, spec: TokenizerSpec) -> Iterator[str]:
+        # A checkout on Windows may have changed the line ends, which does no harm.
+        content = spec.text.replace("\r\n", "\n").encode()
+        if hashlib.sha256(content).hexdigest() != self.vocabulary.header.get("tokenizer_sha256"):
+            yield "tokenizer.json is not the one that vocabulary.json names."
+
+    def introduction(self) -> Iterator[str]:
+        yield "It leaves nothing out: single bytes spell whatever longer entries do not."
+
+
+class Bpe(_OverBytes):
+    title = "BPE"
+    columns: ClassVar = {
+        **_OverBytes.columns,
+        **layout.MERGE_COLUMNS,
+        **dict.fromkeys(("stage", "language"), pl.String),
+    }
+
+    def problems(self) -> Iterator[str]:
+        yield from with_polars(layout.merge_problems, self.vocabulary.frame, self.markers)
+        if self.config.get("max_size") != self.vocabulary.header["max_size"]:
+            yield "its max_size is not that of its config"
+
+    def verify(self) -> Iterator[str]:
+        yield from super().verify()
+        vocabulary, counts = self.vocabulary, self.vocabulary.counts
+        if counts and self._languages:
+            yield from self._languages.problems(counts)
+        if counts:
+            again = self._learned(counts, self.config["max_size"])
+            if not (
+                again.spec.same_as(self.spec)
+                and again.entries.equals(vocabulary.frame)
+                and again.figures.items() <= vocabulary.header.items()
+            ):
+                yield "counts.parquet and the config do not give what vocabulary.json holds."
+
+    @cached_property
+    def _languages(self) -> languages.Languages | None:
+        if "parallel" not in self.config:
+            return None
+        return languages.Languages.from_bytes(file_bytes(self.vocabulary, languages.FILE))
+
+    def _learned(self, counts: Counts, size: int) -> Trained:
+        options = replace(BpeOptions.pick(self.config), max_size=size)
+        slabs.check_size(options, self.markers)
+        return slabs.train_bpe(
+            self.spec, self.markers, counts, options, RunConfig(), self._languages
+        )
+
+    def introduction(self) -> Iterator[str]:
+        yield "A tokenizer over bytes, learned by merging the commonest pair again and again."
+        if "superwords" in self.config:
+            yield "Its last merges may cross spaces, so a token can hold several words."
+        if "parallel" in self.config:
+            yield "Each pair was that of the language which paid most for a parallel text."
+        yield from super().introduction()
+
+    def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
+        """(size, merges, tokens, bytes_per_token). A smaller BPE is the start of a larger one."""
+        entries, fixed = self.vocabulary.frame, 256 + len(self.markers.texts)
+        text = slabs.spelled_bytes(entries)
+        if wanted and min(wanted) < fixed:
+            raise ConfigError(
+                f"The bytes and the reserved entries take {fixed}. Give larger sizes."
+            )
+        if "superwords" in self.config:  # which come last at any size, so each is learned anew
+            made_at = [self._learned(counts, size).entries for size in set(wanted)] or [entries]
+            tokens = {len(each): int(each["count"].sum()) for each in made_at}
+        else:
+            if wanted and max(wanted) > self.config["max_size"]:
+                entries = self._learned(counts, max(wanted)).entries
+            # A merge was made as often as its token is used, alone or inside later ones.
+            made, merges = entries["count"].to_list(), entries.filter(slab="merge").reverse()
+            for id, left, right in merges["id", "left", "right"].rows():
+                made[left] += made[id]
+                made[right] += made[id]
+            sizes = (min(size, len(entries)) for size in wanted or [*_SIZES, len(entries)])
+            tokens = {n: text - sum(made[256 : 256 + n - fixed]) for n in sizes if n >= fixed}
+        rows = [(size, size - fixed, n, text / n) for size, n in sorted(tokens.items())]
+        return pl.DataFrame(rows, ["size", "merges", "tokens", "bytes_per_token"], orient="row")
+
+
+class Harris(_OverBytes):
+    title = "Harris"
+    plots: ClassVar = {"variety": Plot(varieties.plot, takes_word=True)}
+
+    def problems(self) -> Iterator[str]:
+        yield from with_polars(layout.segment_problems, self.vocabulary.frame, self.markers)
+        fixed = 256 + len(self.markers.texts)
+        if self.config.get("segments") != (self.vocabulary.header["max_size"] or 0) - fixed:
+            yield "its max_size is not that of its config"
+
+    def explainer(self) -> varieties.HarrisExplainer:
+        return varieties.HarrisExplainer(self.spec, self.vocabulary, self.codec())
+
+    def introduction(self) -> Iterator[str]:
+        yield "A tokenizer over bytes, learned by cutting words where many letters can follow."
+        yield from super().introduction()
+
+    def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
+        return self.sweep(counts, wanted, self.config)
+
+    @classmethod
+    def tally_for(cls, options: Mapping[str, Any]) -> PretokenTally:
+        if scanning := sorted(options.keys() & BuildJob.options - CorpusJob.options.keys()):
+            raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
+        return PretokenTally(Split())
+
+    @classmethod
+    def sweep(cls, counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.DataFrame:
+        """(segments, size, tokens, bytes_per_token, saving, levelled), learning for each row."""
+        if counts.internal.counted.kind is not CountKind.PRETOKENS:
+            raise ConfigError("These counts are not of pre-tokens. Give the corpus itself.")
+        rows, markers = [], Markers.from_json(made)
+        start = pipelines.harris_style(markers, Split.from_json(counts.settings)).spec
+        for asked in sorted(set(wanted or _SEGMENTS)):
+            config = HarrisConfig.pick({**made, "segments": asked})
+            entries = slabs.train_harris(start, markers, counts, config).entries
+            segments, tokens = len(entries.filter(slab="segment")), int(entries["count"].sum())
+            rows.append((segments, len(entries), tokens, slabs.spelled_bytes(entries) / tokens))
+            if segments < asked:  # the corpus has no more to give
+                break
+        frame = pl.DataFrame(rows, ["segments", "size", "tokens", "bytes_per_token"], orient="row")
+        tokens_left = pl.col("tokens") / pl.col("tokens").shift()
+        return (
+            frame.unique("segments", keep="first", maintain_order=True)
+            .with_columns(saving=1 - tokens_left ** (1024 / pl.col("segments").diff()))
+            .with_columns(levelled=pl.col("saving").shift(-1) < LEVEL)
+        )
+
+
+class _OverWords(_Training):
+    columns: ClassVar = replacing.COLUMNS
+
+    def problems(self) -> Iterator[str]:
+        entries = self.vocabulary.frame
+        figures = self.vocabulary.header.get("unknown_tokens"), self.config.get("learn_from")
+        if any(type(n) is not int for n in figures) or self.columns.keys() - {*entries.columns}:
+            yield "it lacks the figures or the columns of its method"
+        elif not all(meaning("slab", slab or "") for slab in set(entries["slab"])):
+            yield "an entry is of no known slab"
+
+    def verify(self) -> Iterator[str]:
+        yield from super().verify()
+        entries, counts, model = self.vocabulary.frame, self.vocabulary.counts, self.spec.model
+        if self.is_retrained:
+            original_tokenizer(self.vocabulary)
+        if model.scores.tolist() != entries["score"].drop_nulls().to_list():
+            yield "tokenizer.json has other scores than vocabulary.json."
+        made = {tuple(parts) for parts in entries["parts"].to_list() if parts}
+        if model.type == "BPE" and not made <= set(model.merges):
+            yield "tokenizer.json has other merges than vocabulary.json."
+        if (
+            counts
+            and (replacing.uses_in(self.spec, counts, self.is_retrained) != entries["count"]).any()
+        ):
+            yield "counts.parquet does not give the counts that vocabulary.json holds."
+        yield from stored_problems(self.vocabulary)
+
+    def introduction(self) -> Iterator[str]:
+        if self.is_retrained:
+            yield f"New entries for the pipeline of {self.original_name()}."
+        else:
+            yield f"A {self.spec.model.type} tokenizer, learned from the corpus's words."
+        unknown = self.vocabulary.header["unknown_tokens"]
+        yield f"It leaves {unknown:,} of the corpus's tokens unknown."
+
+    def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
+        """(size, merges, tokens, unknown, tokens_per_word). Each size is learned anew."""
+        own, rows = self.vocabulary.frame, []
+        kept = own.filter(pl.col("slab").is_in(["kept", "byte"]))["id"].to_list()
+        for size in sorted(wanted or {len(own) >> halvings for halvings in range(4)}):
+            made = Trained(self.spec, own, "", own=self.vocabulary.header)
+            try:
+                if size != len(own):
+                    made = replacing.train_entries(
+                        self.spec, kept, counts, size, self.config["learn_from"], self.is_retrained
+                    )
+            except ConfigError as error:
+                if wanted:
+                    raise ConfigError(
+                        f"A size of {size} cannot be learned: {words_of(error)}"
+                    ) from None
+                continue
+            model, tokens = made.spec.model, made.figures["total_tokens"]
+            merges, unknown = (
+                len(model.merge_ids) if model.type == "BPE" else None,
+                made.own["unknown_tokens"],
+            )
+            rows.append((len(made.entries), merges, tokens, unknown, tokens / counts.total_tokens))
+        schema = dict.fromkeys(("size", "merges", "tokens", "unknown"), pl.Int64)
+        frame = pl.DataFrame(rows, schema | {"tokens_per_word": pl.Float64}, orient="row")
+        return frame.unique("size", maintain_order=True)
+
+
+class Unigram(_OverWords):
+    title = "Unigram"
+
+
+class Wordpiece(_OverWords):
+    title = "WordPiece"
+
+
+class Retrain(_OverWords):
+    title, is_retrained = "Retrained", True

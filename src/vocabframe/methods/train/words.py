@@ -1,0 +1,105 @@
+"""The counted words of a job: those of its corpus, or the counts that it is given."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import polars as pl
+
+from vocabframe.corpus import Batch
+from vocabframe.counts.counting import AnyCounts, add_counts, count_sources, parts_of, summed
+from vocabframe.counts.counts import Counts, differences, from_ranking
+from vocabframe.engine import Tally
+from vocabframe.engine.budget import Budget
+from vocabframe.engine.chunks import ChunkCounter, in_slices
+from vocabframe.errors import ConfigError, Flag
+from vocabframe.settings import RunConfig
+from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.settings.training import SplittingJob, TrainingJob
+from vocabframe.storage.outputs import Output
+from vocabframe.tokenizer.pretokens import PretokenTally, warn_of_cut_words
+from vocabframe.tokenizer.splits import Split
+
+_SLICE = 2**21  # bytes
+
+
+def given_counts(job: TrainingJob) -> AnyCounts | None:
+    if job.counts is None and not isinstance(job.source, Counts):
+        return None
+    if job.manifest is not None or (job.counts is not None and job.source is not None):
+        raise ConfigError(f"Give one of: sources (or {Flag('manifest')}), {Flag('counts')}.")
+    counts: AnyCounts = job.source if job.counts is None else job.counts
+    return counts
+
+
+def first_counted(job: TrainingJob) -> Counted | None:
+    """What the first of the job's counts is of, if it has counts."""
+    if (counts := given_counts(job)) is None:
+        return None
+    (_, opened), *_ = parts_of(counts, lambda *_: None)
+    return opened().internal.counted
+
+
+def stored_split(job: TrainingJob) -> Split | None:
+    counted = first_counted(job)
+    return (
+        Split.from_json(counted.rules) if counted and counted.kind is CountKind.PRETOKENS else None
+    )
+
+
+def split_for(job: SplittingJob, kind: type[Split] = Split) -> Split:
+    """Counts that are given have their own rule for whatever the job leaves open."""
+    stored = stored_split(job) or Split()
+    return kind(split=job.split or stored.split, digits=job.digits or stored.digits)
+
+
+def counted_words(job: TrainingJob, tally: Tally, output: Output) -> Counts:
+    if (given := given_counts(job)) is None:
+        counts = count_sources(job.source, tally, job, output)
+    else:
+        counts = add_counts(given, job, partial(check_counts, tally.counted, output))
+    warn_of_cut_words(counts)
+    return counts
+
+
+def check_counts(wanted: Counted, output: Output, part: Counts, name: str) -> None:
+    output.check(part.internal.inputs)
+    held = part.internal.counted
+    if held.rules == wanted.rules:
+        return
+    if wanted.kind is not CountKind.PRETOKENS:
+        raise ConfigError(
+            f"{name} is not of this pipeline's words. Give the counts.parquet of an earlier "
+            "result with the same pipeline, or the corpus itself."
+        )
+    if held.kind is not CountKind.PRETOKENS:
+        raise ConfigError(
+            f"{name} is not of pre-tokens. "
+            f"Count again with {Flag('split')}, or give the corpus itself."
+        )
+    if (kind := type(Split.from_json(held.rules))) is not type(Split.from_json(wanted.rules)):
+        of = "words, which do not suffice for" if kind is Split else "phrases, which serve only"
+        raise ConfigError(
+            f"{name} has counts of {of} {Flag('superwords')}. Give the corpus itself."
+        )
+    raise ConfigError(
+        f"{name} was split otherwise than is asked for now "
+        f"({differences(held.rules, wanted.rules)}). "
+        f"Leave out {Flag('split')} and {Flag('digits')}, or count again."
+    )
+
+
+def words_in(phrases: Counts, run: RunConfig) -> Counts:
+    """The pre-tokens of the phrases. In a mix, their counts are the weighted ones."""
+    tally = PretokenTally(Split.from_json(phrases.settings).words)
+    counter = ChunkCounter(tally.chunking, Budget.of(run).size)
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        for frame in (part for batch in phrases.batches() for part in in_slices(batch, _SLICE)):
+            times = frame[phrases.internal.ranked_by].to_numpy()
+            yield from counter.add(Batch(frame["text"].rechunk().to_arrow(), times=times))
+        yield from counter.drain()
+
+    types = (tally.types(part) for frame in chunks() for part in in_slices(frame, _SLICE))
+    ranking = summed(chain([tally.schema.to_frame()], types), run)
+    return from_ranking(ranking, phrases.manifest, tally.counted)
