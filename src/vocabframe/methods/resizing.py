@@ -46,21 +46,18 @@ class Resizing:
         per_entry: int,
         fixed: int = 0,
         *,
-        check: Callable[[TokenizerSpec], None] | None = None,
         files: Iterable[str] = (),
         has_counts: bool = True,
     ) -> None:
         """The method holds `fixed` bytes of memory, and `per_entry` for each of the original's.
 
-        `check` may refuse the tokenizer. `files` are written beside the usual ones.
+        `files` are written beside the usual ones.
         """
         self.job, self.budget = job, Budget.of(job)
-        self.original = Original.open(
-            job.tokenizer, job.revision, job.model, job.pad_to_multiple, check, job.pat_str
-        )
-        self.spec, self._unseen = self.original.spec, None
-        if job.held_out is not None:  # read with the corpus's options, but not from its manifest
-            self._unseen = open_corpus(job.held_out, job)
+        self.original = Original.open(job)
+        self.spec = self.original.spec
+        # It is read with the corpus's options, but not from its manifest.
+        self._unseen = None if job.held_out is None else open_corpus(job.held_out, job)
         self.output = self.original.output(job.out, job.force, files, has_counts)
         unseen = self._unseen.sources if self._unseen else ()
         self.output.check([*files_named(*job.files), *unseen])

@@ -232,16 +232,17 @@ def reads_last_ids(spec: TokenizerSpec) -> bool:
     return any(kind == "whisper" or _ENDS_AT_HIGHEST.fullmatch(kind) for kind, _ in sections)
 
 
-def warn_of_unknown_keys(spec: TokenizerSpec, new_ids: Mapping[int, int], size: int) -> None:
+def warn_of_unknown_keys(spec: TokenizerSpec, new: TokenizerSpec) -> None:
     """Name the keys that are not renumbered, and may hold an ID whose meaning changes."""
     if (checkpoint := spec.checkpoint) is None:
         return
+    size = len(new.id_to_token)
     rows = max([size, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
     unknown: dict[str, None] = {}
     for name in checkpoint.present(*CONFIGS):
         for keys, value in _integers(_map_config(checkpoint.json(name), lambda *_: -1)):
             if value in spec.id_to_token:
-                is_stale = new_ids.get(value) != value
+                is_stale = new.id_to_token.get(value) != spec.id_to_token[value]
             else:  # a spare row, which a new token takes or a trim drops
                 is_stale = 0 <= value < (rows if size < len(spec.id_to_token) else size)
             is_named = any(_LIKE_ID.search(key) for key in keys[-2:])
@@ -271,10 +272,11 @@ def _integers(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
 
 
 def rewrite_configs(
-    spec: TokenizerSpec, new_ids: Mapping[int, int], size: int, rows: tuple[int, int] | None
+    spec: TokenizerSpec, new: TokenizerSpec, rows: tuple[int, int] | None
 ) -> dict[str, bytes]:
-    """The configs for a tokenizer of `size` tokens, by file name. `rows` are before and after."""
-    checkpoint = spec.checkpoint
+    """The configs for the new tokenizer, by file name. `rows` are before and after."""
+    checkpoint, ids, size = spec.checkpoint, new.token_to_id, len(new.id_to_token)
+    new_ids = {old: ids[text] for old, text in spec.id_to_token.items() if text in ids}
 
     def renumbered(config: Mapping[str, Any]) -> dict[str, Any]:
         # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
@@ -299,12 +301,9 @@ def rewrite_configs(
     if "vocab_size" in settings:
         settings["vocab_size"] = size
     if added := settings.get("added_tokens_decoder"):
-        old_ids = [spec.token_to_id[token["content"]] for token in added.values()]
-        keys = [str(new_ids[old]) for old in old_ids]
-        settings["added_tokens_decoder"] = dict(zip(keys, added.values(), strict=True))
+        settings["added_tokens_decoder"] = {str(ids[t["content"]]): t for t in added.values()}
     if checkpoint and (tokens := checkpoint.json("added_tokens.json")):
-        old_ids = [spec.token_to_id[token] for token in tokens if token in spec.token_to_id]
-        configs["added_tokens.json"] = {spec.id_to_token[old]: new_ids[old] for old in old_ids}
+        configs["added_tokens.json"] = {text: ids[text] for text in tokens if text in ids}
     return {name: to_json(config) for name, config in configs.items()}
 
 

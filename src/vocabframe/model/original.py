@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,8 @@ from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import StrPath
+from vocabframe.settings.resizing import ResizingJob
+from vocabframe.settings.training import RetrainJob
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
@@ -53,35 +55,23 @@ class Savings:
 @dataclass(frozen=True)
 class Original:
     spec: TokenizerSpec
-    model: Model | None
-    pad_to_multiple: int | None
+    model: Model | None = None
+    pad_to_multiple: int | None = None
 
     @classmethod
-    def open(
-        cls,
-        tokenizer: StrPath,
-        revision: str | None,
-        model: bool,
-        pad_to_multiple: int | None,
-        check: Callable[[TokenizerSpec], None] | None = None,
-        pat_str: str | None = None,
-    ) -> Self:
-        """`check` may refuse the tokenizer before its model is looked at."""
-        spec = with_named_tokens(load_tokenizer(tokenizer, revision, pat_str))
-        if check:
-            check(spec)
-        original = cls(spec, open_model(spec) if model else None, pad_to_multiple)
+    def open(cls, job: ResizingJob | RetrainJob) -> Self:
+        spec = with_named_tokens(load_tokenizer(job.tokenizer, job.revision, job.pat_str))
         if spec.checkpoint and spec.checkpoint.shortfall:
             notify(
                 "left_out",
                 f"{Place(spec.checkpoint.name)}: the files that are not in the cache are neither "
                 f"read nor copied. {spec.checkpoint.shortfall}",
             )
-        if pad_to_multiple and original.rows is None:
-            notify(
-                "unused_option",
-                f"{Flag('pad_to_multiple')} does nothing without a model or its config.json",
-            )
+        if isinstance(job, RetrainJob):
+            return cls(spec)
+        original = cls(spec, open_model(spec) if job.model else None, job.pad_to_multiple)
+        if job.pad_to_multiple and original.rows is None:
+            notify("unused_option", f"{Flag('pad_to_multiple')} needs a model or its config.json")
         return original
 
     @cached_property
@@ -109,18 +99,13 @@ class Original:
         self, out: StrPath | None, force: bool, extra_files: Iterable[str], has_counts: bool
     ) -> Output:
         """The files that will be written, whatever the tokens."""
-        same = {id: id for id in self.spec.id_to_token}
-        names = (
-            [TOKENIZER, ORIGINAL, *extra_files, *self._beside(same, len(same), [])] if out else []
-        )
-        names += list(self._siblings) if out else []
+        names = [TOKENIZER, ORIGINAL, *extra_files]
+        names += [*self._beside(self.spec, []), *self._siblings] if out else []
         return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
 
-    def files(
-        self, new: TokenizerSpec, new_ids: Mapping[int, int], rows: Sequence[Row]
-    ) -> dict[str, Content]:
+    def files(self, new: TokenizerSpec, rows: Sequence[Row]) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
-        warn_of_unknown_keys(self.spec, new_ids, len(new.id_to_token))
+        warn_of_unknown_keys(self.spec, new)
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
             settings = configured(self.spec, checkpoint).settings  # whose IDs are the old ones
@@ -129,7 +114,7 @@ class Original:
             **anew,
             TOKENIZER: new.text.encode(),
             ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),
-            **self._beside(new_ids, len(new.id_to_token), self._padded(rows)),
+            **self._beside(new, self._padded(rows)),
         }
 
     def savings(self, rows: Sequence[Row]) -> Savings | None:
@@ -145,10 +130,10 @@ class Original:
     def _padded(self, rows: Sequence[Row]) -> list[Row]:
         return [*rows, *[()] * (-len(rows) % (self.pad_to_multiple or 1))]
 
-    def _beside(self, new_ids: Mapping[int, int], size: int, rows: list[Row]) -> dict[str, Content]:
+    def _beside(self, new: TokenizerSpec, rows: list[Row]) -> dict[str, Content]:
         """The configs, the weights and the files that are only copied."""
         resized = None if self.rows is None else (self.rows, len(rows))
-        files: dict[str, Content] = {**rewrite_configs(self.spec, new_ids, size, resized)}
+        files: dict[str, Content] = {**rewrite_configs(self.spec, new, resized)}
         files |= self.model.files(rows) if self.model else {}
         if checkpoint := self.spec.checkpoint:
             files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}

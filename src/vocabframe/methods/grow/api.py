@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import VocabframeError, notify
+from vocabframe.learners.sampling import text_size
 from vocabframe.learners.unigram import unigram_memory
 from vocabframe.methods.grow.learning import NewToken, holds_script, learn
 from vocabframe.methods.grow.pieces import LEARN_FROM, learn_pieces
@@ -23,15 +25,13 @@ from vocabframe.methods.grow.result import (
 )
 from vocabframe.methods.grow.terms import check_terms, read_terms, warn_of_terms, ways, with_terms
 from vocabframe.methods.grow.words import (
-    Ids,
-    Offsets,
     check_growable,
     encode_words,
-    uses,
     word_tally,
 )
 from vocabframe.methods.resizing import Resizing
 from vocabframe.model.configs import check_room
+from vocabframe.native.encode import Rows
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.progress import stage
@@ -39,11 +39,11 @@ from vocabframe.show.text import byte_size, plural, quote
 from vocabframe.tokenizer.comparing import Change
 from vocabframe.tokenizer.encoder import ENCODING
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.uses import count_uses
 
 # Bytes of memory, as measured: to count and write, for each entry, and for each byte of words.
 _FIXED, _PER_ENTRY, _PER_BYTE = 160 * 10**6, 4_500, 24
 _PER_PART, _PER_CHARACTER = 120, 24  # of the new tokens
-Words = tuple[Ids, Offsets]
 
 
 @takes(GrowJob)
@@ -56,16 +56,16 @@ def grow(job: GrowJob) -> Grown:
     add, scripts = job.add or 0, sorted(set(job.script))
     holds = holds_script(scripts) if scripts else None
     terms, markers = read_terms(job), list(job.add_special)
-    check_spec = partial(check_growable, learns=bool(add))
-    work = Resizing(job, _PER_ENTRY, _FIXED, check=check_spec, has_counts=bool(add))
+    work = Resizing(job, _PER_ENTRY, _FIXED, has_counts=bool(add))
     original, spec = work.original, work.spec
+    check_growable(spec, learns=bool(add))
     base, named = with_terms(spec, terms, markers)
     check_room(spec, len(named) + add)
     check_terms(spec, base, terms, markers)  # before the corpus is read
     warn_of_terms(spec, base, terms, markers)
 
     size, grown, tokens, counts = len(spec.id_to_token), base, named, None
-    used, figures = np.zeros(len(base.id_to_token), np.uint64), {"tokens_before": 0}
+    used, figures = pl.zeros(len(base.id_to_token), pl.UInt64, eager=True), {"tokens_before": 0}
     if add:
         counts = work.count(word_tally(base))
         _check_memory(work, counts)
@@ -81,8 +81,8 @@ def grow(job: GrowJob) -> Grown:
             raise _failure(problem)
         check_terms(spec, grown, terms, markers)
         after = encode_words(grown, words["text"])
-        used, was = (uses(w, words["count"], len(grown.id_to_token)) for w in (after, before))
-        in_terms = sum(int(was[id]) * (len(t.parts) - 1) for id, t in enumerate(named, size))
+        used, was = (count_uses([(words, w)], size + len(tokens))["count"] for w in (after, before))
+        in_terms = sum(was[id] * (len(t.parts) - 1) for id, t in enumerate(named, size))
         figures = {"tokens_before": int(was.sum()) + in_terms}
     elif job.has_corpus:
         work.read()
@@ -101,7 +101,7 @@ def _learned(
     work: Resizing,
     base: TokenizerSpec,
     counts: Counts,
-    words: Words,
+    words: Rows,
     add: int,
     holds: Callable[[bytes], bool] | None,
     terms: list[str],
@@ -120,7 +120,7 @@ def _learned(
 
 
 def _check_words(
-    base: TokenizerSpec, are_joined: Joining, before: Words, after: Words
+    base: TokenizerSpec, are_joined: Joining, before: Rows, after: Rows
 ) -> dict[str, int]:
     """Hold every word to its family's promise. Where words may get longer, count those that do."""
     if base.model_type == "BPE":
@@ -146,8 +146,7 @@ def _check_text(base: TokenizerSpec, has_terms: bool, are_joined: Joining, chang
 
 
 def _check_memory(work: Resizing, counts: Counts) -> None:
-    text = sum(int(frame["text"].str.len_bytes().cast(int).sum()) for frame in counts.batches())
-    word = max(map(longest, counts.batches()), default=0)
+    text, word = text_size(counts), max(map(longest, counts.batches()), default=0)
     needed = work.held + max(text * _PER_BYTE, word * ENCODING)
     needed += 0 if work.spec.model_type == "BPE" else unigram_memory(min(text, LEARN_FROM))
     work.budget.require(needed, f"Learning from {byte_size(text)} of distinct words")

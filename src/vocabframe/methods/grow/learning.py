@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe.learners.merging import Merge, learn_merges
-from vocabframe.methods.grow.words import Ids, Joints, Offsets, fallback_bytes
+from vocabframe.methods.grow.words import Ids, Joints, fallback_bytes
+from vocabframe.native.encode import Rows
 from vocabframe.native.merge import open_words
 from vocabframe.text.scripts import script_class
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -34,7 +35,7 @@ class NewToken:
 
 def learn(
     spec: TokenizerSpec,
-    words: tuple[Ids, Offsets],
+    words: Rows,
     counts: NDArray[np.uint64],
     add: int,
     holds: Callable[[bytes], bool] | None,

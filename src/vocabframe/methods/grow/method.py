@@ -10,7 +10,7 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.grow.result import COLUMNS, NAMED, joining
-from vocabframe.methods.grow.words import encode_words, uses, word_tally
+from vocabframe.methods.grow.words import encode_words, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.result import Vocabulary
@@ -18,6 +18,7 @@ from vocabframe.result.explanation import Facts
 from vocabframe.show.text import plural
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined, quoted
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.uses import count_uses
 
 
 class GrowExplainer(TokenizerExplainer):
@@ -95,9 +96,8 @@ class Grow(TokenizerMethod):
             parts = ([old.token_to_id[part] for part in row] for row in new["parts"].to_list())
             if spec.model_type == "BPE" and not joining(size, parts)(after[0], before[0]):
                 yield "The new tokens do not have the parts that vocabulary.json gives them."
-            if list(uses(after, words["count"], len(vocabulary))) != list(
-                vocabulary.frame["count"]
-            ):
+            used = count_uses([(words, after)], len(vocabulary))["count"]
+            if not used.equals(vocabulary.frame["count"]):
                 yield "counts.parquet does not give the counts that vocabulary.json holds."
         yield from stored_problems(vocabulary)
 

@@ -15,15 +15,17 @@ import polars as pl
 from tokenizers import models
 
 from vocabframe.counts.counts import Counts
-from vocabframe.learners.families import learn_entries
+from vocabframe.learners.families import learn_entries, markers_of
 from vocabframe.learners.merging import learn_merges
 from vocabframe.learners.sampling import sampled
 from vocabframe.learners.unigram import LONGEST, NAT
 from vocabframe.methods.grow.learning import NewToken
-from vocabframe.methods.grow.words import Ids, Offsets, encode_with, uses
+from vocabframe.methods.grow.words import encode_with
+from vocabframe.native.encode import Rows
 from vocabframe.native.merge import open_words
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
+from vocabframe.tokenizer.uses import count_uses
 
 LEARN_FROM = 4 * 10**6  # bytes of distinct words
 _PROPOSED = 2  # pieces from each of the two learners, for each that there is room for
@@ -53,24 +55,23 @@ class Entries:
     def plus(self, pieces: Mapping[str, float]) -> Self:
         return replace(self, scores={**self.scores, **pieces})
 
-    def encode(self, words: pl.DataFrame) -> tuple[Ids, Offsets]:
-        spec, old = self.spec, self.spec.tokenizer.model
+    def encode(self, words: pl.DataFrame) -> Rows:
+        spec, old = self.spec, self.spec.model
         model: Any
         if self.is_unigram:
-            falls_back = bool(spec.document["model"].get("byte_fallback"))
-            model = models.Unigram(list(self.scores.items()), spec.unk_id, falls_back)
+            model = models.Unigram(list(self.scores.items()), spec.unk_id, old.byte_fallback)
         else:
             model = models.WordPiece(
                 {text: id for id, text in enumerate(self.scores)},
                 unk_token=old.unk_token,
                 continuing_subword_prefix=spec.prefix,
-                max_input_chars_per_word=old.max_input_chars_per_word,
+                max_input_chars_per_word=old.max_word_length,
             )
         return encode_with(model, words["text"], {})
 
     def uses(self, words: pl.DataFrame) -> dict[str, int]:
-        totals = uses(self.encode(words), words["count"], len(self.scores))
-        return dict(zip(self.scores, totals.tolist(), strict=True))
+        totals = count_uses([(words, self.encode(words))], len(self.scores))["count"]
+        return dict(zip(self.scores, totals.to_list(), strict=True))
 
     def parts(self, piece: str) -> tuple[int, ...]:
         """The old tokens of a new piece, with an unk for each character that had none."""
@@ -120,7 +121,7 @@ def learn_pieces(
     words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
     words = words.select("text", "kept", count="weight")
     unknown = filter(admits, _characters(spec, words))
-    letters = [*dict.fromkeys([*unknown, *_forked(spec)])][:add]
+    letters = [*dict.fromkeys([*unknown, *_inner_characters(spec)])][:add]
     base, words = old.plus(dict.fromkeys(letters, old.lowest)), words.filter("kept")
     pieces: dict[str, float] = {}
     if (room := add - len(letters)) and len(words):
@@ -129,8 +130,8 @@ def learn_pieces(
         texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
         pieces = _pruned(base, words, texts, room)
     terms = pl.DataFrame({"text": list(whole)}).with_columns(count=pl.lit(1, pl.UInt64))
-    while whole and (rivals := pieces.keys() & _used(base.plus(pieces).uses(terms))):
-        pieces = {text: score for text, score in pieces.items() if text not in rivals}
+    while whole and any(map((used := base.plus(pieces).uses(terms)).get, pieces)):
+        pieces = {text: score for text, score in pieces.items() if not used[text]}
 
     grown, tokens = base.plus(pieces), []
     used = grown.uses(words)
@@ -141,17 +142,8 @@ def learn_pieces(
     return tokens
 
 
-def _used(times: Mapping[str, int]) -> list[str]:
-    return [text for text in times if times[text]]
-
-
 def _bare(piece: str, prefix: str) -> str:
     return piece.removeprefix(prefix) or piece
-
-
-def _lone_ids(spec: TokenizerSpec) -> set[int | None]:
-    """The tokens whose spelling is no text."""
-    return {*spec.added_ids, *(() if spec.byte_level else spec.byte_ids), spec.unk_id}
 
 
 def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
@@ -166,10 +158,10 @@ def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
     return [letter for letter in ranked if letter not in spec.token_to_id]
 
 
-def _forked(spec: TokenizerSpec) -> list[str]:
+def _inner_characters(spec: TokenizerSpec) -> list[str]:
     """Characters that only longer entries have. A new piece that ended before one made an unk."""
-    alone, prefix = _lone_ids(spec), spec.prefix
-    texts = (text for text, id in spec.token_to_id.items() if id not in alone)
+    alone, prefix = markers_of(spec), spec.prefix
+    texts = (text for text in spec.token_to_id if text not in alone)
     if spec.model_type == "Unigram":
         return sorted(set("".join(texts)) - spec.token_to_id.keys())
     inner = set("".join(t[1:] if _bare(t, prefix) == t else _bare(t, prefix) for t in texts))
@@ -185,10 +177,10 @@ def _joined(
     base: Entries, words: pl.DataFrame, most: int, admits: Callable[[str], bool]
 ) -> Iterator[str]:
     """What BPE makes of the words as they are cut today."""
-    prefix, alone = base.spec.prefix, _lone_ids(base.spec)
+    prefix, alone = base.spec.prefix, markers_of(base.spec)
     spellings = [
-        _ALONE + text.encode() if id in alone else _INNER * (bare != text) + bare.encode()
-        for id, text in enumerate(base.scores)
+        _ALONE + text.encode() if text in alone else _INNER * (bare != text) + bare.encode()
+        for text in base.scores
         for bare in [_bare(text, prefix)]
     ]
 

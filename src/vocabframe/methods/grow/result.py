@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import notify
@@ -61,7 +60,7 @@ def as_vocabulary(
     tokens: Sequence[NewToken],
     counts: Counts | None,
     config: Mapping[str, Any],
-    used: NDArray[np.uint64],
+    used: pl.Series,
     figures: Mapping[str, int],
 ) -> Vocabulary:
     size, ids = len(original.spec.id_to_token), grown.token_to_id
@@ -85,7 +84,7 @@ def as_vocabulary(
     entries = pl.concat([old, pl.DataFrame(new, COLUMNS, orient="row")], how="diagonal")
     entries = entries.select(list(COLUMNS)).with_row_index("id")
     entries = entries if grown.model_type == "Unigram" else entries.drop("score")
-    files = original.files(grown, {i: i for i in range(size)}, model_rows(original, tokens))
+    files = original.files(grown, model_rows(original, tokens))
     if named:
         files[SETTINGS] = _settings(original.spec, grown, files, "add_token" in config)
     entries = entries.with_columns(

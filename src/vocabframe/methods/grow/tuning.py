@@ -61,7 +61,7 @@ def tune(job: TuneJob) -> Vocabulary:
     grown, stored = _grown(job.folder)
     files, first = dict(grown.internal.files), grown.header["original_size"]
     inputs = files_named(*job.files, *(Path(job.folder, n) for n in (*files, *OUTPUT_FILES)))
-    corpus = open_corpus(job.source, job.given)
+    corpus = open_corpus(job.source, job, job.manifest)
     inputs += tuple(corpus.sources)
     output = Output.folder(
         job.out, job.force, files, inputs, OUTPUT_FILES[0 if grown.counts else 2 :]
@@ -189,15 +189,15 @@ def _train(causal: Causal, rows: list[list[int]], new: range, advance: Advance) 
         ]
         changes[table] = partial(torch.add, own, shared)
 
-    def read(_: Any, given: Any, vectors: Any) -> Any:
-        places = given[0] - new.start
+    def read(_: Any, inputs: Any, vectors: Any) -> Any:
+        places = inputs[0] - new.start
         is_new = ((places >= 0) & (places < len(new)))[..., None]
         change = changes[embedding.weight]()[places.clamp(0, len(new) - 1)]
         return vectors + is_new * change * getattr(embedding, "embed_scale", 1)
 
-    def predict(_: Any, given: Any, logits: Any) -> None:
+    def predict(_: Any, inputs: Any, logits: Any) -> None:
         bias = None if head.bias is None else changes[head.bias]()
-        change = torch.nn.functional.linear(given[0], changes[head.weight](), bias)
+        change = torch.nn.functional.linear(inputs[0], changes[head.weight](), bias)
         logits[..., new.start : new.stop] += change
 
     optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99))

@@ -20,6 +20,7 @@ from tokenizers import Tokenizer
 from vocabframe.engine import Tally
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError, Flag
+from vocabframe.native.encode import Rows
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.tokenizer.encoder import ENCODING
 from vocabframe.tokenizer.pieces import divided
@@ -30,7 +31,6 @@ from vocabframe.tokenizer.tally import in_slices
 from vocabframe.tokenizer.words import WordTally
 
 Ids = NDArray[np.uint32]
-Offsets = NDArray[np.int64]
 
 _LETTER = r"[\p{L}\p{M}\u200C\u200D]"
 _SIGN = r"[^\p{L}\p{M}\u200C\u200D\p{N}\s\p{Cc}]"
@@ -153,13 +153,13 @@ class BpeWordTally(Tally):
         return pl.DataFrame({"text": pl.Series(words), "count": counts}).group_by("text").sum()
 
 
-def encode_words(spec: TokenizerSpec, words: pl.Series) -> tuple[Ids, Offsets]:
+def encode_words(spec: TokenizerSpec, words: pl.Series) -> Rows:
     """The IDs that the model alone gives words, and where each word's begin."""
     whole = {spec.id_to_token[i]: [i] for i in spec.added_ids | {spec.unk_id} if i is not None}
     return encode_with(spec.tokenizer.model, words, whole)
 
 
-def encode_with(model: Any, words: pl.Series, whole: dict[str, list[int]]) -> tuple[Ids, Offsets]:
+def encode_with(model: Any, words: pl.Series, whole: dict[str, list[int]]) -> Rows:
     bare, parts = Tokenizer(model), [_flat([])]
     for part in in_slices(words.to_frame("text")):
         texts = part["text"].to_list()
@@ -169,13 +169,6 @@ def encode_with(model: Any, words: pl.Series, whole: dict[str, list[int]]) -> tu
     return np.concatenate([ids for ids, _ in parts]), np.append(0, lengths.cumsum())
 
 
-def uses(words: tuple[Ids, Offsets], counts: pl.Series, size: int) -> NDArray[np.uint64]:
-    """By ID, how often counted words have each token."""
-    totals = np.zeros(size, np.uint64)
-    np.add.at(totals, words[0], counts.to_numpy().repeat(np.diff(words[1])))
-    return totals
-
-
-def _flat(rows: list[list[Any]]) -> tuple[Ids, Offsets]:
+def _flat(rows: list[list[Any]]) -> Rows:
     offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
     return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets

@@ -149,7 +149,8 @@ def retrain(job: RetrainJob) -> Vocabulary:
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. `counts` are those of an
     earlier result with the same pipeline.
     """
-    original = Original.open(job.tokenizer, job.revision, False, None, check_pipeline, job.pat_str)
+    original = Original.open(job)
+    check_pipeline(original.spec)
     output = original.output(job.out, job.force, [SETTINGS] * bool(job.max_length), True)
     output.check(files_named(*job.files))
     start = original.spec
@@ -158,8 +159,7 @@ def retrain(job: RetrainJob) -> Vocabulary:
     size = len(start.id_to_token) if job.max_size is None else job.max_size
     own = original.settings | given({"max_length": job.max_length})
     trained, config = _train(job, start, counts, size, own)
-    new_ids = dict(trained.entries.select("old_id", "id").drop_nulls().rows())
-    files = original.files(trained.spec, new_ids, [()] * len(trained.entries))
+    files = original.files(trained.spec, [()] * len(trained.entries))
     if job.max_length:
         settings = json.loads(cast(bytes, files.get(SETTINGS, b"{}")))
         files[SETTINGS] = to_json(settings | {"model_max_length": job.max_length})

@@ -70,9 +70,7 @@ def as_vocabulary(
         },
         schema_overrides={"count": pl.UInt64, "old_id": pl.UInt32, "reasons": pl.List(pl.String)},
     )
-    files = original.files(
-        trimmed, {old: new for new, old in enumerate(kept)}, model_rows(original, selection)
-    )
+    files = original.files(trimmed, model_rows(original, selection))
     files[DECISIONS] = decide(spec, selection, by_id, config)
     return make_vocabulary(
         "trim",
