@@ -10,6 +10,8 @@ import importlib
 import json
 import os
 import re
+import sys
+import traceback
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -132,7 +134,16 @@ class VocabframeWarning(Message, UserWarning):
 def notify(kind: str, words: str) -> None:
     notice = VocabframeWarning(words)
     notice.kind = kind
-    warnings.warn(notice, stacklevel=2)
+    warn(notice)
+
+
+def warn(notice: Warning | str) -> None:
+    """Point at the line that called vocabframe."""
+    modules = [
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    ]
+    ours = [at for at, name in enumerate(modules) if name.partition(".")[0] == "vocabframe"]
+    warnings.warn(notice, stacklevel=ours[-1] + 2)
 
 
 def system_reason(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """Errors and notices hold their facts, and name a flag in the command and a keyword in Python."""
 
+import linecache
 import pickle
 
 import pytest
@@ -53,3 +54,9 @@ def test_an_error_keeps_its_facts_in_another_process():
 def test_a_row_is_no_line():
     error = vf.CorpusError(f"{Place('a.parquet', 3, 'row')}: bad.")
     assert (str(error), error.file, error.line) == ("a.parquet, row 3: bad.", "a.parquet", None)
+
+
+def test_a_notice_points_at_the_line_that_called():
+    with pytest.warns(vf.VocabframeWarning, match="occurs 1 time") as told:
+        vf.build(iter(["<unk>"]), scanner="whitespace")
+    assert "vf.build(iter(" in linecache.getline(told[0].filename, told[0].lineno)

@@ -22,7 +22,7 @@ import pyarrow as pa
 from vocabframe.engine.shards import Finished, Job, Shard
 from vocabframe.engine.store import CountStore, partition
 from vocabframe.engine.work import behaviour
-from vocabframe.errors import ConfigError, Flag, VocabframeError, VocabframeWarning, require
+from vocabframe.errors import ConfigError, Flag, VocabframeError, VocabframeWarning, require, warn
 
 _WAVE = 256  # shards whose counts are folded into the partitions at a time
 _RETRIES = 10
@@ -124,7 +124,7 @@ def _take(report: Report, finished: list[Finished], advance: Callable[[int], Non
     finished += report[0]
     advance(finished[-1][0].size)
     for notice in report[1]:
-        warnings.warn(notice, stacklevel=1)
+        warn(notice)
 
 
 def _streamed(expected: str, job: list[Any], shard: Shard) -> Iterator[pa.Table | Report]:
