@@ -14,6 +14,7 @@ _LLAMA = {
 STYLES = {
     "plain": {},
     "llama": _LLAMA,
+    "llama_symbols": _LLAMA | {"user_defined_symbols": ["<sep>", "<h1>"]},
     "symbols": {"user_defined_symbols": ["<sep>", "\n", "ing"], "byte_fallback": True},
     "gemma": _LLAMA | {"add_dummy_prefix": False, "user_defined_symbols": ["<sep>", "\n", "▁▁"]},
     "spanning": {"split_by_whitespace": False, "normalization_rule_name": "identity"},

@@ -13,6 +13,13 @@ def llama_ids(model, text, bos=False):
     return json.loads(done.stdout)
 
 
+def llama_text(model, text):
+    """What llama.cpp prints for the tokens of a text of one line."""
+    words = ["llama-tokenize", "-m", model, "-p", text, "--no-bos", "--log-disable"]
+    lines = subprocess.check_output(words, text=True).splitlines()
+    return "".join(line.partition(" -> ")[2][1:-1] for line in lines)
+
+
 def convert(folder, out, pre="smollm"):
     """Of a Llama with a byte-level BPE, in 16 bits."""
     import gguf

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from formats.llama import SMOL, convert, llama_ids
+from formats.llama import SMOL, convert, llama_ids, llama_text
 from formats.texts import AS_ONE, PROSE, TEXTS, TRAINING
 from support import CORPUS, quietly, write
 
 import vocabframe as vf
 from vocabframe.formats import splits
+from vocabframe.formats.gguf import writing
+from vocabframe.formats.gguf.file import FLOAT32, STRING, Header, Tensor, Value, read_header
 from vocabframe.tokenizer.steps import byte_level
 
 TEMPLATE = "{% for m in messages %}{{ m.content }}<end>{% endfor %}"
@@ -129,8 +131,13 @@ def test_sentencepieces_kinds_run_in_llama_cpp(sp_model, tmp_path, kind, style):
 def test_an_uncased_wordpiece_runs_in_llama_cpp_but_for_marks(tmp_path):
     with quietly():
         learned = vf.wordpiece(iter(TRAINING), max_size=500, lowercase=True)
-    with pytest.warns(vf.VocabframeWarning, match="combining marks"):
+    with pytest.warns(vf.VocabframeWarning) as notices:
         vf.export(learned, format="gguf", out=tmp_path / "t.gguf")
+    marks, long_words = (str(notice.message) for notice in notices)
+    assert "combining marks" in marks and "more than 100 characters" in long_words
+    with quietly():
+        ids = vf.encode(tmp_path / "t.gguf", "ferry" * 30, bos=False)[:-1]
+    assert ids[:2] == llama_ids(tmp_path / "t.gguf", "ferry" * 30)[:2] and len(ids) >= 29
     text = "".join(c for c in " ".join(TEXTS) if unicodedata.category(c)[0] != "M")
     with quietly():
         ids = vf.encode(tmp_path / "t.gguf", text)
@@ -144,6 +151,72 @@ def test_a_difference_in_llama_cpp_fails_the_export(cli, monkeypatch):
     monkeypatch.setattr(splits, "PRES", [splits.Pre("qwen2", (splits.GPT2,))])
     result = cli("export", "bpe", "--format", "gguf", "--out", "t.gguf")
     assert "llama.cpp gives other IDs" in result.err and not Path("t.gguf").exists()
+
+
+def edited(path, out, values):
+    """A copy of a GGUF with other keys."""
+    header = read_header(path)
+    data = Path(path).read_bytes()[header.data_start :]
+    Path(out).write_bytes(Header({**header.values, **values}, header.tensors).packed() + data)
+    return out
+
+
+@pytest.mark.peer
+def test_gemmas_runs_of_spaces_are_printed_as_spaces(cli, sp_model, monkeypatch):
+    vf.export(sp_model("bpe", "llama"), format="huggingface", out="t.json")
+    document = json.loads(Path("t.json").read_bytes())
+    run = {"id": document["model"]["vocab"]["▁▁"], "content": "▁▁", "special": False}
+    document["added_tokens"].append(document["added_tokens"][0] | run)
+    document["normalizer"] = document["normalizer"]["normalizers"][-1]  # no space goes first
+    del document["decoder"]["decoders"][-1]
+    Path("t.json").write_text(json.dumps(document))
+    assert cli("export", "t.json", "--format", "gguf", "--out", "t.gguf").err == ""
+    assert run["id"] in llama_ids("t.gguf", "1  2") and llama_text("t.gguf", "1  2") == "1  2"
+    monkeypatch.setattr(writing, "MARK", "none")  # then it is stored as a user's symbol
+    result = cli("export", "t.json", "--format", "gguf", "--out", "wrong.gguf")
+    assert 'as "▁▁", not' in result.err and not Path("wrong.gguf").exists()
+
+
+@pytest.mark.peer
+def test_a_file_whose_scores_are_all_equal_is_not_read(sp_model, tmp_path):
+    size = vf.export(sp_model("bpe", "llama"), format="gguf", out=tmp_path / "t.gguf")["size"]
+    scores = {"tokenizer.ggml.scores": Value(FLOAT32, [-1000.0] * size)}
+    with pytest.raises(vf.ConfigError, match="one score for all tokens"):
+        vf.Tokenizer(edited(tmp_path / "t.gguf", tmp_path / "flat.gguf", scores))
+
+
+@pytest.mark.peer
+def test_an_ordinary_token_that_llama_cpp_takes_for_a_marker(uncut, tmp_path):
+    model = uncut["model"] | {"vocab": uncut["model"]["vocab"] | {"</s>": (id := 1200)}}
+    document = uncut | {"pre_tokenizer": byte_level(use_regex=True), "model": model}
+    source, out = write(tmp_path, {"t.json": json.dumps(document)}) / "t.json", tmp_path / "t.gguf"
+    with pytest.warns(vf.VocabframeWarning, match='for text with "</s>"'):
+        vf.export(source, format="gguf", out=out)
+    ids = vf.encode(out, "<s>x</s>", bos=False, allow_special=True)
+    assert ids == llama_ids(out, "<s>x</s>") and ids[-1] == id
+
+
+@pytest.mark.peer
+def test_phi_3_drops_the_blanks_after_its_markers(cli, sp_model):
+    vf.grow(sp_model("bpe", "llama"), add_special=["<|endoftext|>", "<|user|>"], out="marked")
+    vf.export("marked", format="gguf", out="t.gguf")
+    header = read_header(Path("t.gguf"))
+    size = len(header.get("tokenizer.ggml.tokens"))
+    values = {**header.values, "general.name": Value(STRING, "Phi-3 mini")}
+    head = Header(values, [Tensor("token_embd.weight", (8, size), 0, 0)]).packed()
+    Path("phi.gguf").write_bytes(head + bytes(32 * size))
+    text = "<|user|>\nthe ferry<|endoftext|>\n"
+    ids = vf.encode("phi.gguf", text, bos=False, allow_special=True)
+    assert ids == llama_ids("phi.gguf", text) != llama_ids("t.gguf", text)
+    # A trim leaves that as it is, and a new marker would lose blanks that it is meant to keep.
+    with quietly():
+        vf.trim("phi.gguf", iter(PROSE), out="small")
+        vf.grow("phi.gguf", add_special=["<|tool|>"], out="grown")
+    words = ["--format", "gguf", "--base", "phi.gguf", "--out"]
+    assert cli("export", "small", *words, "small.gguf").err == ""
+    assert same_everywhere("small", "small.gguf", text)
+    assert 'the new "<|tool|>"' in cli("export", "grown", *words, "grown.gguf").err
+    assert not Path("grown.gguf").exists()
 
 
 @pytest.fixture(scope="module")
@@ -199,18 +272,14 @@ def test_a_trim_keeps_the_bytes_of_its_rows_and_of_all_else(llama, tmp_path, kin
 @pytest.mark.parametrize("has_weights", [True, False])
 def test_a_growth_gets_its_new_rows(llama, tmp_path, has_weights):
     from gguf import dequantize
-    from safetensors.numpy import load_file, save_file
+    from safetensors.numpy import load_file
 
     base, out, grown = llama / "Q4_0.gguf", tmp_path / "t.gguf", tmp_path / "grown"
     with quietly():
         vf.grow(llama / "model", iter(TRAINING), add=30, out=tmp_path / "whole")
         vf.grow(llama / "model", iter(TRAINING), add=30, model=has_weights, out=grown)
     weights = load_file(tmp_path / "whole/model.safetensors")
-    if has_weights:  # as if they had been trained since
-        weights["lm_head.weight"][500:] *= -1
-        save_file(weights, grown / "model.safetensors")
-    with pytest.warns(vf.VocabframeWarning, match="output.weight is now Q8_0.*Q6_K"):
-        vf.export(grown, format="gguf", base=base, out=out)
+    assert vf.export(grown, format="gguf", base=base, out=out)["requantized"] == ["output.weight"]
     (_, old), (_, new) = fields(base), fields(out)
     assert (
         new["token_embd.weight"].data[:500].tobytes()
@@ -225,6 +294,31 @@ def test_a_growth_gets_its_new_rows(llama, tmp_path, has_weights):
 
 
 @pytest.mark.peer
+def test_a_base_keeps_what_the_change_did_not_touch(llama, tmp_path):
+    model, out = shutil.copytree(llama / "model", tmp_path / "model"), tmp_path / "t.gguf"
+    write(model, {"chat_template.jinja": TEMPLATE, "additional_chat_templates/rag.jinja": "rag"})
+    old = read_header(llama / "F16.gguf")
+    kinds, end = old.values["tokenizer.ggml.token_type"], old.get("tokenizer.ggml.eos_token_id")
+    kinds.data[end] = 4
+    values = {"ggml.pre": "olmo", "chat_template": "mended", "chat_template.tool_use": "tools"}
+    values = {f"tokenizer.{key}": Value(STRING, text) for key, text in values.items()}
+    values |= {"tokenizer.chat_templates": Value(STRING, ["tool_use"])}
+    base = edited(llama / "F16.gguf", tmp_path / "b", values | {"tokenizer.ggml.token_type": kinds})
+    vf.trim(model, iter(PROSE), out=tmp_path / "small")
+    vf.export(tmp_path / "small", format="gguf", base=base, out=out)
+    new = fields(out)[0]
+    assert (new["pre"], new["token_type"][new["eos_token_id"]]) == ("olmo", 4)
+    assert new["tokenizer.chat_templates"] == ["tool_use", "rag"]
+    templates = [new[f"tokenizer.chat_template{name}"] for name in ("", ".tool_use", ".rag")]
+    assert templates == ["mended", "tools", "rag"]
+    write(tmp_path / "small", {"chat_template.jinja": "edited"})
+    vf.export(tmp_path / "small", format="gguf", base=base, out=out)
+    assert fields(out)[0]["tokenizer.chat_template"] == "edited"
+    vf.export(out, format="gguf", out=tmp_path / "again.gguf")
+    assert fields(tmp_path / "again.gguf")[0]["tokenizer.chat_template.rag"] == "rag"
+
+
+@pytest.mark.peer
 def test_a_base_that_does_not_fit_is_refused_and_none_is_harmed(cli, llama, tmp_path):
     from safetensors.numpy import load_file, save_file
 
@@ -234,10 +328,18 @@ def test_a_base_that_does_not_fit_is_refused_and_none_is_harmed(cli, llama, tmp_
         vf.trim(llama / "model", iter(PROSE), out="trimmed")
         vf.retrain(llama / "model", iter(TRAINING), out="retrained")
         vf.grow(llama / "model", iter(TRAINING), add=5, out="grown")
-    weights = load_file("grown/model.safetensors")
-    save_file({name: -values for name, values in weights.items()}, "grown/model.safetensors")
+        shutil.copytree(llama / "model", "other")
+        weights = load_file("other/model.safetensors")
+        save_file({name: -values for name, values in weights.items()}, "other/model.safetensors")
+        vf.grow("other", iter(TRAINING), add=5, out="negated")
+    shutil.copytree("trimmed", "adapted")
+    write(tmp_path, {"adapted/adapter_model.safetensors": ""})
+    weights = load_file("grown/model.safetensors")  # as a merged LoRA changes it
+    weights["model.layers.0.self_attn.q_proj.weight"] += 0.01
+    save_file(weights, "grown/model.safetensors")
     vf.export("trimmed", format="gguf", base="base.gguf", out="trimmed.gguf")
-    vf.export(llama / "model", format="gguf", out="alone.gguf")
+    with pytest.warns(vf.VocabframeWarning, match="tokenizer alone.*converter=.*base="):
+        vf.export(llama / "model", format="gguf", out="alone.gguf")
     for source, base, out, said in [
         ("trimmed", "trimmed.gguf", "out", "does not have the original's tokenizer: its ID"),
         ("trimmed", "alone.gguf", "out", "no whole model"),
@@ -245,7 +347,9 @@ def test_a_base_that_does_not_fit_is_refused_and_none_is_harmed(cli, llama, tmp_
         ("trimmed", "base.gguf", "base.gguf", "is one of the inputs"),
         ("retrained", "base.gguf", "out", "is for the result of `trim` or `grow`"),
         (llama / "bpe", "base.gguf", "out", "is for the result of `trim` or `grow`"),
-        ("grown", "base.gguf", "out", "is like no tensor of the grown model"),
+        ("grown", "base.gguf", "out", "(model.safetensors), and --base would keep the original's"),
+        ("adapted", "base.gguf", "out", "Pass --converter in its place"),
+        ("negated", "base.gguf", "out", "is like no tensor of the grown model"),
     ]:
         result = cli("export", source, "--format", "gguf", "--base", base, "--out", out)
         assert result.status == 1 and said in result.err, result.err

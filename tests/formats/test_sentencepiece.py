@@ -115,7 +115,7 @@ def test_a_cut_or_unusual_model_is_refused(sp_model):
             vf.Tokenizer(path)
     plain = sp_model("unigram", "plain")
     plain.write_bytes(plain.read_bytes().replace("アパート".encode(), b"\xff" * 12))
-    with pytest.raises(vf.ConfigError, match="rules of normalization"):
+    with pytest.raises(vf.ConfigError, match="precompiled_charsmap"):
         vf.Tokenizer(plain)
     with pytest.raises(vf.ConfigError, match="space after its word"):
         vf.Tokenizer(sp_model("bpe", "suffix"))
@@ -135,6 +135,29 @@ def test_what_would_give_other_ids_is_not_written(cli, sp_model):
         Path("t.json").write_text(json.dumps(document | change))
         result = cli("export", "t.json", "--format", "sentencepiece", "--out", "m")
         assert result.status == 1 and reason in result.err and not Path("m").exists()
+
+
+def test_a_piece_that_the_settings_respell_keeps_its_id(sp_model):
+    path = sp_model("bpe", "symbols")
+    id, size = encoder(path).piece_to_id("<sep>"), encoder(path).vocab_size()
+    marker = {"content": "<|im_end|>", "special": True, "normalized": False}
+    settings = {"eos_token": "<|im_end|>", "added_tokens_decoder": {id: marker}}
+    write(path.parent, {"tokenizer_config.json": json.dumps(settings)})
+    assert vf.encode(path.parent, "<|im_end|>", allow_special=True, bos=False) == [id]
+    assert len(vf.TokenizerSpec.load(path.parent).id_to_token) == size
+
+
+@pytest.mark.torch
+def test_a_users_symbols_stay_whole_in_transformers_after_a_trim(sp_model, tmp_path):
+    from transformers import AutoTokenizer
+
+    folder, text = sp_model("bpe", "llama_symbols").parent, "the<sep>ferry <h1>"
+    write(folder, {"tokenizer_config.json": '{"tokenizer_class": "LlamaTokenizer"}'})
+    trimmed = vf.trim(folder, iter([text]), out=tmp_path / "new")
+    pieces = encoder(folder / "tokenizer.model").encode(text, out_type=str)
+    assert {"<sep>", "<h1>"} <= set(pieces)
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "new").encode(text, add_special_tokens=False)
+    assert theirs == [trimmed.token_to_id[piece] for piece in pieces] == ours(trimmed, [text])[0]
 
 
 @pytest.mark.model

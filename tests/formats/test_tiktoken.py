@@ -9,6 +9,7 @@ from formats.texts import PROSE, TEXTS, TRAINING
 from support import CORPUS, quietly, write
 
 import vocabframe as vf
+from vocabframe.formats.gguf.file import read_header
 
 # As tiktoken spells it: with possessive repeats and $, which Oniguruma reads otherwise.
 CL100K = (
@@ -63,14 +64,32 @@ def test_a_cut_or_damaged_file_is_refused(tmp_path, damage, said):
         vf.Tokenizer(tmp_path / "t")
 
 
-def test_an_export_says_when_it_was_not_checked(cli, monkeypatch):
+def test_an_export_needs_tiktoken_for_its_check(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "tiktoken", None)
-    learned = vf.bpe(CORPUS, max_size=300, out="bpe")
-    result = cli("export", "bpe", "--format", "tiktoken", "--out", "t", "--json")
-    assert result.json["checked_by"] is None and "not checked" in result.err
-    assert vf.Tokenizer("t").encode_batch(TEXTS) == vf.Tokenizer(learned).encode_batch(
-        TEXTS, bos=False
+    vf.bpe(CORPUS, max_size=300, out="bpe")
+    result = cli("export", "bpe", "--format", "tiktoken", "--out", "t")
+    assert result.status == 1 and '".[tiktoken]"' in result.err and not Path("t").exists()
+
+
+def test_added_tokens_that_begin_with_one_another_are_refused(cli):
+    vf.bpe(CORPUS, max_size=300, reserved=["<a>", "<a>b"], out="bpe")
+    result = cli("export", "bpe", "--format", "tiktoken", "--out", "t")
+    assert '"<a>b" begins with "<a>"' in result.err and not Path("t").exists()
+
+
+def test_a_heading_among_the_merges_is_not_exported(tmp_path):
+    document = json.loads(
+        vf.bpe(CORPUS, max_size=300, split="gpt2").internal.files["tokenizer.json"]
     )
+    merges = list(map(" ".join, document["model"]["merges"]))
+    document["model"]["merges"] = ["#version: 0.2", *merges]
+    source = write(tmp_path, {"t.json": json.dumps(document)}) / "t.json"
+    for format in ("tiktoken", "gguf"):
+        with quietly():
+            vf.export(source, format=format, out=tmp_path / format)
+    theirs = encoding(tmp_path / "tiktoken").encode_batch(TEXTS)
+    assert theirs == vf.Tokenizer(source).encode_batch(TEXTS, bos=False)
+    assert read_header(tmp_path / "gguf").get("tokenizer.ggml.merges") == merges
 
 
 def test_merges_out_of_the_order_of_ids_are_refused(cli):

@@ -90,12 +90,16 @@ def export(job: ExportJob, console: Console) -> None:
     lines = [f"Wrote {plural(facts['size'], 'entry', 'entries')} to {job.out}."]
     if resized := facts.get("resized"):
         lines.append(f"It is a whole model, with a row for each in {' and '.join(resized)}.")
+    elif "tensors" in facts:
+        lines.append(f"It is a whole model, with {plural(facts['tensors'], 'tensor')}.")
+    if finer := facts.get("requantized"):
+        lines.append(f"The new rows made {' and '.join(finer)} Q8_0, which is finer than before.")
     if "pre" in facts:
         lines.append(
             f"tokenizer.ggml.model is {facts['model']}, and tokenizer.ggml.pre is {facts['pre']}."
         )
     if consumer := facts.get("checked_by"):
-        lines.append(f"{consumer} gives the same IDs for a sample of text.")
+        lines.append(f"{consumer} gives the same IDs and text for a sample.")
     console.show(facts, "\n".join(lines))
 
 

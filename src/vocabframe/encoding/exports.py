@@ -16,8 +16,9 @@ import polars as pl
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify, words_of
-from vocabframe.formats.base import Configured, UnfitError, Written
-from vocabframe.formats.formats import FORMATS
+from vocabframe.formats.base import Configured, UnfitError, Written, chat_setting
+from vocabframe.formats.formats import FORMATS, load_tokenizer
+from vocabframe.formats.gguf.converting import convert
 from vocabframe.formats.gguf.model import Base, Table, write_model
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
@@ -25,14 +26,15 @@ from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
 from vocabframe.model.original import ORIGINAL, configured, original_json
 from vocabframe.model.tensors import row_readers
-from vocabframe.result.extra_files import StoredFile, json_in, warn_of_overrides
-from vocabframe.result.result import Vocabulary
+from vocabframe.result.extra_files import StoredFile, is_as_written, json_in, warn_of_overrides
+from vocabframe.result.result import Vocabulary, file_bytes
 from vocabframe.settings.coding import ExportJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import escape, plural, quote, some
 from vocabframe.storage.outputs import Output, files_named, refuse_foreign
 from vocabframe.storage.staging import write_file
-from vocabframe.tokenizer.roles import SETTINGS, declaring
+from vocabframe.tokenizer.checkpoint import read_text
+from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.vocabulary import IS_BLANK
 
@@ -40,6 +42,8 @@ from vocabframe.vocabulary import IS_BLANK
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
 _UNFIT_FOR_GENSIM = r"[\t\n]"
 _OURS = "exported_by_vocabframe"  # by which a later export knows that it may replace the file
+_WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")
+_TEMPLATES = "additional_chat_templates/*.jinja"
 _FORMULA_STARTS = tuple("=+-@＝＋－＠'")
 
 
@@ -51,10 +55,13 @@ def export(job: ExportJob) -> dict[str, Any]:
     `force` lets these replace a file that no export wrote.
     """
     out, beside = Path(job.out), _companion(job.format, Path(job.out))
-    if job.base is not None and job.format != "gguf":
-        raise ConfigError(f"{Flag('base')} is for {Flag('format', 'gguf')}. Leave it out.")
+    whole = [name for name in ("base", "converter") if getattr(job, name) is not None]
+    if whole and job.format != "gguf":
+        raise ConfigError(f"{Flag(whole[0])} is for {Flag('format', 'gguf')}. Leave it out.")
+    if whole[1:]:
+        raise ConfigError(f"Give one of {Flag('base')} and {Flag('converter')}.")
     source = _Source.open(job)
-    inputs = (*source.inputs, *files_named(job.base))
+    inputs = (*source.inputs, *files_named(job.base, job.converter, *source.weights))
     Output.file(out).check(inputs)
     with ExitStack() as scratch:
         written = _written(source, job, scratch)
@@ -78,16 +85,24 @@ class _Source:
     held: Method | Configured
     inputs: tuple[Source, ...]
     size: int
+    folder: Path | None  # where it was opened from
 
     @classmethod
     def open(cls, job: ExportJob) -> Self:
         is_plain = job.revision is None and job.pat_str is None
         given = job.vocabulary
+        if job.converter is not None:
+            return cls._of_model(given, job)
         found = (
             ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
         )
         if isinstance(found, Vocabulary):
-            return cls(method_of(found), found.internal.inputs, len(found))
+            stored = found.internal.files.values()
+            paths = [each.path.parent for each in stored if isinstance(each, StoredFile)]
+            paths += [Path(given)] if isinstance(given, str | os.PathLike) else []
+            return cls(
+                method_of(found), found.internal.inputs, len(found), min(paths, default=None)
+            )
         spec = replace(spec_of(found), markers_as_text=False)
         if spec.checkpoint:
             held = configured(with_named_tokens(spec), spec.checkpoint)
@@ -95,7 +110,25 @@ class _Source:
             roles = dict(getattr(given, "special_tokens_map", {}))
             roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
             held = Configured(spec, standalone_settings(spec, {SETTINGS: roles}))
-        return cls(held, found.inputs, len(held.spec.id_to_token))
+        folder = spec.checkpoint.folder if spec.checkpoint else None
+        return cls(held, found.inputs, len(held.spec.id_to_token), folder)
+
+    @classmethod
+    def _of_model(cls, given: Any, job: ExportJob) -> Self:
+        """As transformers has it, since training may have saved over a result of ours."""
+        if not (isinstance(given, str | os.PathLike) and _weights_in(Path(given))):
+            raise ConfigError(
+                f"{Flag('converter')} needs a model's folder on this disk, with its weights and "
+                "its tokenizer. Leave it out to write the tokenizer alone."
+            )
+        spec = with_named_tokens(load_tokenizer(given, job.revision, job.pat_str))
+        assert spec.checkpoint
+        inputs = files_named(spec.checkpoint.tokenizer_file, *Path(given).glob("*.json"))
+        return cls(configured(spec, spec.checkpoint), inputs, len(spec.id_to_token), Path(given))
+
+    @property
+    def weights(self) -> list[Path]:
+        return _weights_in(self.folder) if self.folder else []
 
     @property
     def text(self) -> str:
@@ -104,15 +137,34 @@ class _Source:
     @property
     def settings(self) -> Mapping[str, Any]:
         held = self.held
-        return held.tokenizer_settings() if isinstance(held, Method) else held.settings
+        if isinstance(held, Method):
+            settings, vocabulary = held.tokenizer_settings(), held.vocabulary
+            names = [
+                Path(name) for name in vocabulary.internal.files if Path(name).match(_TEMPLATES)
+            ]
+            found = ((n, file_bytes(vocabulary, n.as_posix(), as_written=False)) for n in names)
+            others = {name.stem: content.decode(errors="replace") for name, content in found}
+        else:
+            paths = sorted(self.folder.glob(_TEMPLATES)) if self.folder else []
+            settings, others = held.settings, {path.stem: read_text(path) for path in paths}
+        default = settings.get("chat_template")
+        return {**settings, **chat_setting(default if isinstance(default, str) else None, others)}
 
     def configured(self) -> Configured:
-        if isinstance(held := self.held, Configured):
-            return held
+        held = self.held
+        if isinstance(held, Configured):
+            return Configured(held.spec, self.settings)
         spec = (
             held.spec if isinstance(held, TokenizerMethod) else TokenizerSpec.from_json(self.text)
         )
-        return Configured(spec, self.settings)
+        new: list[str] = []
+        if ORIGINAL in held.vocabulary.internal.files:
+            new = held.vocabulary.frame.filter(pl.col("old_id").is_null())["text"].to_list()
+        return Configured(spec, self.settings, frozenset(new))
+
+
+def _weights_in(folder: Path) -> list[Path]:
+    return sorted(path for pattern in _WEIGHTS for path in folder.glob(pattern))
 
 
 def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
@@ -128,7 +180,14 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
         lists = {"vocab-txt": _vocab_txt, "csv": _csv, "gensim": _gensim}
         return Written(lists[job.format](source.held.vocabulary).encode())
     try:
-        if job.base:
+        if job.converter is not None and source.folder:
+            # Beside the output, since the system's temporary folder may be too small for a model.
+            (place := Path(job.out).absolute().parent).mkdir(parents=True, exist_ok=True)
+            folder = scratch.enter_context(
+                tempfile.TemporaryDirectory(prefix=".vocabframe-", dir=place)
+            )
+            written = convert(source.configured(), source.folder, Path(job.converter), Path(folder))
+        elif job.base is not None:
             written = _model(source, Path(job.base), scratch)
         else:
             written = format.write(source.configured())
@@ -137,7 +196,13 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
             f"{words_of(error)} Nothing was written; huggingface holds any tokenizer."
         ) from None
     if written.checked_by is None:
-        notify("unchecked", f"the export was not checked, since {format.consumer} is not installed")
+        notify("unchecked", "the export was not checked, since llama-tokenize is not on the PATH")
+    if job.format == "gguf" and "tensors" not in written.facts and source.weights:
+        notify(
+            "left_out",
+            f"{Place(job.out)} holds the tokenizer alone, and llama.cpp cannot run it; for the "
+            f"whole model pass {Flag('converter')}, or {Flag('base')} after a trim or a growth",
+        )
     return written
 
 
@@ -145,7 +210,7 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     """A trim or a growth, in the original's GGUF."""
     refusal = ConfigError(
         f"{Flag('base')} is for the result of `trim` or `grow`, whose model keeps its rows. "
-        "Leave it out to write the tokenizer alone."
+        f"Pass {Flag('converter')} for any other model."
     )
     if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.internal.files:
         raise refusal
@@ -154,11 +219,35 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     new = vocabulary.frame.filter(pl.col("old_id").is_null())
     if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
         raise refusal
+    # A fine-tuning may have changed any tensor, and only the rows of new tokens would be carried.
+    ours = {
+        each.path for each in vocabulary.internal.files.values() if isinstance(each, StoredFile)
+    }
+    changed = [path.name for path in source.weights if path.absolute() not in ours]
+    if changed := changed or _changed(vocabulary, _WEIGHTS):
+        raise ConfigError(
+            f"The weights have changed since this result was written ({some(changed)}), and "
+            f"{Flag('base')} would keep the original's. Pass {Flag('converter')} in its place."
+        )
     opened = Base.open(base, TokenizerSpec.parse(original_json(vocabulary)))
     ids = vocabulary.token_to_id
     parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
     tables = _tables(vocabulary, scratch) if len(new) else []
-    return write_model(source.configured(), opened, old_ids, tables, parts)
+    is_edited = bool(_changed(vocabulary, (*ROLE_FILES[:2], "*.jinja")))
+    return write_model(source.configured(), opened, old_ids, tables, parts, is_edited)
+
+
+def _changed(vocabulary: Vocabulary, patterns: tuple[str, ...]) -> list[str]:
+    """Those of a result's files that match, and that are there but not as they were written."""
+    changed = []
+    for name, sha256 in vocabulary.internal.digests.items():
+        stored = vocabulary.internal.files.get(name)
+        content = (
+            stored.path if isinstance(stored, StoredFile) and stored.path.is_file() else stored
+        )
+        if any(map(Path(name).match, patterns)) and isinstance(content, Path | bytes):
+            changed += [] if is_as_written(name, content, sha256) else [name]
+    return changed
 
 
 def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
@@ -222,12 +311,6 @@ def _gensim(vocabulary: Vocabulary) -> str:
     _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
     # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
     # and gensim takes a dictionary's length for its next ID.
-    absent = vocabulary.frame.filter(documents=0, reserved=False)
-    if absent.height:
-        notify(
-            "adjusted",
-            f"gensim cannot weigh an entry in no document, so {absent.height:,} say 1 document",
-        )
     rows = vocabulary.frame.select("id", "text", pl.col("documents").clip(1)).iter_rows()
     lines = [f"{id}\t{text}\t{documents}\n" for id, text, documents in rows]
     return "".join([f"{vocabulary.header['total_documents']}\n", *lines])

@@ -18,6 +18,7 @@ class Configured:
 
     spec: TokenizerSpec
     settings: Mapping[str, Any] = field(default_factory=dict)
+    new_tokens: frozenset[str] = frozenset()  # those that we added to another's tokenizer
 
     def role(self, name: str) -> int | None:
         """The ID of the token that has a role, such as "eos"."""
@@ -34,6 +35,13 @@ class Written:
 
 class UnfitError(ArtifactError):
     """The format cannot give this tokenizer's IDs."""
+
+
+def chat_setting(default: str | None, others: Mapping[str, str]) -> Json:
+    """As tokenizer_config.json has one chat template, or several by name."""
+    named = {"default": default, **others}
+    listed = [{"name": name, "template": text} for name, text in named.items() if text]
+    return {"chat_template": listed if others else default} if listed else {}
 
 
 def damaged(path: Path, kind: str, why: str, line: int | None = None) -> ConfigError:

@@ -11,10 +11,11 @@ from vocabframe.corpus.find.litter import head_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats import sentencepiece, tiktoken, transformers
 from vocabframe.formats.base import Configured, Written
-from vocabframe.formats.gguf import tokenizer as gguf
-from vocabframe.formats.locating import TOKENIZER, open_checkpoint
+from vocabframe.formats.gguf import reading, writing
+from vocabframe.formats.locating import TEKKEN, TOKENIZER, open_checkpoint
 from vocabframe.settings import StrPath
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_bytes, read_text
+from vocabframe.tokenizer.roles import SETTINGS
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 
@@ -24,17 +25,15 @@ class Format:
     names: tuple[str, ...]  # of its files, for those whose first bytes say nothing
     read: Callable[[Checkpoint], Configured]
     write: Callable[[Configured], Written] | None = None
-    consumer: str = ""  # what checks an export
 
 
 FORMATS = {
-    "gguf": Format(b"GGUF", ("*.gguf",), gguf.read, gguf.write, "llama.cpp's llama-tokenize"),
+    "gguf": Format(b"GGUF", ("*.gguf",), reading.read, writing.write),
     "tiktoken": Format(
         rb"(?:[\w+/=]+ \d+\r?\n){0,99}?[\w+/]{2}== \d",
         ("*.tiktoken",),
         tiktoken.read,
         tiktoken.write,
-        "tiktoken",
     ),
     "sentencepiece": Format(
         rb"(?s)\n.\n.{2,127}?[\x15\x18]", ("*.model",), sentencepiece.read, sentencepiece.write
@@ -49,6 +48,7 @@ FORMATS = {
 _OURS = rb'\s*\{\s*"(version|added_tokens|model)"\s*:\s*["\[{]'  # a tokenizer.json by any name
 # What else people take for a tokenizer, by its first bytes, and the way out.
 _NAME_IT = "Name the model's folder, or the tokenizer's file"
+_TEKKEN = "Mistral's tekken.json, which is not read. Name the model's tokenizer.json"
 _MISTAKES = {
     rb"\Z": "empty. Fetch it again",
     rb"version https://git-lfs": "a pointer of Git LFS. Fetch the file with `git lfs pull`",
@@ -59,7 +59,7 @@ _MISTAKES = {
     rb"lmgg|fmgg|tjgg": "in GGML's format from before GGUF. Name the model's tokenizer.json",
     rb"(?i)\s*<(!doctype|html)": "a web page. Fetch the raw file",
     rb"<\w+>\t0\r?\n": "SentencePiece's list of pieces. Name the .model beside it",
-    rb'\{\s*"config":\s*\{\s*"pattern"': "Mistral's tekken.json. Name the model's tokenizer.json",
+    rb'\{\s*"config":\s*\{\s*"pattern"': _TEKKEN,
     rb"\xff\xfe|\xfe\xff": "in UTF-16. Save it as UTF-8",
 }
 
@@ -80,8 +80,9 @@ def load_tokenizer(
     else:
         read = format.read(checkpoint)
         has_class = checkpoint.present("config.json")
+        stated = checkpoint.json(SETTINGS)
         usual = {} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}
-        checkpoint = replace(checkpoint, settings={**usual, **read.settings})
+        checkpoint = replace(checkpoint, settings={**usual, **stated, **read.settings})
         spec = replace(read.spec, checkpoint=checkpoint).checked()
     # transformers appends the tokens that the configs add, and the model has rows for them.
     declared = checkpoint.declared_tokens()
@@ -131,6 +132,8 @@ def _refuse_others(path: Path) -> None:
     for start, what in _MISTAKES.items():
         if re.match(start, head) and (head or not read_bytes(path)):
             raise ConfigError(f"{Place(path)} is {what}.")
+    if path.name == TEKKEN:
+        raise ConfigError(f"{Place(path)} is {_TEKKEN}.")
     if path.name == TOKENIZER:
         return
     content = None

@@ -20,7 +20,7 @@ from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint, download, hub_errors
 from vocabframe.tokenizer.checkpoint import read_text as read_text
 
-TOKENIZER = "tokenizer.json"
+TOKENIZER, TEKKEN = "tokenizer.json", "tekken.json"
 # Files that hold token IDs, and so are rewritten.
 CONFIGS = (
     "config.json",
@@ -52,7 +52,7 @@ _ESSENTIAL = (
     "tokenizer_config.json",
 )
 # Where a folder has no tokenizer.json, the first of these that it has.
-_OTHERS = ("merges.txt", "vocab.txt", "*.model", "*.tiktoken", "vocab.json", "*.gguf")
+_OTHERS = ("merges.txt", "vocab.txt", "*.model", "*.tiktoken", "vocab.json", "*.gguf", TEKKEN)
 _SUFFIXES = (".json", ".txt", ".model", ".tiktoken", ".gguf")  # of files, and not of repositories
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 

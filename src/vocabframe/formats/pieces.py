@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -11,9 +11,11 @@ from tokenizers import normalizers
 
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats.base import Configured, UnfitError, in_order
-from vocabframe.formats.sample import sample, warn_of_difference
+from vocabframe.formats.sample import Difference, any_of
+from vocabframe.formats.sample import sample as usual_sample
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.entries import AddedToken, Json
+from vocabframe.tokenizer.limits import check_charsmap
 from vocabframe.tokenizer.roles import frame_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import FALLBACK_BYTES
@@ -36,6 +38,9 @@ class Kind(IntEnum):
     USER_DEFINED = 4
     UNUSED = 5
     BYTE = 6
+
+
+WHOLE = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)  # llama.cpp looks for these in a text
 
 
 def kinds_of(spec: TokenizerSpec) -> list[Kind]:
@@ -63,30 +68,28 @@ class Pieces:
         self,
         opening: Sequence[str],
         closing: Sequence[str],
+        added: Sequence[AddedToken],
         *,
         restarts: bool = False,
-        later: Sequence[AddedToken] = (),
     ) -> TokenizerSpec:
-        """With `restarts`, a text begins anew after a user's symbol, as it does in llama.cpp."""
-        symbols = self.named(Kind.USER_DEFINED)
-        added = [AddedToken(id, t) for t, id in self.named(Kind.CONTROL, Kind.UNKNOWN).items()]
-        normalizer, cutting = self._pipeline([] if restarts else list(symbols))
-        is_plain = not (self.adds_space or self.charsmap or self.tidies_spaces)
-        if restarts or (self.is_bpe and is_plain):
-            added += [AddedToken(i, t, not restarts, special=False) for t, i in symbols.items()]
+        """With `restarts`, a user's symbols are among `added`, and a text begins anew after one."""
+        symbols = {} if restarts else self.named(Kind.USER_DEFINED)
+        normalizer, cutting = self._pipeline(list(symbols))
+        if self.is_bpe and not (self.adds_space or self.charsmap or self.tidies_spaces):
+            added = [*added, *(AddedToken(i, t, True, special=False) for t, i in symbols.items())]
             symbols = {}
         elif self.is_bpe and symbols:  # an added token would get a space put after it
-            cutting.append(split(_any_of(symbols)))
+            cutting.append(split(any_of(symbols)))
         # The model must not choose a marker or a byte for its spelling, so that is cut in two.
         unspelled = self.named(Kind.UNKNOWN, Kind.CONTROL, Kind.BYTE)
         if self.is_bpe and symbols and unspelled:
-            cutting.append(split(rf"\A(?=(?:{_any_of(unspelled)})\z).", "MergedWithPrevious"))
+            cutting.append(split(rf"\A(?=(?:{any_of(unspelled)})\z).", "MergedWithPrevious"))
         elif not self.is_bpe and (places := self._unknown_within_markers()):
             cutting.append(split("|".join(places), "MergedWithPrevious"))
         decoders = [replace(MARK, " "), steps.BYTE_FALLBACK, steps.FUSE]
         return building.new_tokenizer(
             self._model(bool(symbols)),
-            [*added, *later],
+            added,
             opening=opening,
             closing=closing,
             named=list(symbols),
@@ -108,7 +111,8 @@ class Pieces:
     def _pipeline(self, symbols: list[str]) -> tuple[list[Step], list[Step]]:
         normalizer: list[Step] = []
         if self.charsmap:
-            apply = _compiled(self.charsmap)
+            check_charsmap(self.charsmap)
+            apply = normalizers.Precompiled(self.charsmap).normalize_str
             compiled = base64.b64encode(self.charsmap).decode()
             # A user's symbol is not normalized, so another character stands in for it meanwhile.
             changed = sorted((t for t in symbols if apply(t) != t), key=len, reverse=True)
@@ -193,33 +197,23 @@ class Pieces:
             tidies_spaces=_spelled(spec, "a  b") == _spelled(spec, "a b"),
         )
 
-    def sample(self, spec: TokenizerSpec, whole: Sequence[str], consumer: str) -> list[str]:
-        """Without the texts on which `spec` itself departs from SentencePiece, which are told."""
-        probes = [f"a{t}b" for t in spec.pipeline.replaced() if ord(t[0]) < _STAND_INS - 2**15]
-        texts = sample(spec, (t.replace(MARK, " ") for t in (*whole, *_symbols(spec)))) + probes
-        ends = [_spelled(spec, text) for text in (" a ", "a")]
-        expected = ends[1] if self.tidies_spaces else f"{MARK * self.adds_space}{MARK}a{MARK}"
-        if ends[0] == expected:
-            return texts
-        warn_of_difference(consumer, "text that begins or ends with a blank")
-        return [text.strip() for text in texts]
+
+def sample(spec: TokenizerSpec, added: Iterable[AddedToken]) -> list[str]:
+    """With a user's symbols, and with each text that the normalizer replaces."""
+    whole = [
+        token.content if token.special else token.content.replace(MARK, " ") for token in added
+    ]
+    whole += [text.replace(MARK, " ") for text in _symbols(spec)]
+    probes = [f"a{t}b" for t in spec.pipeline.replaced() if ord(t[0]) < _STAND_INS - 2**15]
+    return usual_sample(spec, whole) + probes
 
 
-def _compiled(charsmap: bytes) -> Callable[[str], str]:
-    """Raise ValueError if the rules are damaged."""
-    try:
-        apply: Callable[[str], str] = normalizers.Precompiled(charsmap).normalize_str
-        apply("".join(map(chr, range(1, 0xD800, 7))))
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException:  # some faults come as a Rust panic, which is no Exception
-        raise ValueError("its rules of normalization cannot be read") from None
-    return apply
-
-
-def _any_of(texts: Iterable[str]) -> str:
-    """A regex that prefers the longest."""
-    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+def blank_ends(spec: TokenizerSpec) -> Iterator[Difference]:
+    """If `spec` itself departs from SentencePiece there, as transformers' Llama 2 does."""
+    bare = _spelled(spec, "a")
+    tidies = _spelled(spec, "a  b") == _spelled(spec, "a b")
+    if _spelled(spec, " a ") != (bare if tidies else f"{MARK}{bare}{MARK}"):
+        yield Difference("text that begins or ends with a blank", str.strip)
 
 
 def _symbols(spec: TokenizerSpec) -> list[str]:

@@ -11,17 +11,21 @@ from tokenizers import models
 
 from vocabframe.formats.base import UnfitError
 from vocabframe.show.text import quote, some
+from vocabframe.tokenizer.limits import check_length
 from vocabframe.tokenizer.spec import TokenizerSpec
+
+_MOST_MERGED = 5 * 10**7  # characters, where a large real vocabulary has a few million
 
 
 def merges_for(ranks: Mapping[str, float]) -> list[tuple[str, str]]:
     """Every way to make each token. Equal ranks go from left to right, so the longer left wins."""
-    pairs = [
-        (rank, -at, -len(text), text[:at], text[at:])
-        for text, rank in ranks.items()
-        for at in range(1, len(text))
-        if text[:at] in ranks and text[at:] in ranks
-    ]
+    check_length(max(map(len, ranks), default=0))
+    pairs, room = [], _MOST_MERGED
+    for text, rank in ranks.items():
+        cuts = [at for at in range(1, len(text)) if text[:at] in ranks and text[at:] in ranks]
+        pairs += [(rank, -at, -len(text), text[:at], text[at:]) for at in cuts]
+        if (room := room - len(cuts) * len(text)) < 0:
+            raise ValueError(f"its merges would take more than {_MOST_MERGED:,} characters")
     return [(left, right) for *_, left, right in sorted(pairs)]
 
 

@@ -3,13 +3,16 @@
 import random
 import re
 import unicodedata
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
 
 from vocabframe.errors import notify
-from vocabframe.formats.base import UnfitError
+from vocabframe.formats.base import Configured, UnfitError
 from vocabframe.show.text import quote, some
 from vocabframe.tokenizer.spec import TokenizerSpec
 
+LONG_WORD = "9f86d081884c7d65" * 20
 TEXTS = (
     "The miller's daughter didn't pay $1,234.50 in 2019; SHE'LL owe 1234567 \"crowns\" (or so).",
     "Příliš mnoho žáků přišlo pozdě, a učitel řekl: „Zítra v 7.45!“",
@@ -25,26 +28,43 @@ TEXTS = (
     "Well done 🎉🎉 👩‍👩‍👧 👍🏽 🇨🇿 ❤️!",
     "a  b   c    1     2\t\td \n e\n\n\nf" + " " * 37 + "g\u00a0h\u3000i \u2003 j  ",
     "cafe\u0301 ﬁne Ａ ½ x² ™",
+    f"sha {LONG_WORD} {'e' * len(LONG_WORD)} <s>x</s>",
     "  two blanks first",
     "\nline",
     " ",
     "x",
 )
 _WORDS = 1500  # taken from the whole vocabulary, and as many from its end, where new tokens are
-_LIKE_A_MARKER = re.compile(r"<.+>")  # llama.cpp takes some for special tokens by their spelling
+_LIKE_A_MARKER = re.compile(r"<.+>|\[.+\]")  # llama.cpp takes some for special tokens
 _GAPS = ("", "", " ", " ", "  ", "\n", ", ")
 
 
-def sample(spec: TokenizerSpec, whole: Iterable[str] = ()) -> list[str]:
-    """With the tokenizer's own tokens in a seeded order, and with those in `whole` among words."""
+@dataclass(frozen=True)
+class Consumer:
+    name: str
+    encode: Callable[[str], Sequence[int]]
+    decode: Callable[[int], str] | None = None  # a token that it has given, as within a text
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Texts on which a consumer may depart from the original tokenizer too, whatever we write."""
+
+    texts: str  # in words
+    remove: Callable[[str], str]  # gives a text that is not of that kind
+
+
+def sample(spec: TokenizerSpec, whole: Iterable[str] | None = None) -> list[str]:
+    """With the tokenizer's own tokens in a seeded order, and with added ones among words."""
     rng, passed = random.Random(0), spec.added_ids | spec.byte_ids | {spec.unk_id}
     ids = [id for id in spec.id_to_token if id not in passed]
+    lookalikes = [text for id in ids if _LIKE_A_MARKER.fullmatch(text := spec.id_to_token[id])]
     ids = ids[:: len(ids) // _WORDS + 1] + ids[-_WORDS:]
-    ids = [id for id in ids if not _LIKE_A_MARKER.fullmatch(spec.id_to_token[id])]
     rng.shuffle(ids)
     words = [text + rng.choice(_GAPS) for id in ids if _is_plain(text := spec.decoded[id] or "")]
     lines = ("".join(words[at : at + 20]) for at in range(0, len(words), 20))
-    marked = (f"so{text}it {text} is{text}{text}." for text in list(whole)[-_WORDS:])
+    added = [token.content for token in spec.added] if whole is None else list(whole)
+    marked = (f"so{t}it {t} is{t}{t}." for t in (*added[-_WORDS:], *lookalikes[-_WORDS:]))
     return [*TEXTS, *(f"a{line}" for line in lines if _is_plain(line)), *marked]
 
 
@@ -54,27 +74,70 @@ def _is_plain(text: str) -> bool:
     return is_known and "▁" not in text and unicodedata.is_normalized("NFKC", text)
 
 
-def plain_added(spec: TokenizerSpec, consumer: str, ids: Container[int]) -> list[str]:
-    """Those of these added tokens that are matched just as they are spelled. It tells of others."""
-    tokens = [token for token in spec.added if token.id in ids]
-    odd = [token.content for token in tokens if token.lstrip or token.rstrip or token.single_word]
-    if odd:
-        warn_of_difference(
-            consumer, f"text with {some([*map(quote, odd)])}, whose neighbours it ignores"
+def matched_otherwise(
+    source: Configured, consumer: str, ids: Collection[int]
+) -> Iterator[Difference]:
+    """For tokens that the consumer finds in a text by other rules. A new one is refused."""
+    texts = [source.spec.id_to_token[id] for id in sorted(ids)]
+    if new := [quote(text) for text in texts if text in source.new_tokens]:
+        raise UnfitError(
+            f"{consumer} would not find the new {some(new)} where this tokenizer does, as within a "
+            "word or beside a blank. Leave out such tokens."
         )
-    return [token.content for token in tokens if token.content not in odd]
+    if texts:
+        spaced = [text.replace("▁", " ") for text in texts]
+        yield Difference(f"text with {some([*map(quote, texts)])}", removing([*texts, *spaced]))
+
+
+def with_flags(spec: TokenizerSpec) -> set[int]:
+    """The added tokens that take in blanks, or match only whole words."""
+    return {token.id for token in spec.added if token.lstrip or token.rstrip or token.single_word}
+
+
+def unnormalized(spec: TokenizerSpec) -> Iterator[Difference]:
+    """For a BPE over bytes, whose only normalizer can be NFC."""
+    if spec.pipeline.normalizers:
+        as_nfc = partial(unicodedata.normalize, "NFC")
+        yield Difference("text that is not in NFC, since it does not normalize", as_nfc)
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A regex that prefers the longest."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+
+
+def removing(texts: Iterable[str]) -> Callable[[str], str]:
+    return partial(re.compile(any_of(texts)).sub, "·")
+
+
+def without(known: Iterable[Difference], texts: Iterable[str]) -> list[str]:
+    return [reduce(lambda text, each: each.remove(text), known, text) for text in texts]
 
 
 def warn_of_difference(consumer: str, texts: str) -> None:
     notify("differs", f"{consumer} may give other IDs for {texts}")
 
 
-def compare(
-    spec: TokenizerSpec, texts: Iterable[str], encode: Callable[[str], Sequence[int]], consumer: str
+def check(
+    spec: TokenizerSpec, consumer: Consumer, texts: Sequence[str], known: Sequence[Difference]
 ) -> None:
+    """A known difference gives a notice if it shows. Any other is refused."""
+    plain = without(known, texts)
+    compare(spec, consumer, plain)
+    for difference in known:
+        hard = without([other for other in known if other is not difference], texts)
+        try:
+            compare(spec, consumer, [a for a, b in zip(hard, plain, strict=True) if a != b])
+        except UnfitError:
+            warn_of_difference(consumer.name, difference.texts)
+
+
+def compare(spec: TokenizerSpec, consumer: Consumer, texts: Iterable[str]) -> None:
     """Unigram may order pieces otherwise, as in `--` `-`: the sums tie, and rounding decides."""
+    seen: set[int] = set()
     for text in texts:
-        ours, theirs = spec.encode(text), list(encode(text))
+        ours, theirs = spec.encode(text), list(consumer.encode(text))
+        seen.update(theirs)
         if ours == theirs or (spec.model_type == "Unigram" and _tie(spec, ours, theirs)):
             continue
         pairs = enumerate(zip(ours, theirs, strict=False))
@@ -84,9 +147,27 @@ def compare(
             for ids in (ours, theirs)
         )
         raise UnfitError(
-            f"{consumer} gives other IDs for a sample of text: {theirs_shown or 'nothing'} in "
+            f"{consumer.name} gives other IDs for a sample of text: {theirs_shown or 'nothing'} in "
             f"place of {ours_shown or 'nothing'}."
         )
+    if consumer.decode and spec.pipeline.decoders:
+        _compare_texts(spec, consumer.name, consumer.decode, seen)
+
+
+def _compare_texts(
+    spec: TokenizerSpec, name: str, theirs: Callable[[int], str], ids: set[int]
+) -> None:
+    """Each token is decoded after another, since a decoder may strip the start of a text."""
+    decode, first = partial(spec.tokenizer.decode, skip_special_tokens=False), spec.encode("a")
+    for id in sorted(ids - spec.special_ids - spec.byte_ids - {spec.unk_id}):
+        right = {decode([*first, id]).removeprefix(decode(first))}
+        if spec.byte_level and id in spec.added_ids:  # whose decoder takes "é" for a byte
+            right.add(spec.id_to_token[id])
+        found = theirs(id)
+        if spec.prefix:  # WordPiece keeps no spaces
+            found, right = found.replace(" ", ""), {text.replace(" ", "") for text in right}
+        if found not in right:
+            raise UnfitError(f"{name} decodes ID {id} as {quote(found)}, not {quote(min(right))}.")
 
 
 def _tie(spec: TokenizerSpec, ours: list[int], theirs: list[int]) -> bool:

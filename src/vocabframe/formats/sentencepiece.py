@@ -6,16 +6,18 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place, require
 from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.pieces import Kind, Pieces
-from vocabframe.formats.sample import compare, plain_added
+from vocabframe.formats.pieces import Kind, Pieces, blank_ends, sample
+from vocabframe.formats.sample import Consumer, check, matched_otherwise, removing, with_flags
 from vocabframe.formats.transformers import family_of
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_bytes
 from vocabframe.tokenizer.entries import AddedToken
+from vocabframe.tokenizer.roles import declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _NAME = "SentencePiece"
 _UNIGRAM, _BPE = 1, 2
 _ROLES = ("unk", "bos", "eos", "pad")
+_MOST_SENTINELS = 10**5  # T5 has 100
 
 
 def _library() -> tuple[Any, Any]:
@@ -66,20 +68,42 @@ def read(checkpoint: Checkpoint) -> Configured:
             f"{Place(path)} is a SentencePiece model {kind}, which a tokenizer.json cannot state. "
             "Use it with sentencepiece itself."
         )
+    declared = checkpoint.declared_tokens()
+    pieces = _renamed(pieces, declared)
     ids = {role: getattr(encoder, f"{role}_id")() for role in _ROLES}
     roles = {f"{role}_token": pieces.texts[id] for role, id in ids.items() if id >= 0}
     family = family_of(checkpoint, "sentencepiece")
     settings = roles | family.settings(checkpoint)
+    if type(extra_ids := settings.get("extra_ids") or 0) is not int or extra_ids > _MOST_SENTINELS:
+        raise ConfigError(
+            f"{Place(checkpoint.name)}: extra_ids should be a whole number up to "
+            f"{_MOST_SENTINELS:,}. Mend tokenizer_config.json."
+        )
+    added = [AddedToken(id, text) for text, id in pieces.named(Kind.CONTROL, Kind.UNKNOWN).items()]
+    # T5 counts its sentinels back from the last ID.
+    sentinels = [f"<extra_id_{n}>" for n in reversed(range(extra_ids))]
+    if sentinels and not declared and sentinels[0] not in pieces.texts:
+        added += [AddedToken(id, text) for id, text in enumerate(sentinels, len(pieces.texts))]
     try:
-        # T5 counts its sentinels back from the last ID.
-        sentinels = [f"<extra_id_{n}>" for n in reversed(range(settings.get("extra_ids") or 0))]
-        if checkpoint.declared_tokens() or not set(sentinels[:1]).isdisjoint(pieces.texts):
-            sentinels = []
-        later = [AddedToken(id, text) for id, text in enumerate(sentinels, len(pieces.texts))]
-        spec = pieces.tokenizer(*family.frame(settings, pieces.texts), later=later)
+        spec = pieces.tokenizer(*family.frame(settings, pieces.texts), added)
     except (TypeError, ValueError) as error:
         raise damaged(path, "SentencePiece model", str(error)) from None
+    symbols = pieces.named(Kind.USER_DEFINED).items()
+    if lost := [AddedToken(i, t, special=False) for t, i in symbols if i not in spec.added_ids]:
+        # A model's own class builds its pipeline anew, and knows only the symbols that are listed.
+        settings |= declaring([*lost, *spec.added, *declared]) if family.defaults else {}
     return Configured(spec, settings)
+
+
+def _renamed(pieces: Pieces, declared: list[AddedToken]) -> Pieces:
+    """A model's settings may respell a spare piece, as a chat's marker for example."""
+    texts, kinds, known = list(pieces.texts), list(pieces.kinds), set(pieces.texts)
+    for token in declared:
+        if 0 <= token.id < len(texts) and token.content not in known:
+            texts[token.id] = token.content
+            if kinds[token.id] != Kind.UNKNOWN:
+                kinds[token.id] = Kind.CONTROL if token.special else Kind.USER_DEFINED
+    return replace(pieces, texts=texts, kinds=kinds)
 
 
 def write(source: Configured, like: tuple[Path, TokenizerSpec] | None = None) -> Written:
@@ -89,12 +113,23 @@ def write(source: Configured, like: tuple[Path, TokenizerSpec] | None = None) ->
     if Kind.UNKNOWN not in pieces.kinds:
         raise UnfitError(f"{_NAME} needs a piece for unknown text, and this tokenizer has none.")
     model = _message(message(), pieces, source)
-    whole = plain_added(spec, _NAME, spec.added_ids - spec.special_ids)
     try:
         encoder = processor(model_proto=model.SerializeToString())
     except (RuntimeError, ValueError) as error:
         raise UnfitError(f"{_NAME} does not take this tokenizer: {error}.") from None
-    compare(spec, pieces.sample(spec, whole, _NAME), encoder.encode, _NAME)
+    first = encoder.encode("a")
+
+    def decode(id: int) -> str:
+        return str(encoder.decode([*first, id]).removeprefix(encoder.decode(first)))
+
+    known = [
+        *matched_otherwise(source, _NAME, with_flags(spec) - spec.special_ids),
+        *blank_ends(spec),
+    ]
+    texts = sample(spec, (token for token in spec.added if not token.special))
+    if markers := [token.content for token in spec.added if token.special]:
+        texts = list(map(removing(markers), texts))  # SentencePiece takes their spelling as text
+    check(spec, Consumer(_NAME, encoder.encode, decode), texts, known)
     if like:
         laid_out = _laid_out(pieces, _pieces(_parsed(like[0])[0]), like[1])
         model = _message(message(), laid_out, source)

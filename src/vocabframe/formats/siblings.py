@@ -4,6 +4,7 @@ Some programs read only these, so a tokenizer that is made from another gets the
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from vocabframe.errors import ConfigError, MissingExtraError, Place, notify, words_of
@@ -48,6 +49,9 @@ def written_anew(
 ) -> dict[str, Content]:
     """One that would not give the new tokenizer's IDs is left out, with a notice."""
     files: dict[str, Content] = {}
+    new = replace(
+        new, new_tokens=frozenset(new.spec.token_to_id.keys() - original.token_to_id.keys())
+    )
     for name, path in siblings.items():
         try:
             if name == WORDS:

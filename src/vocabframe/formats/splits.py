@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from vocabframe.errors import notify
 from vocabframe.formats.base import UnfitError
 from vocabframe.formats.sample import warn_of_difference
 from vocabframe.tokenizer import steps
@@ -62,17 +61,12 @@ def pre_tokenizers(patterns: tuple[str, ...], add_prefix_space: bool = False) ->
     return [*cutting, steps.byte_level()]
 
 
-def check_byte_level(spec: TokenizerSpec, consumer: str) -> bool:
-    """Refuse a BPE that does more than cut and merge. Tell of NFC, and say whether it has that."""
+def check_byte_level(spec: TokenizerSpec, consumer: str) -> None:
+    """Refuse a BPE that does more than normalize to NFC, cut and merge."""
     kinds = set(spec.pipeline.input_kinds[: len(spec.pipeline.normalizers)])
     if others := sorted(kinds - {"NFC"}):
         raise UnfitError(f"This tokenizer normalizes text ({others[0]}), and {consumer} does not.")
     if spec.prefix or spec.suffix:
         raise UnfitError(f"{consumer} cannot mark a word's pieces with {spec.prefix}{spec.suffix}.")
-    if kinds:
-        warn_of_difference(consumer, "text that is not in NFC, since it does not normalize")
     if lacking := 256 - len(spec.byte_ids):
-        notify(
-            "differs", f"{lacking} bytes have no token, and {consumer} may differ or fail on them"
-        )
-    return bool(kinds)
+        warn_of_difference(consumer, f"text with one of the {lacking} bytes that have no token")

@@ -1,26 +1,31 @@
 """tiktoken's ranks: a token in base64 and its ID on each line. OUT.json has the rest."""
 
 import base64
-import importlib.util
-import json
 import re
-import unicodedata
-from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from tokenizers import Regex, pre_tokenizers
 
-from vocabframe.errors import ConfigError, Flag, Place
+from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats import splits
 from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.sample import TEXTS, compare, plain_added, sample
+from vocabframe.formats.sample import (
+    TEXTS,
+    Consumer,
+    check,
+    matched_otherwise,
+    sample,
+    unnormalized,
+    with_flags,
+)
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.entries import AddedToken
+from vocabframe.tokenizer.limits import check_pattern
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 from vocabframe.tokenizer.splits import SPLITS, Split
@@ -56,15 +61,19 @@ def read(checkpoint: Checkpoint) -> Configured:
     # tokenizers numbers added tokens in a row, unless the model has them.
     in_a_row = sorted(ids.values()) == list(range(len(ranks), len(ranks) + len(ids)))
     vocab = ranks if in_a_row else ranks | ids
-    model = building.bpe(vocab, ranking.merges_for(ranks), ignore_merges=True)
+    try:
+        model = building.bpe(vocab, ranking.merges_for(ranks), ignore_merges=True)
+    except ValueError as error:
+        raise damaged(path, _KIND, str(error)) from None
     pattern = Split(split=pattern).pattern if pattern in SPLITS else pattern
     ours = _DIALECT.sub(lambda m: {"+": "", "$": r"\z", "^": r"\A"}.get(m[0], m[0]), pattern)
     cutting = splits.pre_tokenizers((ours,))
     try:
+        check_pattern(ours)
         if _leaves_gaps(ours):  # which tiktoken drops
             cutting[0] = steps.split(ours, "Removed", invert=True)
-    except Exception as error:  # tokenizers raises nothing narrower
-        raise ConfigError(f"{Place(path)}: its pattern is no regex ({error}). Mend it.") from None
+    except ValueError as error:
+        raise ConfigError(f"{Place(path)}: its pattern {error}. Mend it.") from None
     if "\\p{L" not in ours and re.fullmatch(r"[\w.-]*", ours):
         raise ConfigError(f"{quote(ours)} is no pattern. Give a regex, or {', '.join(SPLITS)}.")
     decoders = [steps.byte_level()]
@@ -87,6 +96,8 @@ def _ranks(path: Path) -> dict[str, int]:
             raise damaged(path, _KIND, "this token or its rank stands there twice", number)
         ranks[text] = rank
         taken.add(rank)
+    if not ranks:
+        raise damaged(path, _KIND, "it has no tokens")
     return ranks
 
 
@@ -96,12 +107,12 @@ def _leaves_gaps(pattern: str) -> bool:
 
 
 def write(source: Configured) -> Written:
-    spec = source.spec
+    spec, library = source.spec, require("tiktoken", "tiktoken")
     if spec.model_type != "BPE" or not spec.byte_level:
         kind = "a BPE over characters" if spec.model_type == "BPE" else f"a {spec.model_type}"
         raise UnfitError(f"tiktoken follows a list of merges over bytes, and this is {kind}.")
     pattern = _pattern(spec)
-    has_nfc = splits.check_byte_level(spec, "tiktoken")
+    splits.check_byte_level(spec, "tiktoken")
     made = spec.model.merge_ids[:, 2].tolist()
     for earlier, later in pairwise(made):
         if earlier > later:
@@ -122,10 +133,22 @@ def write(source: Configured) -> Written:
     }
     added = {token.content: token.id for token in spec.added}
     about = {"pat_str": pattern, "special_tokens": added}
-    texts = sample(spec, plain_added(spec, "tiktoken", spec.added_ids))
-    texts = [unicodedata.normalize("NFC", text) if has_nfc else text for text in texts]
+    for shorter, longer in pairwise(sorted(added)):
+        if longer.startswith(shorter):
+            raise UnfitError(
+                f"The added token {quote(longer)} begins with {quote(shorter)}, and tiktoken does "
+                "not prefer the longer one."
+            )
+    try:
+        encoding = library.Encoding("check", mergeable_ranks=ranks, **about)
+    except ValueError as error:
+        raise UnfitError(f"tiktoken does not take this tokenizer's pattern: {error}.") from None
+    encode = partial(encoding.encode, allowed_special="all")
+    texts = [t for t in sample(spec) if all(bytes([byte]) in ranks for byte in t.encode())]
+    known = [*matched_otherwise(source, "tiktoken", with_flags(spec)), *unnormalized(spec)]
+    check(spec, Consumer("tiktoken", encode, lambda id: encoding.decode([id])), texts, known)
     lines = b"".join(b"%b %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())
-    return Written(lines, _check(spec, texts, ranks, json.dumps(about)), about)
+    return Written(lines, "tiktoken", about)
 
 
 def _pattern(spec: TokenizerSpec) -> str:
@@ -137,18 +160,3 @@ def _pattern(spec: TokenizerSpec) -> str:
     (pattern,) = patterns
     # tokenizers keeps what lies between two matches, and tiktoken would drop it.
     return rf"{pattern}|(?:(?!{pattern})[\s\S])+" if _leaves_gaps(pattern) else pattern
-
-
-def _check(
-    spec: TokenizerSpec, texts: list[str], ranks: Mapping[bytes, int], about: str
-) -> str | None:
-    if importlib.util.find_spec("tiktoken") is None:
-        return None
-    library = importlib.import_module("tiktoken")
-    spelled = (text for text in texts if all(bytes([byte]) in ranks for byte in text.encode()))
-    try:
-        encoding = library.Encoding("check", mergeable_ranks=ranks, **json.loads(about))
-    except ValueError as error:
-        raise UnfitError(f"tiktoken does not take this tokenizer's pattern: {error}.") from None
-    compare(spec, spelled, partial(encoding.encode, allowed_special="all"), "tiktoken")
-    return "tiktoken"

@@ -155,20 +155,20 @@ def read_words(checkpoint: Checkpoint) -> Configured:
     )
     added, unk = _added(checkpoint, settings, vocab), spelling(settings["unk_token"])
     return Configured(
-        wordpiece(vocab, unk, added, family.frame(settings, vocab), normalizer), settings
+        bert_like(building.wordpiece(vocab, unk), added, family.frame(settings, vocab), normalizer),
+        settings,
     )
 
 
-def wordpiece(
-    vocab: Json,
-    unk: str,
+def bert_like(
+    model: Json,
     added: list[AddedToken],
     frame: tuple[list[str], list[str]],
     normalizer: steps.Step,
 ) -> TokenizerSpec:
     """BERT's pipeline."""
     return building.new_tokenizer(
-        building.wordpiece(vocab, unk),
+        model,
         added,
         opening=frame[0],
         closing=frame[1],

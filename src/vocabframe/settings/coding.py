@@ -64,6 +64,11 @@ class EncodeJob(CorpusJob, kw_only=False):
     weights: str | Sequence[float | str] | None = option(
         "how often each source's documents are written, such as 1,2.5,0.1", "W,W,..."
     )
+    converter: StrPath | None = option(
+        "llama.cpp's convert_hf_to_gguf.py or its folder, with which to write a whole model",
+        "PATH",
+        path="file",
+    )
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
     force: Setting[bool] = FORCE
@@ -102,6 +107,7 @@ class ExportJob(Job, kw_only=False):
       vocabframe export output --format huggingface --out for_hf/tokenizer.json
       vocabframe export output --format tiktoken --out bpe.tiktoken      and bpe.tiktoken.json
       vocabframe export google-t5/t5-small --format sentencepiece --out spiece.model
+      vocabframe export model --format gguf --converter llama.cpp --out model.gguf
       vocabframe export trimmed --format gguf --base original.gguf --out trimmed.gguf
       vocabframe export output --format csv --out vocabulary.csv
     """
@@ -113,6 +119,11 @@ class ExportJob(Job, kw_only=False):
     out: StrPath = option("the file to write", "FILE", required=True)
     base: StrPath | None = option(
         "the original model's GGUF, from which to write a whole model", "FILE", path="file"
+    )
+    converter: StrPath | None = option(
+        "llama.cpp's convert_hf_to_gguf.py or its folder, with which to write a whole model",
+        "PATH",
+        path="file",
     )
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR

@@ -72,9 +72,9 @@ def unigram(pieces: Iterable[tuple[str, float]], unk_id: int | None, byte_fallba
     return {"type": "Unigram", "unk_id": unk_id, "byte_fallback": byte_fallback, "vocab": vocab}
 
 
-def wordpiece(vocab: Mapping[str, int], unk_token: str) -> Json:
+def wordpiece(vocab: Mapping[str, int], unk_token: str, max_word_length: int = 100) -> Json:
     """With BERT's options."""
-    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": max_word_length}
     return {"type": "WordPiece", "unk_token": unk_token, **options, "vocab": dict(vocab)}
 
 

@@ -27,7 +27,7 @@ class Checkpoint:
     commit: str | None = None  # set for a repository on the hub
     shortfall: str | None = None  # the client's words, if only a part of its files could be had
     pat_str: str | None = None  # the user's, for a tiktoken file
-    # What a file of another format says, of what tokenizer_config.json would.
+    # tokenizer_config.json, with what a file of another format adds to it.
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def find(self, *patterns: str) -> list[str]:
@@ -78,7 +78,7 @@ class Checkpoint:
             raise ConfigError(f"{Place(self.name)}: {name} is not valid JSON ({error}).") from None
         if not isinstance(content, shape):
             raise ConfigError(f"{Place(self.name)}: {name} should hold a JSON {shape.__name__}.")
-        return implied | content if isinstance(content, dict) else content
+        return content | implied if isinstance(content, dict) else content
 
     def declared_tokens(self) -> list[AddedToken]:
         """The added tokens in transformers' own files."""

@@ -145,7 +145,10 @@ def _parsed(cursor: _Cursor) -> Header:
             values[key] = Value(type, *cursor.items(type, 1))
     tensors = []
     for _ in range(tensor_count):
-        name, shape = cursor.text(), cursor.items(10, cursor.number(4))
+        name, dimensions = cursor.text(), cursor.number(4)
+        if dimensions > 16:  # llama.cpp takes 4
+            raise ValueError(f"a tensor has {dimensions:,} dimensions")
+        shape = cursor.items(10, dimensions)
         tensors.append(Tensor(name, tuple(shape), cursor.number(4), cursor.number(8)))
     end, alignment = cursor.file.tell(), Header(values).alignment
     if not 0 < alignment <= 2**20:

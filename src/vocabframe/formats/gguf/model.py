@@ -5,17 +5,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabframe.errors import ConfigError, Flag, Place, notify, require
+from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats.base import Configured, Written
-from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, read_header
-from vocabframe.formats.gguf.tokenizer import PREFIX, TEMPLATE, Values, facts_of, tokenizer_values
+from vocabframe.formats.gguf.checking import check
+from vocabframe.formats.gguf.file import INT32, STRING, Header, Tensor, Value, read_header
+from vocabframe.formats.gguf.reading import PREFIX, TEMPLATE, Values, kinds_in
+from vocabframe.formats.gguf.writing import facts_of, tokenizer_values
 from vocabframe.formats.pieces import MARK, Kind
 from vocabframe.show.text import quote
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -28,6 +30,8 @@ _OF_TOKENS = re.compile(r"token_embd\.|embed_tokens|shared_head_head|^(dec\.)?ou
 _ID_KEY = re.compile(r".*(_token_id|suppress_tokens)")
 # Keys that describe the old tokens, and so must not outlive them.
 _STALE = ("tokenizer.huggingface.json", PREFIX + "scores", PREFIX + "merges")
+# Keys that follow from tokenizer.json alone, whatever the base has.
+_RULES = ("model", "merges", "scores", "add_space_prefix", "remove_extra_whitespaces")
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,16 @@ class Base:
             raise ConfigError(
                 f"{Place(path)} is one of several parts. Join them with llama-gguf-split first."
             )
-        texts = header.get(PREFIX + "tokens")
-        if not header.tensors or not isinstance(texts, list):
+        texts, kinds = header.get(PREFIX + "tokens"), header.get(PREFIX + "token_type")
+        is_whole = isinstance(texts, list) and (kinds is None or np.shape(kinds) == (len(texts),))
+        if not header.tensors or not is_whole:
             raise ConfigError(f"{Place(path)} is no whole model. Give the original model's GGUF.")
-        if difference := _difference(header, original):
+        if difference := token_difference(header, original):
             raise ConfigError(
                 f"{Place(path)} does not have the original's tokenizer: {difference}. "
                 f"Give {Flag('base')} the GGUF of the model that was trimmed or grown."
             )
         small = {key: value for key, value in header.values.items() if key not in _STALE}
-        del small[PREFIX + "tokens"]
         return cls(path, replace(header, values=small), len(texts))
 
     def of_tokens(self) -> list[Tensor]:
@@ -100,16 +104,15 @@ class Base:
             ) from None
 
 
-def _difference(header: Header, original: TokenizerSpec) -> str | None:
+def token_difference(header: Header, original: TokenizerSpec) -> str | None:
     """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
-    texts, kinds = header.get(PREFIX + "tokens"), header.get(PREFIX + "token_type") or []
+    texts, kinds = header.get(PREFIX + "tokens"), kinds_in(header)
     tokens, added = original.id_to_token, original.added_ids
     for id, text in enumerate(texts):
         ours = tokens.get(id)
         if text == ours:
             continue
-        is_filler = kinds[id : id + 1] == [Kind.UNUSED] or re.fullmatch(r"\[PAD\d+\]", str(text))
-        if is_filler and (ours is None or id in added):
+        if _is_filler(text, kinds[id]) and (ours is None or id in added):
             continue
         forms = [ours.replace(MARK, " ")] if ours else []
         if ours and header.get(PREFIX + "model") == "bert":
@@ -125,24 +128,29 @@ def _difference(header: Header, original: TokenizerSpec) -> str | None:
     return None
 
 
+def _is_filler(text: object, kind: int) -> bool:
+    return kind == Kind.UNUSED or bool(re.fullmatch(r"\[PAD\d+\]", str(text)))
+
+
 def write_model(
     source: Configured,
     base: Base,
     old_ids: Sequence[int | None],
     tables: Sequence[Table],
     parts: Mapping[int, Sequence[int]],
+    is_edited: bool,
 ) -> Written:
     """A token without an old ID has its row in the new weights' `tables`.
 
-    Without those, it gets the mean of the old rows that are its `parts`.
+    Without those, it gets the mean of the old rows that are its `parts`. The base's roles and chat
+    templates stay, unless the user has edited the result's.
     """
-    values, checked_by = tokenizer_values(source, base.header.get(PREFIX + "pre"))
+    own = tokenizer_values(source, base.header.get(PREFIX + "pre"))
     ids = [old if old is not None and old < base.rows else None for old in old_ids]
     while ids[-1] is None and old_ids[len(ids) - 1] is not None:
         ids.pop()  # an added token for which the model never had a row
-    for name in ("tokens", "token_type", "scores"):
-        if value := values.get(PREFIX + name):
-            values[PREFIX + name] = Value(value.type, value.data[: len(ids)])
+    values = _merged(base, ids, own, is_edited)
+    checked_by = check(source, own, values)
     changed: dict[str, tuple[Tensor, Table | None]] = {}
     for tensor in base.of_tokens():
         new, table = replace(tensor, shape=(*tensor.shape[:-1], len(ids))), None
@@ -150,11 +158,24 @@ def write_model(
             table = _matching(base, tensor, ids, tables) if tables else _means(base, tensor, parts)
             new = replace(new, type=_writable(tensor))
         changed[tensor.name] = new, table
+    finer = [t.name for t in base.header.tensors if changed.get(t.name, [t])[0].type != t.type]
+    facts = facts_of(values) | {"resized": list(changed), "requantized": finer}
+    facts["tensors"] = len(base.header.tensors)
+    return Written(copy_of(base, values, ids, changed), checked_by, facts=facts)
+
+
+def copy_of(
+    base: Base,
+    values: Values,
+    ids: Sequence[int | None],
+    changed: Mapping[str, tuple[Tensor, Table | None]],
+) -> Callable[[Path], None]:
+    """Writes the base with other keys. The tensors in `changed` get a row for each of `ids`."""
     tensors, end, alignment = [], 0, base.header.alignment
     for tensor in base.header.tensors:
         tensors.append(replace(changed.get(tensor.name, [tensor])[0], offset=end))
         end += tensors[-1].size + -tensors[-1].size % alignment
-    head = Header(_renumbered(base, ids, values) | values, tensors).packed()
+    head = Header(values, tensors).packed()
 
     def content(out: Path) -> None:
         with base.path.open("rb") as source, out.open("wb") as target:
@@ -170,10 +191,32 @@ def write_model(
             if target.tell() != len(head) + end:
                 raise ConfigError(f"{Place(base.path)} changed while it was read. Export again.")
 
-    return Written(content, checked_by, facts=facts_of(values) | {"resized": list(changed)})
+    return content
 
 
-def _renumbered(base: Base, ids: Sequence[int | None], ours: Values) -> Values:
+def _merged(base: Base, ids: Sequence[int | None], own: Values, is_edited: bool) -> Values:
+    """The new file's keys: the base's, but for what the change has touched."""
+    kept = _renumbered(base, ids)
+    values = kept | own if is_edited else kept | own | kept
+    values |= {PREFIX + name: own[PREFIX + name] for name in _RULES if PREFIX + name in own}
+    if scores := own.get(PREFIX + "scores"):
+        values[PREFIX + "scores"] = scores._replace(data=scores.data[: len(ids)])
+    if lists := [each[f"{TEMPLATE}s"].data for each in (kept, own) if f"{TEMPLATE}s" in each]:
+        values[f"{TEMPLATE}s"] = Value(STRING, list(dict.fromkeys(chain(*lists))))
+    texts, kinds = (own[PREFIX + name].data[: len(ids)] for name in ("tokens", "token_type"))
+    pre = own[PREFIX + "pre"]
+    if kept.get(PREFIX + "model") == own[PREFIX + "model"]:
+        pre, old_texts = kept.get(PREFIX + "pre", pre), base.header.get(PREFIX + "tokens")
+        old_kinds = base.header.get(PREFIX + "token_type")
+        for new, old in enumerate(ids if old_kinds else ()):
+            is_same = old is not None and old_texts[old] == texts[new]
+            if old is not None and (is_same or not _is_filler(old_texts[old], old_kinds[old])):
+                texts[new], kinds[new] = old_texts[old], old_kinds[old]
+    stated = {"pre": pre, "tokens": Value(STRING, texts), "token_type": Value(INT32, kinds)}
+    return values | {PREFIX + name: value for name, value in stated.items()}
+
+
+def _renumbered(base: Base, ids: Sequence[int | None]) -> Values:
     """The base's keys. Those that name a token which is gone are left out."""
     new_ids, values = {old: new for new, old in enumerate(ids)}, {}
     for key, (type, data) in base.header.values.items():
@@ -182,7 +225,7 @@ def _renumbered(base: Base, ids: Sequence[int | None], ours: Values) -> Values:
         elif _ID_KEY.fullmatch(key) and type != STRING:
             is_list = isinstance(data, list)
             data = [new_ids[id] for id in data if id in new_ids] if is_list else new_ids.get(data)
-        if data is not None and not (key.startswith(TEMPLATE) and TEMPLATE in ours):
+        if data is not None:
             values[key] = Value(type, data)
     return values
 
@@ -222,9 +265,6 @@ def _writable(tensor: Tensor) -> int:
     try:
         gguf.quantize(np.zeros((1, tensor.block[0]), np.float32), kind)
     except NotImplementedError:
-        notify(
-            "adjusted", f"{tensor.name} is now Q8_0, since gguf cannot write rows of {kind.name}"
-        )
         return int(gguf.GGMLQuantizationType.Q8_0)
     return tensor.type
 

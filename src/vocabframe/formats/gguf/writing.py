@@ -1,0 +1,150 @@
+"""A tokenizer as the keys of a GGUF file."""
+
+from vocabframe.errors import ConfigError, Flag
+from vocabframe.formats import ranks, splits
+from vocabframe.formats.base import Configured, UnfitError, Written, in_order
+from vocabframe.formats.gguf.checking import check
+from vocabframe.formats.gguf.file import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    STRING,
+    UINT8,
+    UINT32,
+    Value,
+)
+from vocabframe.formats.gguf.reading import LLAMA, PREFIX, ROLES, TEMPLATE, Values, alone
+from vocabframe.formats.pieces import MARK, Kind, Pieces, kinds_of
+from vocabframe.settings import given
+from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.entries import Json
+from vocabframe.tokenizer.roles import frame_of
+from vocabframe.tokenizer.spec import TokenizerSpec
+
+
+def write(source: Configured) -> Written:
+    values = tokenizer_values(source)
+    return Written(alone(values), check(source, values, values), facts=facts_of(values))
+
+
+def facts_of(values: Values) -> Json:
+    return {name: values[PREFIX + name].data for name in ("model", "pre")}
+
+
+def tokenizer_values(source: Configured, pre: str | None = None) -> Values:
+    """`pre` names the pre-tokenizer if we know no name for it."""
+    spec = source.spec
+    usual = {
+        "pre": Value(STRING, "default"),
+        "tokens": Value(STRING, in_order(spec, LLAMA)),
+        "token_type": Value(INT32, kinds_of(spec)),
+    }
+    if spec.model_type == "BPE" and spec.byte_level:
+        own = _byte_level(spec, pre)
+    else:
+        own = _wordpiece(spec) if spec.model_type == "WordPiece" else _pieces(source)
+    values = {PREFIX + key: value for key, value in (usual | own | _roles(source)).items()}
+    templates = source.settings.get("chat_template") or []
+    if isinstance(templates, str):
+        templates = [{"name": "default", "template": templates}]
+    if not all(
+        isinstance(each, dict) and {"name", "template"} <= each.keys() for each in templates
+    ):
+        raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
+    for each in templates:
+        key = TEMPLATE if each["name"] == "default" else f"{TEMPLATE}.{each['name']}"
+        values[key] = Value(STRING, each["template"])
+    if others := [each["name"] for each in templates if each["name"] != "default"]:
+        values[f"{TEMPLATE}s"] = Value(STRING, others)
+    return values
+
+
+def _byte_level(spec: TokenizerSpec, name: str | None) -> Values:
+    patterns = spec.pipeline.byte_patterns
+    alike = [pre for pre in splits.PRES if pre.patterns == patterns]
+    found = [pre for pre in alike if pre.ignore_merges == spec.model.ignore_merges]
+    if alike and not found and not ranks.unreached(spec):  # then it makes no difference
+        found = alike
+    if spec.has_superwords and (not found or splits.crosses_phrases(patterns, spec.model.merges)):
+        raise UnfitError(
+            "llama.cpp groups the digits of superwords in threes from the right, and does not cut "
+            "at line ends, which gives this tokenizer other IDs. Learn it without "
+            f"{Flag('digits')} and {Flag('split')}."
+        )
+    if not found and name is None:
+        ways = [str(Flag("split", pre.learn_with)) for pre in splits.PRES if pre.learn_with]
+        raise UnfitError(
+            "llama.cpp cuts text only in ways that it has a name for, and none is known to match "
+            f"this pre-tokenizer. These do: {', '.join(pre.name for pre in splits.PRES)}. To learn "
+            f"a tokenizer for llama.cpp, pass one of {', '.join(ways)}."
+        )
+    splits.check_byte_level(spec, LLAMA)
+    return {
+        "model": Value(STRING, "gpt2"),
+        "pre": Value(STRING, found[0].name if found else name),
+        "merges": Value(STRING, list(map(" ".join, spec.model.merges))),
+    }
+
+
+def _wordpiece(spec: TokenizerSpec) -> Values:
+    uncased = [[steps.bert_normalizer(lowercase=True, strip_accents=s)] for s in (None, True)]
+    is_bert = spec.pipeline.pre_tokenizers == [steps.BERT_WORDS] and spec.prefix == "##"
+    if not is_bert or spec.pipeline.normalizers not in uncased:
+        raise UnfitError(
+            "llama.cpp runs a WordPiece as uncased BERT does, and this one is cased, keeps accents "
+            "or has another pipeline."
+        )
+    texts = [
+        text if id in spec.added_ids else text[2:] if text[:2] == "##" and text[2:] else MARK + text
+        for id, text in spec.id_to_token.items()
+    ]
+    if len(set(texts)) < len(texts):
+        raise UnfitError(f"llama.cpp marks a word's start with {MARK}, and so confuses two tokens.")
+    return {"model": Value(STRING, "bert"), "tokens": Value(STRING, texts)}
+
+
+def _pieces(source: Configured) -> Values:
+    spec, pieces = source.spec, Pieces.of(source, LLAMA)
+    if pieces.is_bpe != (Kind.BYTE in pieces.kinds):
+        raise UnfitError(
+            "llama.cpp falls back on bytes in every BPE and in no Unigram, and this "
+            f"{spec.model_type} {'has none' if pieces.is_bpe else 'needs them'}."
+        )
+    if pieces.is_bpe and (pieces.charsmap or pieces.tidies_spaces):
+        raise UnfitError("This BPE normalizes text or its spaces, and llama.cpp's does not.")
+    # llama.cpp looks for a user's symbols before it marks spaces, and prints them as they stand.
+    texts, kinds = list(pieces.texts), list(pieces.kinds)
+    for token in spec.added:
+        if token.normalized:
+            texts[token.id] = token.content.replace(MARK, " ")
+        elif MARK in token.content and not token.special and token.content in spec.model.vocab:
+            kinds[token.id] = Kind.NORMAL  # Gemma's runs of spaces, which only merges reach
+    values = {
+        "model": Value(STRING, "llama" if pieces.is_bpe else "t5"),
+        "tokens": Value(STRING, texts),
+        "token_type": Value(INT32, kinds),
+        "scores": Value(FLOAT32, list(pieces.scores)),
+        "add_space_prefix": Value(BOOL, pieces.adds_space),
+        "remove_extra_whitespaces": Value(BOOL, pieces.tidies_spaces),
+    }
+    if pieces.charsmap:
+        values["precompiled_charsmap"] = Value(UINT8, list(pieces.charsmap))
+    return values
+
+
+def _roles(source: Configured) -> Values:
+    spec = source.spec
+    opening, closing = frame_of(spec)
+    if opening[1:] or closing[1:]:
+        raise UnfitError("llama.cpp puts at most one token before a text, and one after it.")
+    ids = {role: source.role(role) for role in ROLES}
+    ids |= given({"bos": next(iter(opening), None), "eos": next(iter(closing), None)})
+    ids |= given(
+        {"unk": spec.unk_id, "sep": ids["eos"] if spec.model_type == "WordPiece" else None}
+    )
+    if spec.byte_level:  # or else llama.cpp takes ID 11 for both
+        either = next((ids[role] for role in ("eos", "bos") if ids[role] is not None), None)
+        ids |= {role: either for role in ("bos", "eos") if ids[role] is None}
+    values = {f"{ROLES[role]}_token_id": Value(UINT32, id) for role, id in given(ids).items()}
+    ends = {"add_bos_token": bool(opening), "add_eos_token": bool(closing)}
+    return values | {key: Value(BOOL, is_added) for key, is_added in ends.items()}
