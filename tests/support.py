@@ -17,6 +17,8 @@ from vocabframe.settings import ReadConfig
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
+# A BPE as the textbooks have it: every pair is merged, and BOS is the one marker.
+TEXTBOOK = {"min_count": 1, "eos_token": "none", "pad_token": "none"}
 CORPUS = FIXTURES / "corpus"
 COMMAND = (sys.executable, "-m", "vocabframe")
 

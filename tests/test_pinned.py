@@ -10,17 +10,22 @@ import vocabframe as vf
 
 TEXTS = [*(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())), words(1, 6000)]
 STORED = FIXTURES / "formats/v1"
+# The defaults of that release.
+ONCE, SEEN = {"min_count": 1}, {"min_count": 1, "inner_forms": False}
+PLAIN = {"min_count": 1, "eos_token": "none", "pad_token": "none"}
 LEARNERS = {
-    "bpe": lambda texts: vf.bpe(texts, max_size=600),
-    "bpe, gpt4": lambda texts: vf.bpe(texts, max_size=600, split="gpt4"),
-    "superwords": lambda texts: vf.bpe(texts, max_size=600, superwords=100),
-    "unigram": lambda texts: vf.unigram(texts, max_size=600),
-    "wordpiece": lambda texts: vf.wordpiece(texts, max_size=400),
-    "guided harris": lambda texts: vf.harris(texts, segments=200),
-    "classic harris": lambda texts: vf.harris(texts, segments=200, method="classic"),
-    "retrained bpe": lambda texts: vf.retrain(STORED / "bpe", texts, max_size=600),
-    "retrained unigram": lambda texts: vf.retrain(STORED / "unigram", texts, max_size=600),
-    "retrained wordpiece": lambda texts: vf.retrain(STORED / "wordpiece", texts, max_size=400),
+    "bpe": lambda texts: vf.bpe(texts, max_size=600, split="words", **PLAIN),
+    "bpe, gpt4": lambda texts: vf.bpe(texts, max_size=600, split="gpt4", **PLAIN),
+    "superwords": lambda texts: vf.bpe(texts, max_size=600, superwords=100, **PLAIN),
+    "unigram": lambda texts: vf.unigram(texts, max_size=600, **PLAIN),
+    "wordpiece": lambda texts: vf.wordpiece(texts, max_size=400, **SEEN),
+    "guided harris": lambda texts: vf.harris(texts, segments=200, **ONCE),
+    "classic harris": lambda texts: vf.harris(texts, segments=200, method="classic", **ONCE),
+    "retrained bpe": lambda texts: vf.retrain(STORED / "bpe", texts, max_size=600, **SEEN),
+    "retrained unigram": lambda texts: vf.retrain(STORED / "unigram", texts, max_size=600, **SEEN),
+    "retrained wordpiece": lambda texts: vf.retrain(
+        STORED / "wordpiece", texts, max_size=400, **SEEN
+    ),
     "grown bpe": lambda texts: vf.grow(STORED / "bpe", texts, add=100),
     "grown wordpiece": lambda texts: vf.grow(STORED / "wordpiece", texts, add=100),
 }

@@ -111,8 +111,21 @@ _FROM_VERSION_1: dict[str, Callable[[State], State]] = {
 }
 
 
+_NO_ROLES = {"eos_token": "none", "pad_token": "none"}
+
+
+def _words_split(asked: State, splits: bool) -> dict[str, Any]:
+    return {"split": "words"} if splits and not asked.get("counts") else {}
+
+
 # By a job's class: from what was asked, the defaults of release 0.3.0 that have changed since.
-_JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {}
+_JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {
+    "BpeJob": lambda asked: _NO_ROLES | _words_split(asked, True),
+    "UnigramJob": lambda asked: _NO_ROLES | _words_split(asked, "digits" in asked),
+    "CountJob": lambda asked: _words_split(asked, "digits" in asked),
+    "WordpieceJob": lambda asked: {"strip_accents": asked.get("lowercase"), "inner_forms": False},
+    "RetrainJob": lambda _: {"inner_forms": False},
+}
 
 
 class Attributes:

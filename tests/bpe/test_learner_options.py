@@ -27,7 +27,9 @@ def learned(name, source=CORPUS, **options):
     ],
 )
 def test_bos_is_renamed_or_left_out(tmp_path, name, options, markers, opening):
-    made = learned(name, out=tmp_path, max_length=512, **options)
+    made = learned(
+        name, out=tmp_path, max_length=512, **{"eos_token": "none", "pad_token": "none"} | options
+    )
     assert made.frame.filter("reserved")["text"].to_list() == markers
     ids = vf.encode(tmp_path, "~")
     assert [made.id_to_token[id] for id in ids] == [*opening, "~"]
@@ -83,5 +85,5 @@ def test_bad_shares(options, problem):
 )
 def test_words_that_are_cut_at_their_marks_get_a_notice(cli, tmp_path, split, text, is_told):
     (tmp_path / "a.txt").write_text(text, encoding="utf-8")
-    notices = cli("bpe", "a.txt", "--split", split, "--max-size", 257, "--json").json["notices"]
+    notices = cli("bpe", "a.txt", "--split", split, "--max-size", 259, "--json").json["notices"]
     assert [each["kind"] for each in notices] == ["cut_words"] * is_told

@@ -54,7 +54,7 @@ def test_roles_may_share_a_string(learn):
 def test_a_marker_is_never_learned_as_well(learn, tmp_path):
     plain = learn(CORPUS, pad_token="<pad>")
     word = plain.frame[256:].filter(plain.frame["text"][256:].str.contains("^[a-z]+$"))["text"][0]
-    vocabulary = learn(CORPUS, reserved=word, out=tmp_path)
+    vocabulary = learn(CORPUS, pad_token=word, out=tmp_path)
     assert len(vocabulary) == len(plain) and vocabulary.token_to_id[word] == len(plain) - 1
     assert vf.verify(tmp_path)
     assert len(plain) - 1 not in vf.encode(tmp_path, word)
@@ -78,10 +78,13 @@ def test_bad_markers(options, message):
         vf.bpe(CORPUS, **options)
 
 
-def test_a_template_whose_markers_are_not_reserved_is_told_of(cli, tmp_path):
+def test_a_templates_markers_are_reserved_and_a_role_that_it_lacks_is_told_of(cli, tmp_path):
     write(tmp_path, {"chat.jinja": TEMPLATE})
-    result = cli("bpe", CORPUS, "--max-size", 300, "--chat-template", "chat.jinja")
-    assert '"<|im_start|>", which will be cut' in result.err and "pass --eos-token" in result.err
+    assert cli("bpe", CORPUS, "--max-size", 300, "--chat-template", "chat.jinja").err == ""
+    markers = vf.load("output").frame.filter("reserved")["text"].to_list()
+    assert markers == ["<bos>", "<eos>", "<pad>", "<|im_start|>"]
+    result = cli("harris", CORPUS, "--segments", 9, "--chat-template", "chat.jinja")
+    assert "uses eos_token, and --eos-token names none" in result.err
 
 
 def test_a_further_file_of_an_export_spares_what_is_not_ours(cli, tmp_path):
@@ -161,7 +164,7 @@ def test_tokenizers_1_gives_the_same_ids(tmp_path):
             *(
                 learn(iter(TEXTS), split=split, **MARKERS)
                 for learn in LEARNERS.values()
-                for split in ("default", "gpt2", "gpt4")
+                for split in ("words", "gpt2", "gpt4")
             ),
             vf.bpe(iter(TEXTS), digits=1),
             vf.build(iter(TEXTS), max_size=300),

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import polars as pl
 import pytest
-from support import FIXTURES, contents, quietly, words, write
+from support import FIXTURES, TEXTBOOK, contents, quietly, words, write
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
@@ -37,7 +37,8 @@ def files(tmp_path, monkeypatch):
 
 def bpe(**options):
     parity = [f"dev/{name}" for name in SCRIPTS]
-    return vf.bpe(list(SOURCES), **{"parity": parity, "max_size": 377, "out": "out"} | options)
+    usual = {"parity": parity, "max_size": 377, "split": "words", "out": "out", **TEXTBOOK}
+    return vf.bpe(list(SOURCES), **usual | options)
 
 
 def textbook(ties_by_spelling):

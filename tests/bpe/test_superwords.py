@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from formats.llama import llama_ids
-from support import CORPUS, FIXTURES, contents, quietly, words, write
+from support import CORPUS, FIXTURES, TEXTBOOK, contents, quietly, words, write
 from tokenizers import Tokenizer
 
 import vocabframe as vf
@@ -23,7 +23,7 @@ TEXTS = [*(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())), words(
 
 def bpe(texts, **options):
     with quietly():
-        return vf.bpe(iter(texts), **{"max_size": 700, "superwords": 200} | options)
+        return vf.bpe(iter(texts), **TEXTBOOK | {"max_size": 700, "superwords": 200} | options)
 
 
 def stage(vocabulary, name):
@@ -56,7 +56,7 @@ def test_a_case_worked_by_hand():
 
 
 def test_the_first_stage_is_plain_bpe():
-    plain = bpe(TEXTS[-2:-1], superwords=None, max_size=300)
+    plain = bpe(TEXTS[-2:-1], superwords=None, split="words", max_size=300)
     early = stage(bpe(TEXTS[-2:-1], max_size=400, superwords=100), "subword")
     assert early == plain.frame["text"][256:-1].to_list()
     assert "stage" not in plain.frame.columns and "superwords" not in plain.header["config"]
@@ -151,11 +151,11 @@ def test_every_way_of_counting_gives_the_same_bytes(cli, tmp_path, monkeypatch):
 
 
 def test_what_is_refused(cli, folder):
-    cli("count", CORPUS, "--split", "default", "--out", "words.parquet")
+    cli("count", CORPUS, "--split", "words", "--out", "words.parquet")
     assert "do not suffice" in cli("bpe", "--counts", "words.parquet", "--superwords", 9).err
     for command in ("bpe", "harris", "unigram"):
         assert "serve only --superwords" in cli(command, "--counts", folder).err
-    assert "more than the 43 merges" in cli("bpe", CORPUS, "--max-size=300", "--superwords=44").err
+    assert "more than the 41 merges" in cli("bpe", CORPUS, "--max-size=300", "--superwords=44").err
     assert "is for superwords" in cli("retrain", folder, CORPUS).err
 
 

@@ -3,7 +3,7 @@ import random
 from collections import Counter
 
 import pytest
-from support import CORPUS, FIXTURES, contents, quietly, words, write
+from support import CORPUS, FIXTURES, TEXTBOOK, contents, quietly, words, write
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabframe as vf
@@ -14,7 +14,7 @@ TEXTS = [*(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())), words(
 
 def bpe(texts, **options):
     with quietly():
-        return vf.bpe(iter(texts), **options)
+        return vf.bpe(iter(texts), **TEXTBOOK | options)
 
 
 def merges(vocabulary):
@@ -31,7 +31,7 @@ def uses(vocabulary, texts):
 
 def test_a_case_worked_by_hand():
     with pytest.warns(vf.VocabframeWarning, match="only 262 of the 32,000 entries"):
-        vocabulary = vf.bpe(iter(["low low lower"]))
+        vocabulary = vf.bpe(iter(["low low lower"]), **TEXTBOOK)
     assert merges(vocabulary) == [
         *[("l", "o", 3), ("lo", "w", 3), (" ", "low", 2), ("e", "r", 1), (" low", "er", 1)]
     ]
@@ -50,7 +50,7 @@ def test_under_gpt2s_rule_the_merges_are_bpetrainers(tmp_path, monkeypatch, twin
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=1999, initial_alphabet=alphabet, show_progress=False)
     theirs.train_from_iterator(texts, trainer)
-    vf.bpe(iter(texts), split="gpt2", max_size=2000, out=tmp_path)
+    vf.bpe(iter(texts), split="gpt2", max_size=2000, out=tmp_path, **TEXTBOOK)
     ours = json.loads((tmp_path / "tokenizer.json").read_bytes())
     assert ours["model"]["merges"] == json.loads(theirs.to_str())["model"]["merges"]
 
@@ -103,7 +103,7 @@ def test_what_cannot_fit_is_refused_before_counting(cli, tmp_path):
 
 def test_a_very_long_token_is_told_of_and_pads_no_other_row(cli, tmp_path):
     write(tmp_path, {"a.txt": "a" * 2**15})
-    assert "32,768 bytes; --max-token-length" in cli("bpe", "a.txt").err
+    assert "16,384 bytes; --max-token-length" in cli("bpe", "a.txt").err
     assert (tmp_path / "output/vocabulary.txt").stat().st_size < 400_000
 
 
@@ -144,7 +144,7 @@ def test_counts_keep_their_rule(cli, tmp_path, method):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_size": 257, "eos_token": "<eos>"}, "max_size=258 or more"),
+        ({"max_size": 257, "eos_token": "<eos>"}, "max_size=259 or more"),
         ({"min_count": 0}, "min_count is 0"),
         ({"max_token_length": 0}, "max_token_length is 0"),
         ({"learn_from": "1TB"}, "500MB or less"),

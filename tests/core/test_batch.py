@@ -42,9 +42,9 @@ def test_a_glob_is_not_misled_by_its_folder(cli, tmp_path):
 def test_flags_override_even_with_the_default(cli, job, tmp_path):
     words = job('counts = ["none.parquet"]\nout = "new"\nreserved = ["<x>"]\nmax_size = 257')
     assert cli("bpe", *words, "other.txt", "--out", "output", "--reserved", "<y>").status == 1
-    words = (*words, "--max-size", 258)
+    words = (*words, "--max-size", 260)
     assert cli("bpe", *words, "other.txt", "--out", "output", "--reserved", "<y>").status == 0
-    assert list(vf.load("output").token_to_id)[256:] == ["<bos>", "<y>"]
+    assert list(vf.load("output").token_to_id)[256:] == ["<bos>", "<y>", "<eos>", "<pad>"]
     assert not (tmp_path / "jobs/new").exists()
 
 
@@ -59,7 +59,7 @@ def test_positional_and_negative_keys(cli, job, tmp_path):
 
 
 def test_a_required_flag_may_be_a_key(cli, job, tmp_path):
-    vf.bpe(iter(["ab"]), max_size=258, out=tmp_path / "jobs/base")
+    vf.bpe(iter(["ab", "ab"]), max_size=260, out=tmp_path / "jobs/base")
     keys = 'tokenizer = "base"\nsources = ["text"]\ndry_run = true\n'
     assert "required: --add" in cli("grow", *job(keys)).err
     assert cli("grow", *job(keys + "add = 1"), "--json").json["added"] == 1
@@ -77,10 +77,12 @@ def test_every_command_that_reads_a_corpus_takes_a_job(cli, job):
 
 
 def test_a_function_runs_the_job_that_its_command_does(cli, job, tmp_path):
-    words = job('sources = "text"\nmax_size = 258\nout = "new"\nthreads = 1\njson = true')
+    words = job(
+        'sources = "text"\nmax_size = 260\nmin_count = 1\nout = "new"\nthreads = 1\njson = true'
+    )
     made = vf.bpe(config=words[1])
-    assert len(made) == 258 and vf.load("jobs/new") == made
-    assert len(vf.bpe(config=words[1], max_size=257, out="own")) == len(vf.load("own")) == 257
+    assert len(made) == 260 and vf.load("jobs/new") == made
+    assert len(vf.bpe(config=words[1], max_size=259, out="own")) == len(vf.load("own")) == 259
     job('tokenizer = "new"\nsources = ["text"]\nout = "small"\ndry_run = true')
     assert vf.trim(config=words[1]).counts.total_documents == 1
     assert not (tmp_path / "jobs/small").exists()

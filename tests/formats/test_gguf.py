@@ -60,7 +60,10 @@ def test_an_export_without_llama_cpp_says_so_and_can_be_read(cli, monkeypatch, t
 @pytest.mark.parametrize(
     ("learn", "said"),
     [
-        (("bpe", "--max-size", 300), "--split gpt2, --split gpt4, --split qwen35"),
+        (
+            ("bpe", "--max-size", 300, "--split", "words"),
+            "--split gpt2, --split gpt4, --split qwen35",
+        ),
         (("bpe", "--max-size", 300, "--split", "gpt4", "--digits", 2), "none is known to match"),
         (("unigram", "--max-size", 400), "in no Unigram"),
         (("wordpiece", "--max-size", 300), "this one is cased"),
@@ -130,7 +133,7 @@ def test_sentencepieces_kinds_run_in_llama_cpp(sp_model, tmp_path, kind, style):
 @pytest.mark.peer
 def test_an_uncased_wordpiece_runs_in_llama_cpp_but_for_marks(tmp_path):
     with quietly():
-        learned = vf.wordpiece(iter(TRAINING), max_size=500, lowercase=True)
+        learned = vf.wordpiece(iter(TRAINING), max_size=500, lowercase=True, strip_accents=True)
     with pytest.warns(vf.VocabframeWarning) as notices:
         vf.export(learned, format="gguf", out=tmp_path / "t.gguf")
     marks, long_words = (str(notice.message) for notice in notices)

@@ -12,10 +12,10 @@ LIMIT = {"memory_limit": "400MB"}
 def test_bpe_refuses_tokens_that_it_could_not_write(tmp_path):
     # The tokens double up to the whole run, and so come to twice its 4.2 MB.
     with pytest.raises(vf.ConfigError, match=r"tokens of 8\.4 MB in all .* max_token_length"):
-        vf.bpe(iter(["a" * 2**22]), out=tmp_path / "new", **LIMIT)
+        vf.bpe(iter(["a" * 2**22]), min_count=1, out=tmp_path / "new", **LIMIT)
     assert not (tmp_path / "new").exists()
     with quietly():
-        assert len(vf.bpe(iter(["a" * 2**22]), max_token_length=16, **LIMIT)) == 256 + 4 + 1
+        assert len(vf.bpe(iter(["a" * 2**22]), max_token_length=16, **LIMIT)) == 256 + 4 + 3
 
 
 def test_harris_refuses_a_run_that_it_could_not_encode():

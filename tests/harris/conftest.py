@@ -54,4 +54,4 @@ def textbook():
     """
     words = "unbelievably unbelievable unbelieved unbelieving undo unfair unkind"
     with quietly():
-        return vf.harris(iter(words.split()), method="classic")
+        return vf.harris(iter(words.split()), method="classic", min_count=1)

@@ -69,7 +69,10 @@ def test_three_slabs(vocabulary):
 
 @pytest.mark.parametrize(("segments", "length"), [(0, 1000), (1, 1000), (4096, 40_000)])
 def test_the_size_is_exact(segments, length):
-    assert len(vf.harris(iter([words(1, length, 10**5)]), segments=segments)) == 257 + segments
+    assert (
+        len(vf.harris(iter([words(1, length, 10**5)]), segments=segments, min_count=1))
+        == 257 + segments
+    )
 
 
 def test_counts_are_the_uses_in_the_corpus(vocabulary, tokenizer, language):

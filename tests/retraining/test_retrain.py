@@ -35,7 +35,7 @@ def edited(path, kind, **stages):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_family_keeps_its_pipeline_and_counts_what_tokenizers_gives(kind, tmp_path):
     original, out = folder_of(tmp_path / "old", kind), tmp_path / "new"
-    made = vf.retrain(original, iter(LINES), max_size=420, out=out)
+    made = vf.retrain(original, iter(LINES), max_size=420, min_count=1, out=out)
     old, new = (json.loads((each / "tokenizer.json").read_bytes()) for each in (original, out))
     for stage in ("normalizer", "pre_tokenizer", "decoder"):
         assert new[stage] == old[stage]
@@ -51,7 +51,7 @@ def test_each_family_keeps_its_pipeline_and_counts_what_tokenizers_gives(kind, t
     assert "abc" in vf.explain(out, "abc").text
     assert all(vf.explain(out, id=id).text for id in (0, 100, 300, 419))
     fewer, all_ = vf.sizes(out, at=[350, 420])["tokens"]
-    smaller = vf.retrain(original, counts=out / "counts.parquet", max_size=350)
+    smaller = vf.retrain(original, counts=out / "counts.parquet", max_size=350, min_count=1)
     assert (fewer, all_) == (smaller.header["total_tokens"], used.total())
 
 
@@ -79,8 +79,8 @@ def test_byte_level_merges_are_those_of_the_trainer(tmp_path):
 
 def test_wordpiece_drops_the_steps_that_no_word_uses():
     # "abcde" takes four merges and "xy" a fifth, and there is room for four.
-    made = vf.wordpiece(iter(["abcde"] * 9 + ["xy"]), max_size=5 + 12 + 4)
-    assert {"abcde", "xy"} <= set(made.token_to_id) and made.header["total_tokens"] == 10
+    made = vf.wordpiece(iter(["abcde"] * 9 + ["xy"] * 2), max_size=5 + 14 + 4)
+    assert {"abcde", "xy"} <= set(made.token_to_id) and made.header["total_tokens"] == 11
 
 
 def test_a_word_that_looks_like_a_marked_piece_is_not_learned_as_one(tmp_path):
@@ -187,7 +187,7 @@ def test_unigram_gives_any_text_back_and_needs_no_pre_tokenizer(tmp_path):
     made = vf.unigram(iter(LINES + ODD * 9), max_size=500, out=tmp_path)
     tokenizer, bare = tokenizer_in(tmp_path), tokenizer_in(tmp_path)
     bare.pre_tokenizer = split.Metaspace(prepend_scheme="never", split=False)
-    assert made.frame["text"][:3].to_list() == ["<unk>", "<bos>", "<0x00>"]
+    assert made.frame["text"][:5].to_list() == ["<unk>", "<bos>", "<eos>", "<pad>", "<0x00>"]
     for text in [*ODD, "unseen Ω", *LINES[:20]]:
         ids = tokenizer.encode(text).ids
         assert tokenizer.decode(ids) == text and vf.encode(made, text) == ids
@@ -220,8 +220,10 @@ def test_markers_mixes_and_sampling(learn, tmp_path):
 
 
 def test_wordpiece_writes_vocab_txt_and_counts_unknown_words(tmp_path):
-    made = vf.wordpiece(iter(["Él él " + "a" * 101]), lowercase=True, out=tmp_path)
-    texts = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "e", "l", "##a", "##l", "el"]
+    made = vf.wordpiece(
+        iter(["Él él " + "a" * 101]), lowercase=True, strip_accents=True, out=tmp_path
+    )
+    texts = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "e", "l", "##a", "##e", "##l", "el"]
     assert (tmp_path / "vocab.txt").read_text().splitlines() == texts
     assert made.header["unknown_tokens"] == 1
 

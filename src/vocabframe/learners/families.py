@@ -18,13 +18,19 @@ _text = pl.col("text")
 
 
 def learn_entries(
-    spec: TokenizerSpec, frames: Iterable[pl.DataFrame], size: int, kept: Collection[str] = ()
+    spec: TokenizerSpec,
+    frames: Iterable[pl.DataFrame],
+    size: int,
+    kept: Collection[str] = (),
+    min_count: int = 1,
+    inner_forms: bool = False,
 ) -> Learned:
     """What fills a vocabulary of `size` beside the `kept` tokens, some of which may be among it.
 
-    `frames` are all the words by rank, as (text, weight, kept): see `sampled`.
+    `frames` are all the words by rank, as (text, weight, kept): see `sampled`. With `inner_forms`
+    each character is an entry in every place of a word, and not only where the words have it.
     """
-    model, spelling = spec.model, Spelling(spec.prefix, spec.suffix, markers_of(spec))
+    model, spelling = spec.model, Spelling(spec.prefix, spec.suffix, markers_of(spec), min_count)
     seen, parts = np.zeros(LETTERS, np.uint64), []
     for frame in frames:
         words = frame.remove(_text.is_in(list(spelling.forbidden)))
@@ -35,16 +41,23 @@ def learn_entries(
     words = pl.concat(parts)
     if model.type == "WordLevel":
         check_room(size, len(kept), "markers")
+        words = words.filter((pl.col("count") >= min_count) | (_text.str.len_chars() == 1))
         new = words.remove(_text.is_in(list(kept)))["text"].head(size - len(kept))
         return dict.fromkeys(new, Entry("word")), []
 
+    if inner_forms and (spec.prefix or spec.suffix):
+        # BERT's normalizer sets each Chinese character apart, so those never continue a word.
+        characters = {chr(letter >> 2) for letter in np.flatnonzero(seen).tolist()}
+        seen[spelling.in_every_place(c for c in characters if " " not in spec.normalize(c))] |= 1
     alphabet = _alphabet(spec, spelling, seen, words["count"], size, kept)
     entries = dict.fromkeys(spelling.texts(alphabet), Entry("letter"))
     check_room(size, taken := len({*kept, *entries}), "alphabet and the markers")
     if model.type == "Unigram":
         forbidden = {*kept} - entries.keys() | {*spelling.forbidden}
         own = [text for text in entries if text not in forbidden]
-        pieces = learn_unigram(words, len(own) + size - taken, alphabet=own, forbidden=forbidden)
+        pieces = learn_unigram(
+            words, len(own) + size - taken, alphabet=own, forbidden=forbidden, min_count=min_count
+        )
         slabs = {True: "letter", False: "piece"}
         return {t: Entry(slabs[len(t) == 1], score=score) for t, score in pieces.iter_rows()}, []
     if model.type == "WordPiece":  # for which a longer word is one unknown token

@@ -31,11 +31,12 @@ Learned = tuple[dict[str, Entry], list[tuple[str, str]]]  # the entries in order
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a model spells its entries, and the texts that none may have."""
+    """How a model spells its entries, and what none may spell."""
 
     prefix: str
     suffix: str
     forbidden: Collection[str]
+    min_count: int  # of a pair
 
     def letters(self, words: pl.Series) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """Those of all the words end to end, and each word's number of them."""
@@ -66,7 +67,9 @@ class Spelling:
         opened = open_words(numbers[letters], lengths, words["count"].to_numpy())
         del letters
         spellings = [*map(self._spelled, alphabet), _RARE]
-        found = learn_merges(opened, spellings, max_length=_LONGEST, admits=self._admits)
+        found = learn_merges(
+            opened, spellings, min_count=self.min_count, max_length=_LONGEST, admits=self._admits
+        )
         texts, entries, merges = dict(enumerate(self.texts(alphabet))), dict[str, Entry](), []
         while room and (merge := next(found, None)):
             text = texts[merge.token] = self._text(merge.spelling)

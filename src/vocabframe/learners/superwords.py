@@ -5,6 +5,8 @@
 The counts are of phrases, since those of words do not tell what follows what.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from vocabframe.counts.counts import Counts
@@ -29,6 +31,9 @@ def learn_superwords(
     Line ends join their text last, so that a line without one is cut nearly the same.
     """
     phrases, sample = sampling.evenly(counts, limits.learn_from)
+    if limits.min_count > counts.internal.counted.least_weight:
+        # In the sample, what occurs once stands for as many as were passed over.
+        limits = replace(limits, min_count=max(limits.min_count, sample["one_in"] + 1))
     stages = TwoStages(*bpe.tables(early))
     ids, offsets = joined(rows for _, rows in encoded(stages.apply, [phrases]))
     opened = open_words(ids, np.diff(offsets), phrases["weight"].to_numpy())

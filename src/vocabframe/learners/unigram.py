@@ -29,11 +29,17 @@ _text = pl.col("text")
 
 
 def learn_unigram(
-    words: pl.DataFrame, size: int, *, alphabet: Sequence[str], forbidden: Collection[str] = ()
+    words: pl.DataFrame,
+    size: int,
+    *,
+    alphabet: Sequence[str],
+    forbidden: Collection[str] = (),
+    min_count: int = 1,
 ) -> pl.DataFrame:
     """Words (text, count) to at most `size` pieces (text, score), the likeliest first.
 
-    Every character of `alphabet` is a piece, and no piece holds any other. None is `forbidden`.
+    Every character of `alphabet` is a piece, and no piece holds any other. None is `forbidden`,
+    and the words have each longer one at least `min_count` times.
     """
     letters = sorted(set(alphabet) - set(forbidden))
     if (room := size - len(letters)) < 0:
@@ -41,7 +47,7 @@ def learn_unigram(
     if not letters:
         return pl.DataFrame(schema={"text": pl.String, "score": pl.Float64})
     runs = _runs(words, letters)
-    proposed = _proposed(runs, letters, math.ceil(room * PROPOSED), set(forbidden))
+    proposed = _proposed(runs, letters, math.ceil(room * PROPOSED), set(forbidden), min_count)
     candidates = number_pieces(runs["text"], [*letters, *proposed])
     blocks, longer = _blocks(runs, candidates), candidates.lengths > 1
 
@@ -80,7 +86,7 @@ def _runs(words: pl.DataFrame, letters: Sequence[str]) -> pl.DataFrame:
 
 
 def _proposed(
-    runs: pl.DataFrame, letters: Sequence[str], most: int, forbidden: set[str]
+    runs: pl.DataFrame, letters: Sequence[str], most: int, forbidden: set[str], min_count: int
 ) -> list[str]:
     """The first tokens that BPE makes of the runs."""
     symbols = np.zeros(ord(letters[-1]) + 1, np.uint32)
@@ -89,7 +95,9 @@ def _proposed(
     words = open_words(symbols, runs["length"].to_numpy(), runs["count"].to_numpy())
     del symbols
     spellings = [letter.encode() for letter in letters]
-    merges = learn_merges(words, spellings, admits=lambda data: len(data.decode()) <= LONGEST)
+    merges = learn_merges(
+        words, spellings, min_count=min_count, admits=lambda data: len(data.decode()) <= LONGEST
+    )
     texts = (merge.spelling.decode() for merge in merges)
     return list(dict.fromkeys(islice((text for text in texts if text not in forbidden), most)))
 

@@ -9,7 +9,6 @@ from vocabframe.settings.base import (
     Settings,
     StrPath,
     Texts,
-    choice,
     number,
     option,
     replace,
@@ -20,6 +19,7 @@ from vocabframe.settings.base import (
 from vocabframe.settings.jobs import FORCE, OUT, SOURCES, CorpusJob, ReadingJob
 from vocabframe.settings.scanning import GroupConfig, ScanConfig, VocabularyConfig
 
+SPLITS = ("qwen35", "gpt4", "gpt2", "words")
 COUNTS = option("use these counts files", "FILE", several=True, path="place", rivals="input")
 
 
@@ -44,14 +44,22 @@ class CountOptions(GroupConfig):
     documents: Setting[bool] = switch("count the documents that hold each type")
 
 
+def _rule(name: str, value: object) -> str:
+    """Job files of release 0.3.0 have "default" for `words`."""
+    return checks.check_choice(name, "words" if value == "default" else value, SPLITS)
+
+
 class SplitOptions(Settings):
     heading = "pre-tokens"
-    split: Setting[str] = choice(
-        "the rule for the stretches that no token crosses",
-        ("default", "gpt2", "gpt4", "qwen35"),
+    split: Setting[str] = option(
+        "the rule for the stretches that no token crosses (default: qwen35 for a BPE)",
+        "|".join(SPLITS),
+        _rule,
         common=True,
     )
-    digits: int | None = whole("the most digits in a pre-token (default: any; gpt4 3, qwen35 1)")
+    digits: int | None = whole(
+        "the most digits in a pre-token (default: qwen35 1, gpt4 3, else any)"
+    )
 
 
 class BuildJob(CorpusJob, VocabularyConfig, ScanConfig, CountOptions, MixOptions, kw_only=False):

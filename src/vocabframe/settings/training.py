@@ -13,6 +13,7 @@ from vocabframe.settings.base import (
     StrPath,
     Texts,
     choice,
+    given,
     number,
     option,
     replace,
@@ -30,6 +31,7 @@ HARRIS_RULES = 2  # raised whenever the same counts and settings could give othe
 LEVEL = 0.01  # Harris's compression has levelled off once 1,024 more segments save less than this
 _MOST_TEXT = 500 * 10**6  # twice this is within the places that the merging kernel can number
 _MORPHOLOGY = 0.5
+_MIN_COUNT = whole("learn no entry from rarer text, but for single characters", default=2)
 
 
 def _in_order(name: str, value: object) -> tuple[str, ...]:
@@ -42,8 +44,12 @@ class MarkerOptions(Settings):
     heading = "markers"
     reserved: Texts = texts("reserve this after BOS", "TEXT", _in_order)
     bos_token: str | None = text("begin a document with this in place of <bos>", "TEXT|none")
-    eos_token: str | None = text("reserve this to end a document", "TEXT", common=True)
-    pad_token: str | None = text("reserve this for padding", "TEXT")
+    eos_token: str | None = text(
+        "reserve this to end a document (default: <eos> for bpe and unigram)", "TEXT|none"
+    )
+    pad_token: str | None = text(
+        "reserve this for padding (default: <pad> for bpe and unigram)", "TEXT|none"
+    )
     chat_template: StrPath | None = option(
         "a Jinja template for apply_chat_template", "FILE", path="file"
     )
@@ -55,7 +61,7 @@ class BpeOptions(Settings):
     max_size: Setting[int] = whole(
         "the most entries, markers included", 0, default=32_000, common=True
     )
-    min_count: Setting[int] = whole("merge no rarer pair", default=1)
+    min_count: Setting[int] = _MIN_COUNT
     max_token_length: int | None = whole("the most bytes in a token (default: no limit)")
     learn_from: Size[int] = size(
         "learn from at most so many bytes of distinct pre-tokens", default="100MB"
@@ -84,6 +90,8 @@ class HarrisConfig(Settings):
         common=True,
     )
 
+    min_count: Setting[int] = _MIN_COUNT
+
     def _settle(self) -> None:
         if self.morphology is not None and self.method != "guided":
             raise ConfigError(
@@ -96,7 +104,8 @@ class HarrisConfig(Settings):
 
     def as_json(self) -> dict[str, Any]:
         weight = {"morphology": self.weight} if self.method == "guided" else {}
-        return {"learner_rules": HARRIS_RULES, **super().as_json(), **weight}
+        least = {"min_count": self.min_count if self.min_count > 1 else None}
+        return given({"learner_rules": HARRIS_RULES, **super().as_json(), **weight, **least})
 
 
 class TrainingJob(CorpusJob, MixOptions, kw_only=False):
@@ -120,11 +129,11 @@ def _paths(name: str, value: object) -> tuple[StrPath, ...]:
 class BpeJob(SplittingJob, BpeOptions):
     """Learn a byte-level BPE tokenizer
 
-    It has the 256 bytes, the merges, BOS and any further reserved strings.
+    It has the 256 bytes, the merges, <bos>, any further reserved strings, <eos> and <pad>.
 
     examples:
       vocabframe bpe corpus/
-      vocabframe bpe web/ code/ --weights 1,3 --split gpt4 --eos-token '<eos>' --pad-token '<pad>'
+      vocabframe bpe web/ code/ --weights 1,3 --chat-template chat.jinja
       vocabframe bpe --counts en.parquet cs.parquet --balance 0.5 --max-size 64000
       vocabframe bpe corpus/ --superwords 8000                       fewer tokens
       vocabframe bpe en/ hi/ --parity dev.en --parity dev.hi         the same cost in each
@@ -155,9 +164,16 @@ class WordsJob(TrainingJob):
     learn_from: Size[int | None] = size(
         "learn from at most so many bytes of distinct words (default: 10MB; 4MB for Unigram)"
     )
+    min_count: Setting[int] = _MIN_COUNT
 
 
-class RetrainJob(TokenizerFirst, WordsJob):
+class FormsJob(WordsJob):
+    inner_forms: Setting[bool] = switch(
+        "give a character a form such as ##a only where the corpus has it so", default=True
+    )
+
+
+class RetrainJob(TokenizerFirst, FormsJob):
     """Learn new entries for any model's tokenizer, and keep all else of it
 
     It takes BPE, WordPiece, Unigram and WordLevel, and writes no weights.
@@ -176,7 +192,7 @@ class RetrainJob(TokenizerFirst, WordsJob):
 class UnigramJob(WordsJob, SplittingJob):
     """Learn a SentencePiece-style Unigram tokenizer
 
-    It has <unk>, BOS, any further reserved strings, the 256 bytes and the pieces.
+    It has <unk>, <bos>, any reserved strings, <eos>, <pad>, the 256 bytes and the pieces.
 
     examples:
       vocabframe unigram corpus/
@@ -186,17 +202,16 @@ class UnigramJob(WordsJob, SplittingJob):
     max_size: Setting[int] = replace(BpeOptions.options["max_size"])
 
 
-class WordpieceJob(WordsJob, MarkerOptions):
+class WordpieceJob(FormsJob, MarkerOptions):
     """Learn a BERT-style WordPiece tokenizer
 
     It has [PAD], [UNK], [CLS], [SEP], [MASK], any further reserved strings and the pieces.
 
     examples:
       vocabframe wordpiece corpus/
-      vocabframe wordpiece corpus/ --lowercase --max-size 30522 --out bert-mine
+      vocabframe wordpiece corpus/ --lowercase --strip-accents --max-size 30522 --out bert-mine
     """
 
     max_size: Setting[int] = replace(BpeOptions.options["max_size"])
-    lowercase: Setting[bool] = switch(
-        "lower the case and strip accents, as bert-uncased", common=True
-    )
+    lowercase: Setting[bool] = switch("lower the case", common=True)
+    strip_accents: Setting[bool] = switch("drop accents and other marks, such as Hindi's vowels")

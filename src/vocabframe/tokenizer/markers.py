@@ -1,7 +1,7 @@
 """The reserved strings of a learned tokenizer, their roles, and its chat template."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,11 @@ from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
 from vocabframe.settings import StrPath, given
 from vocabframe.settings.checks import check_texts
 from vocabframe.settings.training import MarkerOptions
-from vocabframe.show.text import quote, some
+from vocabframe.show.text import quote
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS
 
 BOS = "<bos>"
+FOR_MODELS, BERTS = (BOS, "<eos>", "<pad>"), ("[CLS]", "none", "[PAD]")
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,27 @@ class Markers:
     max_length: int | None = None
 
     @classmethod
-    def of(cls, options: MarkerOptions, usual_bos: str = BOS) -> Self:
-        """A string with a role is reserved if it was not yet."""
-        texts, roles = options.reserved, (options.eos_token, options.pad_token)
+    def of(cls, options: MarkerOptions, usual: Sequence[str] = (BOS, "none", "none")) -> Self:
+        """`usual` are BOS, EOS and padding unless the options name others.
+
+        A string that has a role, or that the chat template writes as `<|name|>`, is reserved too.
+        """
+        texts, named = options.reserved, (options.bos_token, options.eos_token, options.pad_token)
         if len(set(texts)) < len(texts):
             again = next(text for text in texts if texts.count(text) > 1)
             raise ConfigError(f"The reserved string {quote(again)} is repeated. List it once.")
-        texts += tuple(filter(None, roles))
-        name = options.bos_token or usual_bos
-        bos = cls(bos_token=None if name == usual_bos == BOS else name)
-        further = tuple(text for text in dict.fromkeys(texts) if text not in bos.opening)
-        for text in (*bos.opening, *further):
+        bos, *others = (text or default for text, default in zip(named, usual, strict=True))
+        eos, pad = (None if text == "none" else text for text in others)
+        template = "" if options.chat_template is None else _read_template(options.chat_template)
+        texts += (*filter(None, (eos, pad)), *re.findall(r"<\|\w+\|>", template, re.ASCII))
+        reserved = tuple(text for text in dict.fromkeys(texts) if text != bos or bos == "none")
+        name = None if bos == usual[0] == BOS else bos
+        markers = cls(reserved, eos, pad, template or None, name, options.max_length)
+        for text in markers.texts:
             _check_spelling(text)
-        template = None if options.chat_template is None else _read_template(options.chat_template)
-        markers = cls(further, *roles, template, bos.bos_token, options.max_length)
-        markers._warn_of_unreserved()
+        for role, text in {"bos_token": markers.opening, "eos_token": eos}.items():
+            if not text and re.search(rf"\b{role}\b", template):
+                notify("markers", f"the chat template uses {role}, and {Flag(role)} names none")
         return markers
 
     @classmethod
@@ -59,23 +66,6 @@ class Markers:
     @property
     def texts(self) -> tuple[str, ...]:
         return *self.opening, *self.reserved
-
-    def _warn_of_unreserved(self) -> None:
-        template = self.chat_template or ""
-        unreserved = set(re.findall(r"<\|\w+\|>", template)) - set(self.texts)
-        if unreserved:
-            notify(
-                "markers",
-                f"the chat template writes {some([*map(quote, sorted(unreserved))])}, which will "
-                f"be cut into pieces; pass {Flag('reserved')} for each marker",
-            )
-        if not self.opening and re.search(r"\bbos_token\b", template):
-            notify("markers", "the chat template uses bos_token, and there is none")
-        if self.eos_token is None and re.search(r"\beos_token\b", template):
-            notify(
-                "markers",
-                f"the chat template uses eos_token, and there is none; pass {Flag('eos_token')}",
-            )
 
 
 def _check_spelling(text: str) -> None:

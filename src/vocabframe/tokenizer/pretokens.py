@@ -19,7 +19,7 @@ from vocabframe.tokenizer.splits import Phrases, Split
 
 # By rule: where a long document is parted, and where a batch is cut into chunks.
 _CUTS = {
-    "default": (cuts.BEFORE_BLANKS, cuts.BETWEEN_PRETOKENS),
+    "words": (cuts.BEFORE_BLANKS, cuts.BETWEEN_PRETOKENS),
     "gpt2": (cuts.BEFORE_BLANKS, cuts.BETWEEN_GPT2_PRETOKENS),
     "gpt4": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
     "qwen35": (cuts.BEFORE_SPACES_AND_LINES, cuts.BETWEEN_GPT4_PRETOKENS),
@@ -72,12 +72,14 @@ def warn_of_cut_words(counts: Counts) -> None:
         cuts = count.filter(text.str.contains(r"^[\p{M}&&\P{Variation_Selector}]")).sum()
         words = count.filter(text.str.contains(r"\p{L}")).sum()
         if common.select(cuts > words / 50).item():
-            cut = " cuts many words of this text at their marks, as at each vowel in Hindi; "
-            kept = f"{Flag('split', 'qwen35')} or the default keeps them whole"
-            notify("cut_words", f"{Flag('split', split.split)}{cut}{kept}")
+            notify(
+                "cut_words",
+                f"{Flag('split', split.split)} cuts many words of this text at their marks, as at "
+                f"each vowel in Hindi; {Flag('split', 'qwen35')} keeps them whole",
+            )
 
 
 @cache
 def _kinds(rule: str) -> Kinds:
     letter = r"[\p{L}\p{M}]" if Split(split=rule).keeps_marks else r"\p{L}"
-    return Kinds(letter, r"[ \t-\r]" if rule == "default" else r"\s")
+    return Kinds(letter, r"[ \t-\r]" if rule == "words" else r"\s")

@@ -1,9 +1,9 @@
 r"""The rules for pre-tokens: the stretches of text that no subword crosses.
 
-    "Don't pay 1234.\n\n  Go"    default, gpt2    Don|'t| pay| 1234|.|\n\n | Go
+    "Don't pay 1234.\n\n  Go"    words, gpt2      Don|'t| pay| 1234|.|\n\n | Go
                                  gpt4             Don|'t| pay| |123|4|.\n\n| | Go
 
-The default is GPT-2's rule, in which a space stays with the word after it, with two changes. Marks
+`words` is GPT-2's rule, in which a space stays with the word after it, with two changes. Marks
 belong to their word, or Hindi would break at every vowel. And only ASCII blanks are blanks, so
 that a text can be cut before one without a look at what surrounds it. qwen35 is gpt4 with
 single digits, and with marks kept in their words.
@@ -18,15 +18,16 @@ from typing import Any
 
 from vocabframe.errors import ConfigError
 from vocabframe.settings import given
+from vocabframe.settings.building import SPLITS as SPLITS
 from vocabframe.settings.building import SplitOptions
 
 RULES = {"pretoken_rules": 1}  # raised whenever the same text could give other pre-tokens
 _PHRASE_RULES = {"pretoken_rules": "phrases 1"}  # which a release without them refuses
-SPLITS = SplitOptions.options["split"].choices
+USUAL = "qwen35"  # unless a job says otherwise; stored settings that name no rule mean `words`
 _MOST_DIGITS = 100  # regex engines write out a counted repeat, and limit its size
 _CONTRACTION = "'s|'t|'re|'ve|'m|'ll|'d"
 _PATTERNS = {
-    "default": (
+    "words": (
         _CONTRACTION + r"| ?[\p{L}\p{M}]+| ?\p{N}DIGITS| ?[^ \t-\r\p{L}\p{M}\p{N}]+"
         r"|[ \t-\r]+(?![^ \t-\r])|[ \t-\r]+"
     ),
@@ -49,7 +50,7 @@ _USUAL_DIGITS = {"gpt4": 3, "qwen35": 1}
 
 class Split(SplitOptions):
     def _settle(self) -> None:
-        self._set("split", self.split or "default")
+        self._set("split", self.split or "words")
         self._set("digits", self.digits or _USUAL_DIGITS.get(self.split))
         if (self.digits or 0) > _MOST_DIGITS:
             raise ConfigError(f"digits is {self.digits}. Give {_MOST_DIGITS} or fewer.")
@@ -72,7 +73,7 @@ class Split(SplitOptions):
         return cls.pick(settings)
 
     def as_json(self) -> dict[str, Any]:
-        rule = None if self.split == "default" else self.split
+        rule = None if self.split == "words" else self.split
         return RULES | given({"split": rule, "digits": self.digits})
 
     @property
@@ -85,7 +86,7 @@ class Split(SplitOptions):
     @property
     def keeps_marks(self) -> bool:
         """Whether combining marks, such as Hindi's vowels, stay in their words."""
-        return self.split in ("default", "qwen35")
+        return self.split in ("words", "qwen35")
 
 
 class Phrases(Split):

@@ -92,7 +92,8 @@ def _wordpiece(spec: TokenizerSpec) -> Values:
     if not is_bert or spec.pipeline.normalizers not in uncased:
         raise UnfitError(
             "llama.cpp runs a WordPiece as uncased BERT does, and this one is cased, keeps accents "
-            "or has another pipeline."
+            f"or has another pipeline. Learn one with {Flag('lowercase', True)} and "
+            f"{Flag('strip_accents', True)}."
         )
     texts = [
         text if id in spec.added_ids else text[2:] if text[:2] == "##" and text[2:] else MARK + text

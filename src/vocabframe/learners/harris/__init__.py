@@ -9,7 +9,11 @@ from vocabframe.learners.harris.sample import LONGEST_WORD, Ranking, sample, wit
 
 
 def learn_harris(
-    ranking: Ranking, size: int, morphology: float | None, forbidden: Collection[str] = ()
+    ranking: Ranking,
+    size: int,
+    morphology: float | None,
+    forbidden: Collection[str] = (),
+    min_count: int = 1,
 ) -> pl.DataFrame:
     """Ranked pre-tokens (text, count) to pieces (text, cost): ASCII, and up to `size` segments.
 
@@ -18,8 +22,8 @@ def learn_harris(
 
     def learn(size: int) -> pl.DataFrame:
         if morphology is None:
-            return classic.learn(sample(ranking), size)
-        return guided.learn(with_tails(ranking), size, morphology)
+            return classic.learn(sample(ranking), size, min_count)
+        return guided.learn(with_tails(ranking), size, morphology, min_count)
 
     if not any(map(len, ranking())):
         return pl.DataFrame(schema={"text": pl.String, "cost": pl.Int32})

@@ -9,11 +9,12 @@ from vocabframe.learners.harris.scoring import NAT
 _text, _count, _end = pl.col("text"), pl.col("count"), pl.col("end")
 
 
-def learn(types: pl.DataFrame, size: int) -> pl.DataFrame:
+def learn(types: pl.DataFrame, size: int, min_count: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII pieces."""
     splits = variety.splits(words_in(types))
     cuts = variety.spikes(splits, variety.successors(splits)).filter("spike")
     pieces = _count_pieces(in_parts(types, LONGEST_WORD), cuts)
+    pieces = pieces.filter((_count >= min_count) | (_text.str.len_chars() == 1))
     pieces = pieces.sort("count", "text", descending=[True, False])
     single = _text.str.len_bytes() == 1
     kept = pl.concat([pieces.filter(single), pieces.filter(~single).head(size)])

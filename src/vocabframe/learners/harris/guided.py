@@ -33,9 +33,9 @@ _text, _word, _kind = pl.col("text"), pl.col("word"), pl.col("evidence")
 _spaced = _text.str.starts_with(" ")
 
 
-def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
+def learn(types: pl.DataFrame, size: int, morphology: float, min_count: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII seen."""
-    blocks, candidates = _lay_out(types, size, morphology)
+    blocks, candidates = _lay_out(types, size, morphology, min_count)
     chosen = selection.select(blocks, candidates, size + int(size * SPARE))
     if chosen.sum() > size:
         # Some segments mislead the encoder so often that they are priced out of use.
@@ -46,18 +46,21 @@ def learn(types: pl.DataFrame, size: int, morphology: float) -> pl.DataFrame:
     return pl.DataFrame({"text": candidates.texts(entries), "cost": costs[entries]})
 
 
-def _lay_out(types: pl.DataFrame, size: int, morphology: float) -> tuple[list[Block], Candidates]:
+def _lay_out(
+    types: pl.DataFrame, size: int, morphology: float, min_count: int
+) -> tuple[list[Block], Candidates]:
     """The pre-tokens in blocks, with the evidence turned into the costs of their steps."""
     words = words_in(types)
     rewards = _rewards(evidence.find_cuts(words, words))
     types = in_parts(types, LONGEST_TEXT)
     counts = (types["count"] * types["stands_for"]).round().to_numpy()
-    counts = counts / selection.once(counts)
+    counts = counts / (once := selection.once(counts))
     weights = _cut_weights(types, counts, morphology)
     steps = _steps(types, rewards, weights / (counts + weights))
 
     sizes = types["length"].to_numpy().astype(np.intp) + 1
     least = min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
+    least = max(least, 2, min_count / once) if min_count > 1 else least
     candidates = number_substrings(types["text"], counts, least)
     return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
 

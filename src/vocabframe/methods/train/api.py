@@ -11,7 +11,7 @@ from vocabframe.errors import Flag, notify
 from vocabframe.formats.locating import TOKENIZER
 from vocabframe.learners.sampling import text_size
 from vocabframe.methods.train import languages, memory, pipelines
-from vocabframe.methods.train.replacing import kept_ids, train_entries
+from vocabframe.methods.train.replacing import EntryOptions, kept_ids, train_entries
 from vocabframe.methods.train.result import Trained
 from vocabframe.methods.train.slabs import check_size, train_bpe, train_harris
 from vocabframe.methods.train.words import (
@@ -30,6 +30,7 @@ from vocabframe.settings.jobs import takes
 from vocabframe.settings.training import (
     BpeJob,
     BpeOptions,
+    FormsJob,
     HarrisConfig,
     HarrisJob,
     RetrainJob,
@@ -39,12 +40,12 @@ from vocabframe.settings.training import (
     WordsJob,
 )
 from vocabframe.storage.outputs import Output, files_named
-from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.markers import BERTS, FOR_MODELS, Markers
 from vocabframe.tokenizer.pipeline import WORDS
 from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.roles import SETTINGS
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.splits import Phrases, Split
+from vocabframe.tokenizer.splits import USUAL, Phrases
 from vocabframe.tokenizer.words import WORD_RULES, WordTally, check_pipeline
 
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
@@ -61,7 +62,7 @@ def bpe(job: BpeJob) -> Vocabulary:
     take part, the commonest first. The last `superwords` merges may cross spaces. With `parity`,
     each merge is for the source whose file of one parallel text takes the most tokens.
     """
-    options, markers = job.part(BpeOptions), Markers.of(job)
+    options, markers = job.part(BpeOptions), Markers.of(job, FOR_MODELS)
     check_size(options, markers)
     output = _output(job, *[languages.FILE] * bool(job.parity))
     if job.memory_limit and given_counts(job) is None:
@@ -70,7 +71,10 @@ def bpe(job: BpeJob) -> Vocabulary:
             memory.check_bpe(
                 min(job.learn_from, job.learn_from if corpus.size is None else corpus.size), job
             )
-    tally = PretokenTally(split_for(job, Phrases if job.superwords else Split))
+    # llama.cpp knows phrases only with the digits that `words` leaves to them.
+    tally = PretokenTally(
+        split_for(job, "words", Phrases) if job.superwords else split_for(job, USUAL)
+    )
     config, by_language = options.as_json() | markers.as_json(), None
     if job.parity:
         counts, by_language, config["parallel"] = languages.count_languages(job, tally, output)
@@ -106,7 +110,7 @@ def harris(job: HarrisJob) -> Vocabulary:
     compression alone. `counts` of pre-tokens can stand in for the corpus.
     """
     options, markers, output = job.part(HarrisConfig), Markers.of(job), _output(job)
-    counts = counted_words(job, PretokenTally(split := split_for(job)), output)
+    counts = counted_words(job, PretokenTally(split := split_for(job, "words")), output)
     memory.check_harris(counts, job.method == "guided", job)
     start, settings = pipelines.harris_style(markers, split)
     trained = train_harris(start, markers, counts, options)
@@ -119,8 +123,8 @@ def harris(job: HarrisJob) -> Vocabulary:
 @takes(UnigramJob)
 def unigram(job: UnigramJob) -> Vocabulary:
     """Learn a SentencePiece-style tokenizer with byte fallback from a corpus, or from `counts`."""
-    markers, output = Markers.of(job), _output(job)
-    split = split_for(job) if job.split or job.digits or stored_split(job) else None
+    markers, output = Markers.of(job, FOR_MODELS), _output(job)
+    split = split_for(job, USUAL) if job.split or job.digits or stored_split(job) else None
     start, settings = pipelines.sentencepiece_style(markers, split.pattern if split else WORDS)
     tally = PretokenTally(split) if split else WordTally.of(start, False)
     counts = counted_words(job, tally, output)
@@ -132,10 +136,10 @@ def unigram(job: UnigramJob) -> Vocabulary:
 @takes(WordpieceJob)
 def wordpiece(job: WordpieceJob) -> Vocabulary:
     """Learn a BERT-style tokenizer, with its vocab.txt, from a corpus or from `counts`."""
-    markers, output = Markers.of(job, "[CLS]"), _output(job, "vocab.txt")
-    start, settings = pipelines.bert_style(markers, job.lowercase)
+    markers, output = Markers.of(job, BERTS), _output(job, "vocab.txt")
+    start, settings = pipelines.bert_style(markers, job.lowercase, job.strip_accents)
     counts = counted_words(job, WordTally.of(start, False), output)
-    own = markers.as_json() | {"lowercase": job.lowercase}
+    own = markers.as_json() | {"lowercase": job.lowercase, "strip_accents": job.strip_accents}
     trained, config = _train(job, start, counts, job.max_size, own)
     lines = "".join(f"{text}\n" for text in trained.entries["text"])
     files = trained.files(settings) | {"vocab.txt": lines.encode()}
@@ -178,5 +182,8 @@ def _train(
     """Entries of the family of `start`, and the whole of the config."""
     most = job.learn_from or (_UNIGRAM_FROM if start.model.type == "Unigram" else _LEARN_FROM)
     memory.check_entries(start, size, text_size(counts, most), job)
-    trained = train_entries(start, kept_ids(start), counts, size, most, isinstance(job, RetrainJob))
-    return trained, {**config, "learner_rules": LEARNER_RULES, "max_size": size, "learn_from": most}
+    options = EntryOptions(most, job.min_count, isinstance(job, FormsJob) and job.inner_forms)
+    trained = train_entries(
+        start, kept_ids(start), counts, size, options, isinstance(job, RetrainJob)
+    )
+    return trained, {**config, **vars(options), "learner_rules": LEARNER_RULES, "max_size": size}

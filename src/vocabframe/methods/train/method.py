@@ -178,8 +178,9 @@ class Harris(_OverBytes):
             raise ConfigError("These counts are not of pre-tokens. Give the corpus itself.")
         rows, markers = [], Markers.from_json(made)
         start = pipelines.harris_style(markers, Split.from_json(counts.settings)).spec
+        earlier = {"min_count": 1} if "learner_rules" in made else {}  # which a result leaves out
         for asked in sorted(set(wanted or _SEGMENTS)):
-            config = HarrisConfig.pick({**made, "segments": asked})
+            config = HarrisConfig.pick({**earlier, **made, "segments": asked})
             entries = slabs.train_harris(start, markers, counts, config).entries
             segments, tokens = len(entries.filter(slab="segment")), int(entries["count"].sum())
             rows.append((segments, len(entries), tokens, slabs.spelled_bytes(entries) / tokens))
@@ -233,13 +234,14 @@ class _OverWords(_Training):
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens, unknown, tokens_per_word). Each size is learned anew."""
         own, rows = self.vocabulary.frame, []
+        options = replacing.EntryOptions.from_json(self.config)
         kept = own.filter(pl.col("slab").is_in(["kept", "byte"]))["id"].to_list()
         for size in sorted(wanted or {len(own) >> halvings for halvings in range(4)}):
             made = Trained(self.spec, own, "", own=self.vocabulary.header)
             try:
                 if size != len(own):
                     made = replacing.train_entries(
-                        self.spec, kept, counts, size, self.config["learn_from"], self.is_retrained
+                        self.spec, kept, counts, size, options, self.is_retrained
                     )
             except ConfigError as error:
                 if wanted:

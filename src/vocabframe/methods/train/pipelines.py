@@ -64,10 +64,10 @@ def sentencepiece_style(markers: Markers, pattern: str) -> Stock:
     return Stock(spec, settings(markers) | {"unk_token": "<unk>"})
 
 
-def bert_style(markers: Markers, lowercase: bool) -> Stock:
+def bert_style(markers: Markers, lowercase: bool, strip_accents: bool) -> Stock:
     """BOS takes the place of [CLS]."""
     roles = {
-        "pad_token": markers.pad_token or "[PAD]",
+        "pad_token": markers.pad_token,
         "unk_token": "[UNK]",
         "cls_token": next(iter(markers.opening), None),
         "sep_token": "[SEP]",
@@ -75,29 +75,26 @@ def bert_style(markers: Markers, lowercase: bool) -> Stock:
     }
     texts = list(dict.fromkeys([*filter(None, roles.values()), *markers.reserved]))
     _check(texts, lambda text: text.startswith("##") or text.splitlines() != [text.strip()])
+    strips = None if strip_accents == lowercase else strip_accents  # None follows the case
     spec = building.new_tokenizer(
         building.wordpiece({text: id for id, text in enumerate(texts)}, "[UNK]"),
         _added(texts),
         opening=markers.opening,
         closing=["[SEP]"],
-        normalizers=[steps.bert_normalizer(lowercase=lowercase)],
+        normalizers=[steps.bert_normalizer(lowercase=lowercase, strip_accents=strips)],
         pre_tokenizers=[steps.BERT_WORDS],
         decoders=[steps.JOIN_WORDPIECES],
     )
-    # BERT's own class would put a [CLS] of its own.
-    name = "BertTokenizer" if markers.opening else "PreTrainedTokenizerFast"
-    return Stock(
-        spec, _naming(markers, roles) | {"tokenizer_class": name, "do_lower_case": lowercase}
-    )
+    # BERT's own class would add a [CLS] or a [PAD] of its own.
+    name = "BertTokenizer" if all(roles.values()) else "PreTrainedTokenizerFast"
+    own = {"tokenizer_class": name, "do_lower_case": lowercase, "strip_accents": strip_accents}
+    return Stock(spec, _naming(markers, roles) | own)
 
 
 def settings(markers: Markers) -> dict[str, Any]:
     roles = {"bos_token": next(iter(markers.opening), None), "pad_token": markers.pad_token}
-    has_more = markers.reserved or markers.eos_token or markers.pad_token or markers.chat_template
     return _naming(markers, roles) | {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        # With BOS alone, "<bos>" in a text is text. Further markers are there to be written.
-        "split_special_tokens": not has_more,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
     }

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import polars as pl
 
@@ -30,6 +31,19 @@ _ORDERING = "kept tokens in their places, and around them the learned ones, as t
 _SENTINEL = re.compile(r"<extra_id_\d+>")  # T5's, which programs count back from the last ID
 
 
+@dataclass(frozen=True)
+class EntryOptions:
+    """Stored settings that lack one of these mean its value here."""
+
+    learn_from: int
+    min_count: int = 1
+    inner_forms: bool = False
+
+    @classmethod
+    def from_json(cls, config: Mapping[str, Any]) -> Self:
+        return cls(**{name: config[name] for name in cls.__annotations__ if name in config})
+
+
 def kept_ids(spec: TokenizerSpec) -> list[int]:
     """Added tokens, bytes, and whatever the pipeline or the configs name."""
     named = {*spec.added_ids, *spec.byte_ids, *spec.named_ids, *needed_ids(spec)}
@@ -37,13 +51,25 @@ def kept_ids(spec: TokenizerSpec) -> list[int]:
 
 
 def train_entries(
-    start: TokenizerSpec, kept: list[int], counts: Counts, size: int, most: int, is_retrained: bool
+    start: TokenizerSpec,
+    kept: list[int],
+    counts: Counts,
+    size: int,
+    options: EntryOptions,
+    is_retrained: bool,
 ) -> Trained:
-    """From at most `most` bytes of words. Only a retraining counts added tokens as words."""
+    """Only a retraining counts added tokens as words."""
     stage("learning")
     old_ids = {start.id_to_token[id]: id for id in kept}
-    words = _spelled(counts, sampling.sampled(counts, most))
-    learned, merges = learn_entries(start, words, size, old_ids)
+    words = _spelled(counts, sampling.sampled(counts, options.learn_from))
+    learned, merges = learn_entries(
+        start,
+        words,
+        size,
+        old_ids,
+        options.min_count * counts.internal.counted.least_weight,
+        options.inner_forms,
+    )
     texts = [text for text in learned if text not in old_ids]
     for old, place in sorted(_places(start, kept, len(kept) + len(texts)).items()):
         texts.insert(place, start.id_to_token[old])
@@ -76,7 +102,7 @@ def train_entries(
     ).with_columns(kind=token_kind(spec))
     header = {"unknown_tokens": sum(entries["count"][id] for id in unknown)}
     header |= {"original_size": len(start.id_to_token)} if is_retrained else {}
-    return Trained(spec, entries, _ORDERING, sampling.left_out(counts, most), header)
+    return Trained(spec, entries, _ORDERING, sampling.left_out(counts, options.learn_from), header)
 
 
 def uses_in(spec: TokenizerSpec, counts: Counts, is_retrained: bool) -> pl.Series:

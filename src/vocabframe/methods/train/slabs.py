@@ -94,7 +94,10 @@ def train_harris(
 ) -> Trained:
     stage("learning")
     morphology = config.weight if config.method == "guided" else None
-    learned = learn_harris(by_weight(counts).batches, config.segments, morphology, markers.texts)
+    least = config.min_count * counts.internal.counted.least_weight if config.min_count > 1 else 1
+    learned = learn_harris(
+        by_weight(counts).batches, config.segments, morphology, markers.texts, least
+    )
     costs = dict.fromkeys(BYTE_TEXTS, BYTE_COST) | dict(learned.rows())
     scores = {text: -cost / NAT for text, cost in costs.items()}
     # The segments are ordered by their use, which a tokenizer in any order tells.

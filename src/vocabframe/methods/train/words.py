@@ -47,10 +47,11 @@ def stored_split(job: TrainingJob) -> Split | None:
     )
 
 
-def split_for(job: SplittingJob, kind: type[Split] = Split) -> Split:
+def split_for(job: SplittingJob, usual: str, kind: type[Split] = Split) -> Split:
     """Counts that are given have their own rule for whatever the job leaves open."""
-    stored = stored_split(job) or Split()
-    return kind(split=job.split or stored.split, digits=job.digits or stored.digits)
+    if stored := stored_split(job):
+        return kind(split=job.split or stored.split, digits=job.digits or stored.digits)
+    return kind(split=job.split or usual, digits=job.digits)
 
 
 def counted_words(job: TrainingJob, tally: Tally, output: Output) -> Counts:
