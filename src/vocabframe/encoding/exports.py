@@ -1,19 +1,19 @@
 """A vocabulary in other tools' formats, with the same IDs or not at all."""
 
-import csv
-import io
 import json
 import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from vocabframe.corpus.sources import Source
+from vocabframe.encoding.lists import LISTS
 from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify, words_of
 from vocabframe.formats.base import Configured, UnfitError, Written, chat_setting
@@ -21,30 +21,24 @@ from vocabframe.formats.formats import FORMATS, load_tokenizer
 from vocabframe.formats.gguf.converting import convert
 from vocabframe.formats.gguf.model import Base, Table, write_model
 from vocabframe.methods import method_of
-from vocabframe.methods.base import Method
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
-from vocabframe.model.original import ORIGINAL, configured, original_json
+from vocabframe.model.original import ORIGINAL, original_json
 from vocabframe.model.tensors import row_readers
 from vocabframe.result.extra_files import StoredFile, is_as_written, json_in, warn_of_overrides
 from vocabframe.result.result import Vocabulary, file_bytes
 from vocabframe.settings.coding import ExportJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.text import escape, plural, quote, some
+from vocabframe.show.text import some
 from vocabframe.storage.outputs import Output, files_named, refuse_foreign
 from vocabframe.storage.staging import write_file
-from vocabframe.tokenizer.checkpoint import read_text
+from vocabframe.tokenizer.checkpoint import read_bytes
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.vocabulary import IS_BLANK
 
-# Loaders differ in where they end a line, and some strip blanks or a BOM from it.
-_UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
-_UNFIT_FOR_GENSIM = r"[\t\n]"
 _OURS = "exported_by_vocabframe"  # by which a later export knows that it may replace the file
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")
-_TEMPLATES = "additional_chat_templates/*.jinja"
-_FORMULA_STARTS = tuple("=+-@＝＋－＠'")
+_TEMPLATES = ("chat_template.jinja", "additional_chat_templates/*.jinja")
 
 
 @takes(ExportJob)
@@ -73,7 +67,8 @@ def export(job: ExportJob) -> dict[str, Any]:
         write_file(path, content.encode())
     if files and job.format == "huggingface":
         warn_of_overrides(out.parent, ())
-    facts = {"format": job.format, "out": os.fspath(job.out), "size": source.size}
+    size = len(source.vocabulary or source.tokenizer.spec.id_to_token)
+    facts = {"format": job.format, "out": os.fspath(job.out), "size": size}
     checked = {"checked_by": written.checked_by} if job.format in FORMATS else {}
     return facts | checked | written.facts
 
@@ -82,85 +77,70 @@ def export(job: ExportJob) -> dict[str, Any]:
 class _Source:
     """What is exported: a result of ours, or any other tokenizer."""
 
-    held: Method | Configured
+    vocabulary: Vocabulary | None
+    foreign: Configured | None
+    folder: Path | None
     inputs: tuple[Source, ...]
-    size: int
-    folder: Path | None  # where it was opened from
 
     @classmethod
     def open(cls, job: ExportJob) -> Self:
-        is_plain = job.revision is None and job.pat_str is None
-        given = job.vocabulary
-        if job.converter is not None:
-            return cls._of_model(given, job)
-        found = (
-            ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
-        )
-        if isinstance(found, Vocabulary):
-            stored = found.internal.files.values()
-            paths = [each.path.parent for each in stored if isinstance(each, StoredFile)]
-            paths += [Path(given)] if isinstance(given, str | os.PathLike) else []
-            return cls(
-                method_of(found), found.internal.inputs, len(found), min(paths, default=None)
-            )
-        spec = replace(spec_of(found), markers_as_text=False)
-        if spec.checkpoint:
-            held = configured(with_named_tokens(spec), spec.checkpoint)
-        else:  # an object, perhaps of transformers
-            roles = dict(getattr(given, "special_tokens_map", {}))
-            roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
-            held = Configured(spec, standalone_settings(spec, {SETTINGS: roles}))
-        folder = spec.checkpoint.folder if spec.checkpoint else None
-        return cls(held, found.inputs, len(held.spec.id_to_token), folder)
-
-    @classmethod
-    def _of_model(cls, given: Any, job: ExportJob) -> Self:
-        """As transformers has it, since training may have saved over a result of ours."""
-        if not (isinstance(given, str | os.PathLike) and _weights_in(Path(given))):
+        given, folder = job.vocabulary, None
+        if isinstance(given, str | os.PathLike) and os.path.isdir(given):
+            folder = Path(given)
+        if job.converter is not None and not (folder and _weights_in(folder)):
             raise ConfigError(
                 f"{Flag('converter')} needs a model's folder on this disk, with its weights and "
                 "its tokenizer. Leave it out to write the tokenizer alone."
             )
-        spec = with_named_tokens(load_tokenizer(given, job.revision, job.pat_str))
-        assert spec.checkpoint
-        inputs = files_named(spec.checkpoint.tokenizer_file, *Path(given).glob("*.json"))
-        return cls(configured(spec, spec.checkpoint), inputs, len(spec.id_to_token), Path(given))
+        is_plain = job.revision is None and job.pat_str is None
+        found = (
+            ours_or_foreign(given) if is_plain else open_tokenizer(given, job.revision, job.pat_str)
+        )
+        if isinstance(found, Vocabulary):
+            stored = [f.path.parent for f in found.internal.files.values() if type(f) is StoredFile]
+            # Training may have saved over our files, and the converter reads those that are there.
+            foreign = _configured(load_tokenizer(given), given) if job.converter else None
+            return cls(found, foreign, min(stored, default=folder), found.internal.inputs)
+        spec = replace(spec_of(found), markers_as_text=False)
+        return cls(None, _configured(spec, given), folder, found.inputs)
 
     @property
     def weights(self) -> list[Path]:
         return _weights_in(self.folder) if self.folder else []
 
-    @property
-    def text(self) -> str:
-        return self.held.tokenizer_json() if isinstance(self.held, Method) else self.held.spec.text
+    @cached_property
+    def tokenizer(self) -> Configured:
+        if (vocabulary := self.vocabulary) is None:
+            assert self.foreign
+            return self.foreign
+        files, new = vocabulary.internal.files, frozenset[str]()
+        if ORIGINAL in files:
+            new = frozenset(vocabulary.frame.filter(pl.col("old_id").is_null())["text"])
+        if self.foreign:
+            return replace(self.foreign, new_tokens=new)
+        method = method_of(vocabulary)
+        names = [name for name in files if any(map(Path(name).match, _TEMPLATES))]
+        found = {name: file_bytes(vocabulary, name, as_written=False) for name in names}
+        settings = {**method.tokenizer_settings(), **_chat_setting(found)}
+        if isinstance(method, TokenizerMethod):
+            return Configured(method.spec, settings, new)
+        return Configured(TokenizerSpec.parse(method.tokenizer_json()), settings)
 
-    @property
-    def settings(self) -> Mapping[str, Any]:
-        held = self.held
-        if isinstance(held, Method):
-            settings, vocabulary = held.tokenizer_settings(), held.vocabulary
-            names = [
-                Path(name) for name in vocabulary.internal.files if Path(name).match(_TEMPLATES)
-            ]
-            found = ((n, file_bytes(vocabulary, n.as_posix(), as_written=False)) for n in names)
-            others = {name.stem: content.decode(errors="replace") for name, content in found}
-        else:
-            paths = sorted(self.folder.glob(_TEMPLATES)) if self.folder else []
-            settings, others = held.settings, {path.stem: read_text(path) for path in paths}
-        default = settings.get("chat_template")
-        return {**settings, **chat_setting(default if isinstance(default, str) else None, others)}
 
-    def configured(self) -> Configured:
-        held = self.held
-        if isinstance(held, Configured):
-            return Configured(held.spec, self.settings)
-        spec = (
-            held.spec if isinstance(held, TokenizerMethod) else TokenizerSpec.from_json(self.text)
-        )
-        new: list[str] = []
-        if ORIGINAL in held.vocabulary.internal.files:
-            new = held.vocabulary.frame.filter(pl.col("old_id").is_null())["text"].to_list()
-        return Configured(spec, self.settings, frozenset(new))
+def _configured(spec: TokenizerSpec, given: Any) -> Configured:
+    """With the settings that transformers would gather from its files, or has in its object."""
+    if not (checkpoint := spec.checkpoint):
+        roles = dict(getattr(given, "special_tokens_map", {}))
+        roles |= {"chat_template": t} if (t := getattr(given, "chat_template", None)) else {}
+        return Configured(spec, standalone_settings(spec, {SETTINGS: roles}))
+    spec, configs = with_named_tokens(spec), {name: checkpoint.json(name) for name in ROLE_FILES}
+    found = {name: read_bytes(checkpoint.path(name)) for name in checkpoint.present(*_TEMPLATES)}
+    return Configured(spec, standalone_settings(spec, configs) | _chat_setting(found))
+
+
+def _chat_setting(files: Mapping[str, bytes]) -> dict[str, Any]:
+    texts = {Path(name).stem: data.decode("utf-8-sig", "replace") for name, data in files.items()}
+    return chat_setting(texts.pop("chat_template", None), texts)
 
 
 def _weights_in(folder: Path) -> list[Path]:
@@ -169,16 +149,15 @@ def _weights_in(folder: Path) -> list[Path]:
 
 def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
     if job.format == "huggingface":
-        return Written(source.text.encode())
+        return Written(source.tokenizer.spec.text.encode())
     format = FORMATS.get(job.format)
     if not (format and format.write):
-        if not isinstance(source.held, Method):
+        if source.vocabulary is None:
             raise ConfigError(
                 f"{job.format} lists a vocabulary that vocabframe made, and this tokenizer is from "
                 "elsewhere. Export it as huggingface."
             )
-        lists = {"vocab-txt": _vocab_txt, "csv": _csv, "gensim": _gensim}
-        return Written(lists[job.format](source.held.vocabulary).encode())
+        return Written(LISTS[job.format](source.vocabulary).encode())
     try:
         if job.converter is not None and source.folder:
             # Beside the output, since the system's temporary folder may be too small for a model.
@@ -186,11 +165,11 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
             folder = scratch.enter_context(
                 tempfile.TemporaryDirectory(prefix=".vocabframe-", dir=place)
             )
-            written = convert(source.configured(), source.folder, Path(job.converter), Path(folder))
+            written = convert(source.tokenizer, source.folder, Path(job.converter), Path(folder))
         elif job.base is not None:
             written = _model(source, Path(job.base), scratch)
         else:
-            written = format.write(source.configured())
+            written = format.write(source.tokenizer)
     except UnfitError as error:
         raise ArtifactError(
             f"{words_of(error)} Nothing was written; huggingface holds any tokenizer."
@@ -212,18 +191,14 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
         f"{Flag('base')} is for the result of `trim` or `grow`, whose model keeps its rows. "
         f"Pass {Flag('converter')} for any other model."
     )
-    if not isinstance(source.held, Method) or ORIGINAL not in source.held.vocabulary.internal.files:
+    if (vocabulary := source.vocabulary) is None or ORIGINAL not in vocabulary.internal.files:
         raise refusal
-    vocabulary = source.held.vocabulary
     old_ids = vocabulary.frame["old_id"].to_list()
     new = vocabulary.frame.filter(pl.col("old_id").is_null())
     if len(new) and len(old_ids) - len(new) < vocabulary.header["original_size"]:  # retrained
         raise refusal
     # A fine-tuning may have changed any tensor, and only the rows of new tokens would be carried.
-    ours = {
-        each.path for each in vocabulary.internal.files.values() if isinstance(each, StoredFile)
-    }
-    changed = [path.name for path in source.weights if path.absolute() not in ours]
+    changed = [path.name for path in source.weights if path.name not in vocabulary.internal.files]
     if changed := changed or _changed(vocabulary, _WEIGHTS):
         raise ConfigError(
             f"The weights have changed since this result was written ({some(changed)}), and "
@@ -233,8 +208,8 @@ def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:
     ids = vocabulary.token_to_id
     parts = {row["id"]: [ids[text] for text in row["parts"]] for row in new.to_dicts()}
     tables = _tables(vocabulary, scratch) if len(new) else []
-    is_edited = bool(_changed(vocabulary, (*ROLE_FILES[:2], "*.jinja")))
-    return write_model(source.configured(), opened, old_ids, tables, parts, is_edited)
+    is_edited = bool(_changed(vocabulary, (*ROLE_FILES[:2], *_TEMPLATES)))
+    return write_model(source.tokenizer, opened, old_ids, tables, parts, is_edited)
 
 
 def _changed(vocabulary: Vocabulary, patterns: tuple[str, ...]) -> list[str]:
@@ -242,9 +217,7 @@ def _changed(vocabulary: Vocabulary, patterns: tuple[str, ...]) -> list[str]:
     changed = []
     for name, sha256 in vocabulary.internal.digests.items():
         stored = vocabulary.internal.files.get(name)
-        content = (
-            stored.path if isinstance(stored, StoredFile) and stored.path.is_file() else stored
-        )
+        content = stored.path if isinstance(stored, StoredFile) and stored.stamp else stored
         if any(map(Path(name).match, patterns)) and isinstance(content, Path | bytes):
             changed += [] if is_as_written(name, content, sha256) else [name]
     return changed
@@ -271,8 +244,8 @@ def _beside(
         refuse_foreign([] if json_in(path).keys() == about.keys() else [path], force)
         return {path: _json(about)}
     if force or _OURS in json_in(path) or not os.path.lexists(path):
-        declared = declaring(source.configured().spec.added)
-        return {path: _json({**declared, **source.settings, _OURS: True})}
+        declared = declaring(source.tokenizer.spec.added)
+        return {path: _json({**declared, **source.tokenizer.settings, _OURS: True})}
     notify(
         "kept_file",
         f"{Place(path)} stays, and may give other roles than ours; {Flag('force', True)} replaces "
@@ -295,57 +268,3 @@ def _companion(format: str, out: Path) -> Path | None:
 
 def _json(settings: Mapping[str, Any]) -> str:
     return json.dumps(settings, indent=1) + "\n"
-
-
-def _vocab_txt(vocabulary: Vocabulary) -> str:
-    _refuse_unfit(vocabulary, "vocab-txt", _UNFIT_FOR_A_LINE)
-    return "".join(f"{text}\n" for text in vocabulary.frame["text"])
-
-
-def _gensim(vocabulary: Vocabulary) -> str:
-    """What `gensim.corpora.Dictionary.load_from_text` reads."""
-    if "documents" not in vocabulary.frame.columns:
-        raise ArtifactError(
-            f"gensim's format needs document counts. Build again with {Flag('documents', True)}."
-        )
-    _refuse_unfit(vocabulary, "gensim", _UNFIT_FOR_GENSIM)
-    # Tf-idf divides by these numbers. Leaving such entries out would make gaps among the IDs,
-    # and gensim takes a dictionary's length for its next ID.
-    rows = vocabulary.frame.select("id", "text", pl.col("documents").clip(1)).iter_rows()
-    lines = [f"{id}\t{text}\t{documents}\n" for id, text, documents in rows]
-    return "".join([f"{vocabulary.header['total_documents']}\n", *lines])
-
-
-def _csv(vocabulary: Vocabulary) -> str:
-    """The byte-order mark makes Excel read UTF-8."""
-    frame = vocabulary.frame.with_columns(pl.col(pl.List(pl.String)).list.join(","))
-    out = io.StringIO()
-    writer = csv.writer(out)
-    writer.writerow(frame.columns)
-    writer.writerows([_cell(value) for value in row] for row in frame.iter_rows())
-    return "\ufeff" + out.getvalue()
-
-
-def _cell(value: object) -> object:
-    if not isinstance(value, str):
-        return str(value).lower() if isinstance(value, bool) else value
-    # A spreadsheet that splits at semicolons would find a cell's start after one.
-    shown = escape(value).replace(";", "\\u{3B}") if len(value) > 1 else escape(value)
-    return "'" + shown if shown.startswith(_FORMULA_STARTS) else shown
-
-
-def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
-    unfit = vocabulary.frame.filter(pl.col("text").str.contains(pattern))
-    if unfit.is_empty():
-        return
-    named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
-    ways, is_blank = [], unfit.select(IS_BLANK).to_series()
-    if "tokenizer.json" not in vocabulary.internal.files:  # so a scanner made its entries
-        ways += [f"{Flag('drop_kind', ('space', 'newline'))}"] * is_blank.any()
-        pattern = f"(or a {Flag('pattern')} that leaves the others out)"
-        ways += [f"{Flag('drop_kind', 'symbol')} {pattern}"] * (not is_blank.all())
-    again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
-    raise ArtifactError(
-        f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "
-        f"Leaving them out would shift the IDs. {again} as huggingface or csv."
-    )

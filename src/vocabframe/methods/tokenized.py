@@ -47,11 +47,7 @@ class TokenizerMethod(Method):
         return TokenizerCodec(self.spec.with_markers_as_text(), roles)
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
-        settings = standalone_settings(self.spec, stored_configs(self.vocabulary))
-        if "chat_template.jinja" in self.vocabulary.internal.files:
-            template = file_bytes(self.vocabulary, "chat_template.jinja", as_written=False)
-            settings["chat_template"] = template.decode(errors="replace")
-        return settings
+        return standalone_settings(self.spec, stored_configs(self.vocabulary))
 
     def explainer(self) -> TokenizerExplainer:
         return TokenizerExplainer(self.spec.with_markers_as_text(), self.vocabulary)
