@@ -11,7 +11,6 @@ from tokenizers import models
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
-from vocabframe.native import kernel
 from vocabframe.native.count import Numbering
 from vocabframe.native.encode import NONE, Merges, gather
 from vocabframe.tokenizer.superwords import TwoStages
@@ -54,7 +53,7 @@ def test_merges_are_those_of_tokenizers(seed, kind):
     if seed % 2:
         draw.shuffle(pairs)
     ids = {token: ord(token) if len(token) == 1 else 256 + n for n, token in enumerate(tokens)}
-    sizes = [*range(70), 127, 128, 129, 300]
+    sizes = [*range(70), 127, 128, 129, 253, 254, 255, 256, 300, *[9, 20] * 40]
     words = ["".join(draw.choices("aab ", k=size)) for size in sizes] + ["a" * 64, "a" * 65]
     merges = kind(OF_BYTE, np.array([(ids[a], ids[b], ids[a + b]) for a, b in pairs], np.uint32))
     model = models.BPE(ids, pairs)
@@ -75,13 +74,10 @@ def test_a_whole_word_skips_the_merges():
     assert listed(merges.apply(words, whole)) == [[7], [], [97, 256]]
 
 
-def test_the_kernel_refuses_ids_that_it_cannot_hold():
-    if kernel("encode"):
-        with pytest.raises(ValueError, match="too many"):
-            Merges(OF_BYTE, np.array([[97, 98, 2**21]], np.uint32))
-    else:
-        merges = Merges(OF_BYTE, np.array([[97, 98, 2**21]], np.uint32))
-        assert listed(merges.apply(as_texts([b"ab"]))) == [[2**21]]
+@pytest.mark.parametrize("id", [2**21 - 2, 2**21 - 1, 2**21])
+def test_ids_at_and_beyond_the_kernels_limit(id):
+    merges = Merges(OF_BYTE, np.array([[97, 98, id], [id, 99, 256]], np.uint32))
+    assert listed(merges.apply(as_texts([b"ab", b"abc", b"c"]))) == [[id], [256], [99]]
 
 
 def test_chunks_are_numbered_as_they_are_first_met():

@@ -8,6 +8,7 @@ import pytest
 from tokenizers import Tokenizer, models
 from tokenizers import pre_tokenizers as split
 
+from vocabframe.corpus.batches import as_texts
 from vocabframe.native.match import Matcher, code_points
 
 
@@ -18,6 +19,11 @@ def either(request, monkeypatch):
 
 def drawn(draw, letters, number, longest):
     return ["".join(draw.choices(letters, k=draw.randrange(longest))) for _ in range(number)]
+
+
+def matcher_of(pieces, **options):
+    texts = as_texts([piece.encode() for piece in pieces])
+    return Matcher(texts, np.arange(len(pieces), dtype=np.uint32), 0, **options)
 
 
 def assert_alike(matcher, tokenizer, texts):
@@ -35,7 +41,7 @@ def test_wordpiece(seed, prefix):
     options = {"continuing_subword_prefix": prefix, "max_input_chars_per_word": 7}
     tokenizer = Tokenizer(models.WordPiece(ids, unk_token="?", **options))
     tokenizer.pre_tokenizer = split.WhitespaceSplit()
-    matcher = Matcher(ids, 0, prefix=prefix, longest_word=7)
+    matcher = matcher_of(list(ids), prefix=prefix, longest_word=7)
     assert_alike(matcher, tokenizer, drawn(draw, "aaaabbb𐐀#  ", 300, 20))
 
 
@@ -43,11 +49,12 @@ def test_wordpiece(seed, prefix):
 def test_unigram_with_ties_repeated_pieces_and_unknowns(seed):
     draw = random.Random(seed)
     pieces = ["?", *filter(None, drawn(draw, "aab𐐀▁", 40, 4))]
+    pieces += [("ab" * 20)[:size] for size in (15, 16, 17, 24, 33)]  # the kernel looks 16 ahead
     scores = [float(-draw.randrange(1, 5)) for _ in pieces]
     tokenizer = Tokenizer(models.Unigram(list(zip(pieces, scores, strict=True)), 0))
     tokenizer.pre_tokenizer = split.Sequence([split.WhitespaceSplit(), split.Metaspace()])
-    matcher = Matcher({piece: id for id, piece in enumerate(pieces)}, 0, scores=scores, mark="▁")
+    matcher = matcher_of(pieces, scores=np.array(scores), mark="▁")
     assert_alike(matcher, tokenizer, [*drawn(draw, "aaaabbb𐐀x?▁  ", 300, 20), "ab" * 200, "x"])
     tokenizer.pre_tokenizer = None
-    matcher = Matcher({piece: id for id, piece in enumerate(pieces)}, 0, scores=scores)
+    matcher = matcher_of(pieces, scores=np.array(scores))
     assert_alike(matcher, tokenizer, drawn(draw, "aaaabbb𐐀x?▁ ", 100, 20))

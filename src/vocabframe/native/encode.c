@@ -6,72 +6,138 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__GNUC__) && !defined(VOCABFRAME_SCALAR)
-#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+#include "encode_memory.h"
+
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(VOCABFRAME_SCALAR)
+#define WITH_AVX2 /* if the processor has it, which is asked at run time */
+#define INLINE inline __attribute__((always_inline))
 #else
-#define PREFETCH(address) ((void)0)
+#define INLINE inline
 #endif
 #define NONE UINT32_MAX
 enum {
-    SHORT = 64, /* bytes up to which a scan for the best pair beats a tournament */
-    AHEAD = 16, /* rows that are fetched early */
+    LANES = 16,  /* pairs that a scan for the best one takes at a time */
+    WIDTHS = 5,  /* of such scans: 16, 32 and so on */
+    SHORT = 254, /* the longest word for which a scan beats a tournament */
+    TEAM = 32,   /* words that are merged side by side */
+    AHEAD = 16,  /* rows that are fetched early */
     ID_BITS = 21,
     RANK_BITS = 22,
+    EDGE = (1 << ID_BITS) - 1, /* stands at both ends of a word, and is in no merge */
     UNRANKED = (1 << RANK_BITS) - 1,
 };
 
-/* Look-ups are nearly all the work, so the tables are kept small enough for the cache. */
+/* Look-ups are nearly all the work. A pair has one of two slots (cuckoo hashing), so that finding
+   it takes no branch. */
 typedef struct {
     uint32_t of_byte[256];
     uint32_t of_two_bytes[256][256]; /* the rank of their pair */
     uint32_t *tokens;                /* by rank */
-    uint64_t seed;
-    int bits;
+    uint64_t seed, size;
     uint64_t slots[]; /* left, right and rank; all ones in an empty slot */
 } Merges;
 
-static inline size_t place_of(const Merges *merges, uint64_t pair) {
+static INLINE uint64_t pair_of(uint32_t left, uint32_t right) { return (uint64_t)left << ID_BITS | right; }
+
+/* A pair, with its two slots. */
+typedef struct {
+    uint64_t pair;
+    uint32_t places[2];
+} Sought;
+
+static INLINE Sought seek(const Merges *merges, uint64_t pair) {
     uint64_t mixed = pair * merges->seed;
-    size_t place = (size_t)((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15 >> (64 - merges->bits));
-    while (merges->slots[place] != UINT64_MAX && merges->slots[place] >> RANK_BITS != pair)
-        place = (place + 1) & (((size_t)1 << merges->bits) - 1);
-    return place;
+    mixed = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15;
+    return (Sought){pair, {(uint32_t)((mixed >> 32) * merges->size >> 32),
+                           (uint32_t)((uint32_t)mixed * merges->size >> 32)}};
 }
 
-static inline uint32_t rank_of(const Merges *merges, uint32_t left, uint32_t right) {
-    return merges->slots[place_of(merges, (uint64_t)left << ID_BITS | right)] & UNRANKED;
+static INLINE uint32_t rank_at(const Merges *merges, Sought sought) {
+    /* What is left of a slot is its rank if it holds this pair, and larger if not. */
+    uint64_t a = merges->slots[sought.places[0]] ^ sought.pair << RANK_BITS;
+    uint64_t b = merges->slots[sought.places[1]] ^ sought.pair << RANK_BITS;
+    a = a < b ? a : b;
+    return (uint32_t)(a < UNRANKED ? a : UNRANKED);
 }
 
-/* Of a word that is not merged yet. `word` has its bytes, unless it was given as IDs. */
-static inline uint32_t first_rank(const Merges *merges, const uint8_t *word, const uint32_t *ids,
+static INLINE uint32_t rank_of(const Merges *merges, uint64_t pair) { return rank_at(merges, seek(merges, pair)); }
+
+/* Of a word that is not merged yet. `bytes` has its bytes, unless it was given as IDs. */
+static INLINE uint32_t first_rank(const Merges *merges, const uint8_t *bytes, const uint32_t *ids,
                                   size_t i) {
-    return word ? merges->of_two_bytes[word[i]][word[i + 1]] : rank_of(merges, ids[i], ids[i + 1]);
+    return bytes ? merges->of_two_bytes[bytes[i]][bytes[i + 1]] : rank_of(merges, pair_of(ids[i], ids[i + 1]));
 }
 
-/* Both merge the pair of the lowest rank, the leftmost of equals, and give the new size. */
-static size_t merge_short(const Merges *merges, const uint8_t *word, uint32_t *ids, size_t size) {
-    int32_t pairs[SHORT];     /* the rank of the pair that begins here, and then the place */
-    uint8_t other_end[SHORT]; /* of the token that begins or ends here */
-    for (size_t i = 0; i < size; i++) {
-        uint32_t rank = i + 1 < size ? first_rank(merges, word, ids, i) : UNRANKED;
-        pairs[i] = (int32_t)(rank << 8 | i), other_end[i] = (uint8_t)i;
+/* Each merge of a word waits for the look-ups of the one before. So several words of like length
+   take turns, and the processor works on many look-ups at once. Places count from 1. */
+typedef struct {
+    int32_t pairs[SHORT + 2];     /* the rank of the pair that begins here, and then the place */
+    uint32_t ids[SHORT + 2];      /* of the token that begins here */
+    uint8_t other_end[SHORT + 2]; /* of the token that begins or ends here */
+    uint32_t *out;
+    int64_t *size;
+} Word;
+
+typedef struct {
+    Word words[TEAM];
+    size_t used;
+} Team;
+
+/* Both ways merge the pair of the lowest rank, the leftmost of equals, until none is left. */
+static INLINE void merge_in_turns(const Merges *merges, Team *team, size_t width) {
+    struct { Word *word; uint32_t rank, left, at; Sought before, after; } turns[TEAM];
+    size_t going = team->used;
+    for (size_t i = 0; i < going; i++) turns[i].word = team->words + i;
+    while (going) {
+        size_t kept = 0;
+        for (size_t i = 0; i < going; i++) {
+            Word *word = turns[i].word;
+            int32_t best = INT32_MAX;
+            for (size_t at = 0; at < width; at++) best = word->pairs[at] < best ? word->pairs[at] : best;
+            turns[kept].word = word, turns[kept].rank = (uint32_t)best >> 8, turns[kept].at = (uint8_t)best;
+            PREFETCH((uintptr_t)merges->tokens + 4 * (uintptr_t)turns[kept].rank);
+            kept += best >> 8 < UNRANKED;
+        }
+        going = kept;
+        for (size_t i = 0; i < going; i++) {
+            Word *word = turns[i].word;
+            size_t at = turns[i].at, right = word->other_end[at] + (size_t)1, last = word->other_end[right];
+            uint32_t id = merges->tokens[turns[i].rank], left = word->other_end[at - 1];
+            word->ids[at] = id, word->pairs[right] = INT32_MAX;
+            word->other_end[at] = (uint8_t)last, word->other_end[last] = (uint8_t)at;
+            Sought before = seek(merges, pair_of(word->ids[left], id));
+            Sought after = seek(merges, pair_of(id, word->ids[last + 1]));
+            PREFETCH(merges->slots + before.places[0]), PREFETCH(merges->slots + before.places[1]);
+            PREFETCH(merges->slots + after.places[0]), PREFETCH(merges->slots + after.places[1]);
+            turns[i].left = left, turns[i].before = before, turns[i].after = after;
+        }
+        for (size_t i = 0; i < going; i++) {
+            uint32_t at = turns[i].at, left = turns[i].left;
+            turns[i].word->pairs[left] = (int32_t)(rank_at(merges, turns[i].before) << 8 | left);
+            turns[i].word->pairs[at] = (int32_t)(rank_at(merges, turns[i].after) << 8 | at);
+        }
     }
-    for (;;) {
-        int32_t best = INT32_MAX;
-        for (size_t i = 0; i < size; i++) best = pairs[i] < best ? pairs[i] : best;
-        if (best >> 8 >= UNRANKED) break;
-        size_t at = (uint8_t)best, right = other_end[at] + (size_t)1, last = other_end[right];
-        ids[at] = merges->tokens[best >> 8];
-        other_end[at] = (uint8_t)last, other_end[last] = (uint8_t)at;
-        pairs[at] = pairs[right] = INT32_MAX;
-        if (last + 1 < size) pairs[at] = (int32_t)(rank_of(merges, ids[at], ids[last + 1]) << 8 | at);
-        if (!at) continue;
-        size_t left = other_end[at - 1];
-        pairs[left] = (int32_t)(rank_of(merges, ids[left], ids[at]) << 8 | left);
+    for (Word *word = team->words; word < team->words + team->used; word++) {
+        int64_t size = 0;
+        for (size_t at = 1; word->ids[at] != EDGE; at = word->other_end[at] + (size_t)1)
+            word->out[size++] = word->ids[at];
+        *word->size = size;
     }
-    size_t kept = 0;
-    for (size_t at = 0; at < size; at = other_end[at] + (size_t)1) ids[kept++] = ids[at];
-    return kept;
+    team->used = 0;
+}
+
+static INLINE void join(const Merges *merges, Team *team, size_t width, const uint8_t *bytes,
+                        uint32_t *ids, int64_t *size) {
+    Word *word = team->words + team->used++;
+    size_t last = (size_t)*size;
+    word->out = ids, word->size = size;
+    for (size_t at = 0; at < width; at++) word->pairs[at] = INT32_MAX, word->other_end[at] = (uint8_t)at;
+    for (size_t at = 1; at < last; at++) {
+        word->ids[at] = bytes ? merges->of_byte[bytes[at - 1]] : ids[at - 1];
+        word->pairs[at] = (int32_t)(first_rank(merges, bytes, ids, at - 1) << 8 | at);
+    }
+    word->ids[last] = bytes ? merges->of_byte[bytes[last - 1]] : ids[last - 1];
+    word->ids[0] = word->ids[last + 1] = EDGE;
 }
 
 /* A tournament: leaf `size + i` has the rank and place of pair i, and a node the least below. */
@@ -85,7 +151,8 @@ static inline void enter(uint64_t *tree, size_t size, size_t at, uint32_t rank) 
 }
 
 /* 0 if memory ran out. */
-static size_t merge_long(const Merges *merges, const uint8_t *word, uint32_t *ids, size_t size) {
+static size_t merge_long(const Merges *merges, const uint8_t *bytes, uint32_t *ids, size_t size) {
+    for (size_t i = 0; bytes && i < size; i++) ids[i] = merges->of_byte[bytes[i]];
     uint64_t *tree = malloc(2 * size * sizeof *tree);
     uint32_t *other_end = malloc(size * sizeof *other_end);
     size_t kept = 0;
@@ -93,17 +160,17 @@ static size_t merge_long(const Merges *merges, const uint8_t *word, uint32_t *id
         memset(tree, 255, 2 * size * sizeof *tree);
         for (size_t i = 0; i < size; i++) {
             other_end[i] = (uint32_t)i;
-            if (i + 1 < size) enter(tree, size, i, first_rank(merges, word, ids, i));
+            if (i + 1 < size) enter(tree, size, i, first_rank(merges, bytes, ids, i));
         }
         while (tree[1] >> 32 < UNRANKED) {
             size_t at = (uint32_t)tree[1], right = other_end[at] + (size_t)1, last = other_end[right];
             ids[at] = merges->tokens[tree[1] >> 32];
             other_end[at] = (uint32_t)last, other_end[last] = (uint32_t)at;
             enter(tree, size, right, UNRANKED);
-            enter(tree, size, at, last + 1 < size ? rank_of(merges, ids[at], ids[last + 1]) : UNRANKED);
+            enter(tree, size, at, last + 1 < size ? rank_of(merges, pair_of(ids[at], ids[last + 1])) : UNRANKED);
             if (!at) continue;
             size_t left = other_end[at - 1];
-            enter(tree, size, left, rank_of(merges, ids[left], ids[at]));
+            enter(tree, size, left, rank_of(merges, pair_of(ids[left], ids[at])));
         }
         for (size_t at = 0; at < size; at = other_end[at] + (size_t)1) ids[kept++] = ids[at];
     }
@@ -115,26 +182,37 @@ static void destroy(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, "mer
 
 static bool are_small(const Py_buffer *ids) {
     for (Py_ssize_t i = 0; i < ids->len / 4; i++)
-        if (((const uint32_t *)ids->buf)[i] >> ID_BITS) return false;
+        if (((const uint32_t *)ids->buf)[i] >= EDGE) return false;
+    return true;
+}
+
+/* False if the pairs keep pushing each other out, which another seed mends. */
+static bool fill(Merges *merges, const uint32_t *rows, size_t size) {
+    memset(merges->slots, 255, 8 * merges->size);
+    for (size_t rank = size; rank--;) { /* of a repeated pair, the last holds */
+        uint64_t pair = pair_of(rows[3 * rank], rows[3 * rank + 1]), slot = pair << RANK_BITS | rank;
+        merges->tokens[rank] = rows[3 * rank + 2];
+        if (rank_of(merges, pair) != UNRANKED) continue;
+        for (size_t at = seek(merges, pair).places[0], pushes = 0; slot != UINT64_MAX; pushes++) {
+            if (pushes > 500) return false;
+            uint64_t pushed = merges->slots[at];
+            merges->slots[at] = slot, slot = pushed;
+            Sought other = seek(merges, slot >> RANK_BITS);
+            at ^= other.places[0] ^ other.places[1];
+        }
+    }
     return true;
 }
 
 static Merges *merges_of(const uint32_t *of_byte, const uint32_t *rows, size_t size, uint64_t seed) {
-    int bits = 4;
-    while ((size_t)1 << bits < 2 * size) bits++;
-    Merges *merges = malloc(sizeof *merges + ((size_t)8 << bits) + 4 * size);
+    size_t slots = size * 5 / 2 + 16;
+    Merges *merges = allocate_table(sizeof *merges + 8 * slots + 4 * size);
     if (!merges) return NULL;
     memcpy(merges->of_byte, of_byte, sizeof merges->of_byte);
-    memset(merges->slots, 255, (size_t)8 << bits);
-    merges->tokens = (uint32_t *)(merges->slots + ((size_t)1 << bits));
-    merges->seed = seed | 1, merges->bits = bits;
-    for (size_t rank = 0; rank < size; rank++, rows += 3) {
-        uint64_t pair = (uint64_t)rows[0] << ID_BITS | rows[1];
-        merges->slots[place_of(merges, pair)] = pair << RANK_BITS | rank;
-        merges->tokens[rank] = rows[2];
-    }
+    merges->tokens = (uint32_t *)(merges->slots + slots), merges->size = slots;
+    for (merges->seed = seed | 1; !fill(merges, rows, size);) merges->seed += 0x9E3779B97F4A7C16;
     for (int i = 0; i < 256 * 256; i++)
-        merges->of_two_bytes[i >> 8][i & 255] = rank_of(merges, of_byte[i >> 8], of_byte[i & 255]);
+        merges->of_two_bytes[i >> 8][i & 255] = rank_of(merges, pair_of(of_byte[i >> 8], of_byte[i & 255]));
     return merges;
 }
 
@@ -164,21 +242,63 @@ static bool are_offsets(const Py_buffer *in, size_t end) {
     return true;
 }
 
-static bool merge_words(const Merges *merges, const uint8_t *text, const int64_t *offsets,
-                        size_t words, const uint32_t *whole, uint32_t *ids, int64_t *ends) {
-    size_t used = 0;
-    for (size_t word = 0; ends[word] = (int64_t)used, word < words; word++) {
-        size_t size = (size_t)(offsets[word + 1] - offsets[word]);
-        if (size && whole && whole[word] != NONE) {
-            ids[used++] = whole[word];
-        } else if (size) {
-            for (size_t i = 0; i < size; i++) ids[used + i] = merges->of_byte[text[offsets[word] + i]];
-            size = (size <= SHORT ? merge_short : merge_long)(merges, text + offsets[word], ids + used, size);
-            if (!size) return false;
-            used += size;
+typedef struct {
+    const uint8_t *text; /* NULL if the words are given as IDs */
+    const int64_t *offsets;
+    size_t words;
+    const uint32_t *whole; /* or NULL */
+    uint32_t *ids;
+    int64_t *ends;
+} Work;
+
+/* A word may only shrink, so it is merged where it lies and then moved up. False if memory ran out. */
+static INLINE bool merge_plainly(const Merges *merges, Work in) {
+    Team *teams = malloc(WIDTHS * sizeof *teams);
+    if (!teams) return false;
+    for (size_t i = 0; i < WIDTHS; i++) teams[i].used = 0;
+    bool done = true;
+    for (size_t word = 0; done && word < in.words; word++) {
+        const uint8_t *bytes = in.text ? in.text + in.offsets[word] : NULL;
+        uint32_t *ids = in.ids + in.offsets[word];
+        int64_t *size = in.ends + word + 1;
+        *size = in.offsets[word + 1] - in.offsets[word];
+        if (*size && in.whole && in.whole[word] != NONE) {
+            *ids = in.whole[word], *size = 1;
+        } else if (*size < 2) {
+            if (*size && bytes) *ids = merges->of_byte[*bytes];
+        } else if (*size < LANES) { /* most are, and a constant width makes a faster scan */
+            join(merges, teams, LANES, bytes, ids, size);
+            if (teams->used == TEAM) merge_in_turns(merges, teams, LANES);
+        } else if (*size <= SHORT) {
+            size_t n = 1 + (size_t)(*size >= 32) + (*size >= 64) + (*size >= 128);
+            join(merges, teams + n, LANES << n, bytes, ids, size);
+            if (teams[n].used == TEAM) merge_in_turns(merges, teams + n, LANES << n);
+        } else {
+            done = (*size = (int64_t)merge_long(merges, bytes, ids, (size_t)*size));
         }
     }
-    return true;
+    for (size_t n = 0; n < WIDTHS; n++) merge_in_turns(merges, teams + n, LANES << n);
+    free(teams);
+    in.ends[0] = 0;
+    for (size_t word = 0; done && word < in.words; word++) {
+        size_t size = (size_t)in.ends[word + 1];
+        if (size) memmove(in.ids + in.ends[word], in.ids + in.offsets[word], 4 * size);
+        in.ends[word + 1] += in.ends[word];
+    }
+    return done;
+}
+
+#if defined(WITH_AVX2)
+__attribute__((target("avx2"))) static bool merge_with_avx2(const Merges *merges, Work in) {
+    return merge_plainly(merges, in);
+}
+#endif
+
+static bool merge_words(const Merges *merges, Work in) {
+#if defined(WITH_AVX2)
+    if (__builtin_cpu_supports("avx2")) return merge_with_avx2(merges, in);
+#endif
+    return merge_plainly(merges, in);
 }
 
 static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -188,50 +308,19 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     const Merges *merges = PyCapsule_GetPointer(capsule, "merges");
     size_t words = (size_t)in[1].len / 8 - 1;
-    bool done = false;
-    if (merges && (!are_offsets(in + 1, (size_t)in[0].len) || in[3].len != 4 * in[0].len ||
+    bool done = false, has_units = in[0].len ? in[3].len == 4 * in[0].len : are_small(in + 3);
+    if (merges && (!has_units || !are_offsets(in + 1, (size_t)in[3].len / 4) ||
                    in[4].len != in[1].len || (in[2].len && (size_t)in[2].len != 4 * words))) {
         PyErr_SetString(PyExc_ValueError, "the words and their arrays do not fit together");
     } else if (merges) {
+        Work work = {in[0].len ? in[0].buf : NULL, in[1].buf, words, in[2].len ? in[2].buf : NULL,
+                     in[3].buf, in[4].buf};
         Py_BEGIN_ALLOW_THREADS
-        done = merge_words(merges, in[0].buf, in[1].buf, words, in[2].len ? in[2].buf : NULL,
-                           in[3].buf, in[4].buf);
+        done = merge_words(merges, work);
         Py_END_ALLOW_THREADS
         if (!done) PyErr_NoMemory();
     }
     for (int i = 0; i < 5; i++) PyBuffer_Release(&in[i]);
-    return done ? Py_NewRef(Py_None) : NULL;
-}
-
-/* A row may only shrink, so it is merged where it lies and then moved up. */
-static bool merge_rows(const Merges *merges, uint32_t *ids, int64_t *offsets, size_t rows) {
-    size_t used = 0, start = (size_t)offsets[0];
-    offsets[0] = 0;
-    for (size_t row = 1; row <= rows; row++) {
-        size_t size = (size_t)offsets[row] - start;
-        if (size > 1 && !(size = (size <= SHORT ? merge_short : merge_long)(merges, NULL, ids + start, size)))
-            return false;
-        if (size) memmove(ids + used, ids + start, size * sizeof *ids);
-        start = (size_t)offsets[row], offsets[row] = (int64_t)(used += size);
-    }
-    return true;
-}
-
-static PyObject *merge_on(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule;
-    Py_buffer ids, offsets;
-    if (!PyArg_ParseTuple(arguments, "Ow*w*", &capsule, &ids, &offsets)) return NULL;
-    const Merges *merges = PyCapsule_GetPointer(capsule, "merges");
-    bool done = false;
-    if (merges && (!are_offsets(&offsets, (size_t)ids.len / 4) || !are_small(&ids))) {
-        PyErr_SetString(PyExc_ValueError, "the IDs and their offsets do not fit together");
-    } else if (merges) {
-        Py_BEGIN_ALLOW_THREADS
-        done = merge_rows(merges, ids.buf, offsets.buf, (size_t)offsets.len / 8 - 1);
-        Py_END_ALLOW_THREADS
-        if (!done) PyErr_NoMemory();
-    }
-    PyBuffer_Release(&ids), PyBuffer_Release(&offsets);
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -278,8 +367,8 @@ static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(of_byte: u32, (left, right, token): u32, seed) -> merges"},
-    {"merge", merge, METH_VARARGS, "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64)"},
-    {"merge_on", merge_on, METH_VARARGS, "(merges, ids: u32, offsets: i64), both changed in place"},
+    {"merge", merge, METH_VARARGS,
+     "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64); without text, ids has the words"},
     {"gather", gather, METH_VARARGS,
      "(ids: u32, offsets: i64, numbers: u32, firsts: i64, out: u32, ends: i64) -> the size needed"},
     {NULL, NULL, 0, NULL},

@@ -16,7 +16,7 @@ from vocabframe.text.hashing import buffers
 Ids = NDArray[np.uint32]
 Rows = tuple[Ids, NDArray[np.int64]]
 NONE = 2**32 - 1
-MOST = 2**21  # of IDs and of merges, for the kernel
+MOST = 2**21 - 1  # of IDs and of merges, for the kernel
 
 
 def gather(rows: Rows, numbers: Ids, firsts: NDArray[np.int64]) -> Rows:
@@ -62,8 +62,9 @@ class Merges:
         ids, offsets = rows
         if self._module is None:
             return _flat([self._merged(ids[a:b].tolist()) for a, b in pairwise(offsets)])
-        self._module.merge_on(self._merges, ids, offsets)
-        return ids[: offsets[-1]], offsets
+        ends = np.empty_like(offsets)
+        self._module.merge(self._merges, b"", offsets, b"", ids, ends)
+        return ids[: ends[-1]], ends
 
     def _merged(self, ids: list[int]) -> list[int]:
         known = self._merges

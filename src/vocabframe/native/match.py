@@ -6,13 +6,18 @@ whole row is one word.
 
 import os
 import re
-from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from vocabframe.native import kernel
 from vocabframe.native.encode import NONE, Ids, Rows
+from vocabframe.text.hashing import buffers
 
 _UNKNOWN_PENALTY = 10.0  # below the lowest score
 
@@ -21,29 +26,36 @@ def code_points(text: str) -> Ids:
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
+def as_points(texts: pa.Array) -> Rows:
+    data = buffers(texts)[0]
+    lengths = pl.Series(pc.utf8_length(texts)).to_numpy()
+    return code_points(str(data.data, "utf-8")), np.append(0, lengths.cumsum(dtype=np.int64))
+
+
 class Matcher:
     """With `scores` by ID a Unigram, whose words get any `mark` first; otherwise a WordPiece."""
 
     def __init__(
         self,
-        ids: Mapping[str, int],
+        pieces: pa.Array,
+        ids: Ids,
         unk: int,
         *,
-        scores: Sequence[float] = (),
+        scores: NDArray[np.float64] | None = None,
         mark: str = "",
         prefix: str = "",
         longest_word: int = 0,
     ) -> None:
         self._unk, self._mark, self._prefix, self._longest_word = unk, mark, prefix, longest_word
-        self._scores = np.array([*scores, min(scores) - _UNKNOWN_PENALTY] if scores else [])
+        self._scores: NDArray[Any] = np.empty(0)
+        if scores is not None:  # and then those of an unknown character and of no piece
+            self._scores = np.append(scores, [scores.min() - _UNKNOWN_PENALTY, -np.inf])
         self._module = kernel("match")
         if self._module is None:
-            self._ids, self._longest_piece = ids, max(map(len, ids))
-            return
-        values, offsets = np.fromiter(ids.values(), np.uint32), np.cumsum([0, *map(len, ids)])
-        assert not scores or values.max() < len(scores)
-        seed = int.from_bytes(os.urandom(8))
-        self._trie = self._module.start(code_points("".join(ids)), offsets, values, seed)
+            self._ids = dict(zip(pieces.to_pylist(), ids.tolist(), strict=True))
+            self._longest_piece = max(map(len, self._ids))
+        else:
+            self._trie = self._module.start(*as_points(pieces), ids, int.from_bytes(os.urandom(8)))
 
     def cut(self, texts: Rows) -> Rows:
         points, offsets = texts
@@ -88,7 +100,7 @@ class Matcher:
                 if (id := self._ids.get(word[start:end])) is not None
             ]
             if word[end - 1] not in self._ids:
-                ways.append((best[-1][0] + self._scores[-1], [*best[-1][1], self._unk]))
+                ways.append((best[-1][0] + self._scores[-2], [*best[-1][1], self._unk]))
             best.append(max(ways, key=lambda way: way[0]))  # the first of equals
         runs = groupby(best[-1][1])
         return [each for id, run in runs for each in ([id] if id == self._unk else run)]

@@ -13,7 +13,8 @@ from vocabframe.engine.chunks import in_slices
 from vocabframe.engine.threads import in_threads
 from vocabframe.native import kernel
 from vocabframe.native.encode import Merges, Rows
-from vocabframe.tokenizer.matching import as_points, matcher_of
+from vocabframe.native.match import as_points
+from vocabframe.tokenizer.matching import matcher_of
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 Encoded = Iterator[tuple[pl.DataFrame, Rows]]  # slices of words, each with a row of IDs for a word
