@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as split
 from trimming.tiny import KINDS, trained
 
@@ -89,7 +89,33 @@ def learned(learn, **options):
         return Path(folder, "tokenizer.json").read_text("utf-8")
 
 
+def edited(text, edit):
+    edit(document := json.loads(text))
+    return json.dumps(document)
+
+
+def with_a_whole_word(document):
+    marker = {"content": " cat", "single_word": True, "special": False}
+    document["added_tokens"].append(document["added_tokens"][0] | marker)
+
+
+def with_the_highest_id(document):
+    document["model"]["vocab"]["t"] = 2**32 - 1
+
+
+def without_bytes(document):
+    """Those of NUL and of the lead of plane 14, as SmolLM lacks some."""
+    model, lacking = document["model"], set("Āó")
+    model["vocab"] = {text: id for text, id in model["vocab"].items() if not lacking & set(text)}
+    model["vocab"] = {text: id for id, text in enumerate(model["vocab"])}
+    model["merges"] = [pair for pair in model["merges"] if not lacking & set("".join(pair))]
+
+
 WITH_KERNEL = {
+    "a whole-word marker": lambda: edited(
+        learned(vf.bpe, max_size=700, superwords=400, min_count=1), with_a_whole_word
+    ),
+    "lacking bytes": lambda: edited(by_bytes(), without_bytes),
     "cased": lambda: like_bert(lowercase=False),
     "uncased": like_bert,
     "unparted han": lambda: like_bert(handle_chinese_chars=False),
@@ -112,6 +138,7 @@ WITH_KERNEL = {
     "added": lambda: by_bytes(added=["two words", AddedToken("[new]", lstrip=True, rstrip=True)]),
 }
 OTHERS = {
+    "the highest id": lambda: edited(like_bert(), with_the_highest_id),
     **{kind: lambda kind=kind: trained(kind) for kind in KINDS},
     "unmarked": lambda: like_xlm_r("never"),
     "unknown pattern": lambda: by_bytes(r"\S+ ?|\s+"),
@@ -156,6 +183,33 @@ def test_the_ids_are_those_of_tokenizers(name, markers_as_text):
     assert bool(encoder._known._tables) == (
         encoder.finest_cut is not None or encoder.spec.cut is not None
     )
+
+
+@pytest.mark.skipif(not kernel("encode"), reason="the kernels are not built")
+@pytest.mark.parametrize("name", ["xlm-r", "uncased", "qwen", "llama 3"])
+def test_a_large_model_is_never_loaded_by_tokenizers(name, monkeypatch):
+    monkeypatch.setattr("vocabframe.tokenizer.encoder._MANY_ENTRIES", 0)
+    spec, some = TokenizerSpec.parse(text_of(name)), texts(6)
+    encoder = Encoder(spec, spec.chunking)
+    found = [listed(encoder.encode, part) for part in (some, some[:9], [""], [])]
+    assert "tokenizer" not in vars(spec)
+    assert found == [expected(encoder, part) for part in (some, some[:9], [""], [])]
+
+
+@pytest.mark.model
+def test_strip_before_sentencepieces_normalizer():
+    """A wide blank swallows the mark after it, unless Strip has taken the blank away."""
+    tokenizer = Tokenizer.from_pretrained("google-t5/t5-small")
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Strip(), tokenizer.normalizer])
+    some = ["a \xa0\u0301b"] * 3000
+    assert vf.Tokenizer(tokenizer).encode_batch(some) == [tokenizer.encode(some[0]).ids] * 3000
+
+
+def test_a_mark_beyond_the_vocabulary_is_refused(tmp_path):
+    tokenizer = Tokenizer.from_str(text_of("gpt2"))
+    tokenizer.post_processor = processors.BertProcessing(("</s>", 70000), ("a", 5))
+    with pytest.raises(vf.ConfigError, match="post_processor adds ID 70000, but its vocabulary"):
+        vf.encode(tokenizer, iter(["the cat"]), out=tmp_path / "t.bin")
 
 
 def test_the_twins_give_the_same(monkeypatch):

@@ -79,3 +79,26 @@ def test_a_new_tokenizer_loads_the_library_on_first_use():
     assert "tokenizer" not in vars(spec)
     assert spec.tokenizer.encode("AB<a>").ids == [5, 2, 5]
     assert pickle.loads(pickle.dumps(spec.with_markers_as_text())).encode("<a>") == [3, 0, 4]
+
+
+def test_scores_are_read_to_the_bit_as_tokenizers_reads_them():
+    draw = random.Random(0)
+    spelled = [f"{-draw.random() * 20:.{draw.randrange(1, 25)}f}" for _ in range(3000)]
+    spelled += ["0", "-3", "0.0", "1.5", "-1e-7", "-1.2345678901234567E2", f"-0.{'0' * 25}7"]
+    pieces = ",".join(f'["p{n}", {score}]' for n, score in enumerate(spelled))
+    spec = TokenizerSpec.from_json(f'{{"model": {{"type": "Unigram", "vocab": [{pieces}]}}}}')
+    theirs = [score for _, score in json.loads(spec.tokenizer.model.__getstate__())["vocab"]]
+    assert spec.model.library_scores.tolist() == theirs != spec.model.scores.tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "tokens"),
+    [
+        (building.wordlevel({"b": 1, "a": 0}, "a"), ["a", "b", "<s>"]),
+        (building.wordlevel({"b": 4, "a": 0}, "a"), ["a", "", "<s>", "", "b"]),
+        (building.unigram([("a", 0), ("b", -1), ("b", -2)], 0, False), ["a", "", "b", "<s>"]),
+    ],
+)
+def test_the_tokens_by_id(model, tokens):
+    spec = building.new_tokenizer(model, [AddedToken(0, "<s>")])
+    assert (spec.tokens.to_pylist(), spec.size) == (tokens, len(tokens))

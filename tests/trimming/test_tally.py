@@ -92,7 +92,5 @@ def test_the_libraries_agree_on_every_settled_character():
     # The last two planes are one range of private characters, and half of all.
     settled = pl.concat([settled[: -(2**17)], settled[-(2**17) :].gather_every(257), settled[-4:]])
     texts = [" ".join(map(probe, settled[at : at + 64])) for at in range(0, len(settled), 64)]
-    spec.tokenizer.normalizer = None  # our kernel leaves to tokenizers what it might normalise
-    spec = TokenizerSpec.from_json(spec.tokenizer.to_str())
     ids, _ = Encoder(spec, spec.chunking).encode_distinct(as_texts([t.encode() for t in texts]))
     assert (ids == spec.encode_flat(texts)[0]).all()

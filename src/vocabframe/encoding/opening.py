@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import tokenizers
 
-from vocabframe.corpus.batches import as_texts
 from vocabframe.corpus.find.ignored import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
@@ -44,8 +43,7 @@ class Opened:
     def vocabulary_id(self) -> str:
         if self.vocabulary is not None:
             return str(self.vocabulary.header["vocabulary_id"])
-        texts = [self.codec.texts.get(id, "").encode() for id in range(self.codec.size)]
-        return TextHash().update(as_texts(texts)).hexdigest()
+        return TextHash().update(spec_of(self).tokens).hexdigest()
 
 
 def open_tokenizer(given: Any, revision: str | None = None, pat_str: str | None = None) -> Opened:

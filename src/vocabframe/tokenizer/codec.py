@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -37,11 +37,15 @@ class TokenizerCodec(Codec):
 
     def __init__(self, spec: TokenizerSpec, roles: Roles | None = None) -> None:
         self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
-        self.byte_ids, self.texts = spec.byte_ids, spec.id_to_token
+        self.byte_ids, self.size = spec.byte_ids, spec.size
         # Unigram must name an unk, even where bytes spell all that it lacks.
         self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
         self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
-        self.doubts_opening = bool(self.opening) and not spec.tokenizer.encode("").ids
+        self.doubts_opening = bool(self.opening) and not spec.pipeline.library.encode("").ids
+
+    @cached_property
+    def texts(self) -> Mapping[int, str]:  # type: ignore[override]
+        return self.spec.id_to_token
 
     def allowing_special(self) -> Self:
         twin = object.__new__(type(self))

@@ -9,13 +9,12 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, Self
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vocabframe.corpus.batches import Batch, as_texts
@@ -25,26 +24,23 @@ from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.forks import is_forked
 from vocabframe.native import kernel
 from vocabframe.native.count import as_chunks
-from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows, gather
-from vocabframe.scan import INERT
+from vocabframe.native.encode import MOST, Rows, gather
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer import building
+from vocabframe.tokenizer.byte_bpe import NOT_NFC, ByteBpe
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.known import KnownChunks
 from vocabframe.tokenizer.matching import SplitMatching, WordMatching
-from vocabframe.tokenizer.patterns import Patterns
 from vocabframe.tokenizer.pieces import PIECE, pieces
-from vocabframe.tokenizer.pipeline import UNSETTLED
-from vocabframe.tokenizer.pretokens import PretokenTally, pretokens
-from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
-from vocabframe.tokenizer.splits import Split
-from vocabframe.tokenizer.superwords import TwoStages
+from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.spec import UNSPELLED, TokenizerSpec
 
 ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
 _MERGING = 40  # and our kernels
 _SLICE = 2**18  # bytes that are encoded at a time
 _SMALL = 16_384  # bytes below which nothing beats asking tokenizers at once
+_MANY_ENTRIES = 2**16  # unless its model has more than these, and so takes a second to load
 _LARGEST_TABLE = 300 * 10**6
 _ALONE = threading.Lock()  # held while a very long text is encoded
 
@@ -63,7 +59,8 @@ class Encoder:
     def encode(self, texts: pa.Array) -> Rows:
         """For running text."""
         if len(buffers(texts)[0]) < _SMALL:
-            return self.spec.encode_flat(texts.to_pylist())
+            is_large = len(self.spec.model) > _MANY_ENTRIES
+            return (self._encode_any if is_large else self.spec.encode_flat)(texts.to_pylist())
         is_plain = self.finest_cut and not is_forked() and not self.find_added(texts).any()
         cut = self.finest_cut if self.finest_cut and is_plain else self._chunking
         if cut == cuts.NOWHERE:
@@ -90,13 +87,19 @@ class Encoder:
         return joined(self._encode_slice(texts[start:end]) for start, end in pairwise(edges))
 
     @cached_property
-    def kernel(self) -> "_ByteBpe | WordMatching | SplitMatching | None":
+    def kernel(self) -> ByteBpe | WordMatching | SplitMatching | None:
         """Our own code for this pipeline, if it has any."""
-        if self.spec.model.type == "BPE":
-            return _ByteBpe.of(self.spec) if kernel("encode") and kernel("split") else None
-        if self.added_may_appear or not kernel("match"):
+        spec = self.spec
+        if not all(map(kernel, ("encode", "match", "split"))) or spec.size >= MOST:
             return None
-        return WordMatching.of(self.spec) or SplitMatching.of(self.spec)
+        if spec.model.type == "BPE":
+            return ByteBpe.of(spec)
+        return None if self.added_may_appear else WordMatching.of(spec) or SplitMatching.of(spec)
+
+    @property
+    def needs_library(self) -> bool:
+        """Whether some text may need the model of tokenizers, which is slow to load and large."""
+        return is_forked() or not (self.kernel and self.kernel.takes_words)
 
     @cached_property
     def finest_cut(self) -> cuts.Cut | None:
@@ -128,15 +131,11 @@ class Encoder:
         return pl.Series(texts).str.contains_any(spellings).to_numpy()
 
     def _encode_slice(self, texts: pa.Array) -> Rows:
-        if len(buffers(texts)[0]) < _SMALL // 8 or is_forked():
+        if is_forked() or not self.kernel:
             return self._by_tokenizers(texts)
-        if self.kernel:
-            fallback = (
-                self.find_added(texts)
-                | pl.Series(texts).str.contains(self.kernel.unsure).to_numpy()
-            )
-            return _either(texts, fallback, self._by_kernel, self._by_tokenizers)
-        return self._by_tokenizers(texts)
+        unsure = self.kernel.unsure + f"|{NOT_NFC}" * self.added_may_appear
+        fallback = self.find_added(texts) | pl.Series(texts).str.contains(unsure).to_numpy()
+        return _either(texts, fallback, self._by_kernel, self._by_tokenizers)
 
     def _by_kernel(self, texts: pa.Array) -> Rows:
         assert self.kernel
@@ -146,14 +145,39 @@ class Encoder:
     def _by_tokenizers(self, texts: pa.Array) -> Rows:
         listed: list[str] = texts.to_pylist()
         if np.diff(buffers(texts)[1]).max(initial=0) < 4 * PIECE:
-            return self.spec.encode_flat(listed)
+            return self._encode_any(listed)
         parts = [list(pieces(self.spec, text)) if self.spec.cut else [text] for text in listed]
         ids, offsets = joined(map(self._long, (part for each in parts for part in each)))
         return ids, offsets[np.cumsum([0, *map(len, parts)])]
 
     def _long(self, text: str) -> Rows:
         with self._room_for(len(text.encode()), ENCODING):
-            return self.spec.encode_flat([text])
+            return self._encode_any([text])
+
+    def _encode_any(self, texts: list[str]) -> Rows:
+        """tokenizers finds the added tokens and the words. Our kernel cuts those if it can."""
+        if self.needs_library:
+            return self.spec.encode_flat(texts)
+        assert self.kernel and not isinstance(self.kernel, SplitMatching)
+        found = self._splitter.tokenizer.encode_batch(texts, add_special_tokens=False)
+        words = as_texts([word.encode() for each in found for word in each.tokens])
+        numbers = np.fromiter(chain.from_iterable(each.ids for each in found), np.uint32)
+        is_word, added = numbers == 0, self._added_rows
+        numbers[is_word] = len(added[1]) - 1 + np.arange(is_word.sum())
+        rows = self.kernel.encode_words(
+            words if is_word.all() else words.filter(pl.Series(is_word).to_arrow())
+        )
+        return gather(joined([added, rows]), numbers, np.cumsum([0, *map(len, found)]))
+
+    @cached_property
+    def _splitter(self) -> TokenizerSpec:
+        """Gives each word as an unknown token, and numbers the added tokens from 1."""
+        return self.spec.with_model(building.unigram([(UNSPELLED, 0)], 0, False))
+
+    @cached_property
+    def _added_rows(self) -> Rows:
+        ids = np.array([0, *(token.id for token in self.spec.added)], np.uint32)
+        return ids, np.arange(len(ids) + 1)
 
     def _room_for(self, size: int, factor: int) -> AbstractContextManager[Any]:
         if size < _SLICE:
@@ -161,48 +185,6 @@ class Encoder:
         if self.budget:
             self.budget.require(size * factor, f"A run of {byte_size(size)} that cannot be cut")
         return _ALONE
-
-
-class _ByteBpe:
-    """A known rule for pre-tokens and then a byte-level BPE, with at most NFC before them."""
-
-    def __init__(
-        self, spec: TokenizerSpec, rule: Split | Patterns, alphabet: dict[str, int]
-    ) -> None:
-        model, self._rule = spec.model, rule
-        of_byte = np.array([alphabet[spell(bytes([byte]))] for byte in range(256)], np.uint32)
-        self._merges = (TwoStages if spec.has_superwords else Merges)(of_byte, model.merge_ids)
-        # A text in which this is found might be split in another way, or be normalised.
-        self.unsure = rf"[^{INERT}\r]|{UNSETTLED}" if spec.pipeline.normalizers else UNSETTLED
-        self._whole: tuple[pa.Array, Ids] | None = None  # words that are a token skip the merges
-        if model.ignore_merges:
-            tokens = [token for token in model.vocab if BYTE_OF_CHARACTER.keys() >= set(token)]
-            spelled = as_texts([bytes(map(BYTE_OF_CHARACTER.__getitem__, t)) for t in tokens])
-            found = np.array([*map(model.vocab.get, tokens), NONE], np.uint32)
-            self._whole = spelled.view(pa.large_binary()), found
-
-    @classmethod
-    def of(cls, spec: TokenizerSpec) -> Self | None:
-        model, alphabet = spec.model, spec.model.find(BYTE_OF_CHARACTER)
-        rule = spec.pipeline.byte_split or spec.phrase_split or spec.pipeline.known_patterns
-        fits = len(alphabet) == 256 and max(model.ids.max(), len(model.merge_rows)) < MOST
-        return (
-            cls(spec, rule, alphabet)
-            if rule and fits and not (model.prefix or model.suffix)
-            else None
-        )
-
-    def encode(self, texts: pa.Array) -> Rows:
-        rule = self._rule
-        words, firsts = pretokens(texts, rule) if isinstance(rule, Split) else rule.pretokens(texts)
-        if self._whole and isinstance(self._merges, Merges):
-            tokens, ids = self._whole
-            places = pc.index_in(words.view(pa.large_binary()), value_set=tokens)
-            whole = ids[pl.Series(places).fill_null(len(tokens)).to_numpy()]
-            ids, offsets = self._merges.apply(words, whole)
-        else:
-            ids, offsets = self._merges.apply(words)
-        return ids, offsets[firsts]
 
 
 def joined(parts: Iterable[Rows]) -> Rows:

@@ -1,8 +1,10 @@
 """The entries of a tokenizer: those of its model, and the tokens that are added to it."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
 from typing import Any, Self
 
@@ -11,15 +13,19 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from vocabframe.corpus.batches import as_texts
+from vocabframe.native.count import as_chunks
 from vocabframe.show.text import quote
+from vocabframe.text.hashing import buffers
 
 Json = dict[str, Any]
 Pair = tuple[str, str]
 
 _HEADING = "#version"  # of merges.txt, which older files copied in among their merges
 _FLAGS = ("normalized", "single_word", "lstrip", "rstrip", "special")
+_POWERS = np.array([float(10**n) for n in range(23)])
 _OPTIONS = ("type", "unk_token", "prefix", "suffix", "byte_fallback", "fuse_unk", "ignore_merges")
 
 
@@ -72,9 +78,9 @@ class Model:
         prefix = model.get("continuing_subword_prefix") or ""
         return cls(
             type,
-            pl.Series("text", texts, pl.String),
+            column := pl.Series("text", texts, pl.String),
             ids,
-            _merge_rows(texts, model["merges"] if type == "BPE" else [], prefix),
+            _merge_rows(column, model["merges"] if type == "BPE" else [], prefix),
             pl.Series("score", scores, pl.String),
             unk,
             prefix,
@@ -120,6 +126,21 @@ class Model:
         """A Unigram's, by ID. tokenizers may read one a bit away from this."""
         return self.spelled_scores.cast(pl.Float64).to_numpy()
 
+    @cached_property
+    def library_scores(self) -> NDArray[np.float64]:
+        """As tokenizers reads them: it rounds the digits to a float, and then divides."""
+        parts = self.spelled_scores.str.strip_prefix("-").str.splitn(".", 2).struct.unnest()
+        whole, fraction = parts.fill_null("").get_columns()
+        digits, places = (whole + fraction).cast(pl.UInt64, strict=False), fraction.str.len_bytes()
+        is_usual = (digits.is_not_null() & (places < len(_POWERS))).to_numpy()
+        scores = digits.fill_null(0).to_numpy() / _POWERS.take(places.to_numpy(), mode="clip")
+        scores *= np.where(self.spelled_scores.str.starts_with("-"), -1, 1)
+        if not is_usual.all():  # with an exponent, or very long
+            pieces = ",".join(f'["a",{score}]' for score in self.spelled_scores.filter(~is_usual))
+            read = Tokenizer.from_str(f'{{"model":{{"type":"Unigram","vocab":[{pieces}]}}}}').model
+            scores[~is_usual] = [score for _, score in json.loads(read.__getstate__())["vocab"]]
+        return np.asarray(scores)
+
     def find(self, texts: Iterable[str]) -> dict[str, int]:
         """The IDs of those of a few texts that are entries, without building `vocab`."""
         wanted = as_texts([text.encode(errors="surrogatepass") for text in texts])
@@ -148,16 +169,24 @@ def type_of(model: Json) -> str:
     return str(model.get("type", "BPE" if "merges" in model else older))
 
 
-def _merge_rows(texts: list[str], merges: list[Any], prefix: str) -> NDArray[np.uint32]:
-    if merges and isinstance(merges[0], str):  # the older form
+def _merge_rows(texts: pl.Series, merges: list[Any], prefix: str) -> NDArray[np.uint32]:
+    if not merges:
+        return np.empty((0, 3), np.uint32)
+    if isinstance(merges[0], str):  # the older form
         merges = [merge.split(" ") for merge in merges if not merge.startswith(_HEADING)]
-    rows = {text: row for row, text in enumerate(texts)} if merges else {}
-    results = (left + right[len(prefix) :] for left, right in merges)
-    columns = map(itemgetter(0), merges), map(itemgetter(1), merges), results
-    try:
-        return np.column_stack([np.fromiter(map(rows.__getitem__, c), np.uint32) for c in columns])
-    except KeyError as error:
-        raise ValueError(f"a merge needs {quote(str(error.args[0]))}, which is no entry") from None
+    if set(map(len, merges)) - {2}:
+        raise ValueError("a merge is no pair")
+    sides = pl.Series(list(chain.from_iterable(merges)), dtype=pl.String).to_arrow()
+    data, offsets = buffers(sides)
+    results = as_chunks(data, offsets[::2].copy())  # the two sides lie end to end
+    if prefix:
+        results = as_texts([(left + right[len(prefix) :]).encode() for left, right in merges])
+    rows = pc.index_in(needed := pa.concat_arrays([sides, results]), value_set=texts.to_arrow())
+    if rows.null_count:
+        lacking = needed.filter(rows.is_null())[0].as_py()
+        raise ValueError(f"a merge needs {quote(str(lacking))}, which is no entry")
+    found = np.from_dlpack(rows).astype(np.uint32)
+    return np.column_stack([found[: len(sides)].reshape(-1, 2), found[len(sides) :]])
 
 
 def with_vocabulary(

@@ -98,7 +98,7 @@ class Losses:
             byte_fallback=model.byte_fallback,
             ignore_merges=model.ignore_merges,
         )
-        return self._with(copy), frozenset(new.values())
+        return self._spec.with_model(copy), frozenset(new.values())
 
     @cached_property
     def _splitters(self) -> tuple[Tokenizer, Tokenizer]:
@@ -106,14 +106,7 @@ class Losses:
         each = Tokenizer(models.WordLevel({_GAP: 0}, _GAP))
         each.normalizer = self._spec.pipeline.library.normalizer
         each.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S"), "removed", invert=True)
-        return each, self._with(building.wordlevel({_GAP: 0}, _GAP)).tokenizer
-
-    def _with(self, model: dict[str, Any]) -> TokenizerSpec:
-        spec, own = self._spec, self._spec.pipeline
-        copy = building.new_tokenizer(
-            model, spec.added, normalizers=own.normalizers, pre_tokenizers=own.pre_tokenizers
-        )
-        return copy.with_markers_as_text() if spec.markers_as_text else copy
+        return each, self._spec.with_model(building.wordlevel({_GAP: 0}, _GAP)).tokenizer
 
 
 def _places(spans: Iterable[tuple[int, int]]) -> set[int]:

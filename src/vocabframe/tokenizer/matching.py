@@ -4,7 +4,6 @@ Pipelines like BERT's and XLM-R's treat each character by itself. So `tokenizers
 a character becomes: `É` may become `e`, a tab a space, and `,` a word of its own.
 """
 
-import json
 import sys
 import threading
 from dataclasses import dataclass
@@ -16,9 +15,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 
-from vocabframe.native.encode import Rows, gather
-from vocabframe.native.match import Matcher, code_points
-from vocabframe.text.hashing import buffers
+from vocabframe.native.encode import MOST, Rows, gather
+from vocabframe.native.match import Matcher, as_points, code_points
 from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.pipeline import UNSETTLED, WORDS, Pipeline, sequence, tidies_blanks
 from vocabframe.tokenizer.pretokens import pretokens
@@ -27,6 +25,7 @@ from vocabframe.tokenizer.splits import Split
 
 # SentencePiece's normalizer looks at a whole grapheme, and stripping accents sorts the marks.
 _JOINING = r"\p{M}\p{gcb=Extend}\p{gcb=ZWJ}\p{gcb=SpacingMark}\p{gcb=Prepend}"
+_LOWEST = -1e100  # a sum of lower scores might overflow
 
 
 class Spacing:
@@ -95,6 +94,7 @@ class WordMatching:
     spacing: Spacing
     matcher: Matcher
     unsure: str
+    takes_words = True
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
@@ -107,6 +107,9 @@ class WordMatching:
     def encode(self, texts: pa.Array) -> Rows:
         return self.matcher.cut(self.spacing.points(texts))
 
+    def encode_words(self, words: pa.Array) -> Rows:
+        return self.matcher.cut(as_points(words))
+
 
 @dataclass(frozen=True)
 class SplitMatching:
@@ -116,6 +119,7 @@ class SplitMatching:
     space: int
     matcher: Matcher
     unsure: str
+    takes_words = False  # the kernel has no byte fallback
 
     @classmethod
     def of(cls, spec: TokenizerSpec) -> Self | None:
@@ -150,17 +154,12 @@ class SplitMatching:
 def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:
     """The model alone. It gives the unknown token where byte fallback would give bytes."""
     model, unk = spec.model, spec.unk_id
-    if unk is None or spec.model.type not in ("WordPiece", "Unigram"):
+    if unk is None or model.type not in ("WordPiece", "Unigram") or spec.size >= MOST:
         return None
-    ids = {text: id for text, id in model.vocab.items() if text not in spec.hidden}
+    is_shown = ~model.texts.is_in(list(spec.hidden))
+    pieces = model.texts.filter(is_shown).to_arrow(), model.ids[is_shown.to_numpy()]
     if model.type == "WordPiece":
-        return Matcher(ids, unk, prefix=model.prefix, longest_word=model.max_word_length or 0)
-    # As `tokenizers` has read the scores, which may be a bit away from Python's reading.
-    scores = [score for _, score in json.loads(spec.tokenizer.model.__getstate__())["vocab"]]
+        return Matcher(*pieces, unk, prefix=model.prefix, longest_word=model.max_word_length or 0)
     # With scores above zero, unknown characters in a row might spell a piece.
-    return Matcher(ids, unk, scores=scores, mark=mark) if min(scores) <= 0 else None
-
-
-def as_points(texts: pa.Array) -> Rows:
-    firsts = np.append(0, pl.Series(texts).str.len_chars().to_numpy().cumsum(dtype=np.int64))
-    return code_points(str(buffers(texts)[0].data, "utf-8")), firsts
+    is_usual = _LOWEST < model.library_scores.min() <= 0
+    return Matcher(*pieces, unk, scores=model.library_scores, mark=mark) if is_usual else None

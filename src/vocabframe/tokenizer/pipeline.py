@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any, Self
 
 from tokenizers import Tokenizer
@@ -159,7 +160,10 @@ class Pipeline:
 
         first, kind = splitters[0], splitters[0].get("type")
         if kind in _DROPS_BLANKS:
-            return all(step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
+            # Strip takes blanks from a piece's ends, which a later step might have made letters.
+            after_strip = dropwhile(lambda step: step.get("type") != "Strip", normalizers)
+            fits = (step.get("type") in _CLEANING or tidies_blanks(step) for step in normalizers)
+            return all(fits) and all(map(tidies_blanks, after_strip))
         if kinds - _LOCAL and any(token.normalized and token.lstrip for token in added):
             return False
         if kind == "CharDelimiterSplit":

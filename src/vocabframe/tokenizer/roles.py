@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import file_bytes
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -29,8 +29,8 @@ class Roles(NamedTuple):
         opening, closing = frame_of(spec)
         # GPT-2's files leave its BOS unsaid.
         bos = spelling(configs.get(SETTINGS, {}).get("bos_token") or "<|endoftext|>")
-        if not opening + closing and bos in spec.token_to_id:
-            opening = (spec.token_to_id[bos],)
+        if not opening + closing:
+            opening = tuple(spec.find([bos]).values())
         eos, pad = (next(_named(role, spec, configs), None) for role in ("eos", "pad"))
         return cls(opening, closing, eos, pad)
 
@@ -40,14 +40,20 @@ def frame_of(spec: TokenizerSpec) -> tuple[tuple[int, ...], tuple[int, ...]]:
     probe = spec.pipeline.library.encode("", add_special_tokens=False)
     probe.pad(1, pad_id=_TEXT)
     ids = spec.pipeline.library.post_process(probe).ids
-    return tuple(ids[: ids.index(_TEXT)]), tuple(ids[ids.index(_TEXT) + 1 :])
+    ids.pop(at := ids.index(_TEXT))
+    if max(ids, default=0) > max(spec.size - 1, 0):
+        raise ConfigError(
+            f"The tokenizer's post_processor adds ID {max(ids)}, but its vocabulary ends at "
+            f"{spec.size - 1}. Mend tokenizer.json first."
+        )
+    return tuple(ids[:at]), tuple(ids[at:])
 
 
 def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
     padding = spec.pipeline.padding or {}
     for config in (*(configs.get(name, {}) for name in ROLE_FILES), padding):
-        if (text := config.get(f"{role}_token")) and spelling(text) in spec.token_to_id:
-            yield spec.token_to_id[spelling(text)]
+        if text := spelling(config.get(f"{role}_token")):
+            yield from spec.find([text]).values()
         # A model's config may hold its class's default, which is then some ordinary token.
         ids = config.get(f"{role}_token_id")
         for id in ids if isinstance(ids, list) else [ids]:

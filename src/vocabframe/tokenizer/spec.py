@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,13 @@ from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place, VocabframeError
 from vocabframe.tokenizer import exact_json, superwords
@@ -27,7 +31,9 @@ from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.steps import Step
 
 _REPEATED = " (repeated as "
-_UNSPELLED = "\U0010ffff\ufdd0"  # noncharacters, which no text for interchange holds
+_MOST_IDS = 2**26  # for arrays by ID
+_QUICK_TO_LOAD = 2**13  # entries
+UNSPELLED = "\U0010ffff\ufdd0"  # noncharacters, which no text for interchange holds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +56,7 @@ class TokenizerSpec:
     @classmethod
     def parse(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
         """`from_json`, but the library checks the text only when it is first needed."""
-        with _loading(checkpoint):
+        with _loading(checkpoint), _without_collecting():
             return cls(text, *_parts(_parsed(text)), checkpoint=checkpoint)
 
     @classmethod
@@ -84,8 +90,9 @@ class TokenizerSpec:
         return tokenizer
 
     def checked(self) -> Self:
-        """Itself, once the library has loaded it."""
-        _ = self.tokenizer
+        """Itself, once the library has loaded it. A large model is checked only when it is used."""
+        with _loading(self.checkpoint):
+            _ = self.tokenizer if len(self.model) < _QUICK_TO_LOAD else self.pipeline.library
         return self
 
     def with_entries(
@@ -139,6 +146,16 @@ class TokenizerSpec:
         text = exact_json.dumps(document)
         return replace(self, text=text, model=model, added=added, pipeline=pipeline)
 
+    def with_model(self, model: Json) -> TokenizerSpec:
+        """For encoding alone: its added tokens and its way to words, before another model."""
+        document = {name: getattr(self.pipeline, name) for name in ("normalizer", "pre_tokenizer")}
+        added = [
+            vars(t) | {"content": UNSPELLED * (t.content in self.hidden) + t.content}
+            for t in self.added
+        ]
+        document = {**document, "added_tokens": added, "model": model}
+        return replace(self.of_document(document), markers_as_text=self.markers_as_text)
+
     def with_markers_as_text(self) -> Self:
         return replace(self, markers_as_text=True)
 
@@ -190,6 +207,32 @@ class TokenizerSpec:
             shared = next(i for token, i in self.token_to_id.items() if tokens[i] != token)
             raise ConfigError(f"The tokenizer gives ID {shared} to several tokens. Renumber them.")
         return tokens
+
+    @cached_property
+    def size(self) -> int:
+        """One more than the highest ID, since the IDs may have gaps."""
+        return len(self.tokens) if self._is_dense else max(self.id_to_token, default=-1) + 1
+
+    @cached_property
+    def tokens(self) -> pa.Array:
+        """`id_to_token` as an array, in which a gap is empty. It is many times quicker to make."""
+        if self._is_dense:
+            later = [token.content.encode() for token in self.added if token.id >= len(self.model)]
+            order = pl.Series(np.argsort(self.model.ids)).to_arrow()
+            return pa.concat_arrays([self.model.arrow.take(order), as_texts(later)])
+        if self.size > _MOST_IDS:
+            raise ConfigError(
+                f"The tokenizer has {len(self.id_to_token):,} tokens, but IDs up to "
+                f"{self.size - 1:,}. Renumber them."
+            )
+        return as_texts([self.id_to_token.get(id, "").encode() for id in range(self.size)])
+
+    @cached_property
+    def _is_dense(self) -> bool:
+        """Whether the model's entries are distinct, and numbered from 0 without a gap."""
+        model = self.model
+        is_distinct = model.type != "Unigram" or len(model.arrow.unique()) == len(model)
+        return is_distinct and np.array_equal(np.sort(model.ids), np.arange(len(model)))
 
     @cached_property
     def added_ids(self) -> frozenset[int]:
@@ -363,6 +406,18 @@ def _loading(checkpoint: Checkpoint | None) -> Iterator[None]:
         raise ConfigError(f"{where} is not a {kind} that tokenizers can load: {why}") from None
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Python would search the file's many lists for cycles, which takes longer than parsing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _parsed(text: str, hidden: frozenset[str] = frozenset()) -> Json:
     document = exact_json.loads(text)
     if not isinstance(document, dict):
@@ -378,7 +433,7 @@ def _parsed(text: str, hidden: frozenset[str] = frozenset()) -> Json:
             if pieces[id][0] == pieces[unk_id][0]:
                 pieces[id][0] += f"{_REPEATED}{id})"
     if hidden:
-        names, vocab = {text: _UNSPELLED + text for text in hidden}, model["vocab"]
+        names, vocab = {text: UNSPELLED + text for text in hidden}, model["vocab"]
         pairs = [
             [names.get(a, a), b] for a, b in (vocab if isinstance(vocab, list) else vocab.items())
         ]
@@ -400,4 +455,5 @@ def _revived(
     markers_as_text: bool,
     hidden: frozenset[str] = frozenset(),
 ) -> TokenizerSpec:
-    return TokenizerSpec(text, *_parts(_parsed(text)), markers_as_text, checkpoint, hidden)
+    spec = TokenizerSpec.parse(text, checkpoint)
+    return replace(spec, markers_as_text=markers_as_text, hidden=hidden)

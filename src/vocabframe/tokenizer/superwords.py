@@ -51,7 +51,12 @@ def _within_words(of_byte: Ids, merges: Ids) -> int:
 def cut_for(tokens: Iterable[bytes], added: Iterable[AddedToken]) -> cuts.Cut | None:
     """After line ends, and at a space after a byte that no token has before one."""
     for token in added:
-        if token.lstrip or token.rstrip or re.search(r"[\r\n][^\r\n]", token.content):
+        if (
+            token.lstrip
+            or token.rstrip
+            or token.single_word
+            or re.search(r"[\r\n][^\r\n]", token.content)
+        ):
             return None
     data = np.frombuffer(b"\n".join(tokens), np.uint8)
     joined = frozenset(np.unique(data[:-1][data[1:] == _SPACE]).tolist())

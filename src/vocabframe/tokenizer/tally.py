@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Batch
@@ -17,6 +16,7 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.tokenizer.encoder import ENCODING, Encoder
 from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.uses import count_uses
 
 _JOINED = 32  # chunks in one text
 
@@ -34,8 +34,6 @@ class TokenTally(Tally):
         self.cut, self.chunking = spec.cut, self._encoder.finest_cut or spec.chunking
         rules = {"scanner": "tokenizer", "tokenizer_id": spec.tokenizer_id}
         self.counted = Counted(CountKind.TOKENIZER, rules)
-        self._tokens = pl.Series([None] * (max(spec.id_to_token, default=0) + 1), dtype=pl.String)
-        self._tokens.scatter(list(spec.id_to_token), list(spec.id_to_token.values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TokenTally, (self.spec,)
@@ -47,12 +45,12 @@ class TokenTally(Tally):
         return None
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        totals = np.zeros(len(self._tokens), np.uint64)
-        for part in in_slices(self._texts(chunks)):
-            ids, offsets = self._encoder.encode_distinct(part["text"].rechunk().to_arrow())
-            np.add.at(totals, ids, part["count"].to_numpy().repeat(np.diff(offsets)))
-        seen = np.flatnonzero(totals)
-        return pl.DataFrame({"text": self._tokens.gather(seen), "count": totals[seen]}, self.schema)
+        encode = self._encoder.encode_distinct
+        parts = (
+            (p, encode(p["text"].rechunk().to_arrow())) for p in in_slices(self._texts(chunks))
+        )
+        uses = count_uses(parts, self.spec.size).with_columns(text=pl.Series(self.spec.tokens))
+        return uses.filter(pl.col("count") > 0).select("text", "count")
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
         return ENCODING * longest(self._texts(chunks))
