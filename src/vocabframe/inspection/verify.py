@@ -22,13 +22,16 @@ from vocabframe.methods import checked, columns_of, method_of
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import is_as_written, not_as_written
 from vocabframe.result.loading import read_folder, read_parquet
+from vocabframe.result.result import needed_counts
 from vocabframe.result.writing import text_table
 from vocabframe.settings import RunConfig
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.inspecting import VerifyJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import plural, quote, some
+from vocabframe.storage.outputs import header_in
 from vocabframe.storage.parquet import StoredTable
+from vocabframe.storage.private import MARKER, PRIVATE_FILES, belongs, marker_in
 from vocabframe.storage.staging import reading_folder
 
 
@@ -38,6 +41,7 @@ class Verification:
 
     problems: tuple[str, ...]
     recounted: bool
+    has_counts: bool = True  # if not, a tokenizer was checked without its private folder
 
     @property
     def ok(self) -> bool:
@@ -59,7 +63,7 @@ def verify(job: VerifyJob) -> Verification:
     problems: list[str] = []
     with reading_folder(folder):
         try:
-            vocabulary = checked(read_folder(folder, columns_of), folder)
+            vocabulary = checked(read_folder(folder, columns_of, job.private), folder)
         except (ArtifactError, OSError) as error:
             missing = f"{folder / 'vocabulary.json'} cannot be read. Check the path."
             return Verification((missing if isinstance(error, OSError) else str(error),), False)
@@ -67,10 +71,11 @@ def verify(job: VerifyJob) -> Verification:
             problems += _attempt(partial(check, folder, vocabulary))
         damage = _attempt(partial(_extra_files, folder, vocabulary))
         problems += damage or _attempt(method_of(vocabulary).verify)
+    has_counts = vocabulary.counts is not None or not vocabulary.header["corpus_id"]
     recount = (job.source is not None or job.manifest is not None) and not problems
     if recount:
         problems += _against_corpus(vocabulary, job)
-    return Verification(tuple(dict.fromkeys(problems)), recount)
+    return Verification(tuple(dict.fromkeys(problems)), recount, has_counts)
 
 
 def _attempt(check: Callable[[], Iterator[str]]) -> list[str]:
@@ -102,15 +107,23 @@ def _table(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
 
 
 def _manifest(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
-    counts = vocabulary.counts
-    if counts and not StoredTable(folder / "manifest.parquet").read().equals(counts.manifest):
+    counts, home = vocabulary.counts, vocabulary.internal.private or folder
+    if counts and not StoredTable(home / "manifest.parquet").read().equals(counts.manifest):
         yield "manifest.parquet does not list the sources that were counted."
 
 
-def _counts(_: Path, vocabulary: Vocabulary) -> Iterator[str]:
+def _counts(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     header, counts = vocabulary.header, vocabulary.counts
     if counts is None:
-        yield from ["counts.parquet is missing."] if header["corpus_id"] else []
+        private = vocabulary.internal.private
+        if private and marker_in(private) and not belongs(private, header):
+            yield f"{private} belongs to another result."
+        elif private and (private / MARKER).exists() and not marker_in(private):
+            yield f"{private / MARKER} is damaged."
+        elif header["corpus_id"] and (
+            marker_in(private) if private else "private" not in header_in(folder)
+        ):
+            yield "counts.parquet is missing."
         return
     if any(header["config"].get(name, value) != value for name, value in counts.settings.items()):
         yield "counts.parquet was made under other settings than vocabulary.json's."
@@ -120,18 +133,21 @@ def _counts(_: Path, vocabulary: Vocabulary) -> Iterator[str]:
 
 def _extra_files(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     for name in vocabulary.internal.files:
-        sha256 = vocabulary.internal.digests.get(name)
-        if not (folder / name).is_file():
+        if name in PRIVATE_FILES and vocabulary.counts is None:
+            continue
+        home = vocabulary.internal.private if name in PRIVATE_FILES else None
+        path, sha256 = (home or folder) / name, vocabulary.internal.digests.get(name)
+        if not path.is_file():
             yield f"{name} is missing."
-        elif sha256 and not is_as_written(name, folder / name, sha256):
+        elif sha256 and not is_as_written(name, path, sha256):
             yield not_as_written(name)
 
 
 def _against_corpus(vocabulary: Vocabulary, job: VerifyJob) -> Iterator[str]:
-    before = vocabulary.counts
-    if before is None:
+    if not vocabulary.header["corpus_id"]:
         yield "This vocabulary was made without a corpus, so there is none to compare."
         return
+    before = needed_counts(vocabulary, "Comparing with the corpus")
     again = BuildJob.of({**(before.internal.read or options_shown(before.manifest)), **job.given})
     try:
         now = method_of(vocabulary).recount(again)

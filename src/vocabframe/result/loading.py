@@ -10,13 +10,14 @@ import polars as pl
 
 from vocabframe.corpus.find.ignored import output_files
 from vocabframe.counts.counts import open_counts
-from vocabframe.errors import ArtifactError, Place, system_reason, words_of
+from vocabframe.errors import ArtifactError, Flag, Place, system_reason, words_of
 from vocabframe.result.extra_files import TRAVELLING, StoredFile
 from vocabframe.result.result import ENTRY_SCHEMA, Vocabulary, vocabulary_id
-from vocabframe.settings import identity
+from vocabframe.settings import StrPath, identity
 from vocabframe.storage.outputs import files_named
 from vocabframe.storage.parquet import StoredTable, check_version, damaged
-from vocabframe.storage.staging import Content, is_inside, reading_folder
+from vocabframe.storage.private import PRIVATE_FILES, belongs, private_folder
+from vocabframe.storage.staging import Content, find_private, is_inside, reading_folder
 
 _NONE = type(None)
 _BLOCK = 2**21
@@ -40,14 +41,14 @@ def is_result(path: Path) -> bool:
     return bool(output_files(path)) or all((path / name).exists() for name in ours)
 
 
-def read_result(path: Path, columns: Columns) -> Vocabulary:
+def read_result(path: Path, columns: Columns, private: StrPath | None = None) -> Vocabulary:
     """A folder, or one file of it. The checks that differ by method are the caller's."""
     try:
         if path.is_dir():
             with reading_folder(path):
-                return read_folder(path, columns)
+                return read_folder(path, columns, private)
         read = read_parquet if path.suffix == ".parquet" else read_json
-        return replace(read(path, columns), _inputs=files_named(path))
+        return replace(read(path, columns), _inputs=files_named(path), _private=None)
     except OSError as error:
         raise ArtifactError(
             f"{Place(error.filename or path)}: {system_reason(error)}. "
@@ -55,17 +56,28 @@ def read_result(path: Path, columns: Columns) -> Vocabulary:
         ) from error
 
 
-def read_folder(folder: Path, columns: Columns) -> Vocabulary:
+def read_folder(folder: Path, columns: Columns, private: StrPath | None = None) -> Vocabulary:
     bare, counts = read_json(folder / "vocabulary.json", columns), None
-    if bare.internal.header["corpus_id"] and (path := folder / "counts.parquet").exists():
+    header = bare.internal.header
+    home: Path | None = folder  # of the counts
+    place = find_private(folder, private) if bare.internal.private else None
+    if bare.internal.private:
+        home = place if place and belongs(place, header) else None
+    if place and private is not None and home is None:
+        raise ArtifactError(
+            f"{Place(place)} is not the private folder of {folder}. Check {Flag('private')}."
+        )
+    if home and header["corpus_id"] and (path := home / "counts.parquet").exists():
         counts = open_counts(path)
-        if counts.corpus_id != bare.internal.header["corpus_id"]:
+        if counts.corpus_id != header["corpus_id"]:
             raise damaged(path, "it is of another corpus than vocabulary.json")
     files: dict[str, Content] = {}
-    for name in bare.internal.header.get("files", ()):
-        stored = StoredFile.at(folder / name, bare.internal.digests.get(name))
+    for name in header.get("files", ()):
+        within = home if home and name in PRIVATE_FILES else folder
+        stored = StoredFile.at(within / name, bare.internal.digests.get(name))
         files[name] = stored.read() if name in TRAVELLING and stored.stamp else stored
-    return replace(bare, counts=counts, _files=files, _is_whole=True)
+    is_whole = counts is not None or not bare.internal.private
+    return replace(bare, counts=counts, _files=files, _is_whole=is_whole, _private=place)
 
 
 def read_json(path: Path, columns: Columns) -> Vocabulary:
@@ -136,7 +148,8 @@ def _checked(path: Path, header: dict[str, Any], entries: pl.DataFrame) -> Vocab
     if problem := next(_problems(header, entries), None):
         raise damaged(path, problem)
     digests = header.pop("sha256", {})
-    return Vocabulary(header, entries, _digests=digests)
+    private = private_folder(path.parent) if header.pop("private", None) else None
+    return Vocabulary(header, entries, _digests=digests, _private=private)
 
 
 def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:

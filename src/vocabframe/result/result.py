@@ -1,8 +1,9 @@
 """A vocabulary as every method gives it: a header, entries, and what they came from."""
 
 import copy
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,7 +17,7 @@ from vocabframe.corpus.find.ignored import files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.errors import ArtifactError
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.result.extra_files import (
     TRAVELLING,
     StoredFile,
@@ -28,7 +29,14 @@ from vocabframe.result.extra_files import (
 from vocabframe.result.writing import SLICE, html_summary, result_files
 from vocabframe.settings import FORMAT_VERSION, StrPath, identity
 from vocabframe.show.text import some
-from vocabframe.storage.outputs import Output, header_in
+from vocabframe.storage.outputs import Output, header_in, owned_files
+from vocabframe.storage.private import (
+    MARKER,
+    PRIVATE_FILES,
+    marker,
+    private_among,
+    private_files,
+)
 from vocabframe.storage.staging import Content, write_folder
 from vocabframe.text.hashing import TextHash
 from vocabframe.vocabulary import mappings
@@ -49,6 +57,7 @@ class Internal(NamedTuple):
     files: Mapping[str, Content]
     digests: Mapping[str, str]
     inputs: tuple[Source, ...]  # the files that no output may replace
+    private: Path | None  # where its private folder was looked for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +70,8 @@ class Vocabulary:
     _files: Mapping[str, Content] = field(default_factory=dict)  # such as tokenizer.json
     _digests: Mapping[str, str] = field(default_factory=dict)  # of those, as they were first saved
     _inputs: tuple[Source, ...] = ()  # beside those of the counts, files that no output may replace
-    _is_whole: bool = False  # not so for a pickle, or for one file opened without its folder
+    _is_whole: bool = False  # not so for a pickle, or if it was opened without some of its files
+    _private: Path | None = None
 
     @property
     def header(self) -> Mapping[str, Any]:
@@ -92,46 +102,59 @@ class Vocabulary:
     @property
     def internal(self) -> Internal:
         inputs = self._inputs + (self.counts.internal.inputs if self.counts else ())
-        return Internal(self._header, self._files, self._digests, inputs)
+        return Internal(self._header, self._files, self._digests, inputs, self._private)
 
-    def save(self, folder: StrPath, *, force: bool = False) -> None:
+    def save(self, folder: StrPath, *, private: StrPath | None = None, force: bool = False) -> None:
         """Write every file of the result, or else leave the folder as it was.
 
-        `force` allows replacing files that no result of vocabframe's owns.
+        A tokenizer's counts and sources go to the folder `private`: by default FOLDER.private, and
+        nowhere with "none". `force` allows replacing files that no result of vocabframe's owns.
         """
 
         @cache
         def header(staging: Path) -> Mapping[str, Any]:
             if not self._files:
                 return self._header
-            names = sorted(self._files)
-            digests = {name: self._digests.get(name) or digest(staging / name) for name in names}
-            return self._header | {"files": names, "sha256": digests}
+            digests = {name: self._digest(name, staging) for name in sorted(self._files)}
+            fields = self._header | {"files": list(digests), "sha256": digests}
+            return fields | ({"private": hidden} if hidden else {})
 
         def check() -> None:
             output.check(self.internal.inputs if self._is_whole else ())
-            lost = [] if self._is_whole else self._would_lose(Path(folder), [*self._files, *usual])
-            if lost:
-                raise ArtifactError(
-                    f"This vocabulary came from a pickle or from one file, and lacks {some(lost)}, "
-                    f"which saving would delete from {folder}. Load the whole folder, or save to "
-                    "another."
-                )
+            if not self._is_whole:
+                self._refuse_loss(output, [*extra, *usual])
 
         refuse_if_forked()
-        usual = result_files(header, self._frame, self.counts)
-        output = Output.folder(folder, force, self._files, usual=usual)
-        write_folder(folder, [self._files, usual], check)
+        extra, usual = dict(self._files), result_files(header, self._frame, self.counts)
+        hidden = private_among([*files_of(self._header), *extra])
+        aside = {n: part.pop(n) for part in (usual, extra) for n in hidden if n in part}
+        names = [*extra, *(aside if self.counts else ())]
+        output = Output.folder(folder, force, names, usual=usual, private=private)
+        aside[MARKER] = marker(self._header, aside)
+        write_folder(output, [extra, usual], aside, check)
         if "tokenizer.json" in self._files:
             warn_of_overrides(Path(folder), self._files)
 
-    def _would_lose(self, folder: Path, written: list[str]) -> list[str]:
-        """The files that this very vocabulary has in a folder, beyond those to be written."""
-        header = header_in(folder)
-        names = (
-            files_of(header) if header.get("vocabulary_id") == self._header["vocabulary_id"] else []
-        )
-        return [name for name in names if name not in written and (folder / name).exists()]
+    def _digest(self, name: str, staging: Path) -> str:
+        if name in self._digests:
+            return self._digests[name]
+        if name in PRIVATE_FILES:
+            return hashlib.sha256(file_bytes(self, name)).hexdigest()
+        return digest(staging / name)
+
+    def _refuse_loss(self, output: Output, written: Collection[str]) -> None:
+        """A part of a vocabulary is never saved over the whole."""
+        assert output.path is not None
+        if header_in(output.path).get("vocabulary_id") != self._header["vocabulary_id"]:
+            return
+        old = [output.path / name for name in owned_files(output.path)]
+        old += [place / name for place in output.outdated() for name in private_files(place)[:-1]]
+        new = {output.path / name for name in written}
+        if lost := [path.name for path in old if path not in new and path.exists()]:
+            raise ArtifactError(
+                f"This vocabulary was opened without {some(lost)}, which saving would delete "
+                f"from {output.path}. Load the whole folder, or save to another."
+            )
 
     def __contains__(self, token: object) -> bool:
         return token in self.token_to_id
@@ -215,8 +238,21 @@ def make_vocabulary(
 
 def saved(vocabulary: V, output: Output) -> V:
     if output.path is not None:
-        vocabulary.save(output.path, force=output.force)
+        vocabulary.save(output.path, private=output.private, force=output.force)
     return vocabulary
+
+
+def needed_counts(vocabulary: Vocabulary, purpose: str) -> Counts:
+    """The counts, or an error that says why they are not at hand."""
+    if vocabulary.counts is not None:
+        return vocabulary.counts
+    why = "this vocabulary was opened without them. Open its whole folder."
+    if not vocabulary._header["corpus_id"]:
+        why = "this vocabulary was made without a corpus."
+    elif private := vocabulary._private:
+        state = "is not there" if not private.exists() else "does not have this result's"
+        why = f"{Place(private)} {state}. Name its private folder with {Flag('private')}."
+    raise ConfigError(f"{purpose} needs the corpus's counts, and {why}")
 
 
 def vocabulary_id(entries: pl.DataFrame) -> str:

@@ -21,6 +21,9 @@ from vocabframe.settings import StrPath
 from vocabframe.settings.checks import check_switch
 from vocabframe.show.text import some
 from vocabframe.storage.parquet import StoredTable
+from vocabframe.storage.private import MARKER, belongs, private_among, private_files, private_folder
+
+_ELSEWHERE = f"Name another folder with {Flag('private')}, or pass {Flag('private', 'none')}."
 
 
 def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
@@ -31,7 +34,9 @@ def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
 
 def owned_files(folder: Path) -> list[str]:
     """The files of the result in a folder. Either copy of its header tells, as one may be lost."""
-    return output_files(folder) or (files_of(header) if (header := header_in(folder)) else [])
+    header = header_in(folder)
+    names = output_files(folder) or (files_of(header) if header else [])
+    return [name for name in names if "private" not in header or name not in private_among(names)]
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Output:
     force: bool = False
     inputs: Sequence[Source] = ()
     is_counts: bool = False  # it writes counts, and so may replace counts
+    private: StrPath | None = None  # the option of that name
 
     @classmethod
     def folder(
@@ -52,17 +58,37 @@ class Output:
         extra_files: Iterable[str] = (),
         inputs: Sequence[Source] = (),
         usual: Collection[str] = OUTPUT_FILES,
+        private: StrPath | None = None,
     ) -> Self:
         check_switch("force", force)
-        return cls(
-            None if path is None else Path(path), [*usual, *extra_files], force, inputs, True
-        )
+        names = [*usual, *extra_files]
+        return cls(None if path is None else Path(path), names, force, inputs, True, private)
 
     @classmethod
     def file(
         cls, path: StrPath | None, *, is_counts: bool = False, inputs: Sequence[Source] = ()
     ) -> Self:
         return cls(None if path is None else Path(path), inputs=inputs, is_counts=is_counts)
+
+    @property
+    def private_path(self) -> Path | None:
+        """The private folder, if one will be written."""
+        if self.path is None or not private_among(self.names or ()):
+            return None
+        private = private_folder(self.path, self.private)
+        if private and private.resolve().is_relative_to(self.path.resolve()):
+            raise ArtifactError(
+                f"{Place(private)} would be published with {self.path}. {_ELSEWHERE}"
+            )
+        return private
+
+    def outdated(self) -> list[Path]:
+        """The earlier result's private folder, which goes with it, unless it is written anew."""
+        assert self.path is not None
+        header, new = header_in(self.path), self.private_path
+        places = {private_folder(self.path), private_folder(self.path, self.private)}
+        found = [place for place in places if place and belongs(place, header)]
+        return [place for place in found if not new or place.resolve() != new.resolve()]
 
     def check(self, inputs: Sequence[Source] = ()) -> None:
         if self.path is None:
@@ -79,11 +105,37 @@ class Output:
             raise ArtifactError(
                 f"{Place(self.path)} cannot be written: it is a file. Name a folder."
             )
-        owned = owned_files(self.path)
-        others = [self.path / name for name in self.names if name not in owned]
-        spare_inputs([self.path / name for name in owned], named)
+        owned, hidden = owned_files(self.path), private_among(self.names)
+        others = [self.path / name for name in self.names if name not in (*owned, *hidden)]
+        old = [self.path / name for name in owned]
+        old += [place / name for place in self.outdated() for name in private_files(place)]
+        spare_inputs(old, named)
         spare_inputs(others, inputs)
         refuse_foreign(others, self.force)
+        if private := self.private_path:
+            self._check_private(private, [*hidden, MARKER], inputs)
+        elif hidden:  # no newer counts take the place of those that were read
+            spare_inputs([path for path in old if path.name in hidden], inputs)
+
+    def _check_private(self, private: Path, names: list[str], inputs: Sequence[Source]) -> None:
+        assert self.path is not None
+        if owned_files(private):
+            raise ArtifactError(f"{Place(private)} holds a result of its own. {_ELSEWHERE}")
+        above = next(path for path in (private.resolve() / MARKER).parents if path.exists())
+        if not above.is_dir() or not os.access(above, os.W_OK):
+            raise ArtifactError(f"{Place(private)} cannot be written. {_ELSEWHERE}")
+        owned = private_files(private)
+        is_cut_off = any(private.glob(".vocabframe-*/.plan.json"))  # and is checked on writing
+        if owned and not (self.force or is_cut_off or belongs(private, header_in(self.path))):
+            raise ArtifactError(
+                f"{Place(private)} holds the counts of a result that is not in {self.path}. Move "
+                f"or remove it, name another folder with {Flag('private')}, or pass "
+                f"{Flag('force', True)}."
+            )
+        others = [private / name for name in names if name not in owned]
+        spare_inputs([private / name for name in owned], [s for s in inputs if s.stored.named])
+        spare_inputs(others, inputs)
+        refuse_foreign(others, self.force or is_cut_off)
 
 
 def spare_inputs(targets: Iterable[Path], inputs: Iterable[Source]) -> None:
@@ -150,7 +202,8 @@ def holds_counts(path: Path) -> bool:
 def _spare_results(path: Path) -> None:
     real = path.resolve()
     for folder in real.parents[:2]:
-        if real.is_file() and real.relative_to(folder).as_posix() in owned_files(folder):
+        name = real.relative_to(folder).as_posix()
+        if real.is_file() and name in (*owned_files(folder), *private_files(folder)):
             raise ArtifactError(
                 f"{Place(path)} is a part of the result in {folder.name or folder}, which would "
                 "be damaged. Choose another name."

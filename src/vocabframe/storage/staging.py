@@ -4,16 +4,18 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import filelock
 
 from vocabframe.errors import ArtifactError, Flag, Place, notify, system_reason
 from vocabframe.settings import StrPath
-from vocabframe.storage.outputs import owned_files
+from vocabframe.storage.outputs import Output, header_in, owned_files
+from vocabframe.storage.private import PENDING, belongs, private_files, private_folder
 
 Content = bytes | Callable[[Path], object]  # or a function that writes the file
 
@@ -24,24 +26,75 @@ _PLAN = ".plan.json"
 
 
 def write_folder(
-    folder: StrPath, stages: Sequence[Mapping[str, Content]], check: Callable[[], None]
+    output: Output,
+    stages: Sequence[Mapping[str, Content]],
+    private_content: Mapping[str, Content],
+    check: Callable[[], None],
 ) -> None:
-    """Replace the result in a folder, if `check` passes. Other files are not touched.
+    """Replace a result and its private folder together, if `check` passes. No other file changes.
 
     Each stage's files are written side by side, once those of the stage before are there.
     """
-    folder, files = Path(folder), [name for stage in stages for name in stage]
-    with replacing(folder) as staging:
+    assert output.path is not None
+    folder, private = output.path, output.private_path
+    with ExitStack() as stack:
+        staging = stack.enter_context(replacing(folder))
+        if private:
+            hidden = stack.enter_context(replacing(private))
+            _settle(private, folder, discard=True)  # what an earlier run left
+            stack.callback(_settle, private, folder, discard=True)
         check()
-        for name in files:
-            above = [folder / parent for parent in PurePosixPath(name).parents]
-            if (folder / name).is_dir() or any(path.is_file() for path in above):
-                raise FileExistsError(0, f"something else stands in the way of {name}")
-        with ThreadPoolExecutor(2) as pool:  # Parquet is written without the GIL, beside the text
-            for stage in stages:
-                list(pool.map(_write, [staging / name for name in stage], stage.values()))
-        gone = [name for name in owned_files(folder) if name not in files]
-        commit(staging, sorted(files, key=lambda name: name == _LAST), gone)
+        outdated = output.outdated()
+        with _reporting(folder), ThreadPoolExecutor(2) as pool:  # Parquet does without the GIL
+            aside = private and pool.submit(_stage, private, hidden, [private_content], map)
+            files = _stage(folder, staging, stages, pool.map)
+            if private and aside:
+                gone = _gone(private_files(private), private_content)
+                commit(hidden, aside.result(), gone, PENDING)
+            commit(staging, sorted(files, key=_LAST.__eq__), _gone(owned_files(folder), files))
+        for place in outdated:
+            _finish_move(folder, folder)
+            with replacing(place) as empty:
+                commit(empty, [], private_files(place))
+            with suppress(OSError):
+                place.rmdir()  # only if it is empty
+
+
+def _stage(
+    folder: Path, staging: Path, stages: Sequence[Mapping[str, Content]], each: Callable[..., Any]
+) -> list[str]:
+    files = [name for stage in stages for name in stage]
+    for name in files:
+        above = [folder / parent for parent in PurePosixPath(name).parents]
+        if (folder / name).is_dir() or any(path.is_file() for path in above):
+            raise FileExistsError(0, f"something else stands in the way of {name}")
+    for stage in stages:
+        list(each(_write, [staging / name for name in stage], stage.values()))
+    return files
+
+
+def _gone(old: Sequence[str], new: Collection[str]) -> list[str]:
+    return [name for name in old if name not in new]
+
+
+def _settle(private: Path, folder: Path, *, discard: bool) -> None:
+    """Pending private files move in if their result did. The caller holds both folders."""
+    if (pending := private / PENDING).exists():
+        _finish_move(folder, folder)
+        if belongs(pending, header_in(folder)):
+            pending.rename(private / _READY)
+            _finish_move(private, private)
+        elif discard:
+            shutil.rmtree(pending)
+
+
+def find_private(folder: Path, given: StrPath | None = None) -> Path | None:
+    """The private folder of the result that is being read, having finished a cut-off move."""
+    private = private_folder(folder, given)
+    if private and (os.path.exists(private / PENDING) or os.path.exists(private / _READY)):
+        with replacing(private):
+            _settle(private, folder, discard=False)
+    return private
 
 
 @contextmanager
@@ -67,12 +120,12 @@ def replacing(folder: Path, name: str = "") -> Iterator[Path]:
                         home.rmdir()  # only if it is empty
 
 
-def commit(staging: Path, new: Sequence[str], gone: Sequence[str]) -> None:
+def commit(staging: Path, new: Sequence[str], gone: Sequence[str], state: str = _READY) -> None:
     """From here on the change is certain: `gone` are removed, and then `new` moved in, in order."""
     (staging / _PLAN).write_text(json.dumps({"new": new, "gone": gone}))
     for name in (*new, _PLAN):
         _sync(staging / name)
-    staging.rename(staging.with_name(_READY))
+    staging.rename(staging.with_name(state))
 
 
 def is_cut_off(folder: Path, name: str = "") -> bool:
