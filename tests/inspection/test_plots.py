@@ -1,7 +1,9 @@
+import re
 import sys
 
 import pytest
 from support import CORPUS, FIXTURES, quietly, words
+from trimming import tiny
 
 import vocabframe as vf
 
@@ -24,6 +26,33 @@ def test_curves_go_past_the_cut_and_mark_it(small):
     assert values(vf.plot(small, "coverage"), "coverage") == [(0.5,), (0.7,), (0.9,), (1.0,)]
     assert "cut: 3 types kept" in vf.plot(small).to_json()
     assert "cut:" not in vf.plot(vf.build(CORPUS)).to_json()
+
+
+def test_types_that_a_limit_excluded_come_after_the_cut():
+    documents = iter(["the the the cat cat", "the the dog", "the the"])
+    vocabulary = vf.build(documents, max_doc_share=0.5, drop_kind="space")
+    points = values(vf.plot(vocabulary, "coverage"), "text", "coverage")
+    assert points == [("cat", 0.2), ("dog", 0.3), ("the", 1.0)]
+    assert "cut: 2 types kept" in vf.plot(vocabulary).to_json()
+
+
+def test_a_trim_that_keeps_a_rare_token_and_drops_a_commoner_one(tmp_path):
+    (tmp_path / "t.json").write_text(tiny.words(*"abc").text)
+    trimmed = vf.trim(tmp_path / "t.json", iter(["a a a a a b b b b c"]), top_k=1, keep_token="c")
+    points = values(vf.plot(trimmed, "coverage"), "text", "coverage")
+    assert points == [("a", 0.5), ("c", 0.6), ("b", 1.0)]
+
+
+def test_the_top_words_leave_out_blanks_and_signs():
+    vocabulary = vf.build(iter(["b, a, b, c, b, a, 7"]))
+    assert values(vf.plot(vocabulary, "top"), "text", "count") == [("b", 3), ("a", 2), ("c", 1)]
+
+
+def test_a_notebook_shows_size_coverage_and_words_first():
+    shown = vf.build(iter(["a a a b"]), max_size=6)._repr_html_()
+    first = " ".join(re.sub("<[^>]*>", " ", shown.partition("<details>")[0]).split())
+    assert first.startswith("6 entries") and first.endswith("text count id kind a 3 5 word")
+    assert "85.71% of the corpus's 7 tokens and 75.00% of its words" in first
 
 
 def test_bars(small):

@@ -224,3 +224,62 @@ def test_on_a_phone_nothing_is_cut_off_next_stays_and_a_tap_shows_a_value(
         page.tap("h1")
         assert not page.locator("#vg-tooltip-element").is_visible()
     page.close()
+
+
+def test_a_new_search_puts_its_exact_match_first_after_a_sort(show):
+    page = show(vf.build(iter(["cab cab cab abc abc ab"]), drop_kind="space"))
+    page.click("#by-id button")
+    page.click("#by-id button")
+    assert search(page, "ab", "text")[0] == ("ab",)
+    page.click("#by-id button")
+    assert rows(page, "text")[0] == ("cab",)
+    page.reload()
+    page.wait_for_selector("body.ready")
+    page.fill("#search", "")
+    assert search(page, "ab", "text")[0] == ("ab",)
+
+
+def test_what_is_dropped_and_what_is_unknown_is_said(show):
+    vocabulary = vf.build(iter(["the cat, the dog"]), drop_kind="space", stop_words=["the"])
+    assert "in no total: 3 space tokens, 2 stop words." in show(vocabulary).inner_text("header")
+    page = show(FIXTURES / "formats/v1/wordpiece")
+    assert search(page, "ᚠ", "text") == [] and "becomes [UNK]" in page.inner_text("#status")
+
+
+def test_empty_columns_are_hidden_and_a_kind_is_not_taken_for_a_slab(show):
+    page = show(FIXTURES / "formats/v1/unigram")
+    heads, terms = (set(page.locator(name).all_text_contents()) for name in ("th", "#terms dt"))
+    assert "score" in heads and not heads & {"parts", "pair_count"}
+    assert "slab: piece" in terms and "kind: word" not in terms
+
+
+def test_the_layout_is_the_same_on_every_page(show):
+    with quietly():
+        page = show(vf.bpe(iter(["=" * 256, "ab"] * 2), max_size=268))
+    for number in ("1", "2", "14"):
+        page.fill("#page", number)
+        page.press("#page", "Enter")
+        box = page.locator(".scroll")
+        assert (
+            box.evaluate("box => box.className + (box.scrollWidth - box.clientWidth)") == "scroll0"
+        )
+    page = show(FIXTURES / "formats/v1/grow")
+    assert page.locator("td.text").first.bounding_box()["width"] > 150
+
+
+def test_a_headline_number_stays_on_one_line_on_a_phone(show, tmp_path):
+    (tmp_path / "a.csv").write_text("text,n\na,123456789012\n")
+    page = show(vf.build(tmp_path / "a.csv", count_field="n"), 320)
+    boxes = [figure.bounding_box() for figure in page.locator("#figures dd").all()]
+    assert len({box["height"] for box in boxes}) == 1
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_hover_picks_the_nearest_point(show):
+    text = " ".join(f"w{rank}" for rank in range(1, 61) for _ in range(100 - rank))
+    page = show(vf.build(iter([text]), scanner="whitespace", drop_kind="space"))
+    point = page.locator(".chart .mark-symbol path").nth(39)  # its neighbours are 3 px away
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    assert page.locator("#vg-tooltip-element td.value").all_text_contents()[:2] == ["40", "w40"]

@@ -74,7 +74,7 @@ def turns(corpus: Corpus, tally: Tally, advance: Advance, lane: int = 0) -> Iter
 
 
 def with_sources(corpus: Corpus, batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The batches, with each text's path for its group."""
+    """The batches, with each text's path for its group. Any group that it had follows a NUL."""
     source, end = 0, 0  # the first source that a batch may hold, and the documents before it
     for batch in batches:
         records = corpus.records[source:]
@@ -82,8 +82,15 @@ def with_sources(corpus: Corpus, batches: Iterator[Batch]) -> Iterator[Batch]:
         numbers = np.arange(batch.first, batch.first + len(batch.texts))
         places = np.searchsorted(ends, numbers, "right")
         paths = pl.Series([record.path for record in records]).gather(places)
+        if batch.groups is not None:
+            paths += ("\0" + pl.Series(batch.groups)).fill_null("")
         yield replace(batch, groups=paths.to_arrow())
         source, end = source + places[-1], ends[places[-1] - 1] if places[-1] else end
+
+
+def path_and_group(joined: pl.Expr) -> pl.Expr:
+    """The two columns that `with_sources` made one."""
+    return joined.str.splitn("\0", 2).struct.rename_fields(["path", "group"]).struct.unnest()
 
 
 @dataclass(frozen=True, eq=False)

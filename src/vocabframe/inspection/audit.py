@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from vocabframe.corpus import Corpus, open_corpus
+from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.encoding.opening import Opened, open_tokenizer
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.usage import LOSSES, POWERS, RENYI_ORDER, SUMS, Usage, measure
-from vocabframe.settings import RunConfig
+from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.inspecting import AuditJob, Gates
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, percent, table
@@ -43,7 +45,7 @@ _FIGURES = {
     "max_byte_fallback": "byte_fallback_rate",
     "min_bytes_per_token": "bytes_per_token",
 }
-_ROWS = 8
+_ROWS, _GROUPS = 8, 30  # that are printed
 _COLUMNS: Columns = {
     "tokens": ("tokens", number),
     "unused_share": ("unused", percent),
@@ -87,6 +89,7 @@ class Audit:
     failures: tuple[str, ...]  # the limits that were passed, a sentence each
     missing: pl.DataFrame  # text, count
     by_source: pl.DataFrame
+    by_group: pl.DataFrame | None  # with `by`
     by_script: pl.DataFrame
     entries: pl.DataFrame  # id, text, count, reserved, script
 
@@ -105,14 +108,14 @@ def audit(job: AuditJob) -> Audit:
     """Hold a vocabulary, or a Hugging Face tokenizer, against a corpus.
 
     `dim` prices the waste in embedding parameters. A figure beyond its limit is named in the
-    result's `failures`; with `each_source`, that of any one source too.
+    result's `failures`; with `each_source`, that of any one source or group too.
     """
-    gates = job.part(Gates)
+    gates, _ = job.part(Gates), job.part(GroupConfig)  # both check their options
     codec = audited_codec(open_tokenizer(job.vocabulary, job.revision, job.pat_str))
     corpus, run = open_corpus(job.source, job, job.manifest), job.part(RunConfig)
     check_work_dir(run.work_dir, job.source, corpus.sources)
     found = audit_corpus(codec, corpus, run, dim=job.dim, rare_below=job.rare_below)
-    return replace(found, failures=_failures(gates, vars(found), found.by_source))
+    return replace(found, failures=tuple(_failures(gates, found)))
 
 
 def audited_codec(opened: Opened) -> Codec:
@@ -138,7 +141,9 @@ def audit_corpus(
     entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
     by_script = _by_script(usage, entries, rare_below)
     totals = _figures(by_script.drop("script").sum()).row(0, named=True)
-    sources = _by_source(usage, manifest, totals["ordinary_entries"])
+    parts = partial(_by_part, usage, totals["ordinary_entries"], len(entries))
+    sources = manifest.with_row_index("source").filter(IS_ACCEPTED).select("source", "path")
+    groups = pl.Series("group", sorted(usage.sums["group"].unique(), key=natural), pl.String)
     whole = usage.counts.select(POWERS, tokens=pl.sum("count"))
     return Audit(
         corpus_id=corpus_id(manifest),
@@ -154,9 +159,8 @@ def audit_corpus(
         rare_parameters=dim and dim * totals["rare_entries"],
         failures=(),
         missing=usage.missing,
-        by_source=_figures(sources, "path").with_columns(
-            _renyi(sources, len(entries)), *_losses(sources)
-        ),
+        by_source=parts(sources),
+        by_group=parts(groups.to_frame()) if corpus.config.by else None,
         by_script=_figures(by_script, "script").with_columns(
             pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
         ),
@@ -182,17 +186,17 @@ def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataF
     )
 
 
-def _by_source(usage: Usage, manifest: pl.DataFrame, ordinary: int) -> pl.DataFrame:
-    sums = usage.sums.group_by("source").agg(pl.col(*SUMS, *LOSSES).sum())
-    return (
-        manifest.with_row_index("source")
-        .filter(IS_ACCEPTED)
-        .select("source", "path", ordinary_entries=pl.lit(ordinary, pl.Int64))
-        .join(sums, on="source", how="left", maintain_order="left")
-        .join(usage.used, on="source", how="left", maintain_order="left")
-        .fill_null(0)
+def _by_part(usage: Usage, ordinary: int, size: int, parts: pl.DataFrame) -> pl.DataFrame:
+    """The figures for each of (source, path), or of (group)."""
+    key, name = parts.columns[0], parts.columns[-1]
+    how: dict[str, Any] = {"how": "left", "nulls_equal": True, "maintain_order": "left"}
+    sums = (
+        parts.join(usage.sums.group_by(key).agg(pl.col(*SUMS, *LOSSES).sum()), key, **how)
+        .join(usage.used[key], key, **how)
+        .with_columns(pl.exclude(name).fill_null(0), ordinary_entries=pl.lit(ordinary, pl.Int64))
         .with_columns(unused_entries=ordinary - pl.col("used_entries"))
     )
+    return _figures(sums, name).with_columns(_renyi(sums, size), *_losses(sums))
 
 
 def _renyi(sums: pl.DataFrame, size: int) -> pl.Series:
@@ -219,15 +223,14 @@ def _whole(counts: pl.Series) -> pl.Series:
     return counts.cast(pl.UInt64 if (counts.cast(pl.UInt64) >= 2**63).any() else pl.Int64)
 
 
-def _failures(gates: Gates, totals: Mapping[str, Any], by_source: pl.DataFrame) -> tuple[str, ...]:
-    """A sentence for each limit that is passed: by the whole, and then by each source."""
-    found = list(_breaches(gates, totals))
-    if gates.each_source and len(by_source) > 1:
-        for row in by_source.filter((pl.col("tokens") > 0) | (pl.col("lost_share") > 0)).iter_rows(
-            named=True
-        ):
-            found += [f"{row['path']}: {failure}" for failure in _breaches(gates, row)]
-    return tuple(found)
+def _failures(gates: Gates, audit: Audit) -> Iterator[str]:
+    """A sentence for each limit that is passed: by the whole, and then by each source and group."""
+    yield from _breaches(gates, vars(audit))
+    for parts in (audit.by_source, audit.by_group):
+        if gates.each_source and parts is not None and len(parts) > 1:
+            for row in parts.filter((pl.col("tokens") > 0) | (pl.col("lost_share") > 0)).to_dicts():
+                name = row.get("path") or f"group {one_line(row['group'])}"
+                yield from (f"{name}: {failure}" for failure in _breaches(gates, row))
 
 
 def _breaches(gates: Gates, figures: Mapping[str, Any]) -> Iterator[str]:
@@ -254,13 +257,14 @@ def audit_text(audit: Mapping[str, Any]) -> str:
         columns: Columns = {"count": ("count", number), "text": ("text", quote)}
         lines += table(audit["missing"].head(_ROWS), columns)
     lines += ["", "By script:", *_scripts(audit["by_script"])]
-    if len(sources := audit["by_source"]) > 1:
-        fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
-        missed = pl.sum_horizontal("lost_characters", fallback)
-        worst = sources.sort(missed, "tokens", descending=True, maintain_order=True)
-        lines += ["", "By source, those with the most lost text and fallback tokens first:"]
-        last: Columns = {"lost_share": ("lost", percent), "path": ("path", one_line)}
-        lines += table(worst, _COLUMNS | last, _ROWS)
+    fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
+    missed = pl.sum_horizontal("lost_characters", fallback)
+    for noun, name, least in (("source", "path", 2), ("group", "group", 1)):
+        if (parts := audit[f"by_{noun}"]) is not None and len(parts) >= least:
+            worst = parts.sort(missed, "tokens", descending=True, maintain_order=True)
+            lines += ["", f"By {noun}, those with the most lost text and fallback tokens first:"]
+            last: Columns = {"lost_share": ("lost", percent), name: (name, one_line)}
+            lines += table(worst, _COLUMNS | last, _GROUPS if noun == "group" else _ROWS)
     return "\n".join(lines)
 
 
@@ -296,5 +300,5 @@ def _scripts(scripts: pl.DataFrame) -> list[str]:
     return table(scripts.sort(weight, descending=True, maintain_order=True), columns, _ROWS)
 
 
-def one_line(path: str) -> str:
-    return printable(path).replace("\n", "\\n")
+def one_line(name: str | None) -> str:
+    return "null" if name is None else printable(name).replace("\n", "\\n")

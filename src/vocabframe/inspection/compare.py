@@ -16,10 +16,11 @@ import polars as pl
 from vocabframe.corpus import Batch, Corpus, open_corpus, urls
 from vocabframe.counts.counts import place_of
 from vocabframe.encoding.opening import open_tokenizer
+from vocabframe.engine.threads import path_and_group
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
 from vocabframe.inspection.figures import ratio
-from vocabframe.settings import RunConfig
+from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.checks import check_choice, check_texts
 from vocabframe.settings.inspecting import CompareJob
 from vocabframe.settings.jobs import takes
@@ -52,41 +53,48 @@ _MOST_BARS = 300
 class Comparison:
     frame: pl.DataFrame  # tokenizer, source, size, `_FIGURES` and, for parallel sources, cost
     gini: Mapping[str, float] | None = None  # of each tokenizer's costs
-    baseline: str | None = None  # the source that costs 1
+    baseline: str | None = None  # the source or group that costs 1
+    by_group: pl.DataFrame | None = None  # with `by`: as `frame`, with `group` and any cost
 
     @property
     def facts(self) -> dict[str, Any]:
         """What `--json` prints."""
         gini = self.gini and dict(self.gini)
-        return {"rows": self.frame.to_dicts(), "gini": gini, "baseline": self.baseline}
+        facts = {"rows": self.frame.to_dicts(), "gini": gini, "baseline": self.baseline}
+        return facts | {"by_group": None if self.by_group is None else self.by_group.to_dicts()}
 
     def plot(self, figure: str | None = None) -> "altair.Chart":
         """Bars of one column: by default `cost` if there is one, else `bytes_per_token`."""
         figure = figure or ("cost" if self.gini else "bytes_per_token")
-        check_choice("figure", figure, self.frame.columns[2:])
-        if len(self.frame) > _MOST_BARS:
-            raise ConfigError(f"A plot takes {_MOST_BARS} rows at most. Compare fewer sources.")
+        rows, part = self.frame, "source"
+        if self.by_group is not None:
+            part, name = "group", pl.col("group").fill_null("null")
+            is_one = self.frame["source"].n_unique() == 1
+            rows = self.by_group.with_columns(
+                group=name if is_one else pl.col("source") + ": " + name
+            )
+        check_choice("figure", figure, [name for name in rows.columns[2:] if name != "group"])
+        if len(rows) > _MOST_BARS:
+            raise ConfigError(f"A plot takes {_MOST_BARS} rows at most. Compare fewer {part}s.")
         alt, title = _alt(), figure.replace("_", " ")
         legend = {"orient": "bottom", "direction": "vertical", "title": None, "labelLimit": 480}
         bars = alt.Chart().mark_bar(cornerRadiusEnd=2)
         chart = bars.encode(
             alt.X(f"{figure}:Q", title=title),
-            alt.Y("source:N", sort=None, title=None, axis={"labelLimit": 320}),
+            alt.Y(f"{part}:N", sort=None, title=None, axis={"labelLimit": 320}),
             alt.YOffset("tokenizer:N", sort=None),
             alt.Color("tokenizer:N", sort=None, legend=legend),
-            tooltip=["tokenizer:N", "source:N", tip(figure, ",.4~f")],
+            tooltip=["tokenizer:N", f"{part}:N", tip(figure, ",.4~f")],
         )
-        chart = finished(chart, self.frame, f"{title.capitalize()} by source")
+        chart = finished(chart, rows, f"{title.capitalize()} by {part}")
         return cast("altair.Chart", chart.properties(height=alt.Step(12)))
 
     def __repr__(self) -> str:
-        columns: Columns = {"source": ("source", one_line), "tokenizer": ("tokenizer", one_line)}
-        columns |= _SHOWN | ({"cost": ("cost", number)} if self.gini else {})
-        # By source, so that the figures to compare stand one under the other.
-        first_place = pl.col("index").min().over("source")
-        lines = table(self.frame.with_row_index().sort(first_place, "index"), columns)
+        lines = _table(self.frame)
+        if self.by_group is not None:
+            lines += ["", "By group:", *_table(self.by_group)]
         if self.gini:
-            first = one_line(self.baseline or self.frame["source"][0])
+            first = one_line(self.baseline)
             lines += [
                 "",
                 f"Cost is tokens for each token of {first}. Its Gini, 0 if all are equal:",
@@ -95,62 +103,88 @@ class Comparison:
         return printable("\n".join(lines))
 
 
+def _table(rows: pl.DataFrame) -> list[str]:
+    """By source and group, so that the figures to compare stand one under the other."""
+    parts = [name for name in ("source", "group") if name in rows]
+    columns: Columns = {name: (name, one_line) for name in (*parts, "tokenizer")}
+    columns |= _SHOWN | ({"cost": ("cost", number)} if "cost" in rows else {})
+    return table(rows.with_row_index().sort(pl.col("index").min().over(parts), "index"), columns)
+
+
 @takes(CompareJob)
 def compare(job: CompareJob) -> Comparison:
     """Audit each tokenizer on each source. A mapping gives either its names in the table.
 
-    `by_source` gives each file a row. With `parallel` the sources say the same thing, and each
-    has a cost against `baseline`, or else the first.
+    `by_source` gives each file a row, and `by` each group one in `by_group`. With `parallel` the
+    sources, or the groups, say the same thing, and each has a cost against `baseline`.
     """
     named, run = by_name(job.tokenizers, "tokenizer"), job.part(RunConfig)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    corpora = named_corpora(job, len(named))
-    by_source = job.by_source or (job.parallel and len(corpora) == 1)
-    if job.parallel and sum(map(_files, corpora.values())) < 2:
+    GroupConfig(by=job.by, period=job.period)  # refuses a period without its field
+    corpora, part = named_corpora(job, len(named)), "group" if job.by else "source"
+    by_source = job.by_source or (job.parallel and len(corpora) == 1 and not job.by)
+    if job.parallel and job.by and len(corpora) > 1:
+        raise ConfigError(f"With {Flag('by')}, the groups are the languages. Give one source.")
+    if job.parallel and not job.by and sum(map(_files, corpora.values())) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
     # All are opened first, so that a misspelt name does not cost the audits before it.
     codecs = {name: audited_codec(open_tokenizer(given)) for name, given in named.items()}
 
-    rows: list[dict[str, Any]] = []
+    rows: dict[str, list[dict[str, Any]]] = {"source": [], "group": []}
     lines, baseline = _Lines(), None
     with _each_notice_once():
         for name, codec in codecs.items():
-            is_checked = job.parallel and not rows  # the texts are the same for every tokenizer
+            is_checked = job.parallel and baseline is None  # the texts are the same for all
             for source, corpus in corpora.items():
                 by_file = by_source and corpus.documents is None
-                watch = partial(lines.add, None if by_file else source) if is_checked else None
+                key = pl.col("group" if job.by else "path") if job.by or by_file else pl.lit(source)
+                watch = partial(lines.add, key) if is_checked else None
                 found = audit_corpus(codec, corpus, run, name=source, watch=watch)
-                for part in found.by_source.to_dicts() if by_source else [vars(found)]:
-                    keys = {"tokenizer": name, "source": part["path"] if by_file else source}
-                    rows.append(keys | {"size": found.size} | {n: part[n] for n in _FIGURES})
+                keys = {"tokenizer": name, "source": source, "size": found.size}
+                for each in found.by_source.to_dicts() if by_source else [vars(found)]:
+                    path = {"source": each["path"]} if by_file else {}
+                    rows["source"].append(keys | path | {n: each[n] for n in _FIGURES})
+                for each in () if found.by_group is None else found.by_group.to_dicts():
+                    rows["group"].append(keys | {n: each[n] for n in ("group", *_FIGURES)})
             if is_checked:
-                _check_parallel({row["source"]: row["bytes"] for row in rows}, lines.counts)
-                baseline = _baseline([row["source"] for row in rows], job.baseline)
+                sizes = {row[part]: row["bytes"] for row in rows[part]}
+                _check_parallel(sizes, lines.counts)
+                baseline = _baseline(list(sizes), job.baseline)
+    frames, gini = {key: _frame(each) for key, each in rows.items() if each}, None
+    if baseline is not None:
+        frames[part], gini = _with_costs(frames[part], part, baseline)
+    return Comparison(frames["source"], gini, baseline, frames.get("group"))
+
+
+def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     largest = max(row[name] for row in rows for name in _COUNTS)
-    counts = dict.fromkeys(_COUNTS, pl.UInt64 if largest >= 2**63 else pl.Int64)
-    frame = pl.DataFrame(rows, schema_overrides=counts, infer_schema_length=None)
-    frame = frame.with_columns(pl.col(pl.Null).cast(pl.Float64))
-    return Comparison(frame) if baseline is None else _with_costs(frame, baseline)
+    types = dict.fromkeys(_COUNTS, pl.UInt64 if largest >= 2**63 else pl.Int64)
+    frame = pl.DataFrame(rows, schema_overrides=types, infer_schema_length=None)
+    frame = frame.with_columns(pl.col("^group$").cast(pl.String))
+    return frame.with_columns(pl.col(pl.Null).cast(pl.Float64))
 
 
 class _Lines:
-    """Counts the lines of each source. A document's last line needs no line end."""
+    """Counts the lines of each language. A document's last line needs no line end."""
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
         self._last = ""  # character of a document that goes on
 
-    def add(self, source: str | None, batch: Batch) -> None:
+    def add(self, key: pl.Expr, batch: Batch) -> None:
         texts = pl.Series(batch.texts)
         ends = self._last + texts.str.tail(1)
         lines = texts.str.count_matches("\n") + (~ends.str.ends_with("\n") & (not batch.more))
         self._last = ends[-1][-1:] if batch.more else ""
-        rows = pl.DataFrame({"source": source or pl.Series(batch.groups), "lines": lines})
-        self.counts.update(dict(rows.group_by("source").sum().iter_rows()))
+        rows = pl.DataFrame({"group": pl.Series(batch.groups), "lines": lines})
+        rows = rows.with_columns(path_and_group(pl.col("group"))).select("lines", key=key)
+        self.counts.update(dict(rows.group_by("key").sum().iter_rows()))
 
 
 def _check_parallel(sizes: Mapping[str, int], lines: Mapping[str, int]) -> None:
+    if None in sizes:
+        raise CorpusError("Some documents have no group, and so no language. Leave them out.")
     median = statistics.median(sizes.values())
     for source, size in sizes.items():
         if size < median / 10:
@@ -185,15 +219,18 @@ def _baseline(sources: list[str], given: object) -> str:
     return name if name in sources else found[0]
 
 
-def _with_costs(frame: pl.DataFrame, baseline: str) -> Comparison:
+def _with_costs(
+    frame: pl.DataFrame, part: str, baseline: str
+) -> tuple[pl.DataFrame, dict[str, float]]:
+    """And each tokenizer's Gini."""
     if len(empty := frame.filter(tokens=0)):
         raise CorpusError(
-            f"{place_of(empty['source'][0])} has no tokens, and so no cost. Leave it out."
+            f"{place_of(empty[part][0])} has no tokens, and so no cost. Leave it out."
         )
-    unit = pl.col("tokens").filter(source=baseline).first().over("tokenizer")
-    frame = frame.with_columns(cost=ratio(pl.col("tokens"), unit))
-    groups = frame.group_by("tokenizer", maintain_order=True).agg("tokens")
-    return Comparison(frame, {name: _gini(tokens) for name, tokens in groups.iter_rows()}, baseline)
+    unit = pl.col("tokens").filter(pl.col(part) == baseline).first().over("tokenizer")
+    each = frame.group_by("tokenizer", maintain_order=True).agg("tokens")
+    gini = {name: _gini(tokens) for name, tokens in each.iter_rows()}
+    return frame.with_columns(cost=ratio(pl.col("tokens"), unit)), gini
 
 
 def _gini(values: list[int]) -> float:

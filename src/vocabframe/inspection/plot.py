@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from vocabframe.inspection.figures import running
 from vocabframe.methods import METHODS, method_named, method_of
 from vocabframe.methods.base import Method
 from vocabframe.result import Vocabulary
+from vocabframe.result.writing import commonest
 from vocabframe.settings import StrPath
 from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
@@ -26,8 +28,9 @@ from vocabframe.vocabulary import rank, swap_weights
 if TYPE_CHECKING:
     import altair
 
-_POINTS = 300  # of a curve, evenly spaced on its logarithmic axis
+_POINTS = 299  # of a curve, evenly spaced on its logarithmic axis
 _BARS = 8
+_TOP = 20
 _TIP = 100  # characters of a text in a tooltip
 _LONGEST = 24  # characters; longer entries share one bar
 
@@ -43,7 +46,7 @@ def plot(
     other: keywords.Group = None,
     tokens: str | Iterable[str] | None = None,
 ) -> "altair.Chart | altair.LayerChart":
-    """One of: rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method.
+    """One of: top, rank, coverage, kinds, scripts, lengths, or a plot of the vocabulary's method.
 
     Or keywords, of a `group` (by default the largest) against an `other` or the rest.
     Or trends, of `tokens`.
@@ -89,27 +92,47 @@ class Subject:
 
     @cached_property
     def curve(self) -> pl.DataFrame:
-        """(rank, text, count, coverage) over every type, or over the entries if that is all."""
-        header = self.method.vocabulary.header
-        counts = self.method.vocabulary.counts if header["excluded_types"] else None
+        """(rank, text, count, coverage) over the entries, and then over the excluded types."""
+        vocabulary, seen = self.method.vocabulary, self.seen
+        header, counts = vocabulary.header, vocabulary.counts
         if not header["total_tokens"]:
             raise ConfigError("This vocabulary was made without counts, so it has no such plot.")
-        counts = counts and by_weight(counts)
-        types = counts.total_types if counts else len(self.seen)
-        total = (
-            counts.total_tokens if counts else self.seen["count"].sum() + header["excluded_tokens"]
-        )
+        types, total = len(seen), seen["count"].sum() + header["excluded_tokens"]
+        excluded: Iterable[pl.DataFrame] = ()
+        if counts and header["excluded_types"]:
+            counts = by_weight(counts)
+            types, total = counts.total_types, counts.total_tokens
+            excluded = (
+                part.join(seen, "text", how="anti", maintain_order="left")
+                for part in counts.batches()
+            )
         ranks = np.geomspace(1, max(types, 1), _POINTS).round().astype(np.int64).tolist()
-        wanted = pl.col("rank").is_in([*ranks, len(self.seen)])
-        slices = running(counts.batches() if counts else [self.seen])
+        wanted = pl.col("rank").is_in([*ranks, len(seen), len(seen) + 1])
+        slices = running(chain([seen], excluded))
         points = [row for frame in slices for row in frame.filter(wanted).to_dicts()]
-        texts = [point["text"] for point in points]
-        with suppress(ArtifactError):  # a file without its folder has only the spellings
-            texts = self.method.readable(texts)
-        shown = (escape(text[:_TIP]) + "…" * (len(text) > _TIP) for text in texts)
-        rows = [(p["rank"], next(shown), p["count"], p["tokens"] / total) for p in points]
+        shown = self.labels([point["text"] for point in points])
+        rows = [
+            (point["rank"], text, point["count"], point["tokens"] / total)
+            for point, text in zip(points, shown, strict=True)
+        ]
         schema = {"rank": pl.Int64, "text": pl.String, "count": pl.UInt64, "coverage": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")
+
+    def labels(self, texts: list[str]) -> list[str]:
+        with suppress(ArtifactError):  # a file without its folder has only the spellings
+            texts = self.method.readable(texts)
+        return [escape(text[:_TIP]) + "…" * (len(text) > _TIP) for text in texts]
+
+
+def _top(subject: Subject) -> Any:
+    alt, rows = _alt(), commonest(subject.method.entries, _TOP).select("id", "text", "count")
+    rows = rows.with_columns(text=pl.Series(subject.labels(list(rows["text"])), dtype=pl.String))
+    chart = bars().encode(
+        alt.X("count:Q", axis=WHOLE, stack=None),
+        alt.Y("text:N", sort=None, title=None),
+        tooltip=["text:N", "id:Q", tip("count")],
+    )
+    return finished(chart, rows, "Commonest words").properties(height=alt.Step(16))
 
 
 def _rank(subject: Subject) -> Any:
@@ -126,7 +149,9 @@ def _coverage(subject: Subject) -> Any:
 def _curve(subject: Subject, y: Any, title: str) -> Any:
     alt, points = _alt(), subject.curve
     scale = {"type": "log", "nice": False}
-    x = alt.X("rank:Q", scale=scale, axis=_log_axis(points["rank"]))
+    goes_on = (points["rank"] > len(subject.seen)).any()
+    order = "rank: the entries, then the excluded types" if goes_on else "rank"
+    x = alt.X("rank:Q", scale=scale, axis=_log_axis(points["rank"]), title=order)
     tips = [tip("rank"), "text:N", tip("count"), tip("coverage", ".2%")]
     line = alt.Chart().encode(x, y)
     cut, layers = len(subject.seen), []
@@ -143,9 +168,10 @@ def _curve(subject: Subject, y: Any, title: str) -> Any:
             at.mark_rule(color=ORANGE, strokeDash=[4, 3]),
             label.encode(text=alt.value(f"cut: {cut:,} types kept")),
         ]
+    nearest = alt.selection_point("nearest", nearest=True, on="pointerover")  # points overlap
     layers += [
         kept.mark_line(color=BLUE, strokeWidth=2.5, point=len(points) < 2),
-        line.mark_circle(size=150, opacity=0).encode(tooltip=tips),
+        line.mark_circle(opacity=0).encode(tooltip=tips).add_params(nearest),
     ]
     return finished(alt.layer(*layers), points, title)
 
@@ -201,6 +227,7 @@ def _lengths(subject: Subject) -> Any:
 
 
 CHARTS: dict[str, Callable[[Subject], Any]] = {
+    "top": _top,
     "rank": _rank,
     "coverage": _coverage,
     "kinds": _kinds,

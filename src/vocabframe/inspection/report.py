@@ -30,8 +30,8 @@ from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.explaining import quoted
 
 _GROUPS, _KEYWORDS = 20, 10  # that are shown
-_FIRST = ("text", "spelling", "count", "documents", "kind", "script")
-_ESCAPED = ("text", "spelling", "bytes")
+_FIRST = ("text", "form", "spelling", "count", "documents", "kind", "script")
+_ESCAPED = ("text", "form", "spelling", "bytes")
 _PHRASES = ("parts", "needed_by")  # whose tokens are quoted and escaped already
 
 
@@ -53,7 +53,7 @@ def report(job: ReportJob) -> None:
         title=f"{method.title} vocabulary",
         name=_text(header["vocabulary_id"][:12]),
         introduction=_text(" ".join(method.introduction())),
-        origin=_text(_origin(method.vocabulary)),
+        origin=_text(f"{_dropped(header)} {_origin(method.vocabulary)}".strip()),
         figures="".join(
             f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
             for name, value in _figures(method.vocabulary)
@@ -69,9 +69,18 @@ def report(job: ReportJob) -> None:
     write_file(job.out, page.encode())
 
 
+def _dropped(header: Mapping[str, Any]) -> str:
+    dropped = [
+        plural(times, name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token")
+        for name, times in header.get("dropped", {}).items()
+    ]
+    return f"Dropped, and in no total: {', '.join(dropped)}." if dropped else ""
+
+
 def _origin(vocabulary: Vocabulary) -> str:
     if vocabulary.counts is None:
-        return "" if vocabulary.header["corpus_id"] else "Made without a corpus."
+        has_corpus = vocabulary.header["corpus_id"]
+        return "The corpus's counts were not at hand." if has_corpus else "Made without a corpus."
     manifest = vocabulary.counts.manifest
     read = manifest.filter(IS_ACCEPTED)
     documents = plural(vocabulary.counts.total_documents, "document")
@@ -107,7 +116,13 @@ def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
 def _in_place_of_absent(method: Method) -> str:
     if not isinstance(method, TokenizerMethod) or method.spec.model_type == "WordLevel":
         return "Such text is unknown, or is cut into several tokens."
-    return "Such text is spelled in smaller pieces."
+    spec = method.spec
+    if spec.byte_ids:
+        return "Such text is spelled in smaller pieces."
+    fate = "is dropped" if spec.unk_id is None else f"becomes {spec.id_to_token[spec.unk_id]}"
+    if spec.model_type == "WordPiece":
+        return f"Such a word {fate}, unless smaller pieces spell all of it."
+    return f"Such text is cut into smaller pieces, and a character that has none {fate}."
 
 
 def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -122,7 +137,7 @@ def _keywords(vocabulary: Vocabulary) -> str:
     """A section, if there are groups to compare."""
     if vocabulary.counts is None or vocabulary.counts.internal.groups is None:
         return ""
-    groups, items = Groups(vocabulary.counts), []
+    groups, items = Groups.of(vocabulary), []
     if len(groups.sizes) < 2:
         return ""
     largest = sorted(list(groups.sizes)[:_GROUPS], key=natural)
@@ -177,12 +192,18 @@ def columns(method: Method) -> dict[str, Any]:
     """Column by column, and those with few values as codes. The row number is the ID."""
     kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
     entries = _listing(method).with_columns(kind=kind)
-    names = (*_FIRST, *method.columns, *_PHRASES)
-    table = {name: _column(entries[name]) for name in names if name in entries.columns}
+    names = dict.fromkeys([*_FIRST, *method.columns, *_PHRASES])
+    filled = [entries[name] for name in names if name in entries and not _is_empty(entries[name])]
+    table = {column.name: _column(column) for column in filled}
     if "old_id" in table and 0 < entries["old_id"].null_count() < len(entries):
         origin = entries["old_id"].is_null().replace_strict({True: "new", False: "old"})
         table["origin"] = _column(origin.alias("origin")) | {"hidden": True}
     return table
+
+
+def _is_empty(column: pl.Series) -> bool:
+    blank = column == "" if column.dtype == pl.String else column.is_null()
+    return column.name != "kind" and blank.fill_null(True).all()
 
 
 def _listing(method: Method) -> pl.DataFrame:

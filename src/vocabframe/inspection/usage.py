@@ -1,4 +1,4 @@
-"""What an audit counts: a vocabulary's use by entry, source and script."""
+"""What an audit counts: a vocabulary's use by entry, source, group and script."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.codec import Codec, kinds_of
 from vocabframe.engine.run import count_types
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.engine.threads import Watch
+from vocabframe.engine.threads import Watch, path_and_group
 from vocabframe.errors import CorpusError, Flag
 from vocabframe.settings import RunConfig, ScanConfig
 from vocabframe.settings.counted import Counted, CountKind
@@ -38,7 +38,7 @@ POWERS = (_count.cast(pl.Float64) ** RENYI_ORDER).sum().alias("powers")
 
 
 class UsageTally(Tally):
-    """Gives (group, what, text, count), where the group is a source's path. `what` is one of:
+    """Gives (group, what, text, count), grouped as `with_sources` does. `what` is one of:
 
     "entry", with an ID as the text; "missing", with a text that has no entry and with no group;
     one of `SUMS`, with a script; or one of `LOSSES`, or "high".
@@ -101,9 +101,9 @@ class UsageTally(Tally):
 
 @dataclass(frozen=True)
 class Usage:
-    sums: pl.DataFrame  # source (a row number of the manifest), script, `SUMS` and `LOSSES`
+    sums: pl.DataFrame  # source (a row number of the manifest), group, script, `SUMS` and `LOSSES`
     counts: pl.DataFrame  # id, count, of the entries that occur
-    used: pl.DataFrame  # source, used_entries, rare_entries, powers
+    used: dict[str, pl.DataFrame]  # by "source" and "group": used_entries, rare_entries, powers
     missing: pl.DataFrame  # text, count, of the commonest
     missing_types: int
 
@@ -113,7 +113,8 @@ def measure(
 ) -> Usage:
     ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
     sums: list[pl.DataFrame] = []
-    counts, used, missing = sums[:], sums[:], sums[:]  # each holds its running total
+    counts, missing = sums[:], sums[:]  # each holds its running total
+    used = {"source": sums[:], "group": sums[:]}
     sources, missing_types, whole = None, 0, Counter[str]()
     for part in count_types(corpus, UsageTally(codec), run, {}, watch):
         if sources is None and len(part):
@@ -125,12 +126,15 @@ def measure(
             continue
         for what in ("tokens", "high", "lost_characters"):
             whole[what] += sum(part.filter(what=what)["count"])
-        own = part.join(sources, on="group").with_columns(_count // pl.col("times"))
+        own = part.with_columns(path_and_group(pl.col("group"))).join(sources, on="path")
+        own = own.drop("path").with_columns(_count // pl.col("times"))
         sums.append(own.filter(_what.is_in(_ALL)))
-        uses = own.filter(what="entry").select("source", "count", id=_text.cast(pl.UInt32))
-        counts = [_total([*counts, uses.drop("source")], "id")]
-        waste = _used(uses.join(ordinary, on="id"), rare_below)
-        used = [_total([*used, waste, uses.group_by("source").agg(POWERS)], "source")]
+        uses = own.filter(what="entry").select(*used, "count", id=_text.cast(pl.UInt32))
+        counts = [_total([*counts, uses.drop(*used)], "id")]
+        for key, earlier in used.items():  # all the uses of an entry are in one part
+            each = _total([uses.select(key, "id", "count")], key, "id")
+            waste = _used(each.join(ordinary, on="id"), key, rare_below)
+            used[key] = [_total([*earlier, waste, each.group_by(key).agg(POWERS)], key)]
     if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
         raise CorpusError(f"{place_of(name)} comes to 2^64 tokens or more. Scale its counts down.")
     if not whole["tokens"]:
@@ -141,21 +145,21 @@ def measure(
         raise CorpusError(
             f"{place_of(name)} has no tokens to audit. Check the sources and {Flag('text_field')}."
         )
-    wide = pl.concat(sums).group_by("source", script="text")
+    wide = pl.concat(sums).group_by(*used, script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)
-    return Usage(by_name, counts[0], used[0], missing[0], missing_types)
+    return Usage(by_name, counts[0], {k: v[0] for k, v in used.items()}, missing[0], missing_types)
 
 
 def _sources(corpus: Corpus) -> pl.DataFrame:
-    """(source, group, times): a file that was named twice has twice the counts of one reading.
+    """(source, path, times): a file that was named twice has twice the counts of one reading.
 
     Different sources that are shown under one path share the first one's row.
     """
     read = [(n, each.path, each.sha256) for n, each in enumerate(corpus.records) if each.documents]
-    sources = pl.DataFrame(read, {"source": pl.UInt32, "group": str, "sha256": str}, orient="row")
-    are_copies = pl.col("sha256").n_unique().over("group") == 1
-    return sources.filter(are_copies | pl.col("group").is_first_distinct()).select(
-        "source", "group", times=pl.len().over("group").cast(pl.UInt64)
+    sources = pl.DataFrame(read, {"source": pl.UInt32, "path": str, "sha256": str}, orient="row")
+    are_copies = pl.col("sha256").n_unique().over("path") == 1
+    return sources.filter(are_copies | pl.col("path").is_first_distinct()).select(
+        "source", "path", times=pl.len().over("path").cast(pl.UInt64)
     )
 
 
@@ -194,8 +198,8 @@ def _text_sums(chunks: pl.DataFrame) -> list[pl.DataFrame]:
     ]
 
 
-def _used(uses: pl.DataFrame, rare_below: int) -> pl.DataFrame:
-    return uses.group_by("source").agg(
+def _used(uses: pl.DataFrame, key: str, rare_below: int) -> pl.DataFrame:
+    return uses.group_by(key).agg(
         used_entries=pl.len().cast(pl.Int64),
         rare_entries=(_count < rare_below).sum().cast(pl.Int64),
     )

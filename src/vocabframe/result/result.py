@@ -188,7 +188,7 @@ class Vocabulary:
         return f"<Vocabulary {name}: {method}, {len(self):,} entries>"
 
     def _repr_html_(self) -> str:
-        return html_summary(self._header, self._frame)
+        return html_summary(self._header, self._frame, self.counts)
 
 
 V = TypeVar("V", bound=Vocabulary)

@@ -12,8 +12,8 @@ import polars as pl
 
 from vocabframe.counts.counts import Counts, write_counts
 from vocabframe.settings import FORMAT_VERSION
-from vocabframe.show.tables import align
-from vocabframe.show.text import RULE, escape, printable
+from vocabframe.show.tables import align, percent
+from vocabframe.show.text import RULE, escape, plural, printable
 from vocabframe.storage.parquet import write_parquet
 from vocabframe.storage.staging import Content
 
@@ -24,7 +24,7 @@ _SHOWN = (
     *("method", "vocabulary_id", "corpus_id", "config_id", "ordering", "max_size"),
     *("excluded_types", "excluded_tokens", "total_tokens"),
 )
-_HTML_ROWS = 20
+_HTML_ROWS = 10
 _WIDEST = 200  # a longer cell juts out, or one long entry would pad every row
 SLICE = 2**14  # entries that are spelled out at a time
 _ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that stand for themselves
@@ -91,19 +91,43 @@ def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str
         yield (align(cells, numeric, widths | {"text": 0}) + "\n").str.join().item()
 
 
-def html_summary(header: Mapping[str, Any], entries: pl.DataFrame) -> str:
+def commonest(entries: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The commonest words among the entries, or if there are none, the commonest of any kind."""
+    words = entries.filter(kind="word")
+    chosen = words if len(words) else entries.filter(~pl.col("reserved"))
+    return chosen.sort("count", descending=True, maintain_order=True).head(most)
+
+
+def coverage(header: Mapping[str, Any], entries: pl.DataFrame, counts: Counts | None) -> str:
+    """Of the words too, since the blanks between them are half of the tokens."""
+    tokens, words = header["total_tokens"], pl.col("count").filter(kind="word").sum()
+    missed = header.get("unknown_tokens", header["excluded_tokens"])
+    said = f"{percent(1 - missed / tokens)} of the corpus's {plural(tokens, 'token')}"
+    batches = counts.batches() if counts and header["excluded_types"] else ()
+    if all_words := sum(batch.select(words).item() for batch in batches):
+        said += f" and {percent(entries.select(words).item() / all_words)} of its words"
+    return said
+
+
+def html_summary(header: Mapping[str, Any], entries: pl.DataFrame, counts: Counts | None) -> str:
     def row(tag: str, *cells: object) -> str:
         shown = (html.escape(printable(str(cell))) for cell in cells)
         # Without the classes, a notebook takes text between two dollar signs for mathematics.
         opening = f'<{tag} class="tex2jax_ignore mathjax_ignore" style="text-align:left">'
         return "<tr>" + "".join(f"{opening}{cell}</{tag}>" for cell in shown) + "</tr>"
 
-    columns = _cells(entries.head(_HTML_ROWS))
-    facts = [row("td", "entries", len(entries)), *(row("td", n, header[n]) for n in _SHOWN)]
+    said = f"<b>{plural(len(entries), 'entry', 'entries')}</b> ({html.escape(header['method'])})"
+    if header["total_tokens"]:
+        said += f", which cover {coverage(header, entries, counts)}"
+    columns = _cells(commonest(entries, _HTML_ROWS))
+    columns = columns.select("text", "count", pl.exclude("text", "count", "reserved"))
     rows = [row("th", *columns.columns), *(row("td", *cells) for cells in columns.rows())]
-    rest = len(entries) - _HTML_ROWS
-    more = f"<p>{rest:,} more entries are in <code>.frame</code>.</p>" if rest > 0 else ""
-    return f"<div><table>{''.join(facts)}</table><table>{''.join(rows)}</table>{more}</div>"
+    facts = "".join(row("td", name, header[name]) for name in _SHOWN)
+    return (
+        f"<div><p>{said}. All are in <code>.frame</code>, and these are the commonest words:</p>"
+        f"<table>{''.join(rows)}</table>"
+        f"<details><summary>Identities and totals</summary><table>{facts}</table></details></div>"
+    )
 
 
 def respelled(texts: pl.Series, unusual: str, spell: Callable[[str], str]) -> pl.Series:

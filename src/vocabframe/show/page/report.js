@@ -20,7 +20,7 @@ const shown = stored.text.texts;
 const ids = Array.from(shown.keys());
 const columns = { id: { numbers: ids }, ...stored };
 const headings = Object.keys(columns).filter((name) => !columns[name].hidden);
-// A search puts its best matches first, until the reader has picked an order.
+// Each search puts its best matches first, until the reader picks an order for it.
 const view = { rows: ids, start: 0, sort: "id", descending: false, picked: false };
 const orders = new Map();
 const filters = [];
@@ -135,7 +135,7 @@ function cell(name, id) {
   if (sets) {
     const set = sets[codes[id]];
     const title = set.flatMap((choice) => meanings.get(`${name}: ${choice}`) ?? []);
-    return element("td", { title: title.join("\n") }, set.join(", "));
+    return element("td", { className: name, title: title.join("\n") }, set.join(", "));
   }
   return element("td", { className: name }, written(texts[id]));
 }
@@ -146,10 +146,21 @@ function row(id) {
   return element("tr", {}, ...cells);
 }
 
+// The layout follows the widest figures of the whole table, so that it is the same on every page.
+function widest(name) {
+  const { numbers, sets, codes } = columns[name];
+  const size = (id) => (numbers ? Math.abs(Number(numbers[id])) : sets ? sets[codes[id]].join().length : 0);
+  return ids.reduce((best, id) => (size(id) > size(best) ? id : best));
+}
+const probe = element("tr", {}, ...headings.map((name) => cell(name, widest(name))));
+
 function fit() {
-  const box = find(".scroll");
+  const [box, body] = [find(".scroll"), find("tbody")];
+  const rows = [...body.children];
   box.classList.remove("wrapped");
+  body.replaceChildren(probe);
   box.classList.toggle("wrapped", box.scrollWidth > box.clientWidth);
+  body.replaceChildren(...rows);
 }
 
 function turnTo(wanted) {
@@ -157,7 +168,6 @@ function turnTo(wanted) {
   const start = (view.start = PAGE * Math.min(Math.max(Math.floor(wanted / PAGE), 0), pages - 1));
   const page = view.rows.slice(start, start + PAGE);
   find("tbody").replaceChildren(...page.map(row));
-  fit();
   const [from, to, all] = [start + 1, start + page.length, view.rows.length].map((number) =>
     number.toLocaleString("en"),
   );
@@ -189,7 +199,7 @@ function restore({ start = 0, sort, descending, picked, chosen = {}, query = "" 
   }
   if (headings.includes(sort)) sortBy(sort, descending, picked);
   // Where IDs do not follow the counts, the first of them are single bytes, which say little.
-  else if (columns.slab || columns.old_id) sortBy("count", true);
+  else if (columns.slab || columns.reasons) sortBy("count", true);
   else sortBy("id", false);
   turnTo(start);
 }
@@ -219,13 +229,14 @@ for (const name of Object.keys(columns)) {
   if (headings.includes(name)) addHeading(name);
   if (columns[name].choices) addFilter(name);
 }
-find("#search").oninput = update;
+find("#search").oninput = () => sortBy(view.sort, view.descending);
 find("#previous").onclick = () => turnTo(view.start - PAGE);
 find("#next").onclick = () => turnTo(view.start + PAGE);
 find("#page").onchange = ({ target }) => turnTo(target.value ? (target.value - 1) * PAGE : view.start);
 window.onresize = fit;
 window.onhashchange = remember;
 restore(history.state ?? {});
+fit();
 
 // The plots
 
@@ -253,7 +264,7 @@ function showNearest(place, view, event) {
     const outside = Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
     return outside + Math.abs((left + right) / 2 - x) / 1000; // points overlap
   };
-  const marks = [...place.querySelectorAll(".role-mark path")].filter((mark) => mark.__data__?.tooltip);
+  const marks = [...place.querySelectorAll(".role-mark:is(.mark-symbol, .mark-rect) path")].filter((mark) => mark.__data__?.tooltip);
   const item = marks.map((mark) => [distance(mark), mark.__data__]).sort(([a], [b]) => a - b)[0]?.[1];
   if (!item) return;
   view.tooltip()(null, event, item, item.tooltip);
