@@ -1,5 +1,7 @@
 """The report as a reader uses it: finding an entry, and understanding what is shown."""
 
+import math
+
 import pytest
 from support import FIXTURES, quietly
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -171,7 +173,7 @@ def test_a_tooltip_has_the_text_of_the_table(show, tmp_path, method):
     with quietly():
         page = show(getattr(vf, method)(tmp_path, iter(["ä und ä und ä und\n\né xy"]), **options))
     tips = []
-    for point in page.locator(".chart:has(.mark-symbol)").first.locator(".mark-symbol path").all():
+    for point in page.locator(".chart:has(.mark-line)").first.locator(".mark-rect path").all():
         point.dispatch_event("pointermove")
         tips.append(page.locator("#vg-tooltip-element td.value").all_text_contents()[1])
     assert {"\\sund", "\\n", "<0xC3>", "xy"} <= set(tips)
@@ -278,8 +280,11 @@ def test_a_headline_number_stays_on_one_line_on_a_phone(show, tmp_path):
 def test_a_hover_picks_the_nearest_point(show):
     text = " ".join(f"w{rank}" for rank in range(1, 61) for _ in range(100 - rank))
     page = show(vf.build(iter([text]), scanner="whitespace", drop_kind="space"))
-    point = page.locator(".chart .mark-symbol path").nth(39)  # its neighbours are 3 px away
-    point.scroll_into_view_if_needed()
-    box = point.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    line = page.locator(".chart .mark-line path").first
+    line.scroll_into_view_if_needed()
+    left, top, width = line.evaluate(
+        "line => (b => [b.x, b.y, b.width])(line.getBoundingClientRect())"
+    )
+    # Rank 40 of 60, on a logarithmic axis. Its neighbours are 3 px away.
+    page.mouse.move(left + width * math.log(40, 60), top + 20, steps=3)
     assert page.locator("#vg-tooltip-element td.value").all_text_contents()[:2] == ["40", "w40"]

@@ -148,10 +148,14 @@ def _coverage(subject: Subject) -> Any:
 
 def _curve(subject: Subject, y: Any, title: str) -> Any:
     alt, points = _alt(), subject.curve
-    scale = {"type": "log", "nice": False}
     goes_on = (points["rank"] > len(subject.seen)).any()
     order = "rank: the entries, then the excluded types" if goes_on else "rank"
-    x = alt.X("rank:Q", scale=scale, axis=_log_axis(points["rank"]), title=order)
+    along = {
+        "scale": {"type": "log", "nice": False},
+        "axis": _log_axis(points["rank"]),
+        "title": order,
+    }
+    x = alt.X("rank:Q", **along)
     tips = [tip("rank"), "text:N", tip("count"), tip("coverage", ".2%")]
     line = alt.Chart().encode(x, y)
     cut, layers = len(subject.seen), []
@@ -168,12 +172,18 @@ def _curve(subject: Subject, y: Any, title: str) -> Any:
             at.mark_rule(color=ORANGE, strokeDash=[4, 3]),
             label.encode(text=alt.value(f"cut: {cut:,} types kept")),
         ]
-    nearest = alt.selection_point("nearest", nearest=True, on="pointerover")  # points overlap
+    # Points overlap, so each has a strip for its tooltip that reaches halfway to its neighbours.
+    at_rank = pl.col("rank")
+    halfway = {
+        name: (at_rank * at_rank.shift(by)).sqrt().fill_null(at_rank).round(3)
+        for name, by in (("start", 1), ("end", -1))
+    }
+    strips = alt.Chart().mark_rect(opacity=0)
     layers += [
         kept.mark_line(color=BLUE, strokeWidth=2.5, point=len(points) < 2),
-        line.mark_circle(opacity=0).encode(tooltip=tips).add_params(nearest),
+        strips.encode(alt.X("start:Q", **along), alt.X2("end:Q"), tooltip=tips),
     ]
-    return finished(alt.layer(*layers), points, title)
+    return finished(alt.layer(*layers), points.with_columns(**halfway), title)
 
 
 def _kinds(subject: Subject) -> Any:

@@ -261,10 +261,9 @@ function showNearest(place, view, event) {
   const { clientX: x, clientY: y } = event;
   const distance = (mark) => {
     const { left, right, top, bottom } = mark.getBoundingClientRect();
-    const outside = Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
-    return outside + Math.abs((left + right) / 2 - x) / 1000; // points overlap
+    return Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
   };
-  const marks = [...place.querySelectorAll(".role-mark:is(.mark-symbol, .mark-rect) path")].filter((mark) => mark.__data__?.tooltip);
+  const marks = [...place.querySelectorAll(".role-mark path")].filter((mark) => mark.__data__?.tooltip);
   const item = marks.map((mark) => [distance(mark), mark.__data__]).sort(([a], [b]) => a - b)[0]?.[1];
   if (!item) return;
   view.tooltip()(null, event, item, item.tooltip);
