@@ -6,6 +6,7 @@ import polars as pl
 
 import vocabframe as vf
 from vocabframe.cli.console import Console, need_corpus
+from vocabframe.corpus.find.ignored import files_of
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
@@ -15,6 +16,7 @@ from vocabframe.settings.building import BuildJob, CountJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.tables import Columns, aligned, number, percent, table
 from vocabframe.show.text import byte_size, plural, quote
+from vocabframe.storage.private import private_among, private_folder
 
 
 def build(job: BuildJob, console: Console) -> None:
@@ -109,11 +111,20 @@ def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
     return facts | {"dropped": dict(counts.internal.dropped)}, lines
 
 
-def vocabulary_summary(vocabulary: Vocabulary, out: object) -> tuple[dict[str, Any], list[str]]:
+def vocabulary_summary(
+    vocabulary: Vocabulary, out: Any, private: Any = None
+) -> tuple[dict[str, Any], list[str]]:
     """The header and where it went, as facts and as lines."""
     header = vocabulary.header
     lines = [
         f"Wrote {plural(len(vocabulary), 'entry', 'entries')} to {out}.",
         *aligned({name: header[name] for name in ("vocabulary_id", "corpus_id")}),
     ]
-    return {**header, "size": len(vocabulary), "out": out}, lines
+    facts = {**header, "size": len(vocabulary), "out": out}
+    if out and private_among(files_of(header)):
+        place = private_folder(out, private)
+        facts["private"] = place and str(place)
+        lines += [f"Its counts and sources are in {place}, which is not for publishing."] * bool(
+            place
+        )
+    return facts, lines

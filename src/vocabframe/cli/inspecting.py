@@ -34,7 +34,9 @@ _FOR_EACH = 5  # keywords, where every group has its own
 def verify(job: VerifyJob, console: Console) -> int:
     result = call(vf.verify, job)
     sound = "The files agree with each other" + (" and the corpus." if result.recounted else ".")
-    facts = {"ok": result.ok, "recounted": result.recounted, "problems": result.problems}
+    if not result.has_counts:
+        sound += " The counts were not checked, since the private folder is not at hand."
+    facts = {"ok": result.ok, **vars(result)}
     error = None if result.ok else GateError("\n".join(result.problems))
     console.show(facts, str(error or sound), error)
     if error and console.flags.quiet:
@@ -123,7 +125,9 @@ def explain(job: ExplainJob, console: Console) -> None:
 
     if (job.token is None) == (job.id is None):
         raise UsageError("give one TOKEN, two, or --id")
-    vocabulary = ours_or_foreign(job.vocabulary)
+    vocabulary = ours_or_foreign(
+        job.vocabulary if job.private is None else vf.load(job.vocabulary, job.private)
+    )
     known = vocabulary if isinstance(vocabulary, Vocabulary) else spec_of(vocabulary)
     typed = [token for token in (job.token, job.other) if token is not None]
     tokens = [token if token in known.token_to_id else unescape(token) for token in typed]
@@ -135,7 +139,7 @@ def explain(job: ExplainJob, console: Console) -> None:
 
 
 def report(job: ReportJob, console: Console) -> None:
-    vocabulary = vf.load(job.vocabulary)
+    vocabulary = vf.load(job.vocabulary, job.private)
     vf.report(vocabulary, job.out)
     text = f"Wrote a report on {plural(len(vocabulary), 'entry', 'entries')} to {job.out}."
     console.show({"out": job.out, "size": len(vocabulary)}, text)

@@ -116,7 +116,7 @@ def grow(job: GrowJob, console: Console) -> None:
 def tune(job: TuneJob, console: Console) -> None:
     need_corpus(job)
     result = call(vf.tune, job)
-    header, written = vocabulary_summary(result, job.out)
+    header, written = vocabulary_summary(result, job.out, job.private)
     record = header["tuning"][-1]
     bits, names = (
         record["bits_per_byte"],
@@ -173,9 +173,13 @@ def _show(
     lines: list[str],
     may_tune: bool = False,
 ) -> None:
-    header, written = vocabulary_summary(result, job.out)
+    header, written = vocabulary_summary(result, job.out, job.private)
     if job.dry_run:
-        header["out"], written = None, ["This was a dry run: nothing was written."]
+        header["out"], header["private"], written = (
+            None,
+            None,
+            ["This was a dry run: nothing was written."],
+        )
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
     lines += _held_out_lines(result.held_out) if result.held_out else []

@@ -2,7 +2,7 @@
 
 from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.errors import ConfigError
-from vocabframe.methods import method_of
+from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result.explanation import Explainer, Explanation
 from vocabframe.settings.checks import check_texts
 from vocabframe.settings.inspecting import ExplainJob
@@ -14,7 +14,8 @@ from vocabframe.tokenizer.explaining import TokenizerExplainer
 @takes(ExplainJob)
 def explain(job: ExplainJob) -> Explanation:
     """Trace a token or an ID, or with two tokens say why one comes before the other."""
-    subject, token, other = ours_or_foreign(job.vocabulary), job.token, job.other
+    given = job.vocabulary if job.private is None else as_vocabulary(job.vocabulary, job.private)
+    subject, token, other = ours_or_foreign(given), job.token, job.other
     check_texts("token", [text for text in (token, other) if text is not None])
     explainer: Explainer
     if isinstance(subject, Opened):

@@ -16,7 +16,7 @@ from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
 from vocabframe.errors import require
 from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.inspection.plot import CHARTS, Subject
-from vocabframe.methods import method_of
+from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.base import Method
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.result import Vocabulary
@@ -40,7 +40,7 @@ def report(job: ReportJob) -> None:
     """Write the report. The same vocabulary and libraries give the same bytes."""
     require("altair", "notebook")
     converter = require("vl_convert", "notebook")
-    method = method_of(job.vocabulary)
+    method = method_of(as_vocabulary(job.vocabulary, job.private))
     header = method.vocabulary.header
     Output.file(job.out).check(method.vocabulary.internal.inputs)
     table = columns(method)

@@ -18,7 +18,8 @@ from vocabframe.methods.frequency.settings import tally_for
 from vocabframe.methods.train.method import Harris
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
-from vocabframe.settings import REQUIRED_RESERVED
+from vocabframe.result.result import needed_counts
+from vocabframe.settings import REQUIRED_RESERVED, StrPath
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import SizesJob
 from vocabframe.settings.jobs import takes
@@ -35,7 +36,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     `source` is a vocabulary, counts, the path of either, or a corpus to count; `harris` counts it
     for Harris. `at` gives the sizes, or the numbers of segments, to try.
     """
-    stored, wanted, harris = _stored(job.source), list(job.at), job.harris
+    stored, wanted, harris = _stored(job.source, job.private), list(job.at), job.harris
     settings = {name: v for name, v in job.given.items() if name not in {*job.own, "config"}}
     if stored is None:
         tally = Harris.tally_for(settings) if harris else tally_for(job)
@@ -57,7 +58,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     return _coverage(by_weight(counts), reserved, wanted, own)
 
 
-def _stored(source: Any) -> Vocabulary | Counts | None:
+def _stored(source: Any, private: StrPath | None) -> Vocabulary | Counts | None:
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
     if isinstance(source, Vocabulary | Counts):
@@ -65,7 +66,7 @@ def _stored(source: Any) -> Vocabulary | Counts | None:
     if not isinstance(source, str | os.PathLike) or not os.path.exists(source):
         return None
     if is_result(Path(source)):
-        return load(source)
+        return load(source, private)
     refuse_foreign_tokenizer(Path(source))
     return load_counts(source) if holds_counts(Path(source)) else None
 
@@ -75,10 +76,7 @@ def _counts(stored: Vocabulary | Counts, options: Mapping[str, Any]) -> Counts:
         raise ConfigError(
             f"The counting is done, so {', '.join(unused)} cannot apply. Give the corpus itself."
         )
-    counts = stored.counts if isinstance(stored, Vocabulary) else stored
-    if counts is None:
-        raise ConfigError("This vocabulary has no counts. Give its whole folder, or the corpus.")
-    return counts
+    return needed_counts(stored, "`sizes`") if isinstance(stored, Vocabulary) else stored
 
 
 def _coverage(

@@ -41,18 +41,23 @@ def method_of(vocabulary: Vocabulary | StrPath) -> Method:
     return method_named(vocabulary.internal.header["method"])(vocabulary)
 
 
-def as_vocabulary(vocabulary: Vocabulary | StrPath) -> Vocabulary:
-    return vocabulary if isinstance(vocabulary, Vocabulary) else with_polars(load, vocabulary)
+def as_vocabulary(vocabulary: Vocabulary | StrPath, private: StrPath | None = None) -> Vocabulary:
+    if isinstance(vocabulary, Vocabulary):
+        return vocabulary
+    return with_polars(load, vocabulary, private)
 
 
-def load(path: StrPath) -> Vocabulary:
-    """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone."""
+def load(path: StrPath, private: StrPath | None = None) -> Vocabulary:
+    """Open a result's folder, or its vocabulary.json or vocabulary.parquet alone.
+
+    A tokenizer's counts come from the folder `private`, or else from PATH.private if it is there.
+    """
     path = Path(path)
     if not loading.is_result(path) and not any(path.glob("vocabulary.*")):
         from vocabframe.formats.formats import refuse_foreign_tokenizer  # a build does without
 
         refuse_foreign_tokenizer(path)
-    return checked(loading.read_result(path, columns_of), path)
+    return checked(loading.read_result(path, columns_of, private), path)
 
 
 def columns_of(name: str) -> Mapping[str, Any]:

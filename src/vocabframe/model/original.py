@@ -96,12 +96,18 @@ class Original:
         return files_named(checkpoint.tokenizer_file, *present)
 
     def output(
-        self, out: StrPath | None, force: bool, extra_files: Iterable[str], has_counts: bool
+        self,
+        out: StrPath | None,
+        force: bool,
+        extra_files: Iterable[str],
+        has_counts: bool,
+        private: StrPath | None = None,
     ) -> Output:
         """The files that will be written, whatever the tokens."""
         names = [TOKENIZER, ORIGINAL, *extra_files]
         names += [*self._beside(self.spec, []), *self._siblings] if out else []
-        return Output.folder(out, force, names, self.inputs, OUTPUT_FILES[0 if has_counts else 2 :])
+        usual = OUTPUT_FILES[0 if has_counts else 2 :]
+        return Output.folder(out, force, names, self.inputs, usual, private)
 
     def files(self, new: TokenizerSpec, rows: Sequence[Row]) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""

@@ -23,6 +23,7 @@ from vocabframe.settings.base import (
 from vocabframe.settings.building import CountOptions
 from vocabframe.settings.jobs import (
     ANY_TOKENIZER,
+    ITS_PRIVATE,
     PAT_STR,
     RESULT,
     REVISION,
@@ -31,6 +32,7 @@ from vocabframe.settings.jobs import (
     Flags,
     Job,
 )
+from vocabframe.settings.reading import GroupField
 from vocabframe.settings.scanning import ScanConfig, VocabularyConfig
 
 
@@ -54,7 +56,7 @@ class Gates(Settings):
     min_bytes_per_token: float | None = number(
         "the least mean length", sys.float_info.max, "a number, 0 or more, such as 3.5", "B"
     )
-    each_source: Setting[bool] = switch("hold every file to the limits, too")
+    each_source: Setting[bool] = switch("hold every file and group to the limits, too")
 
     def _settle(self) -> None:
         if self.each_source and not self.limits:
@@ -77,9 +79,10 @@ class VerifyJob(CorpusJob, kw_only=False):
 
     folder: StrPath = RESULT
     source: Any = SOURCES
+    private: StrPath | None = ITS_PRIVATE
 
 
-class AuditJob(CorpusJob, Gates, kw_only=False):
+class AuditJob(CorpusJob, GroupField, Gates, kw_only=False):
     """Hold a vocabulary or a tokenizer against a corpus, and show its waste
 
     examples:
@@ -87,6 +90,7 @@ class AuditJob(CorpusJob, Gates, kw_only=False):
       vocabframe audit openai-community/gpt2 corpus/ --dim 768
       vocabframe audit output corpus/ --max-unused 0.1 --max-unknown 0.02 --json
       vocabframe audit output languages/ --min-bytes-per-token 3 --each-source
+      vocabframe audit output articles.parquet --by lang
     """
 
     vocabulary: Any = ANY_TOKENIZER
@@ -97,12 +101,13 @@ class AuditJob(CorpusJob, Gates, kw_only=False):
     pat_str: str | None = PAT_STR
 
 
-class CompareJob(CorpusJob, kw_only=False):
+class CompareJob(CorpusJob, GroupField, kw_only=False):
     """Put tokenizers side by side on the same text
 
     examples:
       vocabframe compare output openai-community/gpt2 --on news/ code/
       vocabframe compare output tokenizer.json --on eng.txt deu.txt hin.txt --parallel
+      vocabframe compare output tokenizer.json --on articles.parquet --by lang
     """
 
     tokenizers: Any = replace(ANY_TOKENIZER, metavar="TOKENIZER", several=True)
@@ -169,6 +174,7 @@ class SizesJob(CorpusJob, ScanConfig, kw_only=False):
         "a size, or a number of segments", "N", _sizes, parse=int, common=True
     )
     harris: Setting[bool] = switch("learn a Harris vocabulary at each size", common=True)
+    private: StrPath | None = ITS_PRIVATE
 
 
 class ExplainJob(Job, kw_only=False):
@@ -187,6 +193,7 @@ class ExplainJob(Job, kw_only=False):
     token: str | None = argument("an entry's text, or any other", "TOKEN", required=False)
     other: str | None = argument("a second token, to compare", "OTHER", required=False)
     id: int | None = option("an entry's ID instead of a token", "N", parse=int)
+    private: StrPath | None = ITS_PRIVATE
 
 
 class ReportJob(Job, kw_only=False):
@@ -202,6 +209,7 @@ class ReportJob(Job, kw_only=False):
     out: Setting[StrPath] = option(
         "the file to write", "FILE", default="report.html", positional=True
     )
+    private: StrPath | None = ITS_PRIVATE
 
 
 class KeywordsJob(Job, kw_only=False):

@@ -54,6 +54,12 @@ REVISION = text("a branch, tag or commit on the hub", "REF")
 PAT_STR = text("how a tiktoken file cuts text: a regex, or gpt2 or gpt4", "REGEX")
 OUT = option("write the result here", "DIR", path="place", command_default="output", common=True)
 FORCE = switch("replace files that are not ours")
+PRIVATE = option(
+    "where the counts and the list of sources go, which are not to publish (default: OUT.private)",
+    "DIR|none",
+    path="place",
+)
+ITS_PRIVATE = replace(PRIVATE, help="a tokenizer's private folder, if it is not DIR.private")
 
 
 class Flags(Settings):
@@ -268,7 +274,8 @@ def _beside(file: StrPath, key: str, name: object, each: Option) -> str:
     """A path that starts at the job file's folder. URLs, `-` and names on the hub stay."""
     if not isinstance(name, str) or not name or "\0" in name:
         raise ConfigError(f"{key} is {name!r}. Give a path, in quotes.")
-    if "://" in name or (name == "-" and each.path == "source"):
+    is_none = name == "none" and (each.metavar or "").endswith("|none")
+    if "://" in name or is_none or (name == "-" and each.path == "source"):
         return name
     folder, name = os.path.dirname(file), os.path.expanduser(name)
     joined = os.path.join(folder, name)

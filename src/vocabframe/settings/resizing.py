@@ -30,6 +30,7 @@ from vocabframe.settings.jobs import (
     FORCE,
     OUT,
     PAT_STR,
+    PRIVATE,
     RESULT,
     REVISION,
     SOURCES,
@@ -78,6 +79,7 @@ class ResizingJob(CorpusJob, kw_only=False):
     )
     source: Any = SOURCES
     out: StrPath | None = OUT
+    private: StrPath | None = PRIVATE
     force: Setting[bool] = FORCE
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
@@ -119,7 +121,7 @@ class TrimJob(ResizingJob, Limits, Requests):
     file_only: ClassVar = {"fast": switch("", True)}  # in job files of 0.3; it changed no count
     max_size: int | None = whole("the most entries; requested ones are the last to go", common=True)
     # These do not take the corpus's place, which is still verified.
-    counts: Any = option("use the counts.parquet of an earlier trim", "FILE", path="place")
+    counts: Any = option("use the counts of an earlier trim", "DIR|FILE", path="place")
     verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="10MB")
 
 
@@ -198,4 +200,5 @@ class TuneJob(ModelJob, kw_only=False):
     tokens: Setting[int] = whole("how many to train on", 2, default=100_000, common=True)
     seed: Setting[int] = whole("of the choice and order of the text", 0, default=0)
     out: StrPath | None = OUT
+    private: StrPath | None = PRIVATE
     force: Setting[bool] = FORCE

@@ -97,6 +97,19 @@ def find_private(folder: Path, given: StrPath | None = None) -> Path | None:
     return private
 
 
+def counts_folder(folder: Path) -> Path:
+    """Where the result that is being read keeps its counts."""
+    if "private" not in (header := header_in(folder)):
+        return folder
+    private = find_private(folder)
+    if not (private and belongs(private, header)):
+        raise ArtifactError(
+            f"{Place(private)} does not have the counts of {folder}. Name the counts.parquet in "
+            "that tokenizer's private folder."
+        )
+    return private
+
+
 @contextmanager
 def replacing(folder: Path, name: str = "") -> Iterator[Path]:
     """A hidden folder to write in. Once it is committed, its files move to `folder` at the end.

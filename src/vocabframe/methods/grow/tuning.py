@@ -63,9 +63,8 @@ def tune(job: TuneJob) -> Vocabulary:
     inputs = files_named(*job.files, *(Path(job.folder, n) for n in (*files, *OUTPUT_FILES)))
     corpus = open_corpus(job.source, job, job.manifest)
     inputs += tuple(corpus.sources)
-    output = Output.folder(
-        job.out, job.force, files, inputs, OUTPUT_FILES[0 if grown.counts else 2 :]
-    )
+    usual = OUTPUT_FILES[0 if grown.counts else 2 :]
+    output = Output.folder(job.out, job.force, files, inputs, usual, job.private)
     output.check()
     device, model = device_named(job.device), Runnable.open(job.folder)
     if model.modules:

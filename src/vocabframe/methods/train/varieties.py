@@ -15,6 +15,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.learners.harris import evidence, variety
 from vocabframe.learners.harris.sample import sample, words_in
 from vocabframe.result import Vocabulary
+from vocabframe.result.result import needed_counts
 from vocabframe.settings.checks import check_texts
 from vocabframe.show import drawing
 from vocabframe.show.tables import Columns, align, number, table
@@ -33,9 +34,8 @@ Row = dict[str, Any]
 
 def known_words(vocabulary: Vocabulary) -> pl.Series:
     """The words from whose statistics a vocabulary was learned."""
-    if vocabulary.counts is None:
-        raise ConfigError("The varieties come from counts.parquet. Open the whole folder.")
-    return words_in(sample(by_weight(vocabulary.counts).batches))
+    counts = needed_counts(vocabulary, "A word's successor variety")
+    return words_in(sample(by_weight(counts).batches))
 
 
 def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
@@ -48,11 +48,9 @@ def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
 
 
 def _example(vocabulary: Vocabulary) -> str | None:
-    """The commonest word that is long enough to have parts."""
-    for counts in vocabulary.counts.batches() if vocabulary.counts else ():
-        if len(found := counts.filter(pl.col("text").str.contains(r"^ \p{Ll}{11,20}$"))):
-            return str(found["text"][0][1:])
-    return None
+    """The commonest long word among the entries. Any other would give the corpus's text away."""
+    found = vocabulary.frame.filter(pl.col("text").str.contains(r"^ ?\p{Ll}{8,20}$"))["text"]
+    return found[0].strip() if len(found) and vocabulary.counts else None
 
 
 def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
