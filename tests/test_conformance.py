@@ -46,14 +46,19 @@ def made(request, tmp_path_factory):
     return vocabulary, scratch / "saved"
 
 
+def copied(folder, tmp_path):
+    """With its private folder, if it has one."""
+    return shutil.copytree(folder.parent, tmp_path / "all") / folder.name
+
+
 def test_it_loads_as_it_was_saved_and_saves_the_same_again(made, tmp_path):
     vocabulary, folder = made
     for path in (folder, folder / "vocabulary.json", folder / "vocabulary.parquet"):
         assert vf.load(path) == vocabulary
         assert vf.load(path).frame.schema == vocabulary.frame.schema
-    vf.load(folder).save(tmp_path)
-    vf.load(tmp_path).save(tmp_path)
-    assert contents(tmp_path) == contents(folder)
+    vf.load(folder).save(tmp_path / "saved")
+    vf.load(tmp_path / "saved").save(tmp_path / "saved")
+    assert contents(tmp_path) == {n: v for n, v in contents(folder.parent).items() if "saved" in n}
     assert vf.verify(folder, CORPUS).problems == ()
     assert not vf.verify(folder, CORPUS / "harbour.txt")
 
@@ -72,7 +77,7 @@ def test_its_values_pickle(made):
 
 
 def test_a_part_of_it_is_never_saved_over_the_whole(made, tmp_path):
-    folder = shutil.copytree(made[1], tmp_path / "v")
+    folder = copied(made[1], tmp_path)
     for part in (vf.load(folder / "vocabulary.json"), pickle.loads(pickle.dumps(made[0]))):
         with pytest.raises(vf.ArtifactError, match="which saving would delete"):
             part.save(folder, force=True)
@@ -106,21 +111,22 @@ def test_audit_agrees_with_encode(made):
 
 
 def test_verify_names_each_damaged_file(made, tmp_path):
-    folder = shutil.copytree(made[1], tmp_path / "v")
-    for name, data in contents(made[1]).items():
-        other = FIXTURES / "formats/v1/trim" / name
-        foreign = other.read_bytes() if other.exists() else b"{}"
-        for harmed in (data[:-9], b"\xff?", foreign):
-            if harmed != data:
-                assert name in " ".join(vf.verify(write(folder, {name: harmed})).problems), harmed
-        (folder / name).unlink()
-        assert name in " ".join(vf.verify(folder).problems)
-        write(folder, {name: data})
+    folder = copied(made[1], tmp_path)
+    for path in sorted(folder.parent.glob("saved*/*")):
+        data, other = path.read_bytes(), FIXTURES / "formats/v1/trim" / path.name
+        for harmed in {data[:-9], b"\xff?", other.read_bytes() if other.exists() else b"{}"} - {
+            data
+        }:
+            path.write_bytes(harmed)
+            assert path.name in " ".join(vf.verify(folder).problems), harmed
+        path.unlink()
+        assert path.name in " ".join(vf.verify(folder).problems)
+        path.write_bytes(data)
     assert vf.verify(folder)
 
 
 def test_an_edit_of_its_settings_is_reported_and_stops_nothing(made, tmp_path):
-    folder = shutil.copytree(made[1], tmp_path / "v")
+    folder = copied(made[1], tmp_path)
     path = folder / "tokenizer_config.json"
     is_ours = path.exists()
     path.write_text(json.dumps((json.loads(path.read_bytes()) if is_ours else {}) | {"mine": 1}))
@@ -131,7 +137,7 @@ def test_an_edit_of_its_settings_is_reported_and_stops_nothing(made, tmp_path):
 
 
 def test_it_keeps_its_meaning_when_its_folder_is_written_again(made, tmp_path):
-    folder = shutil.copytree(made[1], tmp_path / "v")
+    folder = copied(made[1], tmp_path)
     loaded = vf.load(folder)
     vf.load(FIXTURES / "formats/v1/trim").save(folder)
     assert vf.encode(loaded, TEXTS[0]) == vf.encode(made[0], TEXTS[0])

@@ -19,7 +19,7 @@ PRIVATE = {"counts.parquet", "manifest.parquet", "private.json"}
 METHODS = {
     "bpe": ("bpe", "--max-size", 400),
     "superwords": ("bpe", "--max-size", 400, "--superwords", 20),
-    "parity": ("bpe", "--max-size", 400, "--parity", "a.txt", "b.txt"),
+    "parity": ("bpe", "--max-size", 400, "--parity", "a.txt", "--parity", "b.txt"),
     "harris": ("harris", "--segments", 60),
     "unigram": ("unigram", "--max-size", 400),
     "wordpiece": ("wordpiece", "--max-size", 300),

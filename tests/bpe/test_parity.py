@@ -146,7 +146,7 @@ def test_verify_needs_the_languages_of_this_very_result(tmp_path):
     bpe()
     write(tmp_path, {"dev/a": DEV["c"]})
     assert bpe(out="other").header["config_id"] != vf.load("out").header["config_id"]
-    (tmp_path / "other/parity.parquet").replace(tmp_path / "out/parity.parquet")
+    (tmp_path / "other.private/parity.parquet").replace(tmp_path / "out.private/parity.parquet")
     assert "parity.parquet is not the one" in vf.verify("out").problems[0]
     assert vf.verify("other").problems == ("parity.parquet is missing.",)
 

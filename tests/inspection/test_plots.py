@@ -97,7 +97,7 @@ def test_reasons():
     [
         (lambda: vf.build(iter(["ab ab cde"]), drop_kind="space"), [2, 1], {2: 1, 3: 1}),
         (
-            lambda: vf.harris(iter(["ab", "ab", "cde"]), segments=2, method="classic"),
+            lambda: vf.harris(iter(["ab", "ab", "cde"]), segments=2, method="classic", min_count=1),
             [2, 1],
             {0: 128, 1: 128, 2: 1, 3: 1},
         ),
@@ -140,6 +140,6 @@ def test_the_missing_extra_is_named(small, cli, monkeypatch):
 
 
 def test_the_bars_at_the_ends_say_what_they_hold():
-    chart = vf.plot(vf.bpe(iter(["a" * 32] * 2), max_size=262), "lengths")
+    chart = vf.plot(vf.bpe(iter(["a" * 32] * 2), max_size=264), "lengths")
     labels = [label for (label,) in values(chart, "characters")]
     assert labels == ["a part of one", "1", "2", "4", "8", "16", "24 or more"]

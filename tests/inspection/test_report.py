@@ -20,7 +20,7 @@ def test_markup_stays_text(show):
     page = show(vf.build(iter([text]), scanner="whitespace", reserved=reserved))
     assert set(texts(page)) == {*reserved, *MARKUP, "\\s", "\\u{202E}ab", "a\\\\s"}
     assert '"</dd><b>"' in page.inner_text("#facts")
-    page.locator(".chart .mark-symbol path").nth(5).dispatch_event("pointermove")
+    page.locator(".chart .mark-rect path").nth(5).dispatch_event("pointermove")
     assert re.search(r"text\s+<!--<script>", page.inner_text("#vg-tooltip-element"))
     assert page.locator("b").count() == 0
     for query, first in [("</SCRIPT>",) * 2, (" ", "\\s"), ("\\s", "\\s"), ("a\\s", "a\\\\s")]:

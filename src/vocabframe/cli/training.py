@@ -51,7 +51,7 @@ def _run(
     vocabulary = call(train, job)
     counts, entries = cast(Counts, vocabulary.counts), vocabulary.frame
     read, lines = corpus_summary(counts)
-    facts, written = vocabulary_summary(vocabulary, job.out)
+    facts, written = vocabulary_summary(vocabulary, job.out, job.private)
     tokens = plural(facts["total_tokens"], "token")
     if slab:
         found = facts[f"{slab}s"] = len(entries.filter(slab=slab))

@@ -29,7 +29,7 @@ from vocabframe.settings.building import BuildJob
 from vocabframe.settings.inspecting import VerifyJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.text import plural, quote, some
-from vocabframe.storage.outputs import header_in
+from vocabframe.storage.outputs import header_in, holds_counts
 from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.private import MARKER, PRIVATE_FILES, belongs, marker_in
 from vocabframe.storage.staging import reading_folder
@@ -118,8 +118,8 @@ def _counts(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
         private = vocabulary.internal.private
         if private and marker_in(private) and not belongs(private, header):
             yield f"{private} belongs to another result."
-        elif private and (private / MARKER).exists() and not marker_in(private):
-            yield f"{private / MARKER} is damaged."
+        elif private and holds_counts(private / "counts.parquet") and not marker_in(private):
+            yield f"{private / MARKER} is missing or damaged."
         elif header["corpus_id"] and (
             marker_in(private) if private else "private" not in header_in(folder)
         ):

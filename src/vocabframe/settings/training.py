@@ -24,7 +24,7 @@ from vocabframe.settings.base import (
     whole,
 )
 from vocabframe.settings.building import COUNTS, MixOptions, SplitOptions
-from vocabframe.settings.jobs import FORCE, OUT, PAT_STR, REVISION, SOURCES, CorpusJob, Job
+from vocabframe.settings.jobs import FORCE, OUT, PAT_STR, PRIVATE, REVISION, SOURCES, CorpusJob, Job
 from vocabframe.settings.resizing import ResizingJob
 
 HARRIS_RULES = 2  # raised whenever the same counts and settings could give other entries
@@ -111,6 +111,7 @@ class HarrisConfig(Settings):
 class TrainingJob(CorpusJob, MixOptions, kw_only=False):
     source: Any = SOURCES
     out: StrPath | None = OUT
+    private: StrPath | None = PRIVATE
     force: Setting[bool] = FORCE
     counts: Any = COUNTS
 

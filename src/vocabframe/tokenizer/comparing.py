@@ -94,7 +94,8 @@ class Figures:
     def of(cls, sums: Counter[str], **own: Any) -> Self:
         growth = (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
         figures: dict[str, Any] = {each.name: sums[each.name] for each in fields(Figures)}
-        return cls(**figures | {"token_growth": growth}, **own)
+        figures["token_growth"] = growth
+        return cls(**figures, **own)
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,9 @@ def retrain(job: RetrainJob) -> Vocabulary:
     """
     original = Original.open(job)
     check_pipeline(original.spec)
-    output = original.output(job.out, job.force, [SETTINGS] * bool(job.max_length), True)
+    output = original.output(
+        job.out, job.force, [SETTINGS] * bool(job.max_length), True, job.private
+    )
     output.check(files_named(*job.files))
     start = original.spec
     rules = counted.rules.get("word_rules", 1) if (counted := first_counted(job)) else WORD_RULES
@@ -173,7 +175,7 @@ def retrain(job: RetrainJob) -> Vocabulary:
 
 def _output(job: TrainingJob, *extra_files: str) -> Output:
     names = [TOKENIZER, SETTINGS, *extra_files]
-    return Output.folder(job.out, job.force, names, files_named(*job.files))
+    return Output.folder(job.out, job.force, names, files_named(*job.files), private=job.private)
 
 
 def _train(
