@@ -23,7 +23,8 @@ LAYERS = [
     {"engine"},
     {"counts"},
     {"result"},
-    {"tokenizer", "formats", "learners"},
+    {"tokenizer"},
+    {"formats", "learners"},
     {"model"},
     {"methods"},
     {"encoding"},
@@ -91,6 +92,32 @@ def test_every_module_has_a_layer():
 def test_imports_point_one_way():
     own = {path: layer(path.parts[0].removesuffix(".py")) for path in MODULES}
     assert [(path, name) for path, name in all_imports() if layer(name[0]) > own[path]] == []
+
+
+def test_formats_and_learners_do_not_know_each_other():
+    pairs = {frozenset((path.parts[0], name[0])) for path, name in all_imports()}
+    assert {"formats", "tokenizer"} in pairs and {"formats", "learners"} not in pairs
+
+
+def reads_tokenizer_json(code):
+    """Whether code parses a tokenizer's text, or looks something up by a key of that JSON."""
+    keys = "vocab|merges|added_tokens|normalizer|pre_tokenizer|post_processor|unk_id|behavior"
+    lookup = rf"""(\[|\.get\()["']({keys})["'][\]),]"""
+    return re.search(
+        rf"exact_json|of_document|loads\(.*(spec\.text|to_str)|(?<=[a-z\])]){lookup}", code
+    )
+
+
+@pytest.mark.parametrize(
+    "code", ['model["vocab"]', "a[0].get('merges', [])", "json.loads(self.spec.text)"]
+)
+def test_every_way_into_the_json_is_seen(code):
+    assert reads_tokenizer_json(code)
+
+
+def test_only_the_typed_model_knows_the_json_of_a_tokenizer():
+    outside = {path: code for path, code in MODULES.items() if path.parts[0] != "tokenizer"}
+    assert [str(path) for path, code in outside.items() if reads_tokenizer_json(code)] == []
 
 
 def test_results_run_nothing():

@@ -18,7 +18,6 @@ from vocabframe.errors import (
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint, download, hub_errors
-from vocabframe.tokenizer.checkpoint import read_text as read_text
 
 TOKENIZER, TEKKEN = "tokenizer.json", "tekken.json"
 # Files that hold token IDs, and so are rewritten.

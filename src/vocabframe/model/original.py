@@ -35,7 +35,6 @@ from vocabframe.settings.resizing import ResizingJob
 from vocabframe.settings.training import RetrainJob
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
-from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.roles import ROLE_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -114,7 +113,8 @@ class Original:
         warn_of_unknown_keys(self.spec, new)
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
-            settings = configured(self.spec, checkpoint).settings  # whose IDs are the old ones
+            configs = {name: checkpoint.json(name) for name in ROLE_FILES}
+            settings = standalone_settings(self.spec, configs)  # whose IDs are the old ones
             anew = written_anew(self._siblings, self.spec, Configured(new, settings))
         return {
             **anew,
@@ -144,14 +144,6 @@ class Original:
         if checkpoint := self.spec.checkpoint:
             files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
         return files
-
-
-def configured(spec: TokenizerSpec, checkpoint: Checkpoint) -> Configured:
-    """With the settings of this checkpoint, as transformers would gather them."""
-    settings = standalone_settings(spec, {name: checkpoint.json(name) for name in ROLE_FILES})
-    for name in checkpoint.present("chat_template.jinja"):
-        settings["chat_template"] = read_text(checkpoint.path(name))
-    return Configured(spec, settings)
 
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:

@@ -14,7 +14,7 @@ from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.patterns import GPT2, Patterns
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
-from vocabframe.tokenizer.steps import Step as Step
+from vocabframe.tokenizer.steps import Step
 
 _NO_ENTRIES = {"type": "BPE", "vocab": {}, "merges": []}
 # Normalizers that keep a space and never look across one.
@@ -250,20 +250,6 @@ def renumbered(stage: Step | None, new_id: Callable[[int], int | None]) -> Step 
     return result
 
 
-def byte_split(document: Mapping[str, Any]) -> Split | None:
-    return Pipeline.read(document).byte_split
-
-
-def phrase_split(document: Mapping[str, Any]) -> Split | None:
-    marks = ("ignore_merges", "continuing_subword_prefix", "end_of_word_suffix")
-    is_plain = "merges" in document["model"] and not any(map(document["model"].get, marks))
-    return Pipeline.read(document).phrase_split if is_plain else None
-
-
-def cut_around_words(document: Mapping[str, Any]) -> cuts.Cut | None:
-    return Pipeline.read(document).cut_around_words
-
-
 def _splits_off_characters(step: Step) -> bool:
     if step.get("type") == "Punctuation":
         return step.get("behavior", "Isolated") in ("Isolated", "Contiguous")
@@ -274,7 +260,3 @@ def tidies_blanks(step: Step) -> bool:
     if step.get("type") == "Replace":
         return step["pattern"].get("Regex") in (" {2,}", r"\s+") and step["content"] == " "
     return step.get("type") == "Strip"
-
-
-def marking(mark: str) -> dict[str, Any]:
-    return {"type": "Metaspace", "replacement": mark, "prepend_scheme": "never", "split": False}

@@ -64,16 +64,6 @@ class TokenizerSpec:
         """For JSON that this package wrote."""
         return cls(exact_json.dumps(document) + "\n", *_parts(document))
 
-    @classmethod
-    def load(cls, source: Any, revision: Any = None, pat_str: Any = None) -> TokenizerSpec:
-        from vocabframe.formats.formats import load_tokenizer
-
-        return load_tokenizer(source, revision, pat_str)
-
-    @cached_property
-    def document(self) -> Mapping[str, Any]:
-        return _parsed(self.text)
-
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The library's, built on first use, with truncation, padding and dropout switched off."""
@@ -173,11 +163,8 @@ class TokenizerSpec:
     def same_as(self, other: TokenizerSpec) -> bool:
         """Whether the two files state one tokenizer, however each is laid out."""
         stages = [list(map(steps, astuple(spec.pipeline))) for spec in (self, other)]
-        return (self.token_to_id, self.added, stages[0]) == (
-            other.token_to_id,
-            other.added,
-            stages[1],
-        ) and self.model.same_rules(other.model)
+        same_tokens = self.token_to_id == other.token_to_id and self.added == other.added
+        return same_tokens and stages[0] == stages[1] and self.model.same_rules(other.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revived, (self.text, self.checkpoint, self.markers_as_text, self.hidden)
