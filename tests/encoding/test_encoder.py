@@ -214,7 +214,7 @@ def test_a_mark_beyond_the_vocabulary_is_refused(tmp_path):
 
 def test_the_twins_give_the_same(monkeypatch):
     monkeypatch.setenv("VOCABFRAME_NO_KERNELS", "1")
-    encoder, some = encoder_of("ours default", True), texts(4)
+    encoder, some = encoder_of("ours words", True), texts(4)
     assert listed(encoder.encode, some) == expected(encoder, some)
 
 

@@ -16,8 +16,9 @@ from vocabframe.native.split import (
     NUMBERS,
     O200K,
     PHRASES,
-    Kinds,
+    WORDS,
     find_pretokens,
+    kinds_of,
 )
 from vocabframe.tokenizer.pretokens import pretokens
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
@@ -43,10 +44,10 @@ def test_pretokens_are_the_patterns_matches(monkeypatch, rule, digits, switch):
 
 
 @pytest.mark.skipif(kernel("split") is None, reason="the kernel is not built")
-@pytest.mark.parametrize("rule", [GPT4, PHRASES, NUMBERS, O200K, DEEPSEEK])
+@pytest.mark.parametrize("rule", [GPT4, PHRASES, NUMBERS, O200K, DEEPSEEK, WORDS])
 def test_the_kernel_stays_within_bytes_that_are_no_text(rule):
     data = np.random.default_rng(0).integers(0, 256, 5000, np.uint8)
-    offsets, kinds = np.arange(0, 5001, 5), Kinds(r"\p{Lo}", r"\s", r"\p{N}", *FINER)
+    offsets, kinds = np.arange(0, 5001, 5), kinds_of(r"\p{Lo}", r"\s", r"\p{N}", *FINER)
     places, firsts = find_pretokens(data, offsets, kinds, rule, None)
     assert (np.diff(places) > 0).all() and (places[firsts] == offsets).all()
     with pytest.raises(ValueError, match="do not fit"):

@@ -3,16 +3,16 @@
 #include <Python.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
-enum { UNKNOWN, LETTER, NUMBER, BLANK, SYMBOL, UPPER, LOWER, MARK, CONTROL, END, POINTS = 0x110000 };
-enum { GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK };
+enum { SYMBOL, LETTER, NUMBER, BLANK, UPPER, LOWER, MARK, CONTROL, END, POINTS = 0x110000 };
+enum { GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK, WORDS };
 
 typedef struct {
     const uint8_t *kinds, *text;
     size_t end;    /* of the text at hand */
     size_t digits; /* the most in a pre-token */
     size_t number; /* where the latest run of ASCII digits ends */
-    long unknown;  /* a code point that has no kind yet, or -1 */
 } Reader;
 
 /* The kind of the character at `at`. `next` is set to its end. */
@@ -26,9 +26,7 @@ static inline int kind_at(Reader *in, size_t at, size_t *next) {
             point = point << 6 | (in->text[(*next)++] & 0x3F);
         point %= POINTS;
     }
-    if (in->kinds[point] != UNKNOWN) return in->kinds[point];
-    in->unknown = point;
-    return SYMBOL;
+    return in->kinds[point];
 }
 
 static inline size_t after_run(Reader *in, size_t at, int kind) {
@@ -163,6 +161,20 @@ static size_t after_deepseek(Reader *in, size_t at) {
     return at;
 }
 
+/* Letters, digits or signs, with the spaces before them. Letters also take signs that end in an apostrophe. */
+static size_t after_word(Reader *in, size_t start) {
+    size_t at = start, next;
+    while (at < in->end && in->text[at] == ' ') at++;
+    int kind = kind_at(in, at, &next);
+    if (kind == BLANK || kind == END) {
+        while (at < in->end && in->text[start] != ' ' && in->text[at] >= '\t' && in->text[at] <= '\r') at++;
+        return at;
+    }
+    size_t end = after_run(in, at, kind);
+    bool joins = kind == SYMBOL && (in->text[end - 1] == '\'' || (end - at > 2 && !memcmp(in->text + end - 3, "\xE2\x80\x99", 3)));
+    return joins ? after_run(in, end, LETTER) : end;
+}
+
 static inline size_t after(Reader *in, size_t at, int rule) {
     switch (rule) {
     case PHRASES: return after_phrase(in, at);
@@ -170,6 +182,7 @@ static inline size_t after(Reader *in, size_t at, int rule) {
     case O200K:
     case TEKKEN: return after_cased(in, at, rule == O200K);
     case DEEPSEEK: return after_deepseek(in, at);
+    case WORDS: return after_word(in, at);
     default: return after_pretoken(in, at, rule == GPT4);
     }
 }
@@ -190,14 +203,14 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "y*y*y*w*w*in", in, in + 1, in + 2, in + 3, in + 4, &rule,
                           &digits))
         return NULL;
-    Reader reader = {in[0].buf, in[1].buf, 0, digits > 0 ? (size_t)digits : SIZE_MAX, 0, -1};
+    Reader reader = {in[0].buf, in[1].buf, 0, digits > 0 ? (size_t)digits : SIZE_MAX, 0};
     bool fits = fit_together(in);
     Py_BEGIN_ALLOW_THREADS
     const int64_t *offsets = in[2].buf;
     int64_t *places = in[3].buf, *firsts = in[4].buf;
     for (size_t text = 0, at = 0, found = 0; fits && text < (size_t)in[2].len / 8; text++) {
         reader.end = (size_t)offsets[text];
-        /* A kind that another thread fills in meanwhile must not make a pre-token empty. */
+        /* Kinds that do not suit the rule must not make a pre-token empty. */
         for (size_t next; at < reader.end; at = next > at ? next : at + 1) {
             places[found++] = (int64_t)at;
             next = after(&reader, at, rule);
@@ -207,12 +220,12 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_END_ALLOW_THREADS
     for (int i = 0; i < 5; i++) PyBuffer_Release(&in[i]);
     if (!fits) return PyErr_Format(PyExc_ValueError, "the text and its arrays do not fit together");
-    return PyLong_FromLong(reader.unknown);
+    return Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {
     {"split", split, METH_VARARGS,
-     "(kinds, text, offsets: i64, places: i64, firsts: i64, rule, digits) -> an unknown point"},
+     "(kinds, text, offsets: i64, places: i64, firsts: i64, rule, digits)"},
     {NULL, NULL, 0, NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_split", .m_methods = functions};

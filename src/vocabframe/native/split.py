@@ -5,57 +5,43 @@ regex takes several times as long over Unicode's letters. For the rules from NUM
 encoding uses, the twin is tokenizers.
 """
 
+from functools import cache
+
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe.native import kernel
 from vocabframe.native.count import Codes, Mask
+from vocabframe.native.find import members
 
 Offsets = NDArray[np.int64]
-_UNKNOWN, _LETTER, _NUMBER, _BLANK, _SYMBOL = range(5)
-_KINDS = (_LETTER, _NUMBER, _BLANK, 5, 6, 7, 8)  # of the patterns that `Kinds` takes
-GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK = range(7)
+_SYMBOL, _LETTER, _NUMBER, _BLANK = range(4)
+GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK, WORDS = range(8)
 # Capitals, small letters, marks and controls, which GPT-4o's rule and DeepSeek's tell apart.
 FINER = (r"[\p{Lu}\p{Lt}]", r"\p{Ll}", r"\p{M}", r"\p{C}")
 _ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
 
 
-class Kinds:
-    """Each plane is classed when first met, by Polars: Python's Unicode tables are older."""
-
-    def __init__(self, letter: str, blank: str, number: str = r"\p{N}", *finer: str) -> None:
-        self.known = np.full(0x110000, _UNKNOWN, np.uint8)
-        self._patterns = letter, number, blank, *finer
-
-    def of(self, points: NDArray[np.uint32]) -> Codes:
-        while not (kinds := self.known.take(points)).all():
-            self.learn(int(points[kinds.argmin()]))
-        return kinds
-
-    def learn(self, point: int) -> None:
-        points = np.arange(2**16, dtype="<u4") + (point >> 16 << 16)
-        spelled = points.tobytes().decode("utf-32-le", "replace")
-        characters = pl.Series(list(spelled))
-        fits = [characters.str.contains(each).to_numpy() for each in self._patterns]
-        self.known[points] = np.select(fits, _KINDS[: len(fits)], _SYMBOL)
+@cache
+def kinds_of(letter: str, blank: str, number: str = r"\p{N}", *finer: str) -> Codes:
+    """By code point, the kind of the first pattern that it matches, or else that of symbols."""
+    fits = [members(pattern) for pattern in (letter, number, blank, *finer)]
+    return np.select(fits, np.arange(1, len(fits) + 1, dtype=np.uint8), np.uint8(_SYMBOL))
 
 
 def find_pretokens(
-    data: Codes, offsets: Offsets, kinds: Kinds, rule: int, digits: int | None
+    data: Codes, offsets: Offsets, kinds: Codes, rule: int, digits: int | None
 ) -> tuple[Offsets, Offsets]:
     """The offsets of the pre-tokens among the bytes, and of the texts among the pre-tokens."""
     if module := kernel("split"):
         places, firsts = np.empty(len(data) + 1, np.int64), np.empty_like(offsets)
-        arguments = kinds.known, data, offsets, places, firsts, rule, digits or 0
-        while (unknown := module.split(*arguments)) >= 0:
-            kinds.learn(unknown)
+        module.split(kinds, data, offsets, places, firsts, rule, digits or 0)
         return places[: firsts[-1] + 1].copy(), firsts
     edges = np.zeros(len(data) + 1, np.bool_)
     edges[offsets] = True
     leads = data & 0xC0 != 0x80  # the first byte of each character
     points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.uint32)
-    text = points, edges[:-1][leads], kinds.of(points)
+    text = points, edges[:-1][leads], kinds[points]
     edges[:-1][leads] = (
         _phrase_starts(*text, digits) if rule == PHRASES else _starts(*text, rule == GPT4, digits)
     )

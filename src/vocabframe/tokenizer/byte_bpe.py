@@ -1,5 +1,6 @@
 """Encodes with a byte-level BPE: the pre-tokens are found here, and a kernel merges their bytes."""
 
+import unicodedata
 from typing import Self
 
 import numpy as np
@@ -7,8 +8,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vocabframe.native.count import as_chunks
+from vocabframe.corpus.batches import as_texts
+from vocabframe.native.count import Mask, as_chunks
 from vocabframe.native.encode import MOST, NONE, Ids, Merges, Rows
+from vocabframe.native.find import Finder, members
 from vocabframe.native.match import as_points, code_points
 from vocabframe.scan import INERT
 from vocabframe.tokenizer.entries import Model
@@ -28,10 +31,13 @@ _BYTES[code_points("".join(BYTE_OF_CHARACTER))] = list(BYTE_OF_CHARACTER.values(
 class ByteBpe:
     """A known rule for pre-tokens and then a byte-level BPE, with at most NFC before them."""
 
+    unsure_strings = ()
+
     def __init__(
         self, spec: TokenizerSpec, rule: Split | Patterns, of_byte: dict[int, int]
     ) -> None:
-        model, self._rule, self._normalizes = spec.model, rule, bool(spec.pipeline.normalizers)
+        model, self._rule = spec.model, rule
+        self._normalizes = spec.pipeline.normalizers and Finder((), members(NOT_NFC))
         ids = np.array([of_byte.get(byte, 0) for byte in range(256)], np.uint32)
         self._merges = (TwoStages if spec.has_superwords else Merges)(ids, model.merge_ids)
         self._whole = self._unreached(model) if model.ignore_merges else None
@@ -58,9 +64,7 @@ class ByteBpe:
 
     def encode(self, texts: pa.Array) -> Rows:
         if self._normalizes:
-            column = pl.Series(texts)
-            if len(rows := column.str.contains(NOT_NFC).arg_true()):
-                texts = column.scatter(rows, column[rows].str.normalize("NFC")).rechunk().to_arrow()
+            texts = _composed(texts, self._normalizes.find(texts))
         rule = self._rule
         words, firsts = pretokens(texts, rule) if isinstance(rule, Split) else rule.pretokens(texts)
         ids, offsets = self._merged(words)
@@ -74,8 +78,9 @@ class ByteBpe:
         if self._whole is None or isinstance(self._merges, TwoStages):
             return self._merges.apply(words)
         tokens, ids = self._whole
-        places = pl.Series(pc.index_in(words.view(pa.large_binary()), value_set=tokens))
-        return self._merges.apply(words, ids[places.fill_null(len(tokens)).to_numpy()])
+        places = pc.index_in(words.view(pa.large_binary()), value_set=tokens)
+        rows = np.nan_to_num(pl.Series(places).to_numpy(), nan=-1).astype(np.intp)
+        return self._merges.apply(words, ids[rows])
 
     def _unreached(self, model: Model) -> tuple[pa.Array, Ids]:
         """The few entries that merging their own bytes does not give, and their IDs before NONE."""
@@ -86,6 +91,16 @@ class ByteBpe:
         differs = (np.diff(offsets) > 1) | (merged[offsets[:-1]] != ids)
         unreached = tokens.view(pa.large_binary()).filter(pl.Series(differs).to_arrow())
         return unreached, np.append(ids[differs], np.uint32(NONE))
+
+
+def _composed(texts: pa.Array, may_change: Mask) -> pa.Array:
+    if not may_change.any():
+        return texts
+    mask = pl.Series(may_change).to_arrow()
+    composed = [
+        unicodedata.normalize("NFC", text).encode() for text in texts.filter(mask).to_pylist()
+    ]
+    return pc.replace_with_mask(texts, mask, as_texts(composed))
 
 
 def _unspelled(texts: pa.Array) -> pa.Array:

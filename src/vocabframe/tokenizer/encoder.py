@@ -15,16 +15,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from vocabframe.corpus.batches import Batch, as_texts
 from vocabframe.engine import cuts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.forks import is_forked
-from vocabframe.native import kernel
-from vocabframe.native.count import as_chunks
+from vocabframe.native import missing
+from vocabframe.native.count import Mask, as_chunks
 from vocabframe.native.encode import MOST, Rows, gather
+from vocabframe.native.find import Finder, members
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
@@ -61,7 +61,7 @@ class Encoder:
         if len(buffers(texts)[0]) < _SMALL:
             is_large = len(self.spec.model) > _MANY_ENTRIES
             return (self._encode_any if is_large else self.spec.encode_flat)(texts.to_pylist())
-        is_plain = self.finest_cut and not is_forked() and not self.find_added(texts).any()
+        is_plain = self.finest_cut and not self.find_added(texts).any()
         cut = self.finest_cut if self.finest_cut and is_plain else self._chunking
         if cut == cuts.NOWHERE:
             return self.encode_distinct(texts)
@@ -88,18 +88,25 @@ class Encoder:
 
     @cached_property
     def kernel(self) -> ByteBpe | WordMatching | SplitMatching | None:
-        """Our own code for this pipeline, if it has any."""
+        """Our own code for this pipeline, if it has any. Only making it takes Polars' threads."""
+        found: ByteBpe | WordMatching | SplitMatching | None = None
         spec = self.spec
-        if not all(map(kernel, ("encode", "match", "split"))) or spec.size >= MOST:
+        if missing() or is_forked() or spec.size >= MOST:
             return None
         if spec.model.type == "BPE":
-            return ByteBpe.of(spec)
-        return None if self.added_may_appear else WordMatching.of(spec) or SplitMatching.of(spec)
+            found = ByteBpe.of(spec)
+        elif not self.added_may_appear:
+            found = WordMatching.of(spec) or SplitMatching.of(spec)
+        if found:
+            characters = members(found.unsure + f"|{NOT_NFC}" * self.added_may_appear, True)
+            self._unsure = Finder([*self._spellings, *found.unsure_strings], characters)
+            found.encode(as_texts([b"a"]))  # which makes the tables of its split
+        return found
 
     @property
     def needs_library(self) -> bool:
         """Whether some text may need the model of tokenizers, which is slow to load and large."""
-        return is_forked() or not (self.kernel and self.kernel.takes_words)
+        return not (self.kernel and self.kernel.takes_words)
 
     @cached_property
     def finest_cut(self) -> cuts.Cut | None:
@@ -121,21 +128,19 @@ class Encoder:
         """Whether normalising could make an added token of text that does not spell one."""
         return bool(self.spec.pipeline.normalizers) and any(t.normalized for t in self._added)
 
-    def find_added(self, texts: pa.Array) -> NDArray[np.bool_]:
-        """Which texts spell an added token."""
-        if not self._added:
-            return np.zeros(len(texts), np.bool_)
-        spellings = [
-            self.spec.normalize(t.content) if t.normalized else t.content for t in self._added
-        ]
-        return pl.Series(texts).str.contains_any(spellings).to_numpy()
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return [self.spec.normalize(t.content) if t.normalized else t.content for t in self._added]
+
+    @cached_property
+    def find_added(self) -> Callable[[pa.Array], Mask]:
+        """Tells which texts spell an added token."""
+        return Finder(self._spellings).find
 
     def _encode_slice(self, texts: pa.Array) -> Rows:
-        if is_forked() or not self.kernel:
+        if not self.kernel:
             return self._by_tokenizers(texts)
-        unsure = self.kernel.unsure + f"|{NOT_NFC}" * self.added_may_appear
-        fallback = self.find_added(texts) | pl.Series(texts).str.contains(unsure).to_numpy()
-        return _either(texts, fallback, self._by_kernel, self._by_tokenizers)
+        return _either(texts, self._unsure.find(texts), self._by_kernel, self._by_tokenizers)
 
     def _by_kernel(self, texts: pa.Array) -> Rows:
         assert self.kernel
@@ -197,15 +202,14 @@ def joined(parts: Iterable[Rows]) -> Rows:
 
 def _either(
     texts: pa.Array,
-    fallback: NDArray[np.bool_],
+    fallback: Mask,
     usual: Callable[[pa.Array], Rows],
     other: Callable[[pa.Array], Rows],
 ) -> Rows:
     """Encode the texts of the mask `fallback` with `other` and the rest with `usual`, in order."""
     if not fallback.any():
         return usual(texts)
-    column = pl.Series(texts)
-    parts = (column.filter(~fallback).to_arrow(), column.filter(fallback).to_arrow())
+    parts = [texts.filter(pl.Series(mask).to_arrow()) for mask in (~fallback, fallback)]
     places = np.empty(len(texts), np.uint32)
     places[np.argsort(fallback, kind="stable")] = np.arange(len(texts))
     return gather(joined([usual(parts[0]), other(parts[1])]), places, np.arange(len(texts) + 1))

@@ -18,6 +18,7 @@ from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 from vocabframe.native.encode import MOST, Rows, gather
 from vocabframe.native.match import Matcher, as_points, code_points
 from vocabframe.tokenizer import steps
+from vocabframe.tokenizer.patterns import OWN_WORDS, Patterns
 from vocabframe.tokenizer.pipeline import UNSETTLED, WORDS, Pipeline, sequence, tidies_blanks
 from vocabframe.tokenizer.pretokens import pretokens
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -94,6 +95,7 @@ class WordMatching:
     spacing: Spacing
     matcher: Matcher
     unsure: str
+    unsure_strings = ("\r\n",)
     takes_words = True
 
     @classmethod
@@ -115,10 +117,11 @@ class WordMatching:
 class SplitMatching:
     """For `unigram` and `harris`: one of our rules, perhaps a mark for spaces, then a Unigram."""
 
-    split: Split | str  # or a pattern for Polars
+    split: Split | Patterns
     space: int
     matcher: Matcher
     unsure: str
+    unsure_strings: tuple[str, ...]
     takes_words = False  # the kernel has no byte fallback
 
     @classmethod
@@ -131,21 +134,19 @@ class SplitMatching:
             return None
         pattern = first.get("pattern", {}).get("Regex")
         known = Pipeline(None, sequence("pretokenizers", [first, steps.byte_level()])).byte_split
-        split = pattern if pattern == WORDS and not first.get("invert") else known
+        split = OWN_WORDS if pattern == WORDS and not first.get("invert") else known
         letters = set(spec.model.texts.filter(spec.model.texts.str.len_chars() == 1)) - spec.hidden
         if not split or space not in letters or not (matcher := matcher_of(spec)):
             return None
         # Any other character may fall back to bytes, and so may the unknown token's spelling.
-        unk = pl.escape_regex(str(spec.model.unk_token))
         spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
-        return cls(split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]|{unk}")
+        return cls(
+            split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]", (str(spec.model.unk_token),)
+        )
 
     def encode(self, texts: pa.Array) -> Rows:
-        if isinstance(self.split, Split):
-            words, firsts = pretokens(texts, self.split)
-        else:
-            lists = pl.Series(texts).str.extract_all(self.split).rechunk().to_arrow()
-            words, firsts = lists.values, np.asarray(lists.offsets)
+        rule = self.split
+        words, firsts = pretokens(texts, rule) if isinstance(rule, Split) else rule.pretokens(texts)
         points, ends = as_points(words)
         ids, offsets = self.matcher.cut((np.where(points == ord(" "), self.space, points), ends))
         return ids, offsets[firsts]

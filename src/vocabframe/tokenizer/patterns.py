@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vocabframe.engine import cuts
 from vocabframe.native import split
@@ -27,15 +27,15 @@ DEEPSEEK = (
 )
 HAN_AND_KANA = "[一-龥\u3040-ゟ゠-ヿ]+"
 
-_Rule = tuple[split.Kinds, int, int | None]  # as `find_pretokens` takes it
-_PLAIN = split.Kinds(r"\p{L}", r"\s")
-_FINE = split.Kinds(r"[\p{Lm}\p{Lo}]", r"\s", r"\p{N}", *split.FINER)
+_Rule = tuple[tuple[str, ...], int, int | None]  # the patterns of its kinds, its number, its digits
+_PLAIN = (r"\p{L}", r"\s")
+_FINE = (r"[\p{Lm}\p{Lo}]", r"\s", r"\p{N}", *split.FINER)
 # These only set one class of characters apart, and may come before one of the others.
 _CLASSES: dict[str, _Rule] = {
     r"\p{N}": (_PLAIN, split.NUMBERS, 1),
     r"\p{N}{1,3}": (_PLAIN, split.NUMBERS, 3),
     r"\p{N}+": (_PLAIN, split.NUMBERS, None),
-    HAN_AND_KANA: (split.Kinds("a", " ", HAN_AND_KANA), split.NUMBERS, None),
+    HAN_AND_KANA: (("a", " ", HAN_AND_KANA), split.NUMBERS, None),
 }
 _RULES: dict[str, _Rule] = {
     GPT2: (_PLAIN, split.GPT2, None),
@@ -65,9 +65,15 @@ class Patterns:
     def pretokens(self, texts: pa.Array) -> tuple[pa.Array, split.Offsets]:
         """Those of all the texts in order, and where each text's begin and the last one's end."""
         if self.is_spaced:
-            texts = pl.Series(texts).str.replace("^([^ ])", " $1").rechunk().to_arrow()
+            texts = pc.replace_substring_regex(texts, "^([^ ])", r" \1", max_replacements=1)
         (data, places), firsts = buffers(texts), np.arange(len(texts) + 1)
-        for rule in self.rules:
-            places, inner = split.find_pretokens(data, places, *rule)
+        for kinds, rule, digits in self.rules:
+            places, inner = split.find_pretokens(data, places, split.kinds_of(*kinds), rule, digits)
             firsts = inner[firsts]
         return as_chunks(data, places), firsts
+
+
+# `pipeline.WORDS`, the rule of our Unigrams.
+OWN_WORDS = Patterns(
+    [((r"[\p{L}\p{M}]", r"[ \t-\r]"), split.WORDS, None)], cuts.BEFORE_SPACES, False
+)

@@ -11,8 +11,8 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.store import compact
 from vocabframe.errors import Flag, notify
-from vocabframe.native.count import as_chunks
-from vocabframe.native.split import GPT2, GPT4, PHRASES, Kinds, find_pretokens
+from vocabframe.native.count import Codes, as_chunks
+from vocabframe.native.split import GPT2, GPT4, PHRASES, find_pretokens, kinds_of
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer.splits import Phrases, Split
@@ -80,6 +80,6 @@ def warn_of_cut_words(counts: Counts) -> None:
 
 
 @cache
-def _kinds(rule: str) -> Kinds:
+def _kinds(rule: str) -> Codes:
     letter = r"[\p{L}\p{M}]" if Split(split=rule).keeps_marks else r"\p{L}"
-    return Kinds(letter, r"[ \t-\r]" if rule == "words" else r"\s")
+    return kinds_of(letter, r"[ \t-\r]" if rule == "words" else r"\s")
