@@ -20,8 +20,7 @@ _RUNS = [f"{text * 64}{end}" for text in ("a", "A", "1", " ", "\n", "-", "a ") f
 
 def check_limits(model: Model, pipeline: Pipeline) -> None:
     if model.type == "Unigram":
-        sizes = pc.utf8_length(model.texts.to_arrow())
-        check_length(pc.max(sizes).as_py() or 0)
+        check_length(pc.max(pc.utf8_length(model.arrow)).as_py() or 0)
     if (model.max_word_length or 0) > MOST_WORD_LENGTH:
         raise ValueError(f"its max_input_chars_per_word is above {MOST_WORD_LENGTH:,}")
     for step in pipeline.normalizers:

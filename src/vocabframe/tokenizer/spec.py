@@ -25,6 +25,7 @@ from vocabframe.errors import ConfigError, Place, VocabframeError
 from vocabframe.tokenizer import exact_json, superwords
 from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_vocabulary
+from vocabframe.tokenizer.limits import check_limits
 from vocabframe.tokenizer.pipeline import Pipeline, renumbered, sequence, steps
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
 from vocabframe.tokenizer.splits import Split
@@ -111,7 +112,8 @@ class TokenizerSpec:
         new_ids = {id: ids[self.id_to_token[id]] for id in self.named_ids}
         for stage in document.keys() & {"padding", "post_processor"}:
             document[stage] = renumbered(document[stage], new_ids.get)
-        return TokenizerSpec.of_document(document | {"model": model, "added_tokens": tokens})
+        with _loading(None):
+            return TokenizerSpec.of_document(document | {"model": model, "added_tokens": tokens})
 
     def with_added(self, tokens: Sequence[AddedToken]) -> Self:
         """With further added tokens."""
@@ -353,7 +355,9 @@ class TokenizerSpec:
         """`encode` for many texts."""
         try:
             encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        except Exception as error:  # tokenizers raises nothing narrower
+        except (KeyboardInterrupt, SystemExit, VocabframeError):
+            raise
+        except BaseException as error:  # a regex that gives up is a Rust panic
             raise ConfigError(
                 f"The tokenizer cannot encode this text: {error}. The text must be valid Unicode, "
                 "and a tokenizer that lacks some of its characters needs an unknown token."
@@ -431,9 +435,10 @@ def _parsed(text: str, hidden: frozenset[str] = frozenset()) -> Json:
 
 
 def _parts(document: Json) -> tuple[Model, tuple[AddedToken, ...], Pipeline]:
-    model = Model.read(document["model"])
+    model, pipeline = Model.read(document["model"]), Pipeline.read(document)
+    check_limits(model, pipeline)
     added = [AddedToken.declared(0, token) for token in document.get("added_tokens") or []]
-    return model, model.numbered(added), Pipeline.read(document)
+    return model, model.numbered(added), pipeline
 
 
 def _revived(
