@@ -134,6 +134,3 @@ def test_groups_of_floats_that_0_2_named_with_a_fraction(monkeypatch):
     assert set(old.groups["group"]) == {"1.0", "2.5", "5.0"}
     assert vf.verify("result", "corpus.parquet").ok
     assert vf.keywords(old, 5).equals(vf.keywords(new, "5.0"))
-    with pytest.warns(vf.VocabframeWarning) as told:
-        old.counts + new
-    assert any(str(each.message).startswith("1 and 1.0 are two groups") for each in told)

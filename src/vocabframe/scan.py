@@ -9,6 +9,7 @@ import polars as pl
 from vocabframe.errors import ConfigError
 from vocabframe.settings import ScanConfig
 from vocabframe.text import icu
+from vocabframe.text.stems import stems
 
 LETTER = r"[\p{L}&&[^\p{Han}]]"
 _JOINER = r"['’\x{200C}\x{200D}]"  # as in don't, and in Persian and Indic words
@@ -54,7 +55,7 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
     document before any is dropped.
     """
     found = prepare(pl.col("text"), config).str.extract_all(pattern(config))
-    return (
+    records = (
         tokens(documents.select("document", found), config)
         .select(
             pl.col("document").cast(pl.UInt64),
@@ -64,6 +65,15 @@ def scan(documents: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
         )
         .filter(~pl.col("kind").is_in(config.drop_kind), ~is_stop_word(config.stop_words))
     )
+    return records.with_columns(stemmed(records["text"], config))
+
+
+def stemmed(words: pl.Series, config: ScanConfig) -> pl.Series:
+    """Each distinct one is stemmed once. Without `stem`, they stay."""
+    if config.stem is None:
+        return words
+    distinct = words.unique()
+    return words.replace(distinct, pl.Series(stems(distinct.to_list(), config), dtype=pl.String))
 
 
 def tokens(matches: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:

@@ -101,7 +101,27 @@ def _tokenizer(old: State) -> State:
 
 
 def _vectorizer(old: State) -> State:
-    return {"attributes": dict(old)}
+    """None stood for the defaults of `build`, where it now stands for CountVectorizer's."""
+    usual: dict[str, Any] = {"max_size": "none"}
+    if old["extend"] in (None, "none"):
+        scanner = {"scanner": "default"} if old["pattern"] is None else {}
+        usual |= {**scanner, "lowercase": False, "normalize": "nfc"}
+    new = dict.fromkeys(("words", "stem", "ngram_range", "min_df", "max_df", "max_features"))
+    return {"attributes": new | dict(old) | {n: v for n, v in usual.items() if old[n] is None}}
+
+
+def _scanning_job(asked: State) -> dict[str, Any]:
+    """Runs passed over stop words, and no script was refused. Counts or a parent decide first."""
+    if asked.keys() & {"counts", "extend"} and asked.get("extend") != "none":
+        return {}
+    return {"adjacent": False, "scanner": "default"}
+
+
+def _build_job(asked: State) -> State:
+    """The limit held for n-grams too, and an extension took over none of these."""
+    unset = ("min_count", "coverage", "min_docs", "max_doc_share", "weights", "balance")
+    counting = ("documents", "by", "period", "by_source")
+    return {**_scanning_job(asked), **dict.fromkeys((*unset, *counting)), "max_size": 50_000}
 
 
 _FROM_VERSION_1: dict[str, Callable[[State], State]] = {
@@ -120,9 +140,11 @@ def _words_split(asked: State, splits: bool) -> dict[str, Any]:
 
 # By a job's class: from what was asked, the defaults of release 0.3.0 that have changed since.
 _JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {
+    "BuildJob": _build_job,
+    "SizesJob": lambda asked: {"adjacent": False} if "ngrams" in asked else {},
     "BpeJob": lambda asked: _NO_ROLES | _words_split(asked, True),
     "UnigramJob": lambda asked: _NO_ROLES | _words_split(asked, "digits" in asked),
-    "CountJob": lambda asked: _words_split(asked, "digits" in asked),
+    "CountJob": lambda asked: _scanning_job(asked) | _words_split(asked, "digits" in asked),
     "WordpieceJob": lambda asked: {"strip_accents": asked.get("lowercase"), "inner_forms": False},
     "RetrainJob": lambda _: {"inner_forms": False},
 }

@@ -42,8 +42,10 @@ def jsonl(rows):
     return "".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in rows)
 
 
-def test_runs_stay_within_a_document_and_pass_over_blanks_and_stop_words():
-    vocabulary = vf.build(iter(["a  b\nthe c", "c d"]), ngrams=2, stop_words=["the"])
+def test_runs_stay_within_a_document_and_may_pass_over_stop_words():
+    texts = ["a  b\nthe c", "c d"]
+    assert "b c" not in vf.build(iter(texts), ngrams=2, stop_words=["the"])
+    vocabulary = vf.build(iter(texts), ngrams=2, stop_words=["the"], adjacent=False)
     kinds = dict(vocabulary.frame.filter(reserved=False).select("text", "kind").iter_rows())
     assert [text for text in kinds if kinds[text] == "ngram"] == ["a b", "b c", "c d"]
     assert counted(vocabulary.counts)[:2] == [(" ", 4), ("c", 2)]
@@ -61,6 +63,7 @@ def test_files_in_parts_count_as_a_plain_loop_does(tmp_path, any_block, texts, n
     write(tmp_path, {f"{at}.txt": text for at, text in enumerate(texts)})
     paths = [str(tmp_path / f"{at}.txt") for at in range(len(texts))]
     options = {"ngrams": n, "stop_words": ["A"], "lowercase": True, "documents": documents, **how}
+    options["adjacent"] = False
     for groups in (None, paths):
         expected = plain(texts, n, {"a"}, groups)
         expected = {key: (c, d if documents else None) for key, (c, d) in expected.items()}
@@ -89,6 +92,7 @@ def labelled(tmp_path):
 
 
 OPTIONS = {"pattern": WORDS, "ngrams": 2, "stop_words": ["b"], "by": "label", "documents": True}
+OPTIONS["adjacent"] = False
 
 
 def test_every_way_of_counting_gives_the_same_bytes(labelled, tmp_path, monkeypatch):
@@ -197,9 +201,9 @@ def test_npmi_by_hand(tmp_path):
     ("options", "message"),
     [
         ({"ngrams": 0}, "from 1 to 16"),
-        ({"ngrams": (1, 2)}, "longest run"),
+        ({"ngrams": (3, 2)}, "those lengths alone"),
         ({"ngrams": 2, "pattern": "a b|."}, "holds a space"),
-        ({"stop_words": "english"}, "english: No such file"),
+        ({"stop_words": "elvish"}, "elvish: No such file"),
         ({"stop_words": 5}, "stop_words holds 5"),
         ({"by": "label", "by_source": True}, "not both"),
         ({"by_source": True, "balance": 0.5}, "not weighed"),
@@ -236,7 +240,9 @@ def test_groups_that_are_lost_or_foreign_are_found(labelled, tmp_path):
 
 
 def test_an_extension_keeps_stop_words_and_runs():
-    parent = vf.build(iter(["The a b"]), ngrams=2, stop_words=["THE"], lowercase=True)
+    parent = vf.build(
+        iter(["The a b"]), ngrams=2, stop_words=["THE"], lowercase=True, adjacent=False
+    )
     child = vf.build(iter(["c the d"]), extend=parent)
     assert child.frame["text"][len(parent) :].to_list() == ["c", "c d", "d"]
     with pytest.raises(vf.ConfigError, match="stop_words"):
@@ -265,6 +271,7 @@ def test_counts_are_scikit_learns_and_scores_gensims():
             normalize="none",
             stop_words=ENGLISH_STOP_WORDS,
             ngrams=3,
+            adjacent=False,
             documents=True,
         )
     sums, holders = matrix.sum(0).A1, (matrix > 0).sum(0).A1
@@ -304,4 +311,5 @@ def test_the_stored_samples_open():
         *[(None, "high tide", 1, 1), ("sea", "high tide", 2, 1)]
     ]
     assert vocabulary.frame.filter(text="high tide")["npmi"].item() == 1
-    assert vf.build(counts=stored / "counted.parquet") == vocabulary
+    again = vf.build(counts=stored / "counted.parquet", max_size=50_000)
+    assert again.header == vocabulary.header and again.frame.drop("n").equals(vocabulary.frame)

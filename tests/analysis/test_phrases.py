@@ -42,13 +42,14 @@ def runs(vocabulary):
 def test_by_hand(cli, tmp_path):
     write(tmp_path, {"a.txt": "Government of the United  States\r\nnow. Then\n \nwar", "s": "of"})
     options = "--ngrams", 2, "--lowercase", "--pattern", r"\w{2,}", "--stop-words", "s"
-    assert cli("build", "a.txt", *options, "--adjacent").err == ""
+    assert cli("build", "a.txt", *options).err == ""
     assert runs(vf.load("output")) == ["states now", "the united", "united states"]
     assert cli("verify", "output", "a.txt").status == 0
     assert "does not occur" in cli("contexts", "output", "government the", "a.txt").out
     assert "[Government of the]" in cli("contexts", "output", "government of the", "a.txt").out
     assert 'holds "of", which is a stop word' in cli("explain", "output", "secretary of war").out
-    assert "not used without --ngrams" in cli("build", "a.txt", "--adjacent").err
+    assert cli("build", "a.txt", *options, "--no-adjacent").err == ""
+    assert "government the" in vf.load("output")
     assert "adjacent" not in vf.load("output").header["config"]
 
 

@@ -111,7 +111,7 @@ def test_contexts_show_the_text_as_it_was_written():
 def test_a_phrase_is_found_as_it_was_counted(token, expected):
     texts = ["State of the art; state, art state", "art"]
     options = {"pattern": r"\w*", "lowercase": True, "stop_words": ["of", "the"], "ngrams": 2}
-    vocabulary = vf.build(iter(texts), **options)
+    vocabulary = vf.build(iter(texts), adjacent=False, **options)
     assert vf.contexts(vocabulary, token, iter(texts))["text"].to_list() == expected
 
 

@@ -32,14 +32,43 @@ def test_the_matrix_is_count_vectorizers_and_has_no_limit(monkeypatch, batch):
     monkeypatch.setattr("vocabframe.methods.frequency.vectorizer._BATCH", batch)
     texts = words(1, 45_000).upper().splitlines()
     theirs = CountVectorizer(ngram_range=(1, 3), stop_words=["bc"])
-    ours = vf.Vectorizer(
-        pattern=theirs.token_pattern, lowercase=True, ngrams=np.int64(3), stop_words=["bc"]
-    )
+    ours = vf.Vectorizer(ngrams=np.int64(3), stop_words=["bc"])
     expected, found = theirs.fit_transform(texts[9:]), ours.fit_transform(texts[9:])
     columns = [theirs.vocabulary_[text] for text in ours.get_feature_names_out()]
     assert found.shape == expected.shape and found.shape[1] > 50_000
     assert (found != expected[:, columns]).nnz == 0
     assert (ours.transform(texts[:9]) != theirs.transform(texts[:9])[:, columns]).nnz == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"ngram_range": (2, 3), "stop_words": "english"},
+        {"min_df": 2, "max_df": 0.29, "lowercase": False},
+        {"min_df": 0.03, "max_df": np.int64(7)},
+        {"max_features": 3},
+    ],
+    ids=str,
+)
+def test_it_takes_count_vectorizers_place(options):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    texts = "".join(path.read_text("utf-8") for path in sorted(CORPUS.iterdir())).split(".")
+    texts += ["ΟΔΟΣ x² İz e\u0301te\u0301 a_b don't किताब ภาษาไทย 東京 ﬁn"] * 2
+    ours, theirs = vf.Vectorizer(**options).fit(texts), CountVectorizer(**options).fit(texts)
+    assert set(ours.vocabulary_) == set(theirs.vocabulary_)
+    columns = [theirs.vocabulary_[text] for text in ours.vocabulary_]
+    for some in (texts[:3], texts[-1:], texts * 20):
+        assert (ours.transform(some) != theirs.transform(some)[:, columns]).nnz == 0
+
+
+def test_words_and_stems_take_the_place_of_the_pattern():
+    vectorizer = vf.Vectorizer(words=True, stem="english").fit(["A dog's dogs, don't"])
+    assert vectorizer.vocabulary_ == {"dog": 0, "a": 1, "don't": 2}
+    assert vectorizer.transform(["DOGS"]).toarray().tolist() == [[1, 0, 0]]
+    with pytest.raises(ValueError, match="min_df and min_docs set the same"):
+        vf.Vectorizer(min_df=1, min_docs=1).fit(TEXTS)
 
 
 def test_any_column_is_documents_and_never_paths():

@@ -161,10 +161,10 @@ def test_a_displaced_option_gets_a_notice(cli, job):
     assert result.out == cli("explain", "output", "--id", 5).out
 
 
-def test_extend_tells_of_another_limit(cli, job):
-    cli("build", "jobs/text", "--max-size", 20, "--out", "old")
+def test_extend_tells_when_the_inherited_limit_cuts(cli, job):
+    cli("build", "jobs/text", "--max-size", 5, "--out", "old")
     words = ("build", "other.txt", "--extend", "old")
-    assert "limit is 50,000, and that of the vocabulary to extend was 20" in cli(*words).err
+    assert "the inherited limit of 5 entries left out" in cli(*words).err
     assert cli(*words, "--max-size", 20).err == ""
 
 

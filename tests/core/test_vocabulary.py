@@ -142,12 +142,10 @@ def test_bad_records_are_refused(columns, message):
 def test_the_default_limit_tells_when_it_cuts_and_none_lifts_it(cli, tmp_path):
     (tmp_path / "a.txt").write_text(" ".join(map(str, range(50_000))))  # and the space
     with pytest.warns(vf.VocabframeWarning, match='left out 5 types.*max_size="none"'):
-        assert len(vf.build("a.txt", max_size=None)) == 50_000
+        assert len(vf.build("a.txt")) == 50_000
+    assert len(vf.build("a.txt", max_size=None)) == 50_005
     assert len(vf.build("a.txt", max_size=50_000)) == 50_000
     facts = cli("build", "a.txt", "--max-size", "none", "--json").json
     assert (facts["size"], facts["max_size"], facts["notices"]) == (50_005, None, [])
     assert vf.verify("output").ok
-    assert (
-        "pass --max-size none to keep it"
-        in cli("build", "a.txt", "--extend", "output", "--max-size", 60_000, "--out", "b").err
-    )
+    assert cli("build", "a.txt", "--extend", "output", "--json").json["max_size"] is None

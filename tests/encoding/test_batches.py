@@ -101,7 +101,7 @@ def test_the_matrix(tokenizer, foreign, any_block):
 @pytest.mark.peer
 def test_the_matrix_of_lists_has_their_ngrams():
     records = pl.DataFrame({"text": [["a", "of", "b"]]})
-    vocabulary = vf.build(records=records, stop_words=["of"], ngrams=2)
+    vocabulary = vf.build(records=records, stop_words=["of"], ngrams=2, adjacent=False)
     matrix = vf.Tokenizer(vocabulary).document_term_matrix([["a", "of", "b", "a"], None, ["b"]])
     columns = [vocabulary.token_to_id[text] for text in ("a", "b", "a b")]
     assert matrix[:, columns].toarray().tolist() == [[2, 1, 1], [0, 0, 0], [0, 1, 0]]
@@ -114,7 +114,7 @@ def test_the_matrix_is_that_of_countvectorizer(longest):
 
     texts, stop = [words(seed, seed, 300).title() for seed in range(80)], ["ba", "bb"]
     options = {"pattern": r"\b\w\w+\b", "lowercase": True, "stop_words": stop, "ngrams": longest}
-    vocabulary = vf.build(iter(texts[:50]), **options)
+    vocabulary = vf.build(iter(texts[:50]), adjacent=False, **options)
     theirs = CountVectorizer(stop_words=stop, ngram_range=(1, longest)).fit(texts[:50])
     columns = [vocabulary.token_to_id[text] for text in theirs.get_feature_names_out()]
     ours, expected = vf.Tokenizer(vocabulary).document_term_matrix(texts), theirs.transform(texts)

@@ -86,8 +86,7 @@ def test_document_limits_agree_with_gensim_and_scikit_learn(tmp_path):
 
 def test_extending_keeps_every_id(tmp_path):
     parent = vf.build(iter(["Z", "z", "y"]), lowercase=True)
-    with pytest.warns(vf.VocabframeWarning, match="size limit is 8"):
-        child = vf.build(iter(["B", "b", "b", "a", "c", "Y"]), extend=parent, max_size=8)
+    child = vf.build(iter(["B", "b", "b", "a", "c", "Y"]), extend=parent, max_size=8)
     assert ordinary(child) == [("z", 0), ("y", 1), ("b", 3), ("a", 1)]
     assert child.header["parent"] == {"vocabulary_id": parent.header["vocabulary_id"], "size": 6}
     assert child.header["ordering"].startswith("the parent's entries first")

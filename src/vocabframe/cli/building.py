@@ -1,5 +1,6 @@
 """Runs and sums up the commands that count a corpus, or make a vocabulary by frequency."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 import polars as pl
@@ -11,6 +12,7 @@ from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
 from vocabframe.errors import UsageError
 from vocabframe.methods.frequency.choosing import without_room
+from vocabframe.methods.frequency.exclusions import excluded_words
 from vocabframe.result import Vocabulary
 from vocabframe.settings.building import BuildJob, CountJob
 from vocabframe.settings.jobs import call
@@ -20,16 +22,26 @@ from vocabframe.storage.private import private_among, private_folder
 
 
 def build(job: BuildJob, console: Console) -> None:
-    if bool(job.source or job.manifest) + bool(job.records) + bool(job.counts) != 1:
-        raise UsageError("give one of: SOURCE (or --manifest), --records, --counts")
+    if bool(job.source or job.manifest or job.counts) == bool(job.records):
+        raise UsageError("give SOURCE (or --manifest), --counts or both; or else --records")
     vocabulary = call(vf.build, job)
     read, lines = counts_summary(cast(Counts, vocabulary.counts))
     facts, written = vocabulary_summary(vocabulary, job.out)
-    if facts["excluded_types"]:
-        share = facts["excluded_tokens"] / facts["total_tokens"]
-        lines.append(f"Excluded {plural(facts['excluded_types'], 'type')}, {share:.2%} of tokens.")
+    facts |= excluded_words(vocabulary, cast(Counts, vocabulary.counts))
+    lines += _exclusions(facts) if facts["excluded_types"] else []
     own, more = _extension(vocabulary)
     console.show(read | facts | own, "\n".join(lines + more + written))
+
+
+def _exclusions(facts: Mapping[str, Any]) -> Iterator[str]:
+    share, of = facts["excluded_word_share"], "words"
+    if share is None:
+        share, of = facts["excluded_tokens"] / facts["total_tokens"], "tokens"
+    yield f"Excluded {plural(facts['excluded_types'], 'type')}, {share:.2%} of {of}."
+    if worst := facts["worst_script"]:
+        yield f"  {worst['share']:.2%} of the words in {worst['name']} script"
+    if worst := facts["worst_group"]:
+        yield f"  {worst['share']:.2%} of the words in the group {quote(worst['name'] or 'null')}"
 
 
 def _extension(vocabulary: Vocabulary) -> tuple[dict[str, Any], list[str]]:

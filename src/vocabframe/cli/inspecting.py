@@ -148,7 +148,8 @@ def report(job: ReportJob, console: Console) -> None:
 def keywords(job: KeywordsJob, console: Console) -> None:
     from vocabframe.inspection.keywords import spoken
 
-    rows = call(vf.keywords, job)
+    is_cut = "group" not in job.given and job.top is None and not console.flags.json
+    rows = call(vf.keywords, job.replace(top=_FOR_EACH) if is_cut else job)
     columns: Columns = {
         "count": ("count", number),
         "other_count": ("other", number),

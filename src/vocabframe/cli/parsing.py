@@ -66,7 +66,7 @@ def _arguments(options: Mapping[str, Option], words: list[str]) -> dict[str, Any
 
 def _flag_value(name: str, each: Option, value: Any) -> Any:
     if each.several or each.repeats:
-        return each.from_flag(value) if each.from_flag else as_paths(value, each)
+        return as_paths(value, each)
     if each.metavar is None:
         return value
     for earlier in value[:-1]:

@@ -1,8 +1,7 @@
 """Runs the engine: from a corpus, token records or earlier counts to `Counts`."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -24,10 +23,13 @@ from vocabframe.counts.counts import (
     merge,
     with_internal,
 )
+from vocabframe.counts.dropping import Sieve
 from vocabframe.counts.groups import with_totals
 from vocabframe.engine.budget import Budget
+from vocabframe.engine.holding import rank_held
 from vocabframe.engine.ranking import rank_parts
 from vocabframe.engine.run import count_types
+from vocabframe.engine.sequences import NgramTally
 from vocabframe.engine.store import CountStore, SpillFile
 from vocabframe.engine.tally import Tally
 from vocabframe.engine.threads import Watch
@@ -42,7 +44,6 @@ from vocabframe.vocabulary import Ranking, count_records
 
 AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
-UNMATCHED = "unmatched_characters"
 FOR_RECORDS = ("drop_kind", "stop_words", "ngrams", "adjacent")  # of the settings for scanning
 _DEFAULTS = ReadingJob.of({})
 
@@ -66,23 +67,35 @@ def _count(
     run, inputs = job.part(RunConfig), (*corpus.sources, *files_named(job.manifest))
     if output is not None:
         output.check(inputs)
-    dropped, work = Counter[str](), dict[str, int]()
-    columns = ["^group$", "text", tally.kind().alias("kind"), "count", "^documents$"]
-    parts = (
-        part.lazy().select(columns).collect()
-        for part in count_types(corpus, tally, run, work, watch)
-    )
-    kept = _without(parts, tally.drop_kind, tally.stop_words, dropped)
-    ranking = rank_parts(map(with_totals, kept), Budget.of(run))
+    work = dict[str, int]()
+    ranking, sieve = _ranked(corpus, tally, run, work, watch)
     return from_ranking(
         ranking,
         corpus.manifest(),
         tally.counted,
-        dropped=dict(sorted(dropped.items())),
+        dropped=sieve.dropped,
+        tables=sieve.tables,
         read=corpus.config.changed(),
         work=work,
         inputs=inputs,
     )
+
+
+def _ranked(
+    corpus: Corpus, tally: Tally, run: RunConfig, work: dict[str, int], watch: Watch | None
+) -> tuple[Ranking, Sieve]:
+    only_runs = isinstance(tally, NgramTally) and 1 not in tally.config.lengths
+    sieve = Sieve(tally.drop_kind, tally.stop_words, only_runs)
+    columns = ["^(form|group)$", "text", tally.kind().alias("kind"), "count", "^documents$"]
+
+    def sift(rows: pl.DataFrame) -> pl.DataFrame:
+        return sieve.kept(rows.lazy().select(columns).collect())
+
+    if isinstance(tally, NgramTally) and (ranking := rank_held(corpus, tally, run, sift)):
+        return ranking, sieve
+    parts = map(sift, count_types(corpus, tally, run, work, watch))
+    kept = (part.filter(kind=scan.NGRAM) if only_runs else part for part in parts)
+    return rank_parts(map(with_totals, kept), Budget.of(run)), sieve
 
 
 def count_sources(
@@ -169,14 +182,14 @@ def count_token_records(
 ) -> Counts:
     """Of the `config`, only `FOR_RECORDS` apply, which leave the tokens as they stand."""
     read, budget, record = job.part(ReadConfig), Budget.of(job), SourceRecord("<records>")
-    store, dropped = CountStore(budget), Counter[str]()
+    store = CountStore(budget)
+    sieve = Sieve(config.drop_kind, config.stop_words, 1 not in config.lengths)
     pairs = CountStore(budget)  # each (type, document), spelled as one text
     zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
     frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))
-    is_kept = _why_left_out(config.drop_kind, config.stop_words).is_null()
-    distance = {"distance": width(is_kept).cum_sum()} if config.adjacent else {}
+    distance = {"distance": width(sieve.why.is_null()).cum_sum()} if config.adjacent else {}
     ones = (frame.with_columns(count=one, **distance) for frame in frames)
-    for tokens in _without(ones, config.drop_kind, config.stop_words, dropped):
+    for tokens in map(sieve.kept, ones):
         rows = with_runs(tokens, config)
         counted = count_records(rows)
         store.add(counted.with_columns(documents=zero) if documents else counted)
@@ -192,32 +205,8 @@ def count_token_records(
         rank_parts(map(with_totals, store.parts()), budget),
         manifest_frame([record]),
         Counted(CountKind.RECORDS, rules, documents),
-        dropped=dict(sorted(dropped.items())),
+        dropped=sieve.dropped,
+        tables=sieve.tables,
         read=read.changed(),
         inputs=files_named(records),
-    )
-
-
-def _without(
-    parts: Iterable[pl.DataFrame],
-    kinds: Collection[str],
-    stop_words: Sequence[str] | None,
-    dropped: Counter[str],
-) -> Iterator[pl.DataFrame]:
-    """Leave out the unwanted kinds, the stop words and the text that no token took. Count all."""
-    why = _why_left_out(kinds, stop_words)
-    for part in parts:
-        gone = part.filter(why.is_not_null()).group_by(why.alias("why")).agg(pl.col("count").sum())
-        dropped.update(dict(gone.iter_rows()))
-        yield part.filter(why.is_null()) if len(gone) else part
-
-
-def _why_left_out(kinds: Collection[str], stop_words: Sequence[str] | None) -> pl.Expr:
-    return (
-        pl.when(pl.col("text") == "")
-        .then(pl.lit(UNMATCHED))
-        .when(pl.col("kind").is_in(list(kinds)) if kinds else False)
-        .then("kind")
-        .when(scan.is_stop_word(stop_words) & pl.col("kind").ne_missing(scan.NGRAM))
-        .then(pl.lit("stop_words"))
     )

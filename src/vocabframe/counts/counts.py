@@ -23,9 +23,9 @@ from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.counted import Counted
 from vocabframe.show.text import some
-from vocabframe.storage.outputs import Output, files_named
+from vocabframe.storage.outputs import Output, files_named, owned_files
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.storage.staging import reading_folder, write_file
+from vocabframe.storage.staging import counts_folder, reading_folder, write_file
 from vocabframe.stored import (
     Attributes,
     State,
@@ -39,6 +39,9 @@ from vocabframe.vocabulary import Ranking, merge_counts, rank, swap_weights
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
+# Tables that lie in a counts file's metadata, where they have rows.
+FORMS = "forms"  # (text, form, count): the words behind each stem
+UNCOUNTED = "uncounted"  # (group, count): the tokens that are neither types nor blanks
 Inside = Attributes  # pickles of release 0.3.0 look for it here
 
 
@@ -55,6 +58,7 @@ class Internal:
     inputs: tuple[Source, ...] = ()  # the files behind them, which no output may replace
     parts: tuple[tuple[str, int], ...] = ()  # a mix's names and bytes of text; never stored
     groups: Ranking | None = None  # the rows by group, as `counts.groups` lays them out
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # `FORMS` and `UNCOUNTED`
 
     @property
     def ranked_by(self) -> str:
@@ -129,6 +133,7 @@ class Counts:
             settings=internal.counted.as_json(),
             dropped=dict(internal.dropped),
             read=dict(internal.read),
+            tables={name: as_lists(table) for name, table in internal.tables.items()},
             total_types=self.total_types,
             total_tokens=self.total_tokens,
         )
@@ -142,6 +147,7 @@ class Counts:
             state["dropped"],
             state["read"],
             groups=state["groups"] and partial(map, pl.read_ipc, state["groups"]),
+            tables={name: from_lists(each) for name, each in state.get("tables", {}).items()},
         )
         Counts.__init__(self, internal, state["total_types"], state["total_tokens"])
 
@@ -186,8 +192,6 @@ def _mapped(step: Callable[[pl.DataFrame], pl.DataFrame], frames: Ranking) -> Ra
 
 
 def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> None:
-    sink = pa.BufferOutputStream()
-    pq.write_table(counts.manifest.rechunk().to_arrow(), sink, compression="zstd")
     header = {
         "format_version": FORMAT_VERSION,
         "corpus_id": counts.corpus_id,
@@ -197,17 +201,36 @@ def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> Non
         "dropped": dict(counts.internal.dropped),
         **({"read": dict(counts.internal.read)} if counts.internal.read else {}),
     }
-    packed = {_MANIFEST_KEY: base64.b64encode(sink.getvalue())}
+    tables = {"manifest": counts.manifest, **counts.internal.tables}
+    packed = {f"vocabframe.{name}".encode(): _packed(table) for name, table in tables.items()}
     write_parquet(path, (rows or counts.batches)(), header, packed)
+
+
+def _packed(table: pl.DataFrame) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.rechunk().to_arrow(), sink, compression="zstd")
+    return base64.b64encode(sink.getvalue())
+
+
+def _unpacked(data: bytes) -> pl.DataFrame:
+    return pl.DataFrame(pq.ParquetFile(pa.BufferReader(base64.b64decode(data))).read())
+
+
+def summed_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+    found = {name: [part[name] for part in parts if name in part] for name in (FORMS, UNCOUNTED)}
+    sums = {name: merge_counts(each) for name, each in found.items() if any(map(len, each))}
+    return {name: table.sort(table.columns) for name, table in sums.items()}
 
 
 def load_counts(path: StrPath) -> Counts:
     """Open a counts file, or the one in a result's folder. Rows are checked as they are read."""
     path = Path(path)
+    if path.name == "counts.parquet" and not path.exists() and owned_files(path.parent):
+        path = path.parent  # a tokenizer keeps them in its private folder
     if not path.is_dir():
         return open_counts(path)
     with reading_folder(path):
-        return open_counts(path / "counts.parquet")
+        return open_counts(counts_folder(path) / "counts.parquet")
 
 
 def open_counts(path: Path) -> Counts:
@@ -219,17 +242,19 @@ def open_counts(path: Path) -> Counts:
     if _MANIFEST_KEY not in stored.metadata:
         raise ConfigError(f"{Place(path)} is not a counts file. {advice}")
     with stored.reporting():
-        header, packed = stored.header, base64.b64decode(stored.metadata[_MANIFEST_KEY])
+        header = stored.header
+        packed = {n: stored.metadata.get(f"vocabframe.{n}".encode()) for n in (FORMS, UNCOUNTED)}
         counted = Counted.from_json(header["settings"])
         ranking, groups = _readers(stored, counted)
         internal = Internal(
             ranking,
-            pl.DataFrame(pq.ParquetFile(pa.BufferReader(packed)).read()),
+            _unpacked(stored.metadata[_MANIFEST_KEY]),
             counted,
             dict(header["dropped"]),
             dict(header.get("read", {})),
             inputs=files_named(path, renewable=True),
             groups=groups,
+            tables={name: _unpacked(data) for name, data in packed.items() if data},
         )
         counts = Counts(internal, int(header["total_types"]), int(header["total_tokens"]))
         if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
@@ -322,6 +347,7 @@ def merge(
         ),
         read={n: v for n, v in read.items() if all(h.internal.read.get(n, v) == v for h in heads)},
         inputs=tuple(file for head in heads for file in head.internal.inputs),
+        tables=summed_tables([head.internal.tables for head in heads]),
     )
 
 

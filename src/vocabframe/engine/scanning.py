@@ -35,13 +35,18 @@ class ScanTally(Tally):
         else:
             self.chunking = cuts.AROUND_CASED_WORDS if config.lowercase else cuts.AROUND_WORDS
 
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({**({"form": pl.String()} if self.config.stem else {}), **super().schema})
+
     def kind(self) -> pl.Expr:
         return scan.kind(self.config)
 
     def at_once(self, batch: Batch) -> pl.DataFrame | None:
         if not self.counted.documents:
             return None
-        return self.over_documents(self._spread(count_each(batch, self.chunking)), batch)
+        rows = self.stemmed(self._spread(count_each(batch, self.chunking)))
+        return self.over_documents(rows, batch)
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
         text = pl.col("text")
@@ -50,9 +55,22 @@ class ScanTally(Tally):
         return int(6 * size + 60 * tokens)
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        if not self.is_grouped:
-            return self.tokens(chunks, summed=True)
-        return self._spread(chunks).select(self.schema.names())
+        rows = self._spread(chunks) if self.is_grouped else self.tokens(chunks, summed=True)
+        return self.stemmed(rows).select(self.schema.names())
+
+    def stemmed(self, tokens: pl.DataFrame) -> pl.DataFrame:
+        """With `stem`, rows of tokens become rows of three sorts, which `form` tells apart.
+
+        A kept token gives its stem with a null, and its stem again with the token for a form.
+        Any other stays as it is, with an empty form.
+        """
+        if self.config.stem is None:
+            return tokens
+        is_kept = tokens.select(scan.is_kept(self.config)).to_series()
+        kept = tokens.filter(is_kept).with_columns(form="text")
+        kept = kept.with_columns(scan.stemmed(kept["text"], self.config))
+        left_out = tokens.filter(~is_kept).with_columns(form=pl.lit(""))
+        return pl.concat([kept, kept.with_columns(form=None), left_out])
 
     def tokens(self, chunks: pl.DataFrame, *, summed: bool = False) -> pl.DataFrame:
         """A row for each token of each chunk, with the chunk's count and other columns.
@@ -90,12 +108,12 @@ class ScanTally(Tally):
         about = batch.counted().select(weight="count")
         if self.is_grouped:
             about = about.with_columns(group=pl.Series(batch.groups, dtype=pl.String))
-        each = rows.group_by("text", "document").agg(pl.sum("count"))
+        each = rows.group_by("^form$", "text", "document").agg(pl.sum("count"))
         return (
             each.hstack(about[each["document"]])
-            .group_by("text", *about.columns[1:])
+            .group_by("^form$", "text", *about.columns[1:])
             .agg(count=(pl.col("count") * pl.col("weight")).sum(), documents=pl.sum("weight"))
-            .select(self.schema.names())
+            .select(name for name in self.schema if name != "form" or name in rows.columns)
         )
 
 

@@ -14,6 +14,7 @@ from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
 from vocabframe.methods import method_of
+from vocabframe.methods.frequency.explaining import type_of
 from vocabframe.methods.frequency.method import scanner_of
 from vocabframe.result import Vocabulary
 from vocabframe.settings import ReadConfig, ScanConfig
@@ -62,34 +63,43 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
 class _Search:
     words: tuple[str, ...]  # that follow each other among the tokens that `config` keeps
     config: ScanConfig
+    adjacent: bool
 
     @classmethod
     def of(cls, token: str, config: ScanConfig, vocabulary: Vocabulary) -> "_Search":
         """A phrase passes over stop words and dropped kinds, unless it names one itself."""
-        whole = replace(config, drop_kind=(), stop_words=None)
-        if token in vocabulary and vocabulary.frame["kind"][vocabulary.token_to_id[token]]:
+        whole = config.unfiltered
+        is_entry = token in vocabulary and vocabulary.frame["kind"][vocabulary.token_to_id[token]]
+        if is_entry:
             words = token.split(" ") if config.ngrams and token.strip() else [token]
         else:
             found = scan.scan(pl.DataFrame({"document": [0], "text": [token]}), whole)
             words = (found.filter(~IS_BLANK) if token.strip() else found.head(1))["text"].to_list()
         if not words:
             raise ConfigError(f"The vocabulary's pattern finds no token in {quote(token)}.")
-        are_kept = pl.DataFrame({"text": words}).select(scan.is_kept(config).all()).item()
-        return cls(tuple(words), config if are_kept else whole)
+        if pl.DataFrame({"text": words}).select(scan.is_kept(config).all()).item() or is_entry:
+            words = [type_of(vocabulary, word) for word in words] if config.stem else words
+        else:
+            config = whole
+        # Where no runs were counted, a phrase passes over nothing unless it was typed so.
+        search = cls(tuple(words), config, bool(config.adjacent or not config.ngrams))
+        typed = pl.select(scan.prepare(pl.lit(token), config)).to_series()
+        return search if is_entry or len(search.spans(typed)) else replace(search, adjacent=False)
 
     def spans(self, prepared: pl.Series) -> pl.DataFrame:
         """(index, start, end) of each occurrence, in characters."""
         texts = prepared.to_frame("text").with_row_index("index")
-        texts = texts.filter(_text.str.contains(word, literal=True) for word in self.words)
+        if not self.config.stem:
+            texts = texts.filter(_text.str.contains(word, literal=True) for word in self.words)
         size, last = _text.str.len_chars().cast(pl.Int64), 1 - len(self.words)
         end = (size + pl.col("gap")).cum_sum().over("index")
         tokens = ngrams.placed(texts, self.config).with_columns(
             start=end - size, end=end, distance=pl.col("width").cum_sum()
         )
-        if len(self.words) > 1:
-            tokens = tokens.filter(scan.is_kept(self.config) & ~IS_BLANK)
+        tokens = tokens.filter(scan.is_kept(self.config), ~IS_BLANK if last else True)
+        tokens = tokens.with_columns(scan.stemmed(tokens["text"], self.config))
         follow = (_text.shift(-ahead) == word for ahead, word in enumerate(self.words))
-        stretch = ngrams.stretches("index", self.config.adjacent)
+        stretch = ngrams.stretches("index", self.adjacent)
         ends = tokens.with_columns(pl.col("end").shift(last))
         return ends.filter(*follow, stretch == stretch.shift(last)).select("index", "start", "end")
 

@@ -2,30 +2,34 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from vocabframe.corpus.groups import name_of, natural, period_of
 from vocabframe.counts.counts import Counts
+from vocabframe.counts.groups import totals, whole_types
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.inspection.figures import scored
 from vocabframe.methods import as_vocabulary
 from vocabframe.result import Vocabulary
-from vocabframe.settings import StrPath
+from vocabframe.settings import StrPath, VocabularyConfig
 from vocabframe.settings.inspecting import KeywordsJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
 from vocabframe.show.text import escape, quote
+from vocabframe.vocabulary import limits
 
 Group = object  # its name, or a value that the corpus held
 NULL = "null"  # what the group of documents without one is called
+_ROWS = 2**17  # scored at a time
+_TURNS = 8
 _BARS = 8  # on each side
 _LISTED, _COMPARED = 8, 2000  # groups, when one is mistyped
 
@@ -39,6 +43,7 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
     The types that the group uses more come first, by falling G², and those that it uses less
     last, by rising G². `top` keeps so many of the first. With `group` left out, the rows are what
     each group uses more than the rest, under a further column `group`. None is the null group.
+    Types that fail the vocabulary's `min_count`, `min_docs` or `max_doc_share` have no row.
     """
     groups = Groups.of(job.vocabulary)
     if "group" not in job.given:
@@ -52,16 +57,28 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
 @dataclass(frozen=True)
 class Groups:
     counts: Counts
+    choice: VocabularyConfig = field(default_factory=VocabularyConfig)
 
     @classmethod
     def of(cls, given: Vocabulary | Counts | StrPath) -> "Groups":
-        counts = given if isinstance(given, Counts) else as_vocabulary(given).counts
+        vocabulary = None if isinstance(given, Counts) else as_vocabulary(given)
+        counts = cast(Counts, given) if vocabulary is None else vocabulary.counts
         if counts is None or counts.internal.groups is None:
             raise ConfigError(
                 f"This has no counts by group. Build with {Flag('by', 'FIELD')} or "
                 f"{Flag('by_source', True)}, and open the whole folder."
             )
-        return cls(counts)
+        return cls(counts, VocabularyConfig.pick(vocabulary.header["config"] if vocabulary else {}))
+
+    def eligible(self) -> Iterator[pl.DataFrame]:
+        """(group, text, count, total) of the types within the limits, in slices of whole types."""
+        met = limits(self.choice, self.counts.total_documents).values()
+        for rows in whole_types(
+            p for f in self.counts.internal.rows() for p in f.iter_slices(_ROWS)
+        ):
+            types = totals(rows).select(total="count", meets=pl.all_horizontal(met))
+            rows = rows.select("group", "text", "count").hstack(types[rows["text"].rle_id()])
+            yield rows.filter("meets").drop("meets")
 
     @cached_property
     def sizes(self) -> dict[str | None, int]:
@@ -106,7 +123,7 @@ class Groups:
             rows.filter(ours | theirs)
             .group_by("text")
             .agg(count=(_count * ours).sum(), other_count=(_count * theirs).sum())
-            for rows in self.counts.internal.rows()
+            for rows in self.eligible()
         )
         return _ranked(scored(sums, size, other_size))
 
@@ -122,13 +139,19 @@ class Groups:
             return ranked.filter(pl.int_range(pl.len()).over("place") < top) if top else ranked
 
         best = []
-        for rows in self.counts.internal.rows():
-            own = rows.with_columns(other_count=_count.sum().over("text") - _count)
-            own = own.join(known.with_row_index("place"), on="group", nulls_equal=True)
+        for rows in self.eligible():
+            own = rows.join(known.with_row_index("place"), on="group", nulls_equal=True)
+            own = own.select("place", "text", "count", "size", other_count=pl.col("total") - _count)
             own = scored(own, own["size"], float(self.counts.total_tokens) - own["size"])
-            best.append(first(own.filter("is_more")))
-        columns = "group", "text", "count", "other_count", "g2", "log_ratio"
-        return first(pl.concat(best)).select(columns)
+            best.append(own.filter("is_more").drop("size", "is_more"))
+            best = [first(pl.concat(best))] if top else best
+        # A sort takes several times the room of its rows, so the groups take turns.
+        turns = (
+            pl.concat(best).filter(pl.col("place") * _TURNS // len(names) == turn)
+            for turn in range(_TURNS)
+        )
+        rows = pl.concat(map(first, turns))
+        return rows.select(known["group"].gather(rows["place"]), pl.exclude("place"))
 
 
 def _value(name: str | None) -> object:

@@ -7,11 +7,13 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
+from vocabframe.counts.counts import UNCOUNTED, Counts
+from vocabframe.counts.dropping import UNMATCHED
 from vocabframe.errors import ConfigError, notify
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.methods import as_vocabulary
-from vocabframe.methods.frequency.explaining import ABSENT, why_uncountable
+from vocabframe.methods.frequency.explaining import ABSENT, type_of, why_uncountable
 from vocabframe.result import Vocabulary
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
@@ -20,6 +22,7 @@ from vocabframe.show.drawing import altair, finished, tip
 from vocabframe.show.text import printable, quote
 from vocabframe.vocabulary import IS_BLANK
 
+_NO_TOKENS = ("space", "newline", UNMATCHED)  # among what was dropped, those that no rate counts
 _POINTS = 40  # a longer line hides its dots, which are there for the tooltips
 
 _count, _text = pl.col("count"), pl.col("text")
@@ -29,7 +32,7 @@ _count, _text = pl.col("count"), pl.col("text")
 def trends(job: TrendsJob) -> pl.DataFrame:
     """(group, text, count, per_million) for every group, in their natural order, and each token.
 
-    The rate is of the group's tokens, without blanks and n-grams.
+    The rate is of all the group's tokens that are not blanks, stop words and dropped signs too.
     """
     if not job.tokens:
         raise ConfigError("The list of tokens is empty. Give one or more.")
@@ -37,8 +40,8 @@ def trends(job: TrendsJob) -> pl.DataFrame:
     groups, typed = Groups.of(vocabulary), pl.DataFrame({"text": job.tokens})
     if (counted := groups.counts.internal.counted).kind is CountKind.SCANNED:
         typed = typed.select(scan.prepare(_text, counted.scanning))
-    texts = typed["text"].unique(maintain_order=True).to_list()
-    sizes, found = [], []
+    texts = list(dict.fromkeys(type_of(vocabulary, text) for text in typed["text"]))
+    sizes, found = [_uncounted(groups.counts)], []
     for rows in groups.counts.internal.rows():
         tokens = rows.filter(pl.col("kind").ne_missing(scan.NGRAM), ~IS_BLANK)
         sizes.append(tokens.group_by("group").agg(size=_count.sum()))
@@ -57,6 +60,19 @@ def trends(job: TrendsJob) -> pl.DataFrame:
         .with_columns(pl.col("count", "size").fill_null(0))
         .select("group", "text", "count", per_million=ratio(_count * 1e6, pl.col("size")))
     )
+
+
+def _uncounted(counts: Counts) -> pl.DataFrame:
+    """(group, size) of the tokens that are neither types nor blanks."""
+    none = pl.DataFrame(schema={"group": pl.String, "count": pl.UInt64})
+    table, dropped = counts.internal.tables.get(UNCOUNTED, none), counts.internal.dropped
+    if table["count"].sum() < sum(n for why, n in dropped.items() if why not in _NO_TOKENS):
+        notify(
+            "assumed",
+            "counts from before release 0.4.0 do not say in which groups tokens were dropped, so "
+            "their rates are of the kept tokens; count again for rates of all",
+        )
+    return table.rename({"count": "size"})
 
 
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:

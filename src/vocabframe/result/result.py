@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -158,6 +158,23 @@ class Vocabulary:
 
     def __contains__(self, token: object) -> bool:
         return token in self.token_to_id
+
+    def __getitem__(self, token: str) -> int:
+        """Its ID, or else that of the reserved <unk> or [UNK]. Without either, a KeyError."""
+        if not isinstance(token, str):
+            raise TypeError(f"{token!r} is no token. For the text of an ID, use id_to_token.")
+        if (id := self.token_to_id.get(token, self._unk_id)) is None:
+            raise KeyError(token)
+        return id
+
+    @cached_property
+    def _unk_id(self) -> int | None:
+        ids = (self.token_to_id.get(text) for text in ("<unk>", "[UNK]"))
+        return next((id for id in ids if id is not None and self._frame["reserved"][id]), None)
+
+    def __iter__(self) -> Iterator[str]:
+        """The entries' texts, by ID."""
+        return iter(self.token_to_id)
 
     def __len__(self) -> int:
         return len(self._frame)

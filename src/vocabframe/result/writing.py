@@ -27,7 +27,7 @@ _SHOWN = (
 _HTML_ROWS = 10
 _WIDEST = 200  # a longer cell juts out, or one long entry would pad every row
 SLICE = 2**14  # entries that are spelled out at a time
-_ESCAPED = r"[^!-\[\]-~À-ɏА-я一-龥]"  # all but common characters that stand for themselves
+_UNUSUAL = r"[^ -~À-ɏА-я‐-‧一-龥]"  # common characters need no look at their category
 
 
 def result_files(
@@ -66,9 +66,13 @@ def _vocabulary_json(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterat
 def _as_json(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer() or column.dtype == pl.Boolean:
         return column.cast(pl.String).fill_null("null")
+    if column.dtype == pl.Float64 and column.is_finite().all():  # Python has its own exponents
+        texts = column.cast(pl.String).fill_null("null")
+        return respelled(texts, r"e|0\.0000", lambda text: _dump(float(text)))
     if column.dtype != pl.String:
         return pl.Series([_dump(value) for value in column.to_list()])
-    inner = respelled(column, r'[\x00-\x1F"\\\x{85}\x{2028}\x{2029}]', lambda t: _dump(t)[1:-1])
+    unusual, usual = r"[\x00-\x1F\x{85}\x{2028}\x{2029}]", {"\\": "\\\\", '"': '\\"'}
+    inner = respelled(column, unusual, lambda text: _dump(text)[1:-1], usual)
     return ('"' + inner + '"').fill_null("null")
 
 
@@ -130,10 +134,15 @@ def html_summary(header: Mapping[str, Any], entries: pl.DataFrame, counts: Count
     )
 
 
-def respelled(texts: pl.Series, unusual: str, spell: Callable[[str], str]) -> pl.Series:
-    """`spell` on the texts that match a pattern. Most do not, and are spared Python."""
-    found = texts.filter(texts.str.contains(unusual)).unique()
-    return texts.replace(found, pl.Series([spell(text) for text in found], dtype=pl.String))
+def respelled(
+    texts: pl.Series, unusual: str, spell: Callable[[str], str], usual: Mapping[str, str] = {}
+) -> pl.Series:
+    """`spell` on the texts that match a pattern. The others need only the `usual` replacements."""
+    rows = texts.str.contains(unusual).arg_true()
+    spelled = pl.Series([spell(text) for text in texts[rows]], dtype=pl.String)
+    for old, new in usual.items():
+        texts = texts.str.replace_all(old, new, literal=True)
+    return texts.clone().scatter(rows, spelled) if len(rows) else texts
 
 
 def _cells(entries: pl.DataFrame) -> pl.DataFrame:
@@ -143,5 +152,8 @@ def _cells(entries: pl.DataFrame) -> pl.DataFrame:
             column = column.replace_strict({True: "yes", False: "no"}, default="no")
         texts = column.list.join(",") if column.dtype == pl.List else column.cast(pl.String)
         texts = texts.fill_null("-")
-        cells.append(texts if column.dtype.is_numeric() else respelled(texts, _ESCAPED, escape))
+        usual = {character: escape(character) for character in "\\ "}
+        cells.append(
+            texts if column.dtype.is_numeric() else respelled(texts, _UNUSUAL, escape, usual)
+        )
     return pl.DataFrame(cells)

@@ -57,11 +57,13 @@ class Option:
     default: Any = None
     required: bool = False
     takes_none: bool = False  # None is a value here, and does not stand for the default
+    no_limit: Any = None  # of a limit that has a default: the value that None stands for
     positional: bool = False  # in Python
     rivals: str | None = None  # giving one option of this name overrides a job file's others
     keys: tuple[str, ...] = ()  # its names in a job file, if they are not its own
     # What a path leads to. In a job file it starts at that file's folder. A "file" is only read.
     path: Literal["file", "place", "source", "tokenizer"] | None = None
+    names: tuple[str, ...] = ()  # that are no paths, unless a file is called so
 
     # Of the command line alone:
     is_flag: bool = True  # or else an argument
@@ -74,9 +76,9 @@ class Option:
     negatable: bool = False  # a switch that has both --name and --no-name
     alone: bool = False  # with it, nothing else is required
     command_default: Any = None
-    from_flag: Callable[[Any], Any] | None = None
 
     def checked(self, name: str, value: Any) -> Any:
+        value = checks.plain(value)
         return value if value is None or self.check is None else self.check(name, value)
 
 

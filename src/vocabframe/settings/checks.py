@@ -11,7 +11,15 @@ from vocabframe.errors import ConfigError
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
+def plain(value: Any) -> Any:
+    """A NumPy number as Python's, with the digits that it prints. Anything else stays."""
+    if type(value).__module__ != "numpy" or value.ndim or value.dtype.kind not in "biuf":
+        return value
+    return float(str(value)) if value.dtype.kind == "f" else value.item()
+
+
 def check_whole(name: str, value: object, least: int) -> int:
+    value = plain(value)
     if type(value) is not int or not least <= value < 2**63:
         raise ConfigError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     return value
@@ -61,7 +69,7 @@ def check_each(name: str, items: object, types: tuple[type, ...]) -> tuple[Any, 
     values = (
         tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
     )
-    for value in values:
+    for value in (values := tuple(map(plain, values))):
         if not isinstance(value, types) or isinstance(value, bool):
             raise ConfigError(f"{name} holds {value!r}. Give values of type {types[0].__name__}.")
         if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):

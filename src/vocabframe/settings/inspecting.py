@@ -263,5 +263,7 @@ class ContextsJob(CorpusJob, kw_only=False):
     vocabulary: Any = replace(RESULT, help="what build wrote")
     token: str = argument("one token, or several in a row", "TOKEN", checks.check_text)
     source: Any = SOURCES
-    limit: Setting[int] = whole("the most occurrences to show", default=20, common=True)
+    limit: Setting[int] = whole(
+        "the most occurrences to show", default=20, no_limit=sys.maxsize, common=True
+    )
     width: Setting[int] = whole("characters on each side", 0, default=40, common=True)

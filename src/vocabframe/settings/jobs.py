@@ -175,6 +175,7 @@ def takes(kind: Callable[P, J]) -> Callable[[Callable[[J], R]], Callable[P, R]]:
             if len(arguments) > len(in_order) or keywords.keys() & in_order[: len(arguments)]:
                 raise TypeError(f"{function.__name__}() takes {', '.join(in_order)} by position")
             values = dict(zip(in_order, arguments, strict=False)) | keywords
+            values = {n: shown[n].no_limit if v is None else v for n, v in values.items()}
             values = {n: v for n, v in values.items() if v is not None or shown[n].takes_none}
             if lacking := job.lacking(values := job.with_file(values)):
                 raise UsageError(f"{function.__name__} needs {Flag(lacking[0])}.")
@@ -279,6 +280,8 @@ def _beside(file: StrPath, key: str, name: object, each: Option) -> str:
         return name
     folder, name = os.path.dirname(file), os.path.expanduser(name)
     joined = os.path.join(folder, name)
+    if name in each.names and not os.path.isfile(joined):
+        return name
     if os.path.lexists(joined):
         return joined
     if each.path == "tokenizer":

@@ -1,8 +1,10 @@
 """Options for turning documents into tokens, for grouping them, and for choosing entries."""
 
 import os
+import re
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace as changed
+from typing import Any, Self
 
 from vocabframe.errors import ConfigError, Flag, require, words_of
 from vocabframe.settings import checks
@@ -26,6 +28,10 @@ from vocabframe.settings.reading import GroupField
 SCANNER_RULES = 1  # raised whenever the same text and settings could give other tokens
 REQUIRED_RESERVED = ("<pad>", "<unk>", "<bos>", "<eos>")
 NO_LIMIT = "none"  # as a max_size, since None stands for the default
+STOP_LISTS = (
+    *("chinese", "danish", "dutch", "english", "french", "german", "italian", "korean"),
+    *("norwegian", "portuguese", "russian", "spanish", "swedish", "turkish"),
+)
 _SCANNERS = ("default", "whitespace", "chars", "unicode")
 _NORMAL_FORMS = ("nfc", "nfkc", "nfd", "nfkd", "none")
 _KINDS = ("word", "number", "symbol", "space", "newline")
@@ -48,13 +54,24 @@ def _words_or_file(name: str, value: object) -> object:
     return tuple(sorted(checks.check_distinct(name, words)))
 
 
-def _longest_run(name: str, value: object) -> int:
-    if type(value) is not int or not 1 <= value <= _LONGEST_NGRAM:
+def _lengths(name: str, value: object) -> int | str:
+    """N for 1 to N, and else a text such as "5-13"."""
+    text = "-".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    found = re.fullmatch(r"(?:([0-9]{1,2})-)?([0-9]{1,2})", text)
+    if not found or not 1 <= (least := int(found[1] or 1)) <= int(found[2]) <= _LONGEST_NGRAM:
         raise ConfigError(
-            f"{name} is {value!r}. Give the length of the longest run, from 1 to "
-            f"{_LONGEST_NGRAM}: 2 counts pairs too."
+            f"{name} is {value!r}. Give lengths from 1 to {_LONGEST_NGRAM}: 2 counts tokens and "
+            "pairs, and 5-13 those lengths alone."
         )
-    return value
+    return int(found[2]) if least == 1 else f"{least}-{int(found[2])}"
+
+
+def _reserved(name: str, value: object) -> tuple[str, ...]:
+    """A list that holds none of the four follows them."""
+    if isinstance(value, set | frozenset):
+        raise ConfigError(f"{name} is a set, and its order would give the IDs. Give a list.")
+    texts = checks.check_texts(name, value)
+    return texts if {*texts} & {*REQUIRED_RESERVED} else (*REQUIRED_RESERVED, *texts)
 
 
 def size(word: str) -> int | str:
@@ -79,6 +96,7 @@ class ScanConfig(Settings):
         "how text becomes tokens", _SCANNERS, default="default", rivals="scanner"
     )
     pattern: str | None = text("take its matches as the tokens", "REGEX", rivals="scanner")
+    words: bool | None = switch("lower case, with no blanks or signs", None, common=True)
     lowercase: Setting[bool] = switch("fold letter case", negatable=True, common=True)
     normalize: Setting[str] = replace(
         choice("the Unicode normal form", _NORMAL_FORMS, default="nfc", parse=str.lower),
@@ -86,11 +104,21 @@ class ScanConfig(Settings):
     )
     drop_kind: Texts = texts("leave out this kind", "|".join(_KINDS), _kinds, choices=_KINDS)
     stop_words: Converted[StrPath | Iterable[str], tuple[str, ...] | None] = option(
-        "leave out these types, listed one a line", "FILE", _words_or_file, path="file"
+        "leave out a list such as english, or a file's lines",
+        "LANGUAGE|FILE",
+        _words_or_file,
+        path="file",
+        names=STOP_LISTS,
     )
-    ngrams: int | None = option("also count runs of up to N tokens", "N", _longest_run, parse=int)
-    adjacent: bool | None = switch("only runs with nothing between but spaces or a line end", None)
+    stem: str | None = text("count stems, in a language such as english", "LANGUAGE")
+    ngrams: Converted[int | str | tuple[int, int], int | str | None] = option(
+        "count runs of 1 to N tokens, or of M to N", "N|M-N", _lengths
+    )
+    adjacent: bool | None = switch(
+        "end runs at stop words, signs left out and paragraphs (default: yes)", None, negatable=True
+    )
     icu: str | None = text("", "VERSION")  # behind the unicode scanner; by default the installed
+    stemmer: str | None = text("", "VERSION")  # of PyStemmer, likewise
 
     def _settle(self) -> None:
         if self.pattern is not None and self.scanner != "default":
@@ -102,6 +130,23 @@ class ScanConfig(Settings):
             self._set("icu", None)
         elif self.icu is None:
             self._set("icu", require("icu4py", "unicode").icu_version)
+        if self.stem is None:
+            self._set("stemmer", None)
+        elif self.stemmer is None:
+            snowball = require("Stemmer", "words")
+            checks.check_choice("stem", self.stem, snowball.algorithms())
+            self._set("stemmer", snowball.version())
+
+    @property
+    def lengths(self) -> range:
+        """Of the runs that are counted. A single token is a run of 1."""
+        shortest, _, longest = str(self.ngrams or 1).rpartition("-")
+        return range(int(shortest or 1), int(longest) + 1)
+
+    @property
+    def unfiltered(self) -> Self:
+        """The scanner alone, which gives every token as it stands in the prepared text."""
+        return changed(self, drop_kind=(), stop_words=None, stem=None)
 
     def as_json(self) -> dict[str, Any]:
         return {"scanner_rules": SCANNER_RULES, **super().as_json()}
@@ -135,14 +180,12 @@ class VocabularyConfig(Settings):
         "N|none",
         _size_or_none,
         default=50_000,
+        no_limit=NO_LIMIT,
         parse=size,
         common=True,
     )
     reserved: Texts = texts(
-        "reserve this after <eos>; Python and job files list all, from <pad> on",
-        "TEXT",
-        default=REQUIRED_RESERVED,
-        from_flag=lambda further: [*REQUIRED_RESERVED, *further],
+        "reserve this after <pad>, <unk>, <bos> and <eos>", "TEXT", _reserved, default=()
     )
     min_count: Setting[int] = whole("exclude rarer types", default=1, common=True)
     coverage: float | None = share("stop at this share of the non-blank tokens")
@@ -155,8 +198,8 @@ class VocabularyConfig(Settings):
                 raise ConfigError(f"The reserved string {each!r} is repeated. List it once.")
         if self.reserved[:4] != REQUIRED_RESERVED:
             raise ConfigError(
-                f"reserved must begin with {', '.join(REQUIRED_RESERVED)}, in that order. "
-                "Put your own strings after them."
+                f"reserved must begin with {', '.join(REQUIRED_RESERVED)}, in that order, "
+                "if it holds any of them. Or list your own strings alone."
             )
         check_room(self.room, len(self.reserved), f"{len(self.reserved)} reserved entries")
 

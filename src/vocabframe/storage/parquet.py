@@ -72,7 +72,12 @@ class StoredTable:
             file = pa.OSFile(os.fsencode(path)) if content is None else pa.BufferReader(content)
             self.metadata: dict[bytes, bytes] = {}
             if file.read(4) == b"PAR1":
-                self._file = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+                self._file = pq.ParquetFile(
+                    file,
+                    page_checksum_verification=True,
+                    pre_buffer=False,
+                    thrift_string_size_limit=2**31 - 1,
+                )
                 self.metadata = self._file.metadata.metadata or {}
             if METADATA_KEY not in self.metadata:
                 raise ArtifactError(

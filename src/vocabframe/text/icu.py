@@ -4,8 +4,6 @@ import polars as pl
 
 from vocabframe.errors import ConfigError, require
 
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-
 # A breaker loads a dictionary when it first meets its script, and until then cuts characters that
 # several scripts share, such as ー, in another way. So it meets them all first.
 _PRIMER = "漢字\nไทย\nລາວ\nខ្មែរ\nမြန်မာ"

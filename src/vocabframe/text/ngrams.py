@@ -53,13 +53,13 @@ def stretches(document: str, adjacent: bool | None) -> pl.Expr:
 
 
 def with_runs(tokens: pl.DataFrame, config: ScanConfig) -> pl.DataFrame:
-    """Kept tokens (document, text, distance, ...) in order, and after them each of their runs."""
+    """Kept tokens (document, text, distance, ...) in order, to a row for each run that counts."""
     if config.ngrams is None:
         return tokens
-    solid, found = tokens.filter(~IS_BLANK), [tokens]
+    solid, found = tokens.filter(~IS_BLANK), [tokens] * (1 in config.lengths)
     refuse_spaces(solid["text"])
     stretch = solid.select(stretches("document", config.adjacent)).to_series()
-    for n in range(2, config.ngrams + 1):
+    for n in (n for n in config.lengths if n > 1):
         text = pl.concat_str((_text.shift(-ahead) for ahead in range(n)), separator=" ")
         kind = {"kind": pl.lit(scan.NGRAM)} if "kind" in solid.columns else {}
         found.append(solid.with_columns(text=text, **kind).filter(stretch == stretch.shift(1 - n)))
@@ -100,11 +100,11 @@ def npmi(rows: pl.DataFrame, ranking: Iterable[pl.DataFrame]) -> pl.Series:
     With N kept tokens that are not blank, that is log(N ab / (a b)) / log(N / ab): 0 by chance,
     and 1 for two tokens that are never apart. Six decimals keep it the same on any processor.
     """
-    parts = _text.str.split(" ")
-    is_pair = (pl.col("kind") == scan.NGRAM) & (parts.list.len() == 2) & (pl.col("count") > 0)
-    pair = pl.when(is_pair).then(parts)
-    pairs = rows.select("count", a=pair.list.first(), b=pair.list.last())
-    wanted, total, found = pl.concat([pairs["a"], pairs["b"]]).drop_nulls().implode(), 0, []
+    is_pair = (_text.str.count_matches(" ", literal=True) == 1) & (pl.col("kind") == scan.NGRAM)
+    at = rows.select(is_pair & (pl.col("count") > 0)).to_series().arg_true()
+    parts = _text.str.split_exact(" ", 1).struct.rename_fields(["a", "b"]).struct.unnest()
+    pairs = rows[at].select("count", parts)
+    wanted, total, found = pl.concat([pairs["a"], pairs["b"]]).unique().implode(), 0, []
     for counts in ranking:
         tokens = counts.filter(pl.col("kind").ne_missing(scan.NGRAM)).filter(~IS_BLANK)
         total += int(tokens["count"].sum())
@@ -116,4 +116,7 @@ def npmi(rows: pl.DataFrame, ranking: Iterable[pl.DataFrame]) -> pl.Series:
     )
     both, size = pl.col("count").cast(pl.Float64), float(total)
     score = (size * both / (a * b)).log() / (size / both).log()
-    return pairs.select(npmi=score.round(6).replace(-0.0, 0.0)).to_series()
+    scores = pairs.select(score.round(6).replace(-0.0, 0.0)).to_series()
+    return (
+        pl.repeat(None, len(rows), dtype=pl.Float64, eager=True).scatter(at, scores).alias("npmi")
+    )

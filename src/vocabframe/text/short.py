@@ -7,8 +7,10 @@ character, and a pattern that the engines might match differently, are left to P
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +20,7 @@ from vocabframe import scan
 from vocabframe.settings import ScanConfig
 from vocabframe.text.ngrams import APART
 from vocabframe.text.patterns import atoms
+from vocabframe.text.stems import stems
 
 _REPEAT = r"(?:[?*+]|\{[0-9]+(?:,[0-9]*)?\})\??"
 _SYNTAX = re.compile(rf"\(\?:|\((?!\?)|[)|]|{_REPEAT}(?![?*+{{])")
@@ -28,6 +31,7 @@ _UNSURE = re.compile(r"[(?*+{}^$]|\\[ABz<>]")
 class ShortScanner:
     config: ScanConfig
     regex: re.Pattern[str]
+    ascii_regex: re.Pattern[str]  # for a text in ASCII, where `re` may find the \b itself
     foreign: re.Pattern[str]  # finds a character outside the alphabet
     blanks: str
     dropped: frozenset[str]  # the characters that begin a token of a dropped kind
@@ -41,37 +45,38 @@ class ShortScanner:
         prepared = _prepared(text, config.normalize, config.lowercase)
         if not text.isascii() and self.foreign.search(text + prepared):
             return None
-        tokens = self.regex.findall(prepared)
+        regex = self.ascii_regex if prepared.isascii() else self.regex
+        tokens = regex.findall(prepared)
         if "" in tokens:  # after an empty match, the engines go on in different ways
             return None
         kept = [t for t in tokens if self._is_kept(t)] if self.dropped else tokens
         kept = [t for t in kept if t not in self.stop_words] if self.stop_words else kept
+        types = stems(kept, config) if config.stem else kept
         if config.ngrams is None:
-            return kept
-        solid = [token for token in kept if token.strip(self.blanks)]
+            return types
+        solid = [token for token in types if token.strip(self.blanks)]
         if " " in "".join(solid):
             return None
-        return kept + [
-            " ".join(stretch[at : at + n])
-            for stretch in (self._stretches(prepared, set(solid)) if config.adjacent else [solid])
-            for n in range(2, config.ngrams + 1)
-            for at in range(len(stretch) - n + 1)
+        starts = self._starts(regex.finditer(prepared), set(kept)) if config.adjacent else [0]
+        return (types if 1 in config.lengths else []) + [
+            " ".join(solid[at : at + n])
+            for start, end in pairwise([*starts, len(solid)])
+            for n in config.lengths
+            if n > 1
+            for at in range(start, end - n + 1)
         ]
 
     def _is_kept(self, token: str) -> bool:
         first = token.lstrip(self.blanks)[:1] or ("\n" if token == "\n" else " ")
         return first not in self.dropped
 
-    def _stretches(self, text: str, solid: set[str]) -> list[list[str]]:
-        found: list[list[str]] = [[]]
+    def _starts(self, matches: Iterator[re.Match[str]], kept: set[str]) -> Iterator[int]:
+        """Among the kept tokens that are not blank, those into which no run goes on."""
         end = 0
-        for match in self.regex.finditer(text):
-            if match[0] in solid:
-                between, end = text[end : match.start()], match.end()
-                if between.strip(self.blanks) or between.count("\n") >= APART:
-                    found.append([])
-                found[-1].append(match[0])
-        return found
+        for at, match in enumerate(m for m in matches if m[0] in kept and m[0].strip(self.blanks)):
+            between, end = match.string[end : match.start()], match.end()
+            if not at or between.strip(self.blanks) or between.count("\n") >= APART:
+                yield at
 
 
 def _prepared(text: str, form: str, lowercase: bool) -> str:
@@ -81,13 +86,15 @@ def _prepared(text: str, form: str, lowercase: bool) -> str:
 
 @lru_cache(16)
 def short_scanner(config: ScanConfig) -> ShortScanner | None:
-    if config.scanner == "unicode" or (regex := _for_re(config)) is None:
+    if config.scanner == "unicode" or (parts := _parts(config)) is None:
         return None
     kind, alphabet = scan.kind(ScanConfig(scanner=config.scanner)), _alphabet()
     dropped = alphabet.filter(kind.is_in(config.drop_kind))["text"] if config.drop_kind else ()
+    word = _spelled(r"\w")
     return ShortScanner(
         config,
-        re.compile(regex),
+        re.compile(_for_re(parts, f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")),
+        re.compile(_for_re(parts, r"\b"), re.ASCII),
         re.compile(f"[^{_spelled('(?s:.)')[1:]}"),
         "".join(_members(r"\s")["text"]),
         frozenset(dropped),
@@ -95,7 +102,8 @@ def short_scanner(config: ScanConfig) -> ShortScanner | None:
     )
 
 
-def _for_re(config: ScanConfig) -> str | None:
+def _parts(config: ScanConfig) -> list[str] | None:
+    """Those of the pattern, if both engines are sure to match it alike."""
     parts, rest = [], scan.pattern(config).removeprefix("(?u)")
     while rest:
         syntax = _SYNTAX.match(rest)
@@ -106,8 +114,11 @@ def _for_re(config: ScanConfig) -> str | None:
         is_repeated = config.pattern is not None and rest.startswith(("*", "+", "{"))
         if is_repeated and _may_take_long(parts):
             return None
-    word = _spelled(r"\w")
-    own = {"(": "(?:", r"\b": f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"}
+    return parts
+
+
+def _for_re(parts: list[str], boundary: str) -> str:
+    own = {"(": "(?:", r"\b": boundary}
     return "".join(own.get(p) or (p if _SYNTAX.fullmatch(p) else _spelled(p)) for p in parts)
 
 

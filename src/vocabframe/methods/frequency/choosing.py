@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.counts.counts import Counts
+from vocabframe.counts.counts import FORMS, Counts
 from vocabframe.counts.groups import GROUPS, write_groups
 from vocabframe.result import Vocabulary, make_vocabulary
+from vocabframe.scan import NGRAM
 from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.counted import Counted
 from vocabframe.storage.staging import Content
@@ -34,7 +35,14 @@ def from_counts(
         parent=None if parent is None else parent.frame,
     )
     entries, files = swap_weights(entries), dict[str, Content]()
-    if "ngrams" in counts.internal.counted.rules:
+    scanning = counts.internal.counted.scanning
+    if scanning.stem:
+        entries = entries.join(_forms(counts), on="text", how="left", maintain_order="left")
+    if scanning.ngrams:
+        spaces = pl.col("text").str.count_matches(" ", literal=True)
+        n = pl.when(pl.col("kind") == NGRAM).then(spaces + 1).when(~pl.col("reserved")).then(1)
+        entries = entries.with_columns(n=n.cast(pl.UInt32))
+    if scanning.ngrams and 1 in scanning.lengths:
         entries = entries.with_columns(npmi(entries, counts.batches()))
     if counts.internal.groups is not None:
         files[GROUPS] = partial(write_groups, counts.internal.groups, counts.corpus_id)
@@ -54,6 +62,13 @@ def from_counts(
         header=header,
         files=files,
     )
+
+
+def _forms(counts: Counts) -> pl.DataFrame:
+    """(text, form): the commonest word of each stem, and of equally common ones the first."""
+    none = pl.DataFrame(schema={"text": pl.String, "form": pl.String, "count": pl.UInt64})
+    forms = counts.internal.tables.get(FORMS, none).sort("count", "form", descending=[True, False])
+    return forms.unique("text", keep="first").drop("count")
 
 
 def without_room(vocabulary: Vocabulary, counts: Counts) -> tuple[int, dict[str, Any] | None]:

@@ -37,6 +37,23 @@ ASSUMED = "this vocabulary is from token records, so the default scanner is assu
 _PAD, _UNK, _BOS, _EOS = map(REQUIRED_RESERVED.index, ("<pad>", "<unk>", "<bos>", "<eos>"))
 
 
+def has_no_spaces(config: ScanConfig) -> bool:
+    """Then a space is put between any two tokens that are decoded."""
+    return config.pattern is not None or "space" in config.drop_kind
+
+
+def fusing(config: ScanConfig) -> list[str]:
+    """Classes of first characters. Two tokens of one class meet only where something was left out.
+
+    They would be read as one, so a space is put between them when they are decoded.
+    """
+    if has_no_spaces(config) or not (config.drop_kind or config.stop_words):
+        return []
+    spaced = r"[\p{L}&&[^\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+    classes = {"default": [scan.LETTER, r"\p{N}"], "unicode": [spaced, r"\p{N}"]}
+    return {**classes, "whitespace": [r"\S"], "chars": []}[config.scanner]
+
+
 class ScanCodec(Codec):
     opening, unk_id, eos_id, pad_id = (_BOS,), _UNK, _EOS, _PAD
     _special: re.Pattern[str] | None = None  # finds reserved spellings before the scanner does
@@ -45,8 +62,7 @@ class ScanCodec(Codec):
         self._vocabulary, self._tally = vocabulary, with_polars(ScanTally, config)
         self.cut, self.chunking = self._tally.cut, self._tally.chunking
         self._barred = {"<bos>"}  # a text must not be able to forge the start of a document
-        # Where the vocabulary has no spaces of its own, words would run together.
-        self._gap = " " if config.pattern or "space" in config.drop_kind else ""
+        self._gap = " " if has_no_spaces(config) else ""
 
     @cached_property
     def texts(self) -> Mapping[int, str]:  # type: ignore[override]
@@ -123,12 +139,12 @@ class ScanCodec(Codec):
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self._refuse_ngrams()
         text, unknown, config = pl.col("text"), pl.col("id") == _UNK, self._tally.config
-        tokens = (
-            self._tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64)))
-            .filter(scan.is_kept(config))
-            .join(self.entries.select("text", "id").remove(id=_BOS), on="text", how="left")
-            .with_columns(pl.col("id").fill_null(_UNK))
+        tokens = self._tally.tokens(chunks.with_columns(count=pl.lit(1, pl.UInt64))).filter(
+            scan.is_kept(config)
         )
+        ids = self.entries.select("id", type="text").remove(id=_BOS)
+        tokens = tokens.with_columns(type=scan.stemmed(tokens["text"], config))
+        tokens = tokens.join(ids, on="type", how="left").with_columns(pl.col("id").fill_null(_UNK))
         kept = tokens.filter(~unknown).select("chunk", kept=non_blank(text)).group_by("chunk").sum()
         losses = (
             chunks.with_columns(scan.prepare(text, config))
@@ -136,20 +152,32 @@ class ScanCodec(Codec):
             .join(kept, on="chunk", how="left")
             .with_columns(lost_characters=pl.col("characters") - pl.col("kept").fill_null(0))
         )
-        missing = pl.when(unknown).then(text)
+        missing = pl.when(unknown).then("type")
         return tokens.select("chunk", "id", missing=missing, opens=unknown), losses.drop("kept")
 
     def stray(self, byte: int) -> int:
         return _UNK
 
     def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
-        parts = filter(None, look_up(self._spelled, ids[ids != _BOS]))
+        ids = ids[ids != _BOS].astype(np.int64)
+        if (sorts := self._sorts) is not None:
+            meets = (sorts[ids[1:]] == sorts[ids[:-1]]) & (sorts[ids[1:]] > 0)
+            ids = np.insert(ids, np.flatnonzero(meets) + 1, self.size)
+        parts = filter(None, look_up(self._spelled, ids))
         yield next(parts, b"")[len(self._gap) :]
         yield from parts
 
     @cached_property
     def _spelled(self) -> pa.Array:
-        return as_texts([(self._gap + text).encode() for text in self._vocabulary.token_to_id])
+        """By ID, and then a space."""
+        texts = [(self._gap + text).encode() for text in self._vocabulary.token_to_id]
+        return as_texts([*texts, b" "])
+
+    @cached_property
+    def _sorts(self) -> NDArray[np.uint8] | None:
+        """By ID, which of the `fusing` classes it begins with, from 1."""
+        classes = fusing(self._tally.config)
+        return with_polars(_sorts, list(self._vocabulary.token_to_id), classes) if classes else None
 
 
 class RecordsCodec(ScanCodec):
@@ -179,6 +207,11 @@ class RecordsCodec(ScanCodec):
         if not self._has_told:
             self._has_told = True
             notify("assumed", ASSUMED)
+
+
+def _sorts(texts: list[str], classes: list[str]) -> NDArray[np.uint8]:
+    fits = [pl.Series(texts).str.contains(f"^{each}").to_numpy() for each in classes]
+    return np.select(fits, list(range(1, len(fits) + 1))).astype(np.uint8)
 
 
 def _scanned(texts: pa.Array, config: ScanConfig) -> _Coded:

@@ -1,11 +1,13 @@
 """Where a type stands in the ranking, what cut it, and why one entry comes before another."""
 
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import polars as pl
 
 from vocabframe import scan
+from vocabframe.counts.counts import FORMS
 from vocabframe.errors import ConfigError
 from vocabframe.methods.frequency.choosing import in_weights
 from vocabframe.result import Vocabulary
@@ -15,6 +17,7 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.text.ngrams import npmi
+from vocabframe.text.stems import stems
 from vocabframe.vocabulary import limits, swap_weights
 
 ABSENT = "does not occur in the corpus"
@@ -25,9 +28,13 @@ class RankExplainer:
     vocabulary: Vocabulary
 
     def token(self, token: str) -> Explanation:
-        if token in self.vocabulary:
-            return self.id(self.vocabulary.token_to_id[token])
-        return _explain_type(self.vocabulary, token)
+        text = type_of(self.vocabulary, token)
+        if text in self.vocabulary:
+            found = self.id(self.vocabulary.token_to_id[text])
+        else:
+            found = _explain_type(self.vocabulary, text)
+        stemming = f"{quote(token)} has the stem {quote(text)}.\n" * (text != token)
+        return replace(found, text=stemming + found.text)
 
     def id(self, id: int) -> Explanation:
         if not 0 <= id < len(self.vocabulary):
@@ -39,7 +46,26 @@ class RankExplainer:
         return _verdict(self.vocabulary, entry | {"status": "entry"}, f"has ID {id}, {role}")
 
     def order(self, one: str, other: str) -> Explanation:
-        return _explain_order(self.vocabulary, one, other)
+        return _explain_order(self.vocabulary, *(type_of(self.vocabulary, t) for t in (one, other)))
+
+
+def type_of(vocabulary: Vocabulary, text: str) -> str:
+    """What a token or a run counts as: itself, or under `stem` its stems.
+
+    A stem that the corpus never had as a word stays, since a second stemming may shorten it.
+    """
+    config, counts = Counted.from_json(vocabulary.header["config"]).scanning, vocabulary.counts
+    if config.stem is None or text in vocabulary.header["config"]["reserved"]:
+        return text
+    forms = counts.internal.tables.get(FORMS) if counts else None
+    words = pl.DataFrame({"text": text.split(" ") if config.ngrams else [text]})
+
+    def stem(word: str, is_kept: bool) -> str:
+        is_stem = forms is not None and word in forms["text"] and word not in forms["form"]
+        return stems([word], config)[0] if is_kept and not is_stem else word
+
+    words = words.select(scan.prepare(pl.col("text"), config))
+    return " ".join(starmap(stem, words.with_columns(kept=scan.is_kept(config)).rows()))
 
 
 def _verdict(vocabulary: Vocabulary, facts: Facts, verdict: str) -> Explanation:
@@ -131,16 +157,17 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
 def why_uncountable(vocabulary: Vocabulary, text: str) -> str | None:
     """What keeps a text out of the counts of any corpus, as words that follow it in a sentence."""
     counted = Counted.from_json(vocabulary.header["config"])
-    longest, words = counted.scanning.ngrams or 1, text.split(" ")
-    if len(words) == 1 or not all(words):
-        return _why_no_token(counted, text)
-    if longest == 1 and not _why_no_token(counted, text):  # a token may hold spaces here
-        return None
+    config, words = counted.scanning, text.split(" ")
+    why = _why_no_token(counted, text)
+    if len(words) == 1 or not all(words) or not (why or config.ngrams):  # a token may hold spaces
+        if why or 1 in config.lengths:
+            return why
+        return f"is a single token, and ngrams is {config.ngrams}"
     for word in words:
         if word not in vocabulary and (why := _why_no_token(counted, word)):
             return f"holds {quote(word)}, which {why}"
-    if len(words) > longest:
-        return f"is a run of {len(words)} tokens, and ngrams is {longest}"
+    if len(words) not in config.lengths:
+        return f"is a run of {len(words)} tokens, and ngrams is {config.ngrams or 1}"
     return None
 
 
@@ -149,8 +176,7 @@ def _why_no_token(counted: Counted, text: str) -> str | None:
     if text in (config.stop_words or ()):
         return "is a stop word, and so was not counted"
     if counted.kind is CountKind.SCANNED:
-        whole = replace(config, drop_kind=(), stop_words=None)
-        records = scan.scan(pl.DataFrame({"document": [0], "text": [text]}), whole)
+        records = scan.scan(pl.DataFrame({"document": [0], "text": [text]}), config.unfiltered)
         if records["text"].to_list() != [text]:
             tokens = some([quote(token) for token in records["text"]], 8) or "no token"
             return f"is not a token of this scanner, which reads it as {tokens}"

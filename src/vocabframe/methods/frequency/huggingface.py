@@ -4,6 +4,7 @@ import polars as pl
 
 from vocabframe import scan
 from vocabframe.errors import ArtifactError, Flag
+from vocabframe.methods.frequency.codec import fusing, has_no_spaces
 from vocabframe.result.result import Vocabulary
 from vocabframe.settings import ScanConfig
 from vocabframe.show.text import quote
@@ -28,8 +29,9 @@ _PROBE = "It's 1,5 kg—x²½ ‿ _a_b\u00a0c\n^d$ é e\u0301 ΟΔΟΣ ß İ 山
 
 
 def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
-    if config.scanner == "unicode" or config.ngrams:
-        unlike = Flag("ngrams") if config.ngrams else Flag("scanner", "unicode")
+    if config.scanner == "unicode" or config.ngrams or config.stem:
+        unlike = Flag("ngrams" if config.ngrams else "stem")
+        unlike = Flag("scanner", "unicode") if config.scanner == "unicode" else unlike
         advice = "Export as vocab-txt or csv, or build without it."
         raise ArtifactError(
             f"tokenizers has nothing like {unlike}, so its IDs would differ. {advice}"
@@ -41,8 +43,7 @@ def tokenizer_json(vocabulary: Vocabulary, config: ScanConfig) -> str:
         [AddedToken(id, text) for id, text in reserved.iter_rows()],
         normalizers=_normalizers(config),
         pre_tokenizers=_pre_tokenizers(config),
-        # Without a decoder, tokens are joined by spaces.
-        decoders=[] if config.pattern or "space" in config.drop_kind else [steps.FUSE],
+        decoders=_decoders(config),
     ).text
     if config.pattern is not None:
         _check_pattern(text, config, frame["text"].head(2000).to_list())
@@ -56,6 +57,16 @@ def _normalizers(config: ScanConfig) -> list[steps.Step]:
     if config.lowercase:
         found += [steps.replace(_FINAL_SIGMA, "ς", regex=True), steps.plain("Lowercase")]
     return found
+
+
+def _decoders(config: ScanConfig) -> list[steps.Step]:
+    """Without any, tokens are joined by spaces."""
+    marking, parting = [], []
+    for mark, first in zip("\ufdd0\ufdd1", fusing(config), strict=False):  # two non-characters
+        marking.append(steps.replace(rf"\A(?={first})", mark, regex=True))
+        marking.append(steps.replace(rf"\A{mark}.*\K\z", mark, regex=True))
+        parting += [steps.replace(2 * mark, " "), steps.replace(mark, "")]
+    return [] if has_no_spaces(config) else [*marking, steps.FUSE, *parting]
 
 
 def _pre_tokenizers(config: ScanConfig) -> list[steps.Step]:

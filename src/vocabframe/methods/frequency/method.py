@@ -29,7 +29,7 @@ from vocabframe.vocabulary import NON_BLANK, ORDERING, swap_weights
 
 class Frequency(Method):
     title = "Frequency"
-    columns: ClassVar[Mapping[str, Any]] = {"npmi": pl.Float64}
+    columns: ClassVar[Mapping[str, Any]] = {"form": pl.String, "n": pl.UInt32, "npmi": pl.Float64}
 
     @cached_property
     def counted(self) -> Counted:
@@ -106,7 +106,14 @@ class Frequency(Method):
             kept = self.vocabulary.frame.head(header["parent"]["size"])
             parent = Vocabulary({"vocabulary_id": vocabulary_id(kept)}, kept)
         config = VocabularyConfig.pick(header["config"])
-        if counts and from_counts(counts, config, parent) != self.vocabulary:
+        again = counts and from_counts(counts, config, parent)
+        entries = self.vocabulary.frame  # which have had the column `n` only since release 0.4.0
+        if again and not (
+            again.header == header
+            and entries.equals(
+                again.frame if "n" in entries else again.frame.drop("n", strict=False)
+            )
+        ):
             yield "counts.parquet and the config do not give what vocabulary.json holds."
         if counts and counts.internal.groups:
             deque(counts.internal.rows(), maxlen=0)  # reading checks them

@@ -1,4 +1,4 @@
-"""What a user may want to know once a vocabulary is built."""
+"""What a user must know once a corpus is counted, or a vocabulary is built."""
 
 import re
 from collections.abc import Iterator
@@ -8,20 +8,22 @@ import polars as pl
 
 from vocabframe import scan
 from vocabframe.counts.counts import Counts
-from vocabframe.errors import Flag, notify
+from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.methods.frequency.choosing import without_room
 from vocabframe.result import Vocabulary
+from vocabframe.scan import NGRAM
 from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
 from vocabframe.settings.counted import CountKind
+from vocabframe.settings.jobs import Job
 from vocabframe.settings.scanning import NO_LIMIT
 from vocabframe.show.text import plural, quote, some
-from vocabframe.text.icu import UNSPACED
 
 _text, _count = pl.col("text"), pl.col("count")
+_CLAUSES = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
 def warn_of_entries(
-    vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None, is_default_size: bool
+    vocabulary: Vocabulary, counts: Counts, parent: Vocabulary | None, is_sized: bool
 ) -> None:
     header, seen = vocabulary.header, vocabulary.frame.filter("reserved", _count > 0)
     for text, times in seen.select("text", "count").iter_rows():
@@ -30,40 +32,35 @@ def warn_of_entries(
             f"the reserved string {quote(text)} occurs {plural(times, 'time')} as a token; "
             "its count is on the reserved entry",
         )
-    if parent is not None and (limit := parent.header["max_size"]) != header["max_size"]:
-        now, was = (NO_LIMIT if n is None else f"{n:,}" for n in (header["max_size"], limit))
+    is_full = parent is not None and len(parent) == header["max_size"]
+    if (is_full or not is_sized) and (cut := without_room(vocabulary, counts)[0]):
+        whose = "" if is_sized else "default " if parent is None else "inherited "
         notify(
             "size_limit",
-            f"the size limit is {now}, and that of the vocabulary to extend was {was}; pass "
-            f"{Flag('max_size', NO_LIMIT if limit is None else limit)} to keep it",
-        )
-    if is_default_size and (cut := without_room(vocabulary, counts)[0]):
-        notify(
-            "size_limit",
-            f"the default limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; "
+            f"the {whose}limit of {header['max_size']:,} entries left out {plural(cut, 'type')}; "
             f"to keep all, pass {Flag('max_size', NO_LIMIT)}",
         )
-    if parent is not None and len(parent) == header["max_size"] and header["excluded_types"]:
-        notify(
-            "size_limit",
-            f"the vocabulary to extend is full, so nothing was added; raise {Flag('max_size')}",
-        )
-    if counts.internal.counted.kind is CountKind.SCANNED:
-        config = counts.internal.counted.scanning
-        if config.scanner != "chars":
-            _warn_of_cut_reserved(header["config"]["reserved"], counts, config)
-        if config.scanner == "default" and config.pattern is None:
-            _warn_of_unspaced(vocabulary.frame)
+    counted = counts.internal.counted
+    if counted.kind is CountKind.SCANNED and counted.scanning.scanner != "chars":
+        _warn_of_cut_reserved(header["config"]["reserved"], counts, counted.scanning)
 
 
-def _warn_of_unspaced(entries: pl.DataFrame) -> None:
-    size = _count.cast(pl.Float64) * _text.str.len_bytes()
-    words = entries.filter(pl.col("kind") == "word")
-    if words.select(size.filter(_text.str.contains(UNSPACED)).sum() * 2 > size.sum()).item():
-        notify(
-            "unspaced",
-            "most of this text is in scripts without spaces, which the default scanner cuts into "
-            f"characters or long runs; {Flag('scanner', 'unicode')} finds their words",
+def refuse_clauses(counts: Counts, job: Job) -> None:
+    """Stop if most of the text is in scripts that the default scanner does not cut into words."""
+    if job.given.keys() & {"scanner", "pattern"} or "scanner" not in counts.settings:
+        return
+    size = (_count.cast(pl.Float64) * _text.str.len_chars()).sum()
+    is_word = pl.col("kind") == ("word" if 1 in counts.internal.counted.scanning.lengths else NGRAM)
+    is_clause = _text.is_between(pl.lit("\u0e00"), pl.lit("\u1800"))  # spares most types the regex
+    found = (frame.filter(is_clause).filter(is_word) for frame in counts.batches())
+    clauses = sum(each.filter(_text.str.contains(_CLAUSES)).select(size).item() for each in found)
+    if clauses and 2 * clauses > sum(
+        f.filter(is_word).select(size).item() for f in counts.batches()
+    ):
+        raise ConfigError(
+            "Most of this text is Thai, Lao, Khmer or Burmese, in which the default scanner takes "
+            f"a whole clause for a word. Pass {Flag('scanner', 'unicode')} to find the words, or "
+            f"{Flag('scanner', 'default')} to keep the clauses."
         )
 
 

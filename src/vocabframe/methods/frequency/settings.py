@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from vocabframe.settings import GroupConfig, ScanConfig, StrPath, VocabularyConf
 from vocabframe.settings.building import CountOptions
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import Job
+from vocabframe.settings.scanning import STOP_LISTS
 from vocabframe.show.text import quote, some
+from vocabframe.text.stems import stop_list
 
 
 def tally_for(job: Job, earlier: ScanConfig | None = None) -> ScanTally:
@@ -27,24 +30,37 @@ def tally_for(job: Job, earlier: ScanConfig | None = None) -> ScanTally:
 def scanning(job: Job, earlier: ScanConfig | None = None, of_records: bool = False) -> ScanConfig:
     """The job's settings over `earlier` ones. Its stop words are read, and prepared as text is."""
     asked = {name: value for name, value in job.given.items() if name in ScanConfig.options}
-    config = replace(earlier or ScanConfig(), **asked)
-    if asked.get("adjacent") and not config.ngrams:
-        notify("unused_option", f"{Flag('adjacent', True)} is not used without {Flag('ngrams')}")
-    if (words := asked.get("stop_words")) is None:
+    if asked.pop("words", False):
+        kinds = (*asked.get("drop_kind", ()), "space", "newline", "symbol")
+        asked = {"lowercase": True} | asked | {"drop_kind": kinds}
+    config = replace(earlier, **asked) if earlier else ScanConfig(**{"adjacent": True} | asked)
+    if (named := asked.get("stop_words")) is None:
         return config
-    if isinstance(words, str | os.PathLike):
-        words = _lines(words)
-    return replace(
-        config, stop_words=_prepared(words, config) if words and not of_records else words
-    )
+    if is_list := isinstance(named, str) and named in STOP_LISTS and not os.path.isfile(named):
+        words = stop_list(named)
+        words += [word.capitalize() for word in words] * (not config.lowercase)
+    else:
+        words = _lines(named) if isinstance(named, str | os.PathLike) else list(named)
+    if words and not of_records:
+        words = _prepared(words, config, is_quiet=is_list)
+    words = _with_apostrophes(words)
+    # Earlier releases stored a word with only the apostrophe that was typed.
+    if earlier and words == _with_apostrophes(earlier.stop_words or ()):
+        return replace(config, stop_words=earlier.stop_words)
+    return replace(config, stop_words=words)
 
 
-def _prepared(words: list[str], config: ScanConfig) -> list[str]:
+def _with_apostrophes(words: Iterable[str]) -> list[str]:
+    """So that `don't` also stops `don’t`."""
+    return sorted({form for w in words for form in (w, *(re.sub(r"\b['’]", a, w) for a in "'’"))})
+
+
+def _prepared(words: list[str], config: ScanConfig, is_quiet: bool) -> list[str]:
     frame = pl.DataFrame({"text": words}).with_row_index("document")
     prepared = frame.with_columns(scan.prepare(pl.col("text"), config))
-    tokens = scan.scan(frame, replace(config, stop_words=None, drop_kind=()))
-    cut = prepared.join(tokens, on=["document", "text"], how="anti")
-    if texts := cut["text"].unique().sort().to_list():
+    tokens = prepared.join(scan.scan(frame, config.unfiltered), on="document", suffix="_found")
+    cut = tokens.filter(pl.col("text") != pl.col("text_found"))
+    if not is_quiet and (texts := cut["text"].unique().sort().to_list()):
         named, one = some([quote(text) for text in texts]), len(texts) == 1
         never = f"word {named} never matches" if one else f"words {named} never match"
         notify("unused_option", f"the stop {never}, because the scanner makes no such token")
@@ -56,8 +72,8 @@ def _lines(path: StrPath) -> list[str]:
         text = as_utf8(Path(path).read_bytes()).decode()
     except OSError as error:
         raise ConfigError(
-            f"{Place(path)}: {system_reason(error)}. "
-            "The stop words are a file with one a line, or in Python a list."
+            f"{Place(path)}: {system_reason(error)}. The stop words are a file with one a line, a "
+            f"list in Python, or one of: {', '.join(STOP_LISTS)}."
         ) from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

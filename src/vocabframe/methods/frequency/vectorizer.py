@@ -1,6 +1,8 @@
 """`Vectorizer`: a build and a document-term matrix, as a step of a scikit-learn pipeline."""
 
 import inspect
+import math
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -23,13 +25,22 @@ from vocabframe.methods.frequency.method import Frequency
 from vocabframe.settings import ScanConfig, VocabularyConfig, given
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.building import BuildJob
-from vocabframe.settings.checks import check_known
+from vocabframe.settings.checks import check_known, check_share, check_whole, plain
 from vocabframe.settings.jobs import help_of
 from vocabframe.settings.scanning import NO_LIMIT
 from vocabframe.text.hashing import buffers
 
 _NAMES = (*ScanConfig.options, *VocabularyConfig.options, "documents", "extend", "memory_limit")
 _OPTIONS = {name: each for name in _NAMES if (each := BuildJob.options[name]).help}
+# CountVectorizer's names, each with the option that it stands for.
+_THEIRS = {
+    "ngram_range": "ngrams",
+    "min_df": "min_docs",
+    "max_df": "max_doc_share",
+    "max_features": "max_size",
+}
+_PARAMETERS = (*_OPTIONS, *_THEIRS)
+_TOKEN = r"[\p{L}\p{N}_]{2,}"  # CountVectorizer's \b\w\w+\b, with \w as Python reads it
 _BATCH = 2**22  # bytes of text, in which each distinct chunk is scanned once
 _DERIVED = ("_codec", "vocabulary_")  # from the result, when first needed
 
@@ -47,14 +58,16 @@ class _BadInput(ConfigError, ValueError):
 class Vectorizer(*_BASES):  # type: ignore[misc]
     """Documents to a sparse matrix of counts, with a column for each ordinary entry.
 
-    The parameters are those of `build`, and None is its default, except that `max_size` then sets
-    no limit. After `fit`, `result_` is the vocabulary, and `vocabulary_` maps texts to columns.
+    By default the columns are CountVectorizer's, the commonest first. `ngram_range`, `min_df`,
+    `max_df`, `max_features` and `stop_words="english"` mean what they do there, and the other
+    parameters what they do in `build`. After `fit`, `result_` is the vocabulary, and `vocabulary_`
+    maps texts to columns.
     """
 
     def __init__(self, **options: Any) -> None:
         require("sklearn", "sklearn")
-        check_known(options, _OPTIONS)
-        for name in _OPTIONS:
+        check_known(options, _PARAMETERS)
+        for name in _PARAMETERS:
             setattr(self, name, options.get(name))
 
     def fit(self, X: Iterable[str | None], y: object = None) -> Self:
@@ -72,18 +85,41 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
 
     def _fit(self, documents: list[bytes | None]) -> Self:
         refuse_if_forked()
-        options = given({name: getattr(self, name) for name in _OPTIONS})
-        options.setdefault("max_size", NO_LIMIT)
-        # A grid often holds NumPy's numbers.
-        options = {n: v.item() if isinstance(v, np.generic) else v for n, v in options.items()}
         texts = pl.Series("text", documents, pl.Binary).cast(pl.String)
-        result = build(texts, **options)
+        result = build(texts, **self._options(texts.count()))
         if result.frame["reserved"].all():
             raise _BadInput("No type is left to be a column. Give more text, or lower the limits.")
         for name in _DERIVED:
             self.__dict__.pop(name, None)
         self.result_, self._reserved = result, int(result.frame["reserved"].sum())
         return self
+
+    def _options(self, documents: int) -> dict[str, Any]:
+        """Those for `build`."""
+        options = given({name: getattr(self, name) for name in _OPTIONS})
+        for theirs, ours in _THEIRS.items():
+            if (value := getattr(self, theirs)) is None:
+                continue
+            if ours in options:
+                raise _BadInput(f"{theirs} and {ours} set the same thing. Give one of them.")
+            if theirs == "max_features":
+                reserved = BuildJob.of(options).reserved
+                value = check_whole(theirs, plain(value), 1) + len(reserved)
+            elif theirs == "min_df":
+                value = max(math.ceil(_in_documents(theirs, plain(value), documents)), 1)
+            elif theirs == "max_df":  # as a share that no rounding takes below the whole number
+                most = math.floor(_in_documents(theirs, plain(value), documents))
+                value = min((most + 0.5) / max(documents, 1), 1)
+            options[ours] = value
+        if isinstance(words := options.get("stop_words"), str) and words == "english":
+            lists = require("sklearn.feature_extraction.text", "sklearn")
+            options["stop_words"] = words if os.path.isfile(words) else lists.ENGLISH_STOP_WORDS
+        if options.get("extend") not in (None, "none"):  # which has its own settings
+            return options
+        if not (options.keys() & {"scanner", "pattern"} or options.get("words")):
+            options["pattern"] = _TOKEN
+        usual = {"lowercase": True, "normalize": "none", "adjacent": False, "max_size": NO_LIMIT}
+        return usual | options
 
     def _transform(self, documents: list[bytes | None]) -> Any:
         texts, codec = as_texts([text or b"" for text in documents]), self._codec
@@ -128,6 +164,13 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
         return tags
 
 
+def _in_documents(name: str, limit: object, documents: int) -> float:
+    """A float is a share of the documents, and an int a number of them."""
+    if isinstance(limit, float):
+        return check_share(name, limit, zero=True) * documents
+    return check_whole(name, limit, 1)
+
+
 def _documents(texts: Any) -> list[bytes | None]:
     is_table = hasattr(texts, "columns") or getattr(texts, "ndim", 1) != 1
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or is_table:
@@ -150,7 +193,7 @@ vars(Vectorizer.__init__)["__signature__"] = inspect.Signature(
         inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
         *(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for name in _OPTIONS
+            for name in _PARAMETERS
         ),
     ]
 )

@@ -1,0 +1,60 @@
+"""Takes the tokens that are no types out of counts, and keeps account of them."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from vocabframe import scan
+from vocabframe.counts.counts import FORMS, UNCOUNTED, summed_tables
+from vocabframe.vocabulary import IS_BLANK, merge_counts
+
+UNMATCHED = "unmatched_characters"
+_form, _is_token = pl.col("form"), pl.col("kind").ne_missing(scan.NGRAM)
+
+
+@dataclass
+class Sieve:
+    kinds: Collection[str]
+    stop_words: Sequence[str] | None
+    only_runs: bool = False  # single tokens pass, but will be no types
+    _dropped: Counter[str] = field(default_factory=Counter)
+    _tables: list[Mapping[str, pl.DataFrame]] = field(default_factory=list)
+
+    @property
+    def why(self) -> pl.Expr:
+        """The reason to leave a row out, or null."""
+        return (
+            pl.when(pl.col("text") == "")
+            .then(pl.lit(UNMATCHED))
+            .when(pl.col("kind").is_in(list(self.kinds)) if self.kinds else False)
+            .then("kind")
+            .when(scan.is_stop_word(self.stop_words) & _is_token)
+            .then(pl.lit("stop_words"))
+        )
+
+    def kept(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Stems come sifted, as `ScanTally.stemmed` says, since one may spell a stop word."""
+        if "form" in rows.columns:
+            forms = rows.filter(_form != "").select("text", "form", "count")
+            self._tables.append({FORMS: merge_counts([forms])})
+            gone, kept = rows.filter(_form == ""), rows.filter(_form.is_null()).drop("form")
+        elif (is_gone := rows.select(self.why.is_not_null()).to_series()).any():
+            gone, kept = rows.filter(is_gone), rows.filter(~is_gone)
+        else:
+            gone, kept = rows.clear(), rows
+        self._dropped.update(dict(gone.group_by(why=self.why).agg(pl.sum("count")).iter_rows()))
+        if "group" in rows.columns:
+            for tokens in (gone, kept.filter(_is_token)) if self.only_runs else (gone,):
+                sizes = tokens.filter(~IS_BLANK).select("group", "count")
+                self._tables.append({UNCOUNTED: merge_counts([sizes])})
+        return kept
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return dict(sorted(self._dropped.items()))
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return summed_tables(self._tables)
