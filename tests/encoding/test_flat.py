@@ -12,7 +12,8 @@ from support import CORPUS, FIXTURES, contents, documents_of, quietly, words, wr
 
 import vocabframe as vf
 
-TEXTS = [words(seed, seed % 13) + "<|turn|> <eos>" * (seed % 3) for seed in range(40)]
+TEXTS = [words(seed, seed % 13) for seed in range(40)]
+MARKED = [text + "<|turn|> <eos>" * (n % 3) for n, text in enumerate(TEXTS)]
 SPLIT = ["t.validation.bin", "t.validation.bin.json", "t.validation.bin.offsets"]
 PLAIN = ["t.bin", "t.bin.json", "t.bin.offsets"]
 
@@ -35,11 +36,12 @@ def is_aside(text, share):
     "flags", [{}, {"bos": False}, {"eos": True}, {"eos": True, "allow_special": True}], ids=str
 )
 def test_each_document_is_on_the_side_of_its_hash(learned, tmp_path, any_block, flags):
-    write(tmp_path, {f"in/{n:02}.txt": text for n, text in enumerate(TEXTS)})
+    write(tmp_path, {f"in/{n:02}.txt": text for n, text in enumerate(MARKED)})
+    flags = {"allow_special": False} | flags
     about = vf.encode(learned, tmp_path / "in", out=tmp_path / "t.bin", validation=0.4, **flags)
     tokenizer = vf.Tokenizer(learned)
     for name, side in [("t.bin", False), ("t.validation.bin", True)]:
-        texts = [text for text in TEXTS if is_aside(text, 0.4) == side]
+        texts = [text for text in MARKED if is_aside(text, 0.4) == side]
         assert len(texts) > 5 and stored(tmp_path / name) == tokenizer.encode_batch(texts, **flags)
     assert about["validation"]["documents"] == len(texts)
 

@@ -67,16 +67,14 @@ def weighted(documents, weight):
 
 
 def test_the_indexes_byte_for_byte(letters, tmp_path):
-    vf.encode(letters, iter(["a b", "", "c"]), out=tmp_path / "m.bin", layout="megatron")
-    vf.encode(letters, iter(["a b", "", "c"]), out=tmp_path / "d.ds", layout="datatrove")
+    for out, layout in [("m.bin", "megatron"), ("d.ds", "datatrove")]:
+        vf.encode(letters, iter(["a b", "", "c"]), out=tmp_path / out, layout=layout, eos=False)
     found = contents(tmp_path)
-    assert len(found) == 7 and found["m.bin"] == found["d.ds"] == struct.pack(
-        "<6H", 2, 4, 5, 2, 2, 6
-    )
+    assert found["m.bin"] == found["d.ds"] == struct.pack("<6H", 2, 4, 5, 2, 2, 6)
     numbers = [1, 8, 3, 4, *(3, 1, 2), *(0, 6, 8), *(0, 1, 2, 3)]
     assert found["m.idx"] == b"MMIDIDX\0\0" + struct.pack("<QBQQ3i3q4q", *numbers)
     assert found["d.ds.index"] == struct.pack("<3Q", 3, 4, 6)
-    assert found["d.ds.metadata"].decode() == f"{letters.header['vocabulary_id']}|2\n6\n6.00 T"
+    assert found["d.ds.metadata"].decode() == f"{tmp_path}/d.ds.tokenizer|2\n6\n6.00 T"
 
 
 @pytest.mark.parametrize("layout", OUTS)
@@ -201,12 +199,48 @@ def test_a_sample_is_even_in_a_corpus_with_a_period(letters, tmp_path):
     assert about["sources"][0]["source"] == "source 1"
 
 
+def test_copies_are_shuffled_unless_told_none(learned, tmp_path):
+    documents = weighted(vf.Tokenizer(learned).encode_batch(TEXTS), 2)
+    for seed, expected in [(None, shuffled(documents, 0)), ("none", documents)]:
+        vf.encode(learned, [iter(TEXTS)], out=tmp_path / "t", weights=2, shuffle=seed)
+        assert stored(tmp_path / "t") == expected
+
+
+def test_a_megatron_file_of_another_tool(cli, letters, tmp_path):
+    letters.save("v")
+    numbers = [1, 4, 3, 3, *(2, 1, 2), *(0, 8, 12), *(0, 2, 3)]  # the first has two sequences
+    index = b"MMIDIDX\0\0" + struct.pack("<QBQQ3i3q3q", *numbers)
+    write(tmp_path, {"t.idx": index, "t.bin": struct.pack("<5i", 4, 5, 3, 6, 3)})
+    assert cli("decode", "v", "t.bin").out == "a b <eos> c <eos>"
+    for name, data in [("t.bin", bytes(16)), ("t.bin", bytes(19)), ("t.idx", index[:9])]:
+        write(tmp_path, {name: data})
+        assert "t.idx is damaged" in cli("decode", "v", "t.bin").err
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("form", ["folder", "file", "object", "frequency"])
+def test_what_nanotron_finds_in_the_folder(cli, learned, letters, tmp_path, form):
+    from datatrove.utils.dataset import DatatroveFolderDataset
+    from transformers import AutoTokenizer
+
+    given = {"folder": os.path.relpath(learned), "file": learned / "tokenizer.json"}
+    given |= {"object": vf.load(learned), "frequency": letters}
+    options = {"layout": "datatrove", "validation": 0.3, "shard_tokens": 400}
+    with quietly():
+        for _ in range(2):  # the second run replaces all that the first wrote
+            about = vf.encode(given[form], iter(TEXTS), out="o/t.ds", **options)
+    found = DatatroveFolderDataset(str(tmp_path / "o"), 0, token_size=2)
+    assert len(found) == about["tokens"] and about["validation"]["tokens"]
+    os.chdir("o")
+    name = (tmp_path / "o/t.00000.ds.metadata").read_text().partition("|")[0]
+    assert len(AutoTokenizer.from_pretrained(name)) == about["vocabulary_size"]
+
+
 def test_notices_of_weights_and_of_empty_documents(cli, learned, tmp_path):
     write(tmp_path, {"a.txt": "a\n\nb\n"})
     command = ("encode", learned, "a.txt", "--out", "t.ds")
     assert "a.txt: 0 tokens where about 3" in cli(*command, "--weights", 0.5).err
-    assert "--shuffle 0 mixes them" in cli(*command, "--weights", 2).err
-    result = cli(*command, "--layout", "datatrove", "--per-line", "--no-bos")
+    result = cli(*command, "--layout", "datatrove", "--per-line", "--no-bos", "--no-eos")
     assert "cannot hold the 1 empty document" in result.err
     assert np.fromfile("t.ds.index", "<u8").tolist() == [1, 2]
 
@@ -254,7 +288,7 @@ def test_megatron_reads_and_writes_the_same(sample, tmp_path):
         import torch
         from megatron.core.datasets.indexed_dataset import IndexedDataset, IndexedDatasetBuilder
     tokenizer, texts, ids, size = sample
-    options = {"layout": "megatron", "bos": False}
+    options = {"layout": "megatron", "bos": False, "eos": False}
     about = vf.encode(tokenizer, iter(texts), out=tmp_path / "s.bin", shard_tokens=500, **options)
     shards = [IndexedDataset(str(tmp_path / each["file"][:-4])) for each in about["shards"]]
     assert len(shards) > 1 and [s[at].tolist() for s in shards for at in range(len(s))] == ids
@@ -276,8 +310,8 @@ def test_datatrove_reads_and_writes_the_same(sample, tmp_path):
 
     tokenizer, texts, ids, size = sample
     with quietly():
-        about = vf.encode(
-            tokenizer, iter(texts), out=tmp_path / "t.ds", layout="datatrove", bos=False
+        vf.encode(
+            tokenizer, iter(texts), out=tmp_path / "t.ds", layout="datatrove", bos=False, eos=False
         )
     windows = DatatroveFileDataset(str(tmp_path / "t.ds"), 15, size, return_positions=True)
     tokens, positions = list(itertools.chain(*ids)), [at for each in ids for at in range(len(each))]
@@ -287,7 +321,7 @@ def test_datatrove_reads_and_writes_the_same(sample, tmp_path):
         assert windows[at]["input_ids"].tolist() == tokens[span]
         assert windows[at]["positions"].tolist() == list(map(min, positions[span], range(16)))
 
-    name = str(tokenizer) if size == 2 else about["vocabulary_id"]
+    name = str(tokenizer) if size == 2 else f"{tmp_path}/t.ds.tokenizer"
     options = {"tokenizer_name_or_path": name, "save_final_metadata": True, "token_size": size}
     theirs = TokenizedFile(str(tmp_path / "theirs"), "t.ds", **options)
     for each in filter(None, ids):

@@ -1,9 +1,12 @@
-"""Marks that a text has spelled itself, a BOS of our own, and text that is dropped."""
+"""The marks around a document, those that its text spells, and text that is dropped."""
+
+import os
+import pickle
 
 import numpy as np
 import pytest
-from support import write
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from support import CORPUS, FIXTURES, write
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 import vocabframe as vf
 
@@ -49,22 +52,84 @@ def gappy():
     """A BPE with no unk, which has a and b alone."""
     tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "Ġ": 2, "<|endoftext|>": 3}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
 
 
-def test_a_bos_that_its_own_library_would_not_add_is_told_once():
+@pytest.fixture
+def gpt2_like(cli):
+    """It names <|endoftext|>, 3, and adds no mark."""
     made = gappy()
     made.add_special_tokens(["<|endoftext|>"])
-    tokenizer = vf.Tokenizer(made)
-    assert tokenizer.encode("a", bos=False) == [0]
-    assert tokenizer.encode("<|endoftext|>a", allow_special=True) == [3, 0]
-    with pytest.warns(vf.VocabframeWarning, match="does not add; bos=False"):
-        assert tokenizer.encode("a") == [3, 0]
-    assert tokenizer.encode("a") == [3, 0]
-    made.post_processor = processors.TemplateProcessing(
+    made.save("t.json")
+    return made
+
+
+def test_only_the_tokenizers_own_marks_are_added(gpt2_like):
+    tokenizer = vf.Tokenizer(gpt2_like)
+    assert (tokenizer.encode("a"), tokenizer.encode("a", bos=True)) == ([0], [3, 0])
+    assert pickle.loads(pickle.dumps(tokenizer)).encode("a") == [0]
+    gpt2_like.post_processor = processors.TemplateProcessing(
         "<|endoftext|> $A", special_tokens=[("<|endoftext|>", 3)]
     )
-    assert vf.encode(made, "a") == [3, 0]
+    assert vf.encode(gpt2_like, "a") == vf.encode(gpt2_like, "a", bos=True) == [3, 0]
+    with pytest.warns(vf.VocabframeWarning, match="get no BOS"):
+        vf.encode(Tokenizer(models.BPE({"a": 0}, [])), "a", bos=True)
+
+
+def test_a_pickle_of_0_3_still_adds_its_bos():
+    tokenizer = pickle.loads((FIXTURES / "formats/v1/pickles/added-bos.pickle").read_bytes())
+    assert tokenizer.encode("a") == [3, 0] and tokenizer.decode_bytes([3, 0]) == b"a"
+
+
+@pytest.mark.parametrize(
+    ("flags", "ids"),
+    [
+        ("--out t.bin", [0, 3, 1, 3]),
+        ("--out t.bin --no-eos", [0, 1]),
+        ("--out t.bin --no-bos", [0, 1]),
+        ("--out t.bin --bos", [3, 0, 3, 1]),
+        ("--out t.bin --layout megatron", [0, 3, 1, 3]),
+        ("--out t.bin --layout megatron --no-eos", [0, 1]),
+        ("--out t.ds --layout datatrove --no-bos", [0, 3, 1, 3]),
+    ],
+)
+def test_where_eos_ends_a_document(gpt2_like, cli, tmp_path, flags, ids):
+    write(tmp_path, {"in.txt": "a\nb\n"})
+    assert not cli("encode", "t.json", "in.txt", "--per-line", *flags.split()).err
+    assert np.fromfile(out := flags.split()[1], "<u2").tolist() == ids
+    assert cli("decode", "t.json", out).out == "ab"
+
+
+def test_a_layout_that_needs_an_eos_that_is_not_there(cli):
+    command = ("encode", FIXTURES / "formats/v1/harris", CORPUS, "--out", "t.bin")
+    assert "get no EOS" in cli(*command, "--layout", "megatron").err
+    assert not cli(*command, "--layout", "megatron", "--no-eos").err + cli(*command).err
+
+
+@pytest.mark.parametrize("text", ["a<|turn|>b", "." * 30 + "<|turn|>" + "!" * 30])
+def test_a_marker_stops_a_token_file_until_its_meaning_is_given(
+    cli, learned, tmp_path, any_block, text
+):
+    write(tmp_path, {"in/1.txt": "plain", "in/2.txt": text})
+    turn, command = (
+        vf.load(learned).token_to_id["<|turn|>"],
+        ("encode", learned, "in", "--out", "t"),
+    )
+    error = cli(*command).err
+    assert "2.txt" in error and '"<|turn|>"' in error and not os.path.exists("t")
+    assert " --allow-special " in error and " --no-allow-special " in error
+    for flag, times in [("--allow-special", 1), ("--no-allow-special", 0)]:
+        assert not cli(*command, flag).err and (np.fromfile("t", "<u2") == turn).sum() == times
+        assert cli("decode", learned, "t").out == "plain" + text
+    assert str(turn) not in cli("encode", learned, "in/2.txt").out.split()
+
+
+def test_decoding_drops_only_the_marks_that_were_added(cli, learned):
+    tokenizer, text = vf.Tokenizer(learned), "<bos>a<bos>b<eos>"
+    assert tokenizer.decode(tokenizer.encode("a<bos>b", allow_special=True)) == "a<bos>b"
+    vf.encode(learned, iter([text] * 2), out="t.bin", layout="megatron", allow_special=True)
+    assert cli("decode", learned, "t.bin").out == text * 2
 
 
 def test_dropped_text_is_told(cli, tmp_path, any_block):
@@ -74,7 +139,6 @@ def test_dropped_text_is_told(cli, tmp_path, any_block):
         result = cli("encode", "t.json", "in.txt", *more)
         assert (result.status, result.err.count("dropped")) == (0, 1)
         assert "dropped 5 characters" in result.err and '"é", "x", "\\n"' in result.err
-        assert result.err.count("--no-bos") == 1
     tokenizer = vf.Tokenizer("t.json")
     with pytest.warns(vf.VocabframeWarning, match='dropped 1 character, .*"猫"'):
         assert tokenizer.encode_batch(["a", "", "猫b"], bos=False) == [[0], [], [1]]

@@ -30,11 +30,11 @@ def test_the_ids_are_theirs(name, tmp_path):
     assert (ours.bos_id, ours.eos_id, ours.pad_id) == ROLES[name]
     assert (wrapped.eos_id, wrapped.pad_id) == (theirs.eos_token_id, theirs.pad_token_id)
 
-    bos, texts = "gpt2" not in name, TEXTS + MARKED  # GPT-2 adds no mark of its own
+    texts = TEXTS + MARKED
     expected = [encoding.ids for encoding in plain.encode_batch(texts)]
-    assert ours.encode_batch(texts, bos=bos, allow_special=True) == expected
-    assert wrapped.encode_batch(texts, bos=bos, allow_special=True) == theirs(texts)["input_ids"]
-    assert ours.encode_batch(TEXTS, bos=bos) == expected[: len(TEXTS)]
+    assert ours.encode_batch(texts, allow_special=True) == expected
+    assert wrapped.encode_batch(texts, allow_special=True) == theirs(texts)["input_ids"]
+    assert ours.encode_batch(TEXTS) == expected[: len(TEXTS)]
     for ids in ours.encode_batch(MARKED, bos=False):
         assert set(ids) & set(theirs.all_special_ids) <= {theirs.unk_token_id} - {ours.eos_id}
     assert ours.tokenize(TEXTS[0]) == theirs.tokenize(TEXTS[0])
@@ -42,10 +42,10 @@ def test_the_ids_are_theirs(name, tmp_path):
 
     theirs.pad_token = theirs.pad_token or theirs.eos_token
     batch = theirs(LINES, padding=True, truncation=True, max_length=12, return_tensors="np")
-    padded = ours.encode_padded(LINES, max_length=12, bos=bos, pad_id=theirs.pad_token_id)
+    padded = ours.encode_padded(LINES, max_length=12, pad_id=theirs.pad_token_id)
     assert all(np.array_equal(padded[key], batch[key]) for key in padded)
 
-    vf.encode(name, iter(texts), out=tmp_path / "t.bin", bos=bos, allow_special=True)
+    vf.encode(name, iter(texts), out=tmp_path / "t.bin", eos=False, allow_special=True)
     assert np.fromfile(tmp_path / "t.bin", "<u2").tolist() == [i for ids in expected for i in ids]
 
 

@@ -74,7 +74,7 @@ def test_a_pickled_tokenizer_still_takes_bos_as_text(tokenizer):
 
 
 def test_ids_that_stop_inside_a_character(tokenizer):
-    assert tokenizer.decode_bytes([97, 0xE5, BOS, 0xB1]) == b"a\xe5\xb1"
+    assert tokenizer.decode_bytes([BOS, 97, 0xE5, 0xB1]) == b"a\xe5\xb1"
     assert tokenizer.decode(np.array([97, 0xE5], np.uint16)) == "a\ufffd"
 
 
@@ -174,7 +174,8 @@ def test_a_trimmed_vocabulary_that_adds_no_bos_itself(tmp_path, special, config,
     )
     with quietly():
         tokenizer = vf.Tokenizer(vf.trim(tmp_path, iter(["a"])))
-        assert tokenizer.encode("a") == ([0] if bos is None else [bos, 0])
+        assert tokenizer.encode("a") == [0]
+        assert tokenizer.encode("a", bos=True) == ([0] if bos is None else [bos, 0])
     assert tokenizer.bos_id == bos
 
 
@@ -185,7 +186,8 @@ def test_the_flat_file_has_bos_before_each_document(
     texts = ["one  two\r\nthree four five", "", "山川 <bos>"]
     write(tmp_path, {f"corpus/{n}.txt": text for n, text in enumerate(texts)})
     for _ in range(2):  # the second run finds the first one's files among the sources
-        result = cli("encode", folder, "corpus", "--out", "corpus/t.bin", *["--no-bos"] * (not bos))
+        flags = "--no-allow-special", *["--no-bos"] * (not bos)
+        result = cli("encode", folder, "corpus", "--out", "corpus/t.bin", *flags)
         assert result.status == 0
     about = json.loads((tmp_path / "corpus/t.bin.json").read_bytes())
     expected = [id for text in texts for id in tokenizer.encode(text, bos=bos)]

@@ -13,9 +13,15 @@ from vocabframe.cli.console import Console
 from vocabframe.corpus import batches
 from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
 from vocabframe.encoding.api import encode_corpus
-from vocabframe.encoding.framing import Framing, checked_ids, encode_stream, parse_ids
+from vocabframe.encoding.framing import (
+    Framing,
+    checked_ids,
+    decode_document,
+    encode_stream,
+    parse_ids,
+)
 from vocabframe.encoding.opening import open_tokenizer
-from vocabframe.encoding.token_files import read_tokens
+from vocabframe.encoding.reading import read_tokens
 from vocabframe.errors import Flag, UsageError
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call
@@ -73,12 +79,12 @@ def _print_ids(job: EncodeJob, console: Console) -> None:
 
 def decode(job: DecodeJob, console: Console) -> None:
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
-    stored = None if job.ids == "-" else read_tokens(job.ids, opened)
-    ids, starts = stored or (None, ())
-    if ids is None:
+    if stored := job.ids != "-" and read_tokens(job.ids, opened):
+        parts = opened.codec.decode(checked_ids(stored[0], opened.codec.size), stored[1])
+    else:
         with _open_input(job.ids) as file:
             ids = parse_ids(file.read(), "standard input" if job.ids == "-" else job.ids)
-    parts = opened.codec.decode(checked_ids(ids, opened.codec.size), starts)
+        parts = decode_document(opened.codec, ids)
     if console.flags.json:
         console.show({"text": b"".join(parts).decode(errors="replace")}, "")
     else:

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from vocabframe.encoding.framing import Framing
+from vocabframe.encoding.framing import Framing, warn_of_missing
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.encoding.tokenizer import Tokenizer
 from vocabframe.encoding.writing import write_tokens
+from vocabframe.engine.codec import Codec
 from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.settings.coding import DecodeJob, EncodeJob
 from vocabframe.settings.jobs import takes
-
-__all__ = ["Tokenizer", "decode", "encode"]  # pickles of release 0.1.0 look for the class here
 
 
 @takes(EncodeJob)
@@ -24,31 +23,33 @@ def encode(job: EncodeJob) -> Any:
         return encode_corpus(job, {})
     for name in job.for_files:
         raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
-    tokenizer = Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str)
-    return tokenizer.encode(job.source, bos=job.bos, eos=job.eos, allow_special=job.allow_special)
+    return Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str).encode(
+        job.source, bos=job.bos, eos=bool(job.eos), allow_special=bool(job.allow_special)
+    )
 
 
 def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
-    """`work` is told of any shards of the work, which the description must not depend on."""
+    """`work` gets the numbers of shards, which the description must not depend on."""
     if job.count_field is not None:
         raise ConfigError(f"{Flag('count_field')} is for counting. Leave it out.")
     refuse_if_forked()
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
-    framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
-    if job.bos and not framing.opening + framing.closing:
-        notify(
-            "markers", "this tokenizer has no BOS, so only the offsets tell where a document begins"
-        )
-    if job.eos and framing.opening == (framing.eos_id,):
-        notify(
-            "markers",
-            "BOS and EOS are one token, which now stands twice between documents; see "
-            f"{Flag('bos', False)}",
-        )
+    framing = Framing.of(opened, job.bos, _ends_in_eos(job, opened.codec), job.allow_special)
     return write_tokens(opened, framing, job, work)
+
+
+def _ends_in_eos(job: EncodeJob, codec: Codec) -> bool:
+    """By default where a layout's readers expect it, or where no mark would part the documents."""
+    if job.eos is not None:
+        return job.eos
+    is_unmarked = job.bos is None and not codec.opening + codec.closing
+    is_wanted = job.layout in ("megatron", "datatrove") or (job.layout == "flat" and is_unmarked)
+    if is_wanted and codec.eos_id is None and not codec.closing:
+        warn_of_missing("EOS")
+    return is_wanted and codec.eos_id is not None
 
 
 @takes(DecodeJob)
 def decode(job: DecodeJob) -> str:
-    """The text of the IDs, without any BOS. `Tokenizer.decode_bytes` gives the exact bytes."""
+    """The text of the IDs, without the marks that `encode` puts around a document."""
     return Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str).decode(job.ids)

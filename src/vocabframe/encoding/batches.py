@@ -4,9 +4,9 @@ import hashlib
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +15,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.corpus import Batch, Corpus
+from vocabframe.corpus.batches import as_texts
 from vocabframe.encoding.framing import Framing
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.threads import Advance, in_threads
+from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.settings.coding import EncodeJob
+from vocabframe.show.text import quote
 from vocabframe.text.hashing import buffers
+from vocabframe.tokenizer.codec import TokenizerCodec
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Encoding:
     codec: Codec
     dtype: np.dtype[Any]
     is_hashed: bool
+    markers: list[str]  # spellings that stop the run
     settings: Mapping[str, Any]
     budget: Budget
 
@@ -74,19 +80,22 @@ class Encoding:
     )
 
     @classmethod
-    def of(cls, framing: Framing, dtype: np.dtype[Any], is_hashed: bool, budget: Budget) -> Self:
+    def of(cls, framing: Framing, dtype: np.dtype[Any], job: EncodeJob) -> Self:
+        codec, markers = framing.codec, list[str]()
+        if job.allow_special is None and isinstance(codec, TokenizerCodec):
+            markers = [token.content for token in codec.spec.added if token.special]
         settings = {
-            "encode": framing.codec.rules,
+            "encode": codec.rules,
             "eos_id": framing.eos_id,  # with it, a frequency scanner reads <eos> as unk
-            "allow_special": framing.allow_special,
+            "allow_special": job.allow_special,
             "width": dtype.itemsize,
-            "hashed": is_hashed,
+            "hashed": bool(job.validation),
         }
-        return cls(framing.codec, dtype, is_hashed, settings, budget)
+        return cls(codec, dtype, bool(job.validation), markers, settings, Budget.of(job))
 
     def batches(self, corpus: Corpus, advance: Advance) -> Iterator[IdBatch]:
-        texts = self._with_digests(corpus.batches(self._bounded.cut, advance))
-        return in_threads(self._encode, texts, self.budget.threads)
+        texts = self._linked(corpus.batches(self._bounded.cut, advance))
+        return in_threads(partial(self._encode, corpus), texts, self.budget.threads)
 
     def frames(self, corpus: Corpus, advance: Advance) -> Iterator[pl.DataFrame]:
         return map(IdBatch.frame, self.batches(corpus, advance))
@@ -97,24 +106,49 @@ class Encoding:
         self.codec.keep_within(self.budget)
         return self.codec
 
-    def _with_digests(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, bytes | None]]:
-        """Parts must be hashed in order. Whole documents are left to the threads."""
-        digest = None
+    def refuse_markers(self, texts: pa.Array, place: Callable[[int], Place]) -> None:
+        """A rendered chat means its markers, and a web page does not. Only the user can tell."""
+        if self.markers and len(rows := pl.Series(texts).str.contains_any(self.markers).arg_true()):
+            found = texts[rows[0]].as_py()
+            marker = min((each for each in self.markers if each in found), key=found.index)
+            raise CorpusError(
+                f"{place(rows[0])}: the text spells the marker {quote(marker)}. Pass "
+                f"{Flag('allow_special', True)} if it stands for that token, as in a rendered "
+                f"chat, or {Flag('allow_special', False)} to encode it as text."
+            )
+
+    def _linked(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, bytes | None, bytes]]:
+        """A part of a long document comes with the hash so far, and the text around its start."""
+        digest, tail = None, b""
+        reach = max((len(marker.encode()) for marker in self.markers), default=1)
         for batch in batches:
+            data = buffers(batch.texts)[0]
             if self.is_hashed and (digest or batch.more):
                 digest = digest or hashlib.sha256()
-                digest.update(buffers(batch.texts)[0].data)
-            yield batch, digest.digest() if digest else None
+                digest.update(data.data)
+            yield batch, digest.digest() if digest else None, tail and tail + data[:reach].tobytes()
+            tail = (tail + data[-reach:].tobytes())[-reach:] if batch.more else b""
             digest = digest if batch.more else None
 
-    def _encode(self, item: tuple[Batch, bytes | None]) -> IdBatch:
-        batch, digest = item
+    def _encode(self, corpus: Corpus, item: tuple[Batch, bytes | None, bytes]) -> IdBatch:
+        batch, digest, seam = item
+        for texts in (as_texts([seam.decode(errors="ignore").encode()]), batch.texts):
+            self.refuse_markers(texts, lambda row: _place(corpus, batch.first + row))
         ids, offsets = self.codec.encode(batch.texts)
         hashes = np.zeros(len(batch.texts), np.uint64)
         if self.is_hashed:
             hashes[:] = np.frombuffer(digest or _digests(batch.texts), ">u8")[::4]
         dropped = self.codec.dropped(batch.texts)
         return IdBatch(ids.astype(self.dtype, copy=False), offsets, hashes, batch.more, dropped)
+
+
+def _place(corpus: Corpus, number: int) -> Place:
+    """Where the corpus's document of this number stands."""
+    for record in corpus.records:
+        if number < record.texts or record is corpus.records[-1]:
+            break
+        number -= record.texts
+    return Place(record.path, number + 1, "document")
 
 
 def _digests(texts: pa.Array) -> bytes:

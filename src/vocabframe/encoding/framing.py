@@ -34,30 +34,37 @@ class Framing:
     eos_id: int | None  # if it was asked for
     allow_special: bool
     dropped: Counter[str] = field(default_factory=Counter)  # characters, until the notice
+    added: set[str] = field(default_factory=set)  # "opening" and "closing", once a text got them
 
     @classmethod
-    def of(cls, opened: Opened, bos: bool, eos: bool, allow_special: bool) -> Self:
+    def of(
+        cls, opened: Opened, bos: bool | None, eos: bool | None, allow_special: bool | None
+    ) -> Self:
+        """Where `bos` is None, a document gets just the tokenizer's own marks."""
         for name, value in (("bos", bos), ("eos", eos), ("allow_special", allow_special)):
-            check_switch(name, value)
+            check_switch(name, False if value is None else value)
         codec = opened.allowing_special if allow_special else opened.codec
-        opening, closing = (codec.opening, codec.closing) if bos else ((), ())
+        opening, closing = ((), ()) if bos is False else (codec.opening, codec.closing)
+        if bos and not opening and opened.codec.bos_id is not None:
+            opening = (opened.codec.bos_id,)
+        if bos and not opening + closing:
+            warn_of_missing("BOS")
         if not eos:
-            return cls(codec, opening, closing, None, allow_special)
+            return cls(codec, opening, closing, None, bool(allow_special))
         if codec.eos_id is None:
-            ends = " ".join(codec.texts.get(id, str(id)) for id in codec.closing)
-            anyway = f": it ends each document with {ends} unless {Flag('bos', False)} is given"
-            leave = f" Or leave out {Flag('eos', True)}{anyway if ends else ''}."
-            raise ConfigError(f"This tokenizer has no EOS. {how_to_name('eos')}{leave}")
+            raise ConfigError(
+                f"This tokenizer has no EOS. {how_to_name('eos')} Or pass {Flag('eos', False)}."
+            )
         if closing[-1:] != (codec.eos_id,):  # T5 and RoBERTa end a text with it anyway
             closing += (codec.eos_id,)
-        return cls(codec.guarding_eos(), opening, closing, codec.eos_id, allow_special)
+        return cls(codec.guarding_eos(), opening, closing, codec.eos_id, bool(allow_special))
 
     def encode(self, texts: pa.Array, terms: bool = False) -> Encoded:
-        """Without marks. Call `tell_dropped` after the last texts."""
+        """Without marks. Call `warn_of_dropped` after the last texts."""
         self.dropped.update(self.codec.dropped(texts))
         return self.codec.terms(texts) if terms else self.codec.encode(texts)
 
-    def tell_dropped(self) -> None:
+    def warn_of_dropped(self) -> None:
         if self.dropped:
             commonest = some([quote(text) for text, _ in self.dropped.most_common()])
             notify(
@@ -85,13 +92,8 @@ class Framing:
             if after:
                 ends = self._last_ids(encoded, last)[:, None] == np.array(after[::-1])
                 wanted[:, len(before) :] = (ends.cumsum(1) == 0)[:, ::-1]
-        if before and self.codec.doubts_opening and wanted[:, 0].any():
-            self.codec.doubts_opening = False  # once is enough
-            notify(
-                "markers",
-                f"a document begins with {quote(self.codec.texts[before[0]])}, which the model's "
-                f"own tokenizer does not add; {Flag('bos', False)} leaves it out",
-            )
+        self.added.update(["opening"] * bool(wanted[:, : len(before)].any()))
+        self.added.update(["closing"] * bool(wanted[:, len(before) :].any()))
         places = np.column_stack([offsets[:-1], offsets[1:]]).repeat([len(before), len(after)], 1)
         return (
             np.insert(ids, places[wanted], marks[wanted.nonzero()[1]]),
@@ -108,6 +110,32 @@ class Framing:
         solid = np.append(-1, np.flatnonzero(~np.isin(ids, self.codec.blank_ids)))
         at = solid[np.searchsorted(solid, offsets[1:]) - 1]
         return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)
+
+
+def without_marks(
+    ids: NDArray[Any], offsets: NDArray[np.int64], opening: Sequence[int], closing: Sequence[int]
+) -> Encoded:
+    """Each document less the marks that stand at its two ends. Any others are part of its text."""
+    starts, ends, places = offsets[:-1].copy(), offsets[1:].copy(), [np.empty(0, np.int64)]
+    for edges, step, marks in ((starts, 1, opening), (ends, -1, closing[::-1])):
+        for mark in marks:
+            rows = np.flatnonzero(starts < ends)
+            rows = rows[ids[edges[rows] + min(step, 0)] == mark]
+            places.append(edges[rows] + min(step, 0))
+            edges[rows] += step
+    found = np.concatenate(places)
+    return np.delete(ids, found) if len(found) else ids, np.append(0, (ends - starts).cumsum())
+
+
+def decode_document(codec: Codec, ids: Iterable[int]) -> Iterator[bytes]:
+    """The text of one document's IDs, without the tokenizer's own marks around it."""
+    ids = checked_ids(ids, codec.size)
+    offsets = np.array([0, len(ids)])
+    return codec.decode(without_marks(ids, offsets, codec.opening, codec.closing)[0])
+
+
+def warn_of_missing(mark: str) -> None:
+    notify("markers", f"the documents get no {mark}, since this tokenizer names none")
 
 
 def how_to_name(role: str) -> str:
@@ -147,7 +175,7 @@ def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
             last, pending, block = framing.last_id(encoded, last), [], block[at:]
         pending.append(block)
     yield framing.marked(encode_bytes(framing, [b"".join(pending)]), last=last)[0]
-    framing.tell_dropped()
+    framing.warn_of_dropped()
 
 
 def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:

@@ -31,7 +31,7 @@ class Flat:
         file.writelines(ends.astype("<i8").data for _, ends in _with_ends(lengths))
 
     def read_index(self, data: bytes) -> Offsets:
-        """Raises ValueError for what is no such index."""
+        """Raises a ValueError or LookupError for what is no such index."""
         return np.frombuffer(data, "<i8")
 
     def write_metadata(self, ids: Path, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> None:
@@ -64,11 +64,17 @@ class Megatron(Flat):
             file.write(np.arange(start, min(start + 2**20, count + 1), dtype="<i8").data)
 
     def read_index(self, data: bytes) -> Offsets:
+        """Megatron's own tools may write several sequences to a document."""
         size = self._HEADER.size
         magic, version, _, sequences, documents = self._HEADER.unpack(data[:size].ljust(size))
         if (magic, version, len(data)) != (self._MAGIC, 1, size + 12 * sequences + 8 * documents):
             raise ValueError
-        return np.append(0, np.frombuffer(data, "<i4", sequences, size).cumsum(dtype=np.int64))
+        starts = np.append(0, np.frombuffer(data, "<i4", sequences, size).cumsum(dtype=np.int64))
+        return np.take(starts, np.frombuffer(data, "<i8", documents, size + 12 * sequences))
+
+    def read_dtype(self, data: bytes) -> np.dtype[Any]:
+        """Raises a LookupError if the index names no type of whole numbers."""
+        return np.dtype({1: "u1", 2: "i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2"}[data[17]])
 
 
 class Datatrove(Flat):

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from vocabframe import stored
 from vocabframe.corpus import batches
-from vocabframe.encoding.framing import Framing, as_bytes, checked_ids, encode_bytes, how_to_name
+from vocabframe.encoding.framing import (
+    Framing,
+    as_bytes,
+    decode_document,
+    encode_bytes,
+    how_to_name,
+)
 from vocabframe.encoding.opening import AnyTokenizer, open_foreign, open_tokenizer
 from vocabframe.engine.codec import Encoded, is_missing, matrix
 from vocabframe.engine.forks import refuse_if_forked
@@ -43,7 +49,7 @@ class Tokenizer:
 
     @property
     def bos_id(self) -> int | None:
-        return next(iter(self._opened.codec.opening), None)
+        return next(iter(self._opened.codec.opening), self._opened.codec.bos_id)
 
     @property
     def eos_id(self) -> int | None:
@@ -54,16 +60,16 @@ class Tokenizer:
         return self._opened.codec.pad_id
 
     def encode(
-        self, text: Text, *, bos: bool = True, eos: bool = False, allow_special: bool = False
+        self, text: Text, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
     ) -> list[int]:
-        """BOS, then the IDs of the text. A reserved spelling is text unless `allow_special`."""
+        """The IDs, in the tokenizer's own marks. A marker is text unless `allow_special`."""
         return self.encode_batch([text], bos=bos, eos=eos, allow_special=allow_special)[0]
 
     def encode_batch(
         self,
         texts: Iterable[Text],
         *,
-        bos: bool = True,
+        bos: bool | None = None,
         eos: bool = False,
         allow_special: bool = False,
     ) -> list[list[int]]:
@@ -81,7 +87,7 @@ class Tokenizer:
         *,
         max_length: int | None = None,
         pad_id: int | None = None,
-        bos: bool = True,
+        bos: bool | None = None,
         eos: bool = False,
         allow_special: bool = False,
     ) -> dict[str, NDArray[np.int64]]:
@@ -101,7 +107,12 @@ class Tokenizer:
         return padded(framing, texts, max_length, pad_id)
 
     def encode_column(
-        self, texts: pl.Series, *, bos: bool = True, eos: bool = False, allow_special: bool = False
+        self,
+        texts: pl.Series,
+        *,
+        bos: bool | None = None,
+        eos: bool = False,
+        allow_special: bool = False,
     ) -> pl.Series:
         """A column of texts to one of `List(UInt32)` with the same name. Nulls stay null."""
         return column(Framing.of(self._opened, bos, eos, allow_special), texts)
@@ -120,8 +131,8 @@ class Tokenizer:
         return matrix(framing.codec, encode_all(framing, texts, nulls=True, terms=True))
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
-        """The exact bytes of the IDs, without any BOS."""
-        return b"".join(self._opened.codec.decode(checked_ids(ids, len(self))))
+        """The exact bytes of the IDs, without the tokenizer's own marks around them."""
+        return b"".join(decode_document(self._opened.codec, ids))
 
     def decode(self, ids: Iterable[int]) -> str:
         """`decode_bytes` as text. Bytes that are no whole character become U+FFFD."""
@@ -134,7 +145,7 @@ class Tokenizer:
         """The roles go along, since the configs that named them may not."""
         codec: Any = self._opened.codec
         source = codec.spec.text if self.vocabulary is None else self.vocabulary
-        roles = {name: getattr(codec, name) for name in ("opening", "eos_id", "pad_id")}
+        roles = {name: getattr(codec, name) for name in ("opening", "bos_id", "eos_id", "pad_id")}
         return stored.pickled(type(self), source=source, roles=roles)
 
     def __setstate__(self, state: stored.State) -> None:
@@ -181,7 +192,7 @@ def encode_all(
         size += len(block[-1]) + 8
     if block:
         yield encoded()
-    framing.tell_dropped()
+    framing.warn_of_dropped()
 
 
 def padded(

@@ -24,19 +24,22 @@ from vocabframe.encoding.arranging import (
     write_all,
 )
 from vocabframe.encoding.batches import Encoding, IdBatch, with_marks
+from vocabframe.encoding.exports import export
 from vocabframe.encoding.framing import Framing
 from vocabframe.encoding.layouts import LAYOUTS
 from vocabframe.encoding.opening import Opened
+from vocabframe.encoding.reading import describe_encoding
 from vocabframe.encoding.token_files import TYPES, TokenFile
-from vocabframe.engine.budget import Budget
 from vocabframe.engine.run import is_sharded, sharding
 from vocabframe.errors import ConfigError, Flag, Place, notify
-from vocabframe.settings import FORMAT_VERSION, RunConfig
+from vocabframe.formats.locating import TOKENIZER
+from vocabframe.settings import FORMAT_VERSION
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.show.progress import progress, stage
 from vocabframe.show.text import plural, some
 from vocabframe.storage.outputs import check_work_dir, files_named
 from vocabframe.storage.staging import commit, replacing
+from vocabframe.tokenizer.roles import SETTINGS
 
 _HEAVIEST = 10**6
 _FAR = 2  # times more or fewer tokens than were asked for
@@ -49,34 +52,36 @@ def write_tokens(
 
     `work` gets the numbers of shards that were encoded and reused.
     """
-    target, layout, run = _target(job), LAYOUTS[job.layout], job.part(RunConfig)
+    target, layout = _target(job), LAYOUTS[job.layout]
     named, weights = _weighted(job)
     parts = [target.without_own(open_corpus(each, job, job.manifest)) for each in named]
     corpus = replace(parts[0], sources=[source for part in parts for source in part.sources])
     inputs = (*corpus.sources, *files_named(*job.files), *opened.inputs)
-    check_work_dir(run.work_dir, job.source, corpus.sources)
+    check_work_dir(job.work_dir, job.source, corpus.sources)
     dtype = np.dtype(TYPES["uint16" if opened.codec.size <= 2**16 else layout.wide])
-    budget, share = Budget.of(run), job.validation or 0
-    task = Encoding.of(framing, dtype, share > 0, budget)
-    is_plain = all(x is None for x in (job.validation, job.weights, job.shuffle, job.shard_tokens))
+    task, share = Encoding.of(framing, dtype, job), job.validation or 0
+    seed = job.shuffle if isinstance(job.shuffle, int) else None
+    if job.shuffle is None and max(weights) > 1:  # or a document's copies would follow each other
+        seed = 0
+    is_plain = all(x is None for x in (job.validation, job.weights, seed, job.shard_tokens))
 
     with replacing(target.ids.parent, target.ids.name) as folder, ExitStack() as stack:
         target.check(job, inputs)
         staged = TokenFile(folder / target.ids.name)
-        name = _name(job.vocabulary) or opened.vocabulary_id
+        name = _loadable_name(job, target, staged) if job.layout == "datatrove" else ""
         sides = [
             stack.enter_context(_Side(staged, is_aside, job, dtype, name))
             for is_aside in ([False] if job.validation is None else [False, True])
         ]
         sinks: Sequence[Sink] = sides
-        if job.shuffle is not None:
-            room = replace(budget, folder=budget.folder or str(folder))
-            sinks = [Shuffle(side, job.shuffle, dtype, room) for side in sides]
+        if seed is not None:
+            room = replace(task.budget, folder=task.budget.folder or str(folder))
+            sinks = [Shuffle(side, seed, dtype, room) for side in sides]
         amounts = []
         with ExitStack() as reading:
-            if any(sharded := [is_sharded(part, run) for part in parts]):
-                shards = reading.enter_context(sharding(task, corpus.config, run, work))
-            advance = reading.enter_context(progress(corpus.size, shown=run.progress))
+            if any(sharded := [is_sharded(part, job) for part in parts]):
+                shards = reading.enter_context(sharding(task, corpus.config, job, work))
+            advance = reading.enter_context(progress(corpus.size, shown=job.progress))
             for part, weight, by_shards in zip(parts, weights, sharded, strict=True):
                 batches: Iterable[IdBatch]
                 if by_shards:
@@ -91,16 +96,12 @@ def write_tokens(
                     )
         corpus.records = [record for part in parts for record in part.records]
         shared = {
-            "bos_id": next(iter(framing.opening), None),
-            "eos_id": framing.eos_id,
-            "allow_special": framing.allow_special,
-            "vocabulary_size": opened.codec.size,
-            "vocabulary_id": opened.vocabulary_id,
+            **describe_encoding(opened, framing),
             "corpus_id": corpus_id(corpus.manifest()),
             "layout": job.layout,
         }
-        if job.shuffle is not None:
-            shared["shuffle"] = job.shuffle
+        if seed is not None:
+            shared["shuffle"] = seed
         if job.shard_tokens:
             shared["shard_tokens"] = job.shard_tokens
         stage("writing")
@@ -118,20 +119,20 @@ def write_tokens(
             description["sources"] = list(
                 map(_describe_source, range(len(named)), named, weights, amounts)
             )
+        copies = sorted(staged.tokenizer.glob("*"))
+        description["files"] += [path.relative_to(folder).as_posix() for path in copies]
         staged.describe(description)
         target.check(job, inputs)
         # No trainer may meet old and new files side by side, or a description without its files.
-        old = {*target.owned(), *(target.ids.with_name(path.name) for path in staged.owned())}
-        commit(folder, _descriptions_last(staged.owned()), _descriptions_last(old)[::-1])
-    framing.tell_dropped()
+        new = _descriptions_last(staged)
+        commit(folder, new, [*reversed(_descriptions_last(target)), *new])
+    framing.warn_of_dropped()
     if job.validation is not None:
         kept, aside = sum(each.kept.tokens for each in amounts), sides[1].amount.tokens
         _warn_if_far(target.ids.name, kept, (1 - share) * (kept + aside))
         _warn_if_far(sides[1].whole.ids.name, aside, share * (kept + aside))
     for each in description.get("sources", []):
         _warn_if_far(each["source"], each["tokens"], each["weight"] * each["unweighted"]["tokens"])
-    if job.shuffle is None and max(weights) > 1:
-        notify("repeats", f"a document's copies follow each other; {Flag('shuffle', 0)} mixes them")
     if left_out := sum(side.left_out for side in sides):
         notify("left_out", f"this layout cannot hold the {plural(left_out, 'empty document')}")
     if stale := sorted(path.name for path in target.in_the_way(job) - {*target.owned()}):
@@ -139,9 +140,27 @@ def write_tokens(
     return description
 
 
-def _descriptions_last(paths: Iterable[Path]) -> list[str]:
-    names = sorted({path.name for path in paths}, key=lambda name: (-len(name), name))
-    return sorted(names, key=lambda name: name.endswith(".json"))
+def _descriptions_last(file: TokenFile) -> list[str]:
+    owned = sorted(file.owned(), key=lambda path: (path == file.about, path.suffix == ".json"))
+    return [path.relative_to(file.ids.parent).as_posix() for path in owned]
+
+
+def _loadable_name(job: EncodeJob, target: TokenFile, staged: TokenFile) -> str:
+    """What nanotron can pass to `AutoTokenizer`: a hub name, a folder, or else a copy's folder."""
+    given = _name(job.vocabulary)
+    if given and not os.path.exists(given) and job.revision is None:
+        return given
+    folder = Path(given).parent if Path(given).name == TOKENIZER else Path(given)
+    if given and (folder / TOKENIZER).is_file() and (folder / SETTINGS).is_file():
+        return os.path.abspath(folder)
+    export(
+        job.vocabulary,
+        format="huggingface",
+        out=staged.tokenizer / TOKENIZER,
+        revision=job.revision,
+        pat_str=job.pat_str,
+    )
+    return os.path.abspath(target.tokenizer)
 
 
 def _target(job: EncodeJob) -> TokenFile:
@@ -264,6 +283,8 @@ class _Side(ExitStack):
 
     def _write(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
         self._ids.write(ids.data)
+        if len(ids) > 2**16 and hasattr(os, "posix_fadvise"):  # or the last fsync waits for it all
+            os.posix_fadvise(self._ids.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         self._lengths.write(lengths.data)
         self.files[-1][1].add(lengths)
         self.amount.add(lengths)

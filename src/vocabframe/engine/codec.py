@@ -32,15 +32,15 @@ class Codec(ABC):
 
     cut: Cut | None  # where a long text may be parted without changing its IDs
     chunking: Cut  # the finest such rule
-    opening: tuple[int, ...]  # BOS; the marks around a document, which decoding drops
+    opening: tuple[int, ...]  # the marks that its own library puts around a document
     closing: tuple[int, ...] = ()
     unk_id: int | None = None
+    bos_id: int | None = None
     eos_id: int | None = None
     pad_id: int | None = None
     texts: Mapping[int, str]  # of the entries, in the order of their IDs
     byte_ids: frozenset[int] = frozenset()  # the entries of one byte, which spell any text
     is_lossless = False  # whether decoding gives back every byte
-    doubts_opening = False  # its own library would add no BOS, and the user has not been told
 
     @property
     @abstractmethod

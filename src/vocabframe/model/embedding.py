@@ -52,7 +52,7 @@ class Embedder:
         """One of length 1 for each text."""
         model, found = self.model, []
         spec, checkpoint = model.spec, model.checkpoint
-        roles = Roles.of(spec, {"tokenizer_config.json": {"bos_token": " "}})  # the pipeline's own
+        roles = Roles.of(spec, {})
         most = checkpoint.json("sentence_bert_config.json").get("max_seq_length") or model.context
         room = most - len(roles.opening + roles.closing)
         if cut := sum(len(ids) > room for ids in texts):

@@ -111,7 +111,7 @@ class Causal:
 
     def __init__(self, model: Runnable, device: Any) -> None:
         roles = Roles.of(model.spec, {name: model.checkpoint.json(name) for name in ROLE_FILES})
-        start = roles.opening[0] if roles.opening else roles.eos_id
+        start = roles.eos_id if roles.bos_id is None else roles.bos_id
         if start is None:
             model.refuse("it names no bos_token or eos_token, with which a text could start")
         self.model, self.start, self.network = model, start, model.load(device)

@@ -14,6 +14,7 @@ from vocabframe.settings.base import (
     switch,
     whole,
 )
+from vocabframe.settings.checks import check_whole
 from vocabframe.settings.jobs import (
     ANY_TOKENIZER,
     FORCE,
@@ -38,8 +39,8 @@ class EncodeJob(CorpusJob, kw_only=False):
       echo 'Unbelievably simple' | vocabframe encode output
       vocabframe encode output notes.txt --no-bos
       vocabframe encode output corpus/ --out tokens.bin     tokens.bin.json describes the files
-      vocabframe encode openai-community/gpt2 corpus/ --out t.bin --no-bos --eos --validation 0.01
-      vocabframe encode output web/ code/ --weights 1,2.5 --shuffle 0 --layout megatron --out t.bin
+      vocabframe encode openai-community/gpt2 corpus/ --out t.bin --validation 0.01
+      vocabframe encode output web/ code/ --weights 1,2.5 --layout megatron --out t.bin
     """
 
     vocabulary: Any = replace(ANY_TOKENIZER, keys=("folder",))
@@ -47,9 +48,21 @@ class EncodeJob(CorpusJob, kw_only=False):
     out: StrPath | None = option(
         "write little-endian uint16 here, or uint32 where needed", "FILE", path="place", common=True
     )
-    bos: Setting[bool] = switch("put no BOS before a document", True, common=True)
-    eos: Setting[bool] = switch("end each document with EOS", common=True)
-    allow_special: Setting[bool] = switch("read reserved spellings as those tokens")
+    bos: bool | None = switch(
+        "begin each document with BOS, or leave out all marks (default: the tokenizer's own)",
+        None,
+        negatable=True,
+        common=True,
+    )
+    eos: bool | None = switch(
+        "end each document with EOS (default: where a token file's readers need it)",
+        None,
+        negatable=True,
+        common=True,
+    )
+    allow_special: bool | None = switch(
+        "read a marker's spelling as that token, or as text", None, negatable=True
+    )
     validation: float | None = share(
         "set this share of the documents aside", zero=True, common=True
     )
@@ -60,7 +73,13 @@ class EncodeJob(CorpusJob, kw_only=False):
         common=True,
     )
     shard_tokens: int | None = whole("end a file at the last whole document within N tokens")
-    shuffle: int | None = whole("put the documents in a random order", 0, "SEED", common=True)
+    shuffle: int | str | None = option(
+        "put the documents in a random order (default: 0 where a weight repeats them)",
+        "SEED|none",
+        lambda name, seed: seed if seed == "none" else check_whole(name, seed, 0),
+        parse=lambda word: int(word) if word.isdecimal() else word,
+        common=True,
+    )
     weights: str | Sequence[float | str] | None = option(
         "how often each source's documents are written, such as 1,2.5,0.1", "W,W,..."
     )
@@ -83,7 +102,7 @@ class EncodeJob(CorpusJob, kw_only=False):
 class DecodeJob(Job, kw_only=False):
     """Turn IDs back into text
 
-    BOS is dropped and nothing is added, not even a line end.
+    The marks that encode added are dropped, and nothing is added, not even a line end.
 
     examples:
       vocabframe encode output notes.txt | vocabframe decode output

@@ -40,8 +40,9 @@ class TokenizerCodec(Codec):
         self.byte_ids, self.size = spec.byte_ids, spec.size
         # Unigram must name an unk, even where bytes spell all that it lacks.
         self.unk_id = None if spec.unk_id in spec.byte_ids else spec.unk_id
-        self.opening, self.closing, self.eos_id, self.pad_id = roles or Roles.of(spec, {})
-        self.doubts_opening = bool(self.opening) and not spec.pipeline.library.encode("").ids
+        self.opening, self.closing, eos, self.pad_id, bos = roles or Roles.of(spec, {})
+        unsaid = next(iter(spec.find(["<|endoftext|>"]).values()), None)  # by GPT-2's files
+        self.bos_id, self.eos_id = (unsaid if id is None else id for id in (bos, eos))
 
     @cached_property
     def texts(self) -> Mapping[int, str]:  # type: ignore[override]
@@ -104,11 +105,9 @@ class TokenizerCodec(Codec):
     def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
         if len(self.texts) < self.size and len(unused := np.setdiff1d(ids, list(self.texts))):
             raise ConfigError(f"No token has ID {unused[0]}. Decode with the one that encoded.")
-        opened, marks = np.flatnonzero(np.isin(ids, self.opening[:1])), self.opening + self.closing
-        edges = np.union1d(np.asarray(starts, np.int64), np.append(opened, [0, len(ids)]))
-        for start, end in itertools.pairwise(edges):
-            kept = [id for id in ids[start:end].tolist() if id not in marks]
-            yield self.spec.tokenizer.decode(kept, skip_special_tokens=False).encode()
+        for start, end in itertools.pairwise(np.union1d(starts, [0, len(ids)]).astype(int)):
+            text = self.spec.tokenizer.decode(ids[start:end].tolist(), skip_special_tokens=False)
+            yield text.encode()
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -191,9 +190,11 @@ class ByteCodec(TokenizerCodec):
         if not spec.has_superwords:  # for which the entries tell more than the pre-tokens
             self.cut, self.chunking = pretokens.cut, pretokens.chunking
         self._frame = vocabulary.frame
-        if "bos" not in self._frame["slab"].to_list():  # an EOS may be spelled as GPT-2's BOS is
-            self.opening, self.doubts_opening = (), False
-        spelled = as_texts(list(map(bytes.fromhex, self._frame["bytes"].to_list())))
+        self.bos_id = next(iter(self.opening), None)  # an EOS may be spelled as GPT-2's BOS is
+        spellings = list(map(bytes.fromhex, self._frame["bytes"].to_list()))
+        for id in self.opening:  # which is stored without bytes
+            spellings[id] = self.texts[id].encode()
+        spelled = as_texts(spellings)
         self._bytes = spelled.view(pa.large_binary())
 
     def allowing_special(self) -> Self:

@@ -23,16 +23,13 @@ class Roles(NamedTuple):
     closing: tuple[int, ...]
     eos_id: int | None
     pad_id: int | None
+    bos_id: int | None  # which GPT-2 and others name, and do not add
 
     @classmethod
     def of(cls, spec: TokenizerSpec, configs: Configs) -> Self:
         opening, closing = frame_of(spec)
-        # GPT-2's files leave its BOS unsaid.
-        bos = spelling(configs.get(SETTINGS, {}).get("bos_token") or "<|endoftext|>")
-        if not opening + closing:
-            opening = tuple(spec.find([bos]).values())
-        eos, pad = (next(_named(role, spec, configs), None) for role in ("eos", "pad"))
-        return cls(opening, closing, eos, pad)
+        bos, eos, pad = (next(_named(r, spec, configs), None) for r in ("bos", "eos", "pad"))
+        return cls(opening, closing, eos, pad, opening[0] if opening else bos)
 
 
 def frame_of(spec: TokenizerSpec) -> tuple[tuple[int, ...], tuple[int, ...]]:

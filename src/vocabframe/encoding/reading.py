@@ -1,0 +1,118 @@
+"""What token files say of their IDs, and reading them back for `decode`."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabframe.encoding.framing import Framing, without_marks
+from vocabframe.encoding.layouts import LAYOUTS, Flat, Megatron, Offsets
+from vocabframe.encoding.opening import Opened
+from vocabframe.encoding.token_files import TYPES, TokenFile
+from vocabframe.engine.codec import Encoded
+from vocabframe.errors import ArtifactError, Place
+from vocabframe.settings import StrPath
+from vocabframe.storage.parquet import check_version, damaged
+from vocabframe.storage.staging import is_cut_off, replacing
+from vocabframe.tokenizer.encoder import joined
+
+Description = Mapping[str, Any]
+_ALIKE = ("dtype", "tokens", "documents", "vocabulary_id", "corpus_id", "shuffle")
+
+
+def describe_encoding(opened: Opened, framing: Framing) -> dict[str, Any]:
+    """Call it once the documents have their marks."""
+    return {
+        "bos_id": next(iter(framing.opening), None),
+        "eos_id": framing.eos_id,
+        "allow_special": framing.allow_special,
+        "marks_added": sorted(framing.added),
+        "vocabulary_size": opened.codec.size,
+        "vocabulary_id": opened.vocabulary_id,
+    }
+
+
+def read_tokens(path: StrPath, opened: Opened) -> Encoded | None:
+    """The documents of token files, less the marks that `encode` added. None for any other file."""
+    file, megatron = TokenFile(Path(path)), Megatron()
+    if is_cut_off(file.ids.parent, file.ids.name):
+        with replacing(file.ids.parent, file.ids.name):
+            pass
+    if (description := file.description()) is None:
+        if file.ids.suffix != ".bin" or not (index := megatron.beside(file.ids)[0]).is_file():
+            return None
+        try:
+            ids = _mapped(file.ids, megatron.read_dtype(index.read_bytes()))
+        except (LookupError, ValueError):
+            raise damaged(index, f"it does not tell the type of the IDs in {path}") from None
+        return ids, _offsets(file.ids, megatron, len(ids))
+    _check(file.about, description, opened)
+    if "shards" not in description:
+        return _read_file(file, description, opened)
+    try:
+        listed = [(file.ids.with_name(each["file"]), each) for each in description["shards"]]
+    except (TypeError, KeyError, ValueError):
+        listed = []
+    if not listed:
+        raise damaged(file.about, "it lists no shards")
+    parts = []
+    for shard, facts in listed:
+        own = TokenFile(shard).description() or {}
+        if any(own.get(key) != facts.get(key, description.get(key)) for key in _ALIKE):
+            raise ArtifactError(
+                f"{Place(shard)} is not the shard that {file.about} lists. Encode the corpus again."
+            )
+        ids, offsets = _read_file(TokenFile(shard), own, opened)
+        parts.append((np.array(ids), offsets))  # a map would keep its file open
+    return joined(parts)
+
+
+def _check(path: Path, description: Description, opened: Opened) -> None:
+    check_version(path, description)
+    if description["vocabulary_id"] != opened.vocabulary_id:
+        raise ArtifactError(
+            f"{Place(path)} was encoded with another vocabulary. Give that one's folder."
+        )
+
+
+def _read_file(file: TokenFile, description: Description, opened: Opened) -> Encoded:
+    path, layout = file.ids, LAYOUTS.get(str(description.get("layout", "flat")))
+    if str(description["dtype"]) not in TYPES or layout is None:
+        raise damaged(file.about, "its dtype or its layout is unknown")
+    dtype = np.dtype(TYPES[description["dtype"]])
+    if os.path.getsize(path) / dtype.itemsize != description.get("tokens"):
+        raise ArtifactError(
+            f"{Place(path)} is not as long as {file.about} says. Encode the corpus again."
+        )
+    ids = _mapped(path, dtype)
+    has_index = description.get("eos_id") is not None or layout.beside(path)[0].exists()
+    if layout.field in description and has_index:
+        offsets = _offsets(path, layout, len(ids))
+    else:
+        offsets = np.union1d(np.flatnonzero(ids == description.get("bos_id")), [0, len(ids)])
+    return _unmarked((ids, offsets), description, opened)
+
+
+def _unmarked(encoded: Encoded, description: Description, opened: Opened) -> Encoded:
+    bos, eos = description.get("bos_id"), description.get("eos_id")
+    opening, closing = () if bos is None else opened.codec.opening or (bos,), opened.codec.closing
+    closing += () if eos is None or closing[-1:] == (eos,) else (eos,)
+    added = description.get("marks_added", ["opening", "closing"])
+    return without_marks(*encoded, opening * ("opening" in added), closing * ("closing" in added))
+
+
+def _mapped(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.memmap(path, dtype, mode="r") if os.path.getsize(path) else np.empty(0, dtype)
+
+
+def _offsets(path: Path, layout: Flat, tokens: int) -> Offsets:
+    index = layout.beside(path)[0]
+    with suppress(LookupError, ValueError):
+        offsets = layout.read_index(index.read_bytes())
+        if (offsets[0], offsets[-1]) == (0, tokens) and (np.diff(offsets) >= 0).all():
+            return offsets
+    raise damaged(index, f"its documents do not end where those of {path} do")
