@@ -140,6 +140,10 @@ def _words_split(asked: State, splits: bool) -> dict[str, Any]:
 
 # By a job's class: from what was asked, the defaults of release 0.3.0 that have changed since.
 _JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {
+    "EncodeJob": lambda asked: (
+        {"bos": True, "eos": False, "allow_special": False}
+        | ({"shuffle": "none"} if "weights" in asked else {})
+    ),
     "BuildJob": _build_job,
     "SizesJob": lambda asked: {"adjacent": False} if "ngrams" in asked else {},
     "BpeJob": lambda asked: _NO_ROLES | _words_split(asked, True),

@@ -44,7 +44,7 @@ def test_nor_in_a_stream_or_a_flat_file(spaced, cli, tmp_path, any_block):
     vf.encode("v", "in", out="t.bin", **FLAGS)
     assert np.fromfile("t.bin", "<u2").tolist() == [id for ids in CHATS.values() for id in ids]
     assert cli("decode", "v", "t.bin").out.replace(" ", "") == (
-        "aa<eos>" + "\n" * 8 + "ab\na\nb<eos>a\nb"
+        "aa<eos>" + "\n" * 8 + "a<bos>b\na\nb<eos>a\n<bos>b"
     )
 
 
@@ -99,6 +99,13 @@ def test_where_eos_ends_a_document(gpt2_like, cli, tmp_path, flags, ids):
     assert not cli("encode", "t.json", "in.txt", "--per-line", *flags.split()).err
     assert np.fromfile(out := flags.split()[1], "<u2").tolist() == ids
     assert cli("decode", "t.json", out).out == "ab"
+
+
+def test_a_job_file_of_version_1_keeps_its_marks(gpt2_like, cli, tmp_path):
+    job = 'format_version = 1\nfolder = "t.json"\nsources = ["a", "b"]\nweights = "2,1"\nout = "o"'
+    write(tmp_path, {"j": job, "a": "a", "b": "b"})
+    assert not cli("encode", "--config", "j").err
+    assert np.fromfile("o", "<u2").tolist() == [3, 0, 3, 0, 3, 1]
 
 
 def test_a_layout_that_needs_an_eos_that_is_not_there(cli):

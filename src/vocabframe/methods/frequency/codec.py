@@ -159,7 +159,7 @@ class ScanCodec(Codec):
         return _UNK
 
     def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
-        ids = ids[ids != _BOS].astype(np.int64)
+        ids = ids.astype(np.int64)
         if (sorts := self._sorts) is not None:
             meets = (sorts[ids[1:]] == sorts[ids[:-1]]) & (sorts[ids[1:]] > 0)
             ids = np.insert(ids, np.flatnonzero(meets) + 1, self.size)
