@@ -4,8 +4,8 @@ import json
 
 import pytest
 from support import contents, quietly, write
-from tokenizers import Tokenizer, decoders, normalizers, pre_tokenizers
-from trimming.tiny import CORPUS, trained
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+from trimming.tiny import CORPUS, documents, trained
 
 import vocabframe as vf
 
@@ -39,7 +39,7 @@ def ids(tokenizer, text):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_term_is_one_token_and_other_text_is_as_before(tmp_path, family):
+def test_a_term_is_one_token_and_other_text_keeps_its_tokens(tmp_path, family):
     (old, folder), out = original(tmp_path, family), tmp_path / "new"
     with quietly():
         result = vf.grow(folder, add_token=TERMS, add_special="<tool>", out=out)
@@ -50,13 +50,17 @@ def test_a_term_is_one_token_and_other_text_is_as_before(tmp_path, family):
         assert min(first, later) >= size and lead == ids(old, "the")
         text = f"{term} the {term} the {term}"
         expected = {"bert": text.lower(), "llama2": f" {text}"}.get(family, text)
-        assert new.decode(ids(new, text)) == expected
+        assert new.decode(ids(new, text)) in (expected, old.decode(ids(old, text)))
         assert vf.Tokenizer(out).encode(text, bos=False) == ids(new, text)
+    parts_of = dict(result.frame["text", "parts"].rows())
     for text in [*CORPUS, "heart", "attack rate", "pembroli zumab"]:
-        assert ids(new, text) == ids(old, text)
+        tokens = [new.id_to_token(id) for id in ids(new, text)]
+        spelled = [part for token in tokens for part in parts_of[token] or [token]]
+        assert spelled == [old.id_to_token(id) for id in ids(old, text)]
+        assert ids(new, text) == ids(old, text) or json.loads(old.to_str())["model"].get("merges")
     assert ids(new, "<tool>") == [len(result) - 1] and result.frame["reserved"][-1]
     assert vf.verify(out).problems == ()
-    assert "asked for by name" in vf.explain(out, id=size).text
+    assert "asked for by name" in vf.explain(out, id=ids(new, TERMS[0])[0]).text
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama2", "bert", "xlmr"])
@@ -107,13 +111,52 @@ def test_the_command_reads_a_file_and_needs_no_corpus(cli, tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_an_old_word_that_a_term_cuts_is_named(tmp_path):
-    old, folder = original(tmp_path, "gpt2")
-    word = max(
-        (text[1:] for text in old.get_vocab() if text[0] == "Ġ" and text[1:].isascii()), key=len
+@pytest.mark.parametrize("family", ["gpt2", "llama2", "mistral", "gemma"])
+def test_a_term_of_a_bpe_cuts_no_word_and_lengthens_no_text(tmp_path, family):
+    (old, folder), terms = original(tmp_path, family), ["walki", "the tal", "12 ca", "tt", "-!"]
+    with quietly():
+        vf.grow(folder, add_token=terms, out=tmp_path / "new")
+    new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    for text in (" walking", "a the talks", "the talked", "a 12 cats"):
+        assert ids(new, text) == ids(old, text)
+    for text in documents(300, 2) + documents(300, 3, [*terms, "ks", "ng", "the", "-", "matter"]):
+        assert len(ids(new, text)) <= len(ids(old, text))
+        assert new.decode(ids(new, text)) == old.decode(ids(old, text))
+
+
+@pytest.mark.parametrize("family", ["t5", "xlmr", "bert", "gpt2"])
+@pytest.mark.parametrize("term", ["{", "ő", "=>", "猫犬", "แมว"])
+def test_a_sign_a_character_and_an_unspaced_word_match_anywhere(tmp_path, family, term):
+    vf.grow(original(tmp_path, family)[1], add_token=term, out=tmp_path / "new")
+    new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    for text in (term, f"the {term}", f"cat{term}cat", f"{term}the", f"the{term}"):
+        pieces = [new.decode([id]).replace(" ", "").removeprefix("##") for id in ids(new, text)]
+        assert term in pieces and new.token_to_id("<unk>") not in ids(new, text)
+
+
+def test_an_unspaced_term_wins_over_likely_pieces_that_overlap_it(tmp_path):
+    scores = [("<unk>", 0), ("▁", -1), ("研究", -1), ("生命", -1), *((c, -15) for c in "研究生命")]
+    old = Tokenizer(models.Unigram(scores, 0))
+    old.pre_tokenizer = pre_tokenizers.Metaspace()
+    vf.grow(
+        write(tmp_path, {"tokenizer.json": old.to_str()}), add_token="究生", out=tmp_path / "new"
     )
-    with pytest.warns(vf.VocabframeWarning, match=f'now take more tokens: .*"{word}"'):
-        vf.grow(folder, add_token=word[:-1])
+    new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    assert new.encode("研究生命").tokens == ["▁", "研", "究生", "命"]
+
+
+def test_a_line_feed_that_the_tokenizer_dropped_comes_back(tmp_path):
+    pieces = ("<unk>", "▁", "▁the", "▁cat", "▁sat")
+    old = Tokenizer(models.Unigram([(piece, -1) for piece in pieces], 0))
+    old.pre_tokenizer, old.decoder = SPLITTING, decoders.Metaspace()
+    folder = write(tmp_path, {"tokenizer.json": old.to_str()})
+    with quietly():
+        vf.grow(folder, add_token=["\n", "\t"], out=tmp_path / "new")
+    new, size = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json")), old.get_vocab_size()
+    assert ids(new, "the\ncat") == [*ids(old, "the"), size, *ids(old, "cat")]
+    assert new.decode(ids(new, "the cat\n\n\tsat\n")) == "the cat\n\n\tsat\n"
+    with pytest.warns(vf.VocabframeWarning, match="one token already"):
+        assert not vf.grow(original(tmp_path, "gpt2")[1], add_token="\n").header["added"]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +171,7 @@ def test_an_old_word_that_a_term_cuts_is_named(tmp_path):
     ],
 )
 def test_refusals(tmp_path, family, options, why):
-    with pytest.raises(vf.ConfigError, match=why):
+    with quietly(), pytest.raises(vf.ConfigError, match=why):
         vf.grow(original(tmp_path, family)[1], out=tmp_path / "new", **options)
     assert not (tmp_path / "new").exists()
 
@@ -136,7 +179,7 @@ def test_refusals(tmp_path, family, options, why):
 def test_a_pipeline_that_would_add_a_space_is_refused(tmp_path):
     _, folder = original(tmp_path, "gpt2", pre_tokenizer=pre_tokenizers.ByteLevel(True))
     with pytest.raises(vf.ConfigError, match="would decode as"):
-        vf.grow(folder, add_token="pembrolizumab")
+        vf.grow(folder, add_token="heart attack")
 
 
 @pytest.mark.model

@@ -61,6 +61,7 @@ _VALUES = {
         "character": "it is a character that the original spells in bytes, or lacks",
         "piece": "it was learned from the corpus",
         "term": "it was asked for by name",
+        "term_part": "it is a part of a term, which merges build up to the whole",
         "special": "it is a marker that was asked for by name",
     },
 }

@@ -123,13 +123,13 @@ class TokenizerSpec:
         document["added_tokens"] = [*document.get("added_tokens", []), *map(vars, tokens)]
         return self._with_document(document)
 
-    def with_steps(self, normalizers: Sequence[Step] = (), decoders: Sequence[Step] = ()) -> Self:
-        """With normalizers after its own, and with decoders before its own if it has one."""
+    def with_steps(self, normalizers: Sequence[Step], decoders: Sequence[Step]) -> Self:
+        """With these in place of its own. One that has no decoder gets none."""
         document, own = _parsed(self.text), self.pipeline
-        if normalizers:
-            document["normalizer"] = sequence("normalizers", [*own.normalizers, *normalizers])
-        if decoders and own.decoder:
-            document["decoder"] = sequence("decoders", [*decoders, *own.decoders])
+        if list(normalizers) != own.normalizers:
+            document["normalizer"] = sequence("normalizers", list(normalizers))
+        if own.decoder and list(decoders) != own.decoders:
+            document["decoder"] = sequence("decoders", list(decoders))
         return self._with_document(document)
 
     def _with_document(self, document: Json) -> Self:

@@ -23,7 +23,7 @@ from vocabframe.methods.grow.result import (
     token_problems,
     with_tokens,
 )
-from vocabframe.methods.grow.terms import check_terms, read_terms, warn_of_terms, ways, with_terms
+from vocabframe.methods.grow.terms import check_terms, read_terms, ways, with_terms
 from vocabframe.methods.grow.words import (
     check_growable,
     encode_words,
@@ -62,7 +62,6 @@ def grow(job: GrowJob) -> Grown:
     base, named = with_terms(spec, terms, markers)
     check_room(spec, len(named) + add)
     check_terms(spec, base, terms, markers)  # before the corpus is read
-    warn_of_terms(spec, base, terms, markers)
 
     size, grown, tokens, counts = len(spec.id_to_token), base, named, None
     used, figures = pl.zeros(len(base.id_to_token), pl.UInt64, eager=True), {"tokens_before": 0}

@@ -37,7 +37,7 @@ COLUMNS: Mapping[str, Any] = {
     "saved": pl.UInt64,
     "score": pl.Float64,  # only for a Unigram
 }
-NAMED = ("term", "special")  # the reasons of the tokens that were asked for
+NAMED = ("term", "term_part", "special")  # the reasons of tokens that were not learned
 Joining = Callable[[Ids | list[int], Ids | list[int]], bool]
 
 
@@ -86,7 +86,7 @@ def as_vocabulary(
     entries = entries if grown.model_type == "Unigram" else entries.drop("score")
     files = original.files(grown, model_rows(original, tokens))
     if named:
-        files[SETTINGS] = _settings(original.spec, grown, files, "add_token" in config)
+        files[SETTINGS] = _settings(original.spec, grown, files)
     entries = entries.with_columns(
         text=pl.Series(list(ids)), count=used, reserved=pl.col("id").is_in(list(grown.special_ids))
     )
@@ -110,14 +110,13 @@ def as_vocabulary(
     )
 
 
-def _settings(
-    old: TokenizerSpec, grown: TokenizerSpec, files: Mapping[str, Any], has_terms: bool
-) -> bytes:
+def _settings(old: TokenizerSpec, grown: TokenizerSpec, files: Mapping[str, Any]) -> bytes:
     """tokenizer_config.json, with which transformers has the terms and markers too."""
     configs = {name: json.loads(files[name]) for name in ROLE_FILES if name in files}
     settings = configs.get(SETTINGS, {})
     if "added_tokens_decoder" in settings:
-        settings |= declaring(grown.added)
+        settings["added_tokens_decoder"] |= declaring(grown.added)["added_tokens_decoder"]
+    has_terms = any(token.normalized for token in grown.added[len(old.added) :])
     if old.pipeline != grown.pipeline or (has_terms and marks_start(old)):
         # A model's own class would build the pipeline anew, without the steps for the terms.
         settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
