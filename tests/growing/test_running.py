@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from trimming.tiny import documents, trained
 
 import vocabframe as vf
+from vocabframe.cli.resizing import _verdict
 from vocabframe.corpus import open_corpus
 from vocabframe.corpus.passages import sample_passages
 
@@ -60,6 +61,11 @@ def test_passages_are_the_whole_text_or_an_even_share(tmp_path, any_block, text)
     assert all(passage in text and len(passage.encode()) <= 100 for passage in whole.texts)
     numbers = sample_passages(open_corpus((f"{n:04}" for n in range(1000)), {}), 80, 100).texts
     assert len(numbers) == 20 and {number[1] for number in numbers} == set("0123456789")
+
+
+def test_the_summary_says_if_the_model_is_still_worse():
+    assert "still worse than the original: it takes 7.0% more" in _verdict(0.07)
+    assert "11.0% fewer bits" in _verdict(-0.11)
 
 
 def test_only_these_commands_need_pytorch(cli, tmp_path, monkeypatch):
@@ -145,6 +151,7 @@ def test_the_commands(cli, grown, tmp_path, monkeypatch):
     assert "vocabframe tune g SOURCE" in told and "vocabframe score" in told
     tune = ("tune", "g", "a.txt", "--tokens", 1024)
     run = cli(*tune, "--out", "t", "--progress")
+    assert "than the original" in run.out
     assert "that was set aside" in run.out and "tokens (100%)" in run.err
     table = cli("score", "g", "t", "--on", "a.txt", "--sample", "1kB").out
     assert "bits/byte" in table and "even sample" in table
@@ -167,32 +174,20 @@ def test_the_commands(cli, grown, tmp_path, monkeypatch):
 @torch_only
 def test_an_embedding_model_is_held_against_the_first(tmp_path):
     import torch
-    from safetensors.torch import save_file
-    from transformers import AutoModel
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
 
-    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Dense": "Dense"}
-    modules = [
-        {"path": path, "type": f"sentence_transformers.models.{kinds[path]}"} for path in kinds
-    ]
-    files = {
-        "modules.json": modules,
-        "1_Pooling/config.json": {
-            "pooling_mode_mean_tokens": True,
-            "pooling_mode_cls_token": False,
-        },
-        "2_Dense/config.json": {"activation_function": "torch.nn.modules.activation.Tanh"},
-    }
-    old = made(tmp_path / "old", "BertModel", "wordpiece")
-    write(old, {name: json.dumps(content) for name, content in files.items()})
-    save_file({"linear.weight": (dense := torch.randn(5, 16))}, old / "2_Dense/model.safetensors")
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
+    bert, old = made(tmp_path / "bert", "BertModel", "wordpiece"), tmp_path / "old"
+    write(bert, {"tokenizer_config.json": json.dumps(settings)})
+    dense = modules.Dense(16, 16, use_residual=True)
+    steps = [modules.Transformer(str(bert), max_seq_length=6), modules.Pooling(16), dense]
+    SentenceTransformer(modules=steps, device="cpu").save(str(old), create_model_card=False)
     vf.grow(old, add_token="catsat", out=tmp_path / "new")
-
-    def vector(folder):
-        ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode("the catsat").ids
-        return (dense @ AutoModel.from_pretrained(folder)(torch.tensor([ids]))[0][0].mean(0)).tanh()
-
-    cosine = torch.cosine_similarity(vector(old), vector(tmp_path / "new"), 0).item()
-    rows = vf.score([old, tmp_path / "new"], {"text": iter(["the catsat", "the mat"])})
+    texts = ["the catsat", "the mat " * 9 + "catsat"]  # the second is cut before the term
+    pair = [SentenceTransformer(str(folder)).encode(texts[0]) for folder in (old, tmp_path / "new")]
+    cosine = torch.cosine_similarity(*map(torch.tensor, pair), 0).item()
+    rows = vf.score([old, tmp_path / "new"], {"text": iter(texts)})
     expected = [(1, 1), ((1 + cosine) / 2, cosine)]
     assert rows["cosine", "lowest_cosine"].rows() == [pytest.approx(row, 1e-5) for row in expected]
     assert cosine < 0.999

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import CORPUS, FIXTURES, write
 from tokenizers import Tokenizer
-from trimming.test_model import OLD, SIZE, model, read, trim
+from trimming.test_model import EMBEDDING, OLD, SIZE, model, read, trim
 from trimming.tiny import folder_of, read_tensors, tensor
 
 import vocabframe as vf
@@ -87,31 +87,74 @@ def test_the_run_of_tokens_after_an_offset_stays_whole(tmp_path):
     assert kept[read(out / "config.json")["image_token_offset"] :] == list(range(SIZE - 20, SIZE))
 
 
-def test_keys_that_may_hold_an_id_are_named(tmp_path):
-    moved = OLD["</s>"]
-    doubtful = {"speaker_ids": {"ann": moved}, "parts": [{"stop_idx": [1, moved]}]}
-    harmless = {"num_image_tokens": moved, "ignore_index": -100, "lang_id": 0, "width": moved}
-    harmless |= {"eos_token_id": moved, "label2id": {"my_id": moved}, "out_indices": [moved]}
-    folder = model(tmp_path, config=doubtful | harmless, generation_config={"think_id": moved})
-    with pytest.warns(vf.VocabframeWarning) as notices:
+def test_a_key_that_may_hold_an_id_stops_the_run_until_it_is_settled(tmp_path):
+    moved = OLD["Ġrain"]
+    unknown = {"speaker_ids": {"ann": moved}, "parts": [{"stop_idx": [1, moved]}]}
+    harmless = {"num_image_tokens": moved, "ignore_index": moved, "width": moved}
+    harmless |= {"label2id": {"my_id": moved}, "out_indices": [moved], "first_id": 0}
+    folder = model(tmp_path, config=unknown | harmless, generation_config={"think_id": moved})
+    named = "speaker_ids in config.json, stop_idx in config.json, think_id in generation_config"
+    with pytest.raises(vf.ConfigError, match=f": {named}.json may.*id_key=.*copy_key="):
         trim(folder)
-    (notice,) = notices
-    named = "speaker_ids.ann in config.json, parts.stop_idx in config.json"
-    assert f": {named}" in str(notice.message) and "think_id in generation_" in str(notice.message)
-    assert not any(key in str(notice.message) for key in harmless)
-    grow(folder)  # which moves no ID, and so says nothing
+    assert not (tmp_path / "new").exists()
+
+    out, kept = trim(folder, id_key=["stop_idx", "think_id"], copy_key="speaker_ids")
+    renumbered = {"parts": [{"stop_idx": [1, kept.index(moved)]}], "vocab_size": len(kept)}
+    assert read(out / "config.json") == unknown | harmless | renumbered
+    assert read(out / "generation_config.json") == {"think_id": kept.index(moved)}
+    assert vf.load(out).header["config"]["id_key"] == ["stop_idx", "think_id"]
+    with pytest.raises(vf.ConfigError, match="no config has a whole number under thinc_id"):
+        trim(folder, id_key="thinc_id")
+    grow(folder)  # which moves no ID
 
 
-def test_a_key_is_named_if_a_new_token_takes_its_id_or_it_holds_a_marker(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match="think_id in config.json may"):
+def test_a_key_stops_the_run_if_a_new_token_takes_its_id_or_it_holds_a_marker(tmp_path):
+    with pytest.raises(vf.ConfigError, match=r": think_id in config\.json may"):
         grow(folder_of(tmp_path / "old", config={"think_id": SIZE + 1, "far_id": SIZE + 2}))
     vocab = {f"w{number}": number for number in range(2000)}
     bare = {"model": {"type": "WordLevel", "vocab": vocab, "unk_token": "w0"}}
     files = {"tokenizer.json": bare, "added_tokens.json": {"<think>": 2000}}
     files["config.json"] = {"opener": 2000, "width": 1999, "vocab_size": 2001}
+    files["config.json"] |= {"text_vocab_size": 1990, "audio_vocab_size": 512}
     folder = write(tmp_path / "words", {name: json.dumps(files[name]) for name in files})
-    with pytest.warns(vf.VocabframeWarning, match=": opener in config.json may"):
+    with pytest.raises(vf.ConfigError, match=r": opener in \S+, text_vocab_size in \S+ may"):
         vf.trim(folder, keep_text="w1")
+
+
+@pytest.mark.parametrize("change", [trim, grow])
+def test_a_size_that_leaves_out_the_padding_follows_the_tokenizer(tmp_path, change):
+    tensors = {"wte.weight": tensor("F32", SIZE + 9, 2)}
+    change(model(tmp_path, tensors, {"vocab_size": SIZE + 9, "unpadded_vocab_size": SIZE}))
+    out = tmp_path / "new"
+    assert read(out / "config.json")["unpadded_vocab_size"] == len(ids_in(out)) != SIZE
+
+
+def test_a_model_that_hashes_ids_is_grown_and_not_trimmed(tmp_path):
+    table = {"layers.0.ple.ngram_embedding.weight": tensor("F32", 7, 2)}
+    folder = model(tmp_path, EMBEDDING | table, {"ple_layer_ids": [1]})
+    with pytest.raises(vf.ConfigError, match="hashes of token IDs"):
+        trim(folder)
+    assert grow(folder).savings
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [("adapter_config.json", "PEFT adapter"), ("sparse_linear.pt", "sparse_linear.pt may be")],
+)
+def test_weights_that_we_do_not_know_stop_the_run(tmp_path, name, why):
+    known = ["pytorch_model-00001-of-00002.bin", "tf_model.h5", "model.fp16.safetensors"]
+    known += ["optimizer.pt", "rng_state_0.pth", "quantize_config.json", "hf_quant_config.json"]
+    folder = write(model(tmp_path), dict.fromkeys(known, "{}"))
+    assert {path.name for path in trim(folder)[0].iterdir()} & {*known} == {*known[-2:]}
+    with pytest.raises(vf.ConfigError, match=why):
+        trim(write(folder, {name: "{}"}))
+
+
+def test_a_model_that_is_fed_lower_case_keeps_those_tokens(tmp_path):
+    folder = model(tmp_path, sentence_bert_config={"do_lower_case": True})
+    result = vf.trim(folder, iter(["The CAT Walked"]), out=tmp_path / "new")
+    assert {"Ġcat", "Ġwalked"} <= result.token_to_id.keys()
+    assert vf.verify(tmp_path / "new", iter(["The CAT Walked"]))
 
 
 @pytest.mark.parametrize(
@@ -124,9 +167,8 @@ def test_a_model_that_pools_at_the_highest_id_is_not_grown(tmp_path, kind):
     assert trim(folder)[1][-1] == SIZE - 1
 
 
-def test_a_detector_that_does_not_read_the_pooled_output_is_grown_with_a_notice(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match="highest ID"):
-        grow(model(tmp_path, config={"model_type": "sam3_lite_text", "text_config": {}}))
+def test_a_detector_that_does_not_read_the_pooled_output_is_grown(tmp_path):
+    assert grow(model(tmp_path, config={"model_type": "sam3_lite_text", "text_config": {}}))
 
 
 @pytest.mark.parametrize(

@@ -127,10 +127,20 @@ def tune(job: TuneJob, console: Console) -> None:
         f"({record['device']}). {record['new_tokens_seen']:,} of the new tokens occurred in them.",
         f"Bits per byte on {byte_size(record['set_aside_bytes'])} that was set aside:",
         *aligned({name: f"{bits[key]:.3f}" for key, name in names.items()}),
+        _verdict(bits["after"] / bits["original"] - 1),
         *written,
         f"Next, measure it on other text: vocabframe score ORIGINAL {_typed(job.out)} --on SOURCE",
     ]
     console.show(header, "\n".join(lines))
+
+
+def _verdict(change: float) -> str:
+    if change <= 0:
+        return f"On this text the model now takes {-change:.1%} fewer bits than the original."
+    return (
+        f"The model is still worse than the original: it takes {change:.1%} more bits. "
+        "Tune it further, with more --tokens or more text."
+    )
 
 
 def score(job: ScoreJob, console: Console) -> None:

@@ -33,6 +33,7 @@ CONFIGS = (
 COMPANIONS = (
     "special_tokens_map.json",
     "normalizer.json",
+    "*quant*_config.json",
     "video_preprocessor_config.json",
     "chat_template.jinja",
     "chat_template.json",

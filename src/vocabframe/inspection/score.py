@@ -55,7 +55,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
                     _warn_of_losses(name, source, model.spec, sample.texts, ids)
                     figures = {"bits_per_byte": loaded.bits(ids, advance) / size}
                 else:
-                    vectors = loaded.vectors(ids, source, advance)
+                    vectors = loaded.vectors(sample.texts, ids, advance)
                     figures = _cosines(model, firsts.setdefault(source, vectors), vectors)
             if not pl.Series(list(figures.values())).is_finite().all():
                 model.refuse(f"its output for {source} is no number")

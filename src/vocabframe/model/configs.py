@@ -8,46 +8,22 @@ both anew.
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from vocabframe.errors import ConfigError, Place, notify
+from vocabframe.errors import ConfigError, Place
 from vocabframe.formats.locating import CONFIGS
-from vocabframe.show.text import some
+from vocabframe.model.keys import ID_KEY, LABEL_KEYS, is_size, map_config
+from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-Renumber = Callable[[int, str], int]  # from an ID and the key that it stands under
-
-# Keys under which every integer, however nested, is a token ID.
-ID_KEY = re.compile(
-    r"(.*_)?token_(id|ids|index)|(.*_)?suppress_tokens|(bad|force)_words_ids|vocabulary_map"
-    r"|(lang|lang_code|task)_to_id|(bos|eos|pad|unk|mask)_index|(bos|eos|pad|unk|sep|cls)_id"
-    r"|(image|img|im|video|vision|audio|slice)_(start|end|patch|newline|pad|low_res)_id"
-    r"|(newline|point_(patch|subpatch|loc)|center_patch|seg_mask)_id|(image|audio)_token_offset"
-)
-# That list will always lag. Other keys may hold an ID if they are named so, and not as a count.
-_LIKE_ID = re.compile(r"(^|_)(ids?|idxs?|index|indices|offset|tokens?|vocab|vocabulary)(_|$)", re.I)
-_LIKE_COUNT = re.compile(
-    r"(^|_)(num|n|max|min|extra|per|topk|sizes?|dim|length|type|layers?|out)(_|$)", re.I
-)
+_MOST_ROWS = 2**24  # the largest models have about a million
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
-# Keys that hold pairs, and the side of each pair that has the IDs.
-_PAIR_KEYS = {"forced_decoder_ids": 1, "sequence_bias": 0}
-_LABEL_KEYS = {"id2label", "label2id"}
-# These name files of the old vocabulary, or code, and neither is carried along.
-_STALE_KEYS = {
-    "auto_map",
-    "fast_tokenizer_files",
-    "merges_file",
-    "special_tokens_map_file",
-    "tokenizer_file",
-    "vocab_file",
-}
 # Models that count positions from the ID of the padding token, which therefore must not move.
 _POSITIONS_FOLLOW_PAD = re.compile(
     r".*roberta.*|altclip.*|bridgetower.*|camembert|clap.*|data2vec-text|esm|fsmt|ibert|kosmos.*"
@@ -81,7 +57,7 @@ def _typed_sections(config: dict[str, Any], kind: str = "") -> Iterator[tuple[st
     kind = str(config.get("model_type") or kind)
     yield kind, config
     for key, value in config.items():
-        if isinstance(value, dict) and key not in _LABEL_KEYS and not ID_KEY.fullmatch(key):
+        if isinstance(value, dict) and key not in LABEL_KEYS and not ID_KEY.fullmatch(key):
             implied = model_types().get(kind, {}).get(key.removesuffix("_dict"), "")
             yield from _typed_sections(value, implied)
 
@@ -125,6 +101,16 @@ def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
     return spec.with_added([AddedToken.declared(id, fields) for id, fields in numbered])
 
 
+def with_lowercase(spec: TokenizerSpec) -> TokenizerSpec:
+    """With the step that sentence-transformers puts first under `do_lower_case`."""
+    checkpoint, own = spec.checkpoint, spec.pipeline
+    names = checkpoint.present("sentence_*_config.json") if checkpoint else []
+    is_asked = checkpoint and any(checkpoint.json(name).get("do_lower_case") for name in names)
+    if not is_asked or spec.normalize("A") == spec.normalize("a"):
+        return spec
+    return spec.with_steps([steps.plain("Lowercase"), *own.normalizers], own.decoders)
+
+
 def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]:
     """A tokenizer_config.json that also says what transformers would take from the other files."""
     settings, config = _settings(configs), configs.get("config.json", {})
@@ -163,6 +149,8 @@ def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, An
             f"{Place(checkpoint.name)}: config.json has no {part}, so its size and token IDs are "
             f"left to defaults. Write {part} out, or give the tokenizer.json alone."
         )
+    if not 0 <= (stated or 0) <= _MOST_ROWS:
+        raise ConfigError(f"{Place(checkpoint.name)}: vocab_size is {stated}. Mend config.json.")
     full = with_defaults(config, stated or rows)
     return full | {"vocab_size": rows} if config and rows and not vocabulary_sizes(full) else full
 
@@ -192,7 +180,7 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
         return token_id
 
     for name in CONFIGS:
-        _map_config(config if name == "config.json" else checkpoint.json(name), note)
+        map_config(config if name == "config.json" else checkpoint.json(name), note, checkpoint)
     for key, value in named_tokens(checkpoint).items():
         for token in value if isinstance(value, list) else [value]:
             if isinstance(token, str) and token in spec.token_to_id:
@@ -216,59 +204,19 @@ def check_room(spec: TokenizerSpec, added: int) -> None:
             f"{Place(checkpoint.name)}: Whisper reads every ID after its special tokens as a "
             "timestamp, so there is no place for new tokens."
         )
-    if kind := next(filter(_ENDS_AT_HIGHEST.fullmatch, kinds), None):
-        why = (
+    kind = next(filter(_ENDS_AT_HIGHEST.fullmatch, kinds), None)
+    if kind and kind != "sam3_lite_text":  # that whole detector does not read the pooled output
+        raise ConfigError(
             f"{Place(checkpoint.name)}: the text model of {kind} takes the highest ID of a text "
-            "for its end, and a new token would be higher"
+            "for its end, and a new token would be higher. To grow the tokenizer alone, give its "
+            "tokenizer.json."
         )
-        if kind != "sam3_lite_text":
-            raise ConfigError(f"{why}. To grow the tokenizer alone, give its tokenizer.json.")
-        notify("model", f"{why}; do not use its pooled output, which the detector does not read")
 
 
 def reads_last_ids(spec: TokenizerSpec) -> bool:
     """Whether the model gives the highest IDs a meaning, whichever tokens have them."""
     sections = _typed_sections(spec.checkpoint.json("config.json") if spec.checkpoint else {})
     return any(kind == "whisper" or _ENDS_AT_HIGHEST.fullmatch(kind) for kind, _ in sections)
-
-
-def warn_of_unknown_keys(spec: TokenizerSpec, new: TokenizerSpec) -> None:
-    """Name the keys that are not renumbered, and may hold an ID whose meaning changes."""
-    if (checkpoint := spec.checkpoint) is None:
-        return
-    size = len(new.id_to_token)
-    rows = max([size, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
-    unknown: dict[str, None] = {}
-    for name in checkpoint.present(*CONFIGS):
-        for keys, value in _integers(_map_config(checkpoint.json(name), lambda *_: -1)):
-            if value in spec.id_to_token:
-                is_stale = new.id_to_token.get(value) != spec.id_to_token[value]
-            else:  # a spare row, which a new token takes or a trim drops
-                is_stale = 0 <= value < (rows if size < len(spec.id_to_token) else size)
-            is_named = any(_LIKE_ID.search(key) for key in keys[-2:])
-            is_marker = value > 1024 and value in spec.added_ids  # hardly by chance
-            if is_stale and (is_named or is_marker) and not _LIKE_COUNT.search(keys[-1]):
-                unknown[f"{'.'.join(keys)} in {name}"] = None
-    if unknown:
-        notify(
-            "model",
-            f"{Place(checkpoint.name)}: {some(list(unknown), 20)} may hold token IDs, and are "
-            "copied as they stand. "
-            "If they do, correct them in the result, whose vocabulary.json has each old_id",
-        )
-
-
-def _integers(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], int]]:
-    """Every integer in a config, with the keys that lead to it."""
-    if type(value) is int:
-        yield keys, value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _integers(item, keys)
-    elif isinstance(value, dict):
-        for key in value:
-            if key not in _LABEL_KEYS and key not in _PAIR_KEYS:
-                yield from _integers(value[key], (*keys, key))
 
 
 def rewrite_configs(
@@ -278,9 +226,9 @@ def rewrite_configs(
     checkpoint, ids, size = spec.checkpoint, new.token_to_id, len(new.id_to_token)
     new_ids = {old: ids[text] for old, text in spec.id_to_token.items() if text in ids}
 
-    def renumbered(config: Mapping[str, Any]) -> dict[str, Any]:
+    def renumbered(config: Mapping[str, Any]) -> Any:
         # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
-        return _map_config(config, lambda old, _: new_ids.get(old, old))
+        return checkpoint and map_config(config, lambda old, _: new_ids.get(old, old), checkpoint)
 
     names = checkpoint.present(*CONFIGS) if checkpoint else []
     names += [SETTINGS] if checkpoint and checkpoint.settings else []
@@ -289,8 +237,13 @@ def rewrite_configs(
         full = full_config(checkpoint, rows[0] if rows else None)
         config = renumbered(full)
         for part in sections(config):
-            stated = (key for key in part if "vocab_size" in key and key != "type_vocab_size")
-            part.update({key: rows[1] for key in stated if rows and part[key] == rows[0]})
+            for key in filter(is_size, part.keys() - checkpoint.copy_keys):
+                if rows and part[key] == rows[0]:
+                    part[key] = rows[1]
+                elif (
+                    rows and type(part[key]) is int and len(spec.id_to_token) <= part[key] < rows[0]
+                ):
+                    part[key] = size  # such as `unpadded_vocab_size`
         if size > len(spec.id_to_token):
             _name_the_end(config, spec)
         configs["config.json"] = without_defaults(config, checkpoint.json("config.json"), full)
@@ -328,41 +281,6 @@ def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:
     if spec.unk_id is not None and spec.unk_id in spec.special_ids:
         settings["unk_token"] = spec.id_to_token[spec.unk_id]
     return settings
-
-
-def _map_config(config: Mapping[str, Any], renumber: Renumber) -> dict[str, Any]:
-    result = {}
-    for key, value in config.items():
-        if key in _STALE_KEYS:
-            continue
-        if key in _PAIR_KEYS and value:
-            value = _map_pairs(value, renumber, key)
-        elif ID_KEY.fullmatch(key):
-            value = _map_ids(value, renumber, key)
-        elif isinstance(value, dict) and key not in _LABEL_KEYS:
-            value = _map_config(value, renumber)
-        result[key] = value
-    return result
-
-
-def _map_pairs(pairs: Any, renumber: Renumber, key: str) -> list[list[Any]]:
-    if not isinstance(pairs, list) or any(type(p) is not list or len(p) != 2 for p in pairs):
-        raise ConfigError(f"{key} in the model's configs should be a list of pairs. Mend it first.")
-    return [
-        [
-            _map_ids(value, renumber, key) if side == _PAIR_KEYS[key] else value
-            for side, value in enumerate(pair)
-        ]
-        for pair in pairs
-    ]
-
-
-def _map_ids(value: Any, renumber: Renumber, key: str) -> Any:
-    if isinstance(value, list):
-        return [_map_ids(item, renumber, key) for item in value]
-    if isinstance(value, dict):
-        return {name: _map_ids(item, renumber, key) for name, item in value.items()}
-    return renumber(value, key) if type(value) is int else value
 
 
 def model_types() -> Mapping[str, Mapping[str, Any]]:

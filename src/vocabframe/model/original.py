@@ -5,10 +5,10 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.sources import Source
@@ -22,9 +22,10 @@ from vocabframe.model.configs import (
     rewrite_configs,
     standalone_settings,
     vocabulary_sizes,
-    warn_of_unknown_keys,
+    with_lowercase,
     with_named_tokens,
 )
+from vocabframe.model.keys import check_named_keys, check_unknown_keys
 from vocabframe.model.tensors import Row, read_header
 from vocabframe.model.weights import Model, open_model
 from vocabframe.result import Vocabulary
@@ -60,6 +61,10 @@ class Original:
     @classmethod
     def open(cls, job: ResizingJob | RetrainJob) -> Self:
         spec = with_named_tokens(load_tokenizer(job.tokenizer, job.revision, job.pat_str))
+        if spec.checkpoint:
+            checkpoint = replace(spec.checkpoint, id_keys=job.id_key, copy_keys=job.copy_key)
+            check_named_keys(checkpoint)
+            spec = with_lowercase(replace(spec, checkpoint=checkpoint))
         if spec.checkpoint and spec.checkpoint.shortfall:
             notify(
                 "left_out",
@@ -81,10 +86,15 @@ class Original:
         return next(iter(vocabulary_sizes(full_config(self.spec.checkpoint))), None)
 
     @property
-    def settings(self) -> dict[str, str | int]:
+    def settings(self) -> dict[str, Any]:
         """Its part of a result's config."""
-        padding = {"pad_to_multiple": self.pad_to_multiple} if self.pad_to_multiple else {}
-        return {"tokenizer_id": self.spec.tokenizer_id, **padding}
+        found: dict[str, Any] = {
+            "tokenizer_id": self.spec.tokenizer_id,
+            "pad_to_multiple": self.pad_to_multiple,
+        }
+        if checkpoint := self.spec.checkpoint:
+            found.update(id_key=sorted(checkpoint.id_keys), copy_key=sorted(checkpoint.copy_keys))
+        return {name: value for name, value in found.items() if value}
 
     @property
     def inputs(self) -> tuple[Source, ...]:
@@ -110,7 +120,7 @@ class Original:
 
     def files(self, new: TokenizerSpec, rows: Sequence[Row]) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
-        warn_of_unknown_keys(self.spec, new)
+        check_unknown_keys(self.spec, new, self.rows or 0)
         checkpoint, anew = self.spec.checkpoint, {}
         if checkpoint and self._siblings:
             configs = {name: checkpoint.json(name) for name in ROLE_FILES}

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self, cast
 
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, require
 from vocabframe.formats.formats import load_tokenizer
-from vocabframe.model.configs import is_known, sections, with_named_tokens
+from vocabframe.model.configs import is_known, sections, with_lowercase, with_named_tokens
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint
@@ -46,13 +46,13 @@ class Runnable:
     @classmethod
     def open(cls, source: StrPath) -> Self:
         names = require("transformers.models.auto.modeling_auto", "torch")
-        spec = with_named_tokens(load_tokenizer(source))
+        spec = with_lowercase(with_named_tokens(load_tokenizer(source)))
         checkpoint = cast(Checkpoint, spec.checkpoint)
         listed = [each for each in checkpoint.json("modules.json", list) if isinstance(each, dict)]
-        modules = [(str(m.get("type")).rpartition(".")[2], str(m.get("path"))) for m in listed]
+        modules = [(str(m.get("type")), str(m.get("path") or "")) for m in listed]
         model = cls(spec.with_markers_as_text().without_marker_pieces(), checkpoint, modules)
         config = checkpoint.json("config.json")
-        if not config:
+        if not config and not modules:
             model.refuse("it has no config.json. Name a model's folder, or its name on the hub")
         if not is_known(config) and config.get("auto_map"):
             model.refuse("it has code of its own, which is never run")
@@ -80,7 +80,7 @@ class Runnable:
         if not self.checkpoint.present("model.safetensors"):
             self.checkpoint.find("model*.safetensors", "model.safetensors.index.json")
         kind = transformers.AutoModel if self.modules else transformers.AutoModelForCausalLM
-        with _silenced(transformers.logging), self.failures():
+        with self.quietly():
             network, report = kind.from_pretrained(
                 self.checkpoint.folder,
                 dtype=torch.float32,
@@ -93,6 +93,12 @@ class Runnable:
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             self.refuse(f"its weights lack {some(missing)}")
         return network
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """`failures`, and without transformers' reports and progress bars."""
+        with _silenced(require("transformers", "torch").logging), self.failures():
+            yield
 
     @contextmanager
     def failures(self) -> Iterator[None]:

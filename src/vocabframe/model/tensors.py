@@ -2,10 +2,12 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import groupby, starmap
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabframe.errors import ConfigError, Flag, Place, system_reason
+from vocabframe.show.text import quote
 
 FLOAT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
-_LONGEST_HEADER = 100_000_000  # the format's own limit
+_LONGEST_HEADER = 30_000_000  # bytes: room for 200,000 tensors in one file
+_MOST_DIMENSIONS = 64
+_DTYPE = re.compile(r"BOOL|(?:[CFIU]|BF)(\d{1,3})(?:_\w{1,12})?")  # with its bits
 _BLOCK = 1 << 22
 
 # A row to be written: a copy of an old one, or the mean of several. The mean of none stands for
@@ -49,19 +54,16 @@ def read_header(path: Path) -> Header:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
             if length > _LONGEST_HEADER:
-                raise ValueError("it starts with no header, as a Git LFS pointer would")
+                raise ValueError("it has no header of up to 30 MB, and may be a Git LFS pointer")
             entries = json.loads(file.read(length))
         metadata = entries.pop("__metadata__", None)
-        tensors = [
-            Tensor(name, entry["dtype"], tuple(entry["shape"]), *entry["data_offsets"])
-            for name, entry in entries.items()
-        ]
-        tensors.sort(key=lambda tensor: (tensor.start, tensor.end))
+        if not all(isinstance(text, str) for text in (metadata or {}).values()):
+            raise ValueError("its metadata holds more than text")
+        tensors = sorted(starmap(_tensor, entries.items()), key=attrgetter("start", "end"))
         position = 0
         for tensor in tensors:
-            size, width = tensor.end - tensor.start, FLOAT_BYTES.get(tensor.dtype)
-            if tensor.start != position or (width and size != width * math.prod(tensor.shape)):
-                raise ValueError(f"the offsets of {tensor.name} are wrong")
+            if tensor.start != position:
+                raise ValueError(f"{quote(tensor.name)} does not begin where another ends")
             position = tensor.end
         if 8 + length + position != path.stat().st_size:
             raise ValueError("its length is not the one that its header states")
@@ -75,6 +77,18 @@ def read_header(path: Path) -> Header:
             f"Fetch it again, or pass {Flag('model', False)}."
         ) from None
     return Header(tuple(tensors), metadata, 8 + length)
+
+
+def _tensor(name: str, entry: Any) -> Tensor:
+    shape, (start, end), dtype = entry["shape"], entry["data_offsets"], entry["dtype"]
+    if type(shape) is not list or len(shape) > _MOST_DIMENSIONS:
+        raise ValueError(f"{quote(name)} has no shape of up to {_MOST_DIMENSIONS} dimensions")
+    if not all(type(n) is int and 0 <= n < 2**63 for n in (*shape, start, end)):
+        raise ValueError(f"the shape and offsets of {quote(name)} are not all whole numbers")
+    kind = _DTYPE.fullmatch(dtype)
+    if not kind or 8 * (end - start) != int(kind[1] or 8) * math.prod(shape):
+        raise ValueError(f"the bytes of {quote(name)} do not fit its type and shape")
+    return Tensor(name, dtype, tuple(shape), start, end)
 
 
 def gathered(header: Header, axes: Mapping[str, int], rows: int) -> list[Tensor]:

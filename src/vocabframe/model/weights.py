@@ -27,7 +27,12 @@ from vocabframe.tokenizer.checkpoint import Checkpoint, hub_errors
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_OTHER_WEIGHTS = re.compile(r"[^/]*\.(safetensors|bin|pt|pth|ckpt|pkl|h5|msgpack|onnx|gguf)")
+_OTHER_WEIGHTS = re.compile(r"[^/]*\.(safetensors|bin|pt|pth|ckpt|pkl|h5|msgpack|onnx|gguf|np[yz])")
+# Other programs' copies of the whole model, which the result does without.
+_COPIES = re.compile(
+    r"((pytorch|tf|flax|openvino)_)?model([.-][\w.-]+)?\.\w+|consolidated.*|.*\.(onnx|gguf)"
+)
+_TRAINING_STATE = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state(_\d+)?)\.\w+")
 # The modules of sentence-transformers that see vectors only, never token IDs.
 _BLIND_MODULES = {"CNN", "Dense", "Dropout", "LayerNorm", "LSTM", "Normalize", "Pooling"}
 
@@ -41,6 +46,7 @@ _HEAD = re.compile(
     r"|decoder|output|head)\.(weight|bias)"
     r"|(.*\.)?final_logits_bias"
 )
+_HASHED = re.compile(r"hash|engram|ngram_embedding(\.|_?\d)")  # tables of n-grams of IDs
 # Tensors that are as long as the vocabulary only by chance.
 _POSITIONS = re.compile(r"position|pos_emb|wpe")
 _INNER = re.compile(r"\.\d+\.|norm|\bln_|dense|transform\b|pooler|token_type|attn|conv", re.I)
@@ -55,6 +61,7 @@ class Model:
     axes: Mapping[str, int]  # the tensors with a row for each token, and the axis that has them
     rows: int
     companions: tuple[str, ...]
+    hashes_ids: bool  # so that no old token may move
 
     def size(self, rows: int) -> tuple[int, int]:
         """The stored parameters and their bytes, with so many rows."""
@@ -97,6 +104,7 @@ def open_model(spec: TokenizerSpec) -> Model | None:
 
     if not (names := _shard_names(checkpoint, refuse)):
         return None
+    _check_other_weights(checkpoint, names, refuse)
     config = checkpoint.json("config.json")
     own_code = [part for part in sections(config) if part.get("auto_map")]
     if not all(map(is_known, own_code)):
@@ -124,7 +132,9 @@ def open_model(spec: TokenizerSpec) -> Model | None:
             f"auto_map is left out, so the result runs on transformers' own code for "
             f"{own_code[0]['model_type']}, as the original does without trust_remote_code",
         )
-    return Model(checkpoint, shards, axes, rows, tuple(_sentence_files(checkpoint, refuse)))
+    companions = tuple(_sentence_files(checkpoint, refuse))
+    hashes_ids = any(_HASHED.search(tensor.name) for tensor in tensors)
+    return Model(checkpoint, shards, axes, rows, companions, hashes_ids)
 
 
 def is_head(name: str) -> bool:
@@ -146,9 +156,23 @@ def _shard_names(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> l
                 refuse(f"{_INDEX} names {name!r}, which is not a safetensors file beside it")
         return names
     for name in listing:
-        if _OTHER_WEIGHTS.fullmatch(name) and name != "training_args.bin":
+        if _OTHER_WEIGHTS.fullmatch(name) and not _TRAINING_STATE.fullmatch(name):
             refuse(f"its weights are in {name}; only {_WEIGHTS} and its shards are read, no pickle")
     return []
+
+
+def _check_other_weights(
+    checkpoint: Checkpoint, shards: list[str], refuse: Callable[[str], NoReturn]
+) -> None:
+    try:
+        listing = checkpoint.listing()
+    except ConfigError:  # the hub does not answer, and the cache serves
+        listing = checkpoint.present("*")
+    if "adapter_config.json" in listing:
+        refuse("a PEFT adapter lies beside the weights. Merge it first, with merge_and_unload()")
+    for name in filter(_OTHER_WEIGHTS.fullmatch, listing):
+        if not (name in shards or _COPIES.fullmatch(name) or _TRAINING_STATE.fullmatch(name)):
+            refuse(f"{name} may be a part of it. If it is not, take it out of a copy of the folder")
 
 
 def _header(checkpoint: Checkpoint, name: str) -> Header:
@@ -182,11 +206,12 @@ def _vocabulary_axes(
         axis = len(shape) - 1 if name.endswith("final_logits_bias") else 0
         known = _EMBEDDING.fullmatch(name) or _HEAD.fullmatch(name)
         by_chance = _POSITIONS.search(name) or (rows in other_sizes and _INNER.search(name))
-        if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1:
+        is_table = len(shape) == 2 and "embed" in name and 0.9 * rows < shape[0] < 1.1 * rows
+        if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1 and all(shape):
             if tensor.dtype not in FLOAT_BYTES:
                 refuse(f"{name} is quantized ({tensor.dtype})")
             axes[name] = axis
-        elif rows in shape and not by_chance:
+        elif (rows in shape or is_table) and not by_chance:
             refuse(f"{name} {list(shape)} may have a row for each token, but is not known to")
         elif re.fullmatch(r"(.*\.)?lm_head\.weight", name):
             refuse(f"{name} {list(shape)} does not have vocab_size, {rows}, rows")

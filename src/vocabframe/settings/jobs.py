@@ -21,9 +21,10 @@ from vocabframe.settings.base import (
     replace,
     switch,
     text,
+    texts,
     whole,
 )
-from vocabframe.settings.checks import check_known, check_switch
+from vocabframe.settings.checks import check_distinct, check_known, check_switch
 from vocabframe.settings.reading import ReadOptions, RunConfig
 from vocabframe.stored import JOB_VERSION, job_defaults
 
@@ -53,6 +54,8 @@ ANY_TOKENIZER = argument(
 REVISION = text("a branch, tag or commit on the hub", "REF")
 PAT_STR = text("how a tiktoken file cuts text: a regex, or gpt2 or gpt4", "REGEX")
 OUT = option("write the result here", "DIR", path="place", command_default="output", common=True)
+ID_KEY = texts("this key of the model's configs holds token IDs", "NAME", check_distinct)
+COPY_KEY = texts("this key of the model's configs holds none", "NAME", check_distinct)
 FORCE = switch("replace files that are not ours")
 PRIVATE = option(
     "where the counts and the list of sources go, which are not to publish (default: OUT.private)",

@@ -27,7 +27,9 @@ from vocabframe.settings.base import (
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.inspecting import CompareJob
 from vocabframe.settings.jobs import (
+    COPY_KEY,
     FORCE,
+    ID_KEY,
     OUT,
     PAT_STR,
     PRIVATE,
@@ -83,6 +85,8 @@ class ResizingJob(CorpusJob, kw_only=False):
     force: Setting[bool] = FORCE
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
+    id_key: Texts = ID_KEY
+    copy_key: Texts = COPY_KEY
     model: Setting[bool] = switch("leave the weights out", True)
     pad_to_multiple: int | None = whole("round the model's rows up to this")
     held_out: Any = option(

@@ -24,7 +24,18 @@ from vocabframe.settings.base import (
     whole,
 )
 from vocabframe.settings.building import COUNTS, MixOptions, SplitOptions
-from vocabframe.settings.jobs import FORCE, OUT, PAT_STR, PRIVATE, REVISION, SOURCES, CorpusJob, Job
+from vocabframe.settings.jobs import (
+    COPY_KEY,
+    FORCE,
+    ID_KEY,
+    OUT,
+    PAT_STR,
+    PRIVATE,
+    REVISION,
+    SOURCES,
+    CorpusJob,
+    Job,
+)
 from vocabframe.settings.resizing import ResizingJob
 
 HARRIS_RULES = 2  # raised whenever the same counts and settings could give other entries
@@ -187,6 +198,8 @@ class RetrainJob(TokenizerFirst, FormsJob):
     max_size: int | None = whole("entries in all (default: the original's)", 0, common=True)
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
+    id_key: Texts = ID_KEY
+    copy_key: Texts = COPY_KEY
     max_length: int | None = replace(MarkerOptions.options["max_length"])
 
 

@@ -27,6 +27,9 @@ class Checkpoint:
     commit: str | None = None  # set for a repository on the hub
     shortfall: str | None = None  # the client's words, if only a part of its files could be had
     pat_str: str | None = None  # the user's, for a tiktoken file
+    # The user's word on keys of the configs: those that hold token IDs, and those that do not.
+    id_keys: tuple[str, ...] = ()
+    copy_keys: tuple[str, ...] = ()
     # tokenizer_config.json, with what a file of another format adds to it.
     settings: Mapping[str, Any] = field(default_factory=dict)
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts, load_counts
-from vocabframe.errors import ConfigError, Flag, VocabframeError, notify
+from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, notify
 from vocabframe.methods.resizing import Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
 from vocabframe.methods.trim.explaining import DECISIONS
@@ -36,6 +36,11 @@ def trim(job: TrimJob) -> Trimmed:
     has_counts = job.has_corpus or counts is not None
     work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
     work.output.check(counts.internal.inputs if counts else ())
+    if work.original.model and work.original.model.hashes_ids:
+        raise ConfigError(
+            f"{Place(job.tokenizer)}: this model looks up hashes of token IDs, which a trim would "
+            f"change. Pass {Flag('model', False)} to change the tokenizer alone."
+        )
     spec, dead_ends = work.spec, set[int]()
     # These two refuse foreign counts and impossible requests before the corpus is read.
     by_id, selection = counts_by_id(spec, counts), select_tokens(spec, None, config)
