@@ -26,8 +26,8 @@ LEARNERS = {
     "retrained wordpiece": lambda texts: vf.retrain(
         STORED / "wordpiece", texts, max_size=400, **SEEN
     ),
-    "grown bpe": lambda texts: vf.grow(STORED / "bpe", texts, add=100),
-    "grown wordpiece": lambda texts: vf.grow(STORED / "wordpiece", texts, add=100),
+    "grown bpe": lambda texts: vf.grow(STORED / "bpe", texts, add=100, **ONCE),
+    "grown wordpiece": lambda texts: vf.grow(STORED / "wordpiece", texts, add=100, **ONCE),
 }
 # The start of the SHA-256 of the entries, and of the IDs that they give to the corpus.
 PINNED = {

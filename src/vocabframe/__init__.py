@@ -40,12 +40,22 @@ if TYPE_CHECKING:
     from vocabframe.methods.grow.tuning import tune
     from vocabframe.methods.train.api import bpe, harris, retrain, unigram, wordpiece
     from vocabframe.methods.trim.api import trim
-    from vocabframe.methods.trim.selection import Selection, SelectionConfig, select_tokens
+    from vocabframe.methods.trim.selection import (
+        CORPUS,
+        DEPENDENCY,
+        STRUCTURAL,
+        Selection,
+        SelectionConfig,
+        select_tokens,
+    )
     from vocabframe.result import Vocabulary
 
 __version__ = "0.3.0"
 
 __all__ = [
+    "CORPUS",
+    "DEPENDENCY",
+    "STRUCTURAL",
     "ArtifactError",
     "ConfigError",
     "CorpusError",
@@ -102,7 +112,14 @@ _HOMES = {
     "methods.grow.tuning": ("tune",),
     "inspection.score": ("score",),
     "methods.train.api": ("bpe", "harris", "retrain", "unigram", "wordpiece"),
-    "methods.trim.selection": ("Selection", "SelectionConfig", "select_tokens"),
+    "methods.trim.selection": (
+        "CORPUS",
+        "DEPENDENCY",
+        "STRUCTURAL",
+        "Selection",
+        "SelectionConfig",
+        "select_tokens",
+    ),
     "formats.public": ("TokenizerSpec",),
     "encoding.api": ("decode", "encode"),
     "encoding.tokenizer": ("Tokenizer",),
@@ -119,7 +136,7 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             found = getattr(importlib.import_module(f"vocabframe.{module}"), name)
-            is_plain = isinstance(found, type) or name in ("encode", "decode")
+            is_plain = isinstance(found, type | str) or name in ("encode", "decode")
             return globals().setdefault(name, found if is_plain else _public(found))
     raise AttributeError(f"module 'vocabframe' has no attribute {name!r}")
 

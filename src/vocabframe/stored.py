@@ -151,6 +151,7 @@ _JOBS_OF_VERSION_1: dict[str, Callable[[State], State]] = {
     "CountJob": lambda asked: _scanning_job(asked) | _words_split(asked, "digits" in asked),
     "WordpieceJob": lambda asked: {"strip_accents": asked.get("lowercase"), "inner_forms": False},
     "RetrainJob": lambda _: {"inner_forms": False},
+    "TrimJob": lambda _: {"alphabet": False},
 }
 
 

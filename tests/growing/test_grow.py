@@ -118,7 +118,7 @@ def test_any_text_is_its_old_tokens_joined(pair, parts):
 def test_characters_compete_with_merges_and_no_merge_leaves_its_word(tmp_path):
     texts = ["ab ab,, 11\n"] * 5 + ["猫"] * 3 + ["ča"] * 4 + ["q", "qc"]
     with pytest.warns(vf.VocabframeWarning, match="supplies only 8 new tokens, not 20"):
-        result = vf.grow(saved_as(tmp_path, llama()), iter(texts), add=20)
+        result = vf.grow(saved_as(tmp_path, llama()), iter(texts), add=20, min_count=1)
     assert new(result, "text", "saved", "parts") == [
         ("ab", 10, ["a", "b"]),
         ("猫", 6, ["<0xE7>", "<0x8C>", "<0xAB>"]),
@@ -140,7 +140,9 @@ def test_a_script_leaves_other_text_alone(tmp_path, make):
     old = make()
     with quietly():
         texts = iter([*others, *others, "แมว แมว"])
-        grown = tokenizer_of(vf.grow(saved_as(tmp_path, old), texts, add=99, script="Thai"))
+        grown = tokenizer_of(
+            vf.grow(saved_as(tmp_path, old), texts, add=99, min_count=1, script="Thai")
+        )
     assert [tokens(grown, text) for text in others] == [tokens(old, text) for text in others]
     assert len(tokens(grown, "แมว แมว")) == 2
 
@@ -156,7 +158,9 @@ def test_a_token_that_exists_is_not_made_again(tmp_path):
 def test_merges_in_the_older_form_stay_in_it(tmp_path):
     document = json.loads(trained("byte_level"))
     document["model"]["merges"] = list(map(" ".join, document["model"]["merges"]))
-    result = vf.grow(write(tmp_path, {"tokenizer.json": json.dumps(document)}), iter(["qx"]), add=1)
+    result = vf.grow(
+        write(tmp_path, {"tokenizer.json": json.dumps(document)}), iter(["qx"]), add=1, min_count=1
+    )
     assert json.loads(result._files["tokenizer.json"])["model"]["merges"][-1] == "q x"
 
 
@@ -187,7 +191,13 @@ def test_a_broken_promise_writes_nothing(tmp_path, monkeypatch, fault):
     real = api.learn
     monkeypatch.setattr(api, "learn", learn)
     with pytest.raises(vf.VocabframeError, match="Verification failed"):
-        vf.grow(saved_as(tmp_path, bare_bytes()), iter(["abc"]), add=2, out=tmp_path / "new")
+        vf.grow(
+            saved_as(tmp_path, bare_bytes()),
+            iter(["abc"]),
+            add=2,
+            min_count=1,
+            out=tmp_path / "new",
+        )
     assert not (tmp_path / "new").exists()
 
 
@@ -195,6 +205,18 @@ def test_a_broken_promise_writes_nothing(tmp_path, monkeypatch, fault):
 def test_a_mix_without_learned_tokens_is_refused(tmp_path, mix):
     with pytest.raises(vf.ConfigError, match="is for learned tokens"):
         vf.grow(folder_of(tmp_path / "old"), iter(["a"]), add_token="zorn", **mix)
+
+
+@pytest.mark.parametrize("kind", ["byte_level", "fallback", "wordpiece", "unigram"])
+def test_text_that_occurs_once_gives_no_token_but_its_characters(tmp_path, kind):
+    def learned(**options):
+        texts = iter(["catmat catmat catmat", "swordfish ж"])
+        with quietly():
+            return vf.grow(folder_of(tmp_path, kind), texts, add=50, **options)
+
+    texts = "|".join(text for (text,) in new(learned(), "text"))
+    assert "catmat" in texts and "fish" not in texts and ("ж" in texts or kind == "byte_level")
+    assert "swordfish" in "|".join(learned(min_count=1).frame["text"])
 
 
 def test_weights_choose_and_counts_stay_true(tmp_path):
@@ -269,7 +291,7 @@ def test_the_stored_sample_still_opens():
 
 def test_a_text_that_cannot_be_cut_names_the_memory_that_it_needs(tmp_path):
     folder, options = folder_of(tmp_path, "fallback"), {"memory_limit": "400MB"}
-    for work in (vf.trim, partial(vf.grow, add=1)):
+    for work in (vf.trim, partial(vf.grow, add=1, min_count=1)):
         with pytest.raises(vf.ConfigError, match=r"Pass memory_limit=.800MB"):
             work(folder, iter(["猫犬"]), held_out=iter(["a" * 3 * 10**6]), **options)
 

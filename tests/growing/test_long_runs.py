@@ -26,4 +26,6 @@ def test_harris_refuses_a_run_that_it_could_not_encode():
 def test_grow_refuses_tokens_that_it_could_not_write(tmp_path):
     # 2 + 4 + ... + 2**19 characters
     with pytest.raises(vf.ConfigError, match="new tokens of 1,048,574 characters"):
-        vf.grow(folder_of(tmp_path), iter(["q" * 2**19]), add=30, verify_size=None, **LIMIT)
+        vf.grow(
+            folder_of(tmp_path), iter(["q" * 2**19]), add=30, min_count=1, verify_size=None, **LIMIT
+        )

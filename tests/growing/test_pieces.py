@@ -44,7 +44,7 @@ def wordpiece(tmp_path, entries):
 
 def grown(old, texts, **options):
     with quietly():
-        result = vf.grow(old, iter(texts), **options)
+        result = vf.grow(old, iter(texts), min_count=1, **options)
     new = result.frame[result.header["original_size"] :]
     return result, new, Tokenizer.from_str(result.internal.files["tokenizer.json"].decode())
 

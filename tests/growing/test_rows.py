@@ -18,7 +18,7 @@ Q, X = OLD["q"], OLD["x"]
 def grow(tmp_path, tensors, rows, config=(), **options):
     folder = folder_of(tmp_path / "old", config={"vocab_size": rows, **dict(config)})
     write_tensors(folder / "model.safetensors", tensors)
-    vf.grow(folder, iter(TEXTS), add=2, out=tmp_path / "new", **options)
+    vf.grow(folder, iter(TEXTS), add=2, min_count=1, out=tmp_path / "new", **options)
     stated = json.loads((tmp_path / "new/config.json").read_bytes())["vocab_size"]
     return read_tensors(tmp_path / "new/model.safetensors"), stated
 

@@ -40,7 +40,7 @@ def ids_in(folder):
 
 
 def grow(folder):
-    return vf.grow(folder, iter(TEXTS), add=2, out=folder.parent / "new")
+    return vf.grow(folder, iter(TEXTS), add=2, min_count=1, out=folder.parent / "new")
 
 
 @pytest.mark.parametrize("change", [trim, grow])

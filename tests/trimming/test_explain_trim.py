@@ -13,7 +13,9 @@ def tokenizer(tmp_path):
 
 
 def test_a_kept_token(tokenizer, tmp_path):
-    vf.trim(tokenizer, iter(["abc abc z"]), keep_pattern="bc").save(tmp_path / "new")
+    vf.trim(tokenizer, iter(["abc abc z"]), keep_pattern="bc", alphabet=False).save(
+        tmp_path / "new"
+    )
     whole = vf.explain(tmp_path / "new", id=6).facts
     assert (whole["text"], whole["old_id"], whole["count"]) == ("abc", 8, 2)
     assert whole["reasons"] == ["corpus", "pattern:bc"]
@@ -27,7 +29,7 @@ def test_a_kept_token(tokenizer, tmp_path):
     ("limit", "value"), [("min_count", 3), ("top_k", 2), ("coverage", 0.7), ("max_size", 7)]
 )
 def test_the_limit_that_removed_a_token(tokenizer, limit, value):
-    result = vf.trim(tokenizer, iter(CORPUS), **{limit: value})
+    result = vf.trim(tokenizer, iter(CORPUS), alphabet=False, **{limit: value})
     told = vf.explain(result, "y")
     assert (told.facts["status"], told.facts["removed_by"]) == ("removed", limit)
     assert f"it occurs 2 times, and --{limit.replace('_', '-')} {value}" in told.text

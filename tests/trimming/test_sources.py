@@ -57,12 +57,12 @@ def test_a_unigram_that_lists_unk_twice(tmp_path, unk_id, is_added):
     old.add_special_tokens(["<unk>"] * is_added)
     folder, table = write(tmp_path, {"tokenizer.json": old.to_str()}), tensor("F32", 6, 2)
     write_tensors(folder / "model.safetensors", {"wte.weight": table})
-    result = vf.trim(folder, iter(["a?c<unk>"]), out=tmp_path / "new")
+    result = vf.trim(folder, iter(["a?c<unk>"]), alphabet=False, out=tmp_path / "new")
     new = Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
     assert tokens(new, "a?c<unk>") == ["a", "<unk>", "c", "<unk>"] and "b" not in result
     rows = read_tensors(tmp_path / "new/model.safetensors")["wte.weight"]
     assert (rows[new.encode("a?c").ids] == table[1][old.encode("a?c").ids]).all()
-    assert vf.verify(tmp_path / "new", iter(["a?c<unk>"])).problems == ()
+    assert vf.verify(tmp_path / "new", iter(["a?c<unk>"]), alphabet=False).problems == ()
 
 
 class Unavailable(BaseHTTPRequestHandler):

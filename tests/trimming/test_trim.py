@@ -85,14 +85,14 @@ def test_a_large_corpus_is_sampled_from_all_over(tmp_path):
 def test_an_unk_word_stays_unk(tmp_path):
     # WordPiece takes "ab" and finds no "##c". Without "ab" it would spell a + ##bc.
     spec = spec_of(models.WordPiece(numbered(["?", "a", "x", "ab", "##bc", "z"]), unk_token="?"))
-    result = vf.trim(saved(spec, tmp_path), iter(["a xbc abc"]))
+    result = vf.trim(saved(spec, tmp_path), iter(["a xbc abc"]), alphabet=False)
     assert list(result.token_to_id) == ["?", "a", "x", "ab", "##bc"]
     assert vf.explain(result, "ab").facts["needed_by"] == ["?"]
 
 
 def test_characters_that_would_vanish_are_told(tmp_path):
     with pytest.warns(vf.VocabframeWarning, match='2 removed characters.*"b", "c"'):
-        vf.trim(saved(bpe("abcd", "b+c"), tmp_path), iter(["a a bc"]), min_count=2)
+        vf.trim(saved(bpe("abcd", "b+c"), tmp_path), iter(["a a bc"]), alphabet=False, min_count=2)
 
 
 def test_scores_keep_their_digits(tmp_path):

@@ -24,7 +24,7 @@ def filled(spec, corpus, size):
 def test_held_out_text_is_measured(tmp_path):
     spec = bpe(["<unk>", *"abcz"], "a+b ab+c b+c", unk_token="<unk>")
     held = ["ab abc", "ab", "abc bc abc z", ""]
-    result = vf.trim(stored(tmp_path, spec), iter(["ab c"]), held_out=iter(held))
+    result = vf.trim(stored(tmp_path, spec), iter(["ab c"]), alphabet=False, held_out=iter(held))
     broken = (
         BrokenWord(" abc", 2, ("abc",), ("ab", "c")),
         BrokenWord(" bc", 1, ("bc",), ("b", "c")),
@@ -39,7 +39,7 @@ def test_held_out_counts_are_weighed_and_an_overlap_is_told(tmp_path):
     old = stored(tmp_path, words("a", "b"))
     write(tmp_path, {"fit.csv": "text,n\na,1\n", "held.csv": "text,n\na,2\nb,5\n"})
     fit, held = tmp_path / "fit.csv", tmp_path / "held.csv"
-    cost = vf.trim(old, fit, held_out=held, count_field="n").held_out
+    cost = vf.trim(old, fit, alphabet=False, held_out=held, count_field="n").held_out
     assert (cost.documents, cost.changed_documents, cost.new_unknowns) == (7, 5, 5)
     with pytest.warns(vf.VocabframeWarning, match="fit.csv is held out, but is in the corpus"):
         vf.trim(old, fit, held_out=[fit, held], count_field="n")
@@ -51,7 +51,7 @@ def test_held_out_has_a_row_for_each_source_and_names_the_new_unks(cli, tmp_path
     pieces = [("<unk>", 0), *((piece, -1) for piece in ("▁", "a", "b", "£", "Ď", "▁ab"))]
     old = stored(tmp_path, spec_of(models.Unigram(pieces, 0), pre_tokenizers.Metaspace()))
     write(tmp_path, {"fit.txt": "ba", "held/1.txt": "ab £ ☃\nba\n£ Ďa\n", "held/2.txt": "ba\n"})
-    command = ("trim", old, "fit.txt", "--per-line", "--held-out", "held")
+    command = ("trim", old, "fit.txt", "--per-line", "--held-out", "held", "--no-alphabet")
     held = cli(*command, "--json").json["held_out"]
     names = ("documents", "changed_documents", "tokens_before", "tokens_after", "new_unknowns")
     assert [[row[name] for name in names] for row in held["rows"]] == [
@@ -76,7 +76,14 @@ def test_a_piece_of_a_character_is_shown_as_its_bytes(tmp_path):
 
 def test_without_it_there_is_an_estimate(cli, tmp_path):
     write(tmp_path, {"a.txt": "a a a a a b b c d e"})
-    command = ("trim", stored(tmp_path, words(*"abcdef")), "a.txt", "--keep-token", "e")
+    command = (
+        "trim",
+        stored(tmp_path, words(*"abcdef")),
+        "a.txt",
+        "--keep-token",
+        "e",
+        "--no-alphabet",
+    )
     assert cli(*command, "--json").json["estimate"] == {"seen_once": 2, "broken_share": 0.2}
     assert "Estimate for new text of this kind: 20.00%" in cli(*command).out
     assert cli(*command, "--top-k", 1, "--json").json["estimate"]["broken_share"] == 0.4
@@ -98,14 +105,6 @@ def test_fill_takes_single_characters_first_unless_bytes_spell_them():
     assert filled(spec_of(models.Unigram(scored, 0)), {"a": 1}, 5) == ["long", "Ď", "£"]
     with_bytes = spec_of(models.Unigram(scored, 0, byte_fallback=True))
     assert filled(with_bytes, {"a": 1}, 5) == ["long", "words"]
-
-
-def test_fill_says_when_it_had_no_room(tmp_path):
-    old = stored(tmp_path, words(*"abc"))
-    with pytest.warns(vf.VocabframeWarning, match="fill=True had no room.* max_size=3"):
-        vf.trim(old, iter(["a b"]), max_size=3, fill=True)
-    assert len(vf.trim(old, iter(["a"]), max_size=3, fill=True)) == 3
-    assert len(vf.trim(old, iter(["a b c"]), max_size=4, fill=True)) == 4
 
 
 def test_fill_goes_by_score_and_brings_the_parts():

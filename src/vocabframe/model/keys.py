@@ -24,7 +24,7 @@ ID_KEY = re.compile(
 _LIKE_ID = re.compile(r"(^|_)(ids?|idxs?|index|indices|offset|tokens?|vocab|vocabulary)(_|$)", re.I)
 _LIKE_OTHER = re.compile(
     r"(^|_)(num|n|max|min|extra|per|topk|sizes?|dim|length|type|layers?|out|ignore|block|hook"
-    r"|hidden|channel|label|altup)(_|$)|^index_|^(lang|tag_pad|subs_pad)_id$",
+    r"|attn|hidden|channel|label|altup)(_|$)|^index_|^(lang|tag_pad|subs_pad)_id$",
     re.I,
 )
 # Keys that hold pairs, and the side of each pair that has the IDs.

@@ -206,12 +206,12 @@ def _vocabulary_axes(
         axis = len(shape) - 1 if name.endswith("final_logits_bias") else 0
         known = _EMBEDDING.fullmatch(name) or _HEAD.fullmatch(name)
         by_chance = _POSITIONS.search(name) or (rows in other_sizes and _INNER.search(name))
-        is_table = len(shape) == 2 and "embed" in name and 0.9 * rows < shape[0] < 1.1 * rows
+        is_near = len(shape) == 2 and 0.9 * rows < shape[0] < 1.1 * rows
         if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1 and all(shape):
             if tensor.dtype not in FLOAT_BYTES:
                 refuse(f"{name} is quantized ({tensor.dtype})")
             axes[name] = axis
-        elif (rows in shape or is_table) and not by_chance:
+        elif (rows in shape or (is_near and re.search(r"embed|head\b", name))) and not by_chance:
             refuse(f"{name} {list(shape)} may have a row for each token, but is not known to")
         elif re.fullmatch(r"(.*\.)?lm_head\.weight", name):
             refuse(f"{name} {list(shape)} does not have vocab_size, {rows}, rows")

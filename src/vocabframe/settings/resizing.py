@@ -124,6 +124,7 @@ class TrimJob(ResizingJob, Limits, Requests):
     flags: ClassVar[type[Flags]] = TrimFlags
     file_only: ClassVar = {"fast": switch("", True)}  # in job files of 0.3; it changed no count
     max_size: int | None = whole("the most entries; requested ones are the last to go", common=True)
+    alphabet: Setting[bool] = switch("leave out the characters that nothing else keeps", True)
     # These do not take the corpus's place, which is still verified.
     counts: Any = option("use the counts of an earlier trim", "DIR|FILE", path="place")
     verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="10MB")
@@ -144,6 +145,7 @@ class GrowJob(ResizingJob, MixOptions):
         "one term a line, no comments", "FILE", _paths, path="file", common=True
     )
     add_special: Texts = texts("add this marker", "TEXT", checks.check_distinct, common=True)
+    min_count: Setting[int] = whole("learn no token from rarer text, but for characters", default=2)
     script: Texts = texts("only tokens that hold this script", "NAME", _any_texts, common=True)
     verify_size: Size[int | None] = replace(_VERIFY_SIZE, default="1MB")
 

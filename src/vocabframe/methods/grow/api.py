@@ -70,7 +70,7 @@ def grow(job: GrowJob) -> Grown:
         _check_memory(work, counts)
         words = counts.frame
         before = encode_words(base, words["text"])
-        learned = _learned(work, base, counts, before, add, holds, terms)
+        learned = _learned(work, base, counts, before, job, holds, terms)
         if len(learned) < add:
             within = f" in {' or '.join(scripts)}" if scripts else ""
             supplied = plural(len(learned), "new token")
@@ -90,6 +90,7 @@ def grow(job: GrowJob) -> Grown:
     figures |= _check_words(base, are_joined, before, after) if add else {}
     verification = work.verify(grown, partial(_check_text, base, bool(named), are_joined))[0]
     asked = {"add": add, "script": scripts, "add_token": terms, "add_special": markers}
+    asked["min_count"] = job.min_count if add and job.min_count > 1 else 0
     config = {name: value for name, value in asked.items() if value}
     vocabulary = as_vocabulary(original, grown, tokens, counts, config, used, figures)
     rows = model_rows(original, tokens)
@@ -101,17 +102,19 @@ def _learned(
     base: TokenizerSpec,
     counts: Counts,
     words: Rows,
-    add: int,
+    job: GrowJob,
     holds: Callable[[bytes], bool] | None,
     terms: list[str],
 ) -> list[NewToken]:
     stage("learning")
+    add, least = job.add or 0, job.min_count * counts.internal.counted.least_weight
     if base.model_type == "BPE":
-        tokens = learn(base, words, counts.frame[counts.internal.ranked_by].to_numpy(), add, holds)
+        weights = counts.frame[counts.internal.ranked_by].to_numpy()
+        tokens = learn(base, words, weights, add, least, holds)
     else:
         ids = {id for term in terms for way in ways(base, term) for id in way} - base.added_ids
         whole = [base.id_to_token[id] for id in sorted(ids)]
-        tokens = learn_pieces(base, counts, add, holds, whole)
+        tokens = learn_pieces(base, counts, add, least, holds, whole)
     spelled, joined = sum(len(t.text) for t in tokens), sum(len(t.parts) for t in tokens)
     needed = work.held + spelled * _PER_CHARACTER + joined * _PER_PART
     work.budget.require(needed, f"Writing new tokens of {plural(spelled, 'character')} in all")

@@ -38,6 +38,7 @@ def learn(
     words: Rows,
     counts: NDArray[np.uint64],
     add: int,
+    min_count: int,
     holds: Callable[[bytes], bool] | None,
 ) -> list[NewToken]:
     """Up to `add` tokens for counted words, each one that `holds` accepts."""
@@ -67,7 +68,9 @@ def learn(
         return text not in spec.token_to_id and (holds is None or holds(spelling))
 
     opened = open_words(ids, np.diff(offsets), counts)
-    merges = learn_merges(opened, [text.encode() for text in spellings], admits=admits)
+    merges = learn_merges(
+        opened, [text.encode() for text in spellings], min_count=min_count, admits=admits
+    )
     return list(islice(_by_worth(spellings, characters, merges), add))
 
 

@@ -107,6 +107,7 @@ def learn_pieces(
     spec: TokenizerSpec,
     counts: Counts,
     add: int,
+    min_count: int,
     holds: Callable[[bytes], bool] | None,
     whole: Collection[str],
 ) -> list[NewToken]:
@@ -128,7 +129,7 @@ def learn_pieces(
         most = room * _PROPOSED
         found = (*_joined(base, words, most, admits), *_relearned(spec, words, most))
         texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
-        pieces = _pruned(base, words, texts, room)
+        pieces = _pruned(base, words, texts, room, min_count)
     terms = pl.DataFrame({"text": list(whole)}).with_columns(count=pl.lit(1, pl.UInt64))
     while whole and any(map((used := base.plus(pieces).uses(terms)).get, pieces)):
         pieces = {text: score for text, score in pieces.items() if not used[text]}
@@ -203,7 +204,9 @@ def _relearned(spec: TokenizerSpec, words: pl.DataFrame, most: int) -> list[str]
     return [text for text, entry in entries.items() if entry.slab != "letter"]
 
 
-def _pruned(base: Entries, words: pl.DataFrame, texts: list[str], room: int) -> dict[str, float]:
+def _pruned(
+    base: Entries, words: pl.DataFrame, texts: list[str], room: int, min_count: int
+) -> dict[str, float]:
     """At most `room` of the texts, the most needed first. Each is scored by its share of uses."""
 
     def score(share: float) -> float:
@@ -214,7 +217,8 @@ def _pruned(base: Entries, words: pl.DataFrame, texts: list[str], room: int) -> 
         entries = base.plus(pieces)
         used = entries.uses(words)
         # Half a use is taken off each, so that a long word that was seen once does not win.
-        loss = {t: (used[t] - 0.5) * (len(entries.cut(t)) - 1) for t in pieces if used[t]}
+        common = (text for text in pieces if used[text] >= min_count)
+        loss = {text: (used[text] - 0.5) * (len(entries.cut(text)) - 1) for text in common}
         keep, total = max(room, int(len(loss) * _KEPT)), sum(used.values())
         best = sorted(loss, key=lambda text: -loss[text])[:keep]
         if rounds and keep == room:

@@ -11,7 +11,7 @@ from vocabframe.methods.resizing import Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
 from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
-from vocabframe.methods.trim.selection import FILL, Selection, SelectionConfig, only, select_tokens
+from vocabframe.methods.trim.selection import Selection, SelectionConfig, only, select_tokens
 from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TrimJob
@@ -42,8 +42,9 @@ def trim(job: TrimJob) -> Trimmed:
             f"change. Pass {Flag('model', False)} to change the tokenizer alone."
         )
     spec, dead_ends = work.spec, set[int]()
-    # These two refuse foreign counts and impossible requests before the corpus is read.
-    by_id, selection = counts_by_id(spec, counts), select_tokens(spec, None, config)
+    by_id = counts_by_id(spec, counts)
+    if job.has_corpus:  # impossible requests are refused before it is read
+        select_tokens(spec, None, config)
 
     def note_dead_ends(batch: Batch) -> None:
         dead_ends.update(dead_ends_in(spec, batch))
@@ -54,8 +55,7 @@ def trim(job: TrimJob) -> Trimmed:
         by_id = counts_by_id(spec, counts)
     elif job.has_corpus:
         work.read(watch)
-    if has_counts:
-        selection = select_tokens(spec, by_id, config, dead_ends=dead_ends)
+    selection = select_tokens(spec, by_id, config, dead_ends=dead_ends, alphabet=job.alphabet)
     if not selection:
         raise ConfigError(
             f"No token would be kept. Give a corpus, a {Flag('preset')} or a {Flag('keep_text')}."
@@ -115,13 +115,6 @@ def _warn_of_unmet_requests(
         notify(
             "unmet_request",
             f"{Flag('max_size')} took {plural(len(dropped), 'requested token')}: {some(dropped)}",
-        )
-    is_filled = any(FILL in reasons for reasons in selection.provenance.values())
-    if config.fill and not is_filled and len(selection) < len(spec.id_to_token):
-        notify(
-            "unused_option",
-            f"{Flag('fill', True)} had no room: the tokens that are kept anyway take up all of "
-            f"{Flag('max_size', config.max_vocab_size)}",
         )
     used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
     for pattern in config.keep_pattern:

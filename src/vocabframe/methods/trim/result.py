@@ -8,7 +8,7 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.explaining import DECISIONS, decide
-from vocabframe.methods.trim.selection import CORPUS, Selection, SelectionConfig
+from vocabframe.methods.trim.selection import ALPHABET, CORPUS, Selection, SelectionConfig
 from vocabframe.model.original import Original
 from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -59,7 +59,7 @@ def as_vocabulary(
 ) -> Vocabulary:
     spec = original.spec
     by_id = counts_by_id(spec, counts)
-    kept = sorted(selection.kept_ids)
+    kept, reasons = sorted(selection.kept_ids), selection.counts_by_reason()
     entries = pl.DataFrame(
         {
             "text": [spec.id_to_token[old] for old in kept],
@@ -75,13 +75,15 @@ def as_vocabulary(
     return make_vocabulary(
         "trim",
         entries.with_row_index("id").with_columns(kind=token_kind(trimmed)),
-        config=original.settings | config.as_json(),
+        config=original.settings
+        | config.as_json()
+        | ({ALPHABET: True} if ALPHABET in reasons else {}),
         ordering=ORDERING,
         max_size=config.max_vocab_size,
         counts=counts,
         header={
             "original_size": len(spec.id_to_token),
-            "counts_by_reason": selection.counts_by_reason(),
+            "counts_by_reason": reasons,
         },
         files=files,
         inputs=original.inputs,

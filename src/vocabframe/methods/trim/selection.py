@@ -25,6 +25,7 @@ from vocabframe.vocabulary import tokens_to_cover
 STRUCTURAL = "structural"
 CORPUS = "corpus"
 DEPENDENCY = "dependency"
+ALPHABET = "alphabet"
 CORPUS_ALPHABET = "preset:corpus_alphabet"
 FILL = "fill"
 _LEAST_SHARE = 0.01  # of the corpus's tokens that have a script; less is a stray name or quote
@@ -58,10 +59,12 @@ def select_tokens(
     config: SelectionConfig,
     *,
     dead_ends: Collection[int] = (),
+    alphabet: bool = False,
 ) -> Selection:
     """Choose tokens, given how often each ID occurs in the corpus (None without one).
 
     `dead_ends` are the pieces that WordPiece takes in the corpus's unk words before it gives up.
+    With `alphabet`, a tokenizer that has no bytes keeps what spells each of its characters.
     """
     counts = {token_id: count for token_id, count in (counts or {}).items() if count > 0}
     if strangers := (counts.keys() | set(config.keep_id)) - spec.id_to_token.keys():
@@ -81,15 +84,17 @@ def select_tokens(
         (STRUCTURAL, structural),
         *_requests(spec, config, texts),
         (CORPUS, _corpus_ids(counts, config)),
-        (CORPUS_ALPHABET, _alphabet_ids(spec, counts)),
+        (CORPUS_ALPHABET, _corpus_alphabet(spec, counts)),
+        (ALPHABET, _alphabet(spec) if alphabet and not spec.byte_ids else ()),
     ]:
         for token_id in ids:
             reasons[token_id].add(reason)
 
     parts = merge_parts(spec, reasons)
     guards = {*dead_ends, *_unk_guards(spec, counts, [*chain(*texts.values())], reasons)}
-    for token_id in (parts.keys() | guards) - reasons.keys():
-        reasons[token_id].add(DEPENDENCY)
+    for token_id in guards.union(*parts.values()):
+        if reasons[token_id] <= {ALPHABET}:
+            reasons[token_id].add(DEPENDENCY)
 
     capped = _cap(reasons, parts, counts, config.max_vocab_size)
     kept = frozenset(reasons.keys() - capped)
@@ -159,7 +164,19 @@ def _characters(spec: TokenizerSpec, ids: Iterable[int]) -> set[str]:
     return {character for token in tokens for character in token.removeprefix(spec.prefix) or token}
 
 
-def _alphabet_ids(spec: TokenizerSpec, counts: Mapping[int, int]) -> set[int]:
+def _alphabet(spec: TokenizerSpec) -> list[int]:
+    """The single characters, and the pieces that are needed for one which has no entry."""
+    ordinary = spec.id_to_token.keys() - spec.added_ids - {spec.unk_id}
+    bare = {}
+    for id in ordinary:
+        text = spec.id_to_token[id]
+        bare[id] = text.removeprefix(spec.prefix).removesuffix(spec.suffix) or text
+    single = {text for text in bare.values() if len(text) == 1}
+    has_pieces = spec.model_type in ("WordPiece", "Unigram")
+    return [id for id, text in bare.items() if text in single or (has_pieces and {*text} - single)]
+
+
+def _corpus_alphabet(spec: TokenizerSpec, counts: Mapping[int, int]) -> set[int]:
     """One-character pieces, with which a word whose token went is spelled instead of unk."""
     if spec.model_type not in ("WordPiece", "Unigram"):
         return set()
@@ -192,7 +209,7 @@ def only(spec: TokenizerSpec, kept_ids: Iterable[int]) -> TokenizerSpec:
 
 
 def _asked(reasons: Iterable[str]) -> frozenset[str]:
-    return frozenset(reasons) - {CORPUS, DEPENDENCY}
+    return frozenset(reasons) - {ALPHABET, CORPUS, DEPENDENCY}
 
 
 def _cap(
@@ -206,9 +223,11 @@ def _cap(
         return set()
     users = Counter(part for token_parts in parts.values() for part in token_parts)
 
-    def removable(ids: Iterable[int]) -> list[tuple[bool, int, int]]:
+    def removable(ids: Iterable[int]) -> list[tuple[bool, bool, int, int]]:
         free = (i for i in ids if not users[i] and STRUCTURAL not in reasons[i])
-        return [(bool(_asked(reasons[i])), counts.get(i, 0), -i) for i in free]
+        return [
+            (reasons[i] != {ALPHABET}, bool(_asked(reasons[i])), counts.get(i, 0), -i) for i in free
+        ]
 
     queue = sorted(removable(reasons))
     taken: set[int] = set()
@@ -219,7 +238,7 @@ def _cap(
                 f"{Flag('max_size', size)} is below the {least} structural tokens, without which "
                 f"the tokenizer or its model would break. Pass {least} or more."
             )
-        token_id = -heapq.heappop(queue)[2]
+        token_id = -heapq.heappop(queue)[-1]
         taken.add(token_id)
         users.subtract(parts.get(token_id, ()))
         for candidate in removable(parts.get(token_id, ())):
