@@ -28,7 +28,7 @@ def main() -> None:
 
         def peer(name: str) -> tuple[object, ...]:
             program = Path(__file__).with_name("bpe_peers.py")
-            return (sys.executable, program, name, args.size - 1, scratch, *files)  # less BOS
+            return (sys.executable, program, name, args.size - 3, scratch, *files)  # less 3 markers
 
         commands = {
             "vocabframe": ours(args.size, *files),

@@ -65,6 +65,12 @@ def test_counts_are_the_uses_in_the_corpus(options):
     assert vf.Tokenizer(vocabulary).decode_bytes(vf.encode(vocabulary, data)) == data
 
 
+def test_pairs_that_were_forgotten_come_back_if_markers_hold_up_the_common_words():
+    common = [a + b for a in "abcdefghijklmnopqrst" for b in "abcdefghijklmnopqrst"]
+    made = bpe([*common * 9, "xyz"], reserved=common, max_size=257 + len(common) + 2)
+    assert merges(made) == [("x", "y", 1), ("xy", "z", 1)]
+
+
 def test_limits_on_a_merge():
     assert [n for *_, n in merges(bpe(["low low lower"], min_count=2))] == [3, 3, 2]
     short = bpe(["low low lower"], max_token_length=2)

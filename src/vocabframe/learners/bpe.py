@@ -1,7 +1,7 @@
 """BPE over bytes: from counted pre-tokens to the merges, and to the use of each token."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -14,7 +14,6 @@ from vocabframe.learners import sampling
 from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.native.encode import Ids, Merges
 from vocabframe.native.merge import OpenWords, Words, open_words
-from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
 from vocabframe.tokenizer.superwords import TwoStages
 from vocabframe.tokenizer.uses import count_uses, encoded
@@ -35,22 +34,28 @@ class Limits:
 
 def learn_bpe(counts: Counts, limits: Limits) -> pl.DataFrame:
     """The 256 bytes and the merges, as `as_entries` lays them out."""
-    words = open_pretokens(sampling.kept(counts, limits.learn_from), "weight")
-    release_unused()
-    merges = choose(words, limits, limits.merges)
+    # N merges make at most N words whole, so each merge is as common as the next word in rank,
+    # unless pairs are passed over. Forgetting the rarer pairs saves a third of the time.
+    kept, rank = sampling.kept(counts, limits.learn_from), 256 + limits.merges
+    likely = kept["weight"][rank] if rank < len(kept) and not limits.max_length else 1
+    for floor in dict.fromkeys((max(likely, limits.min_count), limits.min_count)):
+        words = open_pretokens(kept, "weight", floor)
+        release_unused()
+        merges = choose(words, replace(limits, min_count=floor), limits.merges)
+        if len(merges) == limits.merges:
+            break
     if counts.internal.counted.mix:
-        del words
         return as_entries(merges, counts.batches())
     # The merged words tell their own tokens, so only the others have to be encoded.
     known = words.uses(256 + len(merges))
-    del words
     return as_entries(merges, sampling.rest(counts, limits.learn_from), known)
 
 
-def open_pretokens(pretokens: pl.DataFrame, column: str) -> OpenWords:
-    data, offsets = buffers(pretokens["text"].rechunk().to_arrow())
-    symbols = np.frombuffer(data.tobytes().translate(_SYMBOLS), np.uint8)
-    return open_words(symbols, np.diff(offsets), pretokens[column].to_numpy())
+def open_pretokens(pretokens: pl.DataFrame, column: str, floor: int = 1) -> OpenWords:
+    texts = pretokens["text"]
+    data = texts.str.join().cast(pl.Binary).item().translate(_SYMBOLS)
+    lengths, counts = texts.str.len_bytes().to_numpy(), pretokens[column].to_numpy()
+    return open_words(np.frombuffer(data, np.uint8), lengths, counts, floor)
 
 
 def choose(

@@ -18,8 +18,9 @@ static void destroy(PyObject *capsule) {
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_buffer symbols, lengths, counts;
-    unsigned long long seed;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*K", &symbols, &lengths, &counts, &seed)) return NULL;
+    unsigned long long seed, floor = 0;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*K|K", &symbols, &lengths, &counts, &seed, &floor))
+        return NULL;
     size_t width = symbols.itemsize == 1 ? 1 : 4;
     Input in = {symbols.buf, width, (size_t)symbols.len / width, (size_t)lengths.len / 8,
                 lengths.buf, counts.buf};
@@ -33,7 +34,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
         free(words);
     } else {
         bool done;
-        words->seed = seed, words->bar = UINT64_MAX;
+        words->seed = seed, words->floor = floor, words->bar = UINT64_MAX;
         Py_BEGIN_ALLOW_THREADS
         done = lay_out(words, in) && count_pairs(words, (uint32_t)(in.total + in.size + 1));
         Py_END_ALLOW_THREADS
@@ -104,7 +105,8 @@ static PyObject *add_uses(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
-    {"start", start, METH_VARARGS, "(symbols: u8|u32, lengths: i64, counts: u64, seed) -> words"},
+    {"start", start, METH_VARARGS,
+     "(symbols: u8|u32, lengths: i64, counts: u64, seed, floor=0) -> words"},
     {"take_commonest", take_commonest, METH_O, "(words) -> (left, right, count), or None"},
     {"requeue", requeue, METH_O, "(words): the pairs that were passed over come up again"},
     {"merge", merge, METH_VARARGS, "(words, left, right, token) -> how many tokens were made"},

@@ -39,10 +39,13 @@ class OpenWords(Words, Protocol):
         """How often the words now have each symbol below `size`."""
 
 
-def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> OpenWords:
+def open_words(
+    symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike, floor: int = 1
+) -> OpenWords:
     """Words from all their symbols end to end, and from each one's length and count (above 0).
 
-    The kernel is fastest where words of equal count are neighbours.
+    The kernel is fastest where words of equal count are neighbours. It may forget the pairs that
+    are rarer than `floor`, so a caller who raises that must make each token only once.
     """
     are_bytes = isinstance(symbols, np.ndarray) and symbols.dtype == np.uint8
     arrays = (
@@ -55,13 +58,13 @@ def open_words(symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike) -> Ope
     if np.multiply(arrays[1], arrays[2], dtype=np.float64).sum() >= 2**63:
         raise ConfigError("The counts come to over 2^63 symbols. Use smaller counts or weights.")
     module = kernel("merge")
-    return PlainWords(arrays) if module is None else KernelWords(arrays, module)
+    return PlainWords(arrays) if module is None else KernelWords(arrays, module, min(floor, 2**63))
 
 
 class KernelWords:
-    def __init__(self, arrays: Arrays, module: ModuleType) -> None:
+    def __init__(self, arrays: Arrays, module: ModuleType, floor: int) -> None:
         # The hash is seeded, so that no corpus can make it slow. No result depends on the seed.
-        self._module, self._words = module, module.start(*arrays, secrets.randbits(64))
+        self._module, self._words = module, module.start(*arrays, secrets.randbits(64), floor)
 
     def take_commonest(self) -> tuple[int, int, int] | None:
         found: tuple[int, int, int] | None = self._module.take_commonest(self._words)

@@ -48,6 +48,7 @@ typedef struct {
     Pair *table;
     size_t slots, pairs;
     uint64_t seed;
+    uint64_t floor; /* a new pair that is rarer can never be merged, and stays out of the table */
     Side left, right;
 } Words;
 
@@ -74,11 +75,15 @@ static uint64_t key_of(uint32_t left, uint32_t right) { return (uint64_t)left <<
 
 /* The table of pairs */
 
-/* The pair's slot, or the free one that it would take. */
-static Pair *find(const Words *words, uint64_t key) {
+static size_t slot_of(const Words *words, uint64_t key) {
     uint64_t hash = (key ^ words->seed) * 0x9E3779B97F4A7C15u;
     hash = (hash ^ hash >> 32) * 0x9E3779B97F4A7C15u;
-    size_t slot = (size_t)((hash >> 32) * words->slots >> 32);
+    return (size_t)((hash >> 32) * words->slots >> 32);
+}
+
+/* The pair's slot, or the free one that it would take. */
+static Pair *find(const Words *words, uint64_t key) {
+    size_t slot = slot_of(words, key);
     while (words->table[slot].places && words->table[slot].key != key)
         if (++slot == words->slots) slot = 0;
     return &words->table[slot];

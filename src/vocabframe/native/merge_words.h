@@ -46,7 +46,16 @@ static bool settle(Words *words, Side *side, uint32_t old, uint32_t token) {
     for (size_t i = 0; i < distinct; i++) {
         uint32_t symbol = side->symbols.at[i];
         Sum *sum = &side->sums.at[symbol];
-        find(words, left ? key_of(symbol, old) : key_of(old, symbol))->count -= sum->count;
+        if (i + AHEAD < distinct) {
+            uint32_t later = side->symbols.at[i + AHEAD];
+            PREFETCH(words->table + slot_of(words, left ? key_of(later, old) : key_of(old, later)));
+            if (side->sums.at[later].count >= words->floor)
+                PREFETCH(words->table +
+                         slot_of(words, left ? key_of(later, token) : key_of(token, later)));
+        }
+        Pair *was = find(words, left ? key_of(symbol, old) : key_of(old, symbol));
+        if (was->places) was->count -= sum->count;
+        if (sum->count < words->floor) continue;
 
         /* The pair has places already only if the token is not new. They move along; if its
          * stretch was given away, they are other pairs' places, which do no harm. */
@@ -65,7 +74,8 @@ static bool settle(Words *words, Side *side, uint32_t old, uint32_t token) {
     }
     for (size_t i = 0; i < side->sightings.size; i++) {
         Sighting seen = side->sightings.at[i];
-        words->places.at[side->sums.at[seen.symbol].places++] = seen.place;
+        Sum *sum = &side->sums.at[seen.symbol];
+        if (sum->count >= words->floor) words->places.at[sum->places++] = seen.place;
     }
     for (size_t i = 0; i < distinct; i++) side->sums.at[side->symbols.at[i]] = (Sum){0, 0};
     side->symbols.size = side->sightings.size = 0;

@@ -6,6 +6,7 @@ from Python's reading, so one that went through a float may not come back as the
 """
 
 import json
+from json.encoder import encode_basestring
 from typing import Any
 
 
@@ -22,10 +23,14 @@ def loads(text: str) -> Any:
 
 def dumps(value: Any, depth: int = 0) -> str:
     """Write what `loads` gave, with one token or merge a line."""
-    if isinstance(value, Number):
+    if isinstance(value, Number) or type(value) is int:
         return str(value)
+    if isinstance(value, str):
+        return encode_basestring(value)
     if isinstance(value, dict) and value:
-        items = [f"{_plain(key)}: {dumps(item, depth + 1)}" for key, item in value.items()]
+        items = [
+            f"{encode_basestring(key)}: {dumps(item, depth + 1)}" for key, item in value.items()
+        ]
         opening, closing = "{}"
     elif isinstance(value, list) and value:
         items = [dumps(item, depth + 1) for item in value]
