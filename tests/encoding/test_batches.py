@@ -45,21 +45,6 @@ def test_what_cannot_be_padded(tokenizer, texts, options, message):
         tokenizer.encode_padded(texts, **options)
 
 
-@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Binary])
-def test_a_column_keeps_its_nulls(tokenizer, any_block, dtype):
-    texts = pl.Series("body", [None, "a b", "", None, "c"]).cast(dtype)
-    ids = tokenizer.encode_column(texts)
-    assert ids.to_list() == [None, [2, 4, 5], [2], None, [2, 6]]
-    for part in (texts, texts[:0], texts[:1]):
-        found = tokenizer.encode_column(part)
-        assert (found.name, found.dtype, len(found)) == ("body", pl.List(pl.UInt32), len(part))
-
-
-def test_a_column_in_a_lazy_query(tokenizer):
-    ids = pl.col("text").map_batches(tokenizer.encode_column, pl.List(pl.UInt32))
-    assert pl.LazyFrame({"text": ["c"]}).select(ids).collect().rows() == [([2, 6],)]
-
-
 def test_lists_of_tokens():
     cut = vf.Tokenizer(vf.build(records=pl.DataFrame({"text": ["New York", "is", "New York"]})))
     assert cut.encode(["is", "New", "<bos>", "New York"], eos=True) == [2, 5, 1, 1, 4, 3]

@@ -1,34 +1,29 @@
 """`Tokenizer`: text to IDs and back, in memory."""
 
-import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar, cast
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe import stored
-from vocabframe.corpus import batches
+from vocabframe.encoding.columns import encode_all, encoded_column
 from vocabframe.encoding.framing import (
     Framing,
-    as_bytes,
     decode_document,
-    encode_bytes,
     how_to_name,
 )
 from vocabframe.encoding.opening import AnyTokenizer, open_foreign, open_tokenizer
-from vocabframe.engine.codec import Encoded, is_missing, matrix
-from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.errors import ConfigError
+from vocabframe.engine.codec import Encoded, matrix
+from vocabframe.errors import ConfigError, require
 from vocabframe.result import Vocabulary
-from vocabframe.settings.checks import check_whole
+from vocabframe.settings.checks import check_choice, check_switch, check_whole, plain
 from vocabframe.tokenizer.encoder import joined
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 Text = str | bytes | list[str]  # a list is of tokens, for a vocabulary built from records
-_ROWS = 4096  # of a column, made into Python's values at a time
+T = TypeVar("T")
 
 
 class Tokenizer:
@@ -73,13 +68,54 @@ class Tokenizer:
         eos: bool = False,
         allow_special: bool = False,
     ) -> list[list[int]]:
-        """`encode` for each text, on all cores."""
+        """`encode` for each text."""
+        return _listed(_truncated(Framing.of(self._opened, bos, eos, allow_special), texts, None))
+
+    def __call__(
+        self,
+        texts: str | Iterable[Text],
+        *,
+        max_length: int | None = None,
+        padding: bool | str = False,
+        truncation: bool | None = None,
+        padding_side: str = "right",
+        add_special_tokens: bool = True,
+        return_tensors: str | None = None,
+        pad_id: int | None = None,
+        eos: bool = False,
+        allow_special: bool = False,
+    ) -> dict[str, Any]:
+        """`input_ids` and `attention_mask`, as a tokenizer of transformers gives them.
+
+        `max_length` cuts longer rows, unless `truncation` is False.
+        """
+        if isinstance(padding, bool):
+            padding = "longest" if padding else "do_not_pad"
+        check_choice("padding", padding, ("longest", "max_length", "do_not_pad"))
+        is_left = check_choice("padding_side", padding_side, ("right", "left")) == "left"
+        if max_length is None and (truncation or padding == "max_length"):
+            raise ConfigError("Pass max_length: this tokenizer does not know its model's.")
+        bos = None if check_switch("add_special_tokens", add_special_tokens) else False
         framing = Framing.of(self._opened, bos, eos, allow_special)
-        return [
-            ids[start:end].tolist()
-            for ids, offsets in map(framing.marked, encode_all(framing, texts))
-            for start, end in itertools.pairwise(offsets.tolist())
-        ]
+        most = None if truncation is False else max_length
+        rows = _listed(_truncated(framing, [texts] if isinstance(texts, str) else texts, most))
+        masks = [[1] * len(row) for row in rows]
+        if padding != "do_not_pad":
+            pad_id = self._pad_id(pad_id)
+            width = max(map(len, rows), default=0) if padding == "longest" else max_length or 0
+            for row, mask in zip(rows, masks, strict=True):
+                at, lacking = 0 if is_left else len(row), width - len(row)
+                row[at:at], mask[at:at] = [pad_id] * lacking, [0] * lacking
+        found = {"input_ids": rows, "attention_mask": masks}
+        if return_tensors is None:
+            return {
+                name: each[0] if isinstance(texts, str) else each for name, each in found.items()
+            }
+        if len(set(map(len, rows))) > 1:
+            raise ConfigError("Rows of several lengths make no tensor. Pass padding=True.")
+        is_numpy = check_choice("return_tensors", return_tensors, ("np", "pt")) == "np"
+        convert = np.asarray if is_numpy else require("torch", "torch").from_numpy
+        return {name: convert(np.array(each, np.int64)) for name, each in found.items()}
 
     def encode_padded(
         self,
@@ -95,27 +131,40 @@ class Tokenizer:
 
         A row of more than `max_length` loses the end of its text, and keeps its marks.
         """
-        pad_id = self.pad_id if pad_id is None else pad_id
-        if pad_id is None:
+        pad_id, framing = self._pad_id(pad_id), Framing.of(self._opened, bos, eos, allow_special)
+        ids, offsets = joined(_truncated(framing, texts, max_length))
+        lengths = np.diff(offsets)
+        mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
+        rows = np.full(mask.shape, pad_id, np.int64)
+        rows[mask] = ids
+        return {"input_ids": rows, "attention_mask": mask.astype(np.int64)}
+
+    def _pad_id(self, given: int | None) -> int:
+        if (pad_id := self.pad_id if given is None else plain(given)) is None:
             raise ConfigError(
                 "This tokenizer has no pad token. "
                 f"{how_to_name('pad')} Or pass pad_id: under the mask any entry will do."
             )
         if type(pad_id) is not int or not 0 <= pad_id < len(self):
             raise ConfigError(f"pad_id is {pad_id!r}. Give an ID from 0 to {len(self) - 1}.")
-        framing = Framing.of(self._opened, bos, eos, allow_special)
-        return padded(framing, texts, max_length, pad_id)
+        return pad_id
 
     def encode_column(
-        self,
-        texts: pl.Series,
-        *,
-        bos: bool | None = None,
-        eos: bool = False,
-        allow_special: bool = False,
-    ) -> pl.Series:
-        """A column of texts to one of `List(UInt32)` with the same name. Nulls stay null."""
-        return column(Framing.of(self._opened, bos, eos, allow_special), texts)
+        self, texts: T, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
+    ) -> T:
+        """Lists of IDs for a Polars expression, or a column of Polars, pandas or Arrow."""
+        return cast(
+            T,
+            encoded_column(Framing.of(self._opened, bos, eos, allow_special), texts, counts=False),
+        )
+
+    def count_column(
+        self, texts: T, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
+    ) -> T:
+        """The lengths of `encode_column`'s lists, without holding them. Nulls stay null in both."""
+        return cast(
+            T, encoded_column(Framing.of(self._opened, bos, eos, allow_special), texts, counts=True)
+        )
 
     def tokenize(self, text: Text, *, allow_special: bool = False) -> list[str]:
         """The entries that `encode` gives, as the vocabulary spells them, without marks."""
@@ -165,70 +214,18 @@ class Tokenizer:
         return f"<Tokenizer of {foreign if self.vocabulary is None else repr(self.vocabulary)}>"
 
 
-def encode_all(
-    framing: Framing, texts: Iterable[Any], *, nulls: bool = False, terms: bool = False
-) -> Iterator[Encoded]:
-    """The texts a block at a time, without marks. With `nulls`, a missing one has no tokens."""
-    is_frame = hasattr(texts, "columns")
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) or is_frame:
-        advice = "Give one of its columns." if is_frame else "For one text, call encode."
-        raise ConfigError(f"A list of texts is needed, not a {type(texts).__name__}. {advice}")
-    block: list[Any] = []
-    size, was_cut = 0, False
-
-    def encoded() -> Encoded:
-        if was_cut:
-            return framing.codec.encode_cut(block, terms)
-        return encode_bytes(framing, block, terms)
-
-    for text in texts:
-        is_null = nulls and not isinstance(text, str) and is_missing(text)
-        is_cut = was_cut if is_null else isinstance(text, list | tuple | np.ndarray | pl.Series)
-        if block and (is_cut != was_cut or size > batches.BLOCK):
-            yield encoded()
-            block, size = [], 0
-        text, was_cut = "" if is_null else text, is_cut
-        block.append(list(text) if is_cut else as_bytes(text))
-        size += len(block[-1]) + 8
-    if block:
-        yield encoded()
-    framing.warn_of_dropped()
+def _truncated(framing: Framing, texts: Iterable[Text], most: int | None) -> Iterator[Encoded]:
+    """With their marks. A text of more than `most` IDs loses its end, and keeps its marks."""
+    if most is not None:
+        most = check_whole("max_length", most, max(len(framing.opening + framing.closing), 1))
+    for ids, offsets in map(framing.marked, encode_all(framing, texts)):
+        if most is not None:
+            lengths, closing = np.diff(offsets), framing.closing
+            places = np.arange(len(ids)) - offsets[:-1].repeat(lengths)
+            ids, offsets = ids[places < most], np.append(0, lengths.clip(max=most).cumsum())
+            ids[offsets[1:][lengths > most, None] + np.arange(-len(closing), 0)] = closing
+        yield ids, offsets
 
 
-def padded(
-    framing: Framing, texts: Iterable[Text], max_length: int | None, pad_id: int
-) -> dict[str, NDArray[np.int64]]:
-    parts: Iterable[Encoded] = map(framing.marked, encode_all(framing, texts))
-    if max_length is not None:
-        check_whole("max_length", max_length, max(len(framing.opening + framing.closing), 1))
-        parts = (_heads(part, max_length, framing.closing) for part in parts)
-    ids, offsets = joined(parts)
-    lengths = np.diff(offsets)
-    mask = np.arange(lengths.max(initial=0)) < lengths[:, None]
-    rows = np.full(mask.shape, pad_id, np.int64)
-    rows[mask] = ids
-    return {"input_ids": rows, "attention_mask": mask.astype(np.int64)}
-
-
-def _heads(encoded: Encoded, most: int, closing: tuple[int, ...]) -> Encoded:
-    ids, offsets = encoded
-    lengths = np.diff(offsets)
-    places = np.arange(len(ids)) - offsets[:-1].repeat(lengths)
-    ids, offsets = ids[places < most], np.append(0, lengths.clip(max=most).cumsum())
-    ids[offsets[1:][lengths > most, None] + np.arange(-len(closing), 0)] = closing
-    return ids, offsets
-
-
-def column(framing: Framing, texts: pl.Series) -> pl.Series:
-    if not isinstance(texts, pl.Series):
-        raise ConfigError(
-            f"encode_column takes a Polars Series, not this {type(texts).__name__}. Give "
-            'frame["text"], or call encode_batch.'
-        )
-    refuse_if_forked()
-    values = itertools.chain.from_iterable(
-        texts[at : at + _ROWS].to_list() for at in range(0, len(texts), _ROWS)
-    )
-    ids, offsets = framing.marked(joined(encode_all(framing, values, nulls=True)))
-    rows = pl.Series(pa.LargeListArray.from_arrays(offsets, ids))
-    return pl.select(pl.when(texts.is_not_null()).then(rows).alias(texts.name)).to_series()
+def _listed(parts: Iterable[Encoded]) -> list[list[int]]:
+    return [ids[a:b].tolist() for ids, offsets in parts for a, b in pairwise(offsets.tolist())]

@@ -65,8 +65,12 @@ class Codec(ABC):
     def allowing_special(self) -> Self:
         """A copy that reads a reserved entry's spelling as that entry, and not as text."""
 
-    def keep_within(self, budget: Budget) -> None:  # noqa: B027
-        """Size what it remembers by this, and refuse a run of text that would break the limit."""
+    def prepare(self) -> bool:
+        """Get ready to encode without Polars' threads, and tell whether it can."""
+        return False
+
+    def keep_within(self, budget: Budget, *, measuring: bool = False) -> None:  # noqa: B027
+        """Size what it remembers by this, and refuse work that would break the limit."""
 
     def guarding_eos(self) -> Self:
         """The codec for documents that end in EOS, which their text must then not give."""

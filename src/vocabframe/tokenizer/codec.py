@@ -27,6 +27,8 @@ from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.roles import Roles, stored_configs
 from vocabframe.tokenizer.spec import TokenizerSpec
 
+# Bytes of memory, as measured: for text in flight; for an entry; and if tokenizers holds it too.
+_WORKING, _PER_ENTRY, _WITH_LIBRARY = 100 * 10**6, 900, 2_400
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
 
 
@@ -65,8 +67,16 @@ class TokenizerCodec(Codec):
     def _losses(self) -> Losses:
         return Losses(self._encoder.spec)
 
-    def keep_within(self, budget: Budget) -> None:
+    def prepare(self) -> bool:
+        _ = self._encoder.kernel
+        return True
+
+    def keep_within(self, budget: Budget, *, measuring: bool = False) -> None:
         self._encoder.budget = budget
+        if budget.limit:
+            entries, is_whole = len(self.spec.model), measuring or self._encoder.needs_library
+            size = _WORKING + entries * (_WITH_LIBRARY if is_whole else _PER_ENTRY)
+            budget.require(size, f"A tokenizer of {entries:,} entries")
 
     @cached_property
     def entries(self) -> pl.DataFrame:
