@@ -50,7 +50,7 @@ def learned(text="old old", **options):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_planted_secrets_and_paths_are_only_in_the_private_folder(cli, tmp_path, method):
+def test_planted_secrets_and_paths_stay_private(cli, tmp_path, monkeypatch, method):
     text = (CORPUS / "harbour.txt").read_text("utf-8")
     files = {
         "clinic/patients1.txt": f"{text}\n{' '.join(SECRETS[:4])}\n{text}",
@@ -67,6 +67,10 @@ def test_planted_secrets_and_paths_are_only_in_the_private_folder(cli, tmp_path,
     assert [each for each in (*SECRETS, *PLACES) if each.encode() in published] == []
     assert b"patients1" in private and (method == "trim" or b"Zbigniewa" in private)
     assert vf.verify("tok", sources).problems == ()
+    monkeypatch.setattr("vl_convert.javascript_bundle", str)  # which takes seconds
+    vf.report("tok", "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8").lower()
+    assert [each for each in (*SECRETS, *PLACES) if each.lower() in page] == []
 
 
 def test_without_its_private_folder_it_works_and_what_needs_counts_says_so(cli, tmp_path):
@@ -105,6 +109,8 @@ def test_another_results_folder_is_not_taken(tmp_path):
         vf.load(tmp_path / "a", private=tmp_path / "b.private")
     shutil.copytree(tmp_path / "b.private", tmp_path / "a.private", dirs_exist_ok=True)
     assert vf.load(tmp_path / "a").counts is None
+    with pytest.raises(vf.ArtifactError, match="does not have the counts of"):
+        vf.load_counts(tmp_path / "a")
     assert "belongs to another result" in vf.verify(tmp_path / "a").problems[0]
 
 
@@ -113,6 +119,7 @@ def test_it_is_found_through_a_link_and_from_within(tmp_path, monkeypatch):
     (tmp_path / "latest").symlink_to("a")
     monkeypatch.chdir(tmp_path / "a")
     assert vf.load(".").counts and vf.load("../latest").counts
+    assert vf.load_counts(".").total_tokens == vf.load_counts("counts.parquet").total_tokens == 2
 
 
 @pytest.mark.parametrize(

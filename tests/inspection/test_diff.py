@@ -84,8 +84,7 @@ def test_other_methods():
     assert len(diff.added) - len(diff.removed) == 10
     assert diff.moved.row(-1)[:3] == (266, 276, "<bos>")
     assert diff.settings == {"segments": {"old": 10, "new": 20}}
-    with pytest.warns(vf.VocabframeWarning, match="different methods"):
-        assert "Method: harris -> trim" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))
+    assert "Method: harris -> trim" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))
 
 
 def test_stable_ids_allows_only_additions(cli, pair):

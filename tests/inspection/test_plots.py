@@ -1,6 +1,7 @@
 import re
 import sys
 
+import polars as pl
 import pytest
 from support import CORPUS, FIXTURES, quietly, words
 from trimming import tiny
@@ -53,6 +54,20 @@ def test_a_notebook_shows_size_coverage_and_words_first():
     first = " ".join(re.sub("<[^>]*>", " ", shown.partition("<details>")[0]).split())
     assert first.startswith("6 entries") and first.endswith("text count id kind a 3 5 word")
     assert "85.71% of the corpus's 7 tokens and 75.00% of its words" in first
+
+
+@pytest.mark.parametrize(
+    ("groups", "mark"),
+    [
+        (["spam", "ham"], "bar"),
+        (["ch1", None], "bar"),
+        ([9, 10], "line"),
+        (["2025-12", None], "line"),
+    ],
+)
+def test_groups_without_an_order_get_bars(groups, mark):
+    vocabulary = vf.build(pl.DataFrame({"text": ["a b", "a"], "k": groups}), by="k")
+    assert vf.plot(vocabulary, "trends", tokens=["a", "b"]).to_dict()["mark"]["type"] == mark
 
 
 def test_bars(small):

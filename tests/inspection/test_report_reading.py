@@ -108,10 +108,9 @@ def test_a_trim_says_what_it_left_out_and_what_needs_a_dependency(show, trimmed,
     assert {"reasons: dependency", "reasons: structural", "text", "reasons: text"} <= set(terms)
 
 
-def test_coverage_is_given_with_and_without_blanks(show):
+def test_coverage_is_given_of_tokens_and_of_words(show):
     top = show(vf.build(iter(["a a a b"]), max_size=6)).inner_text("header")
-    assert "leaves out 1 type: 14.29% of all tokens counted, blanks included" in top  # 1 of 7
-    assert "Without blanks, as in sizes and --coverage, it covers 75.00%" in top
+    assert "1 type, and covers 85.71% of the corpus's 7 tokens and 75.00% of its words" in top
 
 
 def test_the_reason_filter_finds_an_entry_under_each_of_its_reasons(show, trimmed):

@@ -87,7 +87,7 @@ def test_the_sweep_keeps_a_vocabularys_method_and_stops_when_the_corpus_runs_out
         (["v", "--at", 0], "whole number"),
         (["v", "--lowercase"], "lowercase cannot apply"),
         (["v", "--harris"], "not of pre-tokens"),
-        (["v/vocabulary.json"], "no counts"),
+        (["v/vocabulary.json"], "opened without them"),
         ([CORPUS, "--harris", "--lowercase"], "Leave out lowercase"),
         (["empty.txt"], "no tokens"),
     ],

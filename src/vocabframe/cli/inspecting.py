@@ -25,7 +25,7 @@ from vocabframe.settings.inspecting import (
 from vocabframe.settings.jobs import call
 from vocabframe.settings.training import LEVEL
 from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import plural, printable, quote, unescape, width
+from vocabframe.show.text import one_line, plural, printable, quote, unescape, width
 
 _MOST_TOLD = 20  # failures of an audit, or keywords
 _FOR_EACH = 5  # keywords, where every group has its own
@@ -160,7 +160,7 @@ def keywords(job: KeywordsJob, console: Console) -> None:
     facts = {"group": job.group, "other": job.other}
     if "group" in rows.columns:
         shown = rows.filter(pl.int_range(pl.len()).over("group") < (job.top or _FOR_EACH))
-        lines = table(shown, {"group": ("group", _group)} | columns)
+        lines = table(shown, {"group": ("group", one_line)} | columns)
     else:
         lines = table(rows, columns, job.top or _MOST_TOLD)
     text = "\n".join(lines)
@@ -174,16 +174,12 @@ def trends(job: TrendsJob, console: Console) -> None:
     tokens = [token if token in vocabulary else unescape(token) for token in job.tokens]
     rows = call(vf.trends, job.replace(vocabulary=vocabulary, tokens=tokens))
     columns: Columns = {
-        "group": ("group", _group),
+        "group": ("group", one_line),
         "count": ("count", number),
         "per_million": ("per million", number),
         "text": ("text", spoken),
     }
     console.show({"rows": rows.to_dicts()}, "\n".join(table(rows, columns)))
-
-
-def _group(name: str | None) -> str:
-    return "null" if name is None else printable(name).replace("\n", "\\n")
 
 
 def contexts(job: ContextsJob, console: Console) -> None:

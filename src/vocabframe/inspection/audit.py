@@ -20,7 +20,7 @@ from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.inspecting import AuditJob, Gates
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import byte_size, plural, printable, quote
+from vocabframe.show.text import byte_size, one_line, plural, quote
 from vocabframe.storage.outputs import check_work_dir
 from vocabframe.text.scripts import COMMON
 
@@ -298,7 +298,3 @@ def _scripts(scripts: pl.DataFrame) -> list[str]:
         **_COLUMNS,
     }
     return table(scripts.sort(weight, descending=True, maintain_order=True), columns, _ROWS)
-
-
-def one_line(name: str | None) -> str:
-    return "null" if name is None else printable(name).replace("\n", "\\n")

@@ -5,7 +5,6 @@ import statistics
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -17,8 +16,8 @@ from vocabframe.corpus import Batch, Corpus, open_corpus, urls
 from vocabframe.counts.counts import place_of
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.engine.threads import path_and_group
-from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
-from vocabframe.inspection.audit import audit_corpus, audited_codec, one_line
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place, VocabframeWarning, notify
+from vocabframe.inspection.audit import audit_corpus, audited_codec
 from vocabframe.inspection.figures import ratio
 from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.checks import check_choice, check_texts
@@ -28,7 +27,7 @@ from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import byte_size, printable, some
+from vocabframe.show.text import byte_size, one_line, printable, some
 from vocabframe.storage.outputs import check_work_dir
 
 if TYPE_CHECKING:
@@ -133,7 +132,7 @@ def compare(job: CompareJob) -> Comparison:
 
     rows: dict[str, list[dict[str, Any]]] = {"source": [], "group": []}
     lines, baseline = _Lines(), None
-    with _each_notice_once():
+    with warnings.catch_warnings():
         for name, codec in codecs.items():
             is_checked = job.parallel and baseline is None  # the texts are the same for all
             for source, corpus in corpora.items():
@@ -151,6 +150,8 @@ def compare(job: CompareJob) -> Comparison:
                 sizes = {row[part]: row["bytes"] for row in rows[part]}
                 _check_parallel(sizes, lines.counts)
                 baseline = _baseline(list(sizes), job.baseline)
+            # What was passed over in a source is the same for every tokenizer.
+            warnings.simplefilter("ignore", VocabframeWarning)
     frames, gini = {key: _frame(each) for key, each in rows.items() if each}, None
     if baseline is not None:
         frames[part], gini = _with_costs(frames[part], part, baseline)
@@ -281,19 +282,3 @@ def _is_read_once(corpus: Corpus) -> bool:
         s.size is None and not s.ignored and not urls.is_url(s.location) for s in corpus.sources
     )
     return isinstance(corpus.documents, Iterator) or any(pipes)
-
-
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """What was passed over in a source is the same for every tokenizer."""
-    told: set[str] = set()
-    show = warnings.showwarning
-
-    def show_if_new(message: Warning | str, *place: Any, **more: Any) -> None:
-        if str(message) not in told:
-            told.add(str(message))
-            show(message, *place, **more)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_if_new
-        yield

@@ -12,7 +12,7 @@ from vocabframe.corpus.manifest import source_changes
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
 from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
-from vocabframe.errors import ConfigError, Flag, notify
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.inspection.figures import scored, side_by_side
 from vocabframe.methods import method_of
 from vocabframe.result import Vocabulary
@@ -120,7 +120,11 @@ class Diff:
         lines = [
             f"Entries: {self.old['size']:,} -> {self.new['size']:,}; {totals}.",
             *(["Every ID means the same in both."] if self._same("vocabulary") else []),
-            *([f"Method: {' -> '.join(methods)}."] if methods[0] != methods[1] else []),
+            *(
+                [f"Method: {' -> '.join(methods)}, which may spell a text otherwise."]
+                if methods[0] != methods[1]
+                else []
+            ),
             *self._corpus_lines(),
             f"Config: {'differs' if self.settings else 'the same'}.",
             *(
@@ -169,7 +173,6 @@ class _Side:
     about: Mapping[str, Any]
     entries: pl.DataFrame  # id, text, count
     settings: Mapping[str, Any]
-    spelling: object  # equal for two sides that spell a text alike
     manifest: pl.DataFrame | None
     inputs: tuple[Source, ...]
 
@@ -185,10 +188,6 @@ def diff(job: DiffJob) -> Diff:
     before, after = (
         _foreign(each) if isinstance(each, Opened) else _ours(each, any_foreign) for each in both
     )
-    if before.spelling != after.spelling:
-        notify(
-            "assumed", "the two are of different methods, which may spell the same text differently"
-        )
     frame = (
         before.named("old")
         .join(after.named("new"), on="text", how="full", coalesce=True)
@@ -260,8 +259,8 @@ def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
     manifest = None if counts is None or beside_foreign else counts.manifest
     if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
         entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
-        return _Side(about, entries, rules_of(codec.spec), _spelling(codec.spec), None, inputs)
-    return _Side(about, entries, header["config"], header["method"], manifest, inputs)
+        return _Side(about, entries, rules_of(codec.spec), None, inputs)
+    return _Side(about, entries, header["config"], manifest, inputs)
 
 
 def _foreign(opened: Opened) -> _Side:
@@ -269,16 +268,12 @@ def _foreign(opened: Opened) -> _Side:
     entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
     ids = {"corpus_id": None, "config_id": None, "vocabulary_id": opened.vocabulary_id}
     about = {"method": _FOREIGN, "size": len(entries)} | ids
-    return _Side(about, entries, rules_of(spec), _spelling(spec), None, opened.inputs)
+    return _Side(about, entries, rules_of(spec), None, opened.inputs)
 
 
 def _entries(spec: TokenizerSpec) -> pl.DataFrame:
     schema = {"id": pl.UInt32, "text": pl.String}
     return pl.DataFrame(list(spec.id_to_token.items()), schema, orient="row")
-
-
-def _spelling(spec: TokenizerSpec) -> object:
-    return spec.byte_level, spec.prefix, spec.suffix
 
 
 def _sources(old: _Side, new: _Side) -> pl.DataFrame | None:

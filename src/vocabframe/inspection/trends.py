@@ -18,7 +18,7 @@ from vocabframe.result import Vocabulary
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.drawing import altair, finished, tip
+from vocabframe.show.drawing import altair, bars, finished, tip
 from vocabframe.show.text import printable, quote
 from vocabframe.vocabulary import IS_BLANK
 
@@ -76,7 +76,7 @@ def _uncounted(counts: Counts) -> pl.DataFrame:
 
 
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
-    """Periods lie on an axis of time, so that a gap between two shows."""
+    """Periods lie on an axis of time, so that a gap shows. Names have no order, and get bars."""
     alt, rows = altair(), trends(vocabulary, tokens)
     settings = vocabulary.header["config"]
     if period := settings.get("period"):
@@ -86,13 +86,16 @@ def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
         axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
         x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
     else:
-        title = printable(settings.get("by", "source"))
+        fields = settings.get("by", "source")
+        title = printable(fields if isinstance(fields, str) else "/".join(fields))
         x = alt.X("group:O", sort=None, axis={"labelOverlap": True}, title=title)
+    is_ordered = rows["group"].str.contains(r"^-?[0-9][-0-9.:/ TW]*$").all()  # numbers or dates
     rows = rows.with_columns(
         pl.col("group").fill_null(NULL).map_elements(printable, pl.String),
         _text.map_elements(spoken, pl.String),
     )
     drawn = alt.Chart().mark_line(point=rows["group"].n_unique() <= _POINTS or "transparent")
+    drawn = drawn if is_ordered else bars().encode(alt.XOffset("text:N", sort=None))
     drawn = drawn.encode(
         x,
         alt.Y("per_million:Q", title="per million tokens"),

@@ -93,22 +93,17 @@ def warn_of_overrides(folder: Path, ours: Collection[str]) -> None:
     """Name others' files beside our tokenizer.json that change what transformers makes of it."""
     settings = json_in(folder / "tokenizer_config.json")
     older = ["special_tokens_map.json", "added_tokens.json"]
-    for name in ["chat_template.jinja", *([] if "added_tokens_decoder" in settings else older)]:
-        if name not in ours and (folder / name).is_file():
-            notify(
-                "kept_file",
-                f"{Place(folder / name)} is not of this tokenizer, and transformers prefers it to "
-                "ours; remove it if it is left from another",
-            )
+    names = ["chat_template.jinja", *([] if "added_tokens_decoder" in settings else older)]
+    effects = dict.fromkeys(names, "transformers prefers it to ours; remove it if it is left over")
     kind = json_in(folder / "config.json").get("model_type")
-    is_plain = settings.get("tokenizer_class") == "PreTrainedTokenizerFast"
-    if "config.json" not in ours and kind in REBUILDING_TYPES and is_plain:
-        notify(
-            "kept_file",
-            f"{Place(folder / 'config.json')} makes AutoTokenizer split text as {kind} does, "
-            "which gives other IDs; load this tokenizer with "
-            "PreTrainedTokenizerFast.from_pretrained()",
+    if kind in REBUILDING_TYPES and settings.get("tokenizer_class") == "PreTrainedTokenizerFast":
+        effects["config.json"] = (
+            f"makes AutoTokenizer split text as {kind} does, which gives other IDs; load this "
+            "tokenizer with PreTrainedTokenizerFast.from_pretrained()"
         )
+    for name, effect in effects.items():
+        if name not in ours and (folder / name).is_file():
+            notify("kept_file", f"{Place(folder / name)} is not of this tokenizer, and {effect}")
 
 
 def json_in(path: Path) -> dict[str, Any]:

@@ -50,6 +50,11 @@ def printable(message: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else _code(c) for c in message)
 
 
+def one_line(name: str | None) -> str:
+    """A source's or a group's name in a table."""
+    return "null" if name is None else printable(name).replace("\n", "\\n")
+
+
 def width(shown: str) -> int:
     """The number of terminal columns that an escaped text takes."""
     if shown.isascii():

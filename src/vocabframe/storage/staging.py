@@ -4,11 +4,10 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import filelock
 
@@ -37,21 +36,29 @@ def write_folder(
     """
     assert output.path is not None
     folder, private = output.path, output.private_path
+    files = [name for stage in stages for name in stage]
     with ExitStack() as stack:
         staging = stack.enter_context(replacing(folder))
+        writes = [{staging / name: content for name, content in each.items()} for each in stages]
         if private:
             hidden = stack.enter_context(replacing(private))
             _settle(private, folder, discard=True)  # what an earlier run left
             stack.callback(_settle, private, folder, discard=True)
+            writes[-1] = {hidden / name: each for name, each in private_content.items()} | writes[
+                -1
+            ]
+            _check_ways(private, private_content)
         check()
         outdated = output.outdated()
         with _reporting(folder), ThreadPoolExecutor(2) as pool:  # Parquet does without the GIL
-            aside = private and pool.submit(_stage, private, hidden, [private_content], map)
-            files = _stage(folder, staging, stages, pool.map)
-            if private and aside:
-                gone = _gone(private_files(private), private_content)
-                commit(hidden, aside.result(), gone, PENDING)
-            commit(staging, sorted(files, key=_LAST.__eq__), _gone(owned_files(folder), files))
+            _check_ways(folder, files)
+            for each in writes:
+                list(pool.map(_write, each, each.values()))
+            if private:
+                gone = [name for name in private_files(private) if name not in private_content]
+                commit(hidden, list(private_content), gone, PENDING)
+            gone = [name for name in owned_files(folder) if name not in files]
+            commit(staging, sorted(files, key=_LAST.__eq__), gone)
         for place in outdated:
             _finish_move(folder, folder)
             with replacing(place) as empty:
@@ -60,21 +67,11 @@ def write_folder(
                 place.rmdir()  # only if it is empty
 
 
-def _stage(
-    folder: Path, staging: Path, stages: Sequence[Mapping[str, Content]], each: Callable[..., Any]
-) -> list[str]:
-    files = [name for stage in stages for name in stage]
-    for name in files:
+def _check_ways(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
         above = [folder / parent for parent in PurePosixPath(name).parents]
         if (folder / name).is_dir() or any(path.is_file() for path in above):
             raise FileExistsError(0, f"something else stands in the way of {name}")
-    for stage in stages:
-        list(each(_write, [staging / name for name in stage], stage.values()))
-    return files
-
-
-def _gone(old: Sequence[str], new: Collection[str]) -> list[str]:
-    return [name for name in old if name not in new]
 
 
 def _settle(private: Path, folder: Path, *, discard: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from vocabframe.counts.counting import count_token_records
-from vocabframe.counts.counts import Counts, by_weight, is_ranked
+from vocabframe.counts.counts import Counts, is_ranked
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, notify
@@ -19,12 +19,12 @@ from vocabframe.methods.frequency.choosing import from_counts, in_weights
 from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import vocabulary_id
+from vocabframe.result.writing import coverage
 from vocabframe.settings import REQUIRED_RESERVED, SCANNER_RULES, ScanConfig, VocabularyConfig
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
-from vocabframe.show.tables import percent
 from vocabframe.show.text import plural
-from vocabframe.vocabulary import NON_BLANK, ORDERING, swap_weights
+from vocabframe.vocabulary import ORDERING, swap_weights
 
 
 class Frequency(Method):
@@ -128,12 +128,8 @@ class Frequency(Method):
             yield "It leaves out none of those counted."
             return
         types = plural(header["excluded_types"], "type")
-        share = percent(header["excluded_tokens"] / header["total_tokens"])
-        yield f"It leaves out {types}: {share} of all tokens counted, blanks included."
-        batches = by_weight(counts).batches() if counts else ()
-        if non_blank := sum(batch.select(NON_BLANK.sum()).item() for batch in batches):
-            covered = swap_weights(self.vocabulary.frame).select(NON_BLANK.sum()).item() / non_blank
-            yield f"Without blanks, as in sizes and --coverage, it covers {percent(covered)}."
+        covered = coverage(header, self.vocabulary.frame, counts)
+        yield f"It leaves out {types}, and covers {covered}."
 
 
 def scanner_of(vocabulary: Vocabulary) -> ScanConfig:
