@@ -56,10 +56,10 @@ def grown(tmp_path_factory):
 )
 def test_passages_are_the_whole_text_or_an_even_share(tmp_path, any_block, text):
     path = write(tmp_path, {"a.txt": text}) / "a.txt"
-    whole = sample_passages(open_corpus(path, {}), 10**6, 100)
+    whole = sample_passages(open_corpus(path), 10**6, 100)
     assert sorted("".join(whole.texts)) == sorted(text) and whole.corpus_bytes == len(text.encode())
     assert all(passage in text and len(passage.encode()) <= 100 for passage in whole.texts)
-    numbers = sample_passages(open_corpus((f"{n:04}" for n in range(1000)), {}), 80, 100).texts
+    numbers = sample_passages(open_corpus(f"{n:04}" for n in range(1000)), 80, 100).texts
     assert len(numbers) == 20 and {number[1] for number in numbers} == set("0123456789")
 
 
@@ -99,7 +99,7 @@ def test_bits_per_byte_are_those_of_transformers(grown):
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        ("GPT2LMHeadModel", {}),
+        ("GPT2LMHeadModel"),
         (
             "PhiForCausalLM",
             {"dtype": "bfloat16", "shard": "10kB"},
@@ -129,7 +129,7 @@ def test_only_the_new_rows_change(tmp_path, kind, options):
 @torch_only
 def test_the_figures_are_those_of_the_written_model(grown, tmp_path):
     texts = [" ".join(TEXTS[n : n + 20]) for n in range(0, 160, 20)]
-    aside = sample_passages(open_corpus(iter(texts), {}), 1, 2048).texts
+    aside = sample_passages(open_corpus(iter(texts)), 1, 2048).texts
     with quietly():
         result = vf.tune(grown, iter(texts), tokens=1024, out=tmp_path / "a")
         vf.tune(grown, iter(texts), tokens=1024).save(tmp_path / "b")

@@ -110,15 +110,20 @@ def test_links_and_odd_names(tmp_path, mode):
         ("d/a", b"a"),
         ("hard", (tarfile.LNKTYPE, "d/a")),
         ("soft", (tarfile.SYMTYPE, "d")),
+        ("d/same", (tarfile.SYMTYPE, "a")),
+        ("loop", (tarfile.SYMTYPE, "loop")),
         ("d/up", (tarfile.SYMTYPE, "..")),
         ("out", (tarfile.SYMTYPE, str(tmp_path / "secret"))),
         ("../../z", b"z"),
     ]
     name = "a.tar" if mode == "w" else "a.tar.gz"
     path = write(tmp_path, {name: tar_of(entries, mode)}) / name
-    assert documents_of(path) == ["a", "a", "a", "z"]
-    with pytest.warns(vf.VocabframeWarning, match="passed over 4 files.*a later member"):
-        vf.count(path)
+    with pytest.raises(vf.CorpusError, match=r"is a link that leads to no file.*exclude="):
+        documents_of(path, on_error="skip")
+    unresolved = ["soft", "up", "out", "loop"]
+    assert documents_of(path, exclude=unresolved) == ["a", "a", "a", "z"]
+    with pytest.warns(vf.VocabframeWarning, match="passed over 5 files.*a later member"):
+        vf.count(path, exclude=unresolved)
     assert sorted(os.listdir(tmp_path)) == [name, "secret"]
 
 
@@ -160,10 +165,10 @@ def test_members_keep_to_the_limits_and_to_exclude(tmp_path):
 
 def test_an_archive_is_read_only_when_it_is_asked_for(tmp_path):
     write(tmp_path, {"a.txt": "a", "b.tar.gz": tar_of({"b": b"b"}, "w:gz"), "c.bin": TAR})
-    with pytest.warns(vf.VocabframeWarning, match=r"an archive is read only when.*b\.tar\.gz"):
-        assert documents_of(tmp_path) == ["a"]
+    with pytest.warns(vf.VocabframeWarning, match=r"b\.tar\.gz \(an archive.*when it is named"):
+        assert counted(vf.count(tmp_path)) == [("a", 1)]
     assert documents_of(f"{tmp_path}/*.tar.gz") == ["b"]
-    with pytest.raises(vf.CorpusError, match=r"c\.bin is an archive"):
+    with pytest.raises(vf.CorpusError, match=r"c\.bin: this is an archive"):
         vf.count(tmp_path / "c.bin")
 
 

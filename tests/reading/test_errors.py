@@ -47,7 +47,7 @@ BAD = {
 def test_a_bad_document_is_named_or_alone_skipped(
     read, tmp_path, monkeypatch, any_block, name, sample
 ):
-    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", sample)
+    monkeypatch.setattr("vocabframe.corpus.formats.records.SAMPLE", sample)
     content, problem = BAD[name]
     write(tmp_path, {name: content})
     with pytest.raises(vf.CorpusError, match=re.escape(f"{name}, {problem}")):
@@ -208,7 +208,7 @@ def test_a_run_that_skipped_everything_fails(cli, tmp_path, on_error):
         ("Part 1: intro.txt", "Part 1: intro.txt", 2),
         ("gone.txt", "gone.txt", None),
         ("*.gone", "*.gone", None),
-        ("a.csv", "a.csv", None),
+        ("a.csv", "a.csv", 1),
         ("a.gz", "a.gz", None),
     ],
 )

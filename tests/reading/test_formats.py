@@ -47,7 +47,6 @@ SAVED = {
     "content.jsonl": LINES.replace('"text"', '"Content"'),
     "only.jsonl": LINES.replace('"text"', '"body"'),
     "wide.jsonl": LINES.encode("utf-16"),
-    "unmarked.jsonl": LINES.encode("utf-16-be"),
     "wider.jsonl": LINES.encode("utf-32"),
     "a.jsonl.gz": in_two(gzip.compress) + bytes(9),
     "a.jsonl.BZ2": in_two(bz2.compress),
@@ -58,7 +57,8 @@ SAVED = {
     "semicolons.csv": "\ufeff" + SEMICOLONS,
     "stated.csv": "sep=;\n" + SEMICOLONS,
     "title.csv": "Text\nExported, at last;\n\n" + SEMICOLONS + ";\n\n",
-    "titled.csv": "Survey 2026,\n,\n" + CSV.replace("text", "Answer"),
+    "titled.csv": "Survey 2026,\n,\n" + CSV,
+    "unnamed.csv": CSV.replace("text", "Answer"),
     "padded.csv": 'id, text\n0,"née ""Smith"", 007"\n1, NA\n2, "two\nlines; 山\\"\n',
     "column.csv": 'Text\nnée "Smith", 007\nNA\n"two\nlines; 山\\"',
     "a.tsv": SEMICOLONS.replace(";", "\t", 4).encode("utf-16"),
@@ -81,7 +81,7 @@ def test_saved_forms(tmp_path, any_block, name):
 
 
 @pytest.mark.parametrize(
-    "text", ["x^2 y", "BZh91AY", "PAR1", '{"text": "a"}', 'a,b\n"c', "a\ufeff"]
+    "text", ["x^2 y", "BZh91AY", "PAR1", '{"text": a}', "ORC\n", 'a,b\n"c', "a\ufeff"]
 )
 def test_plain_text_is_never_taken_for_something_else(tmp_path, text):
     assert documents_of(write(tmp_path, {"a.txt": text, "b": text})) == [text, text]
@@ -93,7 +93,7 @@ def test_the_flag_outranks_the_suffix(tmp_path):
     assert documents_of(tmp_path, format="text") == [LINES]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_text_comes_decoded_and_otherwise_raw(tmp_path, any_block, encoding):
     text = "Море и e\u0301 😀\r\nsea\r"
     assert documents_of(write(tmp_path, {"a.txt": text.encode(encoding)})) == [text]
@@ -118,8 +118,9 @@ def test_a_first_row_that_may_be_data_is_not_lost_silently(tmp_path):
     write(tmp_path, {"a.csv": "1,good day\n2,good night\n", "b.csv": "review\nfine\n"})
     with pytest.raises(vf.CorpusError, match=r"a\.csv, line 1: .*header.*text_field="):
         documents_of(tmp_path / "a.csv")
-    with pytest.warns(vf.VocabframeWarning, match='"review" is taken as the header'):
-        assert documents_of(tmp_path / "b.csv") == ["fine"]
+    with pytest.raises(vf.CorpusError, match=r"b\.csv, line 1: .*text_field= .*review"):
+        documents_of(tmp_path / "b.csv")
+    assert documents_of(tmp_path / "b.csv", text_field="review") == ["fine"]
 
 
 def test_records_inside_one_object(tmp_path):
@@ -174,7 +175,7 @@ def test_empty_shards_are_no_documents(tmp_path):
     )
 )
 def test_json_agrees_with_the_standard_library(tmp_path, any_block, monkeypatch, indent, texts):
-    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", 1)
+    monkeypatch.setattr("vocabframe.corpus.formats.records.SAMPLE", 1)
     records = [{"n": [[{}], text], "text": text} for text in texts]
     write(tmp_path, {"a.json": json.dumps(records, indent=indent)})
     write(tmp_path, {"b.jsonl": "\n".join(json.dumps(r, ensure_ascii=not indent) for r in records)})
@@ -234,9 +235,9 @@ PARTS = [{"type": "text", "text": "b"}, {"type": "image", "text": None}]
 AS_MET = {
     "chat": ({"m": [{"content": "a"}, {"content": PARTS}]}, "m.content"),
     "lists": ([[{"v": "a"}], [[{"v": "b"}]]], "v"),
-    "strings": ([["a"], ["b"]], None),
+    "strings": ([["a"], ["b"]], "[]"),
     "pandas": ({"id": {"0": 7, "3": 8}, "text": {"0": "a", "3": "b"}}, None),
-    "a path into pandas": ({"v": {"0": ["a", "b"], "1": "c"}}, "v.0"),
+    "a path into pandas": ({"v": {"0": ["a", "b"], "1": "c"}}, "v.0[]"),
     "wrapped": ('{"data": [{"text": "a"},\n{"text": "b"}]}\n', "data.text"),
     "commas first": ('{"data": [{"text": "a"}\n,{"text": "b"}\n]}', "data.text"),
 }
@@ -260,17 +261,12 @@ def test_typed_parts_in_parquet(tmp_path):
     assert documents_of(tmp_path, text_field="m.content") == ["b"]
 
 
-def test_json_lines_under_another_name_are_told(tmp_path):
-    write(tmp_path, {"wiki_00": LINES, "wiki_01": LINES, "code": '{"a" + b}\n'})
-    with (
-        pytest.warns(vf.VocabframeWarning, match="text_field= is not used"),
-        pytest.warns(vf.VocabframeWarning, match=r"^\S*wiki_00, \S*wiki_01: .*format=.jsonl"),
-    ):
-        vf.count(tmp_path, text_field="body")
-    with pytest.raises(vf.CorpusError, match=r"wiki_00 .*format=.jsonl"):
-        vf.count(tmp_path, text_field="text", on_error="skip")
-    with pytest.warns(vf.VocabframeWarning, match="text_field= is not used"):
-        assert vf.count(tmp_path, text_field="text", format="text").total_documents == 3
+@pytest.mark.parametrize("field", [None, "text"])
+def test_json_lines_under_another_name_stop_the_run(tmp_path, field):
+    write(tmp_path, {"wiki_00": LINES, "code": '{"a" + b}\n'})
+    with pytest.raises(vf.CorpusError, match=r"wiki_00 .*format=.jsonl.*format=.text"):
+        vf.count(tmp_path, text_field=field, on_error="skip")
+    assert vf.count(tmp_path, format="text").total_documents == 2
 
 
 def test_a_parquet_footer_that_says_no_rows(tmp_path):

@@ -45,7 +45,7 @@ def batches(source, carried=None, **options):
 @pytest.mark.parametrize("by", GROUPS)
 @pytest.mark.parametrize("form", FORMS)
 def test_groups_are_spelled_alike(tmp_path, monkeypatch, any_block, form, by):
-    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", 1)
+    monkeypatch.setattr("vocabframe.corpus.formats.records.SAMPLE", 1)
     found = batches(saved(FRAME.select("body", "n", by), form, tmp_path), by=by, count_field="n")
     assert [group for batch in found for group in batch.groups.to_pylist()] == GROUPS[by]
     assert [times for batch in found for times in batch.times] == [2, 1, 3]
@@ -54,10 +54,12 @@ def test_groups_are_spelled_alike(tmp_path, monkeypatch, any_block, form, by):
 @pytest.mark.parametrize("form", FORMS)
 def test_carried_columns(tmp_path, any_block, form):
     found = batches(saved(FRAME, form, tmp_path), ("day",), text_field="body")
-    day = DAY if form in ("parquet", "ipc", "frame") else "2026-01-02"
-    labels = pl.concat(batch.labels for batch in found)
-    assert labels.rows() == [(0, day), (2, day), (3, day), (4, None)]
-    assert [len(batch.labels) for batch in found] == [len(batch.texts) for batch in found]
+    day = DAY if form in ("parquet", "ipc", "frame", "records") else "2026-01-02"
+    assert [row for batch in found for row in batch.rows] == [0, 2, 3, 4]
+    assert [value for batch in found for value in batch.columns["day"].to_pylist()] == [day] * 3 + [
+        None
+    ]
+    assert [len(batch.columns) for batch in found] == [len(batch.texts) for batch in found]
 
 
 def test_rows_leave_gaps_for_what_is_skipped(tmp_path, any_block):
@@ -65,8 +67,8 @@ def test_rows_leave_gaps_for_what_is_skipped(tmp_path, any_block):
         tmp_path, {"a.jsonl": '"a"\n{oops\n"c"', "b.txt": b"a\n\xff\nc\n", "c": "a b c d e f g h"}
     )
     found = batches(tmp_path, (), per_line=True, on_error="skip")
-    assert [row for batch in found for row in batch.labels["row"]] == [0, 2, 0, 2, 0]
-    assert {tuple(batch.labels["row"]) for batch in batches(tmp_path / "c", ())} == {(0,)}
+    assert [row for batch in found for row in batch.rows] == [0, 2, 0, 2, 0]
+    assert {tuple(batch.rows) for batch in batches(tmp_path / "c", ())} == {(0,)}
 
 
 def test_groups_that_are_none(tmp_path):

@@ -13,7 +13,8 @@ FILES = {
     "binary": b"a\0b",
     "late.txt": "a" * 9000 + "\0",
     "bad.txt": b"a\n\xff",
-    "objects": ' {"a": 1}\n',
+    "objects": ' {"a": b}\n',
+    "paper": "%PDF-1.4\n",
     "rows.jsonl": '"record"',
     ".hidden": "no",
 }

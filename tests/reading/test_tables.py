@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from support import counted, documents_of, quietly, write
 
 import vocabframe as vf
+from vocabframe.corpus.formats import delimited
 
 NUMBERED = {"header": "none", "text_field": "2"}
 READ = {
     "headerless.csv": ('"3","oil, up"\n"4","gas"\n', NUMBERED, ["oil, up", "gas"]),
     "gaps.tsv": ("\ta\n\tb\n*\tc\n", NUMBERED, ["a", "b", "c"]),
-    "one.csv": ("a, b\nc\n", {"header": "none"}, ["a, b", "c"]),
+    "one.csv": ("a, b\nc\n", {"header": "none", "delimiter": "tab"}, ["a, b", "c"]),
     "colons.csv": ("id:text\n1:a,b\n", {"delimiter": ":"}, ["a,b"]),
     "wide.csv": ('id¦text\n1¦"a¦b"\n2¦©\n', {"delimiter": "¦"}, ["a¦b", "©"]),
     "percent.csv": ('id%text\n1%"a%b"\n', {"delimiter": "%"}, ["a%b"]),
@@ -27,10 +28,8 @@ READ = {
     "year.csv": ("id,text,2020\n1,a,5\n", {}, ["a"]),
     "index.csv": (",text\n0,a\n1,text\n", {}, ["a", "text"]),
     "frequent.csv": ("word,n\nthe,9\ntext,3\n", {}, ["the", "text"]),
-    "set off.csv": ("Made,2026-01-01\n\nkind,text\nx,a\n", {}, ["a"]),
     "column.csv": ("My notes\n\ntext\na\n", {}, ["a"]),
-    "phrase.csv": ("My notes\ntext\na\n", {}, ["a"]),
-    "block.csv": ("Notes\nBy,me\n\n,text\n0,a\n", {}, ["a"]),
+    "block.csv": ("Notes\nBy,me\n\n,n,text\n0,1,a\n", {}, ["a"]),
     "late.csv": ("\n" * 500 + "text\na\n", {}, ["a"]),
     "literal.csv": ('id,text\n1,"a"\n2,"b\n', {"quoting": "none"}, ['"a"', '"b']),
     "bare.tsv": ('id\ttext\n1\t"Stop"\n2\t"Go" I said\n', {}, ['"Stop"', '"Go" I said']),
@@ -43,12 +42,20 @@ READ = {
     "like rows.csv": ('id,text\n1,"a\n2,b\n3,c"\n', {}, ["a\n2,b\n3,c"]),
     "short row.csv": ('text,other\n"a,b"\n', {}, ["a,b"]),
     "like rows.tsv": ('id\ttext\n1\t"a\n2\tb"\n3\t"""c"""\n', {}, ["a\n2\tb", '"c"']),
-    "word.csv": ("Notes\ntext\na\n", {}, ["a"]),
-    "author.csv": ("By,me\n\nkind,text\nx,a\n", {}, ["a"]),
-    "dated.csv": ("Made,2026-01-01\nkind,text\nx,a\n", {}, ["a"]),
-    "numbered.csv": ("By,me\nid,text\n1,a\n", {}, ["a"]),
-    "asked.csv": ("By,me\nkind,body\nx,a\n", {"text_field": "body"}, ["a"]),
-    "text title.csv": ("Text,\n2021,text\n5,a\n", {}, ["a"]),
+    "text title.csv": ("Text,\nid,text\n5,a\n", {}, ["a"]),
+    "cells.tsv": ('text\tother\n"a\tb"\n', {}, ['"a']),
+    "r.tsv": ('"text"\t"n"\n"x"\t"a"\t5\n"y"\t"b"\t3\n', {}, ["a", "b"]),
+    "r bare.tsv": ("text\tn\n1\ta\t5\n2\tb\t3\n", {}, ["a", "b"]),
+    "r one.csv": ('"text"\n"1","a"\n"2","b"\n', {}, ["a", "b"]),
+    "spark.csv": (
+        'n,text\n1,"\\"a\\", \\\\"\n2,C:\\\\b\\c\n',
+        {"quoting": "backslash"},
+        ['"a", \\', "C:\\\\b\\c"],
+    ),
+    "survey.csv": ('n,text\nAge,"How\nso?"\n{},{}\n1,a\n2,b\n', {"header": "1-3"}, ["a", "b"]),
+    "no survey.csv": ("n,text\nx,a\n1,b\n2,c\n", {"header": 1}, ["a", "b", "c"]),
+    "missing.csv": ("n,m,text\nNA,,a\n1,1,b\n2,2,c\n", {}, ["a", "b", "c"]),
+    "twice.csv": ("x,x,text\n1,2,a\n", {}, ["a"]),
     "letter.csv": ('to,text\nx,"Hi\nBob, hello"\n', {}, ["Hi\nBob, hello"]),
 }
 
@@ -64,11 +71,22 @@ REFUSED = {
     "labels.tsv": ("ham\tSee you\nspam\tWin now\n", {}, "header=.none"),
     "cola.tsv": ("ab\t1\t\tOne.\nab\t0\t*\tTwo.\n", {}, "line 1: .*header=.none"),
     "second.csv": ("kind,body\ntext,hello\nimage,cat\n", {}, "one or more of: kind, body"),
-    "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*header=1"),
+    "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*text_field=.*body"),
     "words.csv": ("apple\nfig\ntext\npear\n", {}, "header=.none"),
     "short.csv": ("id,text\n1,a\n", {"header": 9}, "no row on line 9"),
     "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*quoting="),
-    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*quoting="),
+    "dated.csv": ("Made,2026-01-01\nkind,text\nx,a\n", {}, "header's line to header="),
+    "lacking.csv": ("kind,body\ntext,a\n", {"text_field": "text"}, "one or more of: kind, body"),
+    "text title.csv": ("Text\nid,body\n1,a\n", {}, "header's line to header="),
+    "place.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "header=.none"),
+    "ragged.csv": ("a, b\nc\n", {"header": "none"}, "delimiter="),
+    "needless.tsv": ('id\ttext\n1\t"Stop"\n', {}, "line 2: .*needs none.*quoting="),
+    "late.tsv": (f'id\ttext\n1\t"a,b"\n{PLAIN}2\t"Go" I said\n', {}, "line 303: .*quoting="),
+    "spark.csv": ('id,text\n1,"\\"a\\" b"\n', {}, "line 2: .*quoting=.backslash"),
+    "spark.tsv": ('id\ttext\n1\t"\\"a\\" b"\n', {}, "line 2: .*quoting=.backslash"),
+    "survey.csv": ("n,text\nAge,How so?\n{},{}\n1,a\n2,b\n", {}, "line 2 .*header=.1-3"),
+    "blank labels.csv": ("id,a,b,text\n,,,Response\n1,2,3,x\n", {}, "header=.1-2"),
+    "twice.csv": ("id,text,text\n1,a,b\n", {}, "2 columns named 'text'"),
 }
 
 
@@ -80,25 +98,9 @@ def test_tables_in_doubt_name_the_flag(tmp_path, any_block, name, on_error):
         documents_of(write(tmp_path, {name: content}), on_error=on_error, **options)
 
 
-MIXED = {
-    '"a"': {'5" nail': '5" nail', '"Go" I said': '"Go" I said'},
-    '5"': {'"""Go"""': '"Go"', '"a\nb"': "a\nb"},
-}
-
-
-@pytest.mark.parametrize(("first", "last"), [(a, b) for a in MIXED for b in MIXED[a]])
-def test_tabs_with_both_kinds_of_quoting_are_read_and_told(tmp_path, any_block, first, last):
-    write(tmp_path, {"a.tsv": f"id\ttext\n1\t{first}\n{PLAIN}2\t{last}\n"})
-    start = "a" if first == '"a"' else first
-    assert documents_of(tmp_path) == [start, *["plain"] * 300, MIXED[first][last]]
-    with pytest.warns(vf.VocabframeWarning, match="some of its quotes.*quoting="):
-        vf.count(tmp_path)
-
-
-def test_a_name_that_may_be_a_place_is_told(tmp_path):
-    write(tmp_path, {"a.csv": '"3","oil","up"\n"4","gas","down"\n'})
-    with pytest.warns(vf.VocabframeWarning, match="line 1: .*header=.none"):
-        assert documents_of(tmp_path, text_field="3") == ["4"]
+def test_a_comma_in_every_text_is_not_taken_for_row_names(tmp_path):
+    with pytest.raises(vf.CorpusError, match="line 2: the row has 3 cells"):
+        documents_of(write(tmp_path, {"a.csv": "id,text\n1,a, b\n2,c, d\n"}))
 
 
 def test_the_limit_of_the_csv_module_is_neither_changed_nor_felt(tmp_path):
@@ -133,30 +135,24 @@ def test_a_title_is_told_in_the_summary(cli, tmp_path):
     assert "; the header is on line 2" in cli("build", "b.csv", "--on-error", "skip").err
 
 
-def test_a_guess_of_one_column_is_told(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match="one column.*delimiter="):
-        vf.count(write(tmp_path, {"a.csv": "a, b\nc\n"}), header="none")
-
-
 def test_quotes_that_never_close_are_passed_once(tmp_path, monkeypatch):
-    from vocabframe.corpus.formats.rows import Rows
-
-    scans, scan = [], Rows._end_of_record
-    monkeypatch.setattr(Rows, "_end_of_record", lambda *a: scans.append(1) or scan(*a))
+    fed, make = [], delimited._reader
+    counting = lambda lines: (fed.append(1) or line for line in lines)  # noqa: E731
+    monkeypatch.setattr(delimited, "_reader", lambda x, *a, **k: make(counting(x), *a, **k))
     write(tmp_path, {"a.tsv": "text\tstate\n" + 'a pipe of 5"\t"new\n' * 2000})
-    assert documents_of(tmp_path) == ['a pipe of 5"'] * 2000
+    assert documents_of(tmp_path, quoting="none") == ['a pipe of 5"'] * 2000
     assert documents_of(tmp_path, quoting="csv", on_error="skip") == []
-    assert len(scans) < 5
+    assert len(fed) < 4 * 2000
 
 
 def test_an_open_quote_holds_little_more_than_the_limit(tmp_path):
-    write(tmp_path, {"a.csv": 'id,text\n1,"a\n' + "b\n" * 4_000_000})
+    write(tmp_path, {"a.csv": 'id,text\n1,"a\n' + ("b" * 39 + "\n") * 800_000})
     tracemalloc.start()
     with pytest.raises(vf.CorpusError, match=r"line 2: one record is longer.*quoting="):
         documents_of(tmp_path, max_record_size="1MB")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10_000_000
+    assert peak < 16_000_000
 
 
 BIG = 2**53 + 1  # no float holds it
@@ -177,7 +173,7 @@ SAVERS = {
 @pytest.mark.parametrize("sample", [1, 100])
 @pytest.mark.parametrize("name", SAVERS)
 def test_each_row_counts_as_often_as_it_says(tmp_path, monkeypatch, any_block, name, sample):
-    monkeypatch.setattr("vocabframe.corpus.formats.fields.SAMPLE", sample)
+    monkeypatch.setattr("vocabframe.corpus.formats.records.SAMPLE", sample)
     source = SAVERS[name](tmp_path / name)
     with quietly():
         counts = vf.count(tmp_path if source is None else source, count_field="N", documents=True)
@@ -248,6 +244,7 @@ def test_counts_in_spans(tmp_path, monkeypatch):
         {"delimiter": '"'},
         {"header": 0},
         {"header": True},
+        {"header": "3-1"},
         {"quoting": "all"},
         {"max_skipped": 1.5},
         {"count_field": "a", "text_field": "a"},

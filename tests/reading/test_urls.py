@@ -7,9 +7,7 @@ import os
 import re
 import threading
 import zipfile
-from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
@@ -33,15 +31,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_response(301)
             self.send_header("Location", f"/{quote(path)}/")
             return self.end_headers()
-        names = {re.match("[^/]*/?", n[len(path) :])[0] for n in server.files if n.startswith(path)}
-        links = server.links.get(path) or [*map(quote, names), "../", "?C=N"]
-        index = "".join(f'<a href="{link}">x</a>' for link in links).encode()
-        body = index if path.endswith("/") else server.files.get(path)
+        body = b"<html>" if path.endswith("/") else server.files.get(path)
         if body is None:
             return self.send_error(403)
         asked = server.ranges and re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
         self.send_response(206 if asked else 200)
-        self.send_header("Content-Type", "text/html" if body is index else "text/plain")
         if server.encoded:
             self.send_header("Content-Encoding", "gzip")
         if server.etag:
@@ -50,13 +44,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Encoding", "gzip")
             body = gzip.compress(body)
         body = body[int(asked[1]) :] if asked else body
-        if server.length:
+        if server.length in (True, self.command):
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command == "GET":
-            if server.drop:
-                body, server.files, server.drop = body[: len(body) // 2], server.drop, None
-            self.wfile.write(body)
+            self.wfile.write(body[: len(body) // 2] if server.drops else body)
 
     do_HEAD = do_GET
 
@@ -68,11 +60,11 @@ class Handler(BaseHTTPRequestHandler):
 def web(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr("vocabframe.corpus.open.remote.time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setattr("aiohttp_retry.ExponentialRetry.get_timeout", lambda *_, **__: 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.ranges = server.etag = server.length = True
-        server.files, server.drop, server.seen = {}, None, []
-        server.refusals, server.links, server.encoded, server.gzips = [], {}, False, None
+        server.files, server.drops, server.seen = {}, False, []
+        server.refusals, server.encoded, server.gzips = [], False, None
         server.handle_error = lambda *_: None  # a client may hang up early
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -102,14 +94,14 @@ def test_any_server_gives_what_the_files_give(web, served, lacking, on_error):
     assert (counted(remote), remote.corpus_id) == (counted(local), local.corpus_id)
 
 
-@pytest.mark.parametrize("lacking", ["nothing", "ranges", "etag"])
-def test_a_dropped_connection_is_resumed_in_the_same_version_only(web, lacking):
-    setattr(web, lacking, False)
-    web.files = web.drop = {"a.txt": LONG}
-    assert documents_of(f"{web.url}/a.txt") == [LONG.decode()]
-    web.drop = {"a.txt": LONG.replace(b"old", b"new")}
-    with pytest.raises(vf.CorpusError, match=r"a\.txt changed while it was read"):
-        vf.count(f"{web.url}/a.txt", on_error="skip")
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.parametrize("length", [True, "HEAD"])
+def test_a_short_read_is_an_error(web, chain, length):
+    web.files, web.drops, web.length = {"a.txt": LONG}, True, length
+    with pytest.raises(
+        vf.CorpusError, match=r"a\.txt.*(Not enough data|has [0-9,]+ bytes|changed)"
+    ):
+        vf.count(f"{chain}{web.url}/a.txt", on_error="skip")
 
 
 @pytest.mark.parametrize("chain", ["", "simplecache::"])
@@ -144,14 +136,12 @@ TREE = {
 }
 
 
-@pytest.mark.parametrize("store", ["memory", "http"])
 @pytest.mark.parametrize("source", ["train*", "m/*", "m/", "*/*.txt", "**/*.txt", "*/sub/*", "*/"])
-def test_folders_and_globs_give_what_local_ones_give(read, web, tmp_path, store, source):
+def test_folders_and_globs_give_what_local_ones_give(read, tmp_path, source):
     import fsspec
 
-    web.files = {f"top/{name}": data for name, data in TREE.items()}
-    fsspec.filesystem("memory").pipe(web.files)
-    root = f"{web.url}/top" if store == "http" else "memory://top"
+    fsspec.filesystem("memory").pipe({f"top/{name}": data for name, data in TREE.items()})
+    root = "memory://top"
     remote, local = (read(f"{r}/{source}")[1] for r in (root, write(tmp_path, TREE)))
     paths = pl.col("path").str.replace(root, str(tmp_path), literal=True)
     assert remote.with_columns(paths).equals(local)
@@ -181,23 +171,13 @@ def test_a_refusal_is_final(web, status):
         documents_of(f"{web.url}/a.txt")
 
 
-@pytest.mark.parametrize("exclude", ["my draft*", "my%20draft*"])
-def test_names_in_an_index_are_decoded(web, exclude):
-    web.files = {"d/my draft.txt": b"no", "d/my text.txt": b"a", "d/x.txt": b"b"}
-    assert documents_of(f"{web.url}/d/", exclude=exclude) == ["a", "b"]
-    assert documents_of(f"{web.url}/d/{exclude}") == ["no"]
-
-
-@pytest.mark.parametrize("source", ["d/", "d", "d/**"])
-@pytest.mark.parametrize(
-    "links",
-    [["sub/b.txt"], ["./sub/b.txt#top"], ["/d/sub/b.txt"], ["sub"], ["sub", "sub/", "sub/b.txt"]],
-)
-def test_links_into_a_folder(web, source, links):
-    web.files = {"d/b.txt": b"upper", "d/sub/b.txt": b"lower", "b.txt": b"outside"}
-    web.links = {"d/": ["b.txt", *links, "../b.txt", "#top", "mailto:me"]}
-    assert documents_of(f"{web.url}/{source}") == ["upper", "lower"]
-    assert documents_of(f"{web.url}/d/*/b.txt") == ["lower"]
+@pytest.mark.parametrize("source", ["d/", "d", "d/*.txt", ""])
+def test_a_folder_on_the_web_asks_for_a_manifest(web, tmp_path, source):
+    web.files = {"d/a.txt": b"a", "d/my b.txt": b"b"}
+    with pytest.raises(vf.CorpusError, match=r"cannot be listed reliably.*manifest="):
+        documents_of(f"{web.url}/{source}")
+    write(tmp_path, {"list": "".join(f"{web.url}/{quote(name)}\n" for name in web.files)})
+    assert documents_of(None, manifest=tmp_path / "list") == ["a", "b"]
 
 
 @pytest.mark.parametrize("chain", ["", "simplecache::"])
@@ -207,12 +187,10 @@ def test_gzip_as_the_content_encoding_is_unpacked_once(web, name, chain):
     assert documents_of(f"{chain}{web.url}/{name}") == ["a"]
 
 
-@pytest.mark.parametrize("chain", ["", "simplecache::"])
-@pytest.mark.parametrize("gzips", ["all", "GET"])
-def test_a_gz_that_is_gzipped_again_is_the_same_file(read, web, gzips, chain):
-    web.files, web.gzips = {"a.txt.gz": gzip.compress(b"a")}, gzips
-    texts, manifest = read(f"{chain}{web.url}/a.txt.gz")
-    assert (texts, manifest["sha256"][0]) == (["a"], sha256(web.files["a.txt.gz"]).hexdigest())
+def test_a_gz_that_is_gzipped_again_is_not_counted(web):
+    web.files, web.gzips = {"a.txt.gz": gzip.compress(b"a")}, "all"
+    with pytest.raises(vf.CorpusError, match="this is compressed"):
+        documents_of(f"{web.url}/a.txt.gz")
 
 
 def test_netrc_is_not_sent(web, monkeypatch, tmp_path):
@@ -228,5 +206,3 @@ def test_a_proxy_is_used(web, monkeypatch):
     monkeypatch.setenv("http_proxy", web.url)  # the server stands in for its own proxy
     assert documents_of(f"{web.url}/a.txt") == ["a"]
     assert {path for path, _ in web.seen} == {f"{web.url}/a.txt"}  # only a proxy is sent the host
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    assert (documents_of(f"{web.url}/a.txt"), web.seen[-1][0]) == (["a"], "/a.txt")

@@ -7,6 +7,7 @@ import pytest
 from support import write
 
 import vocabframe as vf
+from vocabframe.corpus import as_recorded
 from vocabframe.corpus.manifest import options_shown
 
 PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
@@ -41,9 +42,11 @@ def test_a_new_file_of_another_format_is_called_new(cli, tmp_path, flags):
         ("a.jsonl", {"encoding": "cp1252", "text_field": ("body",)}),
     ],
 )
-def test_a_manifest_shows_no_option_that_was_not_given(tmp_path, name, options):
-    write(tmp_path, {name: '{"text": "a", "body": "b"}'})
-    assert options_shown(vf.count(tmp_path, **options).manifest) == {"per_line": False} | options
+def test_a_manifest_is_enough_to_read_a_file_again(read, tmp_path, name, options):
+    texts, manifest = read(write(tmp_path, {name: '{"text": "a", "body": "é"}'}), **options)
+    with as_recorded(manifest):
+        again = read(tmp_path, **options_shown(manifest))
+    assert again[0] == texts and again[1].equals(manifest)
 
 
 def test_a_results_manifest_names_the_files_to_count_again(cli, tmp_path, monkeypatch):

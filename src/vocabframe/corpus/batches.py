@@ -1,6 +1,8 @@
 """Documents in batches of a size that suits counting, whatever the size of their sources."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -24,12 +26,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Labelled:
-    """Texts with what stands beside each. A corpus has each of these for all texts or for none."""
+    """Texts with what stands beside each. A corpus has each label for all texts or for none."""
 
     texts: bytes | pa.Array | Part
-    times: list[int] | None = None  # once or more
-    groups: list[str | None] | None = None
-    carried: list[dict[str, Any]] | pl.DataFrame | None = None
+    labels: Mapping[str, list[Any]]  # by the name of their field in `Batch`
+    columns: pa.Table | list[dict[str, Any]] | None = None
+    is_chat: bool = False
 
 
 # What a format's reader yields: one whole document, an array of them, or a part of one.
@@ -45,7 +47,15 @@ class Batch:
     more: bool = False  # the next batch goes on with this document
     times: NDArray[np.uint64] | None = None  # how often each text counts, if not once
     groups: pa.Array | None = None  # large_string: the group of each text, which may be null
-    labels: pl.DataFrame | None = None  # `row` and the columns of `Corpus.carried`, for each text
+    # These three come if `Corpus.carried` is set.
+    rows: NDArray[np.uint64] | None = None  # of each text in its file, counted from 0
+    lines: NDArray[np.uint64] | None = None  # its line or row, as an error would name it
+    columns: pa.Table | None = None
+    is_chat: bool = False  # each text is the JSON of a conversation's `messages` and `tools`
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        return pl.DataFrame({"row": self.rows})
 
     def counted(self) -> pl.DataFrame:
         """(text, count)"""
@@ -54,9 +64,9 @@ class Batch:
 
     def as_piece(self) -> Labelled:
         """Whole documents, to be packed again."""
-        times = None if self.times is None else self.times.tolist()
-        groups = None if self.groups is None else self.groups.to_pylist()
-        return Labelled(self.texts, times, groups, self.labels)
+        labels = {name: getattr(self, name) for name in ("times", "groups", "rows", "lines")}
+        lists = {name: values.tolist() for name, values in labels.items() if values is not None}
+        return Labelled(self.texts, lists, self.columns, self.is_chat)
 
     def frame(self) -> pl.DataFrame:
         """(document, text)"""
@@ -72,85 +82,93 @@ def as_texts(documents: list[bytes]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(documents), parts)
 
 
-class _Labels:
-    """Those of the texts that wait for a batch."""
+def _column(values: list[Any]) -> pa.Array:
+    """In the type that the values share, or else as JSON."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return pa.array([None if v is None else json.dumps(v, default=str) for v in values])
+
+
+class _Packer:
+    """The texts that wait for a batch, and what stands beside them."""
 
     def __init__(self) -> None:
-        self._times: list[int] = []
-        self._groups: list[str | None] = []
-        self._frames: list[pl.DataFrame] = []
-        self._rows: list[dict[str, Any]] = []
+        self.first, self.size = 0, 0
+        self.shape: tuple[bool, object] = False, type(None)  # which a batch's texts all share
+        self.arrays: list[pa.Array] = []
+        self.loose: list[bytes] = []
+        self.labels: dict[str, list[Any]] = defaultdict(list)
+        self.columns: list[Any] = []  # tables, or a record for each text
 
-    def add(self, piece: Labelled) -> None:
-        self._times += piece.times or ()
-        self._groups += piece.groups or ()
-        if isinstance(piece.carried, pl.DataFrame):
-            self._gather()
-            self._frames.append(piece.carried)
-        else:
-            self._rows += piece.carried or ()
+    def label(self, piece: Labelled) -> None:
+        for name, values in piece.labels.items():
+            self.labels[name] += values
+        if piece.columns is not None:
+            self.columns += piece.columns if isinstance(piece.columns, list) else [piece.columns]
 
-    def batch(self, texts: pa.Array, first: int, more: bool = False) -> Batch:
-        size, labels = len(texts), None
-        times = np.array(self._times[:size], np.uint64) if self._times else None
-        groups = (
-            pl.Series(self._groups[:size], dtype=pl.String).to_arrow() if self._groups else None
-        )
-        del self._times[:size], self._groups[:size]
-        self._gather()
-        if self._frames:
-            labels = pl.concat(self._frames, how="diagonal_relaxed")
-            labels, self._frames = labels[:size], [labels[size:]] if len(labels) > size else []
-        return Batch(texts, first, more, times, groups, labels)
+    def gather(self) -> None:
+        if self.loose:
+            self.arrays.append(as_texts(self.loose))
+            self.loose.clear()
 
-    def _gather(self) -> None:
-        if self._rows:
-            schema = dict.fromkeys(self._rows[0], pl.String()) | {"row": pl.UInt64()}
-            self._frames.append(pl.DataFrame(self._rows, schema))
-            self._rows = []
+    def flush(self, more: bool = False) -> Iterator[Batch]:
+        self.gather()
+        if not self.arrays:
+            return
+        texts = self.arrays[0] if len(self.arrays) == 1 else pa.concat_arrays(self.arrays)
+        size, labels = len(texts), dict[str, Any]()
+        for name, values in self.labels.items():
+            if name == "groups":
+                labels[name] = pl.Series(values[:size], dtype=pl.String).to_arrow()
+            else:
+                labels[name] = np.array(values[:size], np.uint64)
+            del values[:size]
+        if self.columns and isinstance(self.columns[0], dict):
+            records, self.columns = self.columns[:size], self.columns[size:]
+            names = dict.fromkeys(name for record in records for name in record)
+            table = pa.table({str(n): _column([each.get(n) for each in records]) for n in names})
+            labels["columns"] = table if names else None
+        elif self.columns:
+            table = pa.concat_tables(self.columns)
+            labels["columns"] = table[:size]
+            self.columns = [table[size:]] if len(table) > size else []
+        batch = Batch(texts, self.first, more, is_chat=self.shape[0], **labels)
+        self.arrays, self.size, self.first = [], 0, self.first + (0 if more else size)
+        yield batch
 
 
 def pack(pieces: Iterable[Piece]) -> Iterator[Batch]:
-    first, size = 0, 0
-    arrays: list[pa.Array] = []
-    loose: list[bytes] = []
-    labels = _Labels()
-
-    def gather() -> None:
-        if loose:
-            arrays.append(as_texts(loose))
-            loose.clear()
-
-    def flush() -> Iterator[Batch]:
-        nonlocal first, size
-        gather()
-        if arrays:
-            texts = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
-            arrays.clear()
-            yield labels.batch(texts, first)
-            first, size = first + len(texts), 0
-
+    packer, full = _Packer(), BLOCK * 0.75
+    plain = packer.shape
     for piece in pieces:
+        text, shape = piece, plain
         if isinstance(piece, Labelled):
-            labels.add(piece)
-            piece = piece.texts
-        if isinstance(piece, Part):
-            yield from flush()
-            yield labels.batch(as_texts([piece.data]), first, piece.more)
-            first += not piece.more
-        elif isinstance(piece, bytes):
-            loose.append(piece)
-            size += len(piece) + 8
+            text, shape = (
+                piece.texts,
+                (piece.is_chat, getattr(piece.columns, "schema", type(piece.columns))),
+            )
+        if shape != packer.shape or isinstance(text, Part):
+            yield from packer.flush()
+            packer.shape, packer.columns = shape, []
+        if isinstance(piece, Labelled):
+            packer.label(piece)
+        if isinstance(text, Part):
+            packer.loose.append(text.data)
+            yield from packer.flush(text.more)
+        elif isinstance(text, bytes):
+            packer.loose.append(text)
+            packer.size += len(text) + 8
         else:
-            for texts in _slices(piece):
-                gather()
-                arrays.append(texts)
-                size += texts.nbytes
-                if size >= BLOCK * 0.75:
-                    yield from flush()
-        if size >= BLOCK * 0.75:
-            yield from flush()
-    yield from flush()
+            for texts in _slices(text):
+                packer.gather()
+                packer.arrays.append(texts)
+                packer.size += texts.nbytes
+                if packer.size >= full:
+                    yield from packer.flush()
+        if packer.size >= full or len(packer.columns) > 2**13:
+            yield from packer.flush()
+    yield from packer.flush()
 
 
 def _slices(texts: pa.Array) -> Iterator[pa.Array]:

@@ -11,11 +11,14 @@ from functools import partial
 from typing import IO
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.batches import Labelled, Piece
+from vocabframe.corpus.batches import Piece
+from vocabframe.corpus.formats import signatures
 from vocabframe.corpus.formats.arrow import read_table_file
 from vocabframe.corpus.formats.delimited import read_delimited
-from vocabframe.corpus.formats.json import notice_records_in_text, read_json
-from vocabframe.corpus.formats.labels import check_plain
+from vocabframe.corpus.formats.excel import read_workbook
+from vocabframe.corpus.formats.html import visible_text
+from vocabframe.corpus.formats.json import HEAD, OBJECT, holds_records, read_json
+from vocabframe.corpus.formats.labels import check_plain, plain_labelled
 from vocabframe.corpus.formats.plain import read_document, read_lines
 from vocabframe.corpus.formats.wet import read_wet
 from vocabframe.corpus.manifest import SourceRecord
@@ -33,17 +36,13 @@ from vocabframe.corpus.open.streams import (
 )
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.sources import TABLES, Source
-from vocabframe.errors import CorpusError, Place, system_reason
+from vocabframe.errors import CorpusError, Flag, Place, system_reason
 from vocabframe.settings import ReadConfig
 
-# A pipe has no suffix, and no plain text begins with one of these. zstd's second form is a frame
-# to be skipped.
-_PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\0)"
-)
-_ARCHIVE = re.compile(rb"PK\x03\x04|.{257}ustar(?:\x0000|  \0)", re.DOTALL)
-# A byte-order mark, a Git LFS pointer, or what may be JSON Lines.
-_NEEDS_A_LOOK = re.compile(rb"\xef\xbb\xbf|version https|\s*\{")
+# A byte-order mark, a Git LFS pointer, a PDF, or what may be markup or JSON Lines.
+_NEEDS_A_LOOK = re.compile(rb"\xef\xbb\xbf|version https|%PDF|WARC|\s*[{<]")
+_DELIMITED = ("delimiter", "header", "quoting")
+_TEXT_SUFFIXES = ("txt", "text", "md", "rst")  # such a file is never passed over as binary
 
 
 def read_file(
@@ -76,7 +75,7 @@ def read_file(
 class _File:
     def __init__(self, source: Source, reading: Reading) -> None:
         self.source, self.reading = source, reading
-        self.suffix, self.compression = source.announced
+        self.compression = source.announced[1]
         self.form = source.format(reading.config)
 
     def read(self, opener: Opener, advance: Callable[[int], None] | None) -> Iterator[Piece]:
@@ -111,7 +110,7 @@ class _File:
         """Read a file once without counting, so that nothing of a skipped one is ever counted."""
         trial = replace(self.reading, record=SourceRecord(self.source.path))
         blocks = source_blocks(file, self.source, trial.block)
-        if self.form == "text" and not trial.config.per_line:
+        if self.form == "html" or (self.form == "text" and not trial.config.per_line):
             for _ in _File(self.source, trial)._documents(file, blocks):
                 pass
         else:
@@ -138,13 +137,17 @@ class _File:
 
     def _how(self) -> str:
         reading, config = self.reading, self.reading.config
-        how = ["lines" if self.form == "text" and config.per_line else self.form]
+        form = "lines" if self.form == "text" and config.per_line else self.form
+        how = ["delta" if self.source.delta_version is not None else form]
         how += [] if self.form in TABLES else [reading.encoding]
         how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
-        options: dict[str, object] = {"count": reading.count_field, "by": reading.by}
-        if self.form in ("csv", "tsv"):
-            options |= {name: getattr(config, name) for name in ("delimiter", "header", "quoting")}
-        options["period"] = config.period
+        by = reading.by if len(reading.by) > 1 else "".join(reading.by)
+        options: dict[str, object] = {"count": reading.count_field, "by": by}
+        own = {"excel": ("header", "sheet")} | dict.fromkeys(("csv", "tsv"), _DELIMITED)
+        options |= {name: getattr(config, name) for name in (*own.get(self.form, ()), "period")}
+        keys = [reading.keys[name].value for name in reading.by if name in reading.keys]
+        keys *= self.source.recorded is None or self.source.recorded.has_keys
+        options |= {"chat": reading.is_chat, "keys": [str(value) for value in keys]}
         how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in options.items() if v]
         return re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
 
@@ -155,14 +158,17 @@ class _File:
             compression = None if head == b"PAR1" else compression
         elif self.source.size is None and not compression and not self.reading.config.encoding:
             head, blocks = peek(blocks, 6)
-            compression = found.lastgroup if (found := _PACKED.match(head)) else None
+            compression = found.lastgroup if (found := signatures.PACKED.match(head)) else None
         return unpack(blocks, compression, self.reading.block) if compression else blocks
 
     def _table(self, file: IO[bytes], blocks: Iterable[bytes]) -> Iterator[Piece]:
         copied = self.compression or self.source.size is None
         with spool(self._unpacked(blocks)) if copied else nullcontext(file) as table:
             try:
-                yield from read_table_file(table, self.form, self.reading, self.source.named)
+                if self.form == "excel":
+                    yield from read_workbook(table, self.reading)
+                else:
+                    yield from read_table_file(table, self.form, self.reading, self.source.named)
             finally:
                 if not copied and not file.closed:
                     file.seek(0)  # for the pass that hashes it
@@ -177,32 +183,50 @@ class _File:
             reading.count_field, reading.by = span.count_field, span.by
         else:
             head, data = peek(data, encodings.SNIFF)
-            reading.encoding, mark = encodings.detect(head, config.encoding)
-            if encodings.is_binary(head, reading.encoding):
-                if not source.named and self.suffix in ("text", *TABLES):
-                    reading.record.note("ignored", "binary")
-                    return iter(())
-                if _ARCHIVE.match(head):
-                    raise CorpusError(
-                        f"{Place(source.path)} is an archive. "
-                        "Save it under a name that says so, such as corpus.zip or corpus.tar.gz."
-                    )
+            reading.encoding, mark = encodings.detect(head, named_encoding(source, config))
+            if not mark and not self._is_text(head):
+                return iter(())
             data = encodings.to_utf8(data, reading.encoding, mark)
         if self.form == "json":
             return read_json(data, reading)
-        if self.form != "text":
+        if self.form in ("csv", "tsv"):
             return read_delimited(data, reading, tabs=self.form == "tsv")
-        if config.format is None and not span:
-            data = notice_records_in_text(data, reading)
         check_plain(reading)
+        if self.form == "html":
+            pages = visible_text(data, replace(reading, cut=None))
+            return (plain_labelled(page, 1, reading) for page in pages)
+        if not span:
+            data = checked_as_plain(data, source, config)
         if config.per_line:
             return read_lines(data, reading)
         as_stored = reading.encoding == "utf-8" and not (self.compression or source.member)
         on_disk = as_stored and source.size is not None and not urls.is_url(source.location)
         parts = read_document(data, reading, partial(self._again, mark) if on_disk else None)
-        if reading.carried is None:
-            return parts
-        return (Labelled(part, carried=[{"row": 0}]) for part in parts)
+        return (plain_labelled(part, 1, reading) for part in parts)
+
+    def _is_text(self, head: bytes) -> bool:
+        """Of a file without a byte-order mark. If not, it is passed over or rejected."""
+        source, reading, kind = self.source, self.reading, signatures.kind_of(head)
+        is_wide = reading.encoding.startswith(("utf-16", "utf-32"))
+        is_binary = b"\0" in head and not is_wide
+        is_stated = reading.config.encoding and reading.encoding == "utf-8"
+        is_expected = source.named or source.suffix in _TEXT_SUFFIXES
+        is_expected |= source.announced[0] not in ("text", *TABLES)
+        if source.recorded:
+            if source.recorded.form or not (kind or b"\0" in head):
+                return True
+            reading.record.note("ignored", "binary")
+        elif kind and (is_expected or (kind[0] in signatures.TABLES and not reading.config.format)):
+            reading.reject(None, f"this is {kind[0]}, and not text", kind[1])
+        elif kind or (is_binary and not is_expected):
+            reading.record.note("ignored", "binary")
+        elif (is_binary and not is_stated) or (head and reading.encoding in ("utf-16", "utf-32")):
+            problem = "this has NUL bytes, as UTF-16 and binary files do, and no byte-order mark"
+            advice = f"Name its encoding, as in {Flag('encoding', 'utf-16-le')} or utf-8"
+            reading.reject(None, problem if is_binary else "this has no byte-order mark", advice)
+        else:
+            return True
+        return False
 
     def _again(self, mark: int) -> Iterator[bytes]:
         with open_file(self.source) as file:
@@ -210,13 +234,54 @@ class _File:
             yield from source_blocks(file, self.source, self.reading.block)
 
 
-def may_read_small(config: ReadConfig) -> bool:
-    return not (config.encoding or config.per_line or config.count_field or config.by)
+def named_encoding(source: Source, config: ReadConfig) -> str | None:
+    """A manifest has the byte order too, which `utf-16` leaves open."""
+    recorded = source.recorded and source.recorded.encoding
+    return (
+        recorded if config.encoding in (None, "utf-16", "utf-32") and recorded else config.encoding
+    )
+
+
+def checked_as_plain(data: Iterable[bytes], source: Source, config: ReadConfig) -> Iterable[bytes]:
+    """The same blocks, unless what only its name makes plain text is markup or JSON Lines."""
+    if config.format or source.recorded:
+        return data
+    head, data = peek(data, 256)
+    if not source.suffix.isalpha() and signatures.MARKUP.match(head):
+        raise markup_error(source)
+    if OBJECT.match(head):
+        head, data = peek(data, HEAD)
+        if holds_records(head):
+            raise CorpusError(
+                f"{Place(source.path)} is plain text by its name, but its lines are JSON objects. "
+                f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')} to count them so."
+            )
+    return data
+
+
+def markup_error(source: Source) -> CorpusError:
+    return CorpusError(
+        f"{Place(source.path)} holds markup. Pass {Flag('format', 'text')} to count that too, as "
+        f"for source code, or {Flag('format', 'html')} for the text that a web page shows. From "
+        "other markup, take the text out first."
+    )
+
+
+def may_read_small(reading: Reading) -> bool:
+    is_labelled = reading.beside or reading.carries or isinstance(reading.chat, str)
+    return not (is_labelled or reading.config.encoding or reading.config.per_line)
 
 
 def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:
     """The record and the one document that `read_file` would give, or None to leave it to that."""
-    if source.ignored or source.member or source.span or source.sha256 or source.fault:
+    if (
+        source.ignored
+        or source.member
+        or source.span
+        or source.sha256
+        or source.fault
+        or source.recorded
+    ):
         return None
     if not source.size or source.size > block or not os.path.isabs(source.location):
         return None

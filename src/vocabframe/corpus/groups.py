@@ -28,7 +28,7 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal | np.number) and not isinstance(value, bool)
 
 
-def spelled(value: object) -> bytes:
+def _spelled(value: object) -> bytes:
     """As it would stand in a CSV file, where nothing stands for null."""
     if value is None or isinstance(value, bytes):
         return value or b""
@@ -38,14 +38,28 @@ def spelled(value: object) -> bytes:
     return str(value).encode(errors="surrogatepass")
 
 
+@lru_cache(2**14)
+def joined(*names: str | None) -> str | None:
+    """The group of several fields, such as en/2026. A slash within a value is written %2F."""
+    if len(names) == 1 or not any(names):
+        return names[0]
+    return "/".join(re.sub("%(?=2[5F])", "%25", name or "").replace("/", "%2F") for name in names)
+
+
+def part_of(group: pl.Expr, index: int) -> pl.Expr:
+    """One field's value in what `joined` gave."""
+    part = group.str.split("/").list.get(index).replace("", None)
+    return part.str.replace_many(["%2F", "%25"], ["/", "%"])
+
+
 def name_of(value: object) -> bytes:
     """The group of a value. Equal numbers have one name, and a missing value has none."""
     if isinstance(value, str | bytes):
-        return spelled(value)
+        return _spelled(value)
     if str(value) in ("NaT", "<NA>"):
         return b""
     is_plain = is_number(value) and not isinstance(value, np.timedelta64 | np.complexfloating)
-    return _number(str(value)).encode() if is_plain else spelled(value)
+    return _number(str(value)).encode() if is_plain else _spelled(value)
 
 
 def _number(text: str) -> str:

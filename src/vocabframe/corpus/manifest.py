@@ -4,16 +4,15 @@ import hashlib
 import json
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from vocabframe.corpus.sources import by_suffix
-from vocabframe.errors import CorpusError, Flag, Place, notify
-from vocabframe.settings import FORMATS, given
+from vocabframe.corpus.sources import Recorded
+from vocabframe.errors import CorpusError, Flag, notify
+from vocabframe.settings import given
 from vocabframe.show.text import plural, some
 
 MANIFEST_SCHEMA = pl.Schema(
@@ -35,21 +34,8 @@ ACCEPTED = ("ok", "partial", "replaced")
 IS_ACCEPTED = pl.col("status").is_in(ACCEPTED)
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
+_STRING = r'"(?:[^"\\]|\\.)*"'  # of JSON
 _SCHEMA = {"path": pl.String, "change": pl.String}
-
-# By kind. A record holds only the kind, so that it can wait in a work folder as JSON.
-NOTICES: dict[str, str] = {
-    "totals": "a row of totals is counted as text; take it out",
-    "one_column": f"read as one column; if it has more, pass {Flag('delimiter')}",
-    "mixed_quotes": (
-        "some of its quotes wrap cells and some are text, so each row was read as it allows; "
-        f"to read all alike, pass {Flag('quoting', 'csv')} or {Flag('quoting', 'none')}"
-    ),
-    "json_as_text": (
-        "its lines are JSON objects, and were counted as plain text, braces and all; pass "
-        f"{Flag('format', 'jsonl')} to read them as records, or {Flag('format', 'text')}"
-    ),
-}
 
 
 @dataclass
@@ -71,7 +57,7 @@ class SourceRecord:
     texts: int = 0  # as the batches hold them, each once whatever its count
     weight: int = 0  # with counts, the bytes that the texts stand for
     remark: str | None = None  # follows the reason in the manifest, whatever the status
-    notice: str | None = None  # one of `NOTICES`
+    has_totals: bool = False  # its last row is the sum of the counts above
 
     def note(self, status: str, reason: str) -> None:
         """Keep the gravest status and the first reason for it."""
@@ -167,16 +153,8 @@ def warn_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None
     for phrase, sources in describe_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
         notify("left_out", f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
-    paths = defaultdict(list)
-    for record in records:
-        if record.notice:
-            paths[record.notice].append(record.path)
-    for kind, alike in paths.items():
-        notify(kind, f"{places(alike)}: {NOTICES[kind]}")
-
-
-def places(paths: Sequence[str]) -> str:
-    return str(Place(paths[0])) if len(paths) == 1 else some(paths, 3)
+    if totals := [record.path for record in records if record.has_totals]:
+        notify("totals", f"{some(totals, 3)}: a row of totals is counted as text; take it out")
 
 
 def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -212,31 +190,37 @@ def _by_name(old: Collection[str], new: Collection[str]) -> list[dict[str, str]]
     return [{path.removeprefix(root): path for path in paths} for paths, root in sides]
 
 
-def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
-    """The options that a manifest proves were given, since release 0.1.0 stored none.
+def fields_of(reading: str) -> tuple[str, ...]:
+    """The text fields in a manifest's `reading`, where they stand before any option."""
+    found = re.match(rf'[^"=]* ((?:{_STRING} ?)+)', reading)
+    return tuple(map(json.loads, re.findall(_STRING, found[1]))) if found else ()
 
-    A later result that has no options stored was read with none, and so proves none.
-    """
-    accepted = manifest.filter(IS_ACCEPTED).drop_nulls("reading")
-    readings = accepted["reading"].unique().to_list()
-    words = [reading.partition(' "')[0].split() for reading in readings]
-    forms = {"text" if form == "lines" else form for form, *_ in words}
-    by_name = {by_suffix(path)[0] for path in accepted["path"]}
-    # The UTFs are found unasked, and naming one would make text of a binary file.
-    encodings = {name for _, *names in words for name in names[:1]}
-    has_binary = (manifest["reason"] == "binary").any()
-    named = {name for name in encodings if not name.startswith("utf")}
-    named = named or (set() if has_binary else encodings)
-    fields = {tuple(map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', r))) for r in readings} - {()}
+
+def recorded(manifest: pl.DataFrame, paths: Collection[str]) -> dict[str, Recorded]:
+    """How each of these files was read for a stored result, even if all were moved since."""
+    rows = {path: rest for path, *rest in manifest.select("path", "reading", "reason").iter_rows()}
+    found, (old, new) = {}, _by_name(rows, paths)
+    for name in old.keys() & new.keys():
+        reading, reason = rows[old[name]]
+        if reason == "binary":
+            found[new[name]] = Recorded(None)
+        elif reading:
+            form, encoding = [*re.split(' "| \\w+=', reading)[0].split(), None][:2]
+            title = re.search(TITLE.format("([0-9]+)"), reason or "")
+            form, line = "text" if form == "lines" else form, int(title[1]) if title else None
+            found[new[name]] = Recorded(
+                form, encoding, fields_of(reading), line, " keys=" in reading
+            )
+    return found
+
+
+def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
+    """The options that a manifest proves, beside `recorded`. Release 0.1.0 stored none."""
     skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
     limits = manifest["reason"].str.extract(r"is longer than ([^;]*)").drop_nulls()
-    is_forced = len(forms) == 1 and forms != by_name and forms <= set(FORMATS)
     return given(
         {
-            "per_line": any(form == "lines" for form, *_ in words),
-            "format": forms.pop() if is_forced else None,
-            "encoding": named.pop() if len(named) == 1 and named != {"utf-8"} else None,
-            "text_field": fields.pop() if len(fields) == 1 and fields != {("text",)} else None,
+            "per_line": bool(manifest["reading"].str.starts_with("lines").any()),
             "on_error": "replace" if replaced else "skip" if skipped else None,
             "max_record_size": re.sub(",|bytes", "", limits[0]) if len(limits) else None,
         }

@@ -2,15 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Batch, Piece, pack
-from vocabframe.corpus.files import may_read_small, read_file, read_small
+from vocabframe.corpus.files import markup_error, may_read_small, read_file, read_small
 from vocabframe.corpus.find.paths import find_sources
+from vocabframe.corpus.formats.fields import Choices
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.manifest import (
     ACCEPTED,
@@ -18,13 +24,12 @@ from vocabframe.corpus.manifest import (
     check_skipped,
     check_weight,
     manifest_frame,
-    places,
     warn_losses,
 )
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import CorpusError, Flag, notify
+from vocabframe.errors import CorpusError, Flag, Place, notify
 from vocabframe.native.count import Cut
 from vocabframe.settings import ReadConfig, StrPath
 from vocabframe.settings.reading import ReadOptions
@@ -32,6 +37,33 @@ from vocabframe.show.text import some
 
 # Paths, globs and URLs; a frame, table or data set; or an iterable of documents.
 CorpusSource = StrPath | Iterable[Any] | pl.DataFrame | pl.LazyFrame
+Advance = Callable[[int], None] | None
+_STORED = ContextVar[pl.DataFrame | None]("stored", default=None)
+_PATH = re.compile(r"\A[^\n]*\.[A-Za-z]\w{1,7}\Z|\A[.~]*/|\A\S*[/*]\S*\Z")
+_ASSETS = ("css", "js", "mjs", "map", "json", "svg", "xml")  # lie beside saved web pages
+_USERS = {  # the formats that have a use for each option
+    **dict.fromkeys(("delimiter", "quoting"), frozenset({"csv", "tsv"})),
+    **{"header": {"csv", "tsv", "excel"}, "sheet": {"excel"}},
+    "text_field": {"csv", "tsv", "json", "parquet", "arrow", "excel", "wet"},
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of one file, in order, but for those that were skipped."""
+
+    texts: pa.Array  # large_string, null where a row has no text
+    columns: pa.Table | None  # their types may differ between the parts of a JSON file
+    is_chat: bool  # as in `Batch`
+    lines: NDArray[Any]
+    untyped: tuple[str, ...]  # columns that are text only because CSV has no types
+    source: Source | None  # None for documents in memory
+    unit: str
+
+    def place(self, index: int) -> Place:
+        return Place(
+            self.source.path if self.source else "<documents>", int(self.lines[index]), self.unit
+        )
 
 
 @dataclass
@@ -42,9 +74,11 @@ class Corpus:
     config: ReadConfig
     documents: Any = None
     records: list[SourceRecord] = field(default_factory=list)
-    carried: tuple[str, ...] | None = None  # the columns for `Batch.labels`, if those are wanted
-    earlier: ReadConfig | None = None  # as in `Reading`
+    carried: tuple[str, ...] | None = None  # the names of `Batch.columns`; () gives only places
+    chat: str | bool = False  # the field of chats; True takes `messages` where there is no text
+    earlier: ReadConfig | None = None  # whose fields are the first guess, where none is named
     is_part: bool = False  # of a mix, where another part may use an option that this one does not
+    choices: Choices = field(default_factory=Choices)
 
     @property
     def size(self) -> int | None:
@@ -53,85 +87,100 @@ class Corpus:
         known = [size for size in sizes if size is not None]
         return sum(known) if self.documents is None and len(known) == len(sizes) else None
 
-    def batches(
-        self, cut: Cut | None, advance: Callable[[int], None] | None = None
-    ) -> Iterator[Batch]:
+    def batches(self, cut: Cut | None, advance: Advance = None) -> Iterator[Batch]:
         """The documents in manifest order. `advance` hears of the bytes as they are read."""
         self.records = []
-        return pack(self._pieces(cut, advance))
+        return pack(self._read(lambda _, pieces: pieces, cut, advance, carried=self.carried))
+
+    def rows(self, keep: Sequence[str] | None, advance: Advance = None) -> Iterator[Rows]:
+        """Every row with these columns and keys, or without `keep` with all but its text."""
+        self.records, carried = [], None if keep is None else tuple(keep)
+        return self._read(_as_rows, None, advance, carried=carried, every_row=True)
 
     def manifest(self) -> pl.DataFrame:
         """What was read, once it all has been. Tells the user of anything left out."""
         if all(record.status == "ignored" for record in self.records):
             passed = some([f"{record.path} ({record.reason})" for record in self.records])
             raise CorpusError(f"No file to read. Passed over: {passed}. Name a file to read it.")
+        for source, record in zip(self.sources, self.records, strict=False):
+            self.choices.check(source, record)
+            if source.delta_version is not None:  # a shard may have been kept from an earlier one
+                record.remark = f"version {source.delta_version} of a Delta table"
         check_weight(sum(record.weight for record in self.records))
         check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
         warn_losses(manifest, self.records)
         if not self.is_part:
             warn_unused([self])
-        marked = [each.path for each in self.accepted() if each.is_markup]
-        if marked and not self.config.format:
-            notify(
-                "markup",
-                f"{places(marked)}: the markup is counted as text; take the text out first, or "
-                f"pass {Flag('format', 'text')} if that is meant",
-            )
         return manifest
 
     def accepted(self) -> list[Source]:
         read = {record.path for record in self.records if record.status in ACCEPTED}
         return [source for source in self.sources if source.path in read]
 
-    def _pieces(self, cut: Cut | None, advance: Callable[[int], None] | None) -> Iterator[Piece]:
+    def _read(
+        self,
+        take: Callable[[Reading, Iterable[Piece]], Iterable[Any]],
+        cut: Cut | None,
+        advance: Advance,
+        **asked: Any,
+    ) -> Iterator[Any]:
+        """What `take` makes of each file's pieces."""
+        config, asked = self.config, asked | {"earlier": self.earlier, "chat": self.chat}
+        reading = Reading(SourceRecord("<documents>"), config, **asked)
         if self.documents is not None:
-            self.records.append(SourceRecord("<documents>"))
-            yield from read_memory(self.documents, self._reading(None), advance)
-        block = Reading(SourceRecord(""), self.config).block
-        is_plain = self.carried is None and may_read_small(self.config)
+            self.records.append(reading.record)
+            yield from take(reading, read_memory(self.documents, reading, advance))
+        is_plain, block = may_read_small(reading), reading.block
         with Opener(self.sources) as opener:
             for source in self.sources:
-                if is_plain and (small := read_small(source, self.config, block)):
+                if is_plain and (small := read_small(source, config, block)):
                     self.records.append(small[0])
                     if advance:
                         advance(len(small[1]))
                     yield small[1]
                     continue
-                self.records.append(SourceRecord(source.path))
-                yield from read_file(source, self._reading(cut), opener, advance)
+                reading = Reading(SourceRecord(source.path), config, cut, source, **asked)
+                self.records.append(reading.record)
+                yield from take(reading, read_file(source, reading, opener, advance))
+                self.choices.check(source, reading.record)
 
-    def _reading(self, cut: Cut | None) -> Reading:
-        return Reading(
-            self.records[-1], self.config, cut, carried=self.carried, earlier=self.earlier
-        )
+
+def _as_rows(reading: Reading, pieces: Iterable[Piece]) -> Iterator[Rows]:
+    for batch in pack(pieces):
+        assert batch.lines is not None
+        own = batch.texts, batch.columns, batch.is_chat, batch.lines
+        yield Rows(*own, reading.untyped, reading.source, reading.unit)
 
 
 def warn_unused(parts: Sequence[Corpus]) -> None:
     """Name the options that none of their files had a use for, once they are read."""
     config = parts[0].config
     forms = {source.format(config) for part in parts for source in part.accepted()}
-    unused = [] if forms & {"csv", "tsv"} else ["header", "delimiter", "quoting"]
-    if forms == {"text"} and all(part.documents is None for part in parts):
-        unused.append("text_field")
-    for name in unused if forms else ():
-        if getattr(config, name):
-            what = "has fields" if name == "text_field" else "is CSV or TSV"
+    forms |= {"arrow" for part in parts if forms and part.documents is not None}
+    for name, users in _USERS.items():
+        if getattr(config, name) and forms and not forms & users:
             notify(
                 "unused_option",
-                f"{Flag(name)} is not used, since no source {what}. "
-                f"The suffix tells a file's format, unless {Flag('format')} names it",
+                f"{Flag(name)} is not used by any source. The suffix tells a file's format, "
+                f"unless {Flag('format')} names it",
             )
 
 
+@contextmanager
+def as_recorded(manifest: pl.DataFrame) -> Iterator[None]:
+    """Within this, a corpus is opened so that each file is read as that manifest records."""
+    token = _STORED.set(manifest)
+    try:
+        yield
+    finally:
+        _STORED.reset(token)
+
+
 def open_corpus(
-    source: CorpusSource | None,
-    options: ReadOptions | Mapping[str, Any] | None = None,
-    manifest: StrPath | None = None,
+    source: CorpusSource | None, options: ReadOptions | None = None, manifest: StrPath | None = None
 ) -> Corpus:
     """Find the sources. `options` may be a whole job, of which the reader takes its own."""
-    if isinstance(options, Mapping):
-        options, manifest = ReadConfig.pick(options), options.get("manifest")
     config = ReadConfig(**{name: getattr(options, name, None) for name in ReadConfig.options})
     names = [] if source is None else _as_paths(source)
     if names is None:
@@ -142,7 +191,13 @@ def open_corpus(
         raise CorpusError(
             f"No source was given. Name a file, a folder or a glob, or a {Flag('manifest')}."
         )
-    return Corpus(find_sources(names, manifest, config.exclude), config)
+    sources = find_sources(names, config, manifest, stored := _STORED.get())
+    for at, each in enumerate(sources):
+        if config.format == "html" and not (each.named or each.ignored) and each.suffix in _ASSETS:
+            sources[at] = replace(each, size=0, ignored="not a web page")
+        elif not (config.format or each.ignored) and stored is None and each.is_markup:
+            raise markup_error(each)
+    return Corpus(sources, config)
 
 
 def _as_paths(source: Any) -> list[StrPath] | None:
@@ -155,28 +210,20 @@ def _as_paths(source: Any) -> list[StrPath] | None:
         return None
     if not source or any(isinstance(item, os.PathLike) for item in source):
         return list(source)
-    exists = [item == "-" or os.path.exists(item) for item in source[:1000]]
-    unbroken = [not re.search(r"\s", item) for item in source[:1000]]
-    shaped = [bool(re.search(r"[/*]|\.\w+$", item)) for item in source[:1000]]
-    votes = sum(e or (u and s) for e, u, s in zip(exists, unbroken, shaped, strict=True))
-    if 2 * votes >= len(exists) or (any(exists) and all(unbroken)):
+    items = source[:1000]
+    exists = [item == "-" or os.path.exists(item) for item in items]
+    unbroken = [not re.search(r"\s", item) for item in items]
+    patterns = [urls.is_url(item) or ("*" in item and bool(_PATH.search(item))) for item in items]
+    if all(e or (u and p) for e, u, p in zip(exists, unbroken, patterns, strict=True)):
         return list(source)
-    alike = [item for item in source[:1000] if _may_be_path(item)]
-    if 2 * len(alike) >= len(exists):
-        notify(
-            "assumed",
-            f"the list is counted as documents, since no file is named {alike[0]!r}; "
-            "pass Path objects for files, or iter(documents) for documents",
+    alike = [item for item in items if len(item) < 1024 and _PATH.search(item)]
+    if 2 * max(len(alike), sum(exists)) >= len(items) or (any(exists) and all(unbroken)):
+        raise CorpusError(
+            "This list of strings could be paths or documents, and no file is named "
+            f"{items[exists.index(False)][:200]!r}. Check that path, and give Path objects for "
+            "files, or iter(documents) for documents."
         )
     return None
-
-
-def _may_be_path(item: str) -> bool:
-    if len(item) > 1024 or "\n" in item or os.path.exists(item):
-        return False
-    return bool(re.search(r"\.[A-Za-z]\w{1,7}$|^[.~]*/", item)) or os.path.isdir(
-        os.path.dirname(item)
-    )
 
 
 tell_unused = warn_unused

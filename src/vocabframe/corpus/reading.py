@@ -1,5 +1,6 @@
 """The reading of one source: its record, and what `--on-error` does with a bad document."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 from vocabframe.corpus import batches
 from vocabframe.corpus.batches import Labelled, Part, Piece, as_texts
 from vocabframe.corpus.manifest import SourceRecord, check_weight
+from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Flag, Place
 from vocabframe.native.count import Cut
 from vocabframe.settings import ReadConfig
@@ -21,23 +23,44 @@ class Reading:
     record: SourceRecord
     config: ReadConfig
     cut: Cut | None = None  # None where documents must stay whole
+    source: Source | None = None  # None for documents in memory
+    # As in `Corpus`:
+    carried: tuple[str, ...] | None = None
+    earlier: ReadConfig | None = None
+    chat: str | bool = False
+    every_row: bool = False  # a row without a text gives a null; without `carried`, all is carried
+    # What is found as the source is read:
     encoding: str = "utf-8"
     unit: str = "line"  # what the numbers in messages count
     first_line: int = 1
-    fields: tuple[str, ...] = ()  # once they are settled
-    carried: tuple[str, ...] | None = None
-    count_field: str | None = None  # these two as the source spells them, once that is known
-    by: str | None = None
-    earlier: ReadConfig | None = None  # whose fields are the first guess, where none is named
+    fields: tuple[str, ...] = ()
+    count_field: str | None = None  # these two as the source spells them
+    by: tuple[str, ...] = ()
+    is_chat: bool = False
+    untyped: tuple[str, ...] = ()  # carried columns that are text only as every cell is
 
     def __post_init__(self) -> None:
+        self.keys = {key.name: key for key in self.source.keys} if self.source else {}
+        self.recorded = self.source.recorded if self.source else None
         self.count_field = self.count_field or self.config.count_field
-        self.by = self.by or self.config.by
+        self.by = self.by or self.config.by_fields
+        self.asked = self.config.text_field or (self.recorded.fields if self.recorded else ())
+        self.header_line = self.config.header_line or (self.recorded and self.recorded.header_line)
+        self.carries = self.every_row or self.carried is not None
 
     @property
     def beside(self) -> list[str]:
-        """The fields that are read besides the text."""
-        return [name for name in (self.count_field, self.by, *(self.carried or ())) if name]
+        """The fields that are named besides the text."""
+        return [name for name in (self.count_field, *self.by, *(self.carried or ())) if name]
+
+    def carried_among(self, names: Iterable[str]) -> list[str]:
+        """The columns to carry, of a source with these."""
+        if self.carried is not None or not self.every_row:
+            return list(self.carried or ())
+        return [name for name in names if name not in (*self.fields, *["tools"] * self.is_chat)]
+
+    def period_for(self, name: str) -> str | None:
+        return self.config.period if self.by[-1:] == (name,) else None
 
     @property
     def block(self) -> int:
@@ -47,11 +70,12 @@ class Reading:
     def counted(self, piece: Piece) -> Piece:
         """Enter a piece in the record."""
         record = self.record
-        texts, times = (piece.texts, piece.times) if isinstance(piece, Labelled) else (piece, None)
+        texts = piece.texts if isinstance(piece, Labelled) else piece
+        times = piece.labels.get("times") if isinstance(piece, Labelled) else None
         if isinstance(texts, Part):
             number = int(not texts.more)
         else:
-            number = 1 if isinstance(texts, bytes) else len(texts)
+            number = 1 if isinstance(texts, bytes) else len(texts) - texts.null_count
         record.texts += number
         record.documents += number if times is None else sum(times)
         if times:

@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
 
 from vocabframe.corpus import urls
 from vocabframe.settings import ReadConfig
 
 STDIN = "-"
-TABLES = ("parquet", "arrow")
+TABLES = ("parquet", "arrow", "excel")  # read by seeking, and not as text
 _COMPRESSIONS = {
     **{"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"},
     **{"bz2": "bz2", "xz": "xz"},
@@ -17,11 +20,12 @@ _COMPRESSIONS = {
 _FORMATS = {
     **{"jsonl": "json", "ndjson": "json", "json": "json", "csv": "csv", "tsv": "tsv"},
     **{"parquet": "parquet", "pq": "parquet", "arrow": "arrow", "feather": "arrow", "ipc": "arrow"},
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
     **{"wet": "wet", "zip": "zip", "tar": "tar"},
 }
-_MARKUP = re.compile(
-    rf"\.(?:x?html?|xml|warc|srt|vtt|conllu)(?:\.(?:{'|'.join(_COMPRESSIONS)}))?$", re.IGNORECASE
-)
+# Wikipedia's dumps end like pages-articles1.xml-p1p41242.bz2.
+_MARKUP = re.compile(r"x?html?|xml(?:-p\d+p\d+)?|warc|srt|vtt|conllu|rtf")
+_FOLDER = re.compile(r"(?<![^/])[^/=]+=[^/]*(?=/)")
 _PACKED_TARS = {"tgz": "gzip", "tbz": "bz2", "tbz2": "bz2", "txz": "xz", "tzst": "zstd"}
 _PAGE_CODEC = re.compile(r"(?<=\.parquet)\.(?:snappy|lz4|brotli)$")
 
@@ -35,7 +39,7 @@ class Span:
     first_line: int
     fields: tuple[str, ...]
     count_field: str | None
-    by: str | None
+    by: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,26 @@ class Member:
     archive: "Source"
     place: int  # in a zip its index; in a tar, where its data begins
     check: int  # its CRC, or its tar header's checksum
+
+
+@dataclass(frozen=True)
+class Key:
+    """A field with one value for a whole file, as its folder or a table's log gives it."""
+
+    name: str
+    value: Any
+    kind: pa.DataType
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """How a file was read for a stored result. It is read so again, and no doubt stops that."""
+
+    form: str | None  # None if it was passed over
+    encoding: str | None = None
+    fields: tuple[str, ...] = ()
+    header_line: int | None = None
+    has_keys: bool = False  # its folders' keys are part of its identity
 
 
 @dataclass(frozen=True)
@@ -59,6 +83,10 @@ class Source:
     member: Member | None = None
     fault: str | None = None  # why an archive, or this part of one, cannot be read
     version: str | None = None  # of an object in a store, when it was listed
+    table: str = ""  # files with the same one are shards, and share their text field
+    keys: tuple[Key, ...] = ()
+    delta_version: int | None = None  # of the Delta table whose log lists it
+    recorded: Recorded | None = None
 
     @property
     def announced(self) -> tuple[str, str | None]:
@@ -67,7 +95,17 @@ class Source:
 
     @property
     def is_markup(self) -> bool:
-        return _MARKUP.search(self._name) is not None
+        return _MARKUP.fullmatch(self.suffix) is not None
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, and without that of its compression."""
+        return _announced(_ending(self._name))[2]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """The key=value folders on its path."""
+        return tuple(_FOLDER.findall(self._name))
 
     @property
     def _name(self) -> str:
@@ -84,8 +122,10 @@ class Source:
         return self.member.archive if self.member else self
 
     def format(self, config: ReadConfig) -> str:
-        named = config.format
-        return self.announced[0] if named is None else _FORMATS.get(named, named)
+        named = config.format or (self.recorded and (self.recorded.form or "text"))
+        if self.delta_version is not None:
+            return "parquet"
+        return _FORMATS.get(named, named) if named else self.announced[0]
 
 
 def together(sources: Sequence[Source]) -> list[list[int]]:
@@ -103,15 +143,18 @@ def together(sources: Sequence[Source]) -> list[list[int]]:
 
 
 def by_suffix(path: str) -> tuple[str, str | None]:
-    name = path.rpartition("/")[2]
-    return _announced(name[name.find(".") :] if "." in name else "")
+    return _announced(_ending(path))[:2]
+
+
+def _ending(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[2]
 
 
 @lru_cache(1024)  # many files share few endings
-def _announced(ending: str) -> tuple[str, str | None]:
-    _, *suffixes = _PAGE_CODEC.sub("", ending.lower()).split(".")
-    if suffixes and suffixes[-1] in _PACKED_TARS:
-        return "tar", _PACKED_TARS[suffixes[-1]]
-    compression = _COMPRESSIONS.get(suffixes[-1]) if suffixes else None
-    suffixes = suffixes[:-1] if compression else suffixes
-    return _FORMATS.get(suffixes[-1] if suffixes else "", "text"), compression
+def _announced(ending: str) -> tuple[str, str | None, str]:
+    """The format, the compression and the suffix before that."""
+    *_, before, last = _PAGE_CODEC.sub("", f".{ending}".lower()).split(".")
+    if last in _PACKED_TARS:
+        return "tar", _PACKED_TARS[last], "tar"
+    suffix = before if last in _COMPRESSIONS else last
+    return _FORMATS.get(suffix, "text"), _COMPRESSIONS.get(last), suffix

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Part
-from vocabframe.corpus.files import read_file
-from vocabframe.corpus.formats.json import HEAD, is_lines, notice_records_in_text
+from vocabframe.corpus.files import checked_as_plain, named_encoding, read_file
+from vocabframe.corpus.formats.json import HEAD, is_lines
 from vocabframe.corpus.formats.labels import check_plain
 from vocabframe.corpus.formats.plain import line_blocks, read_document
+from vocabframe.corpus.formats.signatures import kind_of
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file
@@ -59,24 +60,22 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
 def _survey(
     source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
 ) -> Spans:
-    strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut)
+    strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut, source)
     if form == "text":
         check_plain(strict)
     with open_file(source) as file:
         hashed = HashedBlocks(source_blocks(file, source, strict.block))
         head, blocks = peek(hashed, encodings.SNIFF)
-        encoding, mark = encodings.detect(head, config.encoding)
-        if encoding != "utf-8" or b"\0" in head:
+        encoding, mark = encodings.detect(head, named_encoding(source, config))
+        if encoding != "utf-8" or b"\0" in head or kind_of(head):
             return Spans([source])
         data, settled = encodings.to_utf8(blocks, encoding, mark), strict
         if form == "json":
             head, data = peek(data, HEAD)
             if not is_lines(head) or not (settled := _settled(source, config)).fields:
                 return Spans([source])
-        elif config.format is None:
-            data = notice_records_in_text(data, strict)
-            if strict.record.notice:
-                return Spans([source])
+        else:
+            data = iter(checked_as_plain(data, source, config))
         if one_document:
             parts = (p.data if isinstance(p, Part) else p for p in read_document(data, strict))
         else:
@@ -100,7 +99,7 @@ def _survey(
 
 def _settled(source: Source, config: ReadConfig) -> Reading:
     """With the fields that the file's first records settle, if each of them holds text there."""
-    reading = Reading(SourceRecord(source.path), config)
+    reading = Reading(SourceRecord(source.path), config, source=source)
     for _ in read_file(source, reading, Opener([source])):
         if reading.fields and reading.record.texts >= len(reading.fields):
             break

@@ -4,18 +4,20 @@ The rows stand in the order of their types' ranking, and within a type by group.
 counts are the sums of neighbouring rows, and one sort serves both tables.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from vocabframe.corpus.groups import part_of
 from vocabframe.settings import FORMAT_VERSION
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
 from vocabframe.vocabulary import Ranking, merge_counts
 
 _text = pl.col("text")
 GROUPS = "groups.parquet"
+_OWN = ("group", "text", "kind", "count", "documents", "weighted")  # beside those of the fields
 
 
 def with_totals(rows: pl.DataFrame) -> pl.DataFrame:
@@ -54,16 +56,27 @@ def whole_types(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield held
 
 
-def write_groups(rows: Ranking, corpus_id: str, path: Path) -> None:
+def with_fields(rows: pl.DataFrame, by: str | Sequence[str] | None) -> pl.DataFrame:
+    """With a column after `group` for each field, if there are several."""
+    fields = () if isinstance(by, str) else by or ()
+    parts = (
+        part_of(pl.col("group"), index).alias(f"by_{name}" if name in _OWN else name)
+        for index, name in enumerate(fields)
+    )
+    return rows.select("group", *parts, pl.exclude("group"))
+
+
+def write_groups(rows: Ranking, corpus_id: str, by: str | Sequence[str] | None, path: Path) -> None:
     header = {"format_version": FORMAT_VERSION, "corpus_id": corpus_id}
-    write_parquet(path, (frame.drop("kind") for frame in rows()), header)
+    write_parquet(path, (with_fields(frame.drop("kind"), by) for frame in rows()), header)
 
 
 def stored_rows(stored: StoredTable, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
     """Rows of `group` and these columns, in frames of whole types."""
 
     def frames() -> Iterator[pl.DataFrame]:
-        for frame in stored.frames():
+        for whole in stored.frames():
+            frame = whole.select(name for name in whole.columns if name in _OWN)
             required = frame.drop("group", "kind", strict=False).null_count()
             if frame.schema != pl.Schema({"group": pl.String, **schema}) or any(required.row(0)):
                 raise damaged(stored.path, "its columns are not those of counts by group")

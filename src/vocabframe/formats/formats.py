@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vocabframe.corpus.find.litter import head_of
+from vocabframe.corpus.find.ignored import head_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats import sentencepiece, tiktoken, transformers
 from vocabframe.formats.base import Configured, Written

@@ -17,7 +17,7 @@ from vocabframe.corpus.find.ignored import files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Flag, Place
 from vocabframe.result.extra_files import (
     TRAVELLING,
     StoredFile,
@@ -231,6 +231,11 @@ def make_vocabulary(
         *(pl.col(name).cast(kind) for name, kind in ENTRY_SCHEMA.items()), pl.exclude(ENTRY_SCHEMA)
     )
     types, tokens = (counts.total_types, counts.total_tokens) if counts else (0, 0)
+    if counts and not (tokens or counts.total_documents):
+        raise CorpusError(
+            f"There is no document in {some(counts.manifest['path'].to_list(), 3)}, so nothing to "
+            "make a vocabulary of. Check the sources and their text field."
+        )
     config = json.loads(json.dumps(dict(config), sort_keys=True))
     fields = {
         "format_version": FORMAT_VERSION,

@@ -103,15 +103,6 @@ def check_delimiter(name: str, value: object) -> str:
     return text
 
 
-def check_header(name: str, value: object) -> int | str:
-    line = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value) else value
-    if type(line) is int and line > 0:
-        return line
-    if isinstance(value, str) and value.lower() == "none":
-        return "none"
-    raise ConfigError(f"{name} is {value!r}. Give the header's line, counted from 1, or none.")
-
-
 def check_size(name: str, value: object) -> int:
     """Bytes from a number or from a text such as "1GB" or "256MiB"."""
     size = value if type(value) is int else 0

@@ -12,22 +12,22 @@ from typing import IO
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.find import ignored
-from vocabframe.corpus.find.trees import LOOP, NO_FILE, NOWHERE, Tree, readable
+from vocabframe.corpus.find.trees import NO_FILE, NOWHERE, Tree, readable
 from vocabframe.corpus.open.files import ZIP_ERRORS, open_archive, zip_blocks
 from vocabframe.corpus.open.streams import CutOffError, DamagedError, blocks_of, peek
 from vocabframe.corpus.sources import Member, Source
-from vocabframe.errors import CorpusError, Place, system_reason
+from vocabframe.errors import CorpusError, Flag, Place, system_reason
 
 _LONGEST_NAME, _DEEPEST = 2**20, 200
+_LINK = Source("", "", 0, ignored=NOWHERE)  # one that the library does not follow to a file
 
 
 class ArchiveTree(Tree):
     """Paths begin with the archive's own. No member's name is ever a path on a disk."""
 
-    def __init__(self, archive: Source) -> None:
-        self._archive, self.root = archive, archive.path
+    def __init__(self, archive: Source, *, skips_links: bool) -> None:
+        self._archive, self.root, self._skips_links = archive, archive.path, skips_links
         self._files: dict[str, Source] = {}
-        self._links: dict[str, str] = {}
         self._heads: dict[Member | None, bytes] = {}  # those that show that files are to be ignored
         self._folders: dict[str, set[str]] = defaultdict(set)
         self.unread: list[Source] = []  # what the folder would not show
@@ -49,30 +49,21 @@ class ArchiveTree(Tree):
             self.unread.append(replace(archive, size=0, fault=fault))
 
     def names(self, folder: str) -> list[str]:
-        return list(self._folders.get(self.real(folder), ()))
-
-    def real(self, path: str) -> str:
-        for _ in range(40):  # as many links as Linux follows
-            steps = path.split("/") if self._links else []
-            starts = ("/".join(steps[: n + 1]) for n in range(len(steps)))
-            if (link := next((start for start in starts if start in self._links), None)) is None:
-                break
-            path = self._links[link] + path[len(link) :]
-        return path
+        return list(self._folders.get(folder, ()))
 
     def look(self, path: str) -> Source | None:
-        real = self.real(path)
-        if real in self._folders:
-            return None
-        if real not in self._files:
-            return self.passed(path, LOOP if real in self._links else NOWHERE)
-        return replace(self._files[real], path=path, location=self._location(path))
+        if (found := self._files.get(path)) is _LINK and not self._skips_links:
+            raise CorpusError(
+                f"{Place(path)} is a link that leads to no file in its archive. Pass it over "
+                f"with {Flag('exclude', posixpath.basename(path))}, or unpack the archive."
+            )
+        return found and replace(found, path=path, location=self._location(path))
 
     def passed(self, path: str, reason: str) -> Source:
         return Source(path, self._location(path), 0, ignored=reason)
 
     def head(self, path: str) -> bytes:
-        found = self._files.get(self.real(path))
+        found = self._files.get(path)
         return self._heads.get(found.member, b"") if found else b""
 
     def _location(self, path: str) -> str:
@@ -87,7 +78,7 @@ class ArchiveTree(Tree):
                         name = name.encode("cp437").decode()
                 blocks = zip_blocks(archive, info)
                 if stat.S_ISLNK(info.external_attr >> 16):
-                    self._link(name, peek(blocks, 4096)[0].decode(errors="surrogateescape"))
+                    self._add(name, _LINK)
                 elif not name.endswith("/"):
                     self._file(name, info.file_size, Member(self._archive, index, info.CRC), blocks)
 
@@ -95,11 +86,8 @@ class ArchiveTree(Tree):
         with tarfile.TarFile(fileobj=_Bounded(file), encoding="utf-8") as archive:  # type: ignore[arg-type]
             while info := archive.next():
                 member = Member(self._archive, info.offset_data, info.chksum)
-                if info.issym():
-                    self._link(info.name, info.linkname)
-                elif info.islnk():
-                    target = self._files.get(self._path(info.linkname))
-                    self._add(info.name, target or self.passed(self.root, NOWHERE))
+                if info.issym() or info.islnk():
+                    self._add(info.name, _LINK)
                 elif info.issparse():
                     self._add(info.name, Source("", "", 0, fault="a sparse member cannot be read"))
                 elif info.isreg():
@@ -117,6 +105,11 @@ class ArchiveTree(Tree):
                 raise DamagedError("this is damaged: more follows where the tar seems to end")
             if file.tell() < archive.offset + tarfile.BLOCKSIZE:
                 raise CutOffError("the tar is cut off")
+            by_place = {each.member.place: each for each in self._files.values() if each.member}
+            for info in archive.getmembers():
+                if self._files.get(path := self._path(info.name)) is _LINK:
+                    with suppress(KeyError, RecursionError, AttributeError):
+                        self._files[path] = by_place[archive.extractfile(info).raw.offset]  # type: ignore[union-attr]
 
     def _file(self, name: str, size: int, member: Member, blocks: Iterable[bytes]) -> None:
         head = peek(blocks, _head_size(name))[0]
@@ -124,25 +117,17 @@ class ArchiveTree(Tree):
             self._heads[member] = head
         self._add(name, Source("", "", size, member=member))
 
-    def _link(self, name: str, target: str) -> None:
-        path = self._add(name, self.passed(self.root, NOWHERE))
-        inside = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
-        if not inside.startswith(("/", "..")):
-            self._links[path] = self._path(inside)
-
-    def _add(self, name: str, source: Source) -> str:
+    def _add(self, name: str, source: Source) -> None:
         path = self._path(name)
         if path in self._files:
             self.unread.append(self.passed(path, "a later member has its name"))
         self._files[path] = source
-        self._links.pop(path, None)
         folder = path
         while folder != self.root:
             folder, _, child = folder.rpartition("/")
             self._folders[folder].add(child)
             if path in self._folders or folder in self._files:
                 raise DamagedError(f"this is damaged: a file and a folder clash at {path}")
-        return path
 
     def _path(self, name: str) -> str:
         """As tar does, leave out what would lead out of the folder."""

@@ -25,7 +25,9 @@ HEAD = 2**20  # of a file, to know it by
 _WORK_FILE = re.compile(rf"{SHARD}|{PARTIAL}|\.vocabframe.*")
 _DATASETS_FILES = ("dataset_info.json", "state.json", "dataset_dict.json")
 _REPOSITORY_FILES = ("README.md", "dataset_infos.json", "dataset_info.json")
-_SPARK = re.compile(r"_SUCCESS|_temporary|_(?:common_)?metadata|_(?:started|committed)_\w*\d")
+_SPARK = re.compile(
+    r"_SUCCESS|_temporary|_(?:common_|spark_)?metadata|_(?:started|committed)_\w*\d"
+)
 _OURS = re.compile(rb'"vocabulary_id"')
 _SCRIPT = re.compile(rb"\nclass \w+\([\w.]*BasedBuilder\)")
 _HUB_ATTRIBUTES = re.compile(rb"\*\.parquet filter=lfs")
@@ -56,7 +58,7 @@ def ignored_among(names: Collection[str], head: Head) -> dict[str, str]:
         derived = [name for name in names if name.startswith("cache-") and name.endswith(".arrow")]
         ignored |= dict.fromkeys([*_DATASETS_FILES, *derived], "kept by the datasets library")
     ignored |= dict.fromkeys(filter(_SPARK.fullmatch, names), "Spark's marker")
-    return ignored | {name: "hidden" for name in names if name.startswith(".")}
+    return ignored | {name: "hidden" for name in names if name.startswith((".", "~$"))}
 
 
 def may_be_marker(name: str) -> bool:
@@ -83,6 +85,8 @@ def _is_repository(names: Collection[str], head: Head) -> bool:
 def _own_files(names: Collection[str], head: Head) -> list[str]:
     """A result's files, and token files with their descriptions."""
     files = _result_files(head("vocabulary.json")) if "vocabulary.json" in names else []
+    if "private.json" in names and (about := _header(head("private.json"))):
+        files += ["private.json", *_extra_files(about)]
     for name in names:
         if f"{name}.json" in names:
             about = _header(head(f"{name}.json"))

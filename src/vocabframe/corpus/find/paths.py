@@ -9,24 +9,29 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.find.archives import ArchiveTree
 from vocabframe.corpus.find.ignored import OWN_WORK, ignored_among, is_work_folder
-from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, WebTree, fixed_folder
-from vocabframe.corpus.manifest import IS_ACCEPTED
+from vocabframe.corpus.find.tables import (
+    DELTA_LOG,
+    check_no_log,
+    check_outside_tables,
+    delta_files,
+    with_keys,
+)
+from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, fixed_folder, web_file
+from vocabframe.corpus.manifest import IS_ACCEPTED, recorded
 from vocabframe.corpus.open.encodings import as_utf8
-from vocabframe.corpus.open.files import Opener
-from vocabframe.corpus.open.streams import wrong_digest
+from vocabframe.corpus.open.files import check_digest
 from vocabframe.corpus.sources import STDIN, Source, by_suffix
 from vocabframe.errors import CorpusError, Place, notify, system_reason, words_of
-from vocabframe.settings import StrPath
+from vocabframe.settings import ReadConfig, StrPath
 from vocabframe.show.text import some
 
-_EXCLUDED, _ARCHIVE = "excluded", "an archive"
+_EXCLUDED, _ARCHIVE = "excluded", "an archive, which is read only when it is named"
 _Wanted = Callable[[str], object] | None  # which paths a glob takes
 _DIGEST = "(?P<digest>[0-9a-fA-F]{64})"
 _FORMS = (
@@ -40,12 +45,18 @@ class GoneError(CorpusError):
 
 
 def find_sources(
-    names: Sequence[StrPath], manifest: StrPath | None = None, exclude: Sequence[str] = ()
+    names: Sequence[StrPath],
+    config: ReadConfig,
+    manifest: StrPath | None = None,
+    stored: pl.DataFrame | None = None,
 ) -> list[Source]:
-    """Names in the order given; within a folder, glob or archive, paths by code point."""
-    if any(urls.is_http(str(name)) for name in names):  # a pattern may be copied from a URL
-        exclude = [*exclude, *map(unquote, exclude)]
-    finder = _Finder([_glob_regex(each.removeprefix("./").rstrip("/")) for each in exclude])
+    """Names in the order given; within a folder, glob or archive, paths by code point.
+
+    With the manifest of a `stored` result, files are found and read as they were for that.
+    """
+    patterns = [_glob_regex(each.removeprefix("./").rstrip("/")) for each in config.exclude]
+    by_log = stored is None or bool(stored["reading"].str.starts_with("delta").any())
+    finder = _Finder(patterns, config.format, is_strict=stored is None, by_log=by_log)
     sources = [] if manifest is None else list(finder.listed(Path(manifest)))
     for name in (os.fspath(each) for each in names):
         found = finder.expand(name)
@@ -65,18 +76,29 @@ def find_sources(
             seen.add(source.location)
     if twice:
         notify("counted_twice", f"named twice, and so counted twice: {some(twice)}")
-    if archives := [source.path for source in sources if source.ignored == _ARCHIVE]:
-        notify("passed_over", f"an archive is read only when it is named, so not: {some(archives)}")
+    sources = with_keys(sources)
+    if stored is not None:
+        known = recorded(stored, [source.path for source in sources])
+        return [replace(source, recorded=known.get(source.path)) for source in sources]
+    loose = [each for each in sources if not each.ignored and each.delta_version is None]
+    if config.format == "delta" and loose:
+        raise CorpusError(
+            f"{Place(loose[0].path)} is no Delta table. Name the folder that holds {DELTA_LOG}."
+        )
+    check_outside_tables([each for each in loose if each.format(config) == "parquet"])
     return sources
 
 
 @dataclass(frozen=True)
 class _Finder:
     exclude: Sequence[re.Pattern[str]]  # for the end of a path
+    form: str | None  # as `--format` names it
+    is_strict: bool  # what is in doubt stops the run
+    by_log: bool  # a Delta table is read so
 
     def listed(self, manifest: Path) -> Iterator[Source]:
-        if (paths := _recorded(manifest)) is not None:
-            yield from self._again(manifest, paths)
+        if (rows := _recorded(manifest)) is not None:
+            yield from self._again(manifest, rows)
             return
         for number, name, digest in read_list(manifest):
             try:
@@ -89,21 +111,24 @@ class _Finder:
                 raise CorpusError(f"{Place(manifest, number)}: {words_of(error)}") from error
             yield from found
 
-    def _again(self, manifest: Path, paths: list[str]) -> list[Source]:
+    def _again(self, manifest: Path, rows: list[tuple[str, bool]]) -> list[Source]:
         """The files of a result's manifest, under the paths that they had.
 
         Those start at the folder that the build ran in: this one, or else one above the result.
         """
-        files = [_file_of(path) for path in paths]
+        files = [_file_of(path, is_delta) for path, is_delta in rows]
+        paths = [path for path, _ in rows]
         base = max(
             ["", *map(str, manifest.absolute().parents)],
-            key=lambda base: sum(os.path.lexists(os.path.join(base, f[0])) for f in files[:1000]),
+            key=lambda base: sum(
+                os.path.lexists(os.path.join(base, f[0])) for f in files[:1000] if f
+            ),
         )
 
         @functools.cache
         def held(file: str) -> dict[str, Source]:
             name = file if urls.is_url(file) else os.path.join(base, file)
-            if not urls.is_url(name) and not os.path.isfile(name):
+            if not urls.is_url(name) and not os.path.exists(name):
                 return {}
             return {file + each.path[len(name) :]: each for each in self.expand(name)}
 
@@ -121,8 +146,10 @@ class _Finder:
         if name == STDIN:
             return [Source(STDIN, STDIN, None, named=True)]
         tree: LocalTree | RemoteTree
+        if urls.is_url(name) and urls.is_http(urls.parts(name)[1]):
+            return self._named(web_file(name), digest)
         if urls.is_url(name):
-            tree = (WebTree if urls.is_http(urls.parts(name)[1]) else RemoteTree)(name)
+            tree = RemoteTree(name)
             name, exists = tree.root, tree.exists(tree.root)
             file = tree.look(name) if exists else None
         else:
@@ -135,29 +162,38 @@ class _Finder:
         found = _sorted(self._walk(tree, name, ()) if exists else self._glob(tree, name))
         if not exists and by_suffix(name)[0] in ("zip", "tar"):  # the pattern asks for archives
             return [member for source in found for member in self._opened(source)]
-        return _without_archives(found)
+        return self._as_table(found, name)
 
     def _named(self, file: Source, digest: str | None) -> list[Source]:
         if self._excludes(file.path):
             return [replace(file, size=0, ignored=_EXCLUDED)]
         if not file.is_archive:
-            return [replace(file, named=True, sha256=digest)]
-        if digest:
-            try:
-                actual = Opener([]).fingerprint(file)
-            except OSError as error:
-                raise CorpusError(
-                    f"{Place(file.path)}: {system_reason(error)}. Make it readable."
-                ) from error
-            if actual != digest:
-                raise wrong_digest(file, actual, digest)
-        return self._opened(file)
+            # The shell may have named a folder's shards one by one.
+            table = f"{file.path.rpartition('/')[0]}/*.{file.suffix}"
+            return [replace(file, named=True, sha256=digest, table=table)]
+        try:
+            check_digest(archive := replace(file, sha256=digest))
+        except OSError as error:
+            raise CorpusError(
+                f"{Place(file.path)}: {system_reason(error)}. Make it readable."
+            ) from error
+        return self._opened(archive)
 
     def _opened(self, archive: Source) -> list[Source]:
         if archive.ignored or not archive.is_archive:
             return [archive]
-        tree = ArchiveTree(replace(archive, named=True))
-        return _without_archives(_sorted([*tree.unread, *self._walk(tree, tree.root, ())]))
+        tree = ArchiveTree(replace(archive, named=True), skips_links=not self.is_strict)
+        return self._as_table(_sorted([*tree.unread, *self._walk(tree, tree.root, ())]), tree.root)
+
+    def _as_table(self, sources: Iterable[Source], name: str) -> list[Source]:
+        """The files that one name stands for, whose archives are passed over."""
+        table, found = urls.shown(name) if urls.is_url(name) else name, []
+        for each in sources:
+            if (form := each.announced[0]) in ("zip", "tar") and not (each.ignored or each.fault):
+                each = replace(each, size=0, ignored=_ARCHIVE, member=None)
+            has_fields = (self.form or form) != "text"
+            found.append(replace(each, table=table) if has_fields else each)
+        return found
 
     def _excludes(self, path: str) -> bool:
         path = path.replace(os.sep, "/").rstrip("/")
@@ -191,6 +227,15 @@ class _Finder:
             if not wanted or wanted(folder):
                 yield tree.passed(folder, LOOP if loops else OWN_WORK)
             return
+        if DELTA_LOG in names and self.by_log and not (wanted or isinstance(tree, ArchiveTree)):
+            for file in delta_files(tree, folder):
+                inner = file.path[len(tree.passed(folder, "").path) :].strip("/").split("/")
+                starts = (tree.join(folder, "/".join(inner[: n + 1])) for n in range(len(inner)))
+                is_out = self.exclude and any(map(self._excludes, starts))
+                yield replace(file, size=0, ignored=_EXCLUDED) if is_out else file
+            return
+        if self.is_strict and not wanted and {DELTA_LOG, ".hoodie", "metadata"} & {*names}:
+            check_no_log(tree, folder, f"{tree.passed(folder, '').path.rstrip('/')}/*")
         ignored = _ignored(tree, folder, names)
         for name in names:
             path = tree.join(folder, name)
@@ -216,15 +261,6 @@ def _sorted(sources: Iterable[Source]) -> list[Source]:
     return sorted(sources, key=lambda s: (unicodedata.normalize("NFC", s.path), s.path))
 
 
-def _without_archives(sources: Iterable[Source]) -> list[Source]:
-    return [
-        replace(s, size=0, ignored=_ARCHIVE, member=None)
-        if s.is_archive and not (s.ignored or s.fault)
-        else s
-        for s in sources
-    ]
-
-
 def _local_file(path: str) -> Source:
     try:
         status = os.stat(path)
@@ -244,8 +280,8 @@ def _glob_regex(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\*\*/?|\[[^]/]+\]|.", translate, pattern), re.DOTALL)
 
 
-def _recorded(manifest: Path) -> list[str] | None:
-    """The paths that a result was read from, or None if the file is no Parquet."""
+def _recorded(manifest: Path) -> list[tuple[str, bool]] | None:
+    """(path, is it of a Delta table) for a result's files, or None if this is no Parquet."""
     if not manifest.is_file():  # a pipe can be read only once
         return None
     try:
@@ -253,19 +289,21 @@ def _recorded(manifest: Path) -> list[str] | None:
             if file.read(4) != b"PAR1":
                 return None
             file.seek(0)
-            rows = pl.read_parquet(file, columns=["path", "status"]).filter(IS_ACCEPTED)
+            rows = pl.read_parquet(file, columns=["path", "status", "reading"]).filter(IS_ACCEPTED)
     except (OSError, pl.exceptions.PolarsError) as error:
         problem = " cannot be read as a result's manifest.parquet. Give that, or a list of paths."
         raise CorpusError(f"{Place(manifest)}{problem}") from error
     if rows.is_empty() or rows["path"].is_in([STDIN, "<documents>", "<records>"]).any():
         problem = " is of text that came from no file, so it cannot be found again. Give the text."
         raise CorpusError(f"{Place(manifest)}{problem}")
-    return rows["path"].to_list()
+    return rows.select("path", pl.col("reading").str.starts_with("delta")).rows()
 
 
-def _file_of(path: str) -> list[str]:
-    """The files that may hold a manifest's path: the archives on its way, and then itself."""
-    above = (path[: slash.start()] for slash in re.finditer("/", path))
+def _file_of(path: str, is_delta: bool) -> list[str]:
+    """What may hold a manifest's path: the table or the archives on its way, and then itself."""
+    above = [path[: slash.start()] for slash in re.finditer("(?<=[^/:])/", path)]
+    if is_delta:
+        return [each for each in above if "=" not in each.rpartition("/")[2]][-1:]
     return [*(each for each in above if by_suffix(each)[0] in ("zip", "tar")), path]
 
 

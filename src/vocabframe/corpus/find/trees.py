@@ -1,10 +1,8 @@
 """Folders on a disk and in a store, shown alike so that one walk serves them all."""
 
 import glob
-import html
 import io
 import os
-import posixpath
 import re
 import stat
 from abc import ABC, abstractmethod
@@ -17,10 +15,9 @@ from vocabframe.corpus import urls
 from vocabframe.corpus.find.ignored import HEAD, head_of
 from vocabframe.corpus.open import remote
 from vocabframe.corpus.sources import Source
-from vocabframe.errors import CorpusError, Place, system_reason
+from vocabframe.errors import CorpusError, Flag, Place, system_reason
 
 WILDCARD = re.compile(r"[*?\[]")
-_NO_PATH = re.compile(r"\?|^(?:mailto|javascript|data|tel|ftp):", re.IGNORECASE)
 LOOP, NOWHERE = "a link that loops", "a link that loops or leads nowhere"
 NO_FILE = "not a regular file"
 
@@ -40,7 +37,7 @@ class Tree(ABC):
 
     @abstractmethod
     def head(self, path: str) -> bytes:
-        """The start of a file that may show that files are to be ignored."""
+        """The start of a file that may mark others as no part of the corpus."""
 
     def real(self, path: str) -> str:
         """With any links followed."""
@@ -138,7 +135,7 @@ class RemoteTree(Tree):
             return None
         if not info or info["size"] is None:
             info = self._ask(path, lambda system, inner: system.info(inner))
-        if self._is_folder(path, info):
+        if info["type"] == "directory":
             return None
         return Source(
             self._shown(path), self._url(path), info["size"], version=remote.version_of(info)
@@ -166,9 +163,6 @@ class RemoteTree(Tree):
                 if not slash or self.look(path) is None:
                     yield from self._matches(path, rest) if rest else [path]
 
-    def _is_folder(self, path: str, info: Any) -> bool:
-        return bool(info["type"] == "directory")
-
     def _shown(self, path: str) -> str:
         return urls.shown(self._url(path))
 
@@ -176,73 +170,23 @@ class RemoteTree(Tree):
         return self._before + path + self._after
 
     def _ask(self, path: str, request: Any) -> Any:
-        url = self._url(path)
-        return remote.retried(url, lambda: request(*remote.system_of(url)))
+        with remote.failing_as(url := self._url(path)):
+            return request(*remote.system_of(url))
 
 
-class WebTree(RemoteTree):
-    """A folder holds what its index page links to. Below the root, paths have plain names."""
-
-    def __init__(self, url: str) -> None:
-        super().__init__(url)
-        self._top = self.root if self.exists(self.root) else fixed_folder(self.root)
-        self._linked: dict[str, str] = {}  # from a path to its URL as the page spells it
-        self._deep: dict[str, list[str]] = {}  # the links into a folder from a page above it
-        self._indexed = {self._top.rstrip("/")}  # the others are known by such links alone
-
-    def exists(self, path: str) -> bool:
-        return "*" not in path  # a failure has more to say than that nothing is there
-
-    def names(self, folder: str) -> list[str]:
-        folder = folder.rstrip("/")
-        if folder not in self._listed:
-            own, names = self._linked.get(folder, folder), set()
-            for link in [*self._deep.get(folder, ()), *self._links(folder)]:
-                step, slash, rest = link.partition("/")
-                name = unquote(step, errors="backslashreplace").replace("/", "%2F")
-                names.add(name)
-                self._linked[path := f"{folder}/{name}"] = f"{own}/{step}"
-                if slash:
-                    self._infos[path] = {"type": "directory"}
-                if rest:
-                    self._deep.setdefault(path, []).append(rest)
-                else:
-                    self._indexed.add(path)
-            self._listed[folder] = list(names)
-        return self._listed[folder]
-
-    def _links(self, folder: str) -> Iterator[str]:
-        """Those that lead into the folder, without it."""
-        page = remote.system_of(self._url(f"{folder}/"))[1].rstrip("/").partition("://")[2]
-        for info in self._ask(f"{folder}/", _list) if folder in self._indexed else ():
-            link = re.sub(
-                r"&#?\w+;",
-                lambda m: html.unescape(m[0]),
-                info["name"].partition("://")[2][len(page) + 1 :],
-            )
-            plain = posixpath.normpath(link := link.partition("#")[0]).lstrip("/")
-            # Not the page's other orderings, nor the likes of mailto:.
-            if plain.partition("/")[0] not in ("", ".", "..") and not _NO_PATH.search(link):
-                yield plain + "/" * link.endswith("/")
-
-    def _matches(self, folder: str, pattern: str) -> Iterator[str]:
-        return super()._matches(folder, unquote(pattern))
-
-    def _is_folder(self, path: str, info: Any) -> bool:
-        """A server answers a folder's name by sending on to that name with a slash."""
-        name, reached = (
-            unquote(urlsplit(url).path)
-            for url in (self._linked.get(path, path), info.get("url", ""))
+def web_file(url: str) -> Source:
+    """HTTP has no folders, and an index page need not link to all that one holds."""
+    path, info = urlsplit(own := urls.parts(url)[1]).path, {}
+    if path.strip("/") and not path.endswith("/") and "*" not in path:
+        with remote.failing_as(url):
+            system, inner = remote.system_of(url)
+            info = system.info(inner)
+    if not info or unquote(urlsplit(info.get("url", own)).path) == f"{unquote(path)}/":
+        raise CorpusError(
+            f"{Place(urls.shown(url))} is a folder or a glob on a web server, which cannot be "
+            f"listed reliably. Put its files' URLs in a file, one a line, for {Flag('manifest')}."
         )
-        return bool(name) and reached == f"{name}/"
-
-    def _shown(self, path: str) -> str:
-        top = self._top.rstrip("/")
-        return urls.shown(self._before + top + self._after) + path[len(top) :]
-
-    def _url(self, path: str) -> str:
-        bare = path.rstrip("/")
-        return super()._url(self._linked.get(bare, bare) + path[len(bare) :])
+    return Source(urls.shown(url), url, info["size"], version=remote.version_of(info))
 
 
 def _list(system: Any, folder: str) -> Any:

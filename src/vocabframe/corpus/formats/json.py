@@ -13,18 +13,20 @@ import pyarrow as pa
 import pyarrow.json
 
 from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.formats.fields import Records
+from vocabframe.corpus.formats.columns import at_once
 from vocabframe.corpus.formats.plain import line_blocks, with_lf
+from vocabframe.corpus.formats.records import Records
 from vocabframe.corpus.open.streams import CutOffError, peek
 from vocabframe.corpus.reading import Reading, is_utf8, line_ends
-from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.errors import Flag
 
 _ARROW_DEPTH = 100  # Arrow refuses what is nested deeper
 HEAD = 2**20  # of a file, to tell how its records are laid out
 _LINE = re.compile(rb"\S[^\r\n]*")
-_OBJECT = re.compile(rb'\s*\{ *"')
+OBJECT = re.compile(rb'\s*\{ *"')
 _QUICK = json.JSONDecoder(parse_int=float)
 _EXACT = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal)
+_AS_IS = json.JSONDecoder()
 _ROW_NUMBER = re.compile(r"-?\d+")
 _NOT_LINES = re.compile(
     rb"""\s*(?:
@@ -67,25 +69,10 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def notice_records_in_text(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:
-    """The same blocks. Tells, or stops, if what is taken for plain text is JSON Lines."""
-    head, blocks = peek(blocks, 64)
-    if not _OBJECT.match(head):
-        return blocks
-    head, blocks = peek(blocks, HEAD)
+def holds_records(head: bytes) -> bool:
+    """Whether what is taken for plain text begins as JSON Lines."""
     lines = [found for found, _ in zip(_LINE.finditer(head), range(5), strict=False)]
-    if all(_OBJECT.match(line[0]) and (line.end() == HEAD or _is_json(line[0])) for line in lines):
-        for name in reading.config.text_field:
-            keys = {name, name.partition(".")[0]}
-            spelled = [json.dumps(key, ensure_ascii=a) for key in keys for a in (True, False)]
-            if re.search(rf"(?i)(?:{'|'.join(map(re.escape, spelled))})\s*:".encode(), head):
-                raise CorpusError(
-                    f"{Place(reading.record.path)} is plain text by its name, but its lines are "
-                    f"JSON objects with {name!r}. "
-                    f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')}."
-                )
-        reading.record.notice = "json_as_text"
-    return blocks
+    return all(OBJECT.match(n[0]) and (n.end() == HEAD or _is_json(n[0])) for n in lines)
 
 
 def read_json(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
@@ -113,8 +100,8 @@ def _read_lines(line: int, block: bytes, records: Records) -> Iterator[Piece]:
         line, start = line + 1, end + 1
     if block := block[start:]:
         table = _parse_at_once(block, records.reading)
-        if table is not None and (texts := records.add_columns(table)) is not None:
-            yield texts
+        if table is not None and (piece := at_once(table, range(len(table)), records)) is not None:
+            yield piece
         else:
             for number, data in enumerate(block.split(b"\n"), line):
                 yield from _read_record(number, data, records)
@@ -124,7 +111,10 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
     """Arrow's fast reading of lines, taken only where it must agree with `_read_record`."""
     kinds = dict.fromkeys(reading.fields, pa.large_string())
     kinds |= {reading.count_field: pa.uint64()} if reading.count_field else {}
-    kinds |= {reading.by: pa.large_string()} if reading.by else {}
+    own = [n for n in reading.by if n not in reading.keys or json.dumps(n).encode() in block]
+    kinds |= dict.fromkeys(own, pa.large_string())
+    if reading.carries or reading.is_chat or set(own) & set(reading.keys):
+        return None
     if reading.config.max_json_depth <= _ARROW_DEPTH or any("." in name for name in kinds):
         return None
     # Arrow pays no heed to line ends, so make sure of one object on each line that is not empty.
@@ -167,29 +157,35 @@ def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
         return
     # Numbers are never text, and as floats even endless ones parse quickly. Labels must be exact.
     try:
-        value = (_EXACT if reading.beside else _QUICK).decode(valid.decode())
-        for record in _records_in(value, reading.config.text_field):
+        decoder = _EXACT if reading.beside else _QUICK
+        value = (_AS_IS if reading.carries or reading.chat else decoder).decode(valid.decode())
+        for record in _records_in(value, records):
             yield from records.add(line, record)
     except json.JSONDecodeError as error:
         problem = f"this is not valid JSON ({error.msg.removesuffix(' at')})"
         reading.reject(line + error.lineno - 1, problem, "Mend the record")
     except RecursionError:
         reading.reject(line, "JSON is nested too deep for Python", "Flatten the record")
-    except ArithmeticError:
-        reading.reject(line, "a number's exponent is too large", "Mend the record")
+    except (ArithmeticError, ValueError):
+        reading.reject(line, "a number is too large", "Mend the record")
 
 
-def _records_in(value: Any, fields: tuple[str, ...]) -> Iterable[Any]:
+def _records_in(value: Any, records: Records) -> Iterable[Any]:
     """The items of a list of records, the rows of a frame that pandas wrote, or just the value."""
     if isinstance(value, list):
-        items = [item for each in value for item in _records_in(each, fields)]
+        records.see_items("", value)
+        items = [item for each in value for item in _records_in(each, records)]
         kinds = {type(item) for item in items} - {type(None)}
         return items or [None] if kinds <= {dict} or kinds == {str} else [value]
     if isinstance(value, dict) and value and all(type(each) is dict for each in value.values()):
         # pandas' to_json gives {"text": {"0": "a", "1": "b"}, "id": {"0": 7, "1": 8}}.
         rows = next(iter(value.values())).keys()
         is_frame = all(column.keys() == rows for column in value.values())
-        asked = any(step in rows for field in fields for step in field.split(".")[1:])
+        asked = any(
+            step in rows
+            for field in records.reading.asked
+            for step in field.replace("[]", "").split(".")[1:]
+        )
         if rows and is_frame and all(map(_ROW_NUMBER.fullmatch, rows)) and not asked:
             return ({name: column[row] for name, column in value.items()} for row in rows)
     return [value]

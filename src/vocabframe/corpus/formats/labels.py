@@ -1,15 +1,15 @@
 """What a row says beside its text: its count, its group, and any columns that are carried."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from vocabframe.corpus.batches import Labelled
-from vocabframe.corpus.groups import is_number, name_of, period_of, spelled
+from vocabframe.corpus.batches import Labelled, Part, Piece
+from vocabframe.corpus.groups import is_number, joined, name_of, period_of
 from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError, Flag, Place
 from vocabframe.show.text import quote, some
@@ -18,38 +18,46 @@ from vocabframe.show.text import quote, some
 _WHOLE = re.compile(r"\+?[0-9]{1,30}(?:\.00?|(?:\.[0-9]+)?[eE]\+?[0-9]{1,2})?")
 
 
-@dataclass(frozen=True)
-class Label:
-    times: list[int] | None
-    groups: list[str | None] | None
-    carried: list[dict[str, Any]] | None
-
-    def on(self, text: bytes) -> Labelled:
-        return Labelled(text, self.times, self.groups, self.carried)
-
-
-def label_of(values: Mapping[str, Any], reading: Reading, line: int, row: int) -> Label | None:
+def labels_of(
+    values: Mapping[str, Any], reading: Reading, line: int, row: int
+) -> dict[str, list[Any]] | None:
     """From a row's values of `reading.beside`. None if the row is skipped, or counts 0 times."""
-    times = groups = carried = None
+    labels: dict[str, list[Any]] = {"rows": [row], "lines": [line]} if reading.carries else {}
     if reading.count_field:
         if not (count := _count(values[reading.count_field], reading, line)):
             return None
-        times = [count]
+        labels["times"] = [count]
     if reading.by:
-        if (group := _group(values[reading.by], reading, line)) is None:
-            return None
-        groups = [group or None]
-    if reading.carried is not None:
-        texts = {name: spelled(values[name]).decode(errors="replace") for name in reading.carried}
-        carried = [{"row": row} | {name: text or None for name, text in texts.items()}]
-    return Label(times, groups, carried)
+        names = []
+        for field in reading.by:
+            if (name := _group(field, values[field], reading, line)) is None:
+                return None
+            names.append(name or None)
+        labels["groups"] = [joined(*names)]
+    return labels
 
 
-def check_beside(reading: Reading, paths: Collection[str]) -> None:
-    for name in reading.beside:
+def plain_labelled(texts: bytes | pa.Array | Part, line: int, reading: Reading) -> Piece:
+    """Texts of a plain file from that line on, whose only fields are their folders' keys."""
+    if not (reading.by or reading.carries):
+        return texts
+    size = 1 if isinstance(texts, bytes | Part) else len(texts)
+    keys = {name: key.value for name, key in reading.keys.items()}
+    if (first := labels_of(keys, reading, line, 0)) is None:
+        raise CorpusError(f"{Place(reading.record.path)}: its folder names no group. Rename that.")
+    labels = {name: values * size for name, values in first.items()}
+    if reading.carries:
+        lines = range(line, line + size)
+        labels |= {"rows": [number - 1 for number in lines], "lines": list(lines)}
+    names = reading.carried_among(keys)
+    return Labelled(texts, labels, [{name: keys[name] for name in names}] * size if names else None)
+
+
+def check_beside(reading: Reading, paths: Collection[str], names: Iterable[str] = ()) -> None:
+    for name in names or reading.beside:
         if name not in paths:
-            flag = {reading.count_field: Flag("count_field"), reading.by: Flag("by")}.get(name)
-            advice = f"Pass {flag} with" if flag else "Name"
+            flag = "by" if name in reading.by else "count_field" * (name == reading.count_field)
+            advice = f"Pass {Flag(flag)} with" if flag else "Name"
             raise CorpusError(
                 f"{Place(reading.record.path)}: no field is named {name!r}. "
                 f"{advice} one of: {some(sorted(paths), 30)}."
@@ -57,28 +65,32 @@ def check_beside(reading: Reading, paths: Collection[str]) -> None:
 
 
 def check_plain(reading: Reading) -> None:
-    if reading.beside:
+    lacking = [name for name in reading.beside if name not in reading.keys]
+    lacking += [name for name in (reading.count_field, reading.chat) if isinstance(name, str)]
+    if lacking:
         advice = f"{Flag('by_source', True)} to group by file, " if reading.by else ""
         raise CorpusError(
             f"{Place(reading.record.path)} is read as plain text, which has no field "
-            f"{reading.beside[0]!r}. Pass {advice}{Flag('format')} (as in "
-            f"{Flag('format', 'tsv')}), or {Flag('exclude')} it."
+            f"{lacking[0]!r}. Pass {advice}{Flag('format')} (as in {Flag('format', 'tsv')}), or "
+            f"{Flag('exclude')} it."
         )
 
 
-def _group(value: object, reading: Reading, line: int) -> str | None:
+def _group(field: str, value: object, reading: Reading, line: int) -> str | None:
     """Empty for the null group, and None if the row is skipped."""
-    advice, period = f"Check {Flag('by')}", reading.config.period
+    advice, period = f"Check {Flag('by')}", reading.period_for(field)
     if isinstance(value, Mapping | list | tuple):
-        reading.reject(line, f"{reading.by} is a list or an object, not a group", advice)
+        reading.reject(line, f"{field} is a list or an object, not a group", advice)
         return None
     if (data := reading.checked(name_of(value), line)) is None:
         return None
     if not (name := data.decode()) or not period:
         return name
-    if is_number(value) or not (found := period_of(name, period)):
-        shown = f"the number {name[:24]}" if is_number(value) else quote(name, 40)
-        reading.reject(line, f"{reading.by} is {shown}, not a date such as 2020-01-31", advice)
+    is_amount = is_number(value) and field not in reading.keys
+    if is_amount or not (found := period_of(name, period)):
+        shown = f"the number {name[:24]}" if is_amount else quote(name, 40)
+        advice += f" ({Flag('period')} is of the last one)" if reading.by[1:] else ""
+        reading.reject(line, f"{field} is {shown}, not a date such as 2020-01-31", advice)
         return None
     return found
 

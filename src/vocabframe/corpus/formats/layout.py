@@ -1,43 +1,42 @@
-"""A delimited file's delimiter and header: as the flags say, or by the rule in the manual."""
+"""A table's header and delimiter: as the flags say, or by the line that names the text column."""
 
-import bisect
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vocabframe.corpus.formats.fields import USUAL_NAMES, match
-from vocabframe.settings import ReadConfig
+from vocabframe.corpus.manifest import TITLE
+from vocabframe.corpus.reading import Reading
+from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.show.text import some
 
-ONE_COLUMN = "\n"  # as a delimiter, since no line holds it; a single column keeps its commas
-TITLES = 20  # the header is among so many rows
+ONE_COLUMN = "\ud800"  # as a delimiter, since no line holds it; a single column keeps its commas
+SAMPLE = 200  # lines that settle a layout
+_TITLES = 20  # the header is among so many rows
 _NUMBER = re.compile(r"[-+\d\s.,:/%eET]*\d[\d\s.,%Z]*|true|false", re.IGNORECASE)
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "inf", "-inf", "null", "none", "\\n", "-", "?", ".")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    last: int  # its last line
+    cells: list[str]
+    text: str = ""  # as it is written
 
 
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    padded: bool  # a space follows each delimiter
-    quoting: str | None  # None if the rows must show it, as tabs often come without any
-    header: list[str]
-    body: int  # the number of lines up to the first row of data
-    titles: int  # rows above the header that are not empty
-    rows: list[list[str]]  # the first ones
-
-    def column(self, index: int) -> list[str]:
-        return [row[index] for row in self.rows if index < len(row) and row[index]]
+    names: list[str]
+    start: int  # the first line after the header
+    rows: list[Row]  # the first ones from there on
 
 
-@dataclass(frozen=True)
-class _Row:
-    cells: list[str]
-    start: int  # the index of its first line
-    end: int
-
-    @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+# A table's first rows that are not empty, as each possible delimiter would cut them.
+Samples = Mapping[str, list[Row]]
 
 
 def is_number(cell: str) -> bool:
@@ -45,108 +44,160 @@ def is_number(cell: str) -> bool:
     return len(cell) <= 40 and _NUMBER.fullmatch(cell) is not None
 
 
-def find_layout(lines: list[str], config: ReadConfig, tabs: bool, stated: str) -> Layout | None:
-    """None if the lines hold no row. They begin at the header, if `config` names its line."""
-    delimiters = [*",;\t|", ONE_COLUMN]
-    if config.delimiter or stated:
-        delimiters = [config.delimiter or stated]
-    elif tabs and any("\t" in line for line in lines):
-        delimiters = ["\t"]
-    names = () if config.header == "none" else config.text_field or USUAL_NAMES
-    layouts = [each for d in delimiters if (each := _layout(lines, d, config, tabs))]
-    if named := [each for each in layouts if holds(each.header, names)]:
-        # A lone name, as in a title that says "Text", gives way to one among others.
-        return max(named, key=lambda each: (is_full(each), -each.body, _evenness(each)))
-    return max(layouts, key=_evenness, default=None)
+def _is_word(cell: str) -> bool:
+    return not is_number(cell) and cell.strip().lower() not in _MISSING
 
 
-def is_full(layout: Layout) -> bool:
-    return sum(bool(cell.strip()) for cell in layout.header) > 1
+def number_columns(rows: Sequence[Row]) -> dict[int, tuple[str, ...]]:
+    """By their index, the columns that hold numbers and no words."""
+    columns = enumerate(itertools.zip_longest(*(row.cells for row in rows), fillvalue=""))
+    return {at: c for at, c in columns if not any(map(_is_word, c)) and any(map(is_number, c))}
 
 
-def _evenness(layout: Layout) -> tuple[float, bool, int]:
-    """The share of rows that are as wide as the header. One column counts as half."""
-    width = len(layout.header)
-    rows = [layout.header, *layout.rows] if layout.body else layout.rows
-    share = sum(len(row) == width for row in rows) / len(rows)
-    one = layout.delimiter == ONE_COLUMN
-    return share if width > 1 else 0.5, one, width
+def find_layout(samples: Samples, reading: Reading, *, has_title: bool) -> Layout | None:
+    """The samples begin at the header, if its line is known. A real doubt stops the run."""
+    is_known = bool(reading.header_line or reading.recorded)
+    if not all(samples.values()):
+        if has_title:
+            raise CorpusError(
+                f"{Place(reading.record.path)} has no row on line {reading.header_line}. "
+                f"Check {Flag('header')}."
+            )
+        return None  # at most delimiters
+    if reading.config.header == "none":
+        rows = samples[delimiter := _even_delimiter(samples, reading)]
+        width = max(statistics.multimode(len(row.cells) for row in rows))
+        return Layout(delimiter, [str(n + 1) for n in range(width)], rows[0].line, rows)
+    named = _naming_row(samples, reading, is_known)
+    delimiter, index = named or (_even_delimiter(samples, reading), 0)
+    header, *rows = samples[delimiter][index:]
+    if not (is_known or named) and (reading.asked or not _heads_numbers(header, rows)):
+        raise _unnamed(header, reading)
+    if not is_known:
+        _check_labels(header, rows, reading)
+    reading.record.remark = TITLE.format(header.line) if index or has_title else None
+    return Layout(delimiter, header.cells, header.last + 1, rows)
 
 
-def _layout(lines: list[str], delimiter: str, config: ReadConfig, tabs: bool) -> Layout | None:
-    padded = config.delimiter is None and _is_padded(lines, delimiter)
-    rows = [row for row in _rows(lines, delimiter, padded, config.quoting) if row.filled]
-    if not rows:
+def _naming_row(samples: Samples, reading: Reading, is_known: bool) -> tuple[str, int] | None:
+    """The delimiter and the index of the row that names the text column, if that is the header."""
+    names = [*(reading.asked or USUAL_NAMES), *reading.beside]
+    found = [
+        (row, delimiter, index)
+        for delimiter, rows in samples.items()
+        for index, row in enumerate(rows[: 1 if reading.header_line else _TITLES])
+        if any(match(name, row.cells) for name in names)
+    ]
+    if not found:
         return None
-    has_tabs = delimiter == "\t" or (tabs and delimiter == ONE_COLUMN)
-    quoting = config.quoting or (None if has_tabs else "csv")
-    widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda width: (widths[width], width))
-    if config.header == "none":
-        header = [str(n + 1) for n in range(width)]
-        return Layout(delimiter, padded, quoting, header, 0, 0, [row.cells for row in rows])
-    index = 0 if config.header else _header_index(rows, config.text_field, width)
-    row, below = rows[index], [each.cells for each in rows[index + 1 :]]
-    if not quoting and re.search('(?:^|\t)"[^"]*"(?:\t|\r|$)', lines[row.start]):
-        quoting = "csv"
-    return Layout(delimiter, padded, quoting, row.cells, row.end, index, below)
+    row, delimiter, index = first = min(found, key=lambda f: (f[0].line, -len(f[0].cells)))
+    if not any(map(str.strip, row.cells[1:])):  # a title may say "Text" too
+        fuller = (f for f in found if any(f[0].cells[1:]) and _is_even(samples[f[1]][f[2] :], 2))
+        row, delimiter, index = next(fuller, first)
+    if not is_known and _may_be_data(samples, delimiter, index, reading):
+        return None
+    if len(row.cells) > 1 or len(samples) == 1:
+        return delimiter, index
+    # One name: of the only column, or of the only one after R's row names, or else a title.
+    for mark, rows in samples.items():
+        below = [each for each in rows if each.line > row.line]
+        if has_row_names(row.cells, below, mark):
+            return mark, index
+        if below[1:] and _heads_numbers(below[0], below[1:]) and not is_known:
+            return None
+    return ONE_COLUMN, index
 
 
-def _rows(lines: list[str], delimiter: str, padded: bool, quoting: str | None) -> Iterator[_Row]:
-    """Only the guesses rest on this lenient reading: a line that is no CSV is just cut."""
-    # The `csv` module would need its limit on a cell raised, and that is the whole program's.
-    mark, pad = re.escape(delimiter), " *+" if padded else ""
-    cell = rf'{pad}(?:"([^"]*+(?:""[^"]*+)*+)(?:"|\Z)|(?!")([^{mark}\r\n]*+))'
-    more = "" if delimiter == ONE_COLUMN else f"(?:{mark}{cell})*+"
-    record, cells = re.compile(rf"{cell}{more}(?=[\r\n]|\Z)"), re.compile(mark + cell)
-    text, starts = "".join(lines), [0, *itertools.accumulate(map(len, lines))]
-    index = 0
-    while index < len(lines):
-        line, end = lines[index].rstrip("\r\n"), index + 1
-        if quoting != "none" and '"' in line and (found := record.match(text, starts[index])):
-            end = min(bisect.bisect(starts, found.end()), len(lines))
-            row = [a.replace('""', '"') or b for a, b in cells.findall(delimiter + found[0])]
-        else:
-            row = [each.lstrip(" ") if padded else each for each in line.split(delimiter)]
-        yield _Row(row, index, end)
-        index = end
-
-
-def _header_index(rows: list[_Row], asked: Sequence[str], width: int) -> int:
-    """The first row that names the text, or else the first full one, if a title is all above."""
-    top = list(enumerate(rows[:TITLES]))
-    named = [n for n, row in top if holds(row.cells, asked or USUAL_NAMES)]
-    if named := [n for n in named if _follows_title(rows, n, asked=bool(asked))]:
-        return max(named, key=lambda n: rows[n].filled > 1)  # a title may say "Text" too
-    full = next((n for n, row in top if len(row.cells) >= width and row.filled > 1), 0)
-    return full if _follows_title(rows, full, asked=False) else 0
-
-
-def _follows_title(rows: list[_Row], index: int, *, asked: bool) -> bool:
-    """Whether any rows above this one are a title, and not the start of the table."""
-    row, above = rows[index], rows[:index]
-    if all(len(each.cells) != len(row.cells) or not each.cells[-1].strip() for each in above):
-        return True
-    # A row above is as wide, and so might be the header of this one.
-    gaps = [after.start - before.end for before, after in itertools.pairwise(rows)]
-    set_off = gaps[index - 1] > min(gaps)
-    slight = rows[0].filled < max(row.filled, 2)
-    if row.filled > 1 and any(map(is_number, row.cells)):
-        return set_off and slight
-    columns = itertools.zip_longest(*(each.cells for each in rows[index + 1 :]), fillvalue="")
-    over_numbers = any(all(map(is_number, column)) for column in columns)
-    dated = index == 1 and is_number(rows[0].cells[-1])
-    slight = slight and (index == 1 or len(row.cells) > 1)  # a list of words may hold "text"
-    return asked or set_off or slight or dated or over_numbers
-
-
-def holds(cells: Sequence[str], names: Sequence[str]) -> bool:
-    return any(match(name, cells) for name in names)
-
-
-def _is_padded(lines: list[str], delimiter: str) -> bool:
-    if delimiter in (ONE_COLUMN, " "):
+def _may_be_data(samples: Samples, delimiter: str, index: int, reading: Reading) -> bool:
+    """Whether a row that names the text might do so by chance."""
+    *above, row = samples[delimiter][: index + 1]
+    filled = [cell for cell in row.cells if cell.strip()]
+    if any(name.isdecimal() and int(name) <= len(row.cells) for name in reading.asked):
+        return bool(above) or any(map(_is_word, filled))  # the name may mean a column's place
+    if not above:
         return False
-    outside_quotes = re.sub(r'"[^"]*"', '""', "".join(lines))
-    after = set(re.findall(f"{re.escape(delimiter)}(.)", outside_quotes))
-    return " " in after and after <= {" ", '"', "\r"}
+    if len(row.cells) == 1:  # a list of words may hold "text"
+        return row.line == above[-1].last + 1 or " " not in above[0].cells[0].strip()
+    for rows in samples.values():
+        # What stands above is a title only if none of it could head a table with this row in it.
+        *titles, own = [each.cells for each in rows if each.line <= row.line] or [[]]
+        last = max((at for at, cell in enumerate(own) if cell.strip()), default=0)
+        if len(own) > 1 and any(len(t) == len(own) and t[last].strip() for t in titles):
+            return True
+    below = samples[delimiter][index + 1 :]
+    recurs = any(
+        cell and cell in each.cells[at : at + 1]
+        for each in below
+        for at, cell in enumerate(row.cells)
+    )
+    is_set_off = row.line > above[-1].last + 1
+    return recurs or not (is_set_off or all(map(_is_word, filled)))
+
+
+def _is_even(rows: Sequence[Row], least: int = 1) -> bool:
+    """Whether there are so many rows, and all have the same several cells."""
+    widths = {len(row.cells) for row in rows}
+    return len(rows) >= least and len(widths) == 1 and widths != {1}
+
+
+def _even_delimiter(samples: Samples, reading: Reading) -> str:
+    """Where no name shows it, the one delimiter that cuts all the first rows alike."""
+    cutting = [d for d, rows in samples.items() if any(len(row.cells) > 1 for row in rows)]
+    if len(samples) == 1 or not cutting:
+        return next(iter(samples)) if len(samples) == 1 else ONE_COLUMN
+    even = [d for d in cutting if _is_even(samples[d])]
+    if len(even) == 1:
+        return even[0]
+    if reading.config.header is None or reading.recorded:  # for an error's words, or as before
+        return max(cutting, key=lambda d: sum(len(row.cells) > 1 for row in samples[d]))
+    raise CorpusError(
+        f"{Place(reading.record.path)}: its first rows do not show what stands between cells. "
+        f"Pass {Flag('delimiter')}; for a single column, {Flag('delimiter', 'tab')}."
+    )
+
+
+def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
+    """A word above a column of numbers shows a header, even one that does not name the text."""
+    is_named = _is_even([row, *below]) and all(map(_is_word, row.cells[1:]))
+    return is_named and any(_is_word(row.cells[at]) for at in number_columns(below))
+
+
+def has_row_names(names: Sequence[str], rows: Sequence[Row], delimiter: str) -> bool:
+    """R leaves the column of row names out of the header. A comma in every text looks the same."""
+    firsts = [row.cells[0] for row in rows]
+    is_short = _is_even(rows) and len(rows[0].cells) == len(names) + 1
+    is_numbered = delimiter == "\t" and firsts == [str(n + 1) for n in range(len(rows))]
+    are_quoted = all(row.text.startswith('"') for row in rows)
+    is_padded = all(row.text.rstrip("\r\n").endswith(delimiter) for row in rows)
+    return is_short and (is_numbered or are_quoted) and not is_padded
+
+
+def _check_labels(header: Row, rows: Sequence[Row], reading: Reading) -> None:
+    """Surveys have rows of labels under the header, which break the types of the other columns."""
+    texts = {match(name, header.cells) for name in reading.asked or USUAL_NAMES}
+    for top in (3, 2, 1):
+        numbers = number_columns(rows[top:])
+        numbers = {i: c for i, c in numbers.items() if not set(header.cells[i : i + 1]) & texts}
+        # Some leave the labels of such columns empty.
+        whole = {i for i, column in numbers.items() if all(column) and len(numbers) > 2}
+        cells = [[(i, c) for i, c in enumerate(row.cells) if i in numbers] for row in rows[:top]]
+        broken = [sum(_is_word(c) or (not c and i in whole) for i, c in row) for row in cells]
+        if sum(map(len, numbers.values())) > 1 and 2 * min(broken) > len(numbers):
+            steps = itertools.pairwise([header, *rows[:top]])
+            last = header.line + sum(row.line - above.last for above, row in steps)
+            raise CorpusError(
+                f"{Place(reading.record.path, rows[0].line)} has no numbers in the columns that "
+                "hold them further down. If the header goes on with rows of labels, pass "
+                f"{Flag('header', f'{header.line}-{last}')}; if these are data, "
+                f"{Flag('header', header.line)}."
+            )
+
+
+def _unnamed(first: Row, reading: Reading) -> CorpusError:
+    wanted = repr(reading.asked[0]) if reading.asked else "text or content"
+    return CorpusError(
+        f"{Place(reading.record.path, first.line)}: no header names a column {wanted}. If this "
+        f"line is the header, pass {Flag('text_field')} with one or more of: "
+        f"{some([cell[:40] for cell in first.cells if cell.strip()], 30)}. Else give the "
+        f"header's line to {Flag('header')}, or {Flag('header', 'none')} to number the columns."
+    )

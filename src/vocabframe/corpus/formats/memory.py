@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from vocabframe.corpus.batches import Piece, as_texts, pack
 from vocabframe.corpus.formats.arrow import read_tables
-from vocabframe.corpus.formats.fields import Records, match, settle
+from vocabframe.corpus.formats.fields import check_distinct, match, settle
+from vocabframe.corpus.formats.records import Records
 from vocabframe.corpus.groups import with_pandas_names
 from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError
@@ -29,40 +30,67 @@ def read_memory(
         if advance:
             advance(size)
         piece = batch.as_piece()
-        beside = [each for each in (piece.times, piece.groups) if each is not None]
+        beside = [piece.labels[name] for name in ("times", "groups") if name in piece.labels]
         spelled = (as_texts([str(value or "").encode() for value in each]) for each in beside)
-        digest.update(batch.texts, *spelled)
+        digest.update(
+            batch.texts.fill_null("") if batch.texts.null_count else batch.texts, *spelled
+        )
         yield piece
-    how = ["documents", reading.count_field and "with counts", reading.by and "in groups"]
+    how: list[Any] = [
+        "documents",
+        reading.count_field and "with counts",
+        reading.by and "in groups",
+    ]
+    how.append(reading.is_chat and "as chats")
     how.append(reading.config.period and f'period="{reading.config.period}"')
     record.sha256, record.reading = digest.hexdigest(), " ".join(filter(None, how))
 
 
-def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
-    library = type(documents).__module__.partition(".")[0]
-    if isinstance(documents, pl.Series):
-        documents = documents.to_frame(next(iter(reading.config.text_field), "text"))
-    elif isinstance(documents, pa.Array | pa.ChunkedArray):
-        documents = pa.table({"text": documents})
-    elif isinstance(documents, pl.LazyFrame):
-        return read_tables((part.to_arrow() for part in documents.collect_batches()), reading)
+def arrow_tables(source: Any) -> Iterable[pa.Table | pa.RecordBatch] | None:
+    """A source's rows a few at a time, if it is a frame or anything else that gives Arrow."""
+    kind = type(source)  # some frames take any attribute for a column
+    if isinstance(source, pl.LazyFrame):
+        return (part.to_arrow() for part in source.collect_batches())
+    if isinstance(source, pl.DataFrame):
+        return (part.to_arrow() for part in source.iter_slices(_ROWS))
+    if kind.__module__.startswith("datasets.") and hasattr(kind, "iter"):
+        return source.with_format("arrow").iter(_ROWS)  # type: ignore[no-any-return]
+    if hasattr(kind, "to_pyarrow_dataset"):  # a DeltaTable
+        source = source.to_pyarrow_dataset()
+    if hasattr(type(source), "scanner"):  # a PyArrow dataset, which would read far ahead
+        source = source.scanner(batch_size=_ROWS, batch_readahead=2, fragment_readahead=1)
+    for name in ("to_reader", "to_arrow_batch_reader"):  # PyArrow's scanner, and PyIceberg's
+        source = getattr(source, name)() if hasattr(type(source), name) else source
+    if not hasattr(type(source), "__arrow_c_stream__"):
+        return None
+    return pa.RecordBatchReader.from_stream(source)  # type: ignore[no-any-return]
 
-    if isinstance(documents, pl.DataFrame):
-        return read_tables((part.to_arrow() for part in documents.iter_slices(_ROWS)), reading)
-    if isinstance(documents, pa.Table | pa.RecordBatch):
-        return read_tables([documents], reading)
-    if isinstance(documents, pa.RecordBatchReader):
-        return read_tables(documents, reading)
-    if library == "datasets" and hasattr(documents, "features") and hasattr(documents, "iter"):
-        return read_tables(documents.with_format("arrow").iter(_ROWS), reading)
-    if library == "pandas" and hasattr(documents, "isna"):
-        return _from_pandas(documents, reading)
-    if isinstance(documents, Mapping | bytes) or not isinstance(documents, Iterable):
+
+def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
+    name = type(documents).__name__
+    if isinstance(documents, pl.Series | pa.Array | pa.ChunkedArray):
+        documents = pa.table({next(iter(reading.asked), "text").removesuffix("[]"): documents})
+    if type(documents).__module__.startswith("pandas") and hasattr(documents, "isna"):
+        yield from _from_pandas(documents, reading)
+        return
+    try:
+        if (tables := arrow_tables(documents)) is not None:
+            yield from read_tables(tables, reading)
+            return
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
+        problem = str(error).strip().partition("\n")[0]
+        raise CorpusError(f"The {name} cannot be read: {problem}. Mend its query.") from error
+    is_vocabulary = hasattr(type(documents), "token_to_id")
+    if (
+        isinstance(documents, Mapping | bytes)
+        or is_vocabulary
+        or not isinstance(documents, Iterable)
+    ):
         raise CorpusError(
-            f"A {type(documents).__name__} is no corpus. Give paths, a frame, one split of a "
-            "data set, or an iterable of documents."
+            f"A {name} is no corpus. Give paths, a frame, one split of a data set, or an iterable "
+            "of documents."
         )
-    return _from_items(documents, reading)
+    yield from _from_items(documents, reading)
 
 
 def _from_pandas(frame: Any, reading: Reading) -> Iterator[Piece]:
@@ -73,6 +101,7 @@ def _from_pandas(frame: Any, reading: Reading) -> Iterator[Piece]:
     except (pa.ArrowException, ValueError):  # mixed or bad values, to be judged row by row
         if not reading.config.text_field:
             settle(reading, {name: kind.kind == "O" for name, kind in frame.dtypes.items()})
+        check_distinct(reading, list(frame.columns), [*reading.fields, *reading.asked])
         rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
         return _from_items((dict(zip(frame.columns, row, strict=True)) for row in rows), reading)
     return read_tables([table], reading)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from vocabframe.corpus.batches import Labelled, Part, Piece, as_texts
+from vocabframe.corpus.batches import Part, Piece, as_texts
+from vocabframe.corpus.formats.labels import plain_labelled
 from vocabframe.corpus.open.streams import BlockFile, blocks_of
 from vocabframe.corpus.reading import Reading, is_utf8, line_ends
 from vocabframe.native.count import Cut
@@ -147,14 +147,8 @@ def read_lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
         if is_utf8(block):
             lines = pc.split_pattern(as_texts([with_lf(block)]), "\n").flatten()
             lines = lines[:-1] if block.endswith((b"\n", b"\r")) else lines
-            yield _numbered(lines, first, len(lines), reading)
+            yield plain_labelled(lines, first, reading)
             continue
         for number, line in enumerate(block.splitlines(), first):
             if (valid := reading.checked(line, number)) is not None:
-                yield _numbered(valid, number, 1, reading)
-
-
-def _numbered(texts: bytes | pa.Array, line: int, size: int, reading: Reading) -> Piece:
-    if reading.carried is None:
-        return texts
-    return Labelled(texts, carried=[{"row": line - 1 + n} for n in range(size)])
+                yield plain_labelled(valid, number, reading)

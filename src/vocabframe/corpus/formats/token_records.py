@@ -1,12 +1,15 @@
 """Token records that the user made: a row for each token, or a list of them for each document."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
-from vocabframe.corpus.groups import names_of, periods_of, with_pandas_names
+from vocabframe.corpus.formats.memory import arrow_tables
+from vocabframe.corpus.groups import joined, names_of, periods_of, with_pandas_names
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.errors import CorpusError, Flag, Place, notify
 from vocabframe.settings import ReadConfig
@@ -26,7 +29,8 @@ def read_records(
     """
     digest = TextHash()
     try:
-        table = _lazy(records, record, config.by)
+        tables = _tables(records, record, config.by_fields)
+        table = next(tables, pl.LazyFrame(schema={"text": pl.List(pl.String)}))
         name = _token_column(schema := table.collect_schema(), config, record.path)
         has_lists = _is_list(schema[name])
         if documents and not has_lists and "document" not in schema:
@@ -39,9 +43,13 @@ def read_records(
                 "list of tokens for each document. "
                 'Gather them: group_by("document").agg("text").'
             )
-        frames = table.select(_columns(schema, name, config.by, record.path))
-        if config.by:
-            frames = frames.with_columns(_group(schema[config.by], config, record.path))
+        columns = [*_columns(schema, name), *_group(schema, config, record.path)]
+        empty = table.select(columns).clear().collect()
+        size = _LISTS if has_lists else _ROWS
+        selected = (each.select(columns) for each in chain([table], tables))
+        frames = chain(
+            [empty], (f for each in selected for f in each.collect_batches(chunk_size=size))
+        )
         for frame in _lists(frames, record) if has_lists else _rows(frames, record, documents):
             if len(frame):
                 digest.update(*frame.fill_null("").rechunk().to_arrow().to_batches()[0].columns)
@@ -55,10 +63,11 @@ def read_records(
     record.sha256, record.reading = digest.hexdigest(), "records"
 
 
-def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterator[pl.DataFrame]:
+def _rows(
+    frames: Iterable[pl.DataFrame], record: SourceRecord, documents: bool
+) -> Iterator[pl.DataFrame]:
     row, seen = 1, []
-    yield frames.clear().collect()
-    for frame in frames.collect_batches(chunk_size=_ROWS):
+    for frame in frames:
         for name in ("text", "document") if documents else ("text",):
             if (bad := frame[name].fill_null("") == "").any():
                 raise CorpusError(
@@ -68,24 +77,23 @@ def _rows(frames: pl.LazyFrame, record: SourceRecord, documents: bool) -> Iterat
         seen.append(frame.select("document", "^group$").drop_nulls("document").unique())
         row += len(frame)
         yield frame
-    if seen:
-        known = pl.concat(seen).unique()["document"]
-        record.documents = known.n_unique()
-        if documents and len(known) > record.documents:
-            raise CorpusError(
-                f"{Place(record.path)}: document {known.filter(known.is_duplicated()).min()!r} is "
-                "in several groups. "
-                f"Give each document one, or leave out {Flag('documents', True)}."
-            )
+    known = pl.concat(seen).unique()["document"]
+    record.documents = known.n_unique()
+    if documents and len(known) > record.documents:
+        raise CorpusError(
+            f"{Place(record.path)}: document {known.filter(known.is_duplicated()).min()!r} is in "
+            f"several groups. Give each document one, or leave out {Flag('documents', True)}."
+        )
 
 
-def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]:
+def _lists(frames: Iterable[pl.DataFrame], record: SourceRecord) -> Iterator[pl.DataFrame]:
     """An empty list is a document, and comes as one row whose text is null."""
-    lists = [name for name, dtype in frames.collect_schema().items() if dtype == pl.List]
-    frames = frames.drop("document").with_row_index("document")
-    frames = frames.with_columns(pl.col("document").cast(pl.String))
-    yield frames.clear().explode(lists).collect()
-    for frame in frames.collect_batches(chunk_size=_LISTS):
+    for given in frames:
+        lists = [name for name, dtype in given.schema.items() if dtype == pl.List]
+        frame = given.drop("document").with_row_index(
+            "document", record.documents + record.null_rows
+        )
+        frame = frame.cast({"document": pl.String})
         is_bad = pl.col("text").list.eval(pl.element().fill_null("") == "").list.any()
         if len(bad := frame.filter(is_bad)):
             raise CorpusError(
@@ -99,18 +107,30 @@ def _lists(frames: pl.LazyFrame, record: SourceRecord) -> Iterator[pl.DataFrame]
         notify("left_out", f"left out {plural(record.null_rows, 'null row')}: {record.path}")
 
 
-def _lazy(records: Any, record: SourceRecord, by: str | None) -> pl.LazyFrame:
-    if isinstance(records, str | os.PathLike):
-        record.path = os.fsencode(records).decode(errors="backslashreplace")
-        return pl.scan_parquet(os.path.abspath(records), glob=False)
-    if isinstance(records, pl.DataFrame | pl.LazyFrame):
-        return records.lazy()
+def _tables(records: Any, record: SourceRecord, by: tuple[str, ...]) -> Iterator[pl.LazyFrame]:
+    """One frame, or a stream's parts in turn."""
     try:
-        if isinstance(records, list) and all(isinstance(r, list | None) for r in records):
-            records = pl.Series("text", records, pl.List(pl.String))
-        if by and type(records).__module__.startswith("pandas") and records.ndim == 2:
-            records = with_pandas_names(records, [by])
-        return pl.DataFrame(records).lazy()
+        if isinstance(records, str | os.PathLike):
+            record.path = os.fsencode(records).decode(errors="backslashreplace")
+            yield pl.scan_parquet(os.path.abspath(records), glob=False)
+        elif isinstance(records, pl.DataFrame | pl.LazyFrame):
+            yield records.lazy()
+        elif type(records).__module__.startswith("pandas"):
+            yield pl.DataFrame(
+                with_pandas_names(records, by) if records.ndim == 2 else records
+            ).lazy()
+        elif isinstance(records, Mapping | pl.Series | pa.Array | pa.ChunkedArray):
+            yield pl.DataFrame(records).lazy()
+        elif (tables := arrow_tables(records)) is not None:
+            yield from (pl.DataFrame(table).lazy() for table in tables)
+        else:
+            items = iter(records)
+            while part := list(islice(items, _LISTS)):
+                if any(isinstance(item, str) for item in part):
+                    raise TypeError("an item is a text, and not a list of tokens")
+                are_rows = isinstance(part[0], Mapping)
+                rows = part if are_rows else pl.Series("text", part, pl.List(pl.String))
+                yield pl.DataFrame(rows, infer_schema_length=None).lazy()
     except (TypeError, ValueError) as error:
         raise CorpusError(
             f"records: {str(error).splitlines()[0]}. Give a frame, lists or a Parquet file."
@@ -136,15 +156,14 @@ def _token_column(schema: pl.Schema, config: ReadConfig, path: str) -> str:
             f"of tokens for each document. {Flag('text_field')} names their column."
         )
     if lists and name not in lists and not config.text_field and "document" not in schema:
-        notify(
-            "assumed",
-            f"{Place(path)}: each row's text is taken for one token; for the lists of tokens "
-            f"beside it, pass {Flag('text_field', lists[0])}",
+        raise CorpusError(
+            f"{Place(path)} has lists of tokens beside its column text. Pass "
+            f"{Flag('text_field', lists[0])}, or {Flag('text_field', 'text')} if that has them."
         )
     return name
 
 
-def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterator[pl.Expr]:
+def _columns(schema: pl.Schema, name: str) -> Iterator[pl.Expr]:
     nothing, has_lists = pl.lit(None, pl.String), _is_list(schema[name])
     dtype = pl.List(pl.String) if has_lists else pl.String
     is_numbered = "document" in schema and not has_lists
@@ -152,24 +171,27 @@ def _columns(schema: pl.Schema, name: str, by: str | None, path: str) -> Iterato
     yield pl.nth(schema.names().index(name)).cast(dtype).alias("text")
     has_kinds = "kind" in schema and _is_list(schema["kind"]) == has_lists
     yield (pl.col("kind").cast(dtype) if has_kinds else nothing).alias("kind")
-    if by is not None:
-        if by not in schema or schema[by].is_nested():
+
+
+def _group(schema: pl.Schema, config: ReadConfig, path: str) -> Iterator[pl.Expr]:
+    def named(values: pl.Series) -> pl.Series:
+        *others, last = (names_of(each).replace("", None) for each in values.struct.unnest())
+        if config.period:
+            periods, is_number = periods_of(last, config.period), schema[by[-1]].is_numeric()
+            if len(bad := last.filter(periods.is_null() | is_number).drop_nulls()):
+                raise CorpusError(
+                    f"{Place(path)}: {by[-1]} holds {quote(bad[0], 40)}, not a date such as "
+                    f"2020-01-31. Check {Flag('by')}."
+                )
+            last = periods
+        return pl.Series(map(joined, *others, last), dtype=pl.String) if others else last
+
+    for name in (by := config.by_fields):
+        if name not in schema or schema[name].is_nested():
             raise CorpusError(
-                f"{Place(path)} has no column of single values named {by}, only "
+                f"{Place(path)} has no column of single values named {name}, only "
                 f"{', '.join(schema)}. Check {Flag('by')}."
             )
-        yield pl.nth(schema.names().index(by)).alias("group")
-
-
-def _group(dtype: pl.DataType, config: ReadConfig, path: str) -> pl.Expr:
-    def named(values: pl.Series) -> pl.Series:
-        names = names_of(values).replace("", None)
-        if config.period is None:
-            return names
-        periods = periods_of(names, config.period)
-        if len(bad := names.filter(periods.is_null() | dtype.is_numeric()).drop_nulls()):
-            problem = f": {config.by} holds {quote(bad[0], 40)}, not a date such as 2020-01-31. "
-            raise CorpusError(f"{Place(path)}{problem}Check {Flag('by')}.")
-        return periods
-
-    return pl.col("group").map_batches(named, pl.String, is_elementwise=True)
+    if by:
+        fields = pl.struct(pl.nth(schema.names().index(name)) for name in by)
+        yield fields.map_batches(named, pl.String, is_elementwise=True).alias("group")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.formats.fields import Records
+from vocabframe.corpus.formats.records import Records
 from vocabframe.corpus.open.encodings import detect, to_utf8
 from vocabframe.corpus.open.streams import CutOffError, DamagedError, peek
 from vocabframe.corpus.reading import Reading

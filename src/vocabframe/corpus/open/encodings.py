@@ -1,7 +1,6 @@
 """Any encoding to UTF-8. Bad bytes stay bad, for each format to judge document by document."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 
 from vocabframe.corpus.open.streams import DamagedError
@@ -55,22 +54,4 @@ def detect(head: bytes, named: str | None) -> tuple[str, int]:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding, len(mark)
-    name = codecs.lookup(named or "utf-8").name.removesuffix("-sig")
-    if name in ("utf-8", "utf-16") and b"\0" in head and (named is None or name == "utf-16"):
-        name = next((e for e in ("utf-16-le", "utf-16-be") if _reads_as_text(head, e)), name)
-    return (f"{name}-le" if name in ("utf-16", "utf-32") else name), 0
-
-
-def _reads_as_text(head: bytes, encoding: str) -> bool:
-    """Real UTF-16 has no controls, and even in other scripts a fair share of ASCII."""
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head, final=len(head) < SNIFF)
-    except UnicodeDecodeError:
-        return False
-    plain = sum(character.isascii() for character in text)
-    controls = re.search("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f-\x9f\ufffe\uffff]", text)
-    return not controls and plain >= max(min(3, len(text)), len(text) / 10)
-
-
-def is_binary(head: bytes, encoding: str) -> bool:
-    return b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
+    return codecs.lookup(named or "utf-8").name.removesuffix("-sig"), 0

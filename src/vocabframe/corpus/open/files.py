@@ -10,10 +10,11 @@ import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import IO, Any, cast
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.open.remote import RemoteFile, comes_as_sent
+from vocabframe.corpus.open.remote import RemoteFile
 from vocabframe.corpus.open.streams import (
     UNPACKING_ERRORS,
     BlockFile,
@@ -25,6 +26,7 @@ from vocabframe.corpus.open.streams import (
     peek,
     spool,
     unpack,
+    wrong_digest,
 )
 from vocabframe.corpus.sources import STDIN, Member, Source
 from vocabframe.errors import CorpusError, Flag, Place
@@ -42,19 +44,13 @@ def open_file(source: Source) -> Iterator[IO[bytes]]:
         try:
             if source.size is None or len(_LFS) < source.size < 1024:
                 refuse_pointer(source, file.peek(1024))
-            yield _packed_once(file) if comes_as_sent(source) else file
+            yield file
         except Exception:
             if has_changed():  # which is then the likelier cause
                 raise changed(source) from None
             raise
         if has_changed():
             raise changed(source)
-
-
-def _packed_once(file: IO[bytes]) -> IO[bytes]:
-    head, blocks = peek(blocks_of(file, _STEP), 2**12)
-    is_twice = peek(unpack([head], "gzip", 2), 2)[0] == b"\x1f\x8b"
-    return cast(IO[bytes], BlockFile(unpack(blocks, "gzip", _STEP) if is_twice else blocks))
 
 
 def refuse_pointer(source: Source, head: bytes) -> None:
@@ -70,7 +66,10 @@ def _open(source: Source) -> tuple["io.BufferedReader[Any]", Callable[[], bool]]
         remote = RemoteFile(source)
         return io.BufferedReader(remote, 2**16 if source.is_archive else 2**23), remote.has_changed
     if source.location != STDIN:
-        file = io.BufferedReader(io.FileIO(source.location))
+        try:
+            file = io.BufferedReader(io.FileIO(source.location))
+        except FileNotFoundError:  # it was listed, perhaps on another node
+            raise changed(source, 0) from None
     else:
         try:
             file = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
@@ -79,11 +78,14 @@ def _open(source: Source) -> tuple["io.BufferedReader[Any]", Callable[[], bool]]
                 "Standard input is closed. Pipe the text in, or name a file."
             ) from None
     before = stamp(file.fileno())
+    if before and source.size not in (None, before[0]) and not source.span:
+        file.close()
+        raise changed(source, before[0])
     return file, lambda: stamp(file.fileno()) != before
 
 
-def stamp(handle: int) -> tuple[int, ...]:
-    status = os.fstat(handle)
+def stamp(file: int | str) -> tuple[int, ...]:
+    status = os.stat(file)
     regular = stat.S_ISREG(status.st_mode)
     # A writer can set the modification time back, but not the time of the change.
     return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if regular else ()
@@ -97,9 +99,23 @@ def open_archive(archive: Source) -> Iterator[IO[bytes]]:
         file: Any = stack.enter_context(open_file(archive))
         if compression:
             file = BlockFile(unpack(blocks_of(file, _STEP), compression, _STEP))
-        if (form == "zip" and compression) or (archive.size is None and not compression):
+        is_stream = archive.size is None or urls.is_http(archive.location)
+        if (form == "zip" and compression) or (is_stream and not compression):
             file = stack.enter_context(spool(blocks_of(file, _STEP)))
         yield file
+
+
+@lru_cache(64)
+def _digest(archive: Source, version: object) -> str:
+    return Opener([]).fingerprint(archive)
+
+
+def check_digest(archive: Source) -> None:
+    """Once in each process that reads it, since a node may have a copy of its own."""
+    if archive.sha256:
+        is_local = not urls.is_url(archive.location) and os.path.exists(archive.location)
+        if (actual := _digest(archive, is_local and stamp(archive.location))) != archive.sha256:
+            raise wrong_digest(archive, actual, archive.sha256)
 
 
 def zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
@@ -153,6 +169,7 @@ class Opener(ExitStack):
         if self._members is None or member.archive is not self._archive:
             self.close()
             self._archive, self._members = member.archive, None
+            check_digest(member.archive)
             file = self.enter_context(open_archive(member.archive))
             if member.archive.announced[0] == "zip":
                 self._members = _Zip(file, member.archive)

@@ -6,13 +6,14 @@ import hashlib
 import io
 import itertools
 import lzma
+import platform
 import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Place
@@ -30,6 +31,7 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
         zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
     ),
 }
+T = TypeVar("T", bytes, str)
 _STEP = 2**17
 UNPACKING_ERRORS = (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
 
@@ -42,9 +44,14 @@ class CutOffError(DamagedError):
     """A file ends early. What came before the end is sound."""
 
 
-def changed(source: Source) -> CorpusError:
+def changed(source: Source, size: int | None = None) -> CorpusError:
+    """`size` is what was found, if that is not what was listed."""
+    found = ""
+    if size is not None:
+        found = f": it was listed with {source.size:,} bytes, and has {size:,} on {platform.node()}"
     return CorpusError(
-        f"{Place(source.path)} changed while it was read. Run again once nothing writes to it."
+        f"{Place(source.path)} changed while it was read{found}. Run again once nothing writes to "
+        "it, and every copy is whole."
     )
 
 
@@ -91,19 +98,24 @@ def blocks_of(file: Any, block: int, length: int = sys.maxsize) -> Iterator[byte
 
 def peek(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     """The first `size` bytes, and the blocks with nothing taken from them."""
-    rest = iter(blocks)
-    head: list[bytes] = []
-    missing = size
+    head, blocks = look_ahead(blocks, size, len)
+    return b"".join([block[:size] for block in head])[:size], blocks
+
+
+def look_ahead(
+    items: Iterable[T], size: int, weight: Callable[[T], int]
+) -> tuple[list[T], Iterator[T]]:
+    rest, head = iter(items), list[T]()
     try:
-        while missing > 0 and (block := next(rest, None)) is not None:
-            head.append(block)
-            missing -= len(block)
-    except DamagedError as error:  # belongs after the blocks that came before it
+        while size > 0 and (item := next(rest, None)) is not None:
+            head.append(item)
+            size -= weight(item)
+    except DamagedError as error:  # belongs after the items that came before it
         rest = _failing(error)
-    return b"".join([block[:size] for block in head])[:size], itertools.chain(iter(head), rest)
+    return head, itertools.chain(iter(head), rest)
 
 
-def _failing(error: Exception) -> Iterator[bytes]:
+def _failing(error: Exception) -> Iterator[Any]:
     yield from ()
     raise error
 

@@ -131,7 +131,14 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     records = scan.scan(pl.concat(frames), config) if frames else scan.RECORD_SCHEMA.to_frame()
     if corpus.carried is None:
         return records
-    known = [batch.labels for batch in batches if batch.labels is not None and not batch.more]
+    known = [
+        pl.DataFrame(
+            {"row": batch.rows}
+            | {name: pl.Series(batch.columns[name]) for name in names if batch.columns}
+        )
+        for batch in batches
+        if not batch.more
+    ]
     none = pl.DataFrame(schema={"row": pl.UInt64, **dict.fromkeys(names, pl.String)})
     labels = pl.concat(known or [none], how="vertical_relaxed")[records["document"]]
     return records.hstack(labels if row else labels.drop("row"))

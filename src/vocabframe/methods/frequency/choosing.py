@@ -45,7 +45,8 @@ def from_counts(
     if scanning.ngrams and 1 in scanning.lengths:
         entries = entries.with_columns(npmi(entries, counts.batches()))
     if counts.internal.groups is not None:
-        files[GROUPS] = partial(write_groups, counts.internal.groups, counts.corpus_id)
+        by = counts.settings.get("by")
+        files[GROUPS] = partial(write_groups, counts.internal.groups, counts.corpus_id, by)
     config, header = dict(counts.settings) | choice.as_json(), dict[str, Any]()
     if counts.internal.counted.documents:
         header["total_documents"] = counts.total_documents

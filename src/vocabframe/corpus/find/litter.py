@@ -1,1 +1,0 @@
-from vocabframe.corpus.find.ignored import *  # noqa: F403

@@ -1,0 +1,127 @@
+"""Folders that are tables: Hive's key=value folders, and the logs of Delta, Iceberg and Hudi."""
+
+import datetime
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from vocabframe.corpus import urls
+from vocabframe.corpus.find.trees import LocalTree, RemoteTree, Tree
+from vocabframe.corpus.sources import Key, Source
+from vocabframe.errors import CorpusError, Place, require
+
+DELTA_LOG = "_delta_log"
+_NULL = ("__HIVE_DEFAULT_PARTITION__", "")
+_TYPES: list[tuple[Callable[[str], Any], pa.DataType]] = [
+    (lambda text: int(text[:18]), pa.int64()),
+    (datetime.date.fromisoformat, pa.date32()),
+]
+
+
+def with_keys(sources: list[Source]) -> list[Source]:
+    """Each with the keys of its folders, in the type that all the values of a key fit."""
+    keyed = {
+        at: dict(map(_unquoted, each.folders))
+        for at, each in enumerate(sources)
+        if "=" in each.path and not (each.ignored or each.delta_version is not None)
+    }
+    texts = defaultdict(set)
+    for pairs in keyed.values():
+        for name, text in pairs.items():
+            texts[name].add(text)
+    keys = {name: _typed(name, values) for name, values in texts.items()}
+    for at, pairs in keyed.items():
+        sources[at] = replace(sources[at], keys=tuple(keys[n][text] for n, text in pairs.items()))
+    return sources
+
+
+def _unquoted(folder: str) -> tuple[str, str]:
+    name, _, value = folder.partition("=")
+    return unquote(name), unquote(value, errors="backslashreplace")
+
+
+def _typed(name: str, texts: set[str]) -> dict[str, Key]:
+    """A type fits only if it spells every value as its folder does, so 007 stays text."""
+    values: dict[str, Any] = {text: text for text in texts if text not in _NULL}
+    kind = pa.string()
+    for parse, fitting in _TYPES:
+        with suppress(ValueError):
+            if values and all(str(parse(text)) == text for text in values):
+                values, kind = {text: parse(text) for text in values}, fitting
+    return {text: Key(name, values.get(text), kind) for text in texts}
+
+
+def delta_files(tree: Tree, folder: str) -> Iterator[Source]:
+    """The files that the latest version of a Delta table holds."""
+    deltalake, root = require("deltalake", "delta"), tree.passed(folder, "")
+    advice = "In Python, give polars.scan_delta(...) as the source"
+    try:
+        table = deltalake.DeltaTable(root.location)
+        schema, version = pa.schema(table.schema().to_arrow()), table.version()
+        actions = pa.table(table.get_add_actions())
+        is_mapped = table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
+        has_vectors = "deletionVectors" in (table.protocol().reader_features or ())
+        has_vectors = has_vectors and any(b.num_rows for b in table.deletion_vectors())
+    except Exception as error:  # the library has no one class for them
+        problem = urls.scrubbed(str(error).strip().splitlines()[0], root.location)
+        raise CorpusError(
+            f"{Place(root.path)} cannot be read as a Delta table: {problem}. Check its log, and "
+            "any credentials."
+        ) from None
+    files = actions.select({"path", "partition"} & {*actions.column_names}).to_pylist()
+    is_clone = any(":/" in file["path"] or file["path"].startswith("/") for file in files)
+    if is_mapped or has_vectors or is_clone:
+        what = "deletion vectors" if has_vectors else "mapped columns or another table's files"
+        raise CorpusError(f"{Place(root.path)} is a Delta table with {what}. {advice}.")
+    # A file lacks the columns that were added after it was written, and they are null there.
+    nulls = {field.name: Key(field.name, None, field.type) for field in schema}
+    for file in files:
+        values = (file.get("partition") or {}).items()
+        keys = nulls | {name: replace(nulls[name], value=value) for name, value in values}
+        if source := tree.look(tree.join(folder, unquote(file["path"]))):
+            yield replace(source, keys=tuple(keys.values()), delta_version=version)
+
+
+def check_outside_tables(sources: Sequence[Source]) -> None:
+    """A table's data files also hold rows that were deleted or replaced, as only its log knows."""
+    seen: set[str] = set()
+    for source in sources:
+        if source.member or urls.on_the_web(source.location):
+            continue
+        is_remote = urls.is_url(folder := source.location)
+        folder = urls.parts(folder)[1] if is_remote else folder
+        least = 4 if folder.startswith("hf:") else 2 * is_remote  # the slashes above a table
+        while (folder := os.path.dirname(folder)) not in seen and folder.count("/") >= least:
+            seen.add(folder)
+            if "=" not in os.path.basename(folder):
+                tree = RemoteTree(source.location) if is_remote else LocalTree()
+                check_no_log(tree, folder, source.path)
+
+
+def check_no_log(tree: Tree, folder: str, path: str) -> None:
+    def names(inner: str) -> list[str]:
+        with suppress(CorpusError):  # one may be allowed to read a file and not to list above it
+            return tree.names(tree.join(folder, inner))
+        return []
+
+    if names(DELTA_LOG):
+        kind, advice = "a Delta", "Name the table's folder, which is read by its log"
+    elif any(".metadata.json" in name for name in names("metadata")):
+        kind, advice = (
+            "an Iceberg",
+            "In Python, give a LazyFrame of it, as from polars.scan_iceberg",
+        )
+    elif "hoodie.properties" in names(".hoodie"):
+        kind, advice = "a Hudi", "In Python, give a LazyFrame of it, from a library that reads Hudi"
+    else:
+        return
+    raise CorpusError(
+        f"{Place(path)} lies in {kind} table, {tree.passed(folder, '').path}, whose files also "
+        f"hold rows that were deleted or replaced. {advice}."
+    )
