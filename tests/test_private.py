@@ -211,3 +211,8 @@ def test_a_kill_or_an_interrupt_at_any_step_leaves_both_folders_of_one_result(tm
             learned(out=again / "tok")
             assert contents(again) == contents(tmp_path / "start")
         assert found.count(True) == 2 and len(found) > 10
+
+
+def test_the_stored_sample_still_opens_with_its_private_folder():
+    verified = vf.verify(FIXTURES / "formats/v1/published", CORPUS / "harbour.txt")
+    assert verified.ok and verified.recounted
