@@ -7,6 +7,9 @@ from pathlib import Path
 
 from vocabframe.model import configs
 
+# IDs that only the code of a model states.
+UNDECLARED = {"shieldgemma2": {"yes_token_index": 10784, "no_token_index": 3771}}
+
 
 def described(kind):
     """The sizes and token IDs that a config class declares, and the types of its parts."""
@@ -33,7 +36,7 @@ def table():
     for kind in list(kinds.values()):
         parts = [part for part in kind.sub_configs.values() if getattr(part, "model_type", "")]
         kinds = {part.model_type: part for part in parts} | kinds
-    return {name: described(kinds[name]) for name in sorted(kinds)}
+    return {name: described(kinds[name]) | UNDECLARED.get(name, {}) for name in sorted(kinds)}
 
 
 def tokenizer_classes():

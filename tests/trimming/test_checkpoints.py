@@ -210,7 +210,14 @@ def test_an_old_map_does_not_override_our_markers(tmp_path):
 
     stale = {"special_tokens_map.json": '{"eos_token": "<old>", "pad_token": "<old>"}'}
     write(tmp_path, stale | {"added_tokens.json": '{"<older>": 900}'})
-    vf.bpe(CORPUS, max_size=300, reserved=["<a>", "<b>"], eos_token="<end>", out=tmp_path)
+    vf.bpe(
+        CORPUS,
+        max_size=300,
+        reserved=["<a>", "<b>"],
+        eos_token="<end>",
+        pad_token="none",
+        out=tmp_path,
+    )
     theirs = AutoTokenizer.from_pretrained(tmp_path)
     assert (theirs.eos_token_id, theirs.pad_token, len(theirs)) == (299, None, 300)
     assert theirs.all_special_tokens == ["<bos>", "<end>", "<a>", "<b>"]

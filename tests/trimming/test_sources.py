@@ -62,7 +62,7 @@ def test_a_unigram_that_lists_unk_twice(tmp_path, unk_id, is_added):
     assert tokens(new, "a?c<unk>") == ["a", "<unk>", "c", "<unk>"] and "b" not in result
     rows = read_tensors(tmp_path / "new/model.safetensors")["wte.weight"]
     assert (rows[new.encode("a?c").ids] == table[1][old.encode("a?c").ids]).all()
-    assert vf.verify(tmp_path / "new", iter(["a?c<unk>"]), alphabet=False).problems == ()
+    assert vf.verify(tmp_path / "new", iter(["a?c<unk>"])).problems == ()
 
 
 class Unavailable(BaseHTTPRequestHandler):
