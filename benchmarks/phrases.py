@@ -23,6 +23,7 @@ def main() -> None:
         corpus = f"{scratch}/paragraphs.parquet"
         measure((*step, "paragraphs", corpus))
         options = ("--ngrams", "2", "--lowercase", "--normalize", "none", "--pattern", PATTERN)
+        options += ("--no-adjacent", "--max-size", "50000")
         ours = (*VOCABFRAME, "build", corpus, *options, "--out")
         commands = {
             "vocabframe": (*ours, f"{scratch}/plain"),

@@ -8,7 +8,7 @@ import time
 
 import corpora
 import numpy as np
-from phrases import FILES, PATTERN
+from phrases import FILES
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import MultinomialNB
@@ -19,9 +19,8 @@ import vocabframe as vf
 SHORT = 7600  # texts of 150 to 350 characters, half from each file
 
 
-def pair(ngrams: int) -> tuple:
-    ours = vf.Vectorizer(pattern=PATTERN, lowercase=True, normalize="none", ngrams=ngrams)
-    return ours, CountVectorizer(ngram_range=(1, ngrams))
+def pair(ngrams: int, **more: str) -> tuple:
+    return vf.Vectorizer(ngram_range=(1, ngrams), **more), CountVectorizer(ngram_range=(1, ngrams))
 
 
 def timed(name: str, work, both: tuple, runs: int, per: int = 1) -> None:
@@ -57,6 +56,8 @@ def measure(ngrams: int, parts: list[list[str]], runs: int, large: int) -> None:
         cross_val_score(make_pipeline(vectorizer, MultinomialNB()), short, labels)
 
     timed(f"{name}: `transform` of one document", one_by_one, both, runs, len(unseen))
+    both = tuple(each.fit(short[::2]) for each in pair(ngrams, pattern=r"\b\w\w+\b"))
+    timed(f"{name}: the same with a pattern that has `\\b`", one_by_one, both, runs, len(unseen))
     timed(f"{name}: 5 folds of {len(short):,} short texts", folds, pair(ngrams), runs)
     texts = [paragraph for part in parts for paragraph in part][:large]
     title = f"{name}: `fit_transform` of {sum(map(len, texts)) / 1e6:.0f} MB"

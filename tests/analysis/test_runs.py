@@ -85,3 +85,33 @@ def test_a_job_file_of_version_1_keeps_its_defaults(tmp_path):
     assert "june government" in old and old.header["max_size"] == 50_000
     assert "june government" not in new and new.header["max_size"] is None
     assert len(vf.count(config=tmp_path / "1").frame) == 3
+
+
+@pytest.mark.parametrize("how", [[], ["--work-dir", "work"], ["--memory-limit", "1MB"]], ids=str)
+def test_an_audit_tells_which_runs_occur_and_where(cli, tmp_path, any_block, how):
+    files = {
+        "test.txt": "to be or not to be",
+        "c/a.txt": "To be or not. Be or not to",
+        "c/b.txt": "x",
+    }
+    write(tmp_path, {**files, "c/c.txt": "ты or not to sleep"})
+    cli("build", "test.txt", "--words", "--ngrams", "3-3")
+    facts = cli("audit", "output", "c", "--json", *how).json
+    assert [(row["path"], row["text"], row["count"]) for row in facts["found"]] == [
+        *[("c/a.txt", "be or not", 2), ("c/a.txt", "or not to", 1), ("c/a.txt", "to be or", 1)],
+        ("c/c.txt", "or not to", 1),
+    ]
+    assert (facts["tokens"], facts["unknown_tokens"], facts["unused_entries"]) == (7, 2, 1)
+    assert (facts["words"], facts["bytes"]) == (14, 47)
+    assert [row["unused_entries"] for row in facts["by_source"]] == [1, 4, 3]
+    text = cli("audit", "output", "c").out
+    assert "3 of 4 entries occur" in text and "be or not" in text and "c/b.txt" not in text
+
+
+def test_an_audit_of_words_and_pairs_finds_what_the_build_counted():
+    texts = words(3, 500, 30).splitlines()
+    vocabulary = vf.build(iter(texts), ngrams=2, stop_words=["b"], stem="english")
+    audit = vf.audit(vocabulary, iter(texts))
+    assert audit.entries["count"].equals(vocabulary.frame["count"]) and not audit.unknown_tokens
+    short = vf.audit(vf.build(iter(texts), ngrams="3-3"), iter(["too short"]))
+    assert short.found.is_empty() and "0 of" in str(short)

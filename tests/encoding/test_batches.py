@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from support import words
+from support import CORPUS, words
 
 import vocabframe as vf
 
@@ -62,7 +62,7 @@ def test_stop_words_are_left_out_and_ngrams_refused():
     assert vf.encode(vocabulary, "THE tide turns") == [2, 4, 1]
     assert vf.audit(vocabulary, iter(["THE tide turns"])).tokens == 2
     pairs = vf.build(iter(["a b"]), ngrams=2)
-    for call in (lambda: vf.encode(pairs, "a"), lambda: vf.audit(pairs, iter(["a"]))):
+    for call in (lambda: vf.encode(pairs, "a"), lambda: vf.compare([pairs], on=[CORPUS])):
         with pytest.raises(vf.ConfigError, match="built with ngrams="):
             call()
 

@@ -85,13 +85,15 @@ def _ranked(
     keys.sort()
 
     # Kinds and counts wait in narrower types than they are handed out in.
-    kinds, frames = pl.concat([pl.Series("kind", [scan.NGRAM]), words["kind"]]), []
+    kinds = pl.concat([pl.Series("kind", [scan.NGRAM]), words["kind"]])
     kinds = kinds.cast(pl.Enum(kinds.unique()))
-    for start in range(0, max(len(keys), 1), _SLICE):
+
+    def rows(start: int) -> pl.DataFrame:
         part = keys[start : start + _SLICE]
         length, numbers, count = part & 31, part >> 5 & _MOST - 1, _MOST - (part >> 5) // _MOST
         kind = kinds.gather((runs.first_codes(numbers) + 1) * (length == 1))
         columns = [runs.spelled(numbers, length), kind, pl.Series("count", count, pl.UInt32)]
-        frames.append(pl.DataFrame([*columns, *holders[start : start + _SLICE]]))
-    schema = words.schema
+        return pl.DataFrame([*columns, *holders[start : start + _SLICE]])
+
+    frames, schema = list(in_threads(rows, range(0, max(len(keys), 1), _SLICE))), words.schema
     return lambda: (frame.cast(schema) for frame in frames)

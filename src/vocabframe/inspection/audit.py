@@ -15,8 +15,19 @@ from vocabframe.encoding.opening import Opened, open_tokenizer
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio
-from vocabframe.inspection.usage import LOSSES, POWERS, RENYI_ORDER, SUMS, Usage, measure
+from vocabframe.inspection.keywords import spoken
+from vocabframe.inspection.usage import (
+    LOSSES,
+    POWERS,
+    RENYI_ORDER,
+    SUMS,
+    RunUsageTally,
+    Usage,
+    UsageTally,
+    measure,
+)
 from vocabframe.settings import GroupConfig, RunConfig
+from vocabframe.settings.counted import Counted
 from vocabframe.settings.inspecting import AuditJob, Gates
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import Columns, number, percent, table
@@ -92,6 +103,7 @@ class Audit:
     by_group: pl.DataFrame | None  # with `by`
     by_script: pl.DataFrame
     entries: pl.DataFrame  # id, text, count, reserved, script
+    found: pl.DataFrame | None  # path, id, text, count; for a vocabulary of n-grams
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -100,7 +112,7 @@ class Audit:
         return {k: v.to_dicts() if isinstance(v, pl.DataFrame) else v for k, v in values.items()}
 
     def __repr__(self) -> str:
-        return audit_text(vars(self))
+        return audit_text(vars(self)) if self.found is None else _overlap_text(self, self.found)
 
 
 @takes(AuditJob)
@@ -111,10 +123,12 @@ def audit(job: AuditJob) -> Audit:
     result's `failures`; with `each_source`, that of any one source or group too.
     """
     gates, _ = job.part(Gates), job.part(GroupConfig)  # both check their options
-    codec = audited_codec(open_tokenizer(job.vocabulary, job.revision, job.pat_str))
+    opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
+    config = opened.vocabulary.header["config"] if opened.vocabulary else {}
+    codec, runs = audited_codec(opened), Counted.from_json(config) if "ngrams" in config else None
     corpus, run = open_corpus(job.source, job, job.manifest), job.part(RunConfig)
     check_work_dir(run.work_dir, job.source, corpus.sources)
-    found = audit_corpus(codec, corpus, run, dim=job.dim, rare_below=job.rare_below)
+    found = audit_corpus(codec, corpus, run, runs=runs, dim=job.dim, rare_below=job.rare_below)
     return replace(found, failures=tuple(_failures(gates, found)))
 
 
@@ -128,12 +142,15 @@ def audit_corpus(
     corpus: Corpus,
     run: RunConfig,
     *,
+    runs: Counted | None = None,
     dim: int | None = None,
     rare_below: int = 10,
     name: str = "The corpus",
     watch: Watch | None = None,
 ) -> Audit:
-    usage = measure(corpus, codec, rare_below, run, name, watch)
+    """`runs` is what a vocabulary of n-grams counted."""
+    tally = RunUsageTally(codec, runs.scanning) if runs else UsageTally(codec)
+    usage = measure(corpus, tally, rare_below, run, name, watch)
     manifest = corpus.manifest()
     entries = codec.entries.select("id", "text", "reserved", "script").join(
         usage.counts, on="id", how="left", maintain_order="left"
@@ -165,7 +182,14 @@ def audit_corpus(
             pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
         ),
         entries=entries,
+        found=None if usage.found is None else _found(usage.found, sources, entries),
     )
+
+
+def _found(uses: pl.DataFrame, sources: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    rows = uses.join(sources, on="source").join(entries.select("id", "text"), on="id")
+    rows = rows.sort("source", "count", "id", descending=[False, True, False])
+    return rows.select("path", "id", "text", "count")
 
 
 def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:
@@ -266,6 +290,24 @@ def audit_text(audit: Mapping[str, Any]) -> str:
             last: Columns = {"lost_share": ("lost", percent), name: (name, one_line)}
             lines += table(worst, _COLUMNS | last, _GROUPS if noun == "group" else _ROWS)
     return "\n".join(lines)
+
+
+def _overlap_text(audit: Audit, found: pl.DataFrame) -> str:
+    occur, times = found["id"].n_unique(), audit.tokens - audit.unknown_tokens
+    head = (
+        f"{occur:,} of {plural(audit.ordinary_entries, 'entry', 'entries')} occur in "
+        f"{byte_size(audit.bytes)} of text, as {times:,} of its {plural(audit.tokens, 'run')}."
+    )
+    sources = found.group_by("path", maintain_order=True).agg(pl.sum("count"), entries=pl.len())
+    sources = sources.sort("entries", descending=True, maintain_order=True)
+    commonest = found.sort("count", descending=True, maintain_order=True)
+    count, path = ("count", number), ("path", one_line)
+    lines = [
+        *table(sources, {"entries": ("entries", number), "count": count, "path": path}, _ROWS),
+        "",
+        *table(commonest, {"count": count, "path": path, "text": ("text", spoken)}, _ROWS),
+    ]
+    return "\n".join([head, *(lines if occur else [])])
 
 
 def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:

@@ -1,21 +1,26 @@
 """What an audit counts: a vocabulary's use by entry, source, group and script."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from vocabframe.corpus import Corpus
+from vocabframe import scan
+from vocabframe.corpus import Batch, Corpus
+from vocabframe.corpus.batches import BLOCK
 from vocabframe.counts.counts import place_of
+from vocabframe.counts.dropping import Sieve
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.codec import Codec, kinds_of
 from vocabframe.engine.run import count_types
 from vocabframe.engine.scanning import ScanTally
+from vocabframe.engine.sequences import NgramTally
 from vocabframe.engine.threads import Watch, path_and_group
 from vocabframe.errors import CorpusError, Flag
-from vocabframe.settings import RunConfig, ScanConfig
+from vocabframe.settings import GroupConfig, RunConfig, ScanConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.text.scripts import COMMON, scripts_of
 from vocabframe.vocabulary import rank
@@ -76,27 +81,57 @@ class UsageTally(Tally):
         found, losses = self.codec.measured(chunks)
         tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
         each = [_token_sums(self.codec, tokens), *_text_sums(chunks), losses]
-        sums = (
-            _total(each, "chunk", "script")
-            .join(places, on="chunk")
-            .select(
-                "group",
-                pl.col(_ALL).cast(pl.UInt64) * _count,
-                high=pl.col("tokens").cast(pl.UInt64) * (_count // _HIGH),
-                text="script",
-            )
-        )
-        sums = _total([sums], "group", "text").unpivot(
-            index=["group", "text"], variable_name="what", value_name="count"
-        )
         uses = tokens.select("chunk", text="id").join(places, on="chunk").drop("chunk")
         missing = found.filter("opens").join(places, on="chunk").select("count", text="missing")
         rows = [
-            sums.filter(_count > 0),
+            _as_rows(_total(each, "chunk", "script").join(places, on="chunk")),
             _total([uses], "group", "text").with_columns(_text.cast(str), what=pl.lit("entry")),
             _total([missing], "text").with_columns(what=pl.lit("missing")),
         ]
         return pl.concat(rows, how="diagonal")
+
+
+class RunUsageTally(UsageTally):
+    """For a vocabulary of n-grams. Each run that its build would count is a token.
+
+    Runs that are no entries are only summed, since a corpus has about as many as it has words.
+    """
+
+    crosses_cuts = True
+
+    def __init__(self, codec: Codec, config: ScanConfig) -> None:
+        super().__init__(codec)
+        self._runs = NgramTally(config, grouping=GroupConfig(by_source=True))
+        self._entries = codec.entries.select("text", "id").sort("text")
+
+    def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        return self._runs.linked(batches, BLOCK // 4 // len(self._runs.config.lengths))
+
+    def at_once(self, batch: Batch) -> pl.DataFrame:
+        config, entries = self._runs.config, self._entries
+        rows = self._runs.at_once(batch).with_columns(kind=self._runs.kind())
+        rows = Sieve(config.drop_kind, config.stop_words).kept(rows)
+        rows = rows if 1 in config.lengths else rows.filter(kind=scan.NGRAM)
+        near = entries[entries["text"].search_sorted(rows["text"]).clip(0, len(entries) - 1)]
+        lacks, word = near["text"] != rows["text"], rows["kind"] == "word"
+        flags = {"tokens": True, "unknown_tokens": lacks, "word_tokens": word}
+        tokens = rows.with_columns(
+            scripts_of(rows["text"]), **flags, unknown_word_tokens=lacks & word
+        )
+        texts = batch.counted().with_columns(group=pl.Series(batch.groups)).with_row_index("chunk")
+        sizes = _total(_text_sums(texts), "chunk", "script").join(texts, on="chunk")
+        uses = rows.select("group", "count", text=near["id"].cast(str), what=pl.lit("entry"))
+        found = [self.schema.to_frame(), _as_rows(tokens), _as_rows(sizes), uses.filter(~lacks)]
+        return pl.concat(found, how="diagonal")
+
+
+def _as_rows(sums: pl.DataFrame) -> pl.DataFrame:
+    """(group, script, count), with figures for one occurrence, to the tally's rows for all."""
+    figures = pl.col([name for name in _ALL if name in sums.columns]).cast(pl.UInt64) * _count
+    high = pl.col("^tokens$").cast(pl.UInt64).mul(_count // _HIGH).alias("high")
+    totals = _total([sums.select("group", figures, high, text="script")], "group", "text")
+    rows = totals.unpivot(index=["group", "text"], variable_name="what", value_name="count")
+    return rows.filter(_count > 0)
 
 
 @dataclass(frozen=True)
@@ -106,17 +141,23 @@ class Usage:
     used: dict[str, pl.DataFrame]  # by "source" and "group": used_entries, rare_entries, powers
     missing: pl.DataFrame  # text, count, of the commonest
     missing_types: int
+    found: pl.DataFrame | None  # source, id, count; for a vocabulary of n-grams
 
 
 def measure(
-    corpus: Corpus, codec: Codec, rare_below: int, run: RunConfig, name: str, watch: Watch | None
+    corpus: Corpus,
+    tally: UsageTally,
+    rare_below: int,
+    run: RunConfig,
+    name: str,
+    watch: Watch | None,
 ) -> Usage:
-    ordinary = codec.entries.filter(~pl.col("reserved")).select("id")
+    ordinary = tally.codec.entries.filter(~pl.col("reserved")).select("id")
     sums: list[pl.DataFrame] = []
-    counts, missing = sums[:], sums[:]  # each holds its running total
+    counts, missing, found = sums[:], sums[:], sums[:]  # the first two hold a running total
     used = {"source": sums[:], "group": sums[:]}
     sources, missing_types, whole = None, 0, Counter[str]()
-    for part in count_types(corpus, UsageTally(codec), run, {}, watch):
+    for part in count_types(corpus, tally, run, {}, watch):
         if sources is None and len(part):
             sources = _sources(corpus)
         lacking = part.filter(what="missing").select("text", "count")
@@ -124,20 +165,22 @@ def measure(
         missing = [rank(pl.concat([*missing, lacking])).head(MOST_MISSING)]
         if sources is None:
             continue
-        for what in ("tokens", "high", "lost_characters"):
+        for what in ("tokens", "high", "lost_characters", "bytes"):
             whole[what] += sum(part.filter(what=what)["count"])
         own = part.with_columns(path_and_group(pl.col("group"))).join(sources, on="path")
         own = own.drop("path").with_columns(_count // pl.col("times"))
         sums.append(own.filter(_what.is_in(_ALL)))
         uses = own.filter(what="entry").select(*used, "count", id=_text.cast(pl.UInt32))
         counts = [_total([*counts, uses.drop(*used)], "id")]
+        if isinstance(tally, RunUsageTally):
+            found.append(_total([uses.drop("group")], "source", "id"))
         for key, earlier in used.items():  # all the uses of an entry are in one part
             each = _total([uses.select(key, "id", "count")], key, "id")
             waste = _used(each.join(ordinary, on="id"), key, rare_below)
             used[key] = [_total([*earlier, waste, each.group_by(key).agg(POWERS)], key)]
     if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
         raise CorpusError(f"{place_of(name)} comes to 2^64 tokens or more. Scale its counts down.")
-    if not whole["tokens"]:
+    if not whole["bytes" if isinstance(tally, RunUsageTally) else "tokens"]:
         if whole["lost_characters"]:
             raise CorpusError(
                 f"{place_of(name)} has no tokens, since the tokenizer drops all of its text."
@@ -147,7 +190,11 @@ def measure(
         )
     wide = pl.concat(sums).group_by(*used, script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)
-    return Usage(by_name, counts[0], {k: v[0] for k, v in used.items()}, missing[0], missing_types)
+    totals, where = (
+        {key: each[0] for key, each in used.items()},
+        pl.concat(found) if found else None,
+    )
+    return Usage(by_name, counts[0], totals, missing[0], missing_types, where)
 
 
 def _sources(corpus: Corpus) -> pl.DataFrame:

@@ -31,7 +31,8 @@ _UNSURE = re.compile(r"[(?*+{}^$]|\\[ABz<>]")
 class ShortScanner:
     config: ScanConfig
     regex: re.Pattern[str]
-    ascii_regex: re.Pattern[str]  # for a text in ASCII, where `re` may find the \b itself
+    quick: re.Pattern[str]  # with `re`'s own \b, which is ours in a text without an `unlike`
+    unlike: re.Pattern[str]  # finds a character that only one of the engines takes for \w
     foreign: re.Pattern[str]  # finds a character outside the alphabet
     blanks: str
     dropped: frozenset[str]  # the characters that begin a token of a dropped kind
@@ -45,7 +46,7 @@ class ShortScanner:
         prepared = _prepared(text, config.normalize, config.lowercase)
         if not text.isascii() and self.foreign.search(text + prepared):
             return None
-        regex = self.ascii_regex if prepared.isascii() else self.regex
+        regex = self.quick if prepared.isascii() or not self.unlike.search(prepared) else self.regex
         tokens = regex.findall(prepared)
         if "" in tokens:  # after an empty match, the engines go on in different ways
             return None
@@ -94,7 +95,8 @@ def short_scanner(config: ScanConfig) -> ShortScanner | None:
     return ShortScanner(
         config,
         re.compile(_for_re(parts, f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")),
-        re.compile(_for_re(parts, r"\b"), re.ASCII),
+        re.compile(_for_re(parts, r"\b")),
+        re.compile(_spelled(r"[\w~~[\p{L}\p{N}_]]") if r"\b" in parts else r"\A(?!)"),
         re.compile(f"[^{_spelled('(?s:.)')[1:]}"),
         "".join(_members(r"\s")["text"]),
         frozenset(dropped),

@@ -31,7 +31,7 @@ from vocabframe.text.short import ShortScanner, short_scanner
 # The distinct tokens, which of them each token is, and where each document's tokens begin.
 _Coded = tuple[pa.Array, NDArray[Any], NDArray[Any]]
 
-_SHORT = 2**14  # bytes of text, below which the start of a query costs more than its work
+_SHORT = 2**16  # bytes of text, below which the start of a query costs more than its work
 _JOIN = 10  # a join goes through so many entries in the time that a dict finds one
 ASSUMED = "this vocabulary is from token records, so the default scanner is assumed"
 _PAD, _UNK, _BOS, _EOS = map(REQUIRED_RESERVED.index, ("<pad>", "<unk>", "<bos>", "<eos>"))
@@ -128,8 +128,8 @@ class ScanCodec(Codec):
         if self._tally.config.ngrams:
             raise ConfigError(
                 f"This vocabulary was built with {Flag('ngrams')}, and n-grams overlap, so a text "
-                f"has no one sequence of its IDs. Build without {Flag('ngrams')} to encode or "
-                "audit, or call Tokenizer.document_term_matrix."
+                f"has no one sequence of its IDs. Build without {Flag('ngrams')} to encode, "
+                "or call Tokenizer.document_term_matrix."
             )
 
     def _look_up(self, tokens: Sequence[str]) -> Ids:

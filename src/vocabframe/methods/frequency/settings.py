@@ -33,7 +33,7 @@ def scanning(job: Job, earlier: ScanConfig | None = None, of_records: bool = Fal
     if asked.pop("words", False):
         kinds = (*asked.get("drop_kind", ()), "space", "newline", "symbol")
         asked = {"lowercase": True} | asked | {"drop_kind": kinds}
-    config = replace(earlier, **asked) if earlier else ScanConfig(**{"adjacent": True} | asked)
+    config = replace(earlier, **asked) if earlier else ScanConfig.pick({"adjacent": True} | asked)
     if (named := asked.get("stop_words")) is None:
         return config
     if is_list := isinstance(named, str) and named in STOP_LISTS and not os.path.isfile(named):
