@@ -103,6 +103,14 @@ def test_the_published_bytes_are_the_same_wherever_the_counts_go(cli, tmp_path):
     assert [*contents(tmp_path / "jobs")] == ["a.toml"]
 
 
+def test_the_option_is_never_passed_over(tmp_path):
+    with pytest.raises(vf.ConfigError, match="being saved"):
+        learned(private="none")
+    with pytest.raises(vf.ConfigError, match="always holds its counts"):
+        vf.build(CORPUS).save(tmp_path / "words", private="none")
+    assert vf.trim(FIXTURES / "formats/v1/trim", keep_text="a", private="none", dry_run=True)
+
+
 def test_another_results_folder_is_not_taken(tmp_path):
     learned(out=tmp_path / "a"), learned("new new", out=tmp_path / "b")
     with pytest.raises(vf.ArtifactError, match="not the private folder"):

@@ -1,7 +1,8 @@
 """Runs the commands that check, measure and look into a result."""
 
 import re
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, cast
 
 import polars as pl
 
@@ -47,14 +48,19 @@ def verify(job: VerifyJob, console: Console) -> int:
 def audit(job: AuditJob, console: Console) -> int:
     need_corpus(job)
     result = call(vf.audit, job)
-    failures = list(result.failures[:_MOST_TOLD])
-    if rest := len(result.failures) - len(failures):
-        failures.append(f"{rest:,} more, which --json lists under failures")
-    error = GateError("; ".join(failures)) if failures else None
-    console.show(result.facts if console.flags.json else {}, str(result), error)
-    for failure in failures:
+    return _gate(console, result, str(result), result.failures)
+
+
+def _gate(console: Console, result: Any, text: str, failures: Sequence[str]) -> int:
+    """Show a result and the limits that it passed, and give the exit status."""
+    told = list(failures[:_MOST_TOLD])
+    if rest := len(failures) - len(told):
+        told.append(f"{rest:,} more, which --json lists under failures")
+    error = GateError("; ".join(told)) if told else None
+    console.show(result.facts if console.flags.json else {}, text, error)
+    for failure in told:
         tell(f"failed: {failure}")
-    return 1 if failures else 0
+    return 1 if told else 0
 
 
 def compare(job: CompareJob, console: Console) -> None:
@@ -71,18 +77,18 @@ def diff(job: DiffJob, console: Console) -> int:
         result.save_id_map(flags.id_map)
         text += f"\n\nWrote the ID map to {flags.id_map}."
     failures = (result.beyond_limits or ()) + (result.differences if flags.exit_code else ())
-    error = GateError("; ".join(failures)) if failures else None
-    console.show(result.facts if flags.json else {}, text, error)
-    if error:
-        tell(f"failed: {error}")
-    return 1 if error else 0
+    return _gate(console, result, text, failures)
 
 
 def sizes(job: SizesJob, console: Console) -> None:
     need_corpus(job)
     frame = call(vf.sizes, job)
-    layouts = {"segments": _sweep, "merges": _merges, "coverage": _coverage}
-    (lines,) = (lay_out(frame) for column, lay_out in layouts.items() if column in frame.columns)
+    if "segments" in frame.columns:
+        lines = _sweep(frame)
+    elif "coverage" in frame.columns:
+        lines = _coverage(frame)
+    else:
+        lines = table(frame, {name: (name.replace("_per_", "/"), number) for name in frame.columns})
     console.show({"sizes": frame.to_dicts()}, "\n".join(lines))
 
 
@@ -94,10 +100,6 @@ def _coverage(frame: pl.DataFrame) -> list[str]:
         "least_count": ("least count", number),
     }
     return ["Coverage is of the non-blank tokens, and unknown of all.", *table(frame, columns)]
-
-
-def _merges(frame: pl.DataFrame) -> list[str]:
-    return table(frame, {name: (name.replace("_per_", "/"), number) for name in frame.columns})
 
 
 def _sweep(frame: pl.DataFrame) -> list[str]:

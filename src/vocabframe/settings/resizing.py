@@ -103,8 +103,8 @@ class ResizingJob(CorpusJob, kw_only=False):
         if (self.pad_to_multiple or 0) > 2**16:
             raise ConfigError(f"{Flag('pad_to_multiple')} is above 65,536. Try 64 or 128.")
         if self.dry_run:
-            self._set("out", None)
-            self._set("verify_size", None)
+            for name in ("out", "private", "verify_size"):
+                self._set(name, None)
 
 
 class TrimFlags(CorpusFlags):

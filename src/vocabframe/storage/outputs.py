@@ -62,6 +62,11 @@ class Output:
     ) -> Self:
         check_switch("force", force)
         names = [*usual, *extra_files]
+        if private is not None and (path is None or "tokenizer.json" not in names):
+            raise ConfigError(
+                f"{Flag('private')} is for a tokenizer that is being saved. Give it beside "
+                f"{Flag('out')}, or to `save`. A word vocabulary always holds its counts."
+            )
         return cls(None if path is None else Path(path), names, force, inputs, True, private)
 
     @classmethod
