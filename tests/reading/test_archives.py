@@ -176,9 +176,12 @@ def test_an_archive_in_a_manifest_has_its_digest_checked(tmp_path):
     data = zip_of({"a": "a"})
     write(tmp_path, {"a.zip": data, "sums": f"{hashlib.sha256(data).hexdigest()}  a.zip\n"})
     assert documents_of(None, manifest=tmp_path / "sums") == ["a"]
+    listed = opened(None, manifest=tmp_path / "sums")
     write(tmp_path, {"a.zip": zip_of({"a": "b"})})
     with pytest.raises(vf.CorpusError, match=r"a\.zip has changed"):
         vf.count(manifest=tmp_path / "sums")
+    with pytest.raises(vf.CorpusError, match=r"a\.zip has changed"):  # as a worker would find it
+        list(listed.batches(None))
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.zip"])

@@ -264,6 +264,22 @@ def test_a_file_that_is_rewritten_while_it_is_read(tmp_path, monkeypatch, name):
         list(batches)
 
 
+@pytest.mark.parametrize("now", [b"", A, A * 3, None])
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.csv"])
+def test_a_file_is_held_to_the_size_that_was_listed(tmp_path, name, now):
+    corpus = opened(write(tmp_path, {name: A * 2}), on_error="skip")
+    (tmp_path / name).unlink() if now is None else write(tmp_path, {name: now})
+    with pytest.raises(vf.CorpusError, match=f"listed with 28 bytes, and has {len(now or '')} "):
+        list(corpus.batches(None))
+
+
+@pytest.mark.parametrize("make", [vf.build, vf.bpe, vf.unigram, vf.wordpiece, vf.harris])
+def test_no_vocabulary_comes_of_no_document(tmp_path, make):
+    with pytest.raises(vf.VocabframeError, match=r"no document in .*a\.csv"), quietly():
+        make(write(tmp_path, {"a.csv": "id,text\n"}))
+    assert vf.count(tmp_path).total_documents == 0  # one part of a corpus may be empty
+
+
 def test_closed_standard_input(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)  # as Python leaves it
     assert "error: Standard input is closed" in cli("build", "-", "--on-error", "skip").err

@@ -1,10 +1,11 @@
 """`verify` reads the corpus as the build did."""
 
+import shutil
 import zipfile
 
 import polars as pl
 import pytest
-from support import write
+from support import FIXTURES, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus import as_recorded
@@ -70,3 +71,14 @@ def test_a_results_manifest_names_the_files_to_count_again(cli, tmp_path, monkey
     assert "cannot be read as a result's manifest" in cli("build", "--manifest", other).err
     vf.build(iter(["a"]), out="memory")
     assert "from no file" in cli("verify", "memory", "--manifest", "memory/manifest.parquet").err
+
+
+@pytest.mark.parametrize("name", ["guessed", "listed", "delta"])
+def test_what_an_earlier_release_guessed_is_read_so_again(tmp_path, name):
+    """Each of these files stops a build today, or is read in another way."""
+    stored = FIXTURES / "formats/v1/readings"
+    moved = shutil.copytree(stored / "corpus" / name, tmp_path / "moved")
+    with quietly():
+        assert vf.verify(stored / name, moved).problems == ()
+        write(moved, {"new.html": "<p>"})
+        assert f"{moved}/new.html: added." in vf.verify(stored / name, moved).problems

@@ -38,10 +38,12 @@ def kill_tree(process):
 
 @contextmanager
 def node(host, env, log, *flags):
+    """It runs in a folder of its name, so /proc/self/cwd stands for a disk of its own."""
+    (own := log.with_suffix("")).mkdir()
     common = ["--block", f"--node-ip-address={host}", "--num-cpus=1", "--disable-usage-stats"]
     with log.open("w") as out:
         command = [RAY, "start", *common, "--object-store-memory=200000000", *flags]
-        process = subprocess.Popen(command, env=env, stdout=out, stderr=out)
+        process = subprocess.Popen(command, cwd=own, env=env, stdout=out, stderr=out)
     try:
         wait_until(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
@@ -102,6 +104,23 @@ def test_a_build_outlives_a_node(tmp_path, cluster):
     failed = run("build", "c/bad.txt", "--ray", address, cwd=tmp_path, env=env, text=True)
     assert (failed.returncode, "Traceback" in failed.stderr) == (1, False)
     assert "error: c/bad.txt, line 1: byte 0xE9" in failed.stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/cwd"), reason="needs Linux")
+def test_a_node_with_a_disk_of_its_own(tmp_path, cluster):
+    address, env, _ = cluster
+    whole = {f"c/{n}.jsonl": '{"text": "a"}\n' * 9 for n in range(20)}
+    write(tmp_path / "head", whole)
+    write(tmp_path / "second", {name: text[:14] for name, text in whole.items()})
+
+    def build(*flags):
+        command = ("build", "/proc/self/cwd/c", "--ray", address, "--on-error", "skip", *flags)
+        done = run(*command, cwd=tmp_path / "head", env=env, text=True)
+        assert done.returncode == 1 and not (tmp_path / "head/output").exists()
+        return done.stderr
+
+    assert "listed with 126 bytes, and has 14 on" in build()
+    assert "The Ray node 127.0.0.3" in build("--work-dir", "/proc/self/cwd/work")
 
 
 def test_local_ray_starts_again_and_uploads_nothing(monkeypatch):

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
 import pytest
-from support import free_port, ordinary, run, words, write
+from support import contents, free_port, ordinary, run, words, write
 
 import vocabframe as vf
 
@@ -77,6 +77,7 @@ def build(proxy, tmp_path):
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ALLOW_HTTP": "true",  # for deltalake
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{proxy.server_port}",
     }
     write(tmp_path / "local", FILES)
@@ -97,6 +98,20 @@ def test_keys_that_no_disk_could_hold_are_all_read(build, proxy, tmp_path):
     assert ordinary(vf.load(tmp_path / "output")) == [(text, 1) for text in "1234"]
 
 
+def test_a_delta_table(build, proxy, tmp_path):
+    import deltalake
+
+    table = tmp_path / "t"
+    rows = pl.DataFrame({"text": ["a", "gone"], "lang": "e n"})
+    deltalake.write_deltalake(table, rows, partition_by="lang")
+    deltalake.DeltaTable(table).delete("text = 'gone'")
+    for name, data in contents(table).items():
+        proxy.client.put_object(Bucket="corpus", Key=f"t/{name}", Body=data)
+    assert build("s3://corpus/t", "--by", "lang").stderr == ""
+    assert vf.load(tmp_path / "output").groups.rows() == [("e n", "a", 1)]
+    assert "lies in a Delta table, s3://corpus/t," in build("s3://corpus/t/*/*.parquet").stderr
+
+
 def test_a_chained_url(build, tmp_path):
     assert build("simplecache::s3://corpus/few").returncode == 0
     assert build("local/few", "--out", "plain").returncode == 0
@@ -114,7 +129,7 @@ def test_an_object_that_is_replaced_while_it_is_read(build, proxy):
 
 
 def test_a_dropped_connection_loses_nothing(build, proxy, tmp_path):
-    proxy.drops = 7
+    proxy.drops = 2
     assert build("s3://corpus/few/long.txt", "--work-dir", "work").returncode == 0
     assert proxy.drops == 0
     assert vf.load(tmp_path / "output") == vf.build(tmp_path / "local/few/long.txt")

@@ -37,7 +37,24 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only o
 @contextmanager
 def join_cluster(address: str, job: Job) -> Iterator["Cluster"]:
     with connected(address) as ray:
+        if job.work:
+            with job.work.probe() as probe:
+                check_shared(ray, probe)
         yield Cluster(ray, job)
+
+
+def check_shared(ray: Any, probe: Path) -> None:
+    """Refuse a folder unless every node that may get a task sees this new file in it."""
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+    sees = ray.remote(num_cpus=0)(lambda: os.path.exists(probe))
+    asked = (sees.options(scheduling_strategy=on_node(n["NodeID"], False)).remote() for n in nodes)
+    for node, is_seen in zip(nodes, ray.get(list(asked)), strict=True):
+        if not is_seen:
+            raise ConfigError(
+                f"The Ray node {node['NodeName']} ({node['NodeManagerHostname']}) does not share "
+                f"the folder {probe.parent}. Name one that every node mounts at the same path."
+            )
 
 
 class Cluster:

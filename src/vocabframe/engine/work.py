@@ -44,6 +44,17 @@ class WorkDir:
                     partial.unlink(missing_ok=True)
             yield
 
+    @contextmanager
+    def probe(self) -> Iterator[Path]:
+        """A new file, which only those see who share this very folder."""
+        path = self.folder / f"{uuid.uuid4().hex}.partial"
+        with self._writing():
+            path.touch()
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
     def reusable(
         self, units: Sequence[Source], mapper: Callable[[Any, Any], Iterable[Any]], in_order: bool
     ) -> dict[str, list[int]]:
@@ -158,7 +169,8 @@ class WorkDir:
 def _key(unit: Source) -> str:
     """All that decides how a unit is read, its content apart."""
     span = unit.span and astuple(unit.span)
-    return json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span])
+    how = repr((unit.keys, unit.recorded))
+    return json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span, how])
 
 
 def _unchanged(check: list[tuple[Source, str | None]]) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from vocabframe.corpus import open_corpus
+from vocabframe.corpus import as_recorded, open_corpus
 from vocabframe.corpus.find.paths import GoneError
 from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
 from vocabframe.counts.counts import Counts, by_weight
@@ -150,7 +150,8 @@ def _against_corpus(vocabulary: Vocabulary, job: VerifyJob) -> Iterator[str]:
     before = needed_counts(vocabulary, "Comparing with the corpus")
     again = BuildJob.of({**(before.internal.read or options_shown(before.manifest)), **job.given})
     try:
-        now = method_of(vocabulary).recount(again)
+        with as_recorded(before.manifest):
+            now = method_of(vocabulary).recount(again)
     except GoneError as error:
         yield from (f"{path}: removed." for path in error.paths)
         return
@@ -177,9 +178,9 @@ def _against_corpus(vocabulary: Vocabulary, job: VerifyJob) -> Iterator[str]:
 
 
 def _added(before: Counts, job: BuildJob) -> list[str]:
-    found = [
-        each.path for each in open_corpus(job.source, job, job.manifest).sources if not each.ignored
-    ]
+    with as_recorded(before.manifest):
+        sources = open_corpus(job.source, job, job.manifest).sources
+    found = [each.path for each in sources if not each.ignored]
     return new_paths(before.manifest["path"].to_list(), found)
 
 

@@ -231,11 +231,6 @@ def make_vocabulary(
         *(pl.col(name).cast(kind) for name, kind in ENTRY_SCHEMA.items()), pl.exclude(ENTRY_SCHEMA)
     )
     types, tokens = (counts.total_types, counts.total_tokens) if counts else (0, 0)
-    if counts and not (tokens or counts.total_documents):
-        raise CorpusError(
-            f"There is no document in {some(counts.manifest['path'].to_list(), 3)}, so nothing to "
-            "make a vocabulary of. Check the sources and their text field."
-        )
     config = json.loads(json.dumps(dict(config), sort_keys=True))
     fields = {
         "format_version": FORMAT_VERSION,
@@ -259,6 +254,12 @@ def make_vocabulary(
 
 
 def saved(vocabulary: V, output: Output) -> V:
+    """The last step of every job that makes one."""
+    if (counts := vocabulary.counts) and not (counts.total_tokens or counts.total_documents):
+        raise CorpusError(
+            f"There is no document in {some(counts.manifest['path'].to_list(), 3)}, so nothing to "
+            "make a vocabulary of. Check the sources and their text field."
+        )
     if output.path is not None:
         vocabulary.save(output.path, private=output.private, force=output.force)
     return vocabulary

@@ -220,7 +220,7 @@ def _parent(extend: Any) -> Vocabulary | None:
 def _inheriting(job: BuildJob, counted: Counted, more: Mapping[str, Any]) -> BuildJob:
     """The job over the document counts and groups of an earlier one, and `more` of its options."""
     earlier = {**more, "documents": counted.documents, **counted.grouping.as_json()}
-    if job.given.keys() & {"by", "by_source"} and job.by != earlier.get("by"):
+    if job.given.keys() & {"by", "by_source"} and job.by != counted.grouping.by:
         earlier = {name: v for name, v in earlier.items() if name not in GroupConfig.options}
     return job.of(earlier | job.given)
 
