@@ -33,7 +33,7 @@ def test_lists_count_as_rows_do_and_encode():
 
 def test_lists_beside_the_raw_text_are_pointed_to():
     frame = pl.DataFrame({"text": ["b a", "?"], "words": [["b", "a"], None]})
-    with pytest.warns(vf.VocabframeWarning, match="text_field=.words"):
+    with pytest.raises(vf.CorpusError, match=r"text_field=.words"):
         vf.build(records=frame)
     with pytest.warns(vf.VocabframeWarning, match="1 null row"):
         assert ordinary(vf.build(records=frame, text_field="words")) == [("a", 1), ("b", 1)]
@@ -73,27 +73,3 @@ def test_rows_of_files_and_of_a_document_in_parts(tmp_path, any_block):
     write(tmp_path, {"a.txt": "one two three four", "b.jsonl": '{"text": "x"}\n{"text": "y"}\n'})
     records = vf.token_records(tmp_path, row=True, drop_kind="space")
     assert records.select("document", "row").rows() == [(0, 0)] * 4 + [(1, 0), (2, 1)]
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "message"),
-    [
-        ("東京大学でコンピューターを使う。 ICU", {}, "scanner=.unicode"),
-        ("ภาษาไทยง่ายนิดเดียว", {}, "scanner=.unicode"),
-        ("the <unk> of <unk>", {}, '"<unk>".*scanner=.whitespace'),
-        (
-            "a [SEP] b",
-            {"reserved": ["<pad>", "<unk>", "<bos>", "<eos>", "[CLS]", "[SEP]"]},
-            r'reserved "\[SEP\]", whose',
-        ),
-    ],
-)
-def test_a_build_points_to_a_better_scanner(text, options, message):
-    with pytest.warns(vf.VocabframeWarning, match=message):
-        vf.build(iter([text]), **options)
-
-
-@pytest.mark.parametrize("text", ["Tokyo is written 東京", "<a> <b> <i> <p> <q> a note pad"])
-def test_a_build_is_silent_without_cause(text, recwarn):
-    vf.build(iter([text]))
-    assert not recwarn

@@ -1,5 +1,6 @@
 """`words`, lists of stop words, stems, and the defaults that an analyst relies on."""
 
+import datetime
 import pickle
 import re
 from collections import Counter
@@ -251,3 +252,20 @@ def test_a_vocabulary_is_looked_into_and_listed():
     assert pieces["stranger"] == pieces.token_to_id["[UNK]"]
     with pytest.raises(KeyError):
         vf.load(FIXTURES / "formats/v1/bpe")["stranger"]
+
+
+def test_a_concordance_carries_columns_and_hides_no_word(cli, tmp_path):
+    texts = ["one two three four five six seven nearest hit, and so on", "none", "hit hit"]
+    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
+    pl.DataFrame({"text": texts, "day": days, "who": [*"abc"]}).write_parquet("a.parquet")
+    vocabulary = vf.build("a.parquet", out="output")
+    hits = vf.contexts(vocabulary, "hit", "a.parquet", columns=["who", "day"])
+    assert hits.select("who", "day").rows() == [("a", days[0]), ("c", days[2]), ("c", days[2])]
+    for shown in (hits, hits.head(1), hits.filter(who="a").select("before", "text")):
+        assert "nearest" in repr(shown) and "nearest" in shown._repr_html_()
+    assert pickle.loads(pickle.dumps(hits)).equals(hits)
+    assert vf.contexts(vocabulary, "absent", "a.parquet", columns="day")["day"].dtype == pl.Date
+    words = ("contexts", "output", "hit", "a.parquet", "--columns", "day")
+    assert cli(*words, "--json").json["rows"][0]["day"] == "2020-01-01"
+    assert "line 1, 2020-01-03" in cli(*words).out
+    assert "of their own" in cli(*words, "--columns", "line").err

@@ -25,7 +25,7 @@ class Console:
         """
         if self.flags.json:
             failure = {"error": described(error)} if error else {}
-            print(json.dumps({**facts, "notices": self.notices, **failure}, indent=2))
+            print(json.dumps({**facts, "notices": self.notices, **failure}, indent=2, default=str))
         elif not self.flags.quiet:
             print(printable(text))
 

@@ -189,16 +189,17 @@ def contexts(job: ContextsJob, console: Console) -> None:
     vocabulary = vf.load(job.vocabulary)
     token = job.token if job.token in vocabulary else unescape(job.token)
     rows = call(vf.contexts, job.replace(vocabulary=vocabulary, token=token))
-    lines = _lines(rows) if len(rows) else [f"{quote(token)} does not occur."]
-    console.show({"rows": rows.to_dicts()}, "\n".join(lines))
+    lines = _lines(rows, job.columns) if len(rows) else [f"{quote(token)} does not occur."]
+    console.show({"rows": rows.fill_nan(None).to_dicts()}, "\n".join(lines))
 
 
-def _lines(rows: pl.DataFrame) -> list[str]:
+def _lines(rows: pl.DataFrame, columns: tuple[str, ...]) -> list[str]:
     """Where each stands, and then the texts with the occurrences one below the other."""
     cells, with_rows = [], {*rows.filter(rows["row"] > 0)["source"]}
     for hit in rows.iter_rows(named=True):
         row = f", row {hit['row']}" if hit["source"] in with_rows else ""
         place = f"{hit['source']}{row}, line {hit['line']}"
+        place += "".join(f", {hit[name]}" for name in columns)
         parts = (place, hit["before"], f"[{hit['text']}]{hit['after']}")
         cells.append([printable(re.sub(r"\s", " ", part)) for part in parts])
     room = max(width(place + before) for place, before, _ in cells) + 2

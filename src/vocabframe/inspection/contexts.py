@@ -1,7 +1,9 @@
 """`contexts`: occurrences of a token or a phrase, with the text around them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,11 @@ from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.corpus import Batch, open_corpus
-from vocabframe.corpus.manifest import manifest_frame, tell_losses
+from vocabframe.corpus.manifest import manifest_frame, warn_losses
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
-from vocabframe.methods import method_of
+from vocabframe.methods import as_vocabulary
 from vocabframe.methods.frequency.explaining import type_of
 from vocabframe.methods.frequency.method import scanner_of
 from vocabframe.result import Vocabulary
@@ -35,28 +37,53 @@ _CLUSTER = r"\r\n|(?s:.)[\p{M}\x{1160}-\x{11FF}\x{FF9E}\x{FF9F}]*"
 _text = pl.col("text")
 
 
+def _keeping(step: Callable[..., pl.DataFrame]) -> Any:
+    """A method of Polars' whose result is a `Concordance` again."""
+    return wraps(step)(lambda *given, **named: Concordance(step(*given, **named)))
+
+
+class Concordance(pl.DataFrame):
+    """A frame that is shown with whole cells. Polars would cut `before` next to the occurrence."""
+
+    filter, select = _keeping(pl.DataFrame.filter), _keeping(pl.DataFrame.select)
+    sort, drop = _keeping(pl.DataFrame.sort), _keeping(pl.DataFrame.drop)
+
+    def __str__(self) -> str:
+        with pl.Config(fmt_str_lengths=10**6, tbl_cols=-1):
+            return super().__str__()
+
+    def _repr_html_(self, **options: Any) -> str:
+        with pl.Config(fmt_str_lengths=10**6, tbl_cols=-1):
+            return super()._repr_html_(**options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pl.DataFrame, (self.get_columns(),)
+
+
 @takes(ContextsJob)
 def contexts(job: ContextsJob) -> pl.DataFrame:
     """The first occurrences in a corpus: (source, document, row, line, before, text, after).
 
     They are found as the vocabulary's scanner would, and shown as they were written, with up to
     `width` characters of their document on each side. Reading stops at the last of them.
+    `columns` adds those of the source's columns.
     """
-    method = method_of(job.vocabulary)
-    search = _Search.of(job.token, scanner_of(method.vocabulary), method.vocabulary)
-    corpus, finder = (
-        open_corpus(job.source, job, job.manifest),
-        _Finder(search, job.limit, job.width),
-    )
-    counts = method.vocabulary.counts
-    corpus.carried, corpus.earlier = (), ReadConfig.pick(counts.internal.read) if counts else None
+    for name in _SCHEMA.keys() & job.columns:
+        raise ConfigError(f"Contexts have a column {name} of their own. Rename the source's.")
+    vocabulary, corpus = as_vocabulary(job.vocabulary), open_corpus(job.source, job, job.manifest)
+    search = _Search.of(job.token, scanner_of(vocabulary), vocabulary)
+    finder, counts = _Finder(search, job.limit, job.width), vocabulary.counts
+    corpus.carried = job.columns
+    corpus.earlier = ReadConfig.pick(counts.internal.read) if counts else None
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
         if finder.has_enough_after(batch):
-            tell_losses(manifest_frame(corpus.records), corpus.records)
+            warn_losses(manifest_frame(corpus.records), corpus.records)
             break
     else:
         corpus.manifest()
-    return pl.DataFrame([vars(hit) for hit in finder.hits], _SCHEMA)
+    none = pl.DataFrame(schema=dict.fromkeys(job.columns, pl.String))
+    carried = pl.concat(finder.carried or [none], how="vertical_relaxed").select(job.columns)
+    return Concordance([*pl.DataFrame([vars(hit) for hit in finder.hits], _SCHEMA), *carried])
 
 
 @dataclass(frozen=True)
@@ -130,6 +157,7 @@ class _Finder:
         self._earlier = _Earlier()
         self._open: list[_Hit] = []  # whose `after` goes on in the next part
         self.hits: list[_Hit] = []
+        self.carried: list[pl.DataFrame] = []  # the source's columns, with a row for each hit
 
     def has_enough_after(self, batch: Batch) -> bool:
         texts = pl.Series(batch.texts)
@@ -139,8 +167,11 @@ class _Finder:
         prepared = self._prepared(texts)
         new = list(self._found(batch, texts, prepared))
         self.hits += new
+        if batch.columns is not None:
+            rows = pl.Series([hit.document - batch.first for hit in new], dtype=pl.UInt32)
+            self.carried.append(pl.DataFrame(batch.columns)[rows])
         self._open = [h for h in self._open + new if batch.more and len(h.after) < self._width]
-        self._earlier = self._carried(texts[0], prepared[0]) if batch.more else _Earlier()
+        self._earlier = self._end_of(texts[0], prepared[0]) if batch.more else _Earlier()
         return len(self.hits) == self._limit and not self._open
 
     def _prepared(self, texts: pl.Series | list[str]) -> pl.Series:
@@ -148,7 +179,7 @@ class _Finder:
         return frame.select(scan.prepare(_text, self._search.config)).to_series()
 
     def _found(self, batch: Batch, texts: pl.Series, prepared: pl.Series) -> Iterator[_Hit]:
-        assert batch.groups is not None and batch.labels is not None
+        assert batch.groups is not None and batch.rows is not None
         earlier, width = self._earlier, self._width
         seen = len(self._prepared([earlier.held])[0])
         spans = self._search.spans(prepared).filter(pl.col("end") > seen)
@@ -157,7 +188,7 @@ class _Finder:
             text, ready = texts[index], prepared[index]
             lines = 1 + earlier.lines + _line_ends_before(ready, own["start"])
             text, starts, ends = self._as_written(text, ready, own)
-            place = batch.groups[index].as_py(), batch.first + index, batch.labels["row"][index]
+            place = batch.groups[index].as_py(), batch.first + index, int(batch.rows[index])
             for line, start, end in zip(lines.tolist(), starts, ends, strict=True):
                 before = _last(earlier.lead + text[max(start - width, 0) : start], width)
                 yield _Hit(*place, line, before, text[start:end], text[end : end + width])
@@ -178,7 +209,7 @@ class _Finder:
             starts, ends = was[now.searchsorted(starts, "right") - 1], was[now.searchsorted(ends)]
         return text, starts.tolist(), ends.tolist()
 
-    def _carried(self, text: str, prepared: str) -> _Earlier:
+    def _end_of(self, text: str, prepared: str) -> _Earlier:
         start, words = len(text), len(self._search.words)
         if words > 1:
             at, tokens, _ = ngrams.tail(text, self._search.config, words - 1)

@@ -14,6 +14,7 @@ from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.formats.formats import refuse_foreign_tokenizer
 from vocabframe.inspection.figures import ratio, running
 from vocabframe.methods import load, method_of
+from vocabframe.methods.frequency.notices import refuse_clauses
 from vocabframe.methods.frequency.settings import tally_for
 from vocabframe.methods.train.method import Harris
 from vocabframe.result import Vocabulary
@@ -41,6 +42,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     if stored is None:
         tally = Harris.tally_for(settings) if harris else tally_for(job)
         counts = count_corpus(job.source, tally, job)
+        refuse_clauses(counts, job)
     else:
         counts = _counts(stored, settings)
     if not counts.total_tokens:

@@ -267,3 +267,4 @@ class ContextsJob(CorpusJob, kw_only=False):
         "the most occurrences to show", default=20, no_limit=sys.maxsize, common=True
     )
     width: Setting[int] = whole("characters on each side", 0, default=40, common=True)
+    columns: Texts = texts("add this column of the source", "NAME", checks.check_distinct)
