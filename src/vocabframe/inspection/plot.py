@@ -53,9 +53,8 @@ def plot(
     """
     makers = {plot: name for name in METHODS for plot in method_named(name).plots}
     check_choice("kind", kind, [*CHARTS, "keywords", "trends", *makers])
-    worded = [name for name, maker in makers.items() if method_named(maker).plots[name].takes_word]
-    if (kind in worded) != (word is not None):
-        raise ConfigError(f"The plot {', '.join(worded)} needs a word, and no other takes one.")
+    if (kind == "variety") != (word is not None):
+        raise ConfigError("The plot variety needs a word, and no other takes one.")
     if (kind == "trends") != (tokens is not None):
         raise ConfigError("The plot trends needs tokens, and no other takes them.")
     method = method_of(vocabulary)
@@ -68,7 +67,7 @@ def plot(
     elif kind in CHARTS:
         chart = CHARTS[kind](Subject(method))
     elif kind in method.plots:
-        chart = method.plots[kind].draw(method.vocabulary, *([] if word is None else [word]))
+        chart = method.plots[kind](method.vocabulary, *([] if word is None else [word]))
     else:
         raise ConfigError(f"Only a vocabulary that `{makers[kind]}` made has this plot.")
     return cast("altair.Chart", chart)

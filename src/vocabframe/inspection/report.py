@@ -163,7 +163,7 @@ def _charts(method: Method) -> list[Any]:
     kinds = ["rank", "coverage"] if method.vocabulary.header["total_tokens"] else []
     subject = Subject(method)
     kinds += ["lengths", "kinds", "scripts"] if len(subject.ordinary) else []
-    own = [plot.draw(method.vocabulary) for plot in method.plots.values()]
+    own = [draw(method.vocabulary) for draw in method.plots.values()]
     return [*(chart for chart in own if chart is not None), *(CHARTS[k](subject) for k in kinds)]
 
 

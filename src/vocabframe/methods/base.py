@@ -19,14 +19,6 @@ from vocabframe.settings.building import BuildJob
 
 
 @dataclass(frozen=True)
-class Plot:
-    """Without a word, one that takes a word draws an example for the report, or gives None."""
-
-    draw: Callable[..., Any]  # from the vocabulary, and a word if it takes one, to an Altair chart
-    takes_word: bool = False
-
-
-@dataclass(frozen=True)
 class Method(ABC):
     """A vocabulary, seen through the method that made it."""
 
@@ -34,7 +26,7 @@ class Method(ABC):
 
     title: ClassVar[str]
     columns: ClassVar[Mapping[str, Any]] = {}  # the types of its entries' own columns
-    plots: ClassVar[Mapping[str, Plot]] = {}  # beside those that every method has
+    plots: ClassVar[Mapping[str, Callable[..., Any]]] = {}  # its own, each of a vocabulary
 
     @abstractmethod
     def tally(self) -> Tally:

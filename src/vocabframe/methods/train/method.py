@@ -12,7 +12,6 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.forks import with_polars
 from vocabframe.errors import ConfigError, words_of
-from vocabframe.methods.base import Plot
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.methods.train import languages, layout, pipelines, replacing, slabs, varieties
 from vocabframe.methods.train.result import Trained
@@ -147,7 +146,7 @@ class Bpe(_OverBytes):
 
 class Harris(_OverBytes):
     title = "Harris"
-    plots: ClassVar = {"variety": Plot(varieties.plot, takes_word=True)}
+    plots: ClassVar = {"variety": varieties.plot}
 
     def problems(self) -> Iterator[str]:
         yield from with_polars(layout.segment_problems, self.vocabulary.frame, self.markers)

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.methods.base import Plot
 from vocabframe.methods.tokenized import TokenizerMethod, readable_in
 from vocabframe.methods.trim.explaining import DECISIONS, TrimExplainer, read_decisions, users_named
 from vocabframe.model.original import original_tokenizer, stored_problems
@@ -33,7 +32,7 @@ def _reasons(vocabulary: Vocabulary) -> Any:
 class Trim(TokenizerMethod):
     title = "Trimmed"
     columns: ClassVar = {"old_id": pl.UInt32, "reasons": pl.List(pl.String)}
-    plots: ClassVar = {"reasons": Plot(_reasons)}
+    plots: ClassVar = {"reasons": _reasons}
 
     def tally(self) -> TokenTally:
         return TokenTally(original_tokenizer(self.vocabulary))
