@@ -57,7 +57,8 @@ def read_header(path: Path) -> Header:
                 raise ValueError("it has no header of up to 30 MB, and may be a Git LFS pointer")
             entries = json.loads(file.read(length))
         metadata = entries.pop("__metadata__", None)
-        if not all(isinstance(text, str) for text in (metadata or {}).values()):
+        metadata = {} if metadata is None else metadata
+        if not all(isinstance(text, str) for text in metadata.values()):
             raise ValueError("its metadata holds more than text")
         tensors = sorted(starmap(_tensor, entries.items()), key=attrgetter("start", "end"))
         position = 0

@@ -8,7 +8,7 @@ import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.chunks import longest
-from vocabframe.errors import VocabframeError, notify
+from vocabframe.errors import Flag, VocabframeError, notify
 from vocabframe.learners.sampling import text_size
 from vocabframe.learners.unigram import unigram_memory
 from vocabframe.methods.grow.learning import NewToken, holds_script, learn
@@ -74,6 +74,7 @@ def grow(job: GrowJob) -> Grown:
         if len(learned) < add:
             within = f" in {' or '.join(scripts)}" if scripts else ""
             supplied = plural(len(learned), "new token")
+            within += f" under {Flag('min_count', job.min_count)}" if job.min_count > 1 else ""
             notify("small_corpus", f"the corpus supplies only {supplied}{within}, not {add:,}")
         grown, tokens = with_tokens(base, learned), in_old_tokens(size, named + learned)
         for problem in token_problems(base, grown, learned):
