@@ -1,6 +1,9 @@
 """Snowball's stemmers and stop lists, which come with the extra `words`."""
 
+import runpy
 from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
 
 from vocabframe.errors import ConfigError, require
 from vocabframe.settings import ScanConfig
@@ -26,7 +29,9 @@ def stems(words: Sequence[str], config: ScanConfig) -> list[str]:
 
 
 def stop_list(language: str) -> list[str]:
-    lists = require("bm25s.stopwords", "words")
+    """Only the file of lists is run: bm25s itself imports SciPy, tqdm and JAX if they are there."""
+    package = find_spec("bm25s") or require("bm25s", "words").__spec__
+    lists = runpy.run_path(str(Path(str(package.origin)).with_name("stopwords.py")))
     if language == "english":
-        return [*lists.STOPWORDS_EN_PLUS, *_CONTRACTIONS.split()]
-    return list(getattr(lists, f"STOPWORDS_{language.upper()}"))
+        return [*lists["STOPWORDS_EN_PLUS"], *_CONTRACTIONS.split()]
+    return list(lists[f"STOPWORDS_{language.upper()}"])
