@@ -7,7 +7,7 @@ from support import ROOT
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
-@pytest.mark.parametrize("number", ["1", "2", "3", "4"])
+@pytest.mark.parametrize("number", ["1", "2", "3", "4", "5"])
 def test_it_is_stored_with_clean_outputs(number):
     (path,) = (path for path in NOTEBOOKS if path.name.startswith(number))
     cells = json.loads(path.read_bytes())["cells"]

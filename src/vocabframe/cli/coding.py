@@ -23,6 +23,7 @@ from vocabframe.encoding.framing import (
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.encoding.reading import read_tokens
 from vocabframe.errors import Flag, UsageError
+from vocabframe.settings import StrPath
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.text import plural
@@ -38,23 +39,45 @@ def encode(job: EncodeJob, console: Console) -> None:
         return
     work: dict[str, int] = {}
     facts = encode_corpus(job if job.source or job.manifest else job.replace(source="-"), work)
-    out, shards = Path(job.out), [each["file"] for each in facts.get("shards", ())]
-    where = job.out if not shards else out.with_name(shards[0])
+    lines = _of_parquet(facts, job.out) if facts["layout"] == "parquet" else _of_ids(facts, job.out)
+    if lengths := facts.get("lengths"):
+        told = "A chat has {median:,} tokens at the median, {p95:,} at the 95th percentile and "
+        lines.append((told + "{longest:,} at most.").format_map(lengths))
+    if reused := work.get("reused_shards"):
+        lines.append(f"The work folder had {reused:,} of {plural(work['shards'], 'part')} ready.")
+    done = {"reused_shards": reused, "encoded_bytes": work["counted_bytes"]} if work else {}
+    console.show(facts | done | {"out": job.out}, "\n".join(lines))
+
+
+def _of_parquet(facts: dict[str, Any], out: StrPath) -> list[str]:
+    lines = [
+        f"Wrote {plural(facts['tokens'], 'token')} of {plural(facts['rows'], 'row')} to {out}."
+    ]
+    if "parts" in facts:
+        parts, reused, removed = (
+            facts[key] for key in ("parts", "reused_shards", "removed_shards")
+        )
+        lines.append(
+            f"Parts: {len(parts) - reused:,} encoded, {reused:,} unchanged, {removed:,} removed."
+        )
+    return lines
+
+
+def _of_ids(facts: dict[str, Any], name: StrPath) -> list[str]:
+    out, shards = Path(name), [each["file"] for each in facts.get("shards", ())]
+    where = name if not shards else out.with_name(shards[0])
     more = f" and {plural(len(shards) - 1, 'further shard')}" if shards[1:] else ""
     index = facts.get("offsets") or facts.get("index")
     lines = [
         f"Wrote {_amount(facts)} to {where}{more} as {facts['dtype']}, "
         + (f"their offsets to {out.with_name(index)}, " if index else "")
-        + f"and their description to {job.out}.json.",
+        + f"and their description to {name}.json.",
         *(f"  {e['source']} x {e['weight']:g}: {_amount(e)}" for e in facts.get("sources", ())),
     ]
     if held := facts.get("validation"):
         where = out.with_name(held["file"])
         lines.append(f"Set {_amount(held)} aside in {'the shards of ' * bool(shards)}{where}.")
-    if reused := work.get("reused_shards"):
-        lines.append(f"The work folder had {reused:,} of {plural(work['shards'], 'part')} ready.")
-    done = {"reused_shards": reused, "encoded_bytes": work["counted_bytes"]} if work else {}
-    console.show(facts | done | {"out": job.out}, "\n".join(lines))
+    return lines
 
 
 def _amount(facts: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """`encode` and `decode`."""
 
+import os
 from typing import Any
 
 from vocabframe.encoding.framing import Framing, warn_of_missing
@@ -32,10 +33,23 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     """`work` gets the numbers of shards, which the description must not depend on."""
     if job.count_field is not None:
         raise ConfigError(f"{Flag('count_field')} is for counting. Leave it out.")
+    out = os.fspath(job.out or "")
+    if job.layout is None:
+        is_table = out.lower().endswith((".parquet", "/")) or os.path.isdir(out)
+        job = job.replace(layout="parquet" if is_table else "flat")
+    if job.keep and job.layout != "parquet":
+        raise ConfigError(f"{Flag('keep')} is for {Flag('layout', 'parquet')}. Leave it out.")
     refuse_if_forked()
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, _ends_in_eos(job, opened.codec), job.allow_special)
-    return write_tokens(opened, framing, job, work)
+    if job.layout == "parquet":
+        from vocabframe.encoding.parts import write_parquet
+
+        description = write_parquet(opened, framing, job)
+    else:
+        description = write_tokens(opened, framing, job, work)
+    framing.warn_of_dropped()
+    return description
 
 
 def _ends_in_eos(job: EncodeJob, codec: Codec) -> bool:

@@ -16,11 +16,15 @@ from numpy.typing import NDArray
 
 from vocabframe.corpus import Batch, Corpus
 from vocabframe.corpus.batches import as_texts
+from vocabframe.corpus.sources import TABLES
+from vocabframe.encoding.chats import Chats
 from vocabframe.encoding.framing import Framing
+from vocabframe.encoding.opening import Opened
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.codec import Codec
+from vocabframe.engine.cuts import Cut
 from vocabframe.engine.threads import Advance, in_threads
-from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.show.text import quote
 from vocabframe.text.hashing import buffers
@@ -36,11 +40,14 @@ class IdBatch:
     hashes: NDArray[np.uint64]  # the first 8 bytes of each document's SHA-256, if they are wanted
     more: bool  # the next batch goes on with this document, whose last part has its hash
     dropped: Counter[str]  # the characters that gave no ID
+    is_chat: bool
+    masks: NDArray[np.uint8] | None = None  # of chats in a table: 1 for each ID of the assistant's
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({"ids": as_rows(self.ids, self.offsets), "hash": self.hashes}).select(
             pl.all(),
             more=self.more,
+            is_chat=self.is_chat,
             dropped=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(json.dumps(self.dropped))),
         )
 
@@ -48,7 +55,8 @@ class IdBatch:
     def of(cls, frame: pl.DataFrame, dtype: np.dtype[Any]) -> Self:
         dropped = Counter[str](json.loads(frame["dropped"][0] or "{}"))
         ids, offsets = from_rows(frame["ids"], dtype)
-        return cls(ids, offsets, frame["hash"].to_numpy(), frame["more"][0], dropped)
+        more, is_chat = frame["more"][0], frame["is_chat"][0]
+        return cls(ids, offsets, frame["hash"].to_numpy(), more, dropped, is_chat)
 
 
 def as_rows(ids: NDArray[Any], offsets: NDArray[np.int64]) -> pl.Series:
@@ -70,30 +78,37 @@ class Encoding:
     dtype: np.dtype[Any]
     is_hashed: bool
     markers: list[str]  # spellings that stop the run
+    chats: Chats | None  # None without a template
+    chat: str | bool  # as in `Corpus`
+    adds_bos: bool  # even to a chat
     settings: Mapping[str, Any]
     budget: Budget
 
     cut = None
     in_order = True
     schema = pl.Schema(
-        {"ids": pl.Binary, "hash": pl.UInt64, "more": pl.Boolean, "dropped": pl.String}
+        {"ids": pl.Binary, "hash": pl.UInt64, "more": bool, "is_chat": bool, "dropped": str}
     )
 
     @classmethod
-    def of(cls, framing: Framing, dtype: np.dtype[Any], job: EncodeJob) -> Self:
+    def of(cls, opened: Opened, framing: Framing, dtype: np.dtype[Any], job: EncodeJob) -> Self:
         codec, markers = framing.codec, list[str]()
         if job.allow_special is None and isinstance(codec, TokenizerCodec):
             markers = [token.content for token in codec.spec.added if token.special]
+        chats, chat, is_hashed = Chats.of(opened, job), job.chat or True, bool(job.validation)
         settings = {
             "encode": codec.rules,
             "eos_id": framing.eos_id,  # with it, a frequency scanner reads <eos> as unk
             "allow_special": job.allow_special,
             "width": dtype.itemsize,
-            "hashed": bool(job.validation),
+            "hashed": is_hashed,
+            "chat": [chat, chats and chats.templates, chats and chats.tokens],
         }
-        return cls(codec, dtype, bool(job.validation), markers, settings, Budget.of(job))
+        budget = Budget.of(job)
+        return cls(codec, dtype, is_hashed, markers, chats, chat, bool(job.bos), settings, budget)
 
     def batches(self, corpus: Corpus, advance: Advance) -> Iterator[IdBatch]:
+        corpus.chat = self.chat
         texts = self._linked(corpus.batches(self._bounded.cut, advance))
         return in_threads(partial(self._encode, corpus), texts, self.budget.threads)
 
@@ -106,7 +121,46 @@ class Encoding:
         self.codec.keep_within(self.budget)
         return self.codec
 
-    def refuse_markers(self, texts: pa.Array, place: Callable[[int], Place]) -> None:
+    def encode(
+        self, texts: pa.Array, is_chat: bool, place: Callable[[int], Place], is_masked: bool = False
+    ) -> IdBatch:
+        """`place` tells where a text stands, for an error."""
+        masks = None
+        if not is_chat:
+            self._refuse_markers(texts, place)
+            ids, offsets = self._bounded.encode(texts)
+        elif self.chats:
+            (ids, offsets), masks, texts = self.chats.encode(texts, place, is_masked)
+        else:
+            raise ConfigError(
+                f"{place(0)} is a chat, and this tokenizer has no chat template. Give a chat "
+                "model's tokenizer, or put a chat_template.jinja in this one's folder."
+            )
+        ids, hashes = ids.astype(self.dtype, copy=False), np.zeros(len(texts), np.uint64)
+        return IdBatch(ids, offsets, hashes, False, self.codec.dropped(texts), is_chat, masks)
+
+    def marked(
+        self, batch: IdBatch, framing: Framing, lengths: Counter[int], last: int | None = None
+    ) -> IdBatch:
+        """A chat gets only the marks that were asked for. `lengths` are of chats."""
+        framing.dropped.update(batch.dropped)
+        if batch.is_chat:
+            opening, eos = framing.opening * self.adds_bos, framing.eos_id
+            closing = () if eos is None else (eos,)
+            framing = replace(framing, opening=opening, closing=closing, allow_special=True)
+        ids, offsets = framing.marked((batch.ids, batch.offsets), last=last, more=batch.more)
+        lengths.update(np.diff(offsets).tolist() if batch.is_chat else ())
+        return replace(batch, ids=ids, offsets=offsets)
+
+    def with_marks(
+        self, batches: Iterable[IdBatch], framing: Framing, lengths: Counter[int]
+    ) -> Iterator[IdBatch]:
+        last = None
+        for batch in batches:
+            yield self.marked(batch, framing, lengths, last)
+            last = framing.last_id((batch.ids, batch.offsets), last) if batch.more else None
+
+    def _refuse_markers(self, texts: pa.Array, place: Callable[[int], Place]) -> None:
         """A rendered chat means its markers, and a web page does not. Only the user can tell."""
         if self.markers and len(rows := pl.Series(texts).str.contains_any(self.markers).arg_true()):
             found = texts[rows[0]].as_py()
@@ -132,35 +186,32 @@ class Encoding:
 
     def _encode(self, corpus: Corpus, item: tuple[Batch, bytes | None, bytes]) -> IdBatch:
         batch, digest, seam = item
-        for texts in (as_texts([seam.decode(errors="ignore").encode()]), batch.texts):
-            self.refuse_markers(texts, lambda row: _place(corpus, batch.first + row))
-        ids, offsets = self.codec.encode(batch.texts)
-        hashes = np.zeros(len(batch.texts), np.uint64)
+
+        def place(row: int) -> Place:
+            return _place(corpus, self.codec.cut, batch.first + row)
+
+        if seam:
+            self._refuse_markers(as_texts([seam.decode(errors="ignore").encode()]), place)
+        found = self.encode(batch.texts, batch.is_chat, place)
         if self.is_hashed:
-            hashes[:] = np.frombuffer(digest or _digests(batch.texts), ">u8")[::4]
-        dropped = self.codec.dropped(batch.texts)
-        return IdBatch(ids.astype(self.dtype, copy=False), offsets, hashes, batch.more, dropped)
+            found.hashes[:] = np.frombuffer(digest or _digests(batch.texts), ">u8")[::4]
+        return replace(found, more=batch.more)
 
 
-def _place(corpus: Corpus, number: int) -> Place:
-    """Where the corpus's document of this number stands."""
-    for record in corpus.records:
-        if number < record.texts or record is corpus.records[-1]:
-            break
-        number -= record.texts
-    return Place(record.path, number + 1, "document")
+def _place(corpus: Corpus, cut: Cut | None, number: int) -> Place:
+    """Where the corpus's document of this number stands. Its file is read again for the line."""
+    at = 0
+    while at + 1 < len(corpus.records) and number >= corpus.records[at].texts:
+        at, number = at + 1, number - corpus.records[at].texts
+    if corpus.size is not None:
+        for batch in replace(corpus, sources=[corpus.sources[at]], carried=()).batches(cut):
+            if batch.lines is not None and number < batch.first + len(batch.texts):
+                unit = "row" if corpus.sources[at].format(corpus.config) in TABLES else "line"
+                return Place(corpus.records[at].path, int(batch.lines[number - batch.first]), unit)
+    return Place(corpus.records[at].path, number + 1, "document")
 
 
 def _digests(texts: pa.Array) -> bytes:
     data, offsets = buffers(texts)
     view, spans = data.data, itertools.pairwise(offsets.tolist())
     return b"".join([hashlib.sha256(view[start:end]).digest() for start, end in spans])
-
-
-def with_marks(batches: Iterable[IdBatch], framing: Framing) -> Iterator[IdBatch]:
-    last = None
-    for batch in batches:
-        framing.dropped.update(batch.dropped)
-        ids, offsets = framing.marked((batch.ids, batch.offsets), last=last, more=batch.more)
-        last = framing.last_id((batch.ids, batch.offsets), last) if batch.more else None
-        yield replace(batch, ids=ids, offsets=offsets)

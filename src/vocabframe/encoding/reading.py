@@ -1,26 +1,33 @@
 """What token files say of their IDs, and reading them back for `decode`."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from vocabframe.corpus.find.ignored import head_of
 from vocabframe.encoding.framing import Framing, without_marks
 from vocabframe.encoding.layouts import LAYOUTS, Flat, Megatron, Offsets
 from vocabframe.encoding.opening import Opened
 from vocabframe.encoding.token_files import TYPES, TokenFile
 from vocabframe.engine.codec import Encoded
 from vocabframe.errors import ArtifactError, Place
+from vocabframe.result.result import Vocabulary, vocabulary_id
 from vocabframe.settings import StrPath
-from vocabframe.storage.parquet import check_version, damaged
+from vocabframe.storage.parquet import StoredTable, check_version, damaged
 from vocabframe.storage.staging import is_cut_off, replacing
 from vocabframe.tokenizer.encoder import joined
 
 Description = Mapping[str, Any]
+PART = re.compile(r".*-[0-9a-f]{16}\.parquet")  # the name of one in a folder of parts
+COMPLETE = ".vocabframe-complete"  # hidden and empty, or Polars or datasets would read it
 _ALIKE = ("dtype", "tokens", "documents", "vocabulary_id", "corpus_id", "shuffle")
 
 
@@ -39,6 +46,8 @@ def describe_encoding(opened: Opened, framing: Framing) -> dict[str, Any]:
 def read_tokens(path: StrPath, opened: Opened) -> Encoded | None:
     """The documents of token files, less the marks that `encode` added. None for any other file."""
     file, megatron = TokenFile(Path(path)), Megatron()
+    if file.ids.is_dir() or head_of(path).startswith(b"PAR1"):
+        return joined(_read_table(StoredTable(each), opened) for each in _tables(file.ids))
     if is_cut_off(file.ids.parent, file.ids.name):
         with replacing(file.ids.parent, file.ids.name):
             pass
@@ -71,9 +80,45 @@ def read_tokens(path: StrPath, opened: Opened) -> Encoded | None:
     return joined(parts)
 
 
+def is_encoded_by(description: Description, opened: Opened) -> bool:
+    """By this vocabulary, or by one that it extends."""
+    found, size = description.get("vocabulary_id"), description.get("vocabulary_size")
+    if found == opened.vocabulary_id:
+        return True
+    ours = opened.vocabulary
+    return ours is not None and type(size) is int and found == _id_of_first(ours, size)
+
+
+@lru_cache(8)
+def _id_of_first(vocabulary: Vocabulary, size: int) -> str:
+    return vocabulary_id(vocabulary.frame.head(size))
+
+
+def _tables(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (path / COMPLETE).exists():
+        raise ArtifactError(
+            f"{Place(path)} is no complete folder of token files, as it lacks {COMPLETE}. "
+            "Run encode again, or name one of its parts."
+        )
+    return sorted((part for part in path.rglob("*") if PART.fullmatch(part.name)), key=str)
+
+
+def _read_table(table: StoredTable, opened: Opened) -> Encoded:
+    if table.header.get("layout") != "parquet":
+        raise ArtifactError(f"{Place(table.path)} is no token file. Give one that encode wrote.")
+    _check(table.path, table.header, opened)
+    rows = pl.concat(
+        [pl.Series([], dtype=pl.List(pl.UInt32)), *(f["input_ids"] for f in table.frames())]
+    )
+    lists = rows.drop_nulls().rechunk().to_arrow()
+    return _unmarked((lists.flatten().to_numpy(), lists.offsets.to_numpy()), table.header, opened)
+
+
 def _check(path: Path, description: Description, opened: Opened) -> None:
     check_version(path, description)
-    if description["vocabulary_id"] != opened.vocabulary_id:
+    if not is_encoded_by(description, opened):
         raise ArtifactError(
             f"{Place(path)} was encoded with another vocabulary. Give that one's folder."
         )

@@ -83,7 +83,7 @@ class TokenFile:
         for is_aside in [False] if job.validation is None else [False, True]:
             paths.append(self.part(is_aside).about)
             for file in (self.part(is_aside, shard) for shard in shards):
-                paths += [file.ids, file.about, *LAYOUTS[job.layout].beside(file.ids)]
+                paths += [file.ids, file.about, *LAYOUTS[str(job.layout)].beside(file.ids)]
         return set(filter(os.path.lexists, paths))
 
     def check(self, job: EncodeJob, inputs: Sequence[Source]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -23,7 +24,8 @@ from vocabframe.encoding.arranging import (
     distribute,
     write_all,
 )
-from vocabframe.encoding.batches import Encoding, IdBatch, with_marks
+from vocabframe.encoding.batches import Encoding, IdBatch
+from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.exports import export
 from vocabframe.encoding.framing import Framing
 from vocabframe.encoding.layouts import LAYOUTS
@@ -52,14 +54,14 @@ def write_tokens(
 
     `work` gets the numbers of shards that were encoded and reused.
     """
-    target, layout = _target(job), LAYOUTS[job.layout]
+    target, layout = _target(job), LAYOUTS[str(job.layout)]
     named, weights = _weighted(job)
     parts = [target.without_own(open_corpus(each, job, job.manifest)) for each in named]
     corpus = replace(parts[0], sources=[source for part in parts for source in part.sources])
     inputs = (*corpus.sources, *files_named(*job.files), *opened.inputs)
     check_work_dir(job.work_dir, job.source, corpus.sources)
     dtype = np.dtype(TYPES["uint16" if opened.codec.size <= 2**16 else layout.wide])
-    task, share = Encoding.of(framing, dtype, job), job.validation or 0
+    task, share = Encoding.of(opened, framing, dtype, job), job.validation or 0
     seed = job.shuffle if isinstance(job.shuffle, int) else None
     if job.shuffle is None and max(weights) > 1:  # or a document's copies would follow each other
         seed = 0
@@ -77,7 +79,7 @@ def write_tokens(
         if seed is not None:
             room = replace(task.budget, folder=task.budget.folder or str(folder))
             sinks = [Shuffle(side, seed, dtype, room) for side in sides]
-        amounts = []
+        amounts, lengths = [], Counter[int]()
         with ExitStack() as reading:
             if any(sharded := [is_sharded(part, job) for part in parts]):
                 shards = reading.enter_context(sharding(task, corpus.config, job, work))
@@ -88,12 +90,11 @@ def write_tokens(
                     batches = (IdBatch.of(frame, dtype) for frame in shards(part, advance))
                 else:
                     batches = task.batches(part, advance)
+                batches = task.with_marks(batches, framing, lengths)
                 if is_plain:
-                    write_all(with_marks(batches, framing), sinks[0])
+                    write_all(batches, sinks[0])
                 else:
-                    amounts.append(
-                        distribute(with_marks(batches, framing), sinks, share, weight, folder)
-                    )
+                    amounts.append(distribute(batches, sinks, share, weight, folder))
         corpus.records = [record for part in parts for record in part.records]
         shared = {
             **describe_encoding(opened, framing),
@@ -107,7 +108,7 @@ def write_tokens(
         stage("writing")
         for sink in sinks:
             sink.finish()
-        description = sides[0].describe(shared)
+        description = sides[0].describe(shared) | describe_lengths(lengths)
         for side in sides[1:]:
             held = side.describe(shared)
             side.whole.describe(held)
@@ -126,7 +127,6 @@ def write_tokens(
         # No trainer may meet old and new files side by side, or a description without its files.
         new = _descriptions_last(staged)
         commit(folder, new, [*reversed(_descriptions_last(target)), *new])
-    framing.warn_of_dropped()
     if job.validation is not None:
         kept, aside = sum(each.kept.tokens for each in amounts), sides[1].amount.tokens
         _warn_if_far(target.ids.name, kept, (1 - share) * (kept + aside))
@@ -164,10 +164,12 @@ def _loadable_name(job: EncodeJob, target: TokenFile, staged: TokenFile) -> str:
 
 
 def _target(job: EncodeJob) -> TokenFile:
-    out, suffix = os.fspath(job.out or ""), LAYOUTS[job.layout].suffix
-    if os.path.isdir(out) or not os.path.basename(out):
-        advice = f" is not a file. Give {Flag('out')} a name such as tokens{suffix or '.bin'}."
-        raise ConfigError(f"{Place(out) if out else Flag('out')}{advice}")
+    out, suffix = os.fspath(job.out or ""), LAYOUTS[str(job.layout)].suffix
+    if urls.is_url(out) or os.path.isdir(out) or not os.path.basename(out):
+        advice = (
+            f" is not a file on disk. Give {Flag('out')} a name such as tokens{suffix or '.bin'}."
+        )
+        raise ConfigError(f"{Place(_name(out)) if out else Flag('out')}{advice}")
     if suffix and Path(out).suffix != suffix:
         raise ConfigError(
             f"The readers of {Flag('layout', job.layout)} look for a file that ends in {suffix}. "
@@ -225,7 +227,7 @@ class _Side(ExitStack):
     ) -> None:
         super().__init__()
         self._staged, self._is_aside, self._dtype, self._tokenizer = staged, is_aside, dtype, name
-        self._layout, self._limit = LAYOUTS[job.layout], job.shard_tokens
+        self._layout, self._limit = LAYOUTS[str(job.layout)], job.shard_tokens
         self.whole = staged.part(is_aside)
         self.files: list[tuple[TokenFile, Amount]] = []
         self.amount, self.left_out = Amount(), 0

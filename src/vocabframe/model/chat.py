@@ -91,7 +91,7 @@ def _render(source: str, tokens: Mapping[str, Any], where: str) -> set[str]:
             f"{Flag('chat_template', False)}, and keep a typical prompt with {Flag('keep_text')}."
         )
 
-    environment = _sandbox()
+    environment = sandbox()
     try:
         template = environment.from_string(source)
     except jinja.TemplateError as error:
@@ -158,7 +158,7 @@ def _message(turn: str, content: object) -> dict[str, Any]:
     return {"role": _ROLES[turn], "content": content, **answer}
 
 
-def _sandbox() -> Any:
+def sandbox() -> Any:
     """Jinja's sandbox, with the settings, tags and helpers that transformers gives a template."""
     extensions = require("jinja2.ext", "trim")
 

@@ -6,12 +6,15 @@ from typing import Any
 from vocabframe.settings.base import (
     Setting,
     StrPath,
+    Texts,
     argument,
     choice,
     option,
     replace,
     share,
     switch,
+    text,
+    texts,
     whole,
 )
 from vocabframe.settings.checks import check_whole
@@ -40,13 +43,17 @@ class EncodeJob(CorpusJob, kw_only=False):
       vocabframe encode output notes.txt --no-bos
       vocabframe encode output corpus/ --out tokens.bin     tokens.bin.json describes the files
       vocabframe encode openai-community/gpt2 corpus/ --out t.bin --validation 0.01
+      vocabframe encode output table/ --out tokens/         Parquet parts, with the other columns
       vocabframe encode output web/ code/ --weights 1,2.5 --layout megatron --out t.bin
     """
 
     vocabulary: Any = replace(ANY_TOKENIZER, keys=("folder",))
     source: Any = replace(SOURCES, help="the text, or a corpus (default: standard input)")
     out: StrPath | None = option(
-        "write little-endian uint16 here, or uint32 where needed", "FILE", path="place", common=True
+        "the token file, or a folder or URL for Parquet parts",
+        "FILE|DIR/",
+        path="place",
+        common=True,
     )
     bos: bool | None = switch(
         "begin each document with BOS, or leave out all marks (default: the tokenizer's own)",
@@ -66,12 +73,13 @@ class EncodeJob(CorpusJob, kw_only=False):
     validation: float | None = share(
         "set this share of the documents aside", zero=True, common=True
     )
-    layout: Setting[str] = choice(
-        "whose reader the files suit",
-        ("flat", "megatron", "datatrove"),
-        default="flat",
+    layout: str | None = choice(
+        "whose reader the files suit (default: parquet for .parquet or a folder, else flat)",
+        ("flat", "megatron", "datatrove", "parquet"),
         common=True,
     )
+    keep: Texts = texts("a column to keep in Parquet (default: all but the text)", "COLUMN")
+    chat: str | None = text("the field of roles and contents (default: messages)", "FIELD")
     shard_tokens: int | None = whole("end a file at the last whole document within N tokens")
     shuffle: int | str | None = option(
         "put the documents in a random order (default: 0 where a weight repeats them)",
@@ -95,7 +103,7 @@ class EncodeJob(CorpusJob, kw_only=False):
     @property
     def for_files(self) -> list[str]:
         """The options that were given, and mean nothing without `out`."""
-        own = ("validation", "layout", "shard_tokens", "shuffle", "weights")
+        own = ("validation", "layout", "shard_tokens", "shuffle", "weights", "keep", "chat")
         return sorted(self.given.keys() & {*ReadingJob.options, *own} - {"progress"})
 
 

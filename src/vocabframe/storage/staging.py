@@ -50,7 +50,7 @@ def write_folder(
             _check_ways(private, private_content)
         check()
         outdated = output.outdated()
-        with _reporting(folder), ThreadPoolExecutor(2) as pool:  # Parquet does without the GIL
+        with reporting(folder), ThreadPoolExecutor(2) as pool:  # Parquet does without the GIL
             _check_ways(folder, files)
             for each in writes:
                 list(pool.map(_write, each, each.values()))
@@ -115,7 +115,7 @@ def replacing(folder: Path, name: str = "") -> Iterator[Path]:
     """
     home = _home(folder, name)
     is_temporary = bool(name) or not home.exists()
-    with _reporting(folder / name):
+    with reporting(folder / name):
         home.mkdir(parents=True, exist_ok=True)
         with locked(home, exclusive_to=name):
             try:
@@ -158,7 +158,7 @@ def reading_folder(folder: Path) -> Iterator[None]:
 def write_file(path: StrPath, content: Content) -> None:
     """Replace one file, or leave it as it was."""
     path = Path(path)
-    with _reporting(path):
+    with reporting(path):
         if path.is_dir():
             raise IsADirectoryError(0, "it is a folder, and a file's name is needed")
         if path.exists() and not path.is_file():  # such as /dev/stdout
@@ -222,7 +222,7 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def _reporting(path: Path) -> Iterator[None]:
+def reporting(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

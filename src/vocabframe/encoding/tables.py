@@ -1,0 +1,186 @@
+"""The layout `parquet`: a row of IDs for each row of the source, beside its other columns."""
+
+import itertools
+import json
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from vocabframe.corpus import Corpus, Rows
+from vocabframe.corpus.find.ignored import METADATA_KEY
+from vocabframe.corpus.sources import TABLES, Source, together
+from vocabframe.encoding.batches import Encoding, IdBatch
+from vocabframe.encoding.framing import Framing
+from vocabframe.encoding.opening import Opened
+from vocabframe.encoding.reading import describe_encoding
+from vocabframe.engine.shards import Mapper
+from vocabframe.engine.threads import in_threads
+from vocabframe.errors import ConfigError, CorpusError, Flag, Place
+from vocabframe.settings import FORMAT_VERSION
+
+_IDS, _LENGTH = pa.field("input_ids", pa.list_(pa.uint32())), pa.field("length", pa.uint32())
+_MASKS = pa.field("assistant_masks", pa.list_(pa.uint8()))
+_GROUP = 16 * 2**20  # bytes in a row group
+_TASKS = 256  # that find the types of a corpus's columns, at most
+# Cells that a number spells exactly. 007 stays text.
+_NUMBERS = {
+    pa.int64(): r"^(0|-?[1-9][0-9]{0,17})?$",
+    pa.float64(): r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?)?$",
+}
+
+
+@dataclass(frozen=True)
+class TableWriter:
+    opened: Opened
+    framing: Framing
+    encoding: Encoding
+    columns: pa.Schema  # the source's, with the masks if it has a chat
+
+    def write(
+        self, sink: IO[bytes], batches: Iterable[Rows], more: Callable[[], dict[str, Any]]
+    ) -> dict[str, Any]:
+        """Gives the description, which the file also holds. `more` ends it, once all is read."""
+        framing, lengths = replace(self.framing, dropped=Counter(), added=set()), Counter[int]()
+        carried = [f.with_type(_storable(f.type)) for f in self.columns if f != _MASKS]
+        schema = pa.schema([*carried, _IDS, _LENGTH, *[_MASKS] * (_MASKS in self.columns)])
+        amounts, group = Counter(tokens=0, documents=0, rows=0, unknown=0), list[pa.Table]()
+        others = [field.name for field in carried]
+        with pq.ParquetWriter(
+            sink,
+            schema,
+            compression="zstd",
+            use_dictionary=others,  # for IDs it is slower, and larger
+            write_statistics=[*others, _LENGTH.name],
+            write_page_checksum=True,
+        ) as writer:
+            for rows, batch in in_threads(self._encode, batches, self.encoding.budget.threads):
+                batch = self.encoding.marked(batch, framing, lengths)
+                unknown = int(np.count_nonzero(batch.ids == framing.codec.unk_id))
+                amounts.update(tokens=len(batch.ids), documents=len(batch.hashes), unknown=unknown)
+                amounts.update(rows=len(rows.texts))
+                group.append(_table(rows, batch, schema))
+                if sum(each.nbytes for each in group) >= _GROUP:
+                    writer.write_table(pa.concat_tables(group))
+                    group.clear()
+            if group:
+                writer.write_table(pa.concat_tables(group))
+            description = {"format_version": FORMAT_VERSION, "layout": "parquet", **amounts}
+            description |= describe_encoding(self.opened, framing)
+            description["dropped"] = dict(sorted(framing.dropped.items()))
+            description["chat_lengths"] = dict(sorted(lengths.items()))
+            description |= more()
+            writer.add_key_value_metadata({METADATA_KEY: json.dumps(description)})
+        return description
+
+    def _encode(self, rows: Rows) -> tuple[Rows, IdBatch]:
+        if rows.is_chat and (self.framing.eos_id is not None or self.encoding.adds_bos):
+            flags = f"{Flag('bos', True)} and {Flag('eos', True)}"
+            raise ConfigError(
+                f"A chat in a table has just its template's marks. Leave out {flags}."
+            )
+
+        def place(at: int) -> Place:
+            return rows.place(pc.indices_nonzero(rows.texts.is_valid())[at].as_py())
+
+        return rows, self.encoding.encode(rows.texts.drop_null(), rows.is_chat, place, True)
+
+
+def _storable(kind: pa.DataType) -> pa.DataType:
+    """Parquet has no object without keys, as JSON's {} is, so it gets one that is always null."""
+    if pa.types.is_struct(kind):
+        return pa.struct([f.with_type(_storable(f.type)) for f in kind] or [("_", pa.null())])
+    return pa.list_(_storable(kind.value_type)) if pa.types.is_list(kind) else kind
+
+
+def _table(rows: Rows, batch: IdBatch, schema: pa.Schema) -> pa.Table:
+    nulls = rows.texts.is_null()
+    ends = batch.offsets[np.append(0, (~nulls.to_numpy(zero_copy_only=False)).cumsum())]
+    offsets = pa.array(ends, pa.int32())
+    made = {_IDS.name: pa.ListArray.from_arrays(offsets, batch.ids, mask=nulls)}
+    made[_LENGTH.name] = made[_IDS.name].value_lengths().cast(_LENGTH.type)
+    if batch.masks is not None:
+        made[_MASKS.name] = pa.ListArray.from_arrays(offsets, batch.masks, mask=nulls)
+    return pa.table(
+        [made[f.name] if f.name in made else _cast(rows, f) for f in schema], schema=schema
+    )
+
+
+def _cast(rows: Rows, field: pa.Field) -> pa.Array:
+    if rows.columns is None or field.name not in rows.columns.column_names:
+        return pa.nulls(len(rows.texts), field.type)
+    column = rows.columns[field.name]
+    if field.name in rows.untyped and field.type in _NUMBERS:
+        column = pc.if_else(pc.equal(column, ""), None, column)
+    try:
+        return column.cast(field.type)
+    except pa.ArrowException:
+        raise CorpusError(
+            f"{rows.place(0)}: the column {field.name!r} is {column.type} here, and "
+            f"{field.type} elsewhere. Give it one type, or name the others with {Flag('keep')}."
+        ) from None
+
+
+def survey(corpus: Corpus, keep: Sequence[str] | None, mapper: Mapper) -> pa.Schema:
+    """The columns of all the files, each in a type that holds all its values."""
+    empty = replace(corpus, sources=[])
+
+    def schemas(units: list[Source]) -> Iterator[pa.Schema]:
+        has_one_schema = len(units) == 1 and units[0].format(empty.config) in (*TABLES, "text")
+        batches = replace(empty, sources=units).rows(keep)
+        return map(_schema_of, itertools.islice(batches, 1 if has_one_schema else None))
+
+    def of_task(groups: list[list[Source]]) -> pa.Schema:
+        return _unified(schema for units in groups for schema in schemas(units))
+
+    groups = [[corpus.sources[index] for index in run] for run in together(corpus.sources)]
+    step = len(groups) // _TASKS + 1
+    return _unified(mapper(of_task, [groups[at : at + step] for at in range(0, len(groups), step)]))
+
+
+def spooled(batches: Iterable[Rows], file: IO[bytes]) -> tuple[pa.Schema, Iterator[Rows]]:
+    """For a source that can be read only once: its columns, and its rows again from `file`."""
+    schemas = []
+    for rows in batches:
+        schemas.append(_schema_of(rows))
+        pickle.dump(rows, file)
+    file.seek(0)
+    return _unified(schemas), (pickle.load(file) for _ in schemas)
+
+
+def _schema_of(rows: Rows) -> pa.Schema:
+    fields = []
+    table = pa.table({}) if rows.columns is None else rows.columns
+    for field, column in zip(table.schema, table.columns, strict=True):
+        name = field.name
+        if name.lower() in (_IDS.name, _LENGTH.name, _MASKS.name):
+            raise CorpusError(
+                f"{rows.place(0)}: the column {name!r} has the name of one that "
+                f"is added. Rename it, or name the columns that you want with {Flag('keep')}."
+            )
+        fitting = (
+            kind
+            for kind, form in (_NUMBERS.items() if name in rows.untyped else ())
+            if pc.all(pc.match_substring_regex(column, form), min_count=0).as_py()
+        )
+        fields.append(field.with_type(next(fitting, field.type)).with_nullable(True))
+    return pa.schema([*fields, *[_MASKS] * rows.is_chat])
+
+
+def _unified(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """Whole numbers widen to floats, and objects gain keys. Other differences give text."""
+    found: dict[str, pa.Field] = {}
+    for field in itertools.chain.from_iterable(schemas):
+        if (earlier := found.setdefault(field.name, field)) != field:
+            try:
+                both = [pa.schema([earlier]), pa.schema([field])]
+                found[field.name] = pa.unify_schemas(both, promote_options="permissive")[0]
+            except pa.ArrowException:
+                found[field.name] = pa.field(field.name, pa.string())
+    return pa.schema(found.values())
