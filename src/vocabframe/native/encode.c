@@ -20,7 +20,7 @@ enum {
     WIDTHS = 5,  /* of such scans: 16, 32 and so on */
     SHORT = 254, /* the longest word for which a scan beats a tournament */
     TEAM = 32,   /* words that are merged side by side */
-    AHEAD = 16,  /* rows that are fetched early */
+    AHEAD = 48,  /* rows that are fetched early */
     ID_BITS = 21,
     RANK_BITS = 22,
     EDGE = (1 << ID_BITS) - 1, /* stands at both ends of a word, and is in no merge */
@@ -335,7 +335,8 @@ static int64_t copy_rows(const Py_buffer *in) {
         for (size_t i = (size_t)firsts[group], end = (size_t)firsts[group + 1]; i < end; i++) {
             if (i + 2 * AHEAD < size && numbers[i + 2 * AHEAD] < rows && numbers[i + AHEAD] < rows) {
                 PREFETCH((uintptr_t)(offsets + numbers[i + 2 * AHEAD]));
-                PREFETCH((uintptr_t)ids + 4 * (uintptr_t)offsets[numbers[i + AHEAD]]);
+                uintptr_t row = (uintptr_t)ids + 4 * (uintptr_t)offsets[numbers[i + AHEAD]];
+                PREFETCH(row), PREFETCH(row + 63);
             }
             if (numbers[i] >= rows) return -1;
             int64_t from = offsets[numbers[i]], to = offsets[numbers[i] + 1];

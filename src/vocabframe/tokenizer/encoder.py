@@ -67,7 +67,9 @@ class Encoder:
             return self.encode_distinct(texts)
         if self.spec.has_superwords:  # its chunks are lines, which seldom repeat
             return self._in_lines(texts, cut)
-        room = min(2 * self.budget.size, _LARGEST_TABLE) if self.budget else _LARGEST_TABLE
+        # A large model leaves the table less room, which costs little: common chunks soon return.
+        room = _LARGEST_TABLE - min(500 * len(self.spec.model), _LARGEST_TABLE // 2)
+        room = min(2 * self.budget.size, room) if self.budget else room
         return self._known.encode(texts, cut, self.encode_distinct, room)
 
     def _in_lines(self, texts: pa.Array, cut: cuts.Cut) -> Rows:

@@ -79,7 +79,8 @@ class _Table:
 def _put(array: NDArray[Any], at: int, values: NDArray[Any]) -> NDArray[Any]:
     """The array with these values from `at` on. A larger one is new, so readers keep the old."""
     if at + len(values) > len(array):
-        array, old = np.empty(2 * (at + len(values)), array.dtype), array
+        # Pages that are not written take no memory, and a copy does.
+        array, old = np.empty(6 * (at + len(values)), array.dtype), array
         array[:at] = old[:at]
     array[at : at + len(values)] = values
     return array
