@@ -170,6 +170,13 @@ def test_only_its_own_parts_are_removed(cli, learned, table, tmp_path):
     assert contents(table) == before
 
 
+def test_a_copied_part_is_no_silent_duplicate(cli, learned, table, tmp_path):
+    first = vf.encode(learned, "in", out="o/")["parts"][0]
+    copy = shutil.copy(f"o/{first}", "o/lang=en")
+    assert "would take for parts" in cli("encode", learned, "in", "--out", "o/").err
+    assert os.path.exists(copy) and not os.path.exists("o/.vocabframe-complete")
+
+
 def test_parts_within_the_corpus_are_no_sources(cli, learned, tmp_path):
     write(tmp_path, {"in/a.txt": "the tide"})
     assert [vf.encode(learned, "in", out="in/o/")["reused_shards"] for _ in range(2)] == [0, 1]

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -31,7 +31,7 @@ from vocabframe.encoding.opening import Opened
 from vocabframe.encoding.reading import COMPLETE, PART, is_encoded_by
 from vocabframe.encoding.tables import TableWriter, spooled, survey
 from vocabframe.engine.budget import Budget
-from vocabframe.engine.cluster import connected
+from vocabframe.engine.cluster import check_shared, connected
 from vocabframe.engine.run import sharding
 from vocabframe.engine.threads import Advance, in_threads
 from vocabframe.engine.work import _unchanged as is_unchanged
@@ -143,7 +143,8 @@ class _Store:
         with tempfile.TemporaryDirectory() as folder:
             write_file(copy := Path(folder, "part"), to_disk)
             with self.opened() as (system, root), system.transaction, copy.open("rb") as source:
-                system.makedirs(os.path.dirname(f"{root}/{name}"), exist_ok=True)
+                if not system.async_impl:  # in an object store this would make a bucket
+                    system.makedirs(os.path.dirname(f"{root}/{name}"), exist_ok=True)
                 with system.open(f"{root}/{name}", "wb") as file:
                     shutil.copyfileobj(source, file)
         return found
@@ -175,11 +176,7 @@ def _write_parts(
     earlier = set(filter(PART.fullmatch, there))
     # Another set of parts below this folder is known by its marker.
     strangers = [n for n in there - earlier if n.endswith(f"/{COMPLETE}") or "/." not in f"/{n}"]
-    if strangers and not job.force:
-        raise ArtifactError(
-            f"{Place(urls.shown(store.location))} holds {some(sorted(strangers))}, which readers "
-            f"would take for parts. Choose another {Flag('out')}, or pass {Flag('force', True)}."
-        )
+    _refuse_strangers(store, strangers, job)
     ours = {f"{store.location}/{name}" for name in (*earlier, COMPLETE)}
     corpus.sources = [each for each in corpus.sources if each.named or each.location not in ours]
     spare_inputs(map(Path, ours), corpus.sources)
@@ -191,7 +188,10 @@ def _write_parts(
         raise CorpusError("A file is among the sources twice, and can have one part. Name it once.")
     mapper: Any = in_threads
     if job.ray is not None:
-        mapper = partial(_map_on, stack.enter_context(connected(job.ray)))
+        mapper = partial(_map_on, ray := stack.enter_context(connected(job.ray)))
+        if not urls.is_url(store.location):
+            with tempfile.NamedTemporaryFile(dir=store.location, prefix=".") as probe:
+                check_shared(ray, Path(probe.name))
     keep = job.keep or None
     task = _PartWriter(writer(survey(corpus, keep, mapper)), store, keep, is_short)
     if COMPLETE in there:
@@ -207,7 +207,9 @@ def _write_parts(
             f"{Place(urls.shown(store.location))} lacks {some(missing)}, which a worker wrote. "
             f"Give {Flag('out')} a folder that all nodes share, or a URL."
         )
-    stale = [n for n in sorted(there - names) if PART.fullmatch(n) and store.description(n)]
+    surplus = set(filter(PART.fullmatch, there - names))
+    stale = set(filter(store.description, surplus))
+    _refuse_strangers(store, surplus - stale, job)
     for name in (*stale, *filter(_UNFINISHED.fullmatch, there)):
         store.remove(name)
     store.write(COMPLETE, lambda _: {})
@@ -226,6 +228,14 @@ def _write_parts(
         "removed_shards": len(stale),
         "encoded_bytes": sum(each["record"]["bytes"] for each in parts if not each["is_reused"]),
     }
+
+
+def _refuse_strangers(store: _Store, names: Collection[str], job: EncodeJob) -> None:
+    if names and not job.force:
+        raise ArtifactError(
+            f"{Place(urls.shown(store.location))} holds {some(sorted(names))}, which readers would "
+            f"take for parts. Choose another {Flag('out')}, or pass {Flag('force', True)}."
+        )
 
 
 def _map_on(ray: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> Any:

@@ -51,7 +51,7 @@ class TableWriter:
         carried = [f.with_type(_storable(f.type)) for f in self.columns if f != _MASKS]
         schema = pa.schema([*carried, _IDS, _LENGTH, *[_MASKS] * (_MASKS in self.columns)])
         amounts, group = Counter(tokens=0, documents=0, rows=0, unknown=0), list[pa.Table]()
-        others = [field.name for field in carried]
+        others, size = [field.name for field in carried], 0
         with pq.ParquetWriter(
             sink,
             schema,
@@ -66,9 +66,9 @@ class TableWriter:
                 amounts.update(tokens=len(batch.ids), documents=len(batch.hashes), unknown=unknown)
                 amounts.update(rows=len(rows.texts))
                 group.append(_table(rows, batch, schema))
-                if sum(each.nbytes for each in group) >= _GROUP:
+                if (size := size + group[-1].nbytes) >= _GROUP:
                     writer.write_table(pa.concat_tables(group))
-                    group.clear()
+                    group, size = [], 0
             if group:
                 writer.write_table(pa.concat_tables(group))
             description = {"format_version": FORMAT_VERSION, "layout": "parquet", **amounts}
@@ -149,7 +149,9 @@ def spooled(batches: Iterable[Rows], file: IO[bytes]) -> tuple[pa.Schema, Iterat
     schemas = []
     for rows in batches:
         schemas.append(_schema_of(rows))
-        pickle.dump(rows, file)
+        every = np.arange(len(rows.texts))  # a slice would be pickled with all of its table
+        columns = None if rows.columns is None else rows.columns.take(every)
+        pickle.dump(replace(rows, texts=rows.texts.take(every), columns=columns), file)
     file.seek(0)
     return _unified(schemas), (pickle.load(file) for _ in schemas)
 
