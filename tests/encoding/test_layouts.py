@@ -248,7 +248,7 @@ def test_notices_of_weights_and_of_empty_documents(cli, learned, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--out t.bin --weights 1,2", "2 weights for 1 source"),
+        ("--out t.bin --weights 1,2", "1 part and 2 weights"),
         ("--out t.bin --weights 0", "numbers above 0"),
         ("--out t.bin --weights 1e30", "at most"),
         ("--out t.bin --weights 1 --manifest m", "not weighted"),

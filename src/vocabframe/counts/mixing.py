@@ -41,16 +41,21 @@ def asked_weights(options: MixOptions, parts: int) -> list[Fraction]:
         raise ConfigError(f"{others[0]} chooses the weights itself. Give it or {name}, not both.")
     if name == "balance":
         return []
-    listed = getattr(options, name)
-    listed = listed.split(",") if isinstance(listed, str) else listed
-    exact = [_exact(name, each) for each in (listed if isinstance(listed, Iterable) else [listed])]
-    if len(exact) != parts:
-        raise ConfigError(
-            f"There are {parts} parts and {plural(len(exact), name[:-1])}. Give one for each "
-            "SOURCE or counts file. A folder, or a glob in quotes, is one SOURCE."
-        )
+    exact = exact_weights(name, getattr(options, name), parts)
     if name == "shares" and not 99 <= 100 * sum(exact) <= 101:
         raise ConfigError(f"The shares come to {float(sum(exact)):g}. Give some that come to 1.")
+    return exact
+
+
+def exact_weights(name: str, given: object, parts: int) -> list[Fraction]:
+    """One for each part, from a list or from text with commas."""
+    listed = given.split(",") if isinstance(given, str) else given
+    exact = [_exact(name, each) for each in (listed if isinstance(listed, Iterable) else [listed])]
+    if len(exact) != parts or not parts:
+        raise ConfigError(
+            f"Got {plural(parts, 'part')} and {plural(len(exact), name[:-1])}. Give one for each "
+            "SOURCE or counts file. A folder, or a glob in quotes, is one SOURCE."
+        )
     return exact
 
 

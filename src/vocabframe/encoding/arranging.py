@@ -43,7 +43,9 @@ class Amount:
 
 
 @dataclass(frozen=True)
-class SourceAmounts:
+class Split:
+    """What became of one source's documents."""
+
     kept: Amount  # for training, before its weight
     written: Amount
     aside: Amount
@@ -51,9 +53,9 @@ class SourceAmounts:
 
 def distribute(
     batches: Iterable[IdBatch], sinks: Sequence[Sink], share: float, weight: Fraction, folder: Path
-) -> SourceAmounts:
+) -> Split:
     """`share` of the documents go to the second sink, and the rest `weight` times to the first."""
-    amounts = SourceAmounts(Amount(), Amount(), Amount())
+    amounts = Split(Amount(), Amount(), Amount())
     whole, rest = divmod(weight, 1)
     with tempfile.TemporaryFile(dir=folder) as held:
         for batch in batches:

@@ -198,21 +198,15 @@ def checked_ids(ids: Iterable[int], size: int) -> NDArray[np.integer[Any]]:
         raise ConfigError(f"A {type(ids).__name__} cannot be decoded. Give a list of IDs.")
     if not isinstance(ids, np.ndarray) or ids.dtype.kind not in "iu" or ids.ndim != 1:
         values = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-        for at, value in enumerate(values):
+        for at, value in enumerate(values, 1):
             if isinstance(value, bool) or not isinstance(value, int | np.integer):
                 shown = quote(repr(value), 24)
-                raise ConfigError(f"{Place(shown)} at position {at + 1} is not an ID. {advice}")
-            if not 0 <= value < size:
-                raise _out_of_range(int(value), at, advice)
-        return np.array(values, np.int64)
+                raise ConfigError(f"{shown} at position {at} is not an ID. {advice}")
+        ids = np.array(values, np.int64 if max(map(abs, values), default=0) < 2**63 else object)
     if len(ids) and not 0 <= ids.min() <= ids.max() < size:
         at = int(np.argmax((ids < 0) | (ids >= size)))
-        raise _out_of_range(ids[at], at, advice)
+        raise ConfigError(
+            f"ID {ids[at]} at position {at + 1} is out of range. {advice} "
+            "Decode with the vocabulary that encoded."
+        )
     return ids
-
-
-def _out_of_range(value: int, at: int, advice: str) -> ConfigError:
-    return ConfigError(
-        f"ID {value} at position {at + 1} is out of range. {advice} "
-        "Decode with the vocabulary that encoded."
-    )

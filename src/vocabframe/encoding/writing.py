@@ -15,15 +15,8 @@ from numpy.typing import NDArray
 
 from vocabframe.corpus import open_corpus, urls
 from vocabframe.corpus.manifest import corpus_id
-from vocabframe.counts.mixing import _exact
-from vocabframe.encoding.arranging import (
-    Amount,
-    Shuffle,
-    Sink,
-    SourceAmounts,
-    distribute,
-    write_all,
-)
+from vocabframe.counts.mixing import exact_weights
+from vocabframe.encoding.arranging import Amount, Shuffle, Sink, Split, distribute, write_all
 from vocabframe.encoding.batches import Encoding, IdBatch
 from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.exports import export
@@ -185,14 +178,7 @@ def _weighted(job: EncodeJob) -> tuple[list[Any], list[Fraction]]:
     if job.manifest is not None:
         raise ConfigError("A manifest is not weighted. Name the sources, each with its weight.")
     named = list(job.source) if isinstance(job.source, list | tuple) else [job.source]
-    listed = job.weights.split(",") if isinstance(job.weights, str) else job.weights
-    weights = [_exact("weights", w) for w in (listed if isinstance(listed, Iterable) else [listed])]
-    if len(weights) != len(named) or not named:
-        raise ConfigError(
-            f"{Flag('weights')} has {plural(len(weights), 'weight')} for "
-            f"{plural(len(named), 'source')}. Give one for each SOURCE. "
-            "A folder, or a glob in quotes, is one SOURCE."
-        )
+    weights = exact_weights("weights", job.weights, len(named))
     if max(weights) > _HEAVIEST:
         raise ConfigError(
             f"{Flag('weights')} tells how often each document is written. "
@@ -207,9 +193,7 @@ def _name(given: object) -> str:
     return urls.shown(name) if urls.is_url(name) else name
 
 
-def _describe_source(
-    at: int, source: object, weight: Fraction, amounts: SourceAmounts
-) -> dict[str, Any]:
+def _describe_source(at: int, source: object, weight: Fraction, amounts: Split) -> dict[str, Any]:
     return {
         "source": _name(source) or f"source {at + 1}",
         "weight": float(weight),
