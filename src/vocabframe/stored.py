@@ -6,6 +6,7 @@ A class's `__reduce__` calls `pickled`, and its `__setstate__` calls `current`.
 
 import importlib
 import io
+import re
 import sys
 from collections.abc import Callable, Mapping
 from types import ModuleType
@@ -187,3 +188,14 @@ class _GoneModule(ModuleType):
 
 
 sys.modules.update({f"vocabframe.{old}": _GoneModule(f"vocabframe.{old}") for old in _MOVED})
+
+
+def options_shown(manifest: "pl.DataFrame") -> dict[str, Any]:
+    """The options that a manifest proves, beside how each file was read. 0.1.0 stored none."""
+    skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
+    limits = manifest["reason"].str.extract(r"is longer than ([^;]*)").drop_nulls()
+    return {
+        "per_line": bool(manifest["reading"].str.starts_with("lines").any()),
+        "on_error": "replace" if replaced else "skip" if skipped else "fail",
+        **({"max_record_size": re.sub(",|bytes", "", limits[0])} if len(limits) else {}),
+    }

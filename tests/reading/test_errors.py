@@ -30,6 +30,7 @@ BAD = {
     "broken.jsonl": (A + b'{"text": "x\n' + B, "line 2: this is not valid JSON"),
     "two.jsonl": (A + A.strip() + A + B, "line 2: this is not valid JSON"),
     "bytes.jsonl": (A + b'{"text": "\xe9"}\n' + B, "line 2: byte 0xE9 is not UTF-8"),
+    "unread.jsonl": (A + b'{"text": "x", "y": "\xe9"}\n' + B, "line 2: byte 0xE9 is not UTF-8"),
     "high.jsonl": (A + b'{"text": "\\ud83d"}\n' + B, "line 2: U+D83D is half"),
     "low.jsonl": (A + b'{"text": "\\ude00"}\n' + B, "line 2: U+DE00 is half"),
     "number.jsonl": (A + b'{"text": 7}\n' + B, "line 2: text is a number"),

@@ -61,7 +61,8 @@ def test_a_lone_string_beside_bytes_is_no_guess(tmp_path):
 def test_two_columns_with_one_name(tmp_path):
     table = pa.table([["a"], ["b"]], names=["text", "text"])
     pq.write_table(table, tmp_path / "a.parquet")
-    for source in (table, tmp_path):
+    write(tmp_path, {"a.jsonl": '{"text": "a"}\n' * 200 + '{"text": "a", "text": "b"}'})
+    for source in (table, *tmp_path.iterdir()):
         with pytest.raises(vf.CorpusError, match="2 columns named 'text'"):
             documents_of(source)
 
@@ -192,6 +193,16 @@ def test_a_delta_table_that_cannot_be_read_whole_is_refused(delta):
     shutil.rmtree(delta / "lang=de")
     with pytest.raises(vf.CorpusError, match=r"lang=de/.*No such file"):
         documents_of(delta, on_error="skip")
+
+
+@pytest.mark.peer
+def test_a_text_column_that_a_delta_table_got_later(delta):
+    import deltalake
+
+    more = pa.table({"body": ["c"], "lang": ["fr"]})
+    deltalake.write_deltalake(delta, more, mode="append", schema_mode="merge")
+    with pytest.warns(vf.VocabframeWarning, match="left out 3 null rows"):
+        assert counted(vf.count(delta, text_field="body")) == [("c", 1)]
 
 
 def test_format_delta_needs_a_log(tmp_path):

@@ -9,7 +9,7 @@ from support import FIXTURES, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus import as_recorded
-from vocabframe.corpus.manifest import options_shown
+from vocabframe.stored import options_shown
 
 PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 

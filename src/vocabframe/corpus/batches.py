@@ -53,10 +53,6 @@ class Batch:
     columns: pa.Table | None = None
     is_chat: bool = False  # each text is the JSON of a conversation's `messages` and `tools`
 
-    @property
-    def labels(self) -> pl.DataFrame:
-        return pl.DataFrame({"row": self.rows})
-
     def counted(self) -> pl.DataFrame:
         """(text, count)"""
         count = pl.lit(1, pl.UInt64) if self.times is None else pl.Series(self.times)

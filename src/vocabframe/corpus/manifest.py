@@ -6,13 +6,11 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import polars as pl
 
 from vocabframe.corpus.sources import Recorded
 from vocabframe.errors import CorpusError, Flag, notify
-from vocabframe.settings import given
 from vocabframe.show.text import plural, some
 
 MANIFEST_SCHEMA = pl.Schema(
@@ -214,19 +212,6 @@ def recorded(manifest: pl.DataFrame, paths: Collection[str]) -> dict[str, Record
     return found
 
 
-def options_shown(manifest: pl.DataFrame) -> dict[str, Any]:
-    """The options that a manifest proves, beside `recorded`. Release 0.1.0 stored none."""
-    skipped, replaced = manifest["skipped_documents"].sum(), manifest["replacements"].sum()
-    limits = manifest["reason"].str.extract(r"is longer than ([^;]*)").drop_nulls()
-    return given(
-        {
-            "per_line": bool(manifest["reading"].str.starts_with("lines").any()),
-            "on_error": "replace" if replaced else "skip" if skipped else None,
-            "max_record_size": re.sub(",|bytes", "", limits[0]) if len(limits) else None,
-        }
-    )
-
-
 def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
     rows = manifest.filter(IS_ACCEPTED).select("path", "sha256", "reading", "skipped_documents")
     return {path: tuple(rest) for path, *rest in rows.iter_rows()}
@@ -235,6 +220,3 @@ def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
 def _root(paths: Collection[str]) -> str:
     shared = posixpath.commonprefix(list(paths))
     return shared[: shared.rfind("/") + 1]
-
-
-tell_losses = warn_losses

@@ -16,6 +16,7 @@ from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Batch, Piece, pack
 from vocabframe.corpus.files import markup_error, may_read_small, read_file, read_small
 from vocabframe.corpus.find.paths import find_sources
+from vocabframe.corpus.find.trees import WILDCARD
 from vocabframe.corpus.formats.fields import Choices
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.manifest import (
@@ -213,7 +214,9 @@ def _as_paths(source: Any) -> list[StrPath] | None:
     items = source[:1000]
     exists = [item == "-" or os.path.exists(item) for item in items]
     unbroken = [not re.search(r"\s", item) for item in items]
-    patterns = [urls.is_url(item) or ("*" in item and bool(_PATH.search(item))) for item in items]
+    patterns = [
+        urls.is_url(item) or bool(WILDCARD.search(item) and _PATH.search(item)) for item in items
+    ]
     if all(e or (u and p) for e, u, p in zip(exists, unbroken, patterns, strict=True)):
         return list(source)
     alike = [item for item in items if len(item) < 1024 and _PATH.search(item)]

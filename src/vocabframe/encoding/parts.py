@@ -34,7 +34,7 @@ from vocabframe.engine.budget import Budget
 from vocabframe.engine.cluster import check_shared, connected
 from vocabframe.engine.run import sharding
 from vocabframe.engine.threads import Advance, in_threads
-from vocabframe.engine.work import _unchanged as is_unchanged
+from vocabframe.engine.work import is_unchanged
 from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Flag, Place
 from vocabframe.settings import ScanConfig, identity
 from vocabframe.settings.coding import EncodeJob

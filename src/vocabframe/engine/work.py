@@ -78,7 +78,7 @@ class WorkDir:
             for name in matching
         ]
         reused = {}
-        for name, unchanged in zip(matching, mapper(_unchanged, checks), strict=True):
+        for name, unchanged in zip(matching, mapper(is_unchanged, checks), strict=True):
             keys = about[name]["units"]
             if not unchanged:
                 (self.folder / name).unlink(missing_ok=True)
@@ -173,7 +173,7 @@ def _key(unit: Source) -> str:
     return json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span, how])
 
 
-def _unchanged(check: list[tuple[Source, str | None]]) -> bool:
+def is_unchanged(check: list[tuple[Source, str | None]]) -> bool:
     """Content is hashed again, since sizes and times can stay the same through an edit."""
     check = sorted(check, key=lambda pair: _as_stored(pair[0]))
     try:

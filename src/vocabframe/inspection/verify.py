@@ -12,7 +12,7 @@ import polars as pl
 
 from vocabframe.corpus import as_recorded, open_corpus
 from vocabframe.corpus.find.paths import GoneError
-from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, options_shown, source_changes
+from vocabframe.corpus.manifest import IS_ACCEPTED, new_paths, source_changes
 from vocabframe.counts.counts import Counts, by_weight
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.store import CountStore
@@ -33,6 +33,7 @@ from vocabframe.storage.outputs import header_in, holds_counts
 from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.private import MARKER, PRIVATE_FILES, belongs, marker_in
 from vocabframe.storage.staging import reading_folder
+from vocabframe.stored import options_shown
 
 
 @dataclass(frozen=True)

@@ -116,5 +116,6 @@ class Choices(dict[str, tuple[str, str]]):
         (field, has), (other, lacks) = pair if ranks[0] <= ranks[1] else pair[::-1]
         raise CorpusError(
             f"{Place(lacks)} has no field {field!r}, which holds the text of {has}, and its "
-            f"{other!r} may be something else. Mend it, or pass it over with {Flag('exclude')}."
+            f"{other!r} may be something else. Pass it over with {Flag('exclude')}, or name "
+            "it as a source of its own, from another folder."
         )

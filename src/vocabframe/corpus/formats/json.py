@@ -14,10 +14,11 @@ import pyarrow.json
 
 from vocabframe.corpus.batches import Piece
 from vocabframe.corpus.formats.columns import at_once
+from vocabframe.corpus.formats.fields import USUAL_NAMES, check_distinct
 from vocabframe.corpus.formats.plain import line_blocks, with_lf
 from vocabframe.corpus.formats.records import Records
 from vocabframe.corpus.open.streams import CutOffError, peek
-from vocabframe.corpus.reading import Reading, is_utf8, line_ends
+from vocabframe.corpus.reading import Reading, line_ends
 from vocabframe.errors import Flag
 
 _ARROW_DEPTH = 100  # Arrow refuses what is nested deeper
@@ -27,6 +28,7 @@ OBJECT = re.compile(rb'\s*\{ *"')
 _QUICK = json.JSONDecoder(parse_int=float)
 _EXACT = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal)
 _AS_IS = json.JSONDecoder()
+_PAIRS = json.JSONDecoder(parse_int=float, object_pairs_hook=list)
 _ROW_NUMBER = re.compile(r"-?\d+")
 _NOT_LINES = re.compile(
     rb"""\s*(?:
@@ -133,7 +135,7 @@ def _parse_at_once(block: bytes, reading: Reading) -> pa.Table | None:
         )
     except (pa.ArrowException, OverflowError):
         return None
-    return table if len(table) == len(starts) and is_utf8(block) else None
+    return table if len(table) == len(starts) else None
 
 
 def _read_record(line: int, data: bytes, records: Records) -> Iterator[Piece]:
@@ -159,6 +161,10 @@ def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
     try:
         decoder = _EXACT if reading.beside else _QUICK
         value = (_AS_IS if reading.carries or reading.chat else decoder).decode(valid.decode())
+        names = reading.fields or reading.asked or USUAL_NAMES
+        for name in names if isinstance(value, dict) else ():
+            if name in value and data.count(f'"{name}":'.encode()) > 1:
+                check_distinct(reading, [key for key, _ in _PAIRS.decode(valid.decode())], [name])
         for record in _records_in(value, records):
             yield from records.add(line, record)
     except json.JSONDecodeError as error:

@@ -60,7 +60,7 @@ def check_beside(reading: Reading, paths: Collection[str], names: Iterable[str] 
             advice = f"Pass {Flag(flag)} with" if flag else "Name"
             raise CorpusError(
                 f"{Place(reading.record.path)}: no field is named {name!r}. "
-                f"{advice} one of: {some(sorted(paths), 30)}."
+                f"{advice} one of: {some(sorted({*paths}), 30)}."
             )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -66,7 +66,8 @@ def find_layout(samples: Samples, reading: Reading, *, has_title: bool) -> Layou
         return None  # at most delimiters
     if reading.config.header == "none":
         rows = samples[delimiter := _even_delimiter(samples, reading)]
-        width = max(statistics.multimode(len(row.cells) for row in rows))
+        widths = Counter(len(row.cells) for row in rows)
+        width = max(widths, key=lambda each: (widths[each], each))
         return Layout(delimiter, [str(n + 1) for n in range(width)], rows[0].line, rows)
     named = _naming_row(samples, reading, is_known)
     delimiter, index = named or (_even_delimiter(samples, reading), 0)

@@ -55,6 +55,8 @@ def arrow_tables(source: Any) -> Iterable[pa.Table | pa.RecordBatch] | None:
         return (part.to_arrow() for part in source.iter_slices(_ROWS))
     if kind.__module__.startswith("datasets.") and hasattr(kind, "iter"):
         return source.with_format("arrow").iter(_ROWS)  # type: ignore[no-any-return]
+    if hasattr(kind, "to_arrow_reader"):  # DuckDB would give a million rows at a time
+        source = source.to_arrow_reader(_ROWS)
     if hasattr(kind, "to_pyarrow_dataset"):  # a DeltaTable
         source = source.to_pyarrow_dataset()
     if hasattr(type(source), "scanner"):  # a PyArrow dataset, which would read far ahead

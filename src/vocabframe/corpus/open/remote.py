@@ -1,7 +1,6 @@
 """Sources in object storage and on the web, through fsspec."""
 
 import io
-import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -21,11 +20,13 @@ def system_of(url: str) -> tuple[Any, str]:
     if "s3://" in url:
         require("s3fs", "cloud")
     if own := urls.on_the_web(url):
+        from urllib.request import getproxies  # slow to import
+
         client = {
             # Of a .gz file, `Content-Encoding: gzip` tells of its own packing.
             "auto_decompress": by_suffix(own)[1] != "gzip",
             # Only for a proxy, since it also has the passwords of ~/.netrc sent.
-            "trust_env": bool({"http", "https"} & set(urllib.request.getproxies())),
+            "trust_env": bool({"http", "https"} & set(getproxies())),
         }
         # Left to itself, the client would spell a signature's escapes in its own way.
         encoded = urls.is_http(url) and "%" in url and " " not in url
@@ -97,10 +98,11 @@ class RemoteFile(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        self._reads += self._position < (self._source.size or 0)
         with failing_as(self._source.location):
             data = self._file.read(len(buffer))
         buffer[: len(data)] = data
-        self._position, self._reads = self._position + len(data), self._reads + bool(data)
+        self._position += len(data)
         if not data and self._source.size not in (None, self._position):
             raise changed(self._source, self._position)
         return len(data)
