@@ -39,7 +39,9 @@ def test_types_that_a_limit_excluded_come_after_the_cut():
 
 def test_a_trim_that_keeps_a_rare_token_and_drops_a_commoner_one(tmp_path):
     (tmp_path / "t.json").write_text(tiny.words(*"abc").text)
-    trimmed = vf.trim(tmp_path / "t.json", iter(["a a a a a b b b b c"]), top_k=1, keep_token="c")
+    trimmed = vf.trim(
+        tmp_path / "t.json", iter(["a a a a a b b b b c"]), top_k=1, keep_token="c", alphabet=False
+    )
     points = values(vf.plot(trimmed, "coverage"), "text", "coverage")
     assert points == [("a", 0.5), ("c", 0.6), ("b", 1.0)]
 
@@ -117,7 +119,7 @@ def test_reasons():
             {0: 128, 1: 128, 2: 1, 3: 1},
         ),
         # ▁the needs ▁t, he and their four letters.
-        (lambda: vf.trim(TRIM, iter(["the the"])), [2], {1: 4, 2: 2, 4: 1}),
+        (lambda: vf.trim(TRIM, iter(["the the"]), alphabet=False), [2], {1: 4, 2: 2, 4: 1}),
     ],
 )
 def test_every_method_has_the_general_plots(make, counts, lengths):
