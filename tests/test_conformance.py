@@ -31,7 +31,7 @@ MAKERS = {
     "grow": lambda folder: vf.grow(original(folder), CORPUS, add=40),
     "retrain": lambda folder: vf.retrain(original(folder), CORPUS, max_size=330),
     "unigram": lambda _: vf.unigram(CORPUS, max_size=360),
-    "wordpiece": lambda _: vf.wordpiece(CORPUS, max_size=200),
+    "wordpiece": lambda _: vf.wordpiece(CORPUS, max_size=300),
 }
 
 
@@ -99,7 +99,8 @@ def test_its_report_has_its_title_columns_and_entries(made, tmp_path):
     page, method = (tmp_path / "report.html").read_text("utf-8"), method_of(made[0])
     assert f"{method.title} vocabulary" in page and f"<dd>{len(made[0]):,}</dd>" in page
     columns = set(method.columns) & set(made[0].frame.columns)  # some come with a setting
-    assert [name for name in columns if f'"{name}":{{' not in page] == []
+    filled = {name for name in columns if any(made[0].frame[name].to_list())}
+    assert {name for name in columns if f'"{name}":{{' in page} == filled
 
 
 def test_audit_agrees_with_encode(made):

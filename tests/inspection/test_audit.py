@@ -189,7 +189,7 @@ def test_harris():
 
 def test_a_trim_wastes_less_than_its_original(tmp_path):
     wordpiece().save(str(tmp_path / "tokenizer.json"))
-    trimmed = vf.trim(tmp_path / "tokenizer.json", iter(["the cats"]))
+    trimmed = vf.trim(tmp_path / "tokenizer.json", iter(["the cats"]), alphabet=False)
     assert vf.audit(wordpiece(), iter(["the cats"])).unused_share == 2 / 5
     assert vf.audit(trimmed, iter(["the cats"])).unused_share == 0
     assert vf.audit(FIXTURES / "formats/v1/trim", CORPUS).tokens > 0
