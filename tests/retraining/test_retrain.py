@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import re
+import warnings
 from collections import Counter
 
 import pytest
@@ -256,3 +258,18 @@ def test_format_1_results_open(name):
 def test_ray_gives_the_same_entries(tmp_path):
     original = folder_of(tmp_path, "fallback")
     assert vf.retrain(original, CORPUS, ray="local") == vf.retrain(original, CORPUS)
+
+
+@pytest.mark.parametrize("command", [["wordpiece"], ["unigram", "--learn-from", "10MB"]])
+def test_a_memory_limit_is_refused_before_the_corpus_is_read(cli, tmp_path, command):
+    write(tmp_path, {"a.txt": b"\xff" + b"word " * 2_400_000})
+    said = cli(command[0], "a.txt", *command[1:], "--memory-limit", "400MB").err
+    (limit,) = re.findall(r"up to 10.0 MB .* Pass --memory-limit (\d+MB)", said)
+    assert "UTF" in cli(command[0], "a.txt", *command[1:], "--memory-limit", limit).err
+
+
+@pytest.mark.parametrize("learn", [vf.bpe, vf.unigram, vf.wordpiece])
+def test_none_is_no_limit_on_the_size(learn):
+    with warnings.catch_warnings(action="error"):
+        made = learn(iter(LINES), max_size=None)
+    assert made.frame.equals(learn(iter(LINES), max_size=10**6).frame)

@@ -41,6 +41,7 @@ from vocabframe.settings.resizing import ResizingJob
 HARRIS_RULES = 2  # raised whenever the same counts and settings could give other entries
 LEVEL = 0.01  # Harris's compression has levelled off once 1,024 more segments save less than this
 _MOST_TEXT = 500 * 10**6  # twice this is within the places that the merging kernel can number
+ANY_SIZE = 2**31 - 1  # more entries than any corpus supplies
 _MORPHOLOGY = 0.5
 _MIN_COUNT = whole("learn no entry from rarer text, but for single characters", default=2)
 
@@ -70,12 +71,14 @@ class MarkerOptions(Settings):
 class BpeOptions(Settings):
     heading = "choosing"
     max_size: Setting[int] = whole(
-        "the most entries, markers included", 0, default=32_000, common=True
+        "the most entries, markers included", 0, default=32_000, no_limit=ANY_SIZE, common=True
     )
     min_count: Setting[int] = _MIN_COUNT
     max_token_length: int | None = whole("the most bytes in a token (default: no limit)")
     learn_from: Size[int] = size(
-        "learn from at most so many bytes of distinct pre-tokens", default="100MB"
+        "learn from at most so many bytes of distinct pre-tokens",
+        default="100MB",
+        no_limit=_MOST_TEXT,
     )
     superwords: int | None = whole("let the last N merges cross spaces", common=True)
 

@@ -33,7 +33,7 @@ def count_uses(words: Iterable[tuple[pl.DataFrame, Rows]], size: int) -> pl.Data
 
 
 def encoded(encode: Callable[[pa.Array], Rows], words: Iterable[pl.DataFrame]) -> Encoded:
-    parts = (part for frame in words for part in in_slices(frame, 2**21))
+    parts = (part for frame in words for part in in_slices(frame, 2**19))
     return in_threads(lambda part: (part, encode(part["text"].rechunk().to_arrow())), parts)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from vocabframe import native
-from vocabframe.corpus import open_corpus
 from vocabframe.counts.counts import Counts
+from vocabframe.engine import Tally
 from vocabframe.errors import Flag, notify
 from vocabframe.formats.locating import TOKENIZER
 from vocabframe.learners.sampling import text_size
@@ -17,7 +17,6 @@ from vocabframe.methods.train.slabs import check_size, train_bpe, train_harris
 from vocabframe.methods.train.words import (
     counted_words,
     first_counted,
-    given_counts,
     split_for,
     stored_split,
 )
@@ -65,12 +64,7 @@ def bpe(job: BpeJob) -> Vocabulary:
     options, markers = job.part(BpeOptions), Markers.of(job, FOR_MODELS)
     check_size(options, markers)
     output = _output(job, *[languages.FILE] * bool(job.parity))
-    if job.memory_limit and given_counts(job) is None:
-        corpus = open_corpus(job.source, job, job.manifest)
-        if corpus.sources:  # a pipe has no size, and may hold any amount
-            memory.check_bpe(
-                min(job.learn_from, job.learn_from if corpus.size is None else corpus.size), job
-            )
+    memory.check_words(job, job.learn_from, needed := memory.for_bpe(bool(job.superwords)))
     # llama.cpp knows phrases only with the digits that `words` leaves to them.
     tally = PretokenTally(
         split_for(job, "words", Phrases) if job.superwords else split_for(job, USUAL)
@@ -80,17 +74,17 @@ def bpe(job: BpeJob) -> Vocabulary:
         counts, by_language, config["parallel"] = languages.count_languages(job, tally, output)
     else:
         counts = counted_words(job, tally, output)
-    memory.check_bpe(text := text_size(counts, job.learn_from), job)  # a packed file holds more
-    if text > _SLOW and native.kernel("merge") is None:
+    memory.check_words(job, job.learn_from, needed, counts)
+    if native.kernel("merge") is None and text_size(counts, job.learn_from) > _SLOW:
         notify(
             "slow",
             "merging in plain Python, which is slow; install vocabframe again with a C compiler",
         )
     start, settings = pipelines.gpt_style(markers, tally.split)
     trained = train_bpe(start, markers, counts, options, job, by_language)
-    files = trained.files(settings) | (
-        {languages.FILE: by_language.as_bytes()} if by_language else {}
-    )
+    files = trained.files(settings)
+    if by_language:
+        files[languages.FILE] = by_language.as_bytes()
     vocabulary = trained.as_vocabulary("bpe", counts, job.max_size, config, files)
     if by_language and len(vocabulary) == job.max_size:
         languages.warn_of_gaps(trained.own["languages"])
@@ -127,8 +121,7 @@ def unigram(job: UnigramJob) -> Vocabulary:
     split = split_for(job, USUAL) if job.split or job.digits or stored_split(job) else None
     start, settings = pipelines.sentencepiece_style(markers, split.pattern if split else WORDS)
     tally = PretokenTally(split) if split else WordTally.of(start, False)
-    counts = counted_words(job, tally, output)
-    trained, config = _train(job, start, counts, job.max_size, markers.as_json())
+    trained, counts, config = _train(job, start, tally, output, job.max_size, markers.as_json())
     files = trained.files(settings)
     return saved(trained.as_vocabulary("unigram", counts, job.max_size, config, files), output)
 
@@ -138,9 +131,9 @@ def wordpiece(job: WordpieceJob) -> Vocabulary:
     """Learn a BERT-style tokenizer, with its vocab.txt, from a corpus or from `counts`."""
     markers, output = Markers.of(job, BERTS), _output(job, "vocab.txt")
     start, settings = pipelines.bert_style(markers, job.lowercase, job.strip_accents)
-    counts = counted_words(job, WordTally.of(start, False), output)
+    tally = WordTally.of(start, False)
     own = markers.as_json() | {"lowercase": job.lowercase, "strip_accents": job.strip_accents}
-    trained, config = _train(job, start, counts, job.max_size, own)
+    trained, counts, config = _train(job, start, tally, output, job.max_size, own)
     lines = "".join(f"{text}\n" for text in trained.entries["text"])
     files = trained.files(settings) | {"vocab.txt": lines.encode()}
     return saved(trained.as_vocabulary("wordpiece", counts, job.max_size, config, files), output)
@@ -161,10 +154,10 @@ def retrain(job: RetrainJob) -> Vocabulary:
     output.check(files_named(*job.files))
     start = original.spec
     rules = counted.rules.get("word_rules", 1) if (counted := first_counted(job)) else WORD_RULES
-    counts = counted_words(job, WordTally.of(start, True, rules), output)
+    tally = WordTally.of(start, True, rules)
     size = len(start.id_to_token) if job.max_size is None else job.max_size
     own = original.settings | given({"max_length": job.max_length})
-    trained, config = _train(job, start, counts, size, own)
+    trained, counts, config = _train(job, start, tally, output, size, own)
     files = original.files(trained.spec, [()] * len(trained.entries))
     if job.max_length:
         settings = json.loads(cast(bytes, files.get(SETTINGS, b"{}")))
@@ -179,13 +172,21 @@ def _output(job: TrainingJob, *extra_files: str) -> Output:
 
 
 def _train(
-    job: WordsJob, start: TokenizerSpec, counts: Counts, size: int, config: Mapping[str, Any]
-) -> tuple[Trained, dict[str, Any]]:
-    """Entries of the family of `start`, and the whole of the config."""
+    job: WordsJob,
+    start: TokenizerSpec,
+    tally: Tally,
+    output: Output,
+    size: int,
+    config: Mapping[str, Any],
+) -> tuple[Trained, Counts, dict[str, Any]]:
+    """Entries of the family of `start`, the words that they come from, and the whole config."""
     most = job.learn_from or (_UNIGRAM_FROM if start.model.type == "Unigram" else _LEARN_FROM)
-    memory.check_entries(start, size, text_size(counts, most), job)
+    memory.check_words(job, most, needed := memory.for_entries(start, size))
+    counts = counted_words(job, tally, output)
+    memory.check_words(job, most, needed, counts)
     options = EntryOptions(most, job.min_count, isinstance(job, FormsJob) and job.inner_forms)
     trained = train_entries(
         start, kept_ids(start), counts, size, options, isinstance(job, RetrainJob)
     )
-    return trained, {**config, **vars(options), "learner_rules": LEARNER_RULES, "max_size": size}
+    own = {**vars(options), "learner_rules": LEARNER_RULES, "max_size": size}
+    return trained, counts, {**config, **own}

@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from vocabframe.counts.counts import Counts
+from vocabframe.engine.budget import release_unused
 from vocabframe.learners import sampling
 from vocabframe.learners.families import learn_entries, markers_of
 from vocabframe.learners.letters import Entry
@@ -70,6 +71,7 @@ def train_entries(
         options.min_count * counts.internal.counted.least_weight,
         options.inner_forms,
     )
+    release_unused()
     texts = [text for text in learned if text not in old_ids]
     for old, place in sorted(_places(start, kept, len(kept) + len(texts)).items()):
         texts.insert(place, start.id_to_token[old])

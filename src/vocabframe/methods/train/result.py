@@ -8,11 +8,13 @@ import polars as pl
 
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
+from vocabframe.engine.budget import release_unused
 from vocabframe.errors import notify
 from vocabframe.formats.locating import TOKENIZER
 from vocabframe.learners.sampling import LeftOut
 from vocabframe.model.configs import to_json
 from vocabframe.result import Vocabulary, make_vocabulary
+from vocabframe.settings.training import ANY_SIZE
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.roles import SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -51,11 +53,12 @@ class Trained:
         inputs: tuple[Source, ...] = (),
     ) -> Vocabulary:
         """`size` entries were asked for."""
-        if (found := len(self.entries)) < size:
+        if (found := len(self.entries)) < size < ANY_SIZE:
             notify(
                 "small_corpus",
                 f"the corpus supplies only {found:,} of the {size:,} entries asked for",
             )
+        release_unused()
         return make_vocabulary(
             method,
             self.entries,

@@ -93,6 +93,8 @@ def check_counts(wanted: Counted, output: Output, part: Counts, name: str) -> No
 def words_in(phrases: Counts, run: RunConfig) -> Counts:
     """The pre-tokens of the phrases. In a mix, their counts are the weighted ones."""
     tally = PretokenTally(Split.from_json(phrases.settings).words)
+    # The phrases are held too, so the words get half of the room.
+    run = RunConfig(memory_limit=run.memory_limit and run.memory_limit // 2, work_dir=run.work_dir)
     counter = ChunkCounter(tally.chunking, Budget.of(run).size)
 
     def chunks() -> Iterator[pl.DataFrame]:
