@@ -8,7 +8,7 @@
 #if defined(__GNUC__) && !defined(VOCABFRAME_SCALAR)
 #define PREFETCH(address) __builtin_prefetch((const void *)(address))
 #else
-#define PREFETCH(address) ((void)0)
+#define PREFETCH(address) ((void)(address))
 #endif
 
 /* As malloc. With small pages, most look-ups in a large table would miss the address cache. */
