@@ -63,7 +63,7 @@ def test_bfloat16_is_rounded_to_the_nearest_and_then_the_even(tmp_path):
 
 @pytest.mark.parametrize(
     ("config", "named"),
-    [({"pad_token_id": SIZE + 1}, "pad_token_id"), ({"model_type": "whisper"}, "timestamp")],
+    [({"pad_token_id": SIZE + 1}, "pad_token_id"), ({"model_type": "whisper"}, "highest IDs")],
 )
 def test_ids_that_already_mean_something_are_not_given_away(tmp_path, config, named):
     with pytest.raises(vf.ConfigError, match=named):

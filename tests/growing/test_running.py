@@ -99,7 +99,7 @@ def test_bits_per_byte_are_those_of_transformers(grown):
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        ("GPT2LMHeadModel"),
+        ("GPT2LMHeadModel", {}),
         (
             "PhiForCausalLM",
             {"dtype": "bfloat16", "shard": "10kB"},

@@ -52,9 +52,8 @@ def trim(job: TrimJob, console: Console) -> None:
     result = call(vf.trim, job)
     read, lines = counts_summary(result.counts) if result.counts else ({}, [])
     lines += [*_totals(result), *_model_lines(job, result.savings)]
-    if result.verification:
-        lines += _verified_lines(result.verification)
-    elif result.counts and not job.dry_run:
+    lines += _verified_lines(result.verification)
+    if result.counts and not (result.verification or job.dry_run):
         lines.append("No document was verified, since no SOURCE was given.")
     if guess := result.estimate:
         lines.append(
@@ -109,7 +108,7 @@ def grow(job: GrowJob, console: Console) -> None:
     lines += _model_lines(job, result.savings)
     if header["added"]:
         lines.append("The model now needs further training: it has never seen the new tokens.")
-    lines += _verified_lines(result.verification) if result.verification else []
+    lines += _verified_lines(result.verification)
     _show(job, console, result, facts, lines, may_tune=header["added"] > 0)
 
 
@@ -118,15 +117,12 @@ def tune(job: TuneJob, console: Console) -> None:
     result = call(vf.tune, job)
     header, written = vocabulary_summary(result, job.out, job.private)
     record = header["tuning"][-1]
-    bits, names = (
-        record["bits_per_byte"],
-        {"original": "the original", "before": "before", "after": "after"},
-    )
+    bits = record["bits_per_byte"]
     lines = [
         f"Trained {plural(header['added'], 'new row')} on {plural(record['tokens'], 'token')} "
         f"({record['device']}). {record['new_tokens_seen']:,} of the new tokens occurred in them.",
         f"Bits per byte on {byte_size(record['set_aside_bytes'])} that was set aside:",
-        *aligned({name: f"{bits[key]:.3f}" for key, name in names.items()}),
+        *aligned({name: f"{figure:.3f}" for name, figure in bits.items()}),
         _verdict(bits["after"] / bits["original"] - 1),
         *written,
         f"Next, measure it on other text: vocabframe score ORIGINAL {_typed(job.out)} --on SOURCE",
@@ -170,9 +166,9 @@ def _model_lines(job: ResizingJob, savings: Savings | None) -> list[str]:
     ]
 
 
-def _verified_lines(checked: Verified) -> list[str]:
-    what = "the whole corpus" if checked.whole else "a sample of the corpus"
-    return _compared(f"Verified {what}", checked)
+def _verified_lines(checked: Verified | None) -> list[str]:
+    what = "the whole corpus" if checked and checked.whole else "a sample of the corpus"
+    return _compared(f"Verified {what}", checked) if checked else []
 
 
 def _show(
@@ -185,11 +181,8 @@ def _show(
 ) -> None:
     header, written = vocabulary_summary(result, job.out, job.private)
     if job.dry_run:
-        header["out"], header["private"], written = (
-            None,
-            None,
-            ["This was a dry run: nothing was written."],
-        )
+        header |= {"out": None, "private": None}
+        written = ["This was a dry run: nothing was written."]
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
     lines += _held_out_lines(result.held_out) if result.held_out else []

@@ -58,7 +58,7 @@ class Resizing:
         self.spec = self.original.spec
         # It is read with the corpus's options, but not from its manifest.
         self._unseen = None if job.held_out is None else open_corpus(job.held_out, job)
-        self.output = self.original.output(job.out, job.force, files, has_counts, job.private)
+        self.output = self.original.output(files, has_counts)
         unseen = self._unseen.sources if self._unseen else ()
         self.output.check([*files_named(*job.files), *unseen])
         size = len(self.spec.id_to_token)

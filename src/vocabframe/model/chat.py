@@ -44,10 +44,8 @@ _TOOL = {
 _CALL_ID = "a" * 9  # Mistral's templates insist on nine characters
 
 
-def input_prompts(checkpoint: Checkpoint | None) -> list[str]:
+def input_prompts(checkpoint: Checkpoint) -> list[str]:
     """sentence-transformers' prompts, and the prefixes of pipelines, such as T5's tasks."""
-    if checkpoint is None:
-        return []
     settings = checkpoint.json(SENTENCE_CONFIG)
     prompts = settings.get("prompts")
     found = [*prompts.values()] if isinstance(prompts, dict) else []
@@ -59,10 +57,8 @@ def input_prompts(checkpoint: Checkpoint | None) -> list[str]:
     return sorted(forms - {""})
 
 
-def chat_prompts(checkpoint: Checkpoint | None) -> list[str]:
+def chat_prompts(checkpoint: Checkpoint) -> list[str]:
     """Every template rendered with every role and a tool call, and its literal texts."""
-    if checkpoint is None:
-        return []
     tokens = named_tokens(checkpoint)
     prompts: set[str] = set()
     for template in _templates(checkpoint):

@@ -17,7 +17,7 @@ from vocabframe.errors import ConfigError, Place
 from vocabframe.formats.locating import CONFIGS
 from vocabframe.model.keys import ID_KEY, LABEL_KEYS, is_size, map_config
 from vocabframe.tokenizer import steps
-from vocabframe.tokenizer.checkpoint import Checkpoint
+from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -31,8 +31,9 @@ _POSITIONS_FOLLOW_PAD = re.compile(
     r"|speech_to_text.*|speecht5|trocr|xglm|xmod"
 )
 # Models that take the highest ID of a text for its end: under an eos_token_id of 2, or always.
+# Whisper takes the highest IDs for timestamps.
 _MAY_END_AT_HIGHEST = re.compile(r"(clip|clipseg|groupvit|xclip)_text_model")
-_ENDS_AT_HIGHEST = re.compile(r"(owlvit|owlv2|sam3_lite_text)(_text_model)?")
+_READS_HIGHEST = re.compile(r"(owlvit|owlv2|sam3_lite_text)(_text_model)?|whisper")
 # The parts of a config whose IDs are the tokenizer's. Those of sound or images are not.
 TEXT_PARTS = (
     "text_config",
@@ -78,13 +79,13 @@ def named_tokens(checkpoint: Checkpoint) -> dict[str, Any]:
             return value["content"] if "content" in value else spelling(list(value.values()))
         return [spelling(item) for item in value] if isinstance(value, list) else value
 
-    stored = _settings(_role_files(checkpoint))
+    stored = _stored_settings(checkpoint)
     return {key: spelling(value) for key, value in stored.items() if _names_tokens(key, value)}
 
 
 def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
     """With the tokens that only the settings name, which transformers appends in this order."""
-    stored = _settings(_role_files(spec.checkpoint)) if spec.checkpoint else {}
+    stored = _stored_settings(spec.checkpoint or NO_FILES)
     singles = [*_ROLES, *(key for key in stored if key.endswith("_token"))]
     tokens: list[Any] = []
     for key in dict.fromkeys([*singles, "extra_special_tokens", *stored]):
@@ -103,10 +104,11 @@ def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
 
 def with_lowercase(spec: TokenizerSpec) -> TokenizerSpec:
     """With the step that sentence-transformers puts first under `do_lower_case`."""
-    checkpoint, own = spec.checkpoint, spec.pipeline
-    names = checkpoint.present("sentence_*_config.json") if checkpoint else []
-    is_asked = checkpoint and any(checkpoint.json(name).get("do_lower_case") for name in names)
-    if not is_asked or spec.normalize("A") == spec.normalize("a"):
+    checkpoint, own = spec.checkpoint or NO_FILES, spec.pipeline
+    settings = map(checkpoint.json, checkpoint.present("sentence_*_config.json"))
+    if not any(each.get("do_lower_case") for each in settings) or spec.normalize(
+        "A"
+    ) == spec.normalize("a"):
         return spec
     return spec.with_steps([steps.plain("Lowercase"), *own.normalizers], own.decoders)
 
@@ -125,8 +127,8 @@ def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]
     return implied | settings | {"tokenizer_class": name}
 
 
-def _role_files(checkpoint: Checkpoint) -> Configs:
-    return {name: checkpoint.json(name) for name in ROLE_FILES[:2]}
+def _stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    return _settings({name: checkpoint.json(name) for name in ROLE_FILES[:2]})
 
 
 def _settings(configs: Configs) -> dict[str, Any]:
@@ -160,9 +162,7 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
 
     An ID without a token is refused if the model has a row for it, or will have among its `rows`.
     """
-    checkpoint = spec.checkpoint
-    if checkpoint is None:
-        return {}
+    checkpoint = spec.checkpoint or NO_FILES
     config = full_config(checkpoint)
     rows = max([rows, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
     needed: dict[int, str] = {}
@@ -195,54 +195,42 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
 
 def check_room(spec: TokenizerSpec, added: int) -> None:
     """Refuse new IDs after the last if the configs already give them a meaning."""
-    if (checkpoint := spec.checkpoint) is None:
-        return
     needed_ids(spec, len(spec.id_to_token) + added)
-    kinds = [kind for kind, _ in _typed_sections(checkpoint.json("config.json"))]
-    if kinds[0] == "whisper":
-        raise ConfigError(
-            f"{Place(checkpoint.name)}: Whisper reads every ID after its special tokens as a "
-            "timestamp, so there is no place for new tokens."
-        )
-    kind = next(filter(_ENDS_AT_HIGHEST.fullmatch, kinds), None)
+    kind = reads_last_ids(spec)
     if kind and kind != "sam3_lite_text":  # that whole detector does not read the pooled output
         raise ConfigError(
-            f"{Place(checkpoint.name)}: the text model of {kind} takes the highest ID of a text "
-            "for its end, and a new token would be higher. To grow the tokenizer alone, give its "
-            "tokenizer.json."
+            f"A model of the type {kind} gives the highest IDs a meaning, so there is no place for "
+            "new tokens. To grow the tokenizer alone, give its tokenizer.json."
         )
 
 
-def reads_last_ids(spec: TokenizerSpec) -> bool:
-    """Whether the model gives the highest IDs a meaning, whichever tokens have them."""
-    sections = _typed_sections(spec.checkpoint.json("config.json") if spec.checkpoint else {})
-    return any(kind == "whisper" or _ENDS_AT_HIGHEST.fullmatch(kind) for kind, _ in sections)
+def reads_last_ids(spec: TokenizerSpec) -> str | None:
+    """The model's type, if it gives the highest IDs a meaning whichever tokens have them."""
+    parts = _typed_sections((spec.checkpoint or NO_FILES).json("config.json"))
+    return next((kind for kind, _ in parts if _READS_HIGHEST.fullmatch(kind)), None)
 
 
 def rewrite_configs(
-    spec: TokenizerSpec, new: TokenizerSpec, rows: tuple[int, int] | None
+    spec: TokenizerSpec, new: TokenizerSpec, old_rows: int, new_rows: int
 ) -> dict[str, bytes]:
-    """The configs for the new tokenizer, by file name. `rows` are before and after."""
-    checkpoint, ids, size = spec.checkpoint, new.token_to_id, len(new.id_to_token)
+    """The configs for the new tokenizer, by file name."""
+    checkpoint, ids, size = spec.checkpoint or NO_FILES, new.token_to_id, len(new.id_to_token)
     new_ids = {old: ids[text] for old, text in spec.id_to_token.items() if text in ids}
 
     def renumbered(config: Mapping[str, Any]) -> Any:
         # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
-        return checkpoint and map_config(config, lambda old, _: new_ids.get(old, old), checkpoint)
+        return map_config(config, lambda old, _: new_ids.get(old, old), checkpoint)
 
-    names = checkpoint.present(*CONFIGS) if checkpoint else []
-    names += [SETTINGS] if checkpoint and checkpoint.settings else []
-    configs = {name: renumbered(checkpoint.json(name)) for name in names if checkpoint}
-    if checkpoint and "config.json" in configs:
-        full = full_config(checkpoint, rows[0] if rows else None)
+    names = checkpoint.present(*CONFIGS) + [SETTINGS] * bool(checkpoint.settings)
+    configs = {name: renumbered(checkpoint.json(name)) for name in names}
+    if "config.json" in configs:
+        full = full_config(checkpoint, old_rows)
         config = renumbered(full)
-        for part in sections(config):
+        for part in sections(config) if old_rows else ():
             for key in filter(is_size, part.keys() - checkpoint.copy_keys):
-                if rows and part[key] == rows[0]:
-                    part[key] = rows[1]
-                elif (
-                    rows and type(part[key]) is int and len(spec.id_to_token) <= part[key] < rows[0]
-                ):
+                if part[key] == old_rows:
+                    part[key] = new_rows
+                elif type(part[key]) is int and len(spec.id_to_token) <= part[key] < old_rows:
                     part[key] = size  # such as `unpadded_vocab_size`
         if size > len(spec.id_to_token):
             _name_the_end(config, spec)
@@ -255,16 +243,15 @@ def rewrite_configs(
         settings["vocab_size"] = size
     if added := settings.get("added_tokens_decoder"):
         settings["added_tokens_decoder"] = {str(ids[t["content"]]): t for t in added.values()}
-    if checkpoint and (tokens := checkpoint.json("added_tokens.json")):
+    if tokens := checkpoint.json("added_tokens.json"):
         configs["added_tokens.json"] = {text: ids[text] for text in tokens if text in ids}
     return {name: to_json(config) for name, config in configs.items()}
 
 
 def to_json(config: Mapping[str, Any]) -> bytes:
     """A config as transformers lays it out."""
-    return (json.dumps(config, indent=2, ensure_ascii=False) + "\n").encode(
-        errors="backslashreplace"
-    )
+    text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+    return text.encode(errors="backslashreplace")
 
 
 def _name_the_end(config: dict[str, Any], spec: TokenizerSpec) -> None:

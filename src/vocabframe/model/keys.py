@@ -7,7 +7,7 @@ from typing import Any
 from vocabframe.errors import ConfigError, Flag, Place
 from vocabframe.formats.locating import CONFIGS
 from vocabframe.show.text import some
-from vocabframe.tokenizer.checkpoint import Checkpoint
+from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 Renumber = Callable[[int, str], int]  # from an ID and the key that it stands under
@@ -94,9 +94,11 @@ def check_named_keys(checkpoint: Checkpoint) -> None:
 
 def check_unknown_keys(old: TokenizerSpec, new: TokenizerSpec, rows: int) -> None:
     """Refuse the keys that are not renumbered, and may hold an ID whose meaning changes."""
-    if (checkpoint := old.checkpoint) is None:
-        return
-    before, after = len(old.id_to_token), len(new.id_to_token)
+    checkpoint, before, after = (
+        old.checkpoint or NO_FILES,
+        len(old.id_to_token),
+        len(new.id_to_token),
+    )
     settled, unknown = {*checkpoint.copy_keys, *LABEL_KEYS, *_PAIR_KEYS}, dict[str, None]()
     for name in checkpoint.present(*CONFIGS):
         for keys, value in _integers(map_config(checkpoint.json(name), lambda *_: -1, checkpoint)):

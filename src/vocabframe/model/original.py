@@ -31,11 +31,11 @@ from vocabframe.model.weights import Model, open_model
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.result.result import file_bytes
-from vocabframe.settings import StrPath
 from vocabframe.settings.resizing import ResizingJob
 from vocabframe.settings.training import RetrainJob
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.staging import Content
+from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.roles import ROLE_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -54,80 +54,67 @@ class Savings:
 
 @dataclass(frozen=True)
 class Original:
+    job: ResizingJob | RetrainJob
     spec: TokenizerSpec
+    checkpoint: Checkpoint
     model: Model | None = None
     pad_to_multiple: int | None = None
 
     @classmethod
     def open(cls, job: ResizingJob | RetrainJob) -> Self:
         spec = with_named_tokens(load_tokenizer(job.tokenizer, job.revision, job.pat_str))
-        if spec.checkpoint:
-            checkpoint = replace(spec.checkpoint, id_keys=job.id_key, copy_keys=job.copy_key)
-            check_named_keys(checkpoint)
-            spec = with_lowercase(replace(spec, checkpoint=checkpoint))
-        if spec.checkpoint and spec.checkpoint.shortfall:
+        checkpoint = replace(
+            spec.checkpoint or NO_FILES, id_keys=job.id_key, copy_keys=job.copy_key
+        )
+        check_named_keys(checkpoint)
+        spec = with_lowercase(replace(spec, checkpoint=checkpoint))
+        if checkpoint.shortfall:
             notify(
                 "left_out",
-                f"{Place(spec.checkpoint.name)}: the files that are not in the cache are neither "
-                f"read nor copied. {spec.checkpoint.shortfall}",
+                f"{Place(checkpoint.name)}: the files that are not in the cache are neither "
+                f"read nor copied. {checkpoint.shortfall}",
             )
         if isinstance(job, RetrainJob):
-            return cls(spec)
-        original = cls(spec, open_model(spec) if job.model else None, job.pad_to_multiple)
-        if job.pad_to_multiple and original.rows is None:
+            return cls(job, spec, checkpoint)
+        model = open_model(spec) if job.model else None
+        original = cls(job, spec, checkpoint, model, job.pad_to_multiple)
+        if job.pad_to_multiple and not original.rows:
             notify("unused_option", f"{Flag('pad_to_multiple')} needs a model or its config.json")
         return original
 
     @cached_property
-    def rows(self) -> int | None:
-        """Of the embedding, by the weights or else by the config."""
-        if self.model or not self.spec.checkpoint:
-            return self.model.rows if self.model else None
-        return next(iter(vocabulary_sizes(full_config(self.spec.checkpoint))), None)
+    def rows(self) -> int:
+        """Of the embedding, by the weights or else by the config. It is 0 without either."""
+        if self.model:
+            return self.model.rows
+        return next(iter(vocabulary_sizes(full_config(self.checkpoint))), 0)
 
     @property
     def settings(self) -> dict[str, Any]:
         """Its part of a result's config."""
-        found: dict[str, Any] = {
-            "tokenizer_id": self.spec.tokenizer_id,
-            "pad_to_multiple": self.pad_to_multiple,
-        }
-        if checkpoint := self.spec.checkpoint:
-            found.update(id_key=sorted(checkpoint.id_keys), copy_key=sorted(checkpoint.copy_keys))
-        return {name: value for name, value in found.items() if value}
+        keys = {"id_key": sorted(self.job.id_key), "copy_key": sorted(self.job.copy_key)}
+        own = {"tokenizer_id": self.spec.tokenizer_id, "pad_to_multiple": self.pad_to_multiple}
+        return {name: value for name, value in (own | keys).items() if value}
 
     @property
     def inputs(self) -> tuple[Source, ...]:
-        checkpoint = self.spec.checkpoint
-        if checkpoint is None:
-            return ()
-        present = map(checkpoint.path, checkpoint.present("*"))
-        return files_named(checkpoint.tokenizer_file, *present)
+        present = map(self.checkpoint.path, self.checkpoint.present("*"))
+        return files_named(self.checkpoint.tokenizer_file, *present)
 
-    def output(
-        self,
-        out: StrPath | None,
-        force: bool,
-        extra_files: Iterable[str],
-        has_counts: bool,
-        private: StrPath | None = None,
-    ) -> Output:
+    def output(self, extra_files: Iterable[str], has_counts: bool = True) -> Output:
         """The files that will be written, whatever the tokens."""
-        names = [TOKENIZER, ORIGINAL, *extra_files]
-        names += [*self._beside(self.spec, []), *self._siblings] if out else []
+        job, names = self.job, [TOKENIZER, ORIGINAL, *extra_files]
+        names += [*self._beside(self.spec, []), *self._siblings] if job.out else []
         usual = OUTPUT_FILES[0 if has_counts else 2 :]
-        return Output.folder(out, force, names, self.inputs, usual, private)
+        return Output.folder(job.out, job.force, names, self.inputs, usual, job.private)
 
     def files(self, new: TokenizerSpec, rows: Sequence[Row]) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""
-        check_unknown_keys(self.spec, new, self.rows or 0)
-        checkpoint, anew = self.spec.checkpoint, {}
-        if checkpoint and self._siblings:
-            configs = {name: checkpoint.json(name) for name in ROLE_FILES}
-            settings = standalone_settings(self.spec, configs)  # whose IDs are the old ones
-            anew = written_anew(self._siblings, self.spec, Configured(new, settings))
+        check_unknown_keys(self.spec, new, self.rows)
+        configs = {name: self.checkpoint.json(name) for name in ROLE_FILES}
+        settings = standalone_settings(self.spec, configs)  # whose IDs are the old ones
         return {
-            **anew,
+            **written_anew(self._siblings, self.spec, Configured(new, settings)),
             TOKENIZER: new.text.encode(),
             ORIGINAL: gzip.compress(self.spec.text.encode(), 3, mtime=0),
             **self._beside(new, self._padded(rows)),
@@ -148,12 +135,12 @@ class Original:
 
     def _beside(self, new: TokenizerSpec, rows: list[Row]) -> dict[str, Content]:
         """The configs, the weights and the files that are only copied."""
-        resized = None if self.rows is None else (self.rows, len(rows))
-        files: dict[str, Content] = {**rewrite_configs(self.spec, new, resized)}
-        files |= self.model.files(rows) if self.model else {}
-        if checkpoint := self.spec.checkpoint:
-            files |= {n: checkpoint.path(n).read_bytes() for n in checkpoint.present(*COMPANIONS)}
-        return files
+        copies = self.checkpoint.present(*COMPANIONS)
+        return {
+            **rewrite_configs(self.spec, new, self.rows, len(rows)),
+            **(self.model.files(rows) if self.model else {}),
+            **{name: self.checkpoint.path(name).read_bytes() for name in copies},
+        }
 
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:

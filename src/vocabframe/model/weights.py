@@ -23,7 +23,7 @@ from vocabframe.model.tensors import (
 )
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.storage.staging import Content
-from vocabframe.tokenizer.checkpoint import Checkpoint, hub_errors
+from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint, hub_errors
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -92,9 +92,7 @@ class Model:
 
 def open_model(spec: TokenizerSpec) -> Model | None:
     """The model beside a tokenizer, or None if there are no weights."""
-    checkpoint = spec.checkpoint
-    if checkpoint is None or checkpoint.folder is None:
-        return None
+    checkpoint = spec.checkpoint or NO_FILES
 
     def refuse(why: str) -> NoReturn:
         raise ConfigError(

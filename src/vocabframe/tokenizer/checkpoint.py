@@ -98,6 +98,9 @@ class Checkpoint:
             ) from None
 
 
+NO_FILES = Checkpoint("", Path())  # for a tokenizer that was not read from a file
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()

@@ -47,7 +47,7 @@ class Grown(Resized):
 
 def model_rows(original: Original, tokens: Sequence[NewToken]) -> list[Row]:
     """New tokens take the rows that were padding. An added token that had no row gets one."""
-    size, rows = len(original.spec.id_to_token), original.rows or 0
+    size, rows = len(original.spec.id_to_token), original.rows
     old: list[Row] = [
         row if row < rows else () for row in range(size if tokens else min(size, rows))
     ]

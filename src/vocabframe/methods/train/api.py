@@ -148,9 +148,7 @@ def retrain(job: RetrainJob) -> Vocabulary:
     """
     original = Original.open(job)
     check_pipeline(original.spec)
-    output = original.output(
-        job.out, job.force, [SETTINGS] * bool(job.max_length), True, job.private
-    )
+    output = original.output([SETTINGS] * bool(job.max_length))
     output.check(files_named(*job.files))
     start = original.spec
     rules = counted.rules.get("word_rules", 1) if (counted := first_counted(job)) else WORD_RULES

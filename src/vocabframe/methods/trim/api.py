@@ -1,6 +1,7 @@
 """`trim`: count, select, rewrite, verify."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import polars as pl
 
@@ -11,8 +12,13 @@ from vocabframe.methods.resizing import Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
 from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
-from vocabframe.methods.trim.selection import Selection, SelectionConfig, only, select_tokens
-from vocabframe.model.chat import chat_prompts, input_prompts
+from vocabframe.methods.trim.selection import (
+    Selection,
+    SelectionConfig,
+    kept_texts,
+    only,
+    select_tokens,
+)
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import TrimJob
 from vocabframe.show.text import plural, quote, some
@@ -80,11 +86,7 @@ def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> 
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
     spec, is_capped = work.spec, config.max_vocab_size is not None
     if not is_capped:
-        texts = [
-            *config.keep_text,
-            *input_prompts(spec.checkpoint),
-            *(chat_prompts(spec.checkpoint) if config.chat_template else ()),
-        ]
+        texts = list(chain(*kept_texts(spec, config).values()))
         asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
         if change := compare(spec, trimmed, asked, whole=True)[1]:
             raise VocabframeError(
@@ -143,6 +145,5 @@ def _warn_of_lost_characters(
             "lost_text",
             f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the "
             "corpus will vanish from its encodings: "
-            f"{some([quote(spec.id_to_token[i]) for i in lost])}. "
-            f"{Flag('preset', 'single_characters')} keeps them",
+            f"{some([quote(spec.id_to_token[i]) for i in lost])}",
         )

@@ -112,10 +112,8 @@ def decide(
             return "min_count"
         return "top_k" if token_id in beyond_top else "coverage"
 
-    def lists(name: str, sets: Mapping[int, frozenset[int] | frozenset[str]]) -> pl.DataFrame:
-        pairs = [(token_id, item) for token_id, items in sets.items() for item in sorted(items)]
-        schema = {"old_id": pl.UInt32, name: pl.UInt32 if name == "needed_by" else pl.String}
-        return pl.DataFrame(pairs, schema, orient="row").group_by("old_id").agg(name)
+    def lists(sets: Mapping[int, frozenset[int] | frozenset[str]]) -> list[Any]:
+        return [sorted(sets[id]) if id in sets else None for id in ids]
 
     ids, roles = list(spec.id_to_token), structural_roles(spec)
     columns = {
@@ -123,16 +121,13 @@ def decide(
         "text": list(spec.id_to_token.values()),
         "decoded": list(spec.decoded.values()),
         "removed_by": list(map(removed_by, ids)),
+        "requested": lists(selection.dropped_requested),
         "role": list(map(roles.get, ids)),
+        "needed_by": lists(selection.needed_by),
     }
-    frame = pl.DataFrame(columns, {name: _SCHEMA[name] for name in columns})
-    for part in (
-        lists("requested", selection.dropped_requested),
-        lists("needed_by", selection.needed_by),
-    ):
-        frame = frame.join(part, on="old_id", how="left", maintain_order="left")
+    frame = pl.DataFrame(pa.table(columns)).cast(_SCHEMA)
     sink = pa.BufferOutputStream()
-    write_parquet(sink, [frame.select(_SCHEMA.names())], {"format_version": FORMAT_VERSION})
+    write_parquet(sink, [frame], {"format_version": FORMAT_VERSION})
     return bytes(sink.getvalue())
 
 

@@ -47,7 +47,7 @@ def estimate(selection: Selection, counts: Mapping[int, int]) -> Estimate | None
 
 def model_rows(original: Original, selection: Selection) -> list[int]:
     """Some models have no row for their last added tokens, as BART's summarizers for <mask>."""
-    return [old for old in sorted(selection.kept_ids) if old < (original.rows or 0)]
+    return [old for old in sorted(selection.kept_ids) if old < original.rows]
 
 
 def as_vocabulary(
@@ -72,19 +72,15 @@ def as_vocabulary(
     )
     files = original.files(trimmed, model_rows(original, selection))
     files[DECISIONS] = decide(spec, selection, by_id, config)
+    alphabet = {ALPHABET: True} if ALPHABET in reasons else {}
     return make_vocabulary(
         "trim",
         entries.with_row_index("id").with_columns(kind=token_kind(trimmed)),
-        config=original.settings
-        | config.as_json()
-        | ({ALPHABET: True} if ALPHABET in reasons else {}),
+        config=original.settings | config.as_json() | alphabet,
         ordering=ORDERING,
         max_size=config.max_vocab_size,
         counts=counts,
-        header={
-            "original_size": len(spec.id_to_token),
-            "counts_by_reason": reasons,
-        },
+        header={"original_size": len(spec.id_to_token), "counts_by_reason": reasons},
         files=files,
         inputs=original.inputs,
     )

@@ -19,6 +19,7 @@ from vocabframe.methods.trim.settings import preset_ids
 from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.model.configs import needed_ids
 from vocabframe.text.scripts import COMMON, scripts_of
+from vocabframe.tokenizer.checkpoint import NO_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.vocabulary import tokens_to_cover
 
@@ -73,11 +74,7 @@ def select_tokens(
             f"Its IDs run from 0 to {max(spec.id_to_token, default=0)}."
         )
     structural = frozenset(structural_roles(spec))
-    texts = {
-        "text": list(config.keep_text),
-        "prompt": input_prompts(spec.checkpoint),
-        "chat_template": chat_prompts(spec.checkpoint) if config.chat_template else [],
-    }
+    texts = kept_texts(spec, config)
 
     reasons: defaultdict[int, set[str]] = defaultdict(set)
     for reason, ids in [
@@ -118,6 +115,14 @@ def select_tokens(
         capped_ids=frozenset(capped),
         needed_by={part: frozenset(users) for part, users in needed_by.items()},
     )
+
+
+def kept_texts(spec: TokenizerSpec, config: SelectionConfig) -> dict[str, list[str]]:
+    """By reason, the texts that are to keep their tokens."""
+    checkpoint = spec.checkpoint or NO_FILES
+    chats = chat_prompts(checkpoint) if config.chat_template else []
+    prompts = input_prompts(checkpoint)
+    return {"text": list(config.keep_text), "prompt": prompts, "chat_template": chats}
 
 
 def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
