@@ -30,9 +30,9 @@ def groups(source, **options):
 @pytest.mark.parametrize("lacking", ["a", "z"])
 @pytest.mark.parametrize("form", FORMS)
 def test_a_shard_that_lacks_the_text_is_named(tmp_path, form, lacking):
-    save(tmp_path / f"c/m.{form}", n=[1], url=["u"], text=["a"])
-    save(tmp_path / f"c/{lacking}.{form}", n=[1], url=["u"])
-    for source in (tmp_path / "c", sorted((tmp_path / "c").iterdir())):
+    save(tmp_path / f"c/k=m/m.{form}", n=[1], url=["u"], text=["a"])
+    save(tmp_path / f"c/k={lacking}/{lacking}.{form}", n=[1], url=["u"])
+    for source in (tmp_path / "c", sorted(tmp_path.glob("c/*/*"))):
         for work in (None, tmp_path / "work"):
             with pytest.raises(vf.CorpusError, match="has no field 'text'") as raised:
                 vf.count(source, on_error="skip", work_dir=work)

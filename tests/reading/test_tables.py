@@ -214,10 +214,11 @@ def test_the_counts_are_part_of_the_identity(tmp_path):
     assert len({vf.count(frame, count_field="n").corpus_id for frame in frames}) == 2
 
 
-def test_a_row_of_totals_is_told(tmp_path):
+def test_a_row_of_totals_is_no_text(tmp_path):
     write(tmp_path, {"a.csv": "text,n\ntotal,1\nb,2\n", "b.csv": "text,n\na,1\nb,2\nTotal,3\n"})
-    with pytest.warns(vf.VocabframeWarning, match=r"^\S*b\.csv: a row of totals"):
+    with pytest.raises(vf.CorpusError, match=r"b\.csv, line 4: this row is the total"):
         vf.count(tmp_path, count_field="n")
+    assert documents_of(tmp_path, count_field="n", on_error="skip") == ["total", "b", "a", "b"]
 
 
 def test_sums_never_wrap(tmp_path):

@@ -17,7 +17,7 @@ from vocabframe.corpus.formats.arrow import read_table_file
 from vocabframe.corpus.formats.delimited import read_delimited
 from vocabframe.corpus.formats.excel import read_workbook
 from vocabframe.corpus.formats.html import visible_text
-from vocabframe.corpus.formats.json import HEAD, OBJECT, holds_records, read_json
+from vocabframe.corpus.formats.json import read_json
 from vocabframe.corpus.formats.labels import check_plain, plain_labelled
 from vocabframe.corpus.formats.plain import read_document, read_lines
 from vocabframe.corpus.formats.wet import read_wet
@@ -36,13 +36,15 @@ from vocabframe.corpus.open.streams import (
 )
 from vocabframe.corpus.reading import Reading, is_utf8
 from vocabframe.corpus.sources import TABLES, Source
-from vocabframe.errors import CorpusError, Flag, Place, system_reason
+from vocabframe.errors import CorpusError, Place, system_reason
 from vocabframe.settings import ReadConfig
 
 # A byte-order mark, a Git LFS pointer, a PDF, or what may be markup or JSON Lines.
 _NEEDS_A_LOOK = re.compile(rb"\xef\xbb\xbf|version https|%PDF|WARC|\s*[{<]")
-_DELIMITED = ("delimiter", "header", "quoting")
-_TEXT_SUFFIXES = ("txt", "text", "md", "rst")  # such a file is never passed over as binary
+_RECORDED_OPTIONS = {
+    **dict.fromkeys(("csv", "tsv"), ("delimiter", "header", "quoting")),
+    "excel": ("header", "sheet"),
+}
 
 
 def read_file(
@@ -143,11 +145,10 @@ class _File:
         how += [json.dumps(field, ensure_ascii=False) for field in reading.fields]
         by = reading.by if len(reading.by) > 1 else "".join(reading.by)
         options: dict[str, object] = {"count": reading.count_field, "by": by}
-        own = {"excel": ("header", "sheet")} | dict.fromkeys(("csv", "tsv"), _DELIMITED)
-        options |= {name: getattr(config, name) for name in (*own.get(self.form, ()), "period")}
-        keys = [reading.keys[name].value for name in reading.by if name in reading.keys]
-        keys *= self.source.recorded is None or self.source.recorded.has_keys
-        options |= {"chat": reading.is_chat, "keys": [str(value) for value in keys]}
+        names = (*_RECORDED_OPTIONS.get(self.form, ()), "period")
+        options |= {name: getattr(config, name) for name in names} | {"chat": reading.is_chat}
+        if not reading.recorded or reading.recorded.has_keys:
+            options["keys"] = [str(reading.keys[n].value) for n in reading.by if n in reading.keys]
         how += [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in options.items() if v]
         return re.sub("[\ud800-\udfff]", "\ufffd", " ".join(how))
 
@@ -183,8 +184,8 @@ class _File:
             reading.count_field, reading.by = span.count_field, span.by
         else:
             head, data = peek(data, encodings.SNIFF)
-            reading.encoding, mark = encodings.detect(head, named_encoding(source, config))
-            if not mark and not self._is_text(head):
+            reading.encoding, mark = encodings.detect(head, reading.named_encoding)
+            if not mark and not signatures.is_text(head, source, reading):
                 return iter(())
             data = encodings.to_utf8(data, reading.encoding, mark)
         if self.form == "json":
@@ -196,7 +197,7 @@ class _File:
             pages = visible_text(data, replace(reading, cut=None))
             return (plain_labelled(page, 1, reading) for page in pages)
         if not span:
-            data = checked_as_plain(data, source, config)
+            data = signatures.checked_as_plain(data, source, config)
         if config.per_line:
             return read_lines(data, reading)
         as_stored = reading.encoding == "utf-8" and not (self.compression or source.member)
@@ -204,67 +205,10 @@ class _File:
         parts = read_document(data, reading, partial(self._again, mark) if on_disk else None)
         return (plain_labelled(part, 1, reading) for part in parts)
 
-    def _is_text(self, head: bytes) -> bool:
-        """Of a file without a byte-order mark. If not, it is passed over or rejected."""
-        source, reading, kind = self.source, self.reading, signatures.kind_of(head)
-        is_wide = reading.encoding.startswith(("utf-16", "utf-32"))
-        is_binary = b"\0" in head and not is_wide
-        is_stated = reading.config.encoding and reading.encoding == "utf-8"
-        is_expected = source.named or source.suffix in _TEXT_SUFFIXES
-        is_expected |= source.announced[0] not in ("text", *TABLES)
-        if source.recorded:
-            if source.recorded.form or not (kind or b"\0" in head):
-                return True
-            reading.record.note("ignored", "binary")
-        elif kind and (is_expected or (kind[0] in signatures.TABLES and not reading.config.format)):
-            reading.reject(None, f"this is {kind[0]}, and not text", kind[1])
-        elif kind or (is_binary and not is_expected):
-            reading.record.note("ignored", "binary")
-        elif (is_binary and not is_stated) or (head and reading.encoding in ("utf-16", "utf-32")):
-            problem = "this has NUL bytes, as UTF-16 and binary files do, and no byte-order mark"
-            advice = f"Name its encoding, as in {Flag('encoding', 'utf-16-le')} or utf-8"
-            reading.reject(None, problem if is_binary else "this has no byte-order mark", advice)
-        else:
-            return True
-        return False
-
     def _again(self, mark: int) -> Iterator[bytes]:
         with open_file(self.source) as file:
             file.seek(mark)
             yield from source_blocks(file, self.source, self.reading.block)
-
-
-def named_encoding(source: Source, config: ReadConfig) -> str | None:
-    """A manifest has the byte order too, which `utf-16` leaves open."""
-    recorded = source.recorded and source.recorded.encoding
-    return (
-        recorded if config.encoding in (None, "utf-16", "utf-32") and recorded else config.encoding
-    )
-
-
-def checked_as_plain(data: Iterable[bytes], source: Source, config: ReadConfig) -> Iterable[bytes]:
-    """The same blocks, unless what only its name makes plain text is markup or JSON Lines."""
-    if config.format or source.recorded:
-        return data
-    head, data = peek(data, 256)
-    if not source.suffix.isalpha() and signatures.MARKUP.match(head):
-        raise markup_error(source)
-    if OBJECT.match(head):
-        head, data = peek(data, HEAD)
-        if holds_records(head):
-            raise CorpusError(
-                f"{Place(source.path)} is plain text by its name, but its lines are JSON objects. "
-                f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')} to count them so."
-            )
-    return data
-
-
-def markup_error(source: Source) -> CorpusError:
-    return CorpusError(
-        f"{Place(source.path)} holds markup. Pass {Flag('format', 'text')} to count that too, as "
-        f"for source code, or {Flag('format', 'html')} for the text that a web page shows. From "
-        "other markup, take the text out first."
-    )
 
 
 def may_read_small(reading: Reading) -> bool:
@@ -274,14 +218,9 @@ def may_read_small(reading: Reading) -> bool:
 
 def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:
     """The record and the one document that `read_file` would give, or None to leave it to that."""
-    if (
-        source.ignored
-        or source.member
-        or source.span
-        or source.sha256
-        or source.fault
-        or source.recorded
-    ):
+    if source.ignored or source.member or source.span or source.sha256 or source.fault:
+        return None
+    if source.recorded and source.recorded.encoding != "utf-8":
         return None
     if not source.size or source.size > block or not os.path.isabs(source.location):
         return None

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import polars as pl
 
@@ -55,7 +56,6 @@ class SourceRecord:
     texts: int = 0  # as the batches hold them, each once whatever its count
     weight: int = 0  # with counts, the bytes that the texts stand for
     remark: str | None = None  # follows the reason in the manifest, whatever the status
-    has_totals: bool = False  # its last row is the sum of the counts above
 
     def note(self, status: str, reason: str) -> None:
         """Keep the gravest status and the first reason for it."""
@@ -147,12 +147,10 @@ def describe_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]
         yield f"left out {plural(lines, 'line')} as a title", manifest.filter(line.is_not_null())
 
 
-def warn_losses(manifest: pl.DataFrame, records: Sequence[SourceRecord]) -> None:
+def warn_losses(manifest: pl.DataFrame) -> None:
     for phrase, sources in describe_losses(manifest):
         named = pl.concat_str("path", " (" + pl.col("reason") + ")", ignore_nulls=True)
         notify("left_out", f"{phrase}: {some(sources.select(named).to_series().to_list(), 3)}")
-    if totals := [record.path for record in records if record.has_totals]:
-        notify("totals", f"{some(totals, 3)}: a row of totals is counted as text; take it out")
 
 
 def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -197,19 +195,19 @@ def fields_of(reading: str) -> tuple[str, ...]:
 def recorded(manifest: pl.DataFrame, paths: Collection[str]) -> dict[str, Recorded]:
     """How each of these files was read for a stored result, even if all were moved since."""
     rows = {path: rest for path, *rest in manifest.select("path", "reading", "reason").iter_rows()}
-    found, (old, new) = {}, _by_name(rows, paths)
-    for name in old.keys() & new.keys():
-        reading, reason = rows[old[name]]
-        if reason == "binary":
-            found[new[name]] = Recorded(None)
-        elif reading:
-            form, encoding = [*re.split(' "| \\w+=', reading)[0].split(), None][:2]
-            title = re.search(TITLE.format("([0-9]+)"), reason or "")
-            form, line = "text" if form == "lines" else form, int(title[1]) if title else None
-            found[new[name]] = Recorded(
-                form, encoding, fields_of(reading), line, " keys=" in reading
-            )
-    return found
+    old, new = _by_name(rows, paths)
+    found = {new[name]: _recorded(*rows[old[name]]) for name in old.keys() & new.keys()}
+    return {path: each for path, each in found.items() if each}
+
+
+@lru_cache(256)
+def _recorded(reading: str | None, reason: str | None) -> Recorded | None:
+    if reason == "binary" or not reading:
+        return Recorded(None) if reason == "binary" else None
+    form, encoding = [*re.split(r' "| \w+=', reading)[0].split(), None][:2]
+    title = re.search(TITLE.format("([0-9]+)"), reason or "")
+    form, line = "text" if form == "lines" else form, int(title[1]) if title else None
+    return Recorded(form, encoding, fields_of(reading), line, " keys=" in reading)
 
 
 def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:

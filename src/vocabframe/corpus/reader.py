@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Batch, Piece, pack
-from vocabframe.corpus.files import markup_error, may_read_small, read_file, read_small
+from vocabframe.corpus.files import may_read_small, read_file, read_small
 from vocabframe.corpus.find.paths import find_sources
 from vocabframe.corpus.find.trees import WILDCARD
 from vocabframe.corpus.formats.fields import Choices
 from vocabframe.corpus.formats.memory import read_memory
+from vocabframe.corpus.formats.signatures import markup_error
 from vocabframe.corpus.manifest import (
     ACCEPTED,
     SourceRecord,
@@ -110,7 +111,7 @@ class Corpus:
         check_weight(sum(record.weight for record in self.records))
         check_skipped(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
-        warn_losses(manifest, self.records)
+        warn_losses(manifest)
         if not self.is_part:
             warn_unused([self])
         return manifest

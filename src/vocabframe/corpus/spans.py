@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Part
-from vocabframe.corpus.files import checked_as_plain, named_encoding, read_file
+from vocabframe.corpus.files import read_file
 from vocabframe.corpus.formats.json import HEAD, is_lines
 from vocabframe.corpus.formats.labels import check_plain
 from vocabframe.corpus.formats.plain import line_blocks, read_document
-from vocabframe.corpus.formats.signatures import kind_of
+from vocabframe.corpus.formats.signatures import checked_as_plain, kind_of
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file
@@ -66,7 +66,7 @@ def _survey(
     with open_file(source) as file:
         hashed = HashedBlocks(source_blocks(file, source, strict.block))
         head, blocks = peek(hashed, encodings.SNIFF)
-        encoding, mark = encodings.detect(head, named_encoding(source, config))
+        encoding, mark = encodings.detect(head, strict.named_encoding)
         if encoding != "utf-8" or b"\0" in head or kind_of(head):
             return Spans([source])
         data, settled = encodings.to_utf8(blocks, encoding, mark), strict

@@ -77,7 +77,7 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     corpus.earlier = ReadConfig.pick(counts.internal.read) if counts else None
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
         if finder.has_enough_after(batch):
-            warn_losses(manifest_frame(corpus.records), corpus.records)
+            warn_losses(manifest_frame(corpus.records))
             break
     else:
         corpus.manifest()

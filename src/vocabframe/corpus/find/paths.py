@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +23,15 @@ from vocabframe.corpus.find.tables import (
     delta_files,
     with_keys,
 )
-from vocabframe.corpus.find.trees import LOOP, LocalTree, RemoteTree, Tree, fixed_folder, web_file
+from vocabframe.corpus.find.trees import (
+    EXCLUDED,
+    LOOP,
+    LocalTree,
+    RemoteTree,
+    Tree,
+    fixed_folder,
+    web_file,
+)
 from vocabframe.corpus.manifest import IS_ACCEPTED, recorded
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import check_digest
@@ -31,7 +40,7 @@ from vocabframe.errors import CorpusError, Place, notify, system_reason, words_o
 from vocabframe.settings import ReadConfig, StrPath
 from vocabframe.show.text import some
 
-_EXCLUDED, _ARCHIVE = "excluded", "an archive, which is read only when it is named"
+_ARCHIVE = "an archive, which is read only when it is named"
 _Wanted = Callable[[str], object] | None  # which paths a glob takes
 _DIGEST = "(?P<digest>[0-9a-fA-F]{64})"
 _FORMS = (
@@ -60,7 +69,7 @@ def find_sources(
     sources = [] if manifest is None else list(finder.listed(Path(manifest)))
     for name in (os.fspath(each) for each in names):
         found = finder.expand(name)
-        if all(source.ignored not in (None, _EXCLUDED) for source in found):
+        if all(source.ignored not in (None, EXCLUDED) for source in found):
             passed = [f"{source.path} ({source.ignored})" for source in found]
             place = Place(urls.shown(name) if urls.is_url(name) else name or repr(name))
             advice = f"Passed over: {some(passed)}. Name a file to read it anyway."
@@ -68,13 +77,10 @@ def find_sources(
                 f"{place} matches no file to read. {advice if passed else 'Check the path.'}"
             )
         sources += found
-    seen: set[str] = set()
-    twice = []
-    for source in sources:
-        if not source.ignored:
-            twice += [source.path] if source.location in seen else []
-            seen.add(source.location)
-    if twice:
+    times = Counter(source.location for source in sources if not source.ignored)
+    if twice := list(
+        {each.location: each.path for each in sources if times[each.location] > 1}.values()
+    ):
         notify("counted_twice", f"named twice, and so counted twice: {some(twice)}")
     sources = with_keys(sources)
     if stored is not None:
@@ -158,7 +164,7 @@ class _Finder:
         if file:
             return self._named(file, digest)
         if exists and self._excludes(name):
-            return [tree.passed(name, _EXCLUDED)]
+            return [tree.passed(name, EXCLUDED)]
         found = _sorted(self._walk(tree, name, ()) if exists else self._glob(tree, name))
         if not exists and by_suffix(name)[0] in ("zip", "tar"):  # the pattern asks for archives
             return [member for source in found for member in self._opened(source)]
@@ -166,10 +172,11 @@ class _Finder:
 
     def _named(self, file: Source, digest: str | None) -> list[Source]:
         if self._excludes(file.path):
-            return [replace(file, size=0, ignored=_EXCLUDED)]
+            return [replace(file, size=0, ignored=EXCLUDED)]
         if not file.is_archive:
             # The shell may have named a folder's shards one by one.
-            table = f"{file.path.rpartition('/')[0]}/*.{file.suffix}"
+            above = "/".join(step for step in file.path.split("/")[:-1] if "=" not in step)
+            table = f"{above}/*.{file.suffix}"
             return [replace(file, named=True, sha256=digest, table=table)]
         try:
             check_digest(archive := replace(file, sha256=digest))
@@ -207,13 +214,11 @@ class _Finder:
             wanted = _glob_regex(pattern[len(root) :])
             yield from self._walk(tree, root, (), lambda path: wanted.fullmatch(path, len(root)))
             return
-        ignored: dict[str, dict[str, str]] = {}
+        ignored = functools.cache(lambda folder: _ignored(tree, folder, tree.names(folder)))
         for path in tree.glob(pattern):
             folder, name = os.path.split(path)
-            if folder not in ignored:
-                ignored[folder] = _ignored(tree, folder, tree.names(folder))
             above = [path[: slash.start()] for slash in re.finditer("/", path)][root.count("/") :]
-            reason = _EXCLUDED if any(map(self._excludes, above)) else ignored[folder].get(name)
+            reason = EXCLUDED if any(map(self._excludes, above)) else ignored(folder).get(name)
             yield from self._entry(tree, path, (), reason, None)
 
     def _walk(
@@ -228,11 +233,7 @@ class _Finder:
                 yield tree.passed(folder, LOOP if loops else OWN_WORK)
             return
         if DELTA_LOG in names and self.by_log and not (wanted or isinstance(tree, ArchiveTree)):
-            for file in delta_files(tree, folder):
-                inner = file.path[len(tree.passed(folder, "").path) :].strip("/").split("/")
-                starts = (tree.join(folder, "/".join(inner[: n + 1])) for n in range(len(inner)))
-                is_out = self.exclude and any(map(self._excludes, starts))
-                yield replace(file, size=0, ignored=_EXCLUDED) if is_out else file
+            yield from delta_files(tree, folder, self._excludes)
             return
         if self.is_strict and not wanted and {DELTA_LOG, ".hoodie", "metadata"} & {*names}:
             check_no_log(tree, folder, f"{tree.passed(folder, '').path.rstrip('/')}/*")
@@ -244,7 +245,7 @@ class _Finder:
     def _entry(
         self, tree: Tree, path: str, parents: tuple[str, ...], reason: str | None, wanted: _Wanted
     ) -> Iterator[Source]:
-        reason = reason or (_EXCLUDED if self.exclude and self._excludes(path) else None)
+        reason = reason or (EXCLUDED if self.exclude and self._excludes(path) else None)
         source = tree.passed(path, reason) if reason else tree.look(path)
         if source is None:
             yield from self._walk(tree, path, parents, wanted)

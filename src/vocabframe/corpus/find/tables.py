@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.find.trees import LocalTree, RemoteTree, Tree
+from vocabframe.corpus.find.trees import EXCLUDED, LocalTree, RemoteTree, Tree
 from vocabframe.corpus.sources import Key, Source
 from vocabframe.errors import CorpusError, Place, require
 
@@ -57,7 +58,7 @@ def _typed(name: str, texts: set[str]) -> dict[str, Key]:
     return {text: Key(name, values.get(text), kind) for text in texts}
 
 
-def delta_files(tree: Tree, folder: str) -> Iterator[Source]:
+def delta_files(tree: Tree, folder: str, excludes: Callable[[str], bool]) -> Iterator[Source]:
     """The files that the latest version of a Delta table holds."""
     deltalake, root = require("deltalake", "delta"), tree.passed(folder, "")
     advice = "In Python, give polars.scan_delta(...) as the source"
@@ -84,7 +85,10 @@ def delta_files(tree: Tree, folder: str) -> Iterator[Source]:
     for file in files:
         values = (file.get("partition") or {}).items()
         keys = nulls | {name: replace(nulls[name], value=value) for name, value in values}
-        if source := tree.look(tree.join(folder, unquote(file["path"]))):
+        paths = list(accumulate(unquote(file["path"]).split("/"), tree.join, initial=folder))
+        if any(map(excludes, paths[1:])):
+            yield tree.passed(paths[-1], EXCLUDED)
+        elif source := tree.look(paths[-1]):
             yield replace(source, keys=tuple(keys.values()), delta_version=version)
 
 

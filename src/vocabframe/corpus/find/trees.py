@@ -19,7 +19,7 @@ from vocabframe.errors import CorpusError, Flag, Place, system_reason
 
 WILDCARD = re.compile(r"[*?\[]")
 LOOP, NOWHERE = "a link that loops", "a link that loops or leads nowhere"
-NO_FILE = "not a regular file"
+NO_FILE, EXCLUDED = "not a regular file", "excluded"
 
 
 class Tree(ABC):

@@ -48,13 +48,18 @@ def read_rows(layout: Layout, rows: Iterable[Cells], reading: Reading) -> Iterat
     except CutOffError:  # the rows before the cut are whole
         yield from _read_chunk(chunk, places, records)
         raise
-    yield from _read_chunk(chunk, places, records)
+    yield from _read_chunk(chunk[:-1], places, records)
+    if chunk and reading.count_field in places and _is_total(chunk[-1][1], reading):
+        reading.reject(chunk[-1][0], "this row is the total of those above", "Take it out")
+    else:
+        yield from _read_chunk(chunk[-1:], places, records)
     reading.record.lines.sort()
-    if chunk and reading.count_field in places:
-        cells = [cell.strip().lower() for cell in chunk[-1][1]]
-        half = reading.record.documents // len(reading.fields) // 2
-        if {"total", "grand total", "sum"} & {*cells} and str(half) in cells:
-            reading.record.has_totals = True
+
+
+def _is_total(cells: Sequence[str], reading: Reading) -> bool:
+    values, record = {cell.strip().lower() for cell in cells}, reading.record
+    is_sum = record.texts > 1 and str(record.documents // len(reading.fields)) in values
+    return is_sum and bool(values & {"total", "grand total", "sum"}) and not reading.recorded
 
 
 def _settle_columns(layout: Layout, reading: Reading) -> dict[str, int]:

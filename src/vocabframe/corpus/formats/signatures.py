@@ -1,8 +1,14 @@
 """What a file is by its first bytes, where its name would have it read as text."""
 
 import re
+from collections.abc import Iterable
 
-from vocabframe.errors import Flag
+from vocabframe.corpus.formats.json import HEAD, OBJECT, holds_records
+from vocabframe.corpus.open.streams import peek
+from vocabframe.corpus.reading import Reading
+from vocabframe.corpus.sources import TABLES, Source
+from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.settings import ReadConfig
 
 _EXTRACT = "Take the text out of it first"
 _WORKBOOK = f"If it is a workbook, pass {Flag('format', 'excel')}; else take its text out first"
@@ -13,12 +19,13 @@ _CONVERT = "Give its rows as Parquet or JSON Lines"
 PACKED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\0)"
 )
-MARKUP = re.compile(rb"\s*<(?:\?xml |!doctype html|html[ >]|mediawiki )|WARC/1", re.IGNORECASE)
-TABLES = ("a Parquet file", "an Arrow file")  # never passed over
+_MARKUP = re.compile(rb"\s*<(?:\?xml |!doctype html|html[ >]|mediawiki )|WARC/1", re.IGNORECASE)
+_TABLES = ("a Parquet file", "an Arrow file")  # never passed over
+_TEXT_SUFFIXES = ("txt", "text", "md", "rst")  # never passed over either
 _KINDS = [
     (rb"%PDF-\d", "a PDF", _EXTRACT),
-    (rb"PAR1\x15", TABLES[0], f"Pass {Flag('format', 'parquet')}"),
-    (rb"ARROW1\0", TABLES[1], f"Pass {Flag('format', 'arrow')}"),
+    (rb"PAR1\x15", _TABLES[0], f"Pass {Flag('format', 'parquet')}"),
+    (rb"ARROW1\0", _TABLES[1], f"Pass {Flag('format', 'arrow')}"),
     (rb"PK\x03\x04.*word/", "a Word document", _EXTRACT),
     (rb"PK\x03\x04.*ppt/", "a PowerPoint presentation", _EXTRACT),
     (rb"PK\x03\x04.{26}mimetypeapplication/epub", "an EPUB book", _EXTRACT),
@@ -42,3 +49,52 @@ def kind_of(head: bytes) -> tuple[str, str] | None:
     """What a file that is no text is, and what to do with it."""
     found = _ANY.match(head)
     return _KINDS[int(str(found.lastgroup)[1:])][1:] if found else None
+
+
+def is_text(head: bytes, source: Source, reading: Reading) -> bool:
+    """Of a file without a byte-order mark. If not, it is passed over or rejected."""
+    if source.recorded and source.recorded.form:
+        return True
+    kind, encoding = kind_of(head), reading.encoding
+    is_binary = b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
+    is_meant = source.named or source.suffix in _TEXT_SUFFIXES
+    is_meant |= source.announced[0] not in ("text", *TABLES)
+    is_meant |= bool(kind and kind[0] in _TABLES and not reading.config.format)
+    if (kind or is_binary) and (source.recorded or not is_meant):
+        reading.record.note("ignored", "binary")
+    elif kind:
+        reading.reject(None, f"this is {kind[0]}, and not text", kind[1])
+    elif is_binary and not (reading.config.encoding and encoding == "utf-8"):
+        advice = f"Name its encoding, as in {Flag('encoding', 'utf-16-le')} or utf-8"
+        reading.reject(None, "this has NUL bytes, as UTF-16 and binary files do", advice)
+    elif head and encoding in ("utf-16", "utf-32"):
+        advice = f"Name its byte order, as in {Flag('encoding', f'{encoding}-le')}"
+        reading.reject(None, "this has no byte-order mark", advice)
+    else:
+        return True
+    return False
+
+
+def checked_as_plain(data: Iterable[bytes], source: Source, config: ReadConfig) -> Iterable[bytes]:
+    """The same blocks, unless what only its name makes plain text is markup or JSON Lines."""
+    if config.format or source.recorded:
+        return data
+    head, data = peek(data, 256)
+    if not source.suffix.isalpha() and _MARKUP.match(head):
+        raise markup_error(source)
+    if OBJECT.match(head):
+        head, data = peek(data, HEAD)
+        if holds_records(head):
+            raise CorpusError(
+                f"{Place(source.path)} is plain text by its name, but its lines are JSON objects. "
+                f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')} to count them so."
+            )
+    return data
+
+
+def markup_error(source: Source) -> CorpusError:
+    return CorpusError(
+        f"{Place(source.path)} holds markup. Pass {Flag('format', 'text')} to count that too, as "
+        f"for source code, or {Flag('format', 'html')} for the text that a web page shows. From "
+        "other markup, take the text out first."
+    )
