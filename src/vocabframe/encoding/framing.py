@@ -107,6 +107,8 @@ class Framing:
     def _last_ids(self, encoded: Encoded, last: int | None) -> NDArray[np.int64]:
         """Each text's last ID that is no blank: a chat template may end in EOS and a line feed."""
         ids, offsets = encoded
+        if last not in self.closing and not any((ids == mark).any() for mark in self.closing):
+            return np.full(len(offsets) - 1, _NO_ID)  # only a mark matters, and the rest is slow
         solid = np.append(-1, np.flatnonzero(~np.isin(ids, self.codec.blank_ids)))
         at = solid[np.searchsorted(solid, offsets[1:]) - 1]
         return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)

@@ -12,6 +12,7 @@ from vocabframe.corpus import Corpus, open_corpus
 from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.encoding.opening import Opened, open_tokenizer
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio
@@ -150,6 +151,7 @@ def audit_corpus(
 ) -> Audit:
     """`runs` is what a vocabulary of n-grams counted."""
     tally = RunUsageTally(codec, runs.scanning) if runs else UsageTally(codec)
+    codec.keep_within(Budget.of(run), measuring=True)
     usage = measure(corpus, tally, rare_below, run, name, watch)
     manifest = corpus.manifest()
     entries = codec.entries.select("id", "text", "reserved", "script").join(

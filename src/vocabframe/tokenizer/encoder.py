@@ -58,8 +58,8 @@ class Encoder:
 
     def encode(self, texts: pa.Array) -> Rows:
         """For running text."""
+        is_large = len(self.spec.model) > _MANY_ENTRIES
         if len(buffers(texts)[0]) < _SMALL:
-            is_large = len(self.spec.model) > _MANY_ENTRIES
             return (self._encode_any if is_large else self.spec.encode_flat)(texts.to_pylist())
         is_plain = self.finest_cut and not self.find_added(texts).any()
         cut = self.finest_cut if self.finest_cut and is_plain else self._chunking
@@ -68,7 +68,7 @@ class Encoder:
         if self.spec.has_superwords:  # its chunks are lines, which seldom repeat
             return self._in_lines(texts, cut)
         # A large model leaves the table less room, which costs little: common chunks soon return.
-        room = _LARGEST_TABLE - min(500 * len(self.spec.model), _LARGEST_TABLE // 2)
+        room = _LARGEST_TABLE * 2 // 5 if is_large else _LARGEST_TABLE
         room = min(2 * self.budget.size, room) if self.budget else room
         return self._known.encode(texts, cut, self.encode_distinct, room)
 
