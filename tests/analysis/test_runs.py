@@ -32,7 +32,7 @@ def plain(texts, least, most):
 @pytest.mark.parametrize("limit", [None, "1MB"], ids=["as numbers", "as texts"])
 @settings(max_examples=15)
 @given(st.lists(TEXTS, min_size=1, max_size=3), st.integers(1, 3), st.integers(0, 3))
-@example(["a b a\x01 a b", "a"], 1, 1)
+@example(["a b a\x01 a b", "a"], 1, 2)
 @example(["a a a\ta a ab a a a\na", "a a"], 1, 3)
 def test_the_ranking_is_a_plain_loops(tmp_path, any_block, limit, texts, least, more):
     write(tmp_path, {f"{at}.txt": text for at, text in enumerate(texts)})

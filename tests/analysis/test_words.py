@@ -88,13 +88,13 @@ def test_questions_are_stemmed_too():
     assert "is a stop word" in vf.explain(vocabulary, "the").text
 
 
-@pytest.mark.parametrize("more", [{}, {"ngrams": 2}, {"ngrams": "2-3", "by_source": True}], ids=str)
+@pytest.mark.parametrize("more", [{}, {"ngrams": 3}, {"ngrams": "2-3", "by_source": True}], ids=str)
 def test_stems_are_a_plain_loops_however_they_are_counted(tmp_path, monkeypatch, more):
     monkeypatch.setattr("vocabframe.corpus.batches.BLOCK", 500)
     paths, stem = sorted(CORPUS.iterdir()), Stemmer.Stemmer("english").stemWord
     options = {"pattern": "[a-z]+", "stop_words": ["the"], "stem": "english", **more}
     options |= {"documents": True, "adjacent": False}
-    lengths = {None: [1], 2: [1, 2], "2-3": [2, 3]}[more.get("ngrams")]
+    lengths = {None: [1], 3: [1, 2, 3], "2-3": [2, 3]}[more.get("ngrams")]
     counts, holders = Counter(), Counter()
     for path in paths:
         kept = [stem(w) for w in re.findall("[a-z]+", path.read_text("utf-8")) if w != "the"]
@@ -269,3 +269,9 @@ def test_a_concordance_carries_columns_and_hides_no_word(cli, tmp_path):
     assert cli(*words, "--json").json["rows"][0]["day"] == "2020-01-01"
     assert "line 1, 2020-01-03" in cli(*words).out
     assert "of their own" in cli(*words, "--columns", "line").err
+
+
+def test_periods_within_another_field_are_drawn_as_names():
+    frame = pl.DataFrame({"text": ["a", "a b"], "lang": ["en", "de"], "day": "2026-01-05"})
+    vocabulary = vf.build(frame, by=["lang", "day"], period="year")
+    assert vf.plot(vocabulary, "trends", tokens="a").to_dict()["mark"]["type"] == "bar"

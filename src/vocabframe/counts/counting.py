@@ -9,11 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe import scan
 from vocabframe.corpus import CorpusSource, open_corpus, urls
 from vocabframe.corpus.formats.token_records import read_records
 from vocabframe.corpus.manifest import SourceRecord, manifest_frame
-from vocabframe.corpus.reader import Corpus, tell_unused
+from vocabframe.corpus.reader import Corpus, warn_unused
 from vocabframe.counts import mixing
 from vocabframe.counts.counts import (
     Counts,
@@ -67,8 +66,17 @@ def _count(
     run, inputs = job.part(RunConfig), (*corpus.sources, *files_named(job.manifest))
     if output is not None:
         output.check(inputs)
-    work = dict[str, int]()
-    ranking, sieve = _ranked(corpus, tally, run, work, watch)
+    sieve, work, ranking = Sieve(tally.counted.scanning), dict[str, int](), None
+
+    def with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
+        columns = ["^(form|group)$", "text", tally.kind().alias("kind"), "count", "^documents$"]
+        return rows.lazy().select(columns).collect()
+
+    if isinstance(tally, NgramTally):
+        ranking = rank_held(corpus, tally, run, lambda rows: sieve.kept(with_kinds(rows)))
+    if ranking is None:
+        parts = map(with_kinds, count_types(corpus, tally, run, work, watch))
+        ranking = rank_parts(map(with_totals, map(sieve.types, parts)), Budget.of(run))
     return from_ranking(
         ranking,
         corpus.manifest(),
@@ -79,23 +87,6 @@ def _count(
         work=work,
         inputs=inputs,
     )
-
-
-def _ranked(
-    corpus: Corpus, tally: Tally, run: RunConfig, work: dict[str, int], watch: Watch | None
-) -> tuple[Ranking, Sieve]:
-    only_runs = isinstance(tally, NgramTally) and 1 not in tally.config.lengths
-    sieve = Sieve(tally.drop_kind, tally.stop_words, only_runs)
-    columns = ["^(form|group)$", "text", tally.kind().alias("kind"), "count", "^documents$"]
-
-    def sift(rows: pl.DataFrame) -> pl.DataFrame:
-        return sieve.kept(rows.lazy().select(columns).collect())
-
-    if isinstance(tally, NgramTally) and (ranking := rank_held(corpus, tally, run, sift)):
-        return ranking, sieve
-    parts = map(sift, count_types(corpus, tally, run, work, watch))
-    kept = (part.filter(kind=scan.NGRAM) if only_runs else part for part in parts)
-    return rank_parts(map(with_totals, kept), Budget.of(run)), sieve
 
 
 def count_sources(
@@ -139,7 +130,7 @@ def counted_apart(
         return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
 
     parts = list(zip(names, map(set_aside, corpora, sources), strict=True))
-    tell_unused(corpora)
+    warn_unused(corpora)
     yield parts
     spill.close()
 
@@ -182,8 +173,7 @@ def count_token_records(
 ) -> Counts:
     """Of the `config`, only `FOR_RECORDS` apply, which leave the tokens as they stand."""
     read, budget, record = job.part(ReadConfig), Budget.of(job), SourceRecord("<records>")
-    store = CountStore(budget)
-    sieve = Sieve(config.drop_kind, config.stop_words, 1 not in config.lengths)
+    store, sieve = CountStore(budget), Sieve(config)
     pairs = CountStore(budget)  # each (type, document), spelled as one text
     zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
     frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))

@@ -1,13 +1,14 @@
 """Takes the tokens that are no types out of counts, and keeps account of them."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from vocabframe import scan
 from vocabframe.counts.counts import FORMS, UNCOUNTED, summed_tables
+from vocabframe.settings import ScanConfig
 from vocabframe.vocabulary import IS_BLANK, merge_counts
 
 UNMATCHED = "unmatched_characters"
@@ -16,9 +17,7 @@ _form, _is_token = pl.col("form"), pl.col("kind").ne_missing(scan.NGRAM)
 
 @dataclass
 class Sieve:
-    kinds: Collection[str]
-    stop_words: Sequence[str] | None
-    only_runs: bool = False  # single tokens pass, but will be no types
+    config: ScanConfig
     _dropped: Counter[str] = field(default_factory=Counter)
     _tables: list[Mapping[str, pl.DataFrame]] = field(default_factory=list)
 
@@ -28,9 +27,9 @@ class Sieve:
         return (
             pl.when(pl.col("text") == "")
             .then(pl.lit(UNMATCHED))
-            .when(pl.col("kind").is_in(list(self.kinds)) if self.kinds else False)
+            .when(pl.col("kind").is_in(self.config.drop_kind) if self.config.drop_kind else False)
             .then("kind")
-            .when(scan.is_stop_word(self.stop_words) & _is_token)
+            .when(scan.is_stop_word(self.config.stop_words) & _is_token)
             .then(pl.lit("stop_words"))
         )
 
@@ -46,10 +45,15 @@ class Sieve:
             gone, kept = rows.clear(), rows
         self._dropped.update(dict(gone.group_by(why=self.why).agg(pl.sum("count")).iter_rows()))
         if "group" in rows.columns:
-            for tokens in (gone, kept.filter(_is_token)) if self.only_runs else (gone,):
+            for tokens in (gone,) if 1 in self.config.lengths else (gone, kept.filter(_is_token)):
                 sizes = tokens.filter(~IS_BLANK).select("group", "count")
                 self._tables.append({UNCOUNTED: merge_counts([sizes])})
         return kept
+
+    def types(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The kept rows, without single tokens where only longer runs count."""
+        kept = self.kept(rows)
+        return kept if 1 in self.config.lengths else kept.filter(kind=scan.NGRAM)
 
     @property
     def dropped(self) -> dict[str, int]:

@@ -36,7 +36,8 @@ def rank_held(
     """
     budget, lengths, documents = Budget.of(run), tally.config.lengths, tally.counted.documents
     is_small = isinstance(corpus.documents, Sized) or (corpus.size or budget.size) < budget.size
-    if not is_small or tally.is_grouped or corpus.config.count_field or run.work_dir or run.ray:
+    is_plain = not (tally.is_grouped or corpus.config.count_field or run.work_dir or run.ray)
+    if not (is_small and is_plain) or lengths[-1] == 2:  # pairs repeat, and are summed as fast
         return None
     room, tokens, parts = 8 * budget.size - PROGRAM, 0, []
     with progress(corpus.size, shown=run.progress) as advance:

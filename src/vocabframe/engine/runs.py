@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from vocabframe.text.hashing import buffers
 
 Numbers = NDArray[np.integer]
+_MASKS = (np.tri(13, 12, -1, np.uint8) * 255).view("<u4")  # by size, which of 12 bytes a text has
 
 
 class Runs:
@@ -29,9 +30,10 @@ class Runs:
         self._lengths = lengths
         self._codes = np.pad(codes, (0, lengths[-1]), constant_values=len(words))
         places = np.flatnonzero(room >= lengths[0]).astype(np.uint32)
-        self._places, self._shared = _sorted(places, self._codes, lengths[-1])
+        self._places, self._shared = _sorted(places, self._codes, lengths)
         self._room = room[self._places]
-        text, self._offsets = buffers((words + " ").gather(codes).rechunk().to_arrow())
+        spaced = (words + " ").rechunk().to_arrow()
+        text, self._offsets = buffers(spaced.take(pl.Series(codes).to_arrow()))
         self._text = np.pad(text, (0, 12))
 
     def __iter__(self) -> Iterator[tuple[int, Numbers, Numbers]]:
@@ -50,28 +52,29 @@ class Runs:
         starts = self._offsets[places]
         sizes = self._offsets[places + n] - starts - 1
         heads = np.ndarray(len(self._text) - 11, "V12", self._text, strides=1)[starts]
-        heads = heads.view(np.uint8).reshape(-1, 12) * np.tri(13, 12, -1, bool)[sizes.clip(max=12)]
+        heads = heads.view("<u4").reshape(-1, 3) & _MASKS.take(sizes, 0, mode="clip")
         # A view is a size and up to 12 bytes, or a size, 4 bytes, a buffer's number and an offset.
-        views, is_long = np.column_stack([sizes.astype("<u4"), heads.view("<u4")]), sizes > 12
+        views, is_long = np.column_stack([sizes.astype("<u4"), heads]), sizes > 12
         views[:, 2] *= ~is_long
         views[:, 3] = np.where(is_long, starts, views[:, 3])
         parts = [None, pa.py_buffer(views), pa.py_buffer(self._text)]
         return pl.Series("text", pa.Array.from_buffers(pa.string_view(), len(views), parts))
 
 
-def _sorted(places: Numbers, codes: Numbers, depth: int) -> tuple[Numbers, Numbers]:
+def _sorted(places: Numbers, codes: Numbers, lengths: range) -> tuple[Numbers, Numbers]:
     """The places in order, and how many tokens each shares with the one before it.
 
     Each round sorts by one more token, and only those that are still tied, which are soon few.
     """
     shared, tied = np.zeros(len(places), np.uint8), np.arange(len(places), dtype=np.uint32)
-    ties, words = np.zeros(len(places), np.int64), int(codes.max()) + 1
-    for ahead in range(depth):
+    first, words = int(1 not in lengths), int(codes.max()) + 1  # a first round may take two
+    ties = first * codes[places].astype(np.int64)
+    for ahead in range(first, lengths[-1]):
         before = places[tied]
         keys, order = _ordered(ties * words + codes[ahead:][before])
         places[tied] = before[order]
         is_same = np.diff(keys, prepend=-1) == 0
-        shared[tied] += is_same
+        shared[tied[is_same]] = ahead + 1
         stays = is_same | np.roll(is_same, -1)
         tied, ties = tied[stays], (~is_same[stays]).cumsum()
     return places, shared

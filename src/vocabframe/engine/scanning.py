@@ -22,8 +22,7 @@ class ScanTally(Tally):
         self, config: ScanConfig, documents: bool = False, grouping: GroupConfig | None = None
     ) -> None:
         grouping = grouping or GroupConfig()
-        self.config, self.drop_kind = config, config.drop_kind
-        self.stop_words = config.stop_words or ()
+        self.config = config
         self.is_grouped, self.by_source = bool(grouping), bool(grouping.by_source)
         self.counted = Counted(CountKind.SCANNED, config.as_json() | grouping.as_json(), documents)
         may_cut = config.pattern is None or stops_at_blanks(config.pattern)

@@ -21,8 +21,6 @@ class Tally(ABC):
     counted: Counted
     cut: Cut | None  # where the reader may part a long document
     chunking: Cut  # where the engine cuts a batch into chunks
-    drop_kind: tuple[str, ...] = ()  # kinds that are counted only as dropped
-    stop_words: tuple[str, ...] = ()  # and types
     crosses_cuts = False  # what it counts may lie in two parts of a document, which `linked` joins
     is_grouped = False  # chunks and types have a `group`: that of their text in `Batch.groups`
     by_source = False  # the engine fills in `Batch.groups` with each text's path

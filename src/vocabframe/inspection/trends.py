@@ -15,6 +15,7 @@ from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.methods import as_vocabulary
 from vocabframe.methods.frequency.explaining import ABSENT, type_of, why_uncountable
 from vocabframe.result import Vocabulary
+from vocabframe.settings import GroupConfig
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
 from vocabframe.settings.jobs import takes
@@ -78,16 +79,15 @@ def _uncounted(counts: Counts) -> pl.DataFrame:
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
     """Periods lie on an axis of time, so that a gap shows. Names have no order, and get bars."""
     alt, rows = altair(), trends(vocabulary, tokens)
-    settings = vocabulary.header["config"]
-    if period := settings.get("period"):
+    grouping = GroupConfig.pick(vocabulary.header["config"])
+    if (period := grouping.period) and len(grouping.by_fields) == 1:
         rows = rows.drop_nulls("group")
         days = [_first_day(name, period) for name in rows["group"]]
         rows = rows.with_columns(day=pl.Series(days, dtype=pl.String))
         axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
         x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
     else:
-        fields = settings.get("by", "source")
-        title = printable(fields if isinstance(fields, str) else "/".join(fields))
+        title = printable("/".join(grouping.by_fields) or "source")
         x = alt.X("group:O", sort=None, axis={"labelOverlap": True}, title=title)
     is_ordered = rows["group"].str.contains(r"^-?[0-9][-0-9.:/ TW]*$").all()  # numbers or dates
     rows = rows.with_columns(

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vocabframe import scan
 from vocabframe.corpus import Batch, Corpus
 from vocabframe.corpus.batches import BLOCK
 from vocabframe.counts.counts import place_of
@@ -110,11 +110,10 @@ class RunUsageTally(UsageTally):
     def at_once(self, batch: Batch) -> pl.DataFrame:
         config, entries = self._runs.config, self._entries
         rows = self._runs.at_once(batch).with_columns(kind=self._runs.kind())
-        rows = Sieve(config.drop_kind, config.stop_words).kept(rows)
-        rows = rows if 1 in config.lengths else rows.filter(kind=scan.NGRAM)
+        rows = Sieve(config).types(rows)
         near = entries[entries["text"].search_sorted(rows["text"]).clip(0, len(entries) - 1)]
         lacks, word = near["text"] != rows["text"], rows["kind"] == "word"
-        flags = {"tokens": True, "unknown_tokens": lacks, "word_tokens": word}
+        flags: dict[str, Any] = {"tokens": True, "unknown_tokens": lacks, "word_tokens": word}
         tokens = rows.with_columns(
             scripts_of(rows["text"]), **flags, unknown_word_tokens=lacks & word
         )

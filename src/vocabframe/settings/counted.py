@@ -48,6 +48,8 @@ class Counted:
     @property
     def scanning(self) -> ScanConfig:
         """For token records, the default scanner with what was left out of them."""
+        if self.kind not in (CountKind.SCANNED, CountKind.RECORDS):
+            return ScanConfig()  # which leaves nothing out
         is_records = self.kind is CountKind.RECORDS
         return ScanConfig.pick({**self.rules, "scanner": None} if is_records else self.rules)
 
