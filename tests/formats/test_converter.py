@@ -72,6 +72,7 @@ def test_what_cannot_be_converted_is_refused(cli, tmp_path):
         ("model", ["--converter", "failing.py"], "said: Model Nova is not supported"),
         ("model", ["--converter", "failing.py", "--base", "b"], "one of --base and --converter"),
         ("model", ["--converter", "failing.py", "--out", "model/model.safetensors"], "inputs"),
+        ("model", ["--converter", "failing.py", "--out", "failing.py/a"], "cannot be written"),
     ]:
         result = cli("export", source, "--format", "gguf", "--out", "a.gguf", *options)
         assert result.status == 1 and said in result.err, result.err

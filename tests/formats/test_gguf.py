@@ -228,7 +228,8 @@ def llama(tmp_path_factory):
     from safetensors.numpy import save_file
 
     folder = tmp_path_factory.mktemp("llama")
-    vf.bpe(CORPUS, max_size=500, split="gpt2", eos_token="<end>", out=folder / "bpe")
+    options = {"split": "gpt2", "eos_token": "<end>", "pad_token": "none", "min_count": 1}
+    vf.bpe(CORPUS, max_size=500, out=folder / "bpe", **options)
     (model := folder / "model").mkdir()
     for name in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copy(folder / "bpe" / name, model)

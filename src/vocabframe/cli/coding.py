@@ -121,6 +121,8 @@ def export(job: ExportJob, console: Console) -> None:
         lines.append(f"It is a whole model, with a row for each in {' and '.join(resized)}.")
     elif "tensors" in facts:
         lines.append(f"It is a whole model, with {plural(facts['tensors'], 'tensor')}.")
+    elif "pre" in facts:
+        lines.append("It holds the tokenizer alone.")
     if finer := facts.get("requantized"):
         lines.append(f"The new rows made {' and '.join(finer)} Q8_0, which is finer than before.")
     if "pre" in facts:

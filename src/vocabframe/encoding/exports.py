@@ -15,7 +15,15 @@ import polars as pl
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.lists import LISTS
 from vocabframe.encoding.opening import open_tokenizer, ours_or_foreign, spec_of
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify, words_of
+from vocabframe.errors import (
+    ArtifactError,
+    ConfigError,
+    Flag,
+    Place,
+    notify,
+    system_reason,
+    words_of,
+)
 from vocabframe.formats.base import Configured, UnfitError, Written, chat_setting
 from vocabframe.formats.formats import FORMATS, load_tokenizer
 from vocabframe.formats.gguf.converting import convert
@@ -160,11 +168,7 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
         return Written(LISTS[job.format](source.vocabulary).encode())
     try:
         if job.converter is not None and source.folder:
-            # Beside the output, since the system's temporary folder may be too small for a model.
-            (place := Path(job.out).absolute().parent).mkdir(parents=True, exist_ok=True)
-            folder = scratch.enter_context(
-                tempfile.TemporaryDirectory(prefix=".vocabframe-", dir=place)
-            )
+            folder = scratch.enter_context(_folder_beside(Path(job.out)))
             written = convert(source.tokenizer, source.folder, Path(job.converter), Path(folder))
         elif job.base is not None:
             written = _model(source, Path(job.base), scratch)
@@ -183,6 +187,15 @@ def _written(source: _Source, job: ExportJob, scratch: ExitStack) -> Written:
             f"whole model pass {Flag('converter')}, or {Flag('base')} after a trim or a growth",
         )
     return written
+
+
+def _folder_beside(out: Path) -> tempfile.TemporaryDirectory[str]:
+    """The system's temporary folder may be too small for a model."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix=".vocabframe-", dir=out.parent)
+    except OSError as error:
+        raise ArtifactError(f"{Place(out)} cannot be written: {system_reason(error)}.") from None
 
 
 def _model(source: _Source, base: Path, scratch: ExitStack) -> Written:

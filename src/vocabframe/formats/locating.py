@@ -7,14 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from vocabframe.errors import (
-    ConfigError,
-    Flag,
-    MissingExtraError,
-    Place,
-    require,
-    words_of,
-)
+from vocabframe.errors import ConfigError, Flag, MissingExtraError, Place, require, words_of
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint, download, hub_errors

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import file_bytes
+from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 SETTINGS = "tokenizer_config.json"
@@ -64,10 +65,9 @@ def spelling(token: Any) -> str:
     return text if isinstance(text, str) else ""
 
 
-def declaring(added: Iterable[Any]) -> dict[str, Any]:
+def declaring(added: Iterable[AddedToken]) -> dict[str, Any]:
     """The setting without which transformers lets an old special_tokens_map.json override ours."""
-    tokens = (token if isinstance(token, dict) else vars(token) for token in added)
-    fields = {str(t["id"]): {key: t[key] for key in t if key != "id"} for t in tokens}
+    fields = {str(t.id): {key: v for key, v in vars(t).items() if key != "id"} for t in added}
     return {"added_tokens_decoder": fields}
 
 

@@ -107,7 +107,10 @@ class Base:
 def token_difference(header: Header, original: TokenizerSpec) -> str | None:
     """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
     texts, kinds = header.get(PREFIX + "tokens"), kinds_in(header)
-    tokens, added = original.id_to_token, original.added_ids
+    # The arrays take far less memory than the model's dicts and its list of merges.
+    model, added = original.model, original.added_ids
+    tokens = dict(zip(model.ids.tolist(), model.texts.to_list(), strict=True))
+    tokens |= {token.id: token.content for token in original.added}
     for id, text in enumerate(texts):
         ours = tokens.get(id)
         if text == ours:
@@ -122,8 +125,10 @@ def token_difference(header: Header, original: TokenizerSpec) -> str | None:
     if any(id >= len(texts) and id not in added for id in tokens):
         return f"it has only {len(texts):,} tokens"
     if header.get(PREFIX + "model") == "gpt2":
-        listed = map(" ".join, original.model.merges)
-        if any(a != b for a, b in zip_longest(listed, header.get(PREFIX + "merges", ()))):
+        left, right = (model.texts.gather(model.merge_rows[:, side]) for side in (0, 1))
+        if any(
+            a != b for a, b in zip_longest(left + " " + right, header.get(PREFIX + "merges", ()))
+        ):
             return "its merges differ"
     return None
 
