@@ -42,7 +42,7 @@ def test_merges_are_read_as_their_class_reads_them(tmp_path, name):
 
 def test_a_trim_writes_these_files_anew(cli, tmp_path):
     write(tmp_path, {"w/vocab.txt": WORDS, "a": "boat boats", "b": "ab"})
-    assert cli("trim", "w/vocab.txt", "a", "--out", "new").status == 0
+    assert cli("trim", "w/vocab.txt", "a", "--no-alphabet", "--out", "new").status == 0
     assert Path("new/vocab.txt").read_text() == WORDS.replace("the\nferry\n", "")
     write(tmp_path / "m", BPE)
     assert cli("trim", "m", "b", "--out", "new").status == 0

@@ -115,7 +115,7 @@ def test_a_file_gives_tiktokens_ids_under_its_own_pattern(tmp_path):
 @pytest.mark.peer
 @pytest.mark.parametrize("change", [{}, {"add": 50}], ids=["trim", "grow"])
 def test_a_trim_and_a_growth_go_to_tiktoken(tmp_path, change):
-    vf.bpe(CORPUS, max_size=500, out=tmp_path / "bpe", reserved=["<sep>"])
+    vf.bpe(CORPUS, max_size=500, min_count=1, out=tmp_path / "bpe", reserved=["<sep>"])
     with quietly():
         new = (vf.grow if change else vf.trim)(
             tmp_path / "bpe/tokenizer.json", iter(TRAINING), **change

@@ -152,7 +152,7 @@ def test_a_trimmed_vocabulary_keeps_its_own_marks(tmp_path):
     original.decoder = tokenizers.decoders.WordPiece()
     original.save(str(tmp_path / "tokenizer.json"))
     with quietly():
-        trimmed = vf.trim(tmp_path / "tokenizer.json", iter(["ab a"]))
+        trimmed = vf.trim(tmp_path / "tokenizer.json", iter(["ab a"]), alphabet=False)
     tokenizer = vf.Tokenizer(trimmed)
     assert tokenizer.encode("ab z") == [1, 3, 4, 0, 2]
     assert tokenizer.decode([1, 3, 4, 0, 2]) == "ab [UNK]"
