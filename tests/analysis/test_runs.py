@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import counted, words, write
+from support import FIXTURES, counted, words, write
 
 import vocabframe as vf
 from vocabframe.engine import runs
@@ -115,3 +115,12 @@ def test_an_audit_of_words_and_pairs_finds_what_the_build_counted():
     assert audit.entries["count"].equals(vocabulary.frame["count"]) and not audit.unknown_tokens
     short = vf.audit(vf.build(iter(texts), ngrams="3-3"), iter(["too short"]))
     assert short.found.is_empty() and "0 of" in str(short)
+
+
+def test_the_stored_runs_open():
+    stored = FIXTURES / "formats/v1/runs"
+    assert vf.verify(stored).problems == ()
+    assert vf.load(stored).frame.select("text", "n").rows()[4:6] == [
+        ("the tides", 2),
+        ("a tide", 2),
+    ]

@@ -31,7 +31,7 @@ NULL = "null"  # what the group of documents without one is called
 _ROWS = 2**17  # scored at a time
 _TURNS = 8
 _BARS = 8  # on each side
-_LISTED, _COMPARED = 8, 2000  # groups, when one is mistyped
+_LISTED = 8  # groups, when one is mistyped
 
 _count, _group = pl.col("count"), pl.col("group")
 
@@ -104,7 +104,7 @@ class Groups:
         if len(alike := [each for each in self.sizes if _value(each) == _value(name)]) == 1:
             return alike[0]
         names = [NULL if each is None else each for each in self.sizes]
-        close = _closest(str(name), names) if len(names) > _LISTED else []
+        close = difflib.get_close_matches(str(name), names, _LISTED) if names[_LISTED:] else []
         first = [*dict.fromkeys(close + names[:_LISTED])][:_LISTED]
         listed = ", ".join(map(quote, first)) or "none"
         rest = f" and {len(names) - len(first):,} more" * (len(names) > len(first))
@@ -162,14 +162,6 @@ def _value(name: str | None) -> object:
         if name and period_of(name, "day"):
             return datetime.fromisoformat(name)
     return name
-
-
-def _closest(name: str, names: list[str]) -> list[str]:
-    """difflib is slow, so it sees only the names that share the most pairs of letters."""
-    pairs = list({name[at : at + 2].lower() for at in range(len(name))})
-    shared = pl.Series(names).str.to_lowercase().str.extract_many(pairs or [" "], overlapping=True)
-    likely = shared.list.n_unique().arg_sort(descending=True)[:_COMPARED]
-    return difflib.get_close_matches(name, [names[at] for at in likely], _LISTED, 0)
 
 
 def _ranked(rows: pl.DataFrame) -> pl.DataFrame:

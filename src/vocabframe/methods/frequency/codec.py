@@ -183,7 +183,7 @@ class ScanCodec(Codec):
 class RecordsCodec(ScanCodec):
     """For a vocabulary of the user's own tokens, whose scanner we do not know."""
 
-    _has_told = False
+    _has_warned = False
 
     def encode_cut(self, documents: list[list[str]], terms: bool) -> Encoded:
         for tokens in documents:
@@ -195,17 +195,17 @@ class RecordsCodec(ScanCodec):
         return self._with_ids(*with_polars(_listed, documents, self._tally.config))
 
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        self._tell()
+        self._warn()
         return super().measured(chunks)
 
     def terms(self, texts: pa.Array) -> Encoded:
         if len(buffers(texts)[0]):  # a null among lists of tokens comes as an empty text
-            self._tell()
+            self._warn()
         return super().terms(texts)
 
-    def _tell(self) -> None:
-        if not self._has_told:
-            self._has_told = True
+    def _warn(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
             notify("assumed", ASSUMED)
 
 
