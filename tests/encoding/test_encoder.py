@@ -205,6 +205,16 @@ def test_strip_before_sentencepieces_normalizer():
     assert vf.Tokenizer(tokenizer).encode_batch(some) == [tokenizer.encode(some[0]).ids] * 3000
 
 
+@pytest.mark.model
+def test_marks_after_characters_of_every_width_under_sentencepieces_normalizer():
+    tokenizer, draw = Tokenizer.from_pretrained("FacebookAI/xlm-roberta-base"), random.Random(0)
+    parts = [*"aé½ª\xa0 क\u0958ｶกか①😀", *"\u0301\u093c\u0940\u0e33\u3099\uff9e\u200d\ufe0f\u0d4e"]
+    some = ["".join(draw.choices(parts, k=draw.randrange(7))) for _ in range(20_000)]
+    assert vf.Tokenizer(tokenizer).encode_batch(some) == [
+        e.ids for e in tokenizer.encode_batch(some)
+    ]
+
+
 def test_a_mark_beyond_the_vocabulary_is_refused(tmp_path):
     tokenizer = Tokenizer.from_str(text_of("gpt2"))
     tokenizer.post_processor = processors.BertProcessing(("</s>", 70000), ("a", 5))

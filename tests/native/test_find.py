@@ -8,7 +8,7 @@ import pytest
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native import kernel
 from vocabframe.native.count import as_chunks
-from vocabframe.native.find import Finder, members
+from vocabframe.native.find import AFTER_NARROW, Finder, members
 
 
 @pytest.mark.parametrize("switch", ["0", "1"], ids=["kernel", "twin"])
@@ -22,6 +22,14 @@ def test_texts_are_found_as_python_finds_them(monkeypatch, switch, seed):
     expected = [any(each in text for each in strings + ["𐐀"] * (seed % 2)) for text in texts]
     assert finder.find(as_texts([text.encode() for text in texts])[1:]).tolist() == expected[1:]
     assert not len(finder.find(as_texts([])))
+
+
+@pytest.mark.parametrize("switch", ["0", "1"], ids=["kernel", "twin"])
+def test_a_character_may_count_only_after_a_narrow_one(monkeypatch, switch):
+    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", switch)
+    finder = Finder((), members("ी") * np.uint8(AFTER_NARROW))
+    texts = as_texts([text.encode() for text in ("ी", "aी", "éी", "की", "कीी", "𐐀ी", "की ी")])
+    assert finder.find(texts).tolist() == [True, True, True, False, False, False, True]
 
 
 def test_unassigned_planes_are_as_the_caller_says():

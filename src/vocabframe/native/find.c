@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { POINTS = 0x110000 };
+enum { POINTS = 0x110000, ALWAYS = 1, AFTER_NARROW = 2 };
 
 typedef struct {
     const uint8_t *bytes;
@@ -15,7 +15,7 @@ typedef struct {
 
 static void find_characters(const uint8_t *members, Texts in, uint8_t *found) {
     for (size_t text = 0; text < in.size; text++) {
-        uint8_t is_found = 0;
+        uint8_t is_found = 0, counted = ALWAYS | AFTER_NARROW;
         for (int64_t at = in.offsets[text], end = in.offsets[text + 1]; at < end;) {
             uint32_t point = in.bytes[at++];
             if (point >= 0xC0) {
@@ -23,9 +23,10 @@ static void find_characters(const uint8_t *members, Texts in, uint8_t *found) {
                 for (point &= 0x3Fu >> more; more-- && at < end;) point = point << 6 | (in.bytes[at++] & 0x3F);
                 if (point >= POINTS) continue;
             }
-            is_found |= members[point];
+            is_found |= members[point] & counted;
+            counted = point < 0x800 ? ALWAYS | AFTER_NARROW : ALWAYS;
         }
-        found[text] |= is_found;
+        found[text] |= is_found != 0;
     }
 }
 
@@ -84,7 +85,7 @@ static PyObject *find(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
-    {"find", find, METH_VARARGS, "(members: bool, strings, offsets: i64, text, offsets: i64, found: bool)"},
+    {"find", find, METH_VARARGS, "(members: u8, strings, offsets: i64, text, offsets: i64, found: bool)"},
     {NULL, NULL, 0, NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_find", .m_methods = functions};

@@ -7,16 +7,19 @@ are themselves waiting for an expression to be encoded.
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from vocabframe.native import kernel
-from vocabframe.native.count import Mask
+from vocabframe.native.count import Codes, Mask
 from vocabframe.text.hashing import buffers
 
 POINTS = 0x110000
+# In place of True, for a character that does not count after one of three bytes or more.
+AFTER_NARROW = 2
 _ASSIGNED = (0, 0xD800), (0xE000, 0x40000), (0xE0000, 0xE1000)  # the rest is unassigned or private
 
 
@@ -33,7 +36,7 @@ def members(pattern: str, others: bool = False) -> Mask:
 
 
 class Finder:
-    def __init__(self, strings: Iterable[str], characters: Mask | None = None) -> None:
+    def __init__(self, strings: Iterable[str], characters: Mask | Codes | None = None) -> None:
         self._members, self._module = (
             np.empty(0, bool) if characters is None else characters,
             kernel("find"),
@@ -51,6 +54,7 @@ class Finder:
         elif self._strings or len(self._members):
             search = re.compile(b"|".join(map(re.escape, self._strings)) or b"(?!)").search
             for row, text in enumerate(texts.to_pylist()):
-                holds = len(self._members) and self._members[[*map(ord, text)]].any()
-                found[row] = holds or search(text.encode())
+                pairs = pairwise(map(ord, " " + text)) if len(self._members) else ()
+                holds = (self._members[b] & (3 if a < 0x800 else 1) for a, b in pairs)
+                found[row] = search(text.encode()) or any(holds)
         return found

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native.count import Mask, as_chunks
@@ -44,7 +45,7 @@ class ByteBpe:
         # SmolLM's alphabet lacks a few controls, and the bytes that begin the last planes.
         lacking = "".join(rf"\x{byte:02x}" for byte in range(128) if byte not in of_byte)
         lacking += "" if of_byte.keys() >= {*range(0xF1, 0xF5)} else r"\x{40000}-\x{10ffff}"
-        self.unsure = f"{UNSETTLED}|[{lacking}]" if lacking else UNSETTLED
+        self.unsure = members(f"{UNSETTLED}|[{lacking}]" if lacking else UNSETTLED, True)
         self.takes_words = not lacking
 
     @classmethod
@@ -70,9 +71,9 @@ class ByteBpe:
         ids, offsets = self._merged(words)
         return ids, offsets[firsts]
 
-    def encode_words(self, words: pa.Array) -> Rows:
-        """Pre-tokens as tokenizers spells them."""
-        return self._merged(_unspelled(words))
+    def encode_words(self, words: Rows) -> Rows:
+        """The code points of pre-tokens, as tokenizers spells them."""
+        return self._merged(_unspelled(*words))
 
     def _merged(self, words: pa.Array) -> Rows:
         if self._whole is None or isinstance(self._merges, TwoStages):
@@ -86,7 +87,10 @@ class ByteBpe:
         """The few entries that merging their own bytes does not give, and their IDs before NONE."""
         alphabet = "".join(map(pl.escape_regex, BYTE_OF_CHARACTER))
         fits = model.texts.str.contains(f"^[{alphabet}]+$")
-        tokens, ids = _unspelled(model.texts.filter(fits).to_arrow()), model.ids[fits.to_numpy()]
+        tokens, ids = (
+            _unspelled(*as_points(model.texts.filter(fits).to_arrow())),
+            model.ids[fits.to_numpy()],
+        )
         merged, offsets = self._merges.apply(tokens)
         differs = (np.diff(offsets) > 1) | (merged[offsets[:-1]] != ids)
         unreached = tokens.view(pa.large_binary()).filter(pl.Series(differs).to_arrow())
@@ -103,6 +107,5 @@ def _composed(texts: pa.Array, may_change: Mask) -> pa.Array:
     return pc.replace_with_mask(texts, mask, as_texts(composed))
 
 
-def _unspelled(texts: pa.Array) -> pa.Array:
-    points, offsets = as_points(texts)
+def _unspelled(points: Ids, offsets: NDArray[np.int64]) -> pa.Array:
     return as_chunks(_BYTES[points], offsets)

@@ -25,6 +25,7 @@ from vocabframe.native import missing
 from vocabframe.native.count import Mask, as_chunks
 from vocabframe.native.encode import MOST, Rows, gather
 from vocabframe.native.find import Finder, members
+from vocabframe.native.match import code_points
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
@@ -100,7 +101,7 @@ class Encoder:
         elif not self.added_may_appear:
             found = WordMatching.of(spec) or SplitMatching.of(spec)
         if found:
-            characters = members(found.unsure + f"|{NOT_NFC}" * self.added_may_appear, True)
+            characters = found.unsure | members(NOT_NFC) if self.added_may_appear else found.unsure
             self._unsure = Finder([*self._spellings, *found.unsure_strings], characters)
             found.encode(as_texts([b"a"]))  # which makes the tables of its split
         return found
@@ -167,24 +168,26 @@ class Encoder:
             return self.spec.encode_flat(texts)
         assert self.kernel and not isinstance(self.kernel, SplitMatching)
         found = self._splitter.tokenizer.encode_batch(texts, add_special_tokens=False)
-        words = as_texts([word.encode() for each in found for word in each.tokens])
-        numbers = np.fromiter(chain.from_iterable(each.ids for each in found), np.uint32)
-        is_word, added = numbers == 0, self._added_rows
-        numbers[is_word] = len(added[1]) - 1 + np.arange(is_word.sum())
-        rows = self.kernel.encode_words(
-            words if is_word.all() else words.filter(pl.Series(is_word).to_arrow())
+        numbers = list(chain.from_iterable(each.ids for each in found))
+        tokens = zip(numbers, chain.from_iterable(each.tokens for each in found), strict=True)
+        words, firsts = (
+            [word for added, word in tokens if not added],
+            np.cumsum([0, *map(len, found)]),
         )
-        return gather(joined([added, rows]), numbers, np.cumsum([0, *map(len, found)]))
+        ends = np.cumsum([0, *map(len, words)])
+        ids, offsets = rows = self.kernel.encode_words((code_points("".join(words)), ends))
+        if len(words) == len(numbers):
+            return ids, offsets[firsts]
+        added = np.array([token.id for token in self.spec.added], np.uint32)
+        places = np.array(numbers, np.int64) + len(words) - 1
+        places[places < len(words)] = np.arange(len(words))
+        rows = joined([rows, (added, np.arange(len(added) + 1))])
+        return gather(rows, places.astype(np.uint32), firsts)
 
     @cached_property
     def _splitter(self) -> TokenizerSpec:
         """Gives each word as an unknown token, and numbers the added tokens from 1."""
         return self.spec.with_model(building.unigram([(UNSPELLED, 0)], 0, False))
-
-    @cached_property
-    def _added_rows(self) -> Rows:
-        ids = np.array([0, *(token.id for token in self.spec.added)], np.uint32)
-        return ids, np.arange(len(ids) + 1)
 
     def _room_for(self, size: int, factor: int) -> AbstractContextManager[Any]:
         if size < _SLICE:

@@ -15,7 +15,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 
+from vocabframe.native.count import Codes, Mask
 from vocabframe.native.encode import MOST, Rows, gather
+from vocabframe.native.find import AFTER_NARROW, members
 from vocabframe.native.match import Matcher, as_points, code_points
 from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.patterns import OWN_WORDS, Patterns
@@ -26,6 +28,7 @@ from vocabframe.tokenizer.splits import Split
 
 # SentencePiece's normalizer looks at a whole grapheme, and stripping accents sorts the marks.
 _JOINING = r"\p{M}\p{gcb=Extend}\p{gcb=ZWJ}\p{gcb=SpacingMark}\p{gcb=Prepend}"
+_WIDE_LETTER = "丂"  # with a mark it takes six bytes, from which on SentencePiece parts a grapheme
 _LOWEST = -1e100  # a sum of lower scores might overflow
 
 
@@ -37,6 +40,7 @@ class Spacing:
         # A text in which this is found is not for the table, since neighbours may matter.
         self.unsure = rf"{UNSETTLED}|[{_JOINING}]|\r\n" if joins else UNSETTLED
         self._splitter = WhitespaceSplit() if mark else BertPreTokenizer()
+        self._side = _WIDE_LETTER if mark else "a"
         self._row_of = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until the character is met
         self._rows: Rows = np.empty(0, np.uint32), np.zeros(2, np.int64)
         self._lock = threading.Lock()
@@ -56,7 +60,7 @@ class Spacing:
         fits = last.prepend_scheme == "always" and last.split and not last.replacement.isspace()
         return (
             cls(spec, last.replacement, bool(normalizers))
-            if fits and spec.normalize("a") == "a"
+            if fits and spec.normalize(_WIDE_LETTER) == _WIDE_LETTER
             else None
         )
 
@@ -81,7 +85,9 @@ class Spacing:
     def _learn(self, points: NDArray[np.uint32]) -> None:
         with self._lock:
             new = np.unique(points[self._row_of[points] == 0])
-            between = (self._normalize(f"a{chr(point)}a") for point in new.tolist())
+            between = (
+                self._normalize(self._side + chr(point) + self._side) for point in new.tolist()
+            )
             split = map(self._splitter.pre_tokenize_str, between)
             texts = [" ".join(word for word, _ in words)[1:-1] for words in split]
             known, offsets = self._rows
@@ -94,7 +100,7 @@ class Spacing:
 class WordMatching:
     spacing: Spacing
     matcher: Matcher
-    unsure: str
+    unsure: Codes
     unsure_strings = ("\r\n",)
     takes_words = True
 
@@ -104,13 +110,17 @@ class WordMatching:
         if not spacing or bool(spacing.mark) != (spec.model.type == "Unigram"):
             return None
         matcher = matcher_of(spec, spacing.mark)
-        return cls(spacing, matcher, spacing.unsure) if matcher else None
+        unsure = members(spacing.unsure, True).astype(np.uint8)
+        if spacing.mark:  # so that Hindi and Thai, whose graphemes are that long, stay with us
+            wide = members(r"[\x{800}-\x{ffff}&&\p{Age=9.0}&&\P{gcb=Prepend}]")
+            unsure[wide] *= AFTER_NARROW
+        return cls(spacing, matcher, unsure) if matcher else None
 
     def encode(self, texts: pa.Array) -> Rows:
         return self.matcher.cut(self.spacing.points(texts))
 
-    def encode_words(self, words: pa.Array) -> Rows:
-        return self.matcher.cut(as_points(words))
+    def encode_words(self, words: Rows) -> Rows:
+        return self.matcher.cut(words)
 
 
 @dataclass(frozen=True)
@@ -120,7 +130,7 @@ class SplitMatching:
     split: Split | Patterns
     space: int
     matcher: Matcher
-    unsure: str
+    unsure: Mask
     unsure_strings: tuple[str, ...]
     takes_words = False  # the kernel has no byte fallback
 
@@ -141,7 +151,11 @@ class SplitMatching:
         # Any other character may fall back to bytes, and so may the unknown token's spelling.
         spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
         return cls(
-            split, ord(space), matcher, f"{UNSETTLED}|[^{spelled}]", (str(spec.model.unk_token),)
+            split,
+            ord(space),
+            matcher,
+            members(f"{UNSETTLED}|[^{spelled}]", True),
+            (str(spec.model.unk_token),),
         )
 
     def encode(self, texts: pa.Array) -> Rows:
