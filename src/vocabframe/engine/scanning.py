@@ -25,6 +25,7 @@ class ScanTally(Tally):
         self.config = config
         self.is_grouped, self.by_source = bool(grouping), bool(grouping.by_source)
         self.counted = Counted(CountKind.SCANNED, config.as_json() | grouping.as_json(), documents)
+        self.is_cheap = config.scanner != "unicode" and not config.stem and not grouping
         may_cut = config.pattern is None or stops_at_blanks(config.pattern)
         self.cut = cuts.BEFORE_BLANKS if may_cut else None
         if self.cut is None:

@@ -128,8 +128,16 @@ class _Stages:
     def _slices(self) -> Iterator[pl.DataFrame]:
         held, self._held, self._size = self._held, [], 0
         if held:
-            chunks = held.pop() if len(held) == 1 else merge_counts(held)
+            is_summed = len(held) > 1 and (not self.tally.is_cheap or _repeat_often(held))
+            chunks = merge_counts(held) if is_summed else pl.concat(held)
             held.clear()
             # Equal chunks of different groups go together, so that they are scanned once.
             together = chunks.sort(pl.col("text").hash()) if self.tally.is_grouped else chunks
             yield from in_slices(together, _SLICE)
+
+
+def _repeat_often(frames: list[pl.DataFrame]) -> bool:
+    """Whether summing would spare a quarter of the chunks, going by a sample of the texts."""
+    hashes = pl.concat(frame["text"].hash() for frame in frames)
+    sample = hashes.filter(hashes < 2**58)
+    return sample.n_unique() <= 0.75 * len(sample)

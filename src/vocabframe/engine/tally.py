@@ -22,6 +22,7 @@ class Tally(ABC):
     cut: Cut | None  # where the reader may part a long document
     chunking: Cut  # where the engine cuts a batch into chunks
     crosses_cuts = False  # what it counts may lie in two parts of a document, which `linked` joins
+    is_cheap = False  # `types` takes about as long on a chunk as summing it with others would
     is_grouped = False  # chunks and types have a `group`: that of their text in `Batch.groups`
     by_source = False  # the engine fills in `Batch.groups` with each text's path
 
