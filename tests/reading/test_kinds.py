@@ -92,6 +92,8 @@ def test_utf_16_without_a_mark_must_be_named(tmp_path, any_block, name, named):
 
 def test_text_may_hold_nul_if_its_encoding_is_named(tmp_path):
     assert documents_of(write(tmp_path, {"a.txt": "a\0b"}), encoding="utf-8") == ["a\0b"]
+    stray = "\0" + "word " * 200
+    assert documents_of(write(tmp_path, {"a.txt": stray})) == [stray]
 
 
 @pytest.mark.peer

@@ -228,6 +228,3 @@ def _as_paths(source: Any) -> list[StrPath] | None:
             "files, or iter(documents) for documents."
         )
     return None
-
-
-tell_unused = warn_unused

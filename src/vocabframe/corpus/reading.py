@@ -136,12 +136,11 @@ class Reading:
         self.record.note("replaced", f"{self.unit} {line}: {problem}")
 
 
-def line_ends(data: bytes, start: int = 0, end: int | None = None) -> int:
-    if data.find(b"\r", start, end) >= 0:
-        crlf = data.count(b"\r\n", start, end)
-        return data.count(b"\n", start, end) + data.count(b"\r", start, end) - crlf
-    if len(data) < 2**13 or start or end is not None:
-        return data.count(b"\n", start, end)
+def line_ends(data: bytes) -> int:
+    if b"\r" in data:
+        return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    if len(data) < 2**13:
+        return data.count(b"\n")
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))  # several times as fast
 
 
