@@ -62,9 +62,10 @@ class TableWriter:
         ) as writer:
             for rows, batch in in_threads(self._encode, batches, self.encoding.budget.threads):
                 batch = self.encoding.marked(batch, framing, lengths)
-                unknown = int(np.count_nonzero(batch.ids == framing.codec.unk_id))
-                amounts.update(tokens=len(batch.ids), documents=len(batch.hashes), unknown=unknown)
-                amounts.update(rows=len(rows.texts))
+                amounts.update(tokens=len(batch.ids), documents=len(batch.hashes))
+                amounts["rows"] += len(rows.texts)
+                if (unk_id := framing.codec.unk_id) is not None:
+                    amounts["unknown"] += int(np.count_nonzero(batch.ids == unk_id))
                 group.append(_table(rows, batch, schema))
                 if (size := size + group[-1].nbytes) >= _GROUP:
                     writer.write_table(pa.concat_tables(group))
