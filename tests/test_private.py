@@ -19,13 +19,13 @@ PRIVATE = {"counts.parquet", "manifest.parquet", "private.json"}
 METHODS = {
     "bpe": ("bpe", "--max-size", 400),
     "superwords": ("bpe", "--max-size", 400, "--superwords", 20),
-    "parity": ("bpe", "--max-size", 400, "--parity", "a.txt", "--parity", "b.txt"),
+    "parity": ("bpe", "--max-size", 400, "--parity", "clinic/a", "--parity", "heldback/a"),
     "harris": ("harris", "--segments", 60),
     "unigram": ("unigram", "--max-size", 400),
     "wordpiece": ("wordpiece", "--max-size", 300),
     "retrain": ("retrain", "model", "--max-size", 400),
-    "trim": ("trim", "model", "--held-out", "heldback.txt"),
-    "grow": ("grow", "model", "--add", 40, "--held-out", "heldback.txt"),
+    "trim": ("trim", "model", "--held-out", "heldback.txt", "--keep-file", "clinic/keep"),
+    "grow": ("grow", "model", "--add", 40, "--add-file", "clinic/a", "--held-out", "heldback.txt"),
 }
 
 
@@ -54,8 +54,9 @@ def test_planted_secrets_and_paths_stay_private(cli, tmp_path, monkeypatch, meth
     text = (CORPUS / "harbour.txt").read_text("utf-8")
     files = {
         "clinic/patients1.txt": f"{text}\n{' '.join(SECRETS[:4])}\n{text}",
+        "clinic/keep": "a\n",
         "clinic/patients2.txt": (CORPUS / "logbook.txt").read_text("utf-8"),
-        **{"heldback.txt": SECRETS[4], "a.txt": "the tide\n", "b.txt": "the wind\n"},
+        **{"heldback.txt": SECRETS[4], "clinic/a": "the tide\n", "heldback/a": "the wind\n"},
     }
     folder_of(write(tmp_path, files) / "model")
     command, *options = METHODS[method]
@@ -135,6 +136,9 @@ def test_it_is_found_through_a_link_and_from_within(tmp_path, monkeypatch):
     [
         (["--private", "tok/inner", "--force"], "would be published"),
         (["--private", "tok", "--force"], "would be published"),
+        (["--private", "other/inner", "--force"], "would be published"),
+        (["--work-dir", "tok/work", "--force"], "would be published"),
+        (["--work-dir", "other/work"], "would be published"),
         (["--private", "words", "--force"], "holds a result of its own"),
         (["--private", "other.private"], "a result that is not in tok"),
         (["--private", "mine"], "no result of vocabframe's owns it"),
@@ -148,6 +152,19 @@ def test_what_would_be_lost_or_published_is_refused_first(cli, tmp_path, options
     before = contents(tmp_path)
     result = cli("bpe", "bad.txt", *options, "--out", "tok")
     assert result.status == 1 and message in result.err
+    assert contents(tmp_path) == before
+
+
+def test_no_command_leaves_corpus_text_in_a_tokenizers_folder(cli, tmp_path):
+    learned(out="tok")
+    before = contents(tmp_path)
+    for words in (
+        ["bpe", CORPUS, "--out", "tok/small"],
+        ["trim", "tok", CORPUS, "--out", "new", "--work-dir", "new"],
+        ["audit", "tok", CORPUS, "--work-dir", "tok/work"],
+    ):
+        result = cli(*words)
+        assert result.status == 1 and "would be published" in result.err
     assert contents(tmp_path) == before
 
 

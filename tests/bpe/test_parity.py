@@ -136,10 +136,10 @@ def test_files_in_another_order_than_the_sources_are_told_of():
         bpe(parity=["dev/b", "dev/a", "dev/c"])
 
 
-def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+def test_files_of_one_name_are_numbered_and_publish_no_folder(tmp_path):
     write(tmp_path, {f"x/{name}/dev": content for name, content in DEV.items()})
     languages = bpe(parity=[tmp_path / "x" / name / "dev" for name in DEV]).header["languages"]
-    assert [each["language"] for each in languages] == ["a/dev", "b/dev", "c/dev"]
+    assert [each["language"] for each in languages] == ["dev (1)", "dev (2)", "dev (3)"]
 
 
 def test_verify_needs_the_languages_of_this_very_result(tmp_path):

@@ -106,7 +106,9 @@ class Original:
         job, names = self.job, [TOKENIZER, ORIGINAL, *extra_files]
         names += [*self._beside(self.spec, []), *self._siblings] if job.out else []
         usual = OUTPUT_FILES[0 if has_counts else 2 :]
-        return Output.folder(job.out, job.force, names, self.inputs, usual, job.private)
+        return Output.folder(
+            job.out, job.force, names, self.inputs, usual, job.private, job.work_dir
+        )
 
     def files(self, new: TokenizerSpec, rows: Sequence[Row]) -> dict[str, Content]:
         """The folder for a new tokenizer. `rows` are those of its model, before any padding."""

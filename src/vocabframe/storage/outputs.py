@@ -24,6 +24,7 @@ from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.private import MARKER, belongs, private_among, private_files, private_folder
 
 _ELSEWHERE = f"Name another folder with {Flag('private')}, or pass {Flag('private', 'none')}."
+_OTHER_WORK_DIR = f"It holds corpus text, so name another {Flag('work_dir')}."
 
 
 def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
@@ -59,6 +60,7 @@ class Output:
         inputs: Sequence[Source] = (),
         usual: Collection[str] = OUTPUT_FILES,
         private: StrPath | None = None,
+        work_dir: StrPath | None = None,
     ) -> Self:
         check_switch("force", force)
         names = [*usual, *extra_files]
@@ -67,6 +69,7 @@ class Output:
                 f"{Flag('private')} is for a tokenizer that is being saved. Give it beside "
                 f"{Flag('out')}, or to `save`. A word vocabulary always holds its counts."
             )
+        _refuse_published(work_dir, path, _OTHER_WORK_DIR)
         return cls(None if path is None else Path(path), names, force, inputs, True, private)
 
     @classmethod
@@ -81,10 +84,7 @@ class Output:
         if self.path is None or not private_among(self.names or ()):
             return None
         private = private_folder(self.path, self.private)
-        if private and private.resolve().is_relative_to(self.path.resolve()):
-            raise ArtifactError(
-                f"{Place(private)} would be published with {self.path}. {_ELSEWHERE}"
-            )
+        _refuse_published(private, self.path, _ELSEWHERE)
         return private
 
     def outdated(self) -> list[Path]:
@@ -170,8 +170,19 @@ def refuse_foreign(paths: Iterable[Path], force: bool) -> None:
         )
 
 
+def _refuse_published(place: StrPath | None, out: StrPath | None, advice: str) -> None:
+    """Corpus text stays out of every tokenizer's folder, and of `out`, which will be one."""
+    if place is None:
+        return
+    real, new = Path(place).resolve(), out and Path(out).resolve()
+    for folder in (real, *real.parents):
+        if folder == new or "tokenizer.json" in output_files(folder):
+            raise ArtifactError(f"{Place(place)} would be published with {folder}. {advice}")
+
+
 def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Source]) -> None:
     """Shards may lie above a corpus or in a folder of their own, but not among its files."""
+    _refuse_published(folder, None, _OTHER_WORK_DIR)
     if folder is None or not os.path.isdir(folder):
         return
     work = Path(folder).resolve()

@@ -44,9 +44,8 @@ def write_folder(
             hidden = stack.enter_context(replacing(private))
             _settle(private, folder, discard=True)  # what an earlier run left
             stack.callback(_settle, private, folder, discard=True)
-            writes[-1] = {hidden / name: each for name, each in private_content.items()} | writes[
-                -1
-            ]
+            counts = {hidden / name: each for name, each in private_content.items()}
+            writes[-1] = counts | writes[-1]  # the largest file starts first
             _check_ways(private, private_content)
         check()
         outdated = output.outdated()

@@ -165,8 +165,10 @@ def retrain(job: RetrainJob) -> Vocabulary:
 
 
 def _output(job: TrainingJob, *extra_files: str) -> Output:
-    names = [TOKENIZER, SETTINGS, *extra_files]
-    return Output.folder(job.out, job.force, names, files_named(*job.files), private=job.private)
+    names, inputs = [TOKENIZER, SETTINGS, *extra_files], files_named(*job.files)
+    return Output.folder(
+        job.out, job.force, names, inputs, private=job.private, work_dir=job.work_dir
+    )
 
 
 def _train(

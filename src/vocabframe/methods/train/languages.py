@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import count
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
@@ -131,13 +130,14 @@ def count_languages(
 def _count_parallel(
     paths: Sequence[StrPath], tally: PretokenTally, encoding: str | None
 ) -> dict[str, Counts]:
-    """Each file's pre-tokens, by as much of the end of its path as tells the files apart."""
-    whole = [Path(os.path.abspath(path)).parts for path in paths]
-    depth = next(n for n in count(1) if len({parts[-n:] for parts in whole}) == len(set(whole)))
+    """Each file's pre-tokens by its name, which is published. Equal names get numbers."""
+    whole = [os.path.abspath(path) for path in paths]
+    names = [printable(os.path.basename(path)) for path in whole]
+    if len(set(names)) < len(names):
+        names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     found: dict[str, Counts] = {}
-    for path, parts in zip(paths, whole, strict=True):
-        name = printable("/".join(parts[-depth:]))
-        if name in found:
+    for path, name in zip(paths, names, strict=True):
+        if whole.count(os.path.abspath(path)) > 1:
             raise ConfigError(
                 f"{Place(path)} is given twice. Put one language's files in one folder or glob."
             )
