@@ -1,4 +1,4 @@
-"""What every learner takes: another BOS or none, a longest input, shares, and Qwen's split."""
+"""What every learner takes: another BOS or none, a longest input, and shares."""
 
 import json
 
@@ -72,18 +72,3 @@ def test_shares_give_each_source_its_part_of_the_mix():
 def test_bad_shares(options, problem):
     with pytest.raises(vf.ConfigError, match=problem):
         vf.build([iter(["a"]), iter(["b"])], **options)
-
-
-@pytest.mark.parametrize(
-    ("split", "text", "is_told"),
-    [
-        ("gpt2", "हिंदी भाषा", True),
-        ("gpt4", "हिंदी भाषा", True),
-        ("qwen35", "हिंदी भाषा", False),
-        ("gpt4", "plain words ❤️", False),
-    ],
-)
-def test_words_that_are_cut_at_their_marks_get_a_notice(cli, tmp_path, split, text, is_told):
-    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
-    notices = cli("bpe", "a.txt", "--split", split, "--max-size", 259, "--json").json["notices"]
-    assert [each["kind"] for each in notices] == ["cut_words"] * is_told

@@ -12,7 +12,6 @@ from vocabframe.learners.wordpiece import learn_wordpiece
 from vocabframe.settings.scanning import check_room
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
-from vocabframe.tokenizer.words import WordTally
 
 _text = pl.col("text")
 
@@ -96,7 +95,7 @@ def _alphabet(
         saves = {n: int(seen[n]) * max(len(chr(n >> 2).encode()) - 1, 1) for n in found}
         best = sorted(found, key=lambda n: -saves[n])[: room * 3 // 4]
         found = [n for n in best if saves[n] >= least]
-        marks = set("".join(WordTally.of(spec, False).words_in("a b"))) - set("ab ")
+        marks = set("".join(spec.pretokens("a b"))) - set("ab ")
         needed = marks | {*kept} - {*spelling.forbidden}
         found += [ord(text) << 2 for text in needed if len(text) == 1]
     return sorted({*found, *(n & ~3 for n in found)}, key=lambda n: (n & 3, n))

@@ -6,19 +6,14 @@ character. Costs are integers, so that the same path wins on every machine.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe.learners.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
 
-T = TypeVar("T")
-R = TypeVar("R")
 Longs = NDArray[np.int64]
 
 LONGEST_TEXT = 256  # characters, so that the depth at which a piece starts fits in a byte
@@ -176,9 +171,3 @@ class Inventory:
         bounds = np.cumsum(sizes)[np.cumsum(np.bincount(depths)) - 1].tolist()
         ranks = [slice(*pair) for pair in pairwise([0, *bounds])]
         return Lattice(block, pieces, start, start + self.lengths.take(pieces), ranks)
-
-
-def each(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Work on all threads, but give the results in order, so that floats add up the same."""
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        yield from pool.map(work, items)

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from vocabframe.engine.threads import in_threads
 from vocabframe.learners import lattice
 from vocabframe.learners.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
 from vocabframe.learners.lattice import NEVER, UNIT, Block, Inventory, Lattice, Longs
@@ -102,7 +103,7 @@ class _Search:
         pieces, spelled = Inventory(self.candidates, chosen), spellings(self.candidates, chosen)
         without = (pieces.widths - 1) * UNIT
         if spelled:
-            costs = lattice.each(partial(_costs, pieces), spelled)
+            costs = in_threads(partial(_costs, pieces), spelled)
             without[pieces.lengths > 1] = np.concatenate(list(costs)) - UNIT
         measure, losses = partial(_losses, pieces, without), np.zeros(len(chosen))
         losses[pieces.numbers] = _worth(measure, [*self.blocks, *spelled], len(without))
@@ -119,7 +120,7 @@ class _Search:
 def _worth(measure: Callable[[Block], Worth], blocks: Sequence[Block], size: int) -> Floats:
     """By number, what its uses save once discounted. Only the unused are worth nothing."""
     saved, uses = np.zeros(size), np.zeros(size)
-    for numbers, amounts, counts in lattice.each(measure, blocks):
+    for numbers, amounts, counts in in_threads(measure, blocks):
         np.add.at(saved, numbers, amounts)
         np.add.at(uses, numbers, counts)
     used = np.flatnonzero(uses)

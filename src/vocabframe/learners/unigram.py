@@ -12,7 +12,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from vocabframe.learners import lattice, selection
+from vocabframe.engine.threads import in_threads
+from vocabframe.learners import selection
 from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, number_pieces
 from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Block, Inventory, Longs
 from vocabframe.learners.merging import learn_merges
@@ -115,7 +116,7 @@ def _costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Lo
     """The negative log-probabilities of the characters and the chosen, in their order."""
     pieces, spellings = Inventory(candidates, chosen), selection.spellings(candidates, chosen)
     uses = np.full(len(pieces.numbers), UNUSED)
-    for numbers, counts in lattice.each(partial(_shortest, pieces), [*blocks, *spellings]):
+    for numbers, counts in in_threads(partial(_shortest, pieces), [*blocks, *spellings]):
         np.add.at(uses, numbers, counts)
     # Rounded at once, since the last bit of a logarithm differs between processors.
     costs: Longs = np.rint(NAT * np.log(math.fsum(uses[1:]) / uses)).astype(np.int64)

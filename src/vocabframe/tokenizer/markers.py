@@ -45,8 +45,8 @@ class Markers:
         markers = cls(reserved, eos, pad, template or None, name, options.max_length)
         for text in markers.texts:
             _check_spelling(text)
-        for role, text in {"bos_token": markers.opening, "eos_token": eos}.items():
-            if not text and re.search(rf"\b{role}\b", template):
+        for role, lacks in {"bos_token": bos == "none", "eos_token": eos is None}.items():
+            if lacks and re.search(rf"\b{role}\b", template):
                 notify("markers", f"the chat template uses {role}, and {Flag(role)} names none")
         return markers
 

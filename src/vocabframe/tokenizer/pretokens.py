@@ -7,10 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from vocabframe.corpus import Batch
-from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.store import compact
-from vocabframe.errors import Flag, notify
 from vocabframe.native.count import Codes, as_chunks
 from vocabframe.native.split import GPT2, GPT4, PHRASES, find_pretokens, kinds_of
 from vocabframe.settings.counted import Counted, CountKind
@@ -61,22 +59,6 @@ def pretokens(texts: pa.Array, split: Split) -> tuple[pa.Array, np.ndarray]:
     finder = _FINDERS.get(split.rule, GPT2)
     places, firsts = find_pretokens(data, offsets, _kinds(split.split), finder, split.digits)
     return as_chunks(data, places), firsts
-
-
-def warn_of_cut_words(counts: Counts) -> None:
-    """A pre-token that begins with a mark is the rest of a word. The commonest show enough."""
-    text, count = pl.col("text"), pl.col("count").cast(pl.Float64)
-    split = Split(split=counts.settings.get("split"))
-    common = pl.DataFrame() if split.keeps_marks else next(counts.batches()).head(2**16)
-    if len(common):
-        cuts = count.filter(text.str.contains(r"^[\p{M}&&\P{Variation_Selector}]")).sum()
-        words = count.filter(text.str.contains(r"\p{L}")).sum()
-        if common.select(cuts > words / 50).item():
-            notify(
-                "cut_words",
-                f"{Flag('split', split.split)} cuts many words of this text at their marks, as at "
-                f"each vowel in Hindi; {Flag('split', 'qwen35')} keeps them whole",
-            )
 
 
 @cache

@@ -21,6 +21,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.settings import identity
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.tokenizer import exact_json, steps
+from vocabframe.tokenizer.byte_bpe import NOT_NFC
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.matching import Spacing
 from vocabframe.tokenizer.pipeline import SINGLE_DIGITS, UNSETTLED, WORDS, Pipeline, sequence
@@ -37,7 +38,6 @@ Spaces = Literal["never", "each", "always", "first", "start"]
 
 MARK = "▁"
 WORD_RULES = 2  # raised whenever the same text could give other words
-_NOT_ASCII = "[^ \n!-~]"
 # To a Unigram with no pieces a whole word is one unknown token, which keeps its text.
 _NO_PIECES = {"type": "Unigram", "unk_id": 0, "vocab": [["\U0010ffff\ufdd0", 0]]}
 
@@ -108,16 +108,13 @@ class WordTally(TokenTally):
         self._made = Pipeline(pipeline.normalizer, pipeline.pre_tokenizer), added, spaces
         stages = {"normalizer": pipeline.normalizer, "pre_tokenizer": pipeline.pre_tokenizer}
         listed = [vars(token) | {"id": id} for id, token in enumerate(added, 1)]
-        document = json.loads(exact_json.dumps(stages)) | {
-            "added_tokens": listed,
-            "model": _NO_PIECES,
-        }
-        self._spaces, name = spaces, identity(document | {"spaced": spaces != "never"})
+        text = exact_json.dumps(stages | {"added_tokens": listed, "model": _NO_PIECES})
+        self._spaces, name = spaces, identity(json.loads(text) | {"spaced": spaces != "never"})
         # A normalizer takes no notice of the added tokens that are looked for after it.
         ends = [token for token in added if not (token.normalized and spaces == "each")]
         ends.sort(key=lambda token: -len(token.content))
         self._added = "|".join(pl.escape_regex(token.content) for token in ends) or r"[^\s\S]"
-        super().__init__(TokenizerSpec.from_json(json.dumps(document)))
+        super().__init__(TokenizerSpec.from_json(text))
         strips = spaces in ("each", "always")
         self._stripping = {token.id for token in self.spec.added if strips and token.rstrip}
         self.crosses_cuts = spaces == "each"
@@ -139,11 +136,11 @@ class WordTally(TokenTally):
         return WordTally, self._made
 
     def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        return batches if self._spaces == "never" else self._with_spaces(batches)
+
+    def _with_spaces(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         begins = True
         for batch in batches:
-            if self._spaces == "never":
-                yield batch
-                continue
             texts = pl.Series(batch.texts)
             yield replace(batch, texts=self._spaced(texts, begins).rechunk().to_arrow())
             begins = not batch.more or texts.str.contains(f"(?:{self._added})$")[-1]
@@ -161,9 +158,6 @@ class WordTally(TokenTally):
             found.append(_summed(part.with_columns(self._words(part["text"]))))
         return pl.concat(found).group_by("text").sum()
 
-    def words_in(self, text: str) -> list[str]:
-        return list(self._words(self._spaced(pl.Series([text]), True))[0])
-
     def memory_for(self, chunks: pl.DataFrame) -> int:
         hard = chunks.filter(self._are_hard(chunks)) if self._shortcut else chunks
         return max(super().memory_for(hard), Tally.memory_for(self, chunks))
@@ -175,7 +169,8 @@ class WordTally(TokenTally):
         if self._encoder.added_may_appear:
             return None
         if split := pipeline.byte_split:
-            return _NOT_ASCII if pipeline.normalizer else UNSETTLED, partial(_as_bytes, split)
+            unsure = f"{UNSETTLED}|{NOT_NFC}" if pipeline.normalizer else UNSETTLED
+            return unsure, partial(_as_bytes, split)
         if spacing := Spacing.of(self.spec):
             words = spacing.words
             return spacing.unsure, lambda part: _summed(part.with_columns(words(part["text"])))
@@ -191,7 +186,7 @@ class WordTally(TokenTally):
     def _spaced(self, texts: pl.Series, begins: bool) -> pl.Series:
         """With the spaces that the pipeline would put. Unless it `begins`, a text is a part."""
         between = [f"(?:{self._added})+"] * (self._spaces in ("each", "always"))
-        if self._spaces == "never" or not (places := "|".join(between + ["^"] * begins)):
+        if not (places := "|".join(between + ["^"] * begins)):
             return texts
         held = "" if self._spaces == "each" else " ?"
         spaced = texts.str.replace_all(f"({places}){held}", "${1} ")

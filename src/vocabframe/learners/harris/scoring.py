@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from vocabframe.learners import lattice
+from vocabframe.engine.threads import in_threads
 from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, Ints
 from vocabframe.learners.lattice import UNIT, Block, Inventory, Lattice, Longs
 from vocabframe.learners.selection import spellings
@@ -57,7 +57,7 @@ def taken(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Fla
         laid = lesson.laid()
         return laid.pieces[laid.viterbi(costs.take(laid.pieces))[1]]
 
-    for used in lattice.each(path, lessons):
+    for used in in_threads(path, lessons):
         found[pieces.numbers[used]] = True
     return found
 
@@ -69,13 +69,13 @@ def _lessons(pieces: Inventory, blocks: Sequence[Block]) -> list[_Lesson]:
         path = laid.pieces[edges].astype(np.int32)
         return _Lesson(laid.packed(), best[block.lasts], path, texts.astype(np.int32))
 
-    return list(lattice.each(lesson, blocks))
+    return list(in_threads(lesson, blocks))
 
 
 def _fit(pieces: Inventory, lessons: Sequence[_Lesson], passes: int) -> Longs:
     def total(measure: Callable[[_Lesson], Amounts]) -> Floats:
         sums = np.zeros(len(pieces.numbers))
-        for numbers, amounts in lattice.each(measure, lessons):
+        for numbers, amounts in in_threads(measure, lessons):
             np.add.at(sums, numbers, amounts)
         return sums
 

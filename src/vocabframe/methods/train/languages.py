@@ -25,7 +25,7 @@ from vocabframe.settings.training import BpeJob
 from vocabframe.show.text import plural, printable, some
 from vocabframe.storage.outputs import Output
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.tokenizer.pretokens import PretokenTally, warn_of_cut_words
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.vocabulary import merge_counts, rank
 
 FILE = "parity.parquet"
@@ -121,7 +121,6 @@ def count_languages(
     ) as parts:
         counts = merge(parts, partial(summed, run=job))
         languages = Languages.of(parts, parallel, job.learn_from)
-    warn_of_cut_words(counts)
     inputs = sum((each.internal.inputs for each in parallel.values()), counts.internal.inputs)
     identities = [each.corpus_id for each in parallel.values()]
     return with_internal(counts, inputs=inputs), languages, identities

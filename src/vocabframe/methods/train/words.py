@@ -17,7 +17,7 @@ from vocabframe.settings import RunConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.training import SplittingJob, TrainingJob
 from vocabframe.storage.outputs import Output
-from vocabframe.tokenizer.pretokens import PretokenTally, warn_of_cut_words
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.splits import Split
 
 _SLICE = 2**21  # bytes
@@ -56,11 +56,8 @@ def split_for(job: SplittingJob, usual: str, kind: type[Split] = Split) -> Split
 
 def counted_words(job: TrainingJob, tally: Tally, output: Output) -> Counts:
     if (given := given_counts(job)) is None:
-        counts = count_sources(job.source, tally, job, output)
-    else:
-        counts = add_counts(given, job, partial(check_counts, tally.counted, output))
-    warn_of_cut_words(counts)
-    return counts
+        return count_sources(job.source, tally, job, output)
+    return add_counts(given, job, partial(check_counts, tally.counted, output))
 
 
 def check_counts(wanted: Counted, output: Output, part: Counts, name: str) -> None:
