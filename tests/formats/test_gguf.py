@@ -62,7 +62,7 @@ def test_an_export_without_llama_cpp_says_so_and_can_be_read(cli, monkeypatch, t
     [
         (
             ("bpe", "--max-size", 300, "--split", "words"),
-            "--split gpt2, --split gpt4, --split qwen35",
+            "leave out --split and --digits",
         ),
         (("bpe", "--max-size", 300, "--split", "gpt4", "--digits", 2), "none is known to match"),
         (("unigram", "--max-size", 400), "in no Unigram"),

@@ -28,6 +28,7 @@ from vocabframe.formats.base import Configured, UnfitError, Written, chat_settin
 from vocabframe.formats.formats import FORMATS, load_tokenizer
 from vocabframe.formats.gguf.converting import convert
 from vocabframe.formats.gguf.model import Base, Table, write_model
+from vocabframe.formats.locating import TOKENIZER
 from vocabframe.methods import method_of
 from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.model.configs import standalone_settings, with_named_tokens
@@ -41,6 +42,7 @@ from vocabframe.show.text import some
 from vocabframe.storage.outputs import Output, files_named, refuse_foreign
 from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.checkpoint import read_bytes
+from vocabframe.tokenizer.entries import Json
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 
@@ -56,7 +58,7 @@ def export(job: ExportJob) -> dict[str, Any]:
     Beside a tiktoken file goes OUT.json, and beside a tokenizer.json its tokenizer_config.json.
     `force` lets these replace a file that no export wrote.
     """
-    out, beside = Path(job.out), _companion(job.format, Path(job.out))
+    out = Path(job.out)
     whole = [name for name in ("base", "converter") if getattr(job, name) is not None]
     if whole and job.format != "gguf":
         raise ConfigError(f"{Flag(whole[0])} is for {Flag('format', 'gguf')}. Leave it out.")
@@ -67,12 +69,12 @@ def export(job: ExportJob) -> dict[str, Any]:
     Output.file(out).check(inputs)
     with ExitStack() as scratch:
         written = _written(source, job, scratch)
-        files = _beside(beside, source, written.beside, job.force) if beside else {}
+        files = _beside(out, job, source, written)
         for path in files:
             Output.file(path).check(inputs)
         write_file(out, written.content)
     for path, content in files.items():
-        write_file(path, content.encode())
+        write_file(path, (json.dumps(content, indent=1) + "\n").encode())
     if files and job.format == "huggingface":
         warn_of_overrides(out.parent, ())
     size = len(source.vocabulary or source.tokenizer.spec.id_to_token)
@@ -250,34 +252,21 @@ def _tables(vocabulary: Vocabulary, scratch: ExitStack) -> list[Table]:
     return tables
 
 
-def _beside(
-    path: Path, source: _Source, about: Mapping[str, Any] | None, force: bool
-) -> dict[Path, str]:
-    if about:
-        refuse_foreign([] if json_in(path).keys() == about.keys() else [path], force)
-        return {path: _json(about)}
-    if force or _OURS in json_in(path) or not os.path.lexists(path):
-        declared = declaring(source.tokenizer.spec.added)
-        return {path: _json({**declared, **source.tokenizer.settings, _OURS: True})}
-    notify(
-        "kept_file",
-        f"{Place(path)} stays, and may give other roles than ours; {Flag('force', True)} replaces "
-        "it",
-    )
-    return {}
-
-
-def _companion(format: str, out: Path) -> Path | None:
-    """The further file of an export. transformers finds its files by their names."""
-    if format == "tiktoken":
+def _beside(out: Path, job: ExportJob, source: _Source, written: Written) -> dict[Path, Json]:
+    """The further file of an export, if it has one. transformers finds its files by their names."""
+    if about := written.beside:
         if out.exists() and not out.is_file():
             raise ArtifactError(
                 f"{Place(out)} is not a file. Give {Flag('out')} a name such as bpe.tiktoken."
             )
-        return Path(f"{out}.json")
-    is_found = format == "huggingface" and out.name == "tokenizer.json"
-    return out.with_name("tokenizer_config.json") if is_found else None
-
-
-def _json(settings: Mapping[str, Any]) -> str:
-    return json.dumps(settings, indent=1) + "\n"
+        path = Path(f"{out}.json")
+        refuse_foreign([] if json_in(path).keys() == about.keys() else [path], job.force)
+        return {path: about}
+    if job.format != "huggingface" or out.name != TOKENIZER:
+        return {}
+    path, tokenizer = out.with_name(SETTINGS), source.tokenizer
+    if job.force or _OURS in json_in(path) or not os.path.lexists(path):
+        return {path: {**declaring(tokenizer.spec.added), **tokenizer.settings, _OURS: True}}
+    advice = f"{Flag('force', True)} replaces it"
+    notify("kept_file", f"{Place(path)} stays, and may give other roles than ours; {advice}")
+    return {}

@@ -11,9 +11,9 @@ import tokenizers
 from vocabframe.corpus.find.ignored import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.engine.codec import Codec
-from vocabframe.errors import ConfigError, Flag, Place
+from vocabframe.errors import ConfigError, Flag
 from vocabframe.formats.formats import load_tokenizer
-from vocabframe.formats.locating import TOKENIZER, holds_tokenizer
+from vocabframe.formats.locating import TOKENIZER
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
@@ -97,11 +97,6 @@ def is_ours(path: Path) -> bool:
 
 
 def _named(name: StrPath, revision: str | None, pat_str: str | None) -> Opened:
-    if os.path.isdir(name) and not holds_tokenizer(Path(name)):
-        raise ConfigError(
-            f"{Place(name)} has neither a vocabulary.json of ours nor a {TOKENIZER}. "
-            "Name the vocabulary or tokenizer first, and the corpus after it."
-        )
     spec = load_tokenizer(name, revision, pat_str)
     checkpoint = cast(Checkpoint, spec.checkpoint)
     files = map(checkpoint.path, checkpoint.present("*.json", "merges.txt", "*.jinja"))

@@ -48,7 +48,6 @@ FORMATS = {
 _OURS = rb'\s*\{\s*"(version|added_tokens|model)"\s*:\s*["\[{]'  # a tokenizer.json by any name
 # What else people take for a tokenizer, by its first bytes, and the way out.
 _NAME_IT = "Name the model's folder, or the tokenizer's file"
-_TEKKEN = "Mistral's tekken.json, which is not read. Name the model's tokenizer.json"
 _MISTAKES = {
     rb"\Z": "empty. Fetch it again",
     rb"version https://git-lfs": "a pointer of Git LFS. Fetch the file with `git lfs pull`",
@@ -59,7 +58,6 @@ _MISTAKES = {
     rb"lmgg|fmgg|tjgg": "in GGML's format from before GGUF. Name the model's tokenizer.json",
     rb"(?i)\s*<(!doctype|html)": "a web page. Fetch the raw file",
     rb"<\w+>\t0\r?\n": "SentencePiece's list of pieces. Name the .model beside it",
-    rb'\{\s*"config":\s*\{\s*"pattern"': _TEKKEN,
     rb"\xff\xfe|\xfe\xff": "in UTF-16. Save it as UTF-8",
 }
 
@@ -133,7 +131,7 @@ def _refuse_others(path: Path) -> None:
         if re.match(start, head) and (head or not read_bytes(path)):
             raise ConfigError(f"{Place(path)} is {what}.")
     if path.name == TEKKEN:
-        raise ConfigError(f"{Place(path)} is {_TEKKEN}.")
+        raise ConfigError(f"{Place(path)} is Mistral's {TEKKEN}. Name the model's {TOKENIZER}.")
     if path.name == TOKENIZER:
         return
     content = None

@@ -79,10 +79,6 @@ def open_checkpoint(source: StrPath, revision: str | None = None) -> Checkpoint:
     return replace(checkpoint, tokenizer_file=checkpoint.path(_other_file(checkpoint)))
 
 
-def holds_tokenizer(folder: Path) -> bool:
-    return any(path.is_file() for name in (TOKENIZER, *_OTHERS) for path in folder.glob(name))
-
-
 def _other_file(checkpoint: Checkpoint) -> str:
     """In place of tokenizer.json. On the hub, only what is chosen is downloaded."""
     try:
@@ -104,7 +100,8 @@ def _other_file(checkpoint: Checkpoint) -> str:
             return found[0]
     raise ConfigError(
         f"{Place(checkpoint.name)} has no {TOKENIZER}, and no other tokenizer file that can be "
-        "read. Load the tokenizer in transformers and call save_pretrained() to make one."
+        "read. Name the vocabulary or tokenizer first, and any corpus after it; or load the "
+        "tokenizer in transformers, and call save_pretrained() to make one."
     )
 
 

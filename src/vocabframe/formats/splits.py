@@ -23,7 +23,6 @@ class Pre:
 
     names: str  # its values of tokenizer.ggml.pre; the first is the one that we write
     patterns: tuple[str, ...]  # each cuts the pieces that the one before it left
-    learn_with: str | None = None  # the options of `bpe` that give it
     ignore_merges: bool = False  # a pre-token that is a token is taken whole
     as_one: str | None = None  # for tiktoken: one pattern that cuts as the several do
 
@@ -34,11 +33,11 @@ class Pre:
 
 # A row belongs here once the tests find that llama.cpp gives the IDs of tokenizers with it.
 PRES = (
-    Pre("gpt-2 phi-2 mpt olmo jais roberta-bpe modern-bert exaone4 trillion", (GPT2,), "gpt2"),
-    Pre("dbrx smaug-bpe chatglm-bpe", (GPT4,), "gpt4"),
+    Pre("gpt-2 phi-2 mpt olmo jais roberta-bpe modern-bert exaone4 trillion", (GPT2,)),
+    Pre("dbrx smaug-bpe chatglm-bpe", (GPT4,)),
     Pre("llama-bpe llama3 llama-v3 falcon3 lfm2", (GPT4,), ignore_merges=True),
     Pre("qwen2 deepseek-r1-qwen stablelm2 megrez hunyuan", (QWEN2,)),
-    Pre("qwen35", (QWEN35,), "qwen35"),
+    Pre("qwen35", (QWEN35,)),
     Pre(
         "smollm starcoder refact command-r codeshell exaone minerva-7b",
         (DIGIT, GPT2),

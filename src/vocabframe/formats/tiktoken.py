@@ -10,17 +10,8 @@ from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats import ranks as ranking
-from vocabframe.formats import splits
+from vocabframe.formats import sample, splits
 from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.sample import (
-    TEXTS,
-    Consumer,
-    check,
-    matched_otherwise,
-    sample,
-    unnormalized,
-    with_flags,
-)
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
@@ -103,7 +94,7 @@ def _ranks(path: Path) -> dict[str, int]:
 
 def _leaves_gaps(pattern: str) -> bool:
     rest = pre_tokenizers.Split(Regex(pattern), "removed")
-    return any(map(rest.pre_tokenize_str, TEXTS))
+    return any(map(rest.pre_tokenize_str, sample.TEXTS))
 
 
 def write(source: Configured) -> Written:
@@ -144,9 +135,10 @@ def write(source: Configured) -> Written:
     except ValueError as error:
         raise UnfitError(f"tiktoken does not take this tokenizer's pattern: {error}.") from None
     encode = partial(encoding.encode, allowed_special="all")
-    texts = [t for t in sample(spec) if all(bytes([byte]) in ranks for byte in t.encode())]
-    known = [*matched_otherwise(source, "tiktoken", with_flags(spec)), *unnormalized(spec)]
-    check(spec, Consumer("tiktoken", encode, lambda id: encoding.decode([id])), texts, known)
+    texts = [t for t in sample.sample(spec) if all(bytes([byte]) in ranks for byte in t.encode())]
+    known = sample.matched_otherwise(source, "tiktoken", sample.with_flags(spec))
+    consumer = sample.Consumer("tiktoken", encode, lambda id: encoding.decode([id]))
+    sample.check(spec, consumer, texts, [*known, *sample.unnormalized(spec)])
     lines = b"".join(b"%b %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())
     return Written(lines, "tiktoken", about)
 

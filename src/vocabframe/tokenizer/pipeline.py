@@ -207,21 +207,12 @@ class Pipeline:
         return None if self.normalizers else self._rule_among(lambda n: [Phrases(digits=n)])
 
     def _rule_among(self, rules: Callable[[int | None], Iterable[Split]]) -> Split | None:
-        *before, last = self.pre_tokenizers or [{}]
-        is_nfc = all(step.get("type") == "NFC" for step in self.normalizers)
-        if not is_nfc or last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+        patterns = self.byte_patterns or ()
+        if len(patterns) != 1 or any(step["type"] != "NFC" for step in self.normalizers):
             return None
-        if last.get("use_regex", True):
-            return None if before else next((s for s in rules(None) if s.rule == "gpt2"), None)
-        if len(before) != 1 or before[0].get("behavior") != "Isolated" or before[0].get("invert"):
-            return None
-        pattern = before[0].get("pattern", {}).get("Regex", "")
-        repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\|))", pattern)  # Qwen has a bare \p{N}
-        digits = int(repeat[1] or 1) if repeat else None
-        spelled_out = pattern.replace(r"\p{N}|", r"\p{N}{1,1}|")
-        return next(
-            (rule for rule in rules(digits) if rule.pattern in (pattern, spelled_out)), None
-        )
+        repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\||$))", patterns[0])  # or one digit
+        found = rules(int(repeat[1] or 1) if repeat else None)
+        return next((r for r in found if r.pattern.replace("{1,1}", "") == patterns[0]), None)
 
     @property
     def cut_around_words(self) -> cuts.Cut | None:

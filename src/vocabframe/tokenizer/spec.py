@@ -169,7 +169,8 @@ class TokenizerSpec:
         return same_tokens and stages[0] == stages[1] and self.model.same_rules(other.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revived, (self.text, self.checkpoint, self.markers_as_text, self.hidden)
+        flags = {"markers_as_text": self.markers_as_text, "hidden": self.hidden}
+        return TokenizerSpec.parse, (self.text, self.checkpoint), flags
 
     @cached_property
     def tokenizer_id(self) -> str:
@@ -439,13 +440,3 @@ def _parts(document: Json) -> tuple[Model, tuple[AddedToken, ...], Pipeline]:
     check_limits(model, pipeline)
     added = [AddedToken.declared(0, token) for token in document.get("added_tokens") or []]
     return model, model.numbered(added), pipeline
-
-
-def _revived(
-    text: str,
-    checkpoint: Checkpoint | None,
-    markers_as_text: bool,
-    hidden: frozenset[str] = frozenset(),
-) -> TokenizerSpec:
-    spec = TokenizerSpec.parse(text, checkpoint)
-    return replace(spec, markers_as_text=markers_as_text, hidden=hidden)

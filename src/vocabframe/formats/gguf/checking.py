@@ -12,16 +12,9 @@ from pathlib import Path
 from vocabframe.errors import ArtifactError, Place
 from vocabframe.formats import pieces, sample
 from vocabframe.formats.base import Configured
-from vocabframe.formats.gguf.file import Header
-from vocabframe.formats.gguf.reading import (
-    LLAMA,
-    MARKED_TEXT,
-    PREFIX,
-    Values,
-    alone,
-    matched_whole,
-    tokenizer_in,
-)
+from vocabframe.formats.gguf import reading
+from vocabframe.formats.gguf.file import Header, Values
+from vocabframe.formats.gguf.reading import LLAMA, PREFIX
 from vocabframe.formats.sample import Consumer, Difference
 
 _TOKEN = re.compile(rb"(?:\A|'\n) {0,5}(\d+) -> '")  # llama-tokenize prints: 262 -> ' the'
@@ -36,19 +29,19 @@ def check(source: Configured, own: Values, final: Values) -> str | None:
     known = list(_known_differences(source, own, final))
     if (program := shutil.which("llama-tokenize")) is None:
         if PREFIX + "scores" in own:  # its pipeline was found by trying, so read it back
-            encode = tokenizer_in(Header(final), Path()).spec.encode
+            encode = reading.tokenizer_in(Header(final), Path()).spec.encode
             sample.compare(spec, Consumer(LLAMA, encode), sample.without(known, texts))
         for difference in known:
             sample.warn_of_difference(LLAMA, difference.texts)
         return None
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "tokenizer.gguf").write_bytes(alone(final))
+        Path(folder, "tokenizer.gguf").write_bytes(reading.alone(final))
         sample.check(spec, _running(program, Path(folder)), texts, known)
     return LLAMA
 
 
 def _known_differences(source: Configured, own: Values, final: Values) -> Iterator[Difference]:
-    spec, theirs = source.spec, matched_whole(Header(final))
+    spec, theirs = source.spec, reading.matched_whole(Header(final))
     # What we mean llama.cpp to match whole, and in which spelling.
     texts, kinds = own[PREFIX + "tokens"].data, own[PREFIX + "token_type"].data
     meant = {id: (texts[id], False, False) for id, kind in enumerate(kinds) if kind in pieces.WHOLE}
@@ -60,7 +53,7 @@ def _known_differences(source: Configured, own: Values, final: Values) -> Iterat
     if spec.byte_level:
         yield from sample.unnormalized(spec)
     elif spec.model_type == "WordPiece":
-        yield Difference(MARKED_TEXT, lambda text: "".join(filter(_is_unmarked, text)))
+        yield Difference(reading.MARKED_TEXT, lambda text: "".join(filter(_is_unmarked, text)))
         most = min(spec.model.max_word_length or 0, len(sample.LONG_WORD))
         if most < len(sample.LONG_WORD):
             words = f"words of more than {most} characters, which it does not take for unknown"

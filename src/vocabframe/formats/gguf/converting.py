@@ -8,12 +8,13 @@ from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats.base import Configured, UnfitError, Written
 from vocabframe.formats.gguf import launcher
 from vocabframe.formats.gguf.checking import check
-from vocabframe.formats.gguf.file import Value, read_header
+from vocabframe.formats.gguf.file import read_header, typed
 from vocabframe.formats.gguf.model import Base, copy_of, token_difference
 from vocabframe.formats.gguf.reading import PREFIX
 from vocabframe.formats.gguf.writing import facts_of, tokenizer_values
 from vocabframe.formats.pieces import Kind
 from vocabframe.show.progress import stage
+from vocabframe.tokenizer.entries import Json
 
 _SCRIPT = "convert_hf_to_gguf.py"
 _UNNAMED = "unnamed"
@@ -38,16 +39,11 @@ def convert(source: Configured, folder: Path, converter: Path, scratch: Path) ->
     # The converter loses the order of merges where there is no tokenizer.model, and guesses roles.
     values, rows = {**header.values, **own}, len(header.get(PREFIX + "tokens"))
     spare = range(len(source.spec.id_to_token), rows)
-    fillers = {
-        "tokens": [f"[PAD{id}]" for id in spare],
-        "token_type": [Kind.UNUSED] * len(spare),
-        "scores": [min(own[PREFIX + "scores"].data)] * len(spare)
-        if PREFIX + "scores" in own
-        else [],
-    }
+    fillers: Json = {"tokens": [f"[PAD{id}]" for id in spare]}
+    fillers |= {"token_type": [Kind.UNUSED] * len(spare), "scores": [-1e9] * len(spare)}
     for name, filler in fillers.items():
         if value := own.get(PREFIX + name):
-            values[PREFIX + name] = Value(value.type, value.data[:rows] + filler)
+            values[PREFIX + name] = typed(value.data[:rows] + filler)
     if source.spec.byte_level and PREFIX + "eos_token_id" not in values:
         raise UnfitError(
             "This tokenizer has no EOS, so llama.cpp would stop at ID 11. Name an eos_token in "
@@ -61,10 +57,9 @@ def convert(source: Configured, folder: Path, converter: Path, scratch: Path) ->
 def _run(script: Path, pre: str, folder: Path, out: Path) -> None:
     stage("converting")
     # With -B nothing is written into the user's clone.
-    words = [sys.executable, "-B", launcher.__file__, str(script.resolve()), pre, str(folder)]
-    done = subprocess.run(
-        [*words, "--outfile", str(out)], capture_output=True, stdin=subprocess.DEVNULL
-    )
+    words = [sys.executable, "-B", launcher.__file__, script.resolve(), pre, folder]
+    words += ["--outfile", out]
+    done = subprocess.run(list(map(str, words)), capture_output=True, stdin=subprocess.DEVNULL)
     if done.returncode or not out.is_file():
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["nothing"]
         raise ArtifactError(

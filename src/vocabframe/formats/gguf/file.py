@@ -24,6 +24,17 @@ class Value(NamedTuple):
     data: Any
 
 
+Values = dict[str, Value]
+
+
+def typed(data: Any) -> Value:
+    """In the types that llama.cpp expects of a tokenizer's keys."""
+    if isinstance(data, bytes):
+        return Value(UINT8, list(data))
+    item, whole = (next(iter(data), ""), INT32) if isinstance(data, list) else (data, UINT32)
+    return Value({str: STRING, bool: BOOL, float: FLOAT32}.get(type(item), whole), data)
+
+
 @dataclass(frozen=True)
 class Tensor:
     name: str

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats.base import Configured, Written
 from vocabframe.formats.gguf.checking import check
-from vocabframe.formats.gguf.file import INT32, STRING, Header, Tensor, Value, read_header
-from vocabframe.formats.gguf.reading import PREFIX, TEMPLATE, Values, kinds_in
+from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, Values, read_header, typed
+from vocabframe.formats.gguf.reading import PREFIX, TEMPLATE, kinds_in
 from vocabframe.formats.gguf.writing import facts_of, tokenizer_values
 from vocabframe.formats.pieces import MARK, Kind
 from vocabframe.show.text import quote
@@ -113,9 +113,7 @@ def token_difference(header: Header, original: TokenizerSpec) -> str | None:
     tokens |= {token.id: token.content for token in original.added}
     for id, text in enumerate(texts):
         ours = tokens.get(id)
-        if text == ours:
-            continue
-        if _is_filler(text, kinds[id]) and (ours is None or id in added):
+        if text == ours or (_is_filler(text, kinds[id]) and (ours is None or id in added)):
             continue
         forms = [ours.replace(MARK, " ")] if ours else []
         if ours and header.get(PREFIX + "model") == "bert":
@@ -124,12 +122,10 @@ def token_difference(header: Header, original: TokenizerSpec) -> str | None:
             return f"its ID {id} is {quote(str(text))}, and not {quote(ours) if ours else 'spare'}"
     if any(id >= len(texts) and id not in added for id in tokens):
         return f"it has only {len(texts):,} tokens"
-    if header.get(PREFIX + "model") == "gpt2":
-        left, right = (model.texts.gather(model.merge_rows[:, side]) for side in (0, 1))
-        if any(
-            a != b for a, b in zip_longest(left + " " + right, header.get(PREFIX + "merges", ()))
-        ):
-            return "its merges differ"
+    left, right = (model.texts.gather(model.merge_rows[:, side]) for side in (0, 1))
+    pairs = zip_longest(left + " " + right, header.get(PREFIX + "merges", ()))
+    if header.get(PREFIX + "model") == "gpt2" and any(a != b for a, b in pairs):
+        return "its merges differ"
     return None
 
 
@@ -207,7 +203,7 @@ def _merged(base: Base, ids: Sequence[int | None], own: Values, is_edited: bool)
     if scores := own.get(PREFIX + "scores"):
         values[PREFIX + "scores"] = scores._replace(data=scores.data[: len(ids)])
     if lists := [each[f"{TEMPLATE}s"].data for each in (kept, own) if f"{TEMPLATE}s" in each]:
-        values[f"{TEMPLATE}s"] = Value(STRING, list(dict.fromkeys(chain(*lists))))
+        values[f"{TEMPLATE}s"] = typed(list(dict.fromkeys(chain(*lists))))
     texts, kinds = (own[PREFIX + name].data[: len(ids)] for name in ("tokens", "token_type"))
     pre = own[PREFIX + "pre"]
     if kept.get(PREFIX + "model") == own[PREFIX + "model"]:
@@ -217,7 +213,7 @@ def _merged(base: Base, ids: Sequence[int | None], own: Values, is_edited: bool)
             is_same = old is not None and old_texts[old] == texts[new]
             if old is not None and (is_same or not _is_filler(old_texts[old], old_kinds[old])):
                 texts[new], kinds[new] = old_texts[old], old_kinds[old]
-    stated = {"pre": pre, "tokens": Value(STRING, texts), "token_type": Value(INT32, kinds)}
+    stated = {"pre": pre, "tokens": typed(texts), "token_type": typed(kinds)}
     return values | {PREFIX + name: value for name, value in stated.items()}
 
 

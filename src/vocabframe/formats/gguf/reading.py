@@ -8,12 +8,7 @@ from typing import Any
 from vocabframe.errors import ConfigError, Place
 from vocabframe.formats import splits
 from vocabframe.formats.base import Configured, chat_setting, damaged
-from vocabframe.formats.gguf.file import (
-    STRING,
-    Header,
-    Value,
-    read_header,
-)
+from vocabframe.formats.gguf.file import Header, Values, read_header, typed
 from vocabframe.formats.pieces import MARK, WHOLE, Kind, Pieces
 from vocabframe.formats.sample import warn_of_difference
 from vocabframe.formats.transformers import bert_like
@@ -22,8 +17,6 @@ from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.limits import MOST_WORD_LENGTH
 from vocabframe.tokenizer.roles import SETTINGS
-
-Values = dict[str, Value]
 
 PREFIX, TEMPLATE = "tokenizer.ggml.", "tokenizer.chat_template"
 LLAMA = "llama.cpp"
@@ -67,7 +60,7 @@ def read(checkpoint: Checkpoint) -> Configured:
 def alone(values: Values) -> bytes:
     """A file with these keys and no tensors."""
     architecture = _MODELS[values[PREFIX + "model"].data][0]
-    return Header({"general.architecture": Value(STRING, architecture), **values}).packed()
+    return Header({"general.architecture": typed(architecture), **values}).packed()
 
 
 def matched_whole(header: Header) -> dict[int, AddedToken]:
@@ -114,8 +107,8 @@ def tokenizer_in(header: Header, path: Path) -> Configured:
     "".join(texts).encode()  # which fails on what was not UTF-8
     if not len(texts) == len(set(texts)) == len(kinds):
         raise ValueError
-    for id in (id for id in whole if kinds[id] not in WHOLE):
-        kinds[id] = Kind.CONTROL
+    for id in whole:
+        kinds[id] = kinds[id] if kinds[id] in WHOLE else Kind.CONTROL
     if model == "bert":
         rows = zip(texts, kinds, strict=True)
         texts = [_from_marked(text) if kind == Kind.NORMAL else text for text, kind in rows]

@@ -4,16 +4,8 @@ from vocabframe.errors import ConfigError, Flag
 from vocabframe.formats import ranks, splits
 from vocabframe.formats.base import Configured, UnfitError, Written, in_order
 from vocabframe.formats.gguf.checking import check
-from vocabframe.formats.gguf.file import (
-    BOOL,
-    FLOAT32,
-    INT32,
-    STRING,
-    UINT8,
-    UINT32,
-    Value,
-)
-from vocabframe.formats.gguf.reading import LLAMA, PREFIX, ROLES, TEMPLATE, Values, alone
+from vocabframe.formats.gguf.file import Values, typed
+from vocabframe.formats.gguf.reading import LLAMA, PREFIX, ROLES, TEMPLATE, alone
 from vocabframe.formats.pieces import MARK, Kind, Pieces, kinds_of
 from vocabframe.settings import given
 from vocabframe.tokenizer import steps
@@ -34,11 +26,7 @@ def facts_of(values: Values) -> Json:
 def tokenizer_values(source: Configured, pre: str | None = None) -> Values:
     """`pre` names the pre-tokenizer if we know no name for it."""
     spec = source.spec
-    usual = {
-        "pre": Value(STRING, "default"),
-        "tokens": Value(STRING, in_order(spec, LLAMA)),
-        "token_type": Value(INT32, kinds_of(spec)),
-    }
+    usual = {"pre": "default", "tokens": in_order(spec, LLAMA), "token_type": kinds_of(spec)}
     if spec.model_type == "BPE" and spec.byte_level:
         own = _byte_level(spec, pre)
     else:
@@ -47,19 +35,17 @@ def tokenizer_values(source: Configured, pre: str | None = None) -> Values:
     templates = source.settings.get("chat_template") or []
     if isinstance(templates, str):
         templates = [{"name": "default", "template": templates}]
-    if not all(
-        isinstance(each, dict) and {"name", "template"} <= each.keys() for each in templates
-    ):
+    if not all(isinstance(t, dict) and {"name", "template"} <= t.keys() for t in templates):
         raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
     for each in templates:
         key = TEMPLATE if each["name"] == "default" else f"{TEMPLATE}.{each['name']}"
-        values[key] = Value(STRING, each["template"])
+        values[key] = str(each["template"])
     if others := [each["name"] for each in templates if each["name"] != "default"]:
-        values[f"{TEMPLATE}s"] = Value(STRING, others)
-    return values
+        values[f"{TEMPLATE}s"] = others
+    return {key: typed(value) for key, value in values.items()}
 
 
-def _byte_level(spec: TokenizerSpec, name: str | None) -> Values:
+def _byte_level(spec: TokenizerSpec, name: str | None) -> Json:
     patterns = spec.pipeline.byte_patterns
     alike = [pre for pre in splits.PRES if pre.patterns == patterns]
     found = [pre for pre in alike if pre.ignore_merges == spec.model.ignore_merges]
@@ -72,21 +58,17 @@ def _byte_level(spec: TokenizerSpec, name: str | None) -> Values:
             f"{Flag('digits')} and {Flag('split')}."
         )
     if not found and name is None:
-        ways = [str(Flag("split", pre.learn_with)) for pre in splits.PRES if pre.learn_with]
         raise UnfitError(
             "llama.cpp cuts text only in ways that it has a name for, and none is known to match "
             f"this pre-tokenizer. These do: {', '.join(pre.name for pre in splits.PRES)}. To learn "
-            f"a tokenizer for llama.cpp, pass one of {', '.join(ways)}."
+            f"a tokenizer for llama.cpp, leave out {Flag('split')} and {Flag('digits')}."
         )
     splits.check_byte_level(spec, LLAMA)
-    return {
-        "model": Value(STRING, "gpt2"),
-        "pre": Value(STRING, found[0].name if found else name),
-        "merges": Value(STRING, list(map(" ".join, spec.model.merges))),
-    }
+    merges = list(map(" ".join, spec.model.merges))
+    return {"model": "gpt2", "pre": found[0].name if found else name, "merges": merges}
 
 
-def _wordpiece(spec: TokenizerSpec) -> Values:
+def _wordpiece(spec: TokenizerSpec) -> Json:
     uncased = [[steps.bert_normalizer(lowercase=True, strip_accents=s)] for s in (None, True)]
     is_bert = spec.pipeline.pre_tokenizers == [steps.BERT_WORDS] and spec.prefix == "##"
     if not is_bert or spec.pipeline.normalizers not in uncased:
@@ -101,10 +83,10 @@ def _wordpiece(spec: TokenizerSpec) -> Values:
     ]
     if len(set(texts)) < len(texts):
         raise UnfitError(f"llama.cpp marks a word's start with {MARK}, and so confuses two tokens.")
-    return {"model": Value(STRING, "bert"), "tokens": Value(STRING, texts)}
+    return {"model": "bert", "tokens": texts}
 
 
-def _pieces(source: Configured) -> Values:
+def _pieces(source: Configured) -> Json:
     spec, pieces = source.spec, Pieces.of(source, LLAMA)
     if pieces.is_bpe != (Kind.BYTE in pieces.kinds):
         raise UnfitError(
@@ -120,32 +102,27 @@ def _pieces(source: Configured) -> Values:
             texts[token.id] = token.content.replace(MARK, " ")
         elif MARK in token.content and not token.special and token.content in spec.model.vocab:
             kinds[token.id] = Kind.NORMAL  # Gemma's runs of spaces, which only merges reach
-    values = {
-        "model": Value(STRING, "llama" if pieces.is_bpe else "t5"),
-        "tokens": Value(STRING, texts),
-        "token_type": Value(INT32, kinds),
-        "scores": Value(FLOAT32, list(pieces.scores)),
-        "add_space_prefix": Value(BOOL, pieces.adds_space),
-        "remove_extra_whitespaces": Value(BOOL, pieces.tidies_spaces),
+    return {
+        "model": "llama" if pieces.is_bpe else "t5",
+        "tokens": texts,
+        "token_type": kinds,
+        "scores": pieces.scores,
+        "add_space_prefix": pieces.adds_space,
+        "remove_extra_whitespaces": pieces.tidies_spaces,
+        **given({"precompiled_charsmap": pieces.charsmap or None}),
     }
-    if pieces.charsmap:
-        values["precompiled_charsmap"] = Value(UINT8, list(pieces.charsmap))
-    return values
 
 
-def _roles(source: Configured) -> Values:
+def _roles(source: Configured) -> Json:
     spec = source.spec
     opening, closing = frame_of(spec)
     if opening[1:] or closing[1:]:
         raise UnfitError("llama.cpp puts at most one token before a text, and one after it.")
     ids = {role: source.role(role) for role in ROLES}
     ids |= given({"bos": next(iter(opening), None), "eos": next(iter(closing), None)})
-    ids |= given(
-        {"unk": spec.unk_id, "sep": ids["eos"] if spec.model_type == "WordPiece" else None}
-    )
+    ids |= given({"unk": spec.unk_id, "sep": ids["eos"] if spec.prefix else None})
     if spec.byte_level:  # or else llama.cpp takes ID 11 for both
         either = next((ids[role] for role in ("eos", "bos") if ids[role] is not None), None)
         ids |= {role: either for role in ("bos", "eos") if ids[role] is None}
-    values = {f"{ROLES[role]}_token_id": Value(UINT32, id) for role, id in given(ids).items()}
-    ends = {"add_bos_token": bool(opening), "add_eos_token": bool(closing)}
-    return values | {key: Value(BOOL, is_added) for key, is_added in ends.items()}
+    values = {f"{ROLES[role]}_token_id": id for role, id in given(ids).items()}
+    return values | {"add_bos_token": bool(opening), "add_eos_token": bool(closing)}
