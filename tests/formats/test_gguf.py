@@ -229,7 +229,7 @@ def llama(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("llama")
     options = {"split": "gpt2", "eos_token": "<end>", "pad_token": "none", "min_count": 1}
-    vf.bpe(CORPUS, max_size=500, min_count=1, out=folder / "bpe", **options)
+    vf.bpe(CORPUS, max_size=500, out=folder / "bpe", **options)
     (model := folder / "model").mkdir()
     for name in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copy(folder / "bpe" / name, model)
