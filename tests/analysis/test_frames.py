@@ -12,7 +12,7 @@ LISTS = [["b", "a", "the", "b"], [], ["b", "a"]]
 def test_a_list_column_is_a_document_a_row(tmp_path):
     frame = pl.DataFrame({"tokens": LISTS, "label": ["x", "x", None]})
     frame.write_parquet(path := tmp_path / "cut.parquet")
-    options = {"documents": True, "ngrams": 2, "stop_words": ["the"]}
+    options = {"documents": True, "ngrams": 2, "stop_words": ["the"], "adjacent": False}
     vocabulary = vf.build(records=path, by="label", out=tmp_path / "out", **options)
     assert vocabulary.frame[4:].select("text", "count", "documents").rows() == [
         *[("b", 3, 2), ("a", 2, 2), ("b a", 2, 2), ("a b", 1, 1)]

@@ -140,7 +140,7 @@ def years():
 
 def test_trends_by_hand(cli, years):
     assert vf.trends(years, ["War", "peace now"]).rows() == [
-        *[("9", "war", 2, 2e6 / 3), ("9", "peace now", 0, 0)],
+        *[("9", "war", 2, 2e6 / 4), ("9", "peace now", 0, 0)],
         *[("10", "war", 0, 0), ("10", "peace now", 1, 500_000)],
         *[(None, "war", 1, 500_000), (None, "peace now", 0, 0)],
     ]

@@ -55,7 +55,7 @@ class _Tokens:
     def stemmed(self, config: ScanConfig) -> "_Tokens":
         if config.stem is None:
             return self
-        words, codes = _coded(scan.stemmed(self.words, config))
+        words, codes = numbered(scan.stemmed(self.words, config))
         return replace(self, words=words, codes=codes[self.codes])
 
     @property
@@ -156,7 +156,7 @@ class NgramTally(ScanTally):
             rows = rows.filter(_text != "").sort("chunk", maintain_order=True)
 
         earlier = pl.Series("text", [text for text, _ in before], pl.String)
-        words, codes = _coded(pl.concat([earlier, rows["text"]]))
+        words, codes = numbered(pl.concat([earlier, rows["text"]]))
         places, owners = _laid_out(rows["chunk"].to_numpy(), chunks, documents, len(distinct))
         codes = np.append(codes[: len(before)], codes[len(before) :][places])
         distances: Numbers = np.zeros(len(codes), np.int8)
@@ -185,7 +185,7 @@ class NgramTally(ScanTally):
         return self.over_documents(rows.with_columns(count=pl.lit(1, pl.UInt64)), batch)
 
 
-def _coded(texts: pl.Series) -> tuple[pl.Series, Numbers]:
+def numbered(texts: pl.Series) -> tuple[pl.Series, Numbers]:
     """The distinct texts, and which of them each is."""
     coded = pc.dictionary_encode(texts.rechunk().to_arrow())
     return pl.Series("text", coded.dictionary), pl.Series(coded.indices).to_numpy()

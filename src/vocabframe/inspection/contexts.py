@@ -15,9 +15,9 @@ from vocabframe.corpus.manifest import manifest_frame, warn_losses
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.threads import with_sources
 from vocabframe.errors import ConfigError
-from vocabframe.methods import as_vocabulary
+from vocabframe.methods import method_of
 from vocabframe.methods.frequency.explaining import type_of
-from vocabframe.methods.frequency.method import scanner_of
+from vocabframe.methods.frequency.method import Frequency
 from vocabframe.result import Vocabulary
 from vocabframe.settings import ReadConfig, ScanConfig
 from vocabframe.settings.inspecting import ContextsJob
@@ -70,8 +70,10 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
     """
     for name in _SCHEMA.keys() & job.columns:
         raise ConfigError(f"Contexts have a column {name} of their own. Rename the source's.")
-    vocabulary, corpus = as_vocabulary(job.vocabulary), open_corpus(job.source, job, job.manifest)
-    search = _Search.of(job.token, scanner_of(vocabulary), vocabulary)
+    if not isinstance(method := method_of(job.vocabulary), Frequency):
+        raise ConfigError("This needs a scanner's tokens. Give a vocabulary that `build` made.")
+    vocabulary, corpus = method.vocabulary, open_corpus(job.source, job, job.manifest)
+    search = _Search.of(job.token, method.scanner, vocabulary)
     finder, counts = _Finder(search, job.limit, job.width), vocabulary.counts
     corpus.carried = job.columns
     corpus.earlier = ReadConfig.pick(counts.internal.read) if counts else None

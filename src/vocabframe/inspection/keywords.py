@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -50,14 +50,14 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
         if job.other is not None:
             raise ConfigError(f"{Flag('other')} is compared with one group. Name that too.")
         return groups.leading(groups.in_order, job.top)
-    ranked = groups.compared(job.group, job.other)
+    ranked = groups.compared(job.group, job.other).drop("is_more")
     return ranked if job.top is None else ranked.head(job.top)
 
 
 @dataclass(frozen=True)
 class Groups:
     counts: Counts
-    choice: VocabularyConfig = field(default_factory=VocabularyConfig)
+    choice: VocabularyConfig
 
     @classmethod
     def of(cls, given: Vocabulary | Counts | StrPath) -> "Groups":
@@ -125,7 +125,8 @@ class Groups:
             .agg(count=(_count * ours).sum(), other_count=(_count * theirs).sum())
             for rows in self.eligible()
         )
-        return _ranked(scored(sums, size, other_size))
+        signed = pl.when("is_more").then(-pl.col("g2")).otherwise("g2")
+        return scored(sums, size, other_size).sort(signed, "text")
 
     def leading(self, names: Sequence[str | None], top: int | None) -> pl.DataFrame:
         """For each of these groups in turn, the types that it uses more than the rest."""
@@ -164,11 +165,6 @@ def _value(name: str | None) -> object:
     return name
 
 
-def _ranked(rows: pl.DataFrame) -> pl.DataFrame:
-    signed = pl.when("is_more").then(-pl.col("g2")).otherwise("g2")
-    return rows.sort(signed, "text").drop("is_more")
-
-
 def spoken(text: str) -> str:
     """A type as it is shown, with the spaces of an n-gram left as they are."""
     words = text.split(" ")
@@ -181,9 +177,8 @@ def chart(vocabulary: Vocabulary, group: Group, other: Group) -> Any:
     name = groups.named(next(iter(groups.sizes), None) if group is None else group)
     ranked = groups.compared(name, other).filter(pl.col("g2") > 0)
     rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)
-    share = _count / _count.sum() > pl.col("other_count") / pl.sum("other_count")
     sides = {f"more in {quote(name or NULL, 24)}": BLUE, f"more in {rival} ": ORANGE}
-    more, less = ranked.filter(share).head(_BARS), ranked.filter(~share).tail(_BARS)
+    more, less = ranked.filter(is_more=True).head(_BARS), ranked.filter(is_more=False).tail(_BARS)
     rows = pl.concat(
         part.with_columns(side=pl.lit(side), signed=sign * pl.col("g2"))
         for part, side, sign in zip((more, less), sides, (1, -1), strict=True)

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from vocabframe import scan
@@ -18,8 +17,9 @@ from vocabframe.corpus import Batch
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
 from vocabframe.engine.forks import is_forked, with_polars
+from vocabframe.engine.runs import Numbers
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.engine.sequences import NgramTally
+from vocabframe.engine.sequences import NgramTally, numbered
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import identities
@@ -28,8 +28,8 @@ from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers
 from vocabframe.text.short import ShortScanner, short_scanner
 
-# The distinct tokens, which of them each token is, and where each document's tokens begin.
-_Coded = tuple[pa.Array, NDArray[Any], NDArray[Any]]
+# The distinct tokens, which of them each token is, and the document of each.
+_Coded = tuple[pa.Array, Numbers, Numbers]
 
 _SHORT = 2**16  # bytes of text, below which the start of a query costs more than its work
 _JOIN = 10  # a join goes through so many entries in the time that a dict finds one
@@ -108,9 +108,12 @@ class ScanCodec(Codec):
             if len(terms := [each for each in found if each is not None]) == len(found):
                 offsets = np.array([0, *accumulate(map(len, terms))], np.int64)
                 return self._look_up([term for each in terms for term in each]), offsets
-        return self._with_ids(*with_polars(_scanned, texts, self._tally.config))
+        return self._with_ids(len(texts), *with_polars(_scanned, texts, self._tally.config))
 
-    def _with_ids(self, types: pa.Array, places: NDArray[Any], offsets: NDArray[Any]) -> Encoded:
+    def _with_ids(self, texts: int, types: pa.Array, places: Numbers, owners: Numbers) -> Encoded:
+        if self._tally.config.ngrams:  # which come after all the single tokens
+            places = places[owners.argsort(kind="stable")]
+        offsets = np.append(0, np.bincount(owners.astype(np.intp), minlength=texts).cumsum())
         if _JOIN * len(types) < max(self.size, _SHORT) or is_forked():
             return self._look_up(types.to_pylist())[places], offsets
         known = self._vocabulary.frame.select("text", "id")
@@ -192,7 +195,7 @@ class RecordsCodec(ScanCodec):
                     raise ConfigError(f"Token {at + 1} of a list is {token!r}. Give text for each.")
         if not terms:
             self._refuse_ngrams()
-        return self._with_ids(*with_polars(_listed, documents, self._tally.config))
+        return self._with_ids(len(documents), *with_polars(_listed, documents, self._tally.config))
 
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self._warn()
@@ -216,15 +219,9 @@ def _sorts(texts: list[str], classes: list[str]) -> NDArray[np.uint8]:
 
 def _scanned(texts: pa.Array, config: ScanConfig) -> _Coded:
     if texts.nbytes < _SHORT and not config.ngrams:  # one query, which starts sooner than many
-        return _coded(scan.scan(Batch(texts).frame(), config), len(texts))
+        return _coded(scan.scan(Batch(texts).frame(), config))
     types, places, owners = NgramTally(config).terms(Batch(texts))
-    if config.ngrams:  # which come after all the single tokens
-        places = places[owners.argsort(kind="stable")]
-    return (
-        types.rechunk().to_arrow(),
-        places,
-        np.append(0, np.bincount(owners, minlength=len(texts)).cumsum()),
-    )
+    return types.rechunk().to_arrow(), places, owners
 
 
 def _listed(documents: list[list[str]], config: ScanConfig) -> _Coded:
@@ -233,12 +230,9 @@ def _listed(documents: list[list[str]], config: ScanConfig) -> _Coded:
     records = pl.DataFrame({"document": numbers, "text": tokens})
     is_kept = ~scan.is_stop_word(config.stop_words)
     kept = records.with_columns(distance=ngrams.width(is_kept).cum_sum()).filter(is_kept)
-    return _coded(ngrams.with_runs(kept, config), len(documents))
+    return _coded(ngrams.with_runs(kept, config))
 
 
-def _coded(records: pl.DataFrame, documents: int) -> _Coded:
-    if not records["document"].is_sorted():  # n-grams come after all the single tokens
-        records = records.sort("document")
-    coded = pc.dictionary_encode(records["text"].rechunk().to_arrow())
-    offsets = np.searchsorted(records["document"].to_numpy(), np.arange(documents + 1))
-    return coded.dictionary, coded.indices.to_numpy(), offsets
+def _coded(records: pl.DataFrame) -> _Coded:
+    types, places = numbered(records["text"])
+    return types.to_arrow(), places, records["document"].to_numpy()

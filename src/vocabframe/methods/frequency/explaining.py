@@ -41,12 +41,12 @@ class RankExplainer:
             raise ConfigError(f"There is no ID {id}. IDs run from 0 to {len(self.vocabulary) - 1}.")
         entry = self.vocabulary.frame.row(id, named=True)
         role = "a reserved entry" if entry["reserved"] else "an ordinary entry"
-        if not entry["reserved"] and id < fixed_entries(self.vocabulary):
+        if not entry["reserved"] and id < _fixed_entries(self.vocabulary):
             role += ", kept in place from the vocabulary that was extended"
         return _verdict(self.vocabulary, entry | {"status": "entry"}, f"has ID {id}, {role}")
 
     def order(self, one: str, other: str) -> Explanation:
-        return _explain_order(self.vocabulary, *(type_of(self.vocabulary, t) for t in (one, other)))
+        return _explain_order(self.vocabulary, one, other)
 
 
 def type_of(vocabulary: Vocabulary, text: str) -> str:
@@ -89,10 +89,11 @@ def _explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
 
 
 def _explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
-    first, second = sorted((_placed(vocabulary, text) for text in (one, other)), key=_standing)
+    both = (_placed(vocabulary, type_of(vocabulary, text)) for text in (one, other))
+    first, second = sorted(both, key=lambda row: (row.get("rank", 0), row["id"]))  # entries first
     a, b = first["text"], second["text"]
     facts: dict[str, Any] = {}
-    if first["id"] is not None and first["id"] < fixed_entries(vocabulary):
+    if first["id"] is not None and first["id"] < _fixed_entries(vocabulary):
         rule = "reserved" if first["reserved"] else "parent"
         why = "reserved entries come first, as the config lists them"
         why = why if first["reserved"] else "the extended vocabulary's entries keep their IDs"
@@ -101,9 +102,7 @@ def _explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
     elif _weight(first) != _weight(second):
         rule, why = "count", f"it occurs {_times(first)} against {_weight(second):,}"
     else:
-        at = next(
-            (i for i, pair in enumerate(zip(a, b, strict=False)) if len(set(pair)) > 1), len(a)
-        )
+        at = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
         points = [f"U+{ord(text[at]):04X}" if at < len(text) else None for text in (a, b)]
         rule, facts = "text", {"position": at, "code_points": points}
         why = f"both occur {_times(first)}, and at character {at + 1} "
@@ -114,10 +113,10 @@ def _explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
     return comes_before(first, second, rule, why, **facts)
 
 
-def fixed_entries(vocabulary: Vocabulary) -> int:
+def _fixed_entries(vocabulary: Vocabulary) -> int:
     """How many entries stand where they do whatever their counts."""
     header = vocabulary.header
-    return int(header.get("parent", {}).get("size", len(header["config"].get("reserved", ()))))
+    return int(header.get("parent", {}).get("size", len(header["config"]["reserved"])))
 
 
 def _counted(vocabulary: Vocabulary, text: str) -> dict[str, Any] | None:
@@ -148,7 +147,7 @@ def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
     if len(vocabulary) < config.room:
         return "coverage", f"the entries already cover {config.coverage} of the non-blank tokens"
     last, why = vocabulary.frame.row(-1, named=True), f"all {config.room:,} places are taken"
-    if len(vocabulary) > fixed_entries(vocabulary):
+    if len(vocabulary) > _fixed_entries(vocabulary):
         why += f", the last by {quote(last['text'])} with a count of {_weight(last):,}"
         why += ", which wins the tie by its text" if _weight(last) == _weight(found) else ""
     return "max_size", why
@@ -192,10 +191,6 @@ def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
         why = why_uncountable(vocabulary, text) or ABSENT
         raise ConfigError(f"{quote(text)} {why}, so it has no place.")
     return {"id": None, **found}
-
-
-def _standing(placed: dict[str, Any]) -> tuple[int, int]:
-    return (1, placed["rank"]) if placed["id"] is None else (0, placed["id"])
 
 
 def _weight(placed: dict[str, Any]) -> int:

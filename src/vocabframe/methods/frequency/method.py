@@ -12,7 +12,6 @@ from vocabframe.counts.counts import Counts, is_ranked
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, notify
-from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 from vocabframe.methods.frequency import explaining
 from vocabframe.methods.frequency.choosing import from_counts, in_weights
@@ -76,8 +75,7 @@ class Frequency(Method):
         header, entries = self.vocabulary.header, self.vocabulary.frame
         try:
             config = VocabularyConfig.pick(header["config"])
-            if self.counted.kind is not CountKind.RECORDS:
-                ScanConfig.pick(header["config"])
+            _ = self.counted.scanning
         except ConfigError as error:
             yield f"its config is refused: {error}"
             return
@@ -106,16 +104,13 @@ class Frequency(Method):
             kept = self.vocabulary.frame.head(header["parent"]["size"])
             parent = Vocabulary({"vocabulary_id": vocabulary_id(kept)}, kept)
         config = VocabularyConfig.pick(header["config"])
-        again = counts and from_counts(counts, config, parent)
-        entries = self.vocabulary.frame  # which have had the column `n` only since release 0.4.0
-        if again and not (
-            again.header == header
-            and entries.equals(
-                again.frame if "n" in entries else again.frame.drop("n", strict=False)
-            )
-        ):
+        if counts is None:
+            return
+        again, entries = from_counts(counts, config, parent), self.vocabulary.frame
+        later = {"n"} - {*entries.columns}  # a column that release 0.4.0 added
+        if again.header != header or not entries.equals(again.frame.drop(later, strict=False)):
             yield "counts.parquet and the config do not give what vocabulary.json holds."
-        if counts and counts.internal.groups:
+        if counts.internal.groups:
             deque(counts.internal.rows(), maxlen=0)  # reading checks them
 
     def explainer(self) -> explaining.RankExplainer:
@@ -130,9 +125,3 @@ class Frequency(Method):
         types = plural(header["excluded_types"], "type")
         covered = coverage(header, self.vocabulary.frame, counts)
         yield f"It leaves out {types}, and covers {covered}."
-
-
-def scanner_of(vocabulary: Vocabulary) -> ScanConfig:
-    if not isinstance(method := method_of(vocabulary), Frequency):
-        raise ConfigError("This needs a scanner's tokens. Give a vocabulary that `build` made.")
-    return method.scanner

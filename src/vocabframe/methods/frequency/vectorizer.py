@@ -26,12 +26,11 @@ from vocabframe.settings import ScanConfig, VocabularyConfig, given
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.checks import check_known, check_share, check_whole, plain
-from vocabframe.settings.jobs import help_of
 from vocabframe.settings.scanning import NO_LIMIT
 from vocabframe.text.hashing import buffers
 
 _NAMES = (*ScanConfig.options, *VocabularyConfig.options, "documents", "extend", "memory_limit")
-_OPTIONS = {name: each for name in _NAMES if (each := BuildJob.options[name]).help}
+_OPTIONS = [name for name in _NAMES if BuildJob.options[name].help]
 # CountVectorizer's names, each with the option that it stands for.
 _THEIRS = {
     "ngram_range": "ngrams",
@@ -86,8 +85,8 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
     def _fit(self, documents: list[bytes | None]) -> Self:
         refuse_if_forked()
         texts = pl.Series("text", documents, pl.Binary).cast(pl.String)
-        result = build(texts, **self._options(texts.count()))
-        if result.frame["reserved"].all():
+        result = build(texts, **self._options(texts.count())) if texts.count() else None
+        if result is None or result.frame["reserved"].all():
             raise _BadInput("No type is left to be a column. Give more text, or lower the limits.")
         for name in _DERIVED:
             self.__dict__.pop(name, None)
@@ -104,11 +103,11 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
                 raise _BadInput(f"{theirs} and {ours} set the same thing. Give one of them.")
             if theirs == "max_features":
                 reserved = BuildJob.of(options).reserved
-                value = check_whole(theirs, plain(value), 1) + len(reserved)
+                value = check_whole(theirs, value, 1) + len(reserved)
             elif theirs == "min_df":
-                value = max(math.ceil(_in_documents(theirs, plain(value), documents)), 1)
+                value = max(math.ceil(_in_documents(theirs, value, documents)), 1)
             elif theirs == "max_df":  # as a share that no rounding takes below the whole number
-                most = math.floor(_in_documents(theirs, plain(value), documents))
+                most = math.floor(_in_documents(theirs, value, documents))
                 value = min((most + 0.5) / max(documents, 1), 1)
             options[ours] = value
         if isinstance(words := options.get("stop_words"), str) and words == "english":
@@ -166,7 +165,7 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
 
 def _in_documents(name: str, limit: object, documents: int) -> float:
     """A float is a share of the documents, and an int a number of them."""
-    if isinstance(limit, float):
+    if isinstance(limit := plain(limit), float):
         return check_share(name, limit, zero=True) * documents
     return check_whole(name, limit, 1)
 
@@ -195,12 +194,5 @@ vars(Vectorizer.__init__)["__signature__"] = inspect.Signature(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
             for name in _PARAMETERS
         ),
-    ]
-)
-Vectorizer.__doc__ = "\n".join(
-    [
-        inspect.cleandoc(Vectorizer.__doc__ or ""),
-        "",
-        *(f"{name}: {help_of(each, in_python=True)}" for name, each in _OPTIONS.items()),
     ]
 )
