@@ -35,6 +35,13 @@ def copies(scratch: Path, number: int) -> Path:
     return folder
 
 
+def small_files(scratch: Path, number: int) -> Path:
+    (folder := scratch / f"files{number}").mkdir()
+    for at in range(number):
+        (folder / f"{at}.jsonl").write_text(json.dumps({"text": f"row {at}", "at": at}))
+    return folder
+
+
 def peer(tokenizer: str, source: str, out: str) -> None:
     import datasets
     import tokenizers
@@ -84,9 +91,7 @@ def memory(_: int, scratch: Path) -> None:
 def many(_: int, scratch: Path) -> None:
     results = {}
     for number in (1000, 10_000):
-        (folder := scratch / f"files{number}").mkdir()
-        for at in range(number):
-            (folder / f"{at}.jsonl").write_text(json.dumps({"text": f"row {at}", "at": at}))
+        folder = small_files(scratch, number)
         shards = ours(folder, scratch / f"shards{number}/t.bin", "--shard-tokens", 1)
         for name, command in {"shards": shards, "parts": ours(folder, f"{folder}-parts/")}.items():
             results[f"{number:,} {name}"] = measure(command)
@@ -103,16 +108,17 @@ def on_ray(scratch: str) -> None:
     import vocabframe as vf
     from vocabframe.engine.cluster import connected
 
-    print("| copies | out | seconds | the driver's CPU seconds |\n|--:|---|--:|--:|")
+    sources = {f"{n} x the prose": copies(Path(scratch), n) for n in (1, 4)}
+    sources |= {f"{n} small files": small_files(Path(scratch), n) for n in (50, 250)}
+    print("| source | out | seconds | the driver's CPU seconds |\n|---|---|--:|--:|")
     with connected("local"):
         vf.encode(tokenizer_file("gpt2"), __file__, out=f"{scratch}/warm/", ray="local")
-        for number in (1, 4):
-            for out in (f"parts{number}/", "t.bin"):
-                source = copies(Path(scratch), number)
+        for name, source in sources.items():
+            for out in ("parts/", "t.bin"):
                 start, used = time.perf_counter(), time.process_time()
-                vf.encode(tokenizer_file("gpt2"), source, out=f"{scratch}/{out}", ray="local")
+                vf.encode(tokenizer_file("gpt2"), source, out=f"{source}-{out}", ray="local")
                 seconds, used = time.perf_counter() - start, time.process_time() - used
-                print(f"| {number} | {out} | {seconds:.1f} | {used:.2f} |", flush=True)
+                print(f"| {name} | {out} | {seconds:.1f} | {used:.2f} |", flush=True)
 
 
 def main(words: list[str]) -> None:

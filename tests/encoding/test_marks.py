@@ -30,7 +30,7 @@ def spaced():
 
 def test_a_rendered_chat_gets_no_second_marks(spaced):
     tokenizer = vf.Tokenizer(spaced)
-    assert tokenizer.encode_batch(CHATS, **FLAGS) == list(CHATS.values())
+    assert tokenizer.encode_batch(list(CHATS), **FLAGS) == list(CHATS.values())
     rows = tokenizer.encode_padded(["<bos>a b<eos>", "<bos>a b a<eos>"], max_length=4, **FLAGS)
     assert rows["input_ids"].tolist() == [[2, 4, 5, 3]] * 2
 

@@ -50,17 +50,12 @@ def encode(job: EncodeJob, console: Console) -> None:
 
 
 def _of_parquet(facts: dict[str, Any], out: StrPath) -> list[str]:
-    lines = [
-        f"Wrote {plural(facts['tokens'], 'token')} of {plural(facts['rows'], 'row')} to {out}."
-    ]
-    if "parts" in facts:
-        parts, reused, removed = (
-            facts[key] for key in ("parts", "reused_shards", "removed_shards")
-        )
-        lines.append(
-            f"Parts: {len(parts) - reused:,} encoded, {reused:,} unchanged, {removed:,} removed."
-        )
-    return lines
+    amount = f"{plural(facts['tokens'], 'token')} of {plural(facts['rows'], 'row')}"
+    if "parts" not in facts:
+        return [f"Wrote {amount} to {out}."]
+    kept, removed = facts["reused_shards"], facts["removed_shards"]
+    parts = f"{len(facts['parts']) - kept:,} encoded, {kept:,} unchanged, {removed:,} removed"
+    return [f"Wrote {amount} to {out}.", f"Parts: {parts}."]
 
 
 def _of_ids(facts: dict[str, Any], name: StrPath) -> list[str]:

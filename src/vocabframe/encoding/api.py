@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from vocabframe.encoding.batches import Encoding
 from vocabframe.encoding.framing import Framing, warn_of_missing
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.encoding.tokenizer import Tokenizer
@@ -42,12 +43,13 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     refuse_if_forked()
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, _ends_in_eos(job, opened.codec), job.allow_special)
+    encoding = Encoding.of(opened, framing, job)
     if job.layout == "parquet":
         from vocabframe.encoding.parts import write_parquet
 
-        description = write_parquet(opened, framing, job)
+        description = write_parquet(encoding, job)
     else:
-        description = write_tokens(opened, framing, job, work)
+        description = write_tokens(encoding, job, work)
     framing.warn_of_dropped()
     return description
 

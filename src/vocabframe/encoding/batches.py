@@ -4,8 +4,8 @@ import hashlib
 import itertools
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -19,12 +19,14 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.corpus.sources import TABLES
 from vocabframe.encoding.chats import Chats
 from vocabframe.encoding.framing import Framing
+from vocabframe.encoding.layouts import LAYOUTS, TYPES
 from vocabframe.encoding.opening import Opened
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.codec import Codec
 from vocabframe.engine.cuts import Cut
 from vocabframe.engine.threads import Advance, in_threads
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place
+from vocabframe.settings import FORMAT_VERSION
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.show.text import quote
 from vocabframe.text.hashing import buffers
@@ -72,17 +74,14 @@ def from_rows(rows: pl.Series, dtype: np.dtype[Any]) -> tuple[NDArray[Any], NDAr
 
 @dataclass(frozen=True)
 class Encoding:
-    """The IDs have no marks yet, so that no batch depends on another."""
+    """`encode` and `batches` give IDs without marks, so that no batch depends on another."""
 
-    codec: Codec
-    dtype: np.dtype[Any]
-    is_hashed: bool
-    markers: list[str]  # spellings that stop the run
+    opened: Opened
+    framing: Framing
     chats: Chats | None  # None without a template
-    chat: str | bool  # as in `Corpus`
-    adds_bos: bool  # even to a chat
-    settings: Mapping[str, Any]
-    budget: Budget
+    dtype: np.dtype[Any]
+    job: EncodeJob  # without its tokenizer and sources, since workers get it
+    lengths: Counter[int] = field(default_factory=Counter)  # of the chats that were marked
 
     cut = None
     in_order = True
@@ -91,45 +90,69 @@ class Encoding:
     )
 
     @classmethod
-    def of(cls, opened: Opened, framing: Framing, dtype: np.dtype[Any], job: EncodeJob) -> Self:
-        codec, markers = framing.codec, list[str]()
-        if job.allow_special is None and isinstance(codec, TokenizerCodec):
-            markers = [token.content for token in codec.spec.added if token.special]
-        chats, chat, is_hashed = Chats.of(opened, job), job.chat or True, bool(job.validation)
-        settings = {
-            "encode": codec.rules,
-            "eos_id": framing.eos_id,  # with it, a frequency scanner reads <eos> as unk
-            "allow_special": job.allow_special,
-            "width": dtype.itemsize,
-            "hashed": is_hashed,
-            "chat": [chat, chats and chats.templates, chats and chats.tokens],
+    def of(cls, opened: Opened, framing: Framing, job: EncodeJob) -> Self:
+        layout = LAYOUTS.get(str(job.layout))
+        name = "uint32" if not layout else "uint16" if opened.codec.size <= 2**16 else layout.wide
+        options = job.replace(vocabulary=None, source=None)
+        return cls(opened, framing, Chats.of(opened, job), np.dtype(TYPES[name]), options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "encode": self.framing.codec.rules,
+            "eos_id": self.framing.eos_id,  # with it, a frequency scanner reads <eos> as unk
+            "allow_special": self.job.allow_special,
+            "width": self.dtype.itemsize,
+            "hashed": bool(self.job.validation),
+            "chat": [self.job.chat, self.chats and (self.chats.templates, self.chats.tokens)],
         }
-        budget = Budget.of(job)
-        return cls(codec, dtype, is_hashed, markers, chats, chat, bool(job.bos), settings, budget)
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget.of(self.job)
+
+    def describe(self) -> dict[str, Any]:
+        """Call it once the documents have their marks."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "layout": self.job.layout,
+            "bos_id": next(iter(self.framing.opening), None),
+            "eos_id": self.framing.eos_id,
+            "allow_special": self.framing.allow_special,
+            "marks_added": sorted(self.framing.added),
+            "vocabulary_size": self.opened.codec.size,
+            "vocabulary_id": self.opened.vocabulary_id,
+        }
 
     def batches(self, corpus: Corpus, advance: Advance) -> Iterator[IdBatch]:
-        corpus.chat = self.chat
-        texts = self._linked(corpus.batches(self._bounded.cut, advance))
+        corpus.chat = self.job.chat or True
+        texts = self._linked(corpus.batches(self._codec.cut, advance))
         return in_threads(partial(self._encode, corpus), texts, self.budget.threads)
 
     def frames(self, corpus: Corpus, advance: Advance) -> Iterator[pl.DataFrame]:
         return map(IdBatch.frame, self.batches(corpus, advance))
 
     @cached_property
-    def _bounded(self) -> Codec:
+    def _codec(self) -> Codec:
         """Once in each process that encodes."""
-        self.codec.keep_within(self.budget)
-        return self.codec
+        self.framing.codec.keep_within(self.budget)
+        return self.framing.codec
 
-    def encode(
-        self, texts: pa.Array, is_chat: bool, place: Callable[[int], Place], is_masked: bool = False
-    ) -> IdBatch:
+    @cached_property
+    def _markers(self) -> list[str]:
+        """The spellings that stop the run."""
+        if self.job.allow_special is None and isinstance(self._codec, TokenizerCodec):
+            return [token.content for token in self._codec.spec.added if token.special]
+        return []
+
+    def encode(self, texts: pa.Array, is_chat: bool, place: Callable[[int], Place]) -> IdBatch:
         """`place` tells where a text stands, for an error."""
         masks = None
         if not is_chat:
             self._refuse_markers(texts, place)
-            ids, offsets = self._bounded.encode(texts)
+            ids, offsets = self._codec.encode(texts)
         elif self.chats:
+            is_masked = self.job.layout == "parquet"
             (ids, offsets), masks, texts = self.chats.encode(texts, place, is_masked)
         else:
             raise ConfigError(
@@ -137,34 +160,32 @@ class Encoding:
                 "model's tokenizer, or put a chat_template.jinja in this one's folder."
             )
         ids, hashes = ids.astype(self.dtype, copy=False), np.zeros(len(texts), np.uint64)
-        return IdBatch(ids, offsets, hashes, False, self.codec.dropped(texts), is_chat, masks)
+        return IdBatch(ids, offsets, hashes, False, self._codec.dropped(texts), is_chat, masks)
 
-    def marked(
-        self, batch: IdBatch, framing: Framing, lengths: Counter[int], last: int | None = None
-    ) -> IdBatch:
-        """A chat gets only the marks that were asked for. `lengths` are of chats."""
+    def marked(self, batch: IdBatch, last: int | None = None) -> IdBatch:
+        """A chat gets only the marks that were asked for."""
+        framing = self.framing
         framing.dropped.update(batch.dropped)
         if batch.is_chat:
-            opening, eos = framing.opening * self.adds_bos, framing.eos_id
-            closing = () if eos is None else (eos,)
+            opening = framing.opening if self.job.bos else ()
+            closing = () if framing.eos_id is None else (framing.eos_id,)
             framing = replace(framing, opening=opening, closing=closing, allow_special=True)
         ids, offsets = framing.marked((batch.ids, batch.offsets), last=last, more=batch.more)
-        lengths.update(np.diff(offsets).tolist() if batch.is_chat else ())
+        self.lengths.update(np.diff(offsets).tolist() if batch.is_chat else ())
         return replace(batch, ids=ids, offsets=offsets)
 
-    def with_marks(
-        self, batches: Iterable[IdBatch], framing: Framing, lengths: Counter[int]
-    ) -> Iterator[IdBatch]:
+    def with_marks(self, batches: Iterable[IdBatch]) -> Iterator[IdBatch]:
         last = None
         for batch in batches:
-            yield self.marked(batch, framing, lengths, last)
-            last = framing.last_id((batch.ids, batch.offsets), last) if batch.more else None
+            yield self.marked(batch, last)
+            last = self.framing.last_id((batch.ids, batch.offsets), last) if batch.more else None
 
     def _refuse_markers(self, texts: pa.Array, place: Callable[[int], Place]) -> None:
         """A rendered chat means its markers, and a web page does not. Only the user can tell."""
-        if self.markers and len(rows := pl.Series(texts).str.contains_any(self.markers).arg_true()):
+        markers = self._markers
+        if markers and len(rows := pl.Series(texts).str.contains_any(markers).arg_true()):
             found = texts[rows[0]].as_py()
-            marker = min((each for each in self.markers if each in found), key=found.index)
+            marker = min((each for each in markers if each in found), key=found.index)
             raise CorpusError(
                 f"{place(rows[0])}: the text spells the marker {quote(marker)}. Pass "
                 f"{Flag('allow_special', True)} if it stands for that token, as in a rendered "
@@ -174,10 +195,10 @@ class Encoding:
     def _linked(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, bytes | None, bytes]]:
         """A part of a long document comes with the hash so far, and the text around its start."""
         digest, tail = None, b""
-        reach = max((len(marker.encode()) for marker in self.markers), default=1)
+        reach = max((len(marker.encode()) for marker in self._markers), default=1)
         for batch in batches:
             data = buffers(batch.texts)[0]
-            if self.is_hashed and (digest or batch.more):
+            if self.job.validation and (digest or batch.more):
                 digest = digest or hashlib.sha256()
                 digest.update(data.data)
             yield batch, digest.digest() if digest else None, tail and tail + data[:reach].tobytes()
@@ -188,12 +209,12 @@ class Encoding:
         batch, digest, seam = item
 
         def place(row: int) -> Place:
-            return _place(corpus, self.codec.cut, batch.first + row)
+            return _place(corpus, self._codec.cut, batch.first + row)
 
         if seam:
             self._refuse_markers(as_texts([seam.decode(errors="ignore").encode()]), place)
         found = self.encode(batch.texts, batch.is_chat, place)
-        if self.is_hashed:
+        if self.job.validation:
             found.hashes[:] = np.frombuffer(digest or _digests(batch.texts), ">u8")[::4]
         return replace(found, more=batch.more)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vocabframe.errors import ConfigError, Flag
 
+TYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4"}
 Offsets = NDArray[np.int64]
 Lengths = Callable[[], Iterator[Offsets]]  # gives those of a file's documents, a block at a time
 

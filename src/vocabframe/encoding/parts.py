@@ -14,7 +14,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,8 +25,6 @@ from vocabframe.corpus.open.remote import failing_as, system_of
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.batches import Encoding
 from vocabframe.encoding.chats import describe_lengths
-from vocabframe.encoding.framing import Framing
-from vocabframe.encoding.opening import Opened
 from vocabframe.encoding.reading import COMPLETE, PART, is_encoded_by
 from vocabframe.encoding.tables import TableWriter, spooled, survey
 from vocabframe.engine.budget import Budget
@@ -46,11 +43,10 @@ from vocabframe.tokenizer.codec import TokenizerCodec
 
 Description = dict[str, Any]
 _SUMMED = ("tokens", "documents", "rows", "unknown")
-_OF_A_PART = ("file", "settings_id", "record", "is_reused")
 _UNFINISHED = re.compile(r"(.*/)?\.vocabframe-[0-9a-f]{32}")  # as `write_file` names it
 
 
-def write_parquet(opened: Opened, framing: Framing, job: EncodeJob) -> Description:
+def write_parquet(encoding: Encoding, job: EncodeJob) -> Description:
     out = os.fspath(job.out or "")
     is_folder = not out.lower().endswith(".parquet") or os.path.isdir(out)
     unfit = ["validation", "shard_tokens", "shuffle", "weights", "work_dir"]
@@ -62,26 +58,22 @@ def write_parquet(opened: Opened, framing: Framing, job: EncodeJob) -> Descripti
                 "Ray; a query can split, sample and shuffle them."
             )
     corpus = open_corpus(job.source, job, job.manifest)
-    encoding = Encoding.of(opened, framing, np.dtype(np.uint32), job)
-    corpus.chat, keep = encoding.chat, job.keep or None
-    writer = partial(TableWriter, opened, framing, encoding)
+    corpus.chat, keep = job.chat or True, job.keep or None
     with ExitStack() as stack:
         if is_folder:
-            found = _write_parts(_Store.at(out), corpus, writer, job, stack)
+            found = _write_parts(_Store.at(out), corpus, encoding, stack)
         else:
-            store, name = _Store.at(os.path.dirname(out)), os.path.basename(out)
-            Output.file(out).check((*corpus.sources, *files_named(*job.files), *opened.inputs))
+            inputs = (*corpus.sources, *files_named(*job.files), *encoding.opened.inputs)
+            Output.file(out).check(inputs)
             advance = stack.enter_context(progress(corpus.size, shown=job.progress))
-            batches = corpus.rows(keep, advance)
+            rows = corpus.rows(keep, advance)
             if corpus.size is None:
-                columns, batches = spooled(batches, stack.enter_context(tempfile.TemporaryFile()))
+                columns, rows = spooled(rows, stack.enter_context(tempfile.TemporaryFile()))
             else:
                 columns = survey(corpus, keep, in_threads)
-            write = partial(
-                writer(columns).write, batches=batches, more=partial(_source_of, corpus)
-            )
-            found = store.write(name, write)
-    framing.dropped.update(found.pop("dropped"))
+            write = partial(TableWriter(encoding, columns).write, rows, partial(_source_of, corpus))
+            found = _Store.at(os.path.dirname(out)).write(os.path.basename(out), write)
+    encoding.framing.dropped.update(found.pop("dropped"))
     lengths = {int(length): chats for length, chats in found.pop("chat_lengths").items()}
     return found | describe_lengths(lengths)
 
@@ -158,12 +150,9 @@ class _Store:
 
 
 def _write_parts(
-    store: _Store,
-    corpus: Corpus,
-    writer: Callable[[pa.Schema], TableWriter],
-    job: EncodeJob,
-    stack: ExitStack,
+    store: _Store, corpus: Corpus, encoding: Encoding, stack: ExitStack
 ) -> Description:
+    job = encoding.job
     if corpus.size is None:
         raise ConfigError(
             f"A pipe or a frame has no files to make parts of. Pass {Flag('out', 't.parquet')}."
@@ -192,8 +181,7 @@ def _write_parts(
         if not urls.is_url(store.location):
             with tempfile.NamedTemporaryFile(dir=store.location, prefix=".") as probe:
                 check_shared(ray, Path(probe.name))
-    keep = job.keep or None
-    task = _PartWriter(writer(survey(corpus, keep, mapper)), store, keep, is_short)
+    task = _PartWriter(encoding, survey(corpus, job.keep or None, mapper), store, is_short)
     if COMPLETE in there:
         store.remove(COMPLETE)
     shards = stack.enter_context(sharding(task, corpus.config, job, {}))
@@ -213,15 +201,13 @@ def _write_parts(
     for name in (*stale, *filter(_UNFINISHED.fullmatch, there)):
         store.remove(name)
     store.write(COMPLETE, lambda _: {})
-    whole = {key: value for key, value in parts[0].items() if key not in _OF_A_PART} | source
+    whole = encoding.describe() | source
     whole |= {key: sum(each[key] for each in parts) for key in _SUMMED}
     for key in ("dropped", "chat_lengths"):
         whole[key] = Counter[str]()
         for each in parts:
             whole[key].update(each[key])
     return whole | {
-        "vocabulary_size": task.writer.opened.codec.size,
-        "vocabulary_id": task.writer.opened.vocabulary_id,
         "marks_added": sorted({mark for each in parts for mark in each["marks_added"]}),
         "parts": [each["file"] for each in parts],
         "reused_shards": sum(each["is_reused"] for each in parts),
@@ -246,9 +232,9 @@ def _map_on(ray: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> Any:
 class _PartWriter:
     """A task for the engine. It writes a shard's parts, and its frame holds their descriptions."""
 
-    writer: TableWriter
+    encoding: Encoding
+    columns: pa.Schema
     store: _Store
-    keep: Sequence[str] | None
     has_short_names: bool
 
     cut = None
@@ -257,19 +243,17 @@ class _PartWriter:
 
     @property
     def budget(self) -> Budget:
-        return self.writer.encoding.budget
+        return self.encoding.budget
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """They leave out a word vocabulary's entries, since its parts outlive an extension."""
-        opened, framing = self.writer.opened, self.writer.framing
-        settings = dict(self.writer.encoding.settings, marks=[framing.opening, framing.closing])
+        opened, framing = self.encoding.opened, self.encoding.framing
+        settings = dict(self.encoding.settings, marks=[framing.opening, framing.closing])
         if opened.vocabulary and not isinstance(opened.codec, TokenizerCodec):
             config = opened.vocabulary.header["config"]
             settings["encode"] = {key: config.get(key) for key in (*ScanConfig.options, "reserved")}
-        return settings | {
-            "columns": [f"{field.name}: {field.type}" for field in self.writer.columns]
-        }
+        return settings | {"columns": [f"{field.name}: {field.type}" for field in self.columns]}
 
     def frames(self, corpus: Corpus, advance: Advance) -> Iterator[pl.DataFrame]:
         settings_id = identity(self.settings | {"read": corpus.config.as_json()})
@@ -284,15 +268,17 @@ class _PartWriter:
                     advance(unit.size or 0)
         places = {name: at for at, name in enumerate(name for name in units if name not in parts)}
         rest = replace(corpus, sources=[units[name] for name in places])
-        rest.chat = self.writer.encoding.chat
+        rest.chat = self.encoding.job.chat or True
 
         def about(name: str) -> Description:
             record = asdict(rest.records[places[name]]) | {"path": ""}
             return {"file": name, "settings_id": settings_id, "record": record}
 
-        batches = rest.rows(self.keep, advance)
+        batches = rest.rows(self.encoding.job.keep or None, advance)
         for name, rows in itertools.groupby(batches, lambda rows: name_of(rows.source)):
-            write = partial(self.writer.write, batches=rows, more=partial(about, name))
+            write = partial(
+                TableWriter(self.encoding, self.columns).write, rows, partial(about, name)
+            )
             parts[name] = self.store.write(name, write) | {"is_reused": False}
         records |= dict(zip(places, rest.records, strict=True))
         corpus.records = [records[name] for name in units]
@@ -301,7 +287,7 @@ class _PartWriter:
 
     def _is_current(self, part: Description, unit: Source) -> bool:
         """An extended vocabulary gives a text the same IDs, unless that had an unknown token."""
-        opened = self.writer.opened
+        opened = self.encoding.opened
         is_same = part["vocabulary_id"] == opened.vocabulary_id
         is_valid = is_same or (not part["unknown"] and is_encoded_by(part, opened))
         return is_valid and is_unchanged([(unit, part["record"]["sha256"])])

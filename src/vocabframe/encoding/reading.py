@@ -1,4 +1,4 @@
-"""What token files say of their IDs, and reading them back for `decode`."""
+"""Reads token files back, for `decode`."""
 
 import os
 import re
@@ -13,10 +13,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe.corpus.find.ignored import head_of
-from vocabframe.encoding.framing import Framing, without_marks
-from vocabframe.encoding.layouts import LAYOUTS, Flat, Megatron, Offsets
+from vocabframe.encoding.framing import without_marks
+from vocabframe.encoding.layouts import LAYOUTS, TYPES, Flat, Megatron, Offsets
 from vocabframe.encoding.opening import Opened
-from vocabframe.encoding.token_files import TYPES, TokenFile
+from vocabframe.encoding.token_files import TokenFile
 from vocabframe.engine.codec import Encoded
 from vocabframe.errors import ArtifactError, Place
 from vocabframe.result.result import Vocabulary, vocabulary_id
@@ -29,18 +29,6 @@ Description = Mapping[str, Any]
 PART = re.compile(r".*-[0-9a-f]{16}\.parquet")  # the name of one in a folder of parts
 COMPLETE = ".vocabframe-complete"  # hidden and empty, or Polars or datasets would read it
 _ALIKE = ("dtype", "tokens", "documents", "vocabulary_id", "corpus_id", "shuffle")
-
-
-def describe_encoding(opened: Opened, framing: Framing) -> dict[str, Any]:
-    """Call it once the documents have their marks."""
-    return {
-        "bos_id": next(iter(framing.opening), None),
-        "eos_id": framing.eos_id,
-        "allow_special": framing.allow_special,
-        "marks_added": sorted(framing.added),
-        "vocabulary_size": opened.codec.size,
-        "vocabulary_id": opened.vocabulary_id,
-    }
 
 
 def read_tokens(path: StrPath, opened: Opened) -> Encoded | None:

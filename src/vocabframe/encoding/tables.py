@@ -17,13 +17,9 @@ from vocabframe.corpus import Corpus, Rows
 from vocabframe.corpus.find.ignored import METADATA_KEY
 from vocabframe.corpus.sources import TABLES, Source, together
 from vocabframe.encoding.batches import Encoding, IdBatch
-from vocabframe.encoding.framing import Framing
-from vocabframe.encoding.opening import Opened
-from vocabframe.encoding.reading import describe_encoding
 from vocabframe.engine.shards import Mapper
 from vocabframe.engine.threads import in_threads
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place
-from vocabframe.settings import FORMAT_VERSION
 
 _IDS, _LENGTH = pa.field("input_ids", pa.list_(pa.uint32())), pa.field("length", pa.uint32())
 _MASKS = pa.field("assistant_masks", pa.list_(pa.uint8()))
@@ -38,16 +34,15 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class TableWriter:
-    opened: Opened
-    framing: Framing
     encoding: Encoding
     columns: pa.Schema  # the source's, with the masks if it has a chat
 
     def write(
-        self, sink: IO[bytes], batches: Iterable[Rows], more: Callable[[], dict[str, Any]]
+        self, batches: Iterable[Rows], more: Callable[[], dict[str, Any]], sink: IO[bytes]
     ) -> dict[str, Any]:
         """Gives the description, which the file also holds. `more` ends it, once all is read."""
-        framing, lengths = replace(self.framing, dropped=Counter(), added=set()), Counter[int]()
+        framing = replace(self.encoding.framing, dropped=Counter(), added=set())
+        own = replace(self.encoding, framing=framing, lengths=Counter())  # counts this file alone
         carried = [f.with_type(_storable(f.type)) for f in self.columns if f != _MASKS]
         schema = pa.schema([*carried, _IDS, _LENGTH, *[_MASKS] * (_MASKS in self.columns)])
         amounts, group = Counter(tokens=0, documents=0, rows=0, unknown=0), list[pa.Table]()
@@ -61,7 +56,7 @@ class TableWriter:
             write_page_checksum=True,
         ) as writer:
             for rows, batch in in_threads(self._encode, batches, self.encoding.budget.threads):
-                batch = self.encoding.marked(batch, framing, lengths)
+                batch = own.marked(batch)
                 amounts.update(tokens=len(batch.ids), documents=len(batch.hashes))
                 amounts["rows"] += len(rows.texts)
                 if (unk_id := framing.codec.unk_id) is not None:
@@ -72,25 +67,21 @@ class TableWriter:
                     group, size = [], 0
             if group:
                 writer.write_table(pa.concat_tables(group))
-            description = {"format_version": FORMAT_VERSION, "layout": "parquet", **amounts}
-            description |= describe_encoding(self.opened, framing)
+            description = own.describe() | amounts | more()
             description["dropped"] = dict(sorted(framing.dropped.items()))
-            description["chat_lengths"] = dict(sorted(lengths.items()))
-            description |= more()
+            description["chat_lengths"] = dict(sorted(own.lengths.items()))
             writer.add_key_value_metadata({METADATA_KEY: json.dumps(description)})
         return description
 
     def _encode(self, rows: Rows) -> tuple[Rows, IdBatch]:
-        if rows.is_chat and (self.framing.eos_id is not None or self.encoding.adds_bos):
+        if rows.is_chat and (self.encoding.job.bos or self.encoding.job.eos):
             flags = f"{Flag('bos', True)} and {Flag('eos', True)}"
-            raise ConfigError(
-                f"A chat in a table has just its template's marks. Leave out {flags}."
-            )
+            raise ConfigError(f"In a table, a chat has its template's marks. Leave out {flags}.")
 
         def place(at: int) -> Place:
             return rows.place(pc.indices_nonzero(rows.texts.is_valid())[at].as_py())
 
-        return rows, self.encoding.encode(rows.texts.drop_null(), rows.is_chat, place, True)
+        return rows, self.encoding.encode(rows.texts.drop_null(), rows.is_chat, place)
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:

@@ -16,8 +16,6 @@ from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.storage.outputs import Output, refuse_foreign, spare_inputs
 
-TYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4"}
-
 
 @dataclass(frozen=True)
 class TokenFile:

@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from fractions import Fraction
@@ -20,15 +19,11 @@ from vocabframe.encoding.arranging import Amount, Shuffle, Sink, Split, distribu
 from vocabframe.encoding.batches import Encoding, IdBatch
 from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.exports import export
-from vocabframe.encoding.framing import Framing
 from vocabframe.encoding.layouts import LAYOUTS
-from vocabframe.encoding.opening import Opened
-from vocabframe.encoding.reading import describe_encoding
-from vocabframe.encoding.token_files import TYPES, TokenFile
+from vocabframe.encoding.token_files import TokenFile
 from vocabframe.engine.run import is_sharded, sharding
 from vocabframe.errors import ConfigError, Flag, Place, notify
 from vocabframe.formats.locating import TOKENIZER
-from vocabframe.settings import FORMAT_VERSION
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.show.progress import progress, stage
 from vocabframe.show.text import plural, some
@@ -40,21 +35,17 @@ _HEAVIEST = 10**6
 _FAR = 2  # times more or fewer tokens than were asked for
 
 
-def write_tokens(
-    opened: Opened, framing: Framing, job: EncodeJob, work: dict[str, int]
-) -> dict[str, Any]:
+def write_tokens(encoding: Encoding, job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     """Write all the files, or leave them as they were. Gives the description.
 
     `work` gets the numbers of shards that were encoded and reused.
     """
-    target, layout = _target(job), LAYOUTS[str(job.layout)]
+    target, dtype, share = _target(job), encoding.dtype, job.validation or 0
     named, weights = _weighted(job)
     parts = [target.without_own(open_corpus(each, job, job.manifest)) for each in named]
     corpus = replace(parts[0], sources=[source for part in parts for source in part.sources])
-    inputs = (*corpus.sources, *files_named(*job.files), *opened.inputs)
+    inputs = (*corpus.sources, *files_named(*job.files), *encoding.opened.inputs)
     check_work_dir(job.work_dir, job.source, corpus.sources)
-    dtype = np.dtype(TYPES["uint16" if opened.codec.size <= 2**16 else layout.wide])
-    task, share = Encoding.of(opened, framing, dtype, job), job.validation or 0
     seed = job.shuffle if isinstance(job.shuffle, int) else None
     if job.shuffle is None and max(weights) > 1:  # or a document's copies would follow each other
         seed = 0
@@ -70,30 +61,25 @@ def write_tokens(
         ]
         sinks: Sequence[Sink] = sides
         if seed is not None:
-            room = replace(task.budget, folder=task.budget.folder or str(folder))
+            room = replace(encoding.budget, folder=encoding.budget.folder or str(folder))
             sinks = [Shuffle(side, seed, dtype, room) for side in sides]
-        amounts, lengths = [], Counter[int]()
+        amounts = []
         with ExitStack() as reading:
             if any(sharded := [is_sharded(part, job) for part in parts]):
-                shards = reading.enter_context(sharding(task, corpus.config, job, work))
+                shards = reading.enter_context(sharding(encoding, corpus.config, job, work))
             advance = reading.enter_context(progress(corpus.size, shown=job.progress))
             for part, weight, by_shards in zip(parts, weights, sharded, strict=True):
-                batches: Iterable[IdBatch]
                 if by_shards:
-                    batches = (IdBatch.of(frame, dtype) for frame in shards(part, advance))
+                    batches: Any = (IdBatch.of(frame, dtype) for frame in shards(part, advance))
                 else:
-                    batches = task.batches(part, advance)
-                batches = task.with_marks(batches, framing, lengths)
-                if is_plain:
+                    batches = encoding.batches(part, advance)
+                batches = encoding.with_marks(batches)
+                if is_plain:  # so that a huge document needs no room a second time
                     write_all(batches, sinks[0])
                 else:
                     amounts.append(distribute(batches, sinks, share, weight, folder))
         corpus.records = [record for part in parts for record in part.records]
-        shared = {
-            **describe_encoding(opened, framing),
-            "corpus_id": corpus_id(corpus.manifest()),
-            "layout": job.layout,
-        }
+        shared = encoding.describe() | {"corpus_id": corpus_id(corpus.manifest())}
         if seed is not None:
             shared["shuffle"] = seed
         if job.shard_tokens:
@@ -101,7 +87,7 @@ def write_tokens(
         stage("writing")
         for sink in sinks:
             sink.finish()
-        description = sides[0].describe(shared) | describe_lengths(lengths)
+        description = sides[0].describe(shared) | describe_lengths(encoding.lengths)
         for side in sides[1:]:
             held = side.describe(shared)
             side.whole.describe(held)
@@ -246,8 +232,8 @@ class _Side(ExitStack):
         """The side's description. Each shard has one of its own, which is written here."""
 
         def described(amount: Amount, **more: Any) -> dict[str, Any]:
-            form = {"format_version": FORMAT_VERSION, "dtype": self._dtype.name}
-            return form | {"byte_order": "little"} | asdict(amount) | shared | more
+            form = {"dtype": self._dtype.name, "byte_order": "little"}
+            return shared | form | asdict(amount) | more
 
         names, shards = [], []
         for file, amount in self.files:
