@@ -5,131 +5,86 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from vocabframe import stored  # noqa: F401  (old pickles need it loaded)
-from vocabframe.errors import (
-    ArtifactError,
-    ConfigError,
-    CorpusError,
-    GateError,
-    MissingExtraError,
-    VocabframeError,
-    VocabframeWarning,
-)
 
-if TYPE_CHECKING:
-    from vocabframe.counts.counts import Counts, load_counts
-    from vocabframe.encoding.api import decode, encode
-    from vocabframe.encoding.exports import export
-    from vocabframe.encoding.tokenizer import Tokenizer
-    from vocabframe.formats.public import TokenizerSpec
-    from vocabframe.inspection.audit import audit
-    from vocabframe.inspection.compare import compare
-    from vocabframe.inspection.contexts import contexts
-    from vocabframe.inspection.diff import diff
-    from vocabframe.inspection.explain import explain
-    from vocabframe.inspection.keywords import keywords
-    from vocabframe.inspection.plot import plot
-    from vocabframe.inspection.report import report
-    from vocabframe.inspection.score import score
-    from vocabframe.inspection.sizes import sizes
-    from vocabframe.inspection.trends import trends
-    from vocabframe.inspection.verify import verify
-    from vocabframe.methods import load
-    from vocabframe.methods.frequency.api import build, count, token_records
-    from vocabframe.methods.frequency.vectorizer import Vectorizer
-    from vocabframe.methods.grow.api import grow
-    from vocabframe.methods.grow.tuning import tune
-    from vocabframe.methods.train.api import bpe, harris, retrain, unigram, wordpiece
-    from vocabframe.methods.trim.api import trim
-    from vocabframe.methods.trim.selection import (
-        CORPUS,
-        DEPENDENCY,
-        STRUCTURAL,
-        Selection,
-        SelectionConfig,
-        select_tokens,
-    )
-    from vocabframe.result import Vocabulary
+if TYPE_CHECKING:  # "as" marks each as public
+    from vocabframe.counts.counts import Counts as Counts
+    from vocabframe.counts.counts import load_counts as load_counts
+    from vocabframe.encoding.api import decode as decode
+    from vocabframe.encoding.api import encode as encode
+    from vocabframe.encoding.exports import export as export
+    from vocabframe.encoding.tokenizer import Tokenizer as Tokenizer
+    from vocabframe.errors import ArtifactError as ArtifactError
+    from vocabframe.errors import ConfigError as ConfigError
+    from vocabframe.errors import CorpusError as CorpusError
+    from vocabframe.errors import GateError as GateError
+    from vocabframe.errors import MissingExtraError as MissingExtraError
+    from vocabframe.errors import VocabframeError as VocabframeError
+    from vocabframe.errors import VocabframeWarning as VocabframeWarning
+    from vocabframe.formats.public import TokenizerSpec as TokenizerSpec
+    from vocabframe.inspection.audit import audit as audit
+    from vocabframe.inspection.compare import compare as compare
+    from vocabframe.inspection.contexts import contexts as contexts
+    from vocabframe.inspection.diff import diff as diff
+    from vocabframe.inspection.explain import explain as explain
+    from vocabframe.inspection.keywords import keywords as keywords
+    from vocabframe.inspection.plot import plot as plot
+    from vocabframe.inspection.report import report as report
+    from vocabframe.inspection.score import score as score
+    from vocabframe.inspection.sizes import sizes as sizes
+    from vocabframe.inspection.trends import trends as trends
+    from vocabframe.inspection.verify import verify as verify
+    from vocabframe.methods import load as load
+    from vocabframe.methods.frequency.api import build as build
+    from vocabframe.methods.frequency.api import count as count
+    from vocabframe.methods.frequency.api import token_records as token_records
+    from vocabframe.methods.frequency.vectorizer import Vectorizer as Vectorizer
+    from vocabframe.methods.grow.api import grow as grow
+    from vocabframe.methods.grow.tuning import tune as tune
+    from vocabframe.methods.train.api import bpe as bpe
+    from vocabframe.methods.train.api import harris as harris
+    from vocabframe.methods.train.api import retrain as retrain
+    from vocabframe.methods.train.api import unigram as unigram
+    from vocabframe.methods.train.api import wordpiece as wordpiece
+    from vocabframe.methods.trim.api import trim as trim
+    from vocabframe.methods.trim.selection import CORPUS as CORPUS
+    from vocabframe.methods.trim.selection import DEPENDENCY as DEPENDENCY
+    from vocabframe.methods.trim.selection import STRUCTURAL as STRUCTURAL
+    from vocabframe.methods.trim.selection import Selection as Selection
+    from vocabframe.methods.trim.selection import SelectionConfig as SelectionConfig
+    from vocabframe.methods.trim.selection import select_tokens as select_tokens
+    from vocabframe.result import Vocabulary as Vocabulary
 
 __version__ = "0.3.0"
 
-__all__ = [
-    "CORPUS",
-    "DEPENDENCY",
-    "STRUCTURAL",
-    "ArtifactError",
-    "ConfigError",
-    "CorpusError",
-    "Counts",
-    "GateError",
-    "MissingExtraError",
-    "Selection",
-    "SelectionConfig",
-    "Tokenizer",
-    "TokenizerSpec",
-    "Vectorizer",
-    "VocabframeError",
-    "VocabframeWarning",
-    "Vocabulary",
-    "audit",
-    "bpe",
-    "build",
-    "compare",
-    "contexts",
-    "count",
-    "decode",
-    "diff",
-    "encode",
-    "explain",
-    "export",
-    "grow",
-    "harris",
-    "keywords",
-    "load",
-    "load_counts",
-    "plot",
-    "report",
-    "retrain",
-    "score",
-    "select_tokens",
-    "sizes",
-    "token_records",
-    "trends",
-    "trim",
-    "tune",
-    "unigram",
-    "verify",
-    "wordpiece",
-]
-
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
+    "errors": (
+        *("VocabframeError", "VocabframeWarning", "ArtifactError", "ConfigError", "CorpusError"),
+        *("GateError", "MissingExtraError"),
+    ),
     "result": ("Vocabulary",),
     "counts.counts": ("Counts", "load_counts"),
+    "formats.public": ("TokenizerSpec",),
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
     "methods.frequency.vectorizer": ("Vectorizer",),
-    **{f"methods.{name}.api": (name,) for name in ("trim", "grow")},
-    "methods.grow.tuning": ("tune",),
-    "inspection.score": ("score",),
     "methods.train.api": ("bpe", "harris", "retrain", "unigram", "wordpiece"),
+    "methods.trim.api": ("trim",),
     "methods.trim.selection": (
-        "CORPUS",
-        "DEPENDENCY",
-        "STRUCTURAL",
-        "Selection",
-        "SelectionConfig",
-        "select_tokens",
+        *("CORPUS", "DEPENDENCY", "STRUCTURAL"),
+        *("Selection", "SelectionConfig", "select_tokens"),
     ),
-    "formats.public": ("TokenizerSpec",),
+    "methods.grow.api": ("grow",),
+    "methods.grow.tuning": ("tune",),
     "encoding.api": ("decode", "encode"),
     "encoding.tokenizer": ("Tokenizer",),
-    "inspection.trends": ("trends",),
     "encoding.exports": ("export",),
-    **{
-        f"inspection.{name}": (name,)
-        for name in "audit compare contexts diff explain keywords plot report sizes verify".split()  # noqa: SIM905
-    },
+    **{f"inspection.{name}": (name,) for name in ("audit", "compare", "diff", "score", "verify")},
+    **{f"inspection.{name}": (name,) for name in ("explain", "plot", "report", "sizes")},
+    **{f"inspection.{name}": (name,) for name in ("contexts", "keywords", "trends")},
 }
+if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
@@ -155,4 +110,4 @@ def _public(function: Any) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(globals()["__all__"])

@@ -199,3 +199,8 @@ def options_shown(manifest: "pl.DataFrame") -> dict[str, Any]:
         "on_error": "replace" if replaced else "skip" if skipped else "fail",
         **({"max_record_size": re.sub(",|bytes", "", limits[0])} if len(limits) else {}),
     }
+
+
+def current_groups(names: "pl.Expr") -> "pl.Expr":
+    """Release 0.2.0 named the group of a whole float 5.0, where later ones name it 5."""
+    return names.str.replace(r"^(-?[0-9]+)\.0$", "$1")

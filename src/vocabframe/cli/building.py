@@ -16,8 +16,8 @@ from vocabframe.methods.frequency.exclusions import excluded_words
 from vocabframe.result import Vocabulary
 from vocabframe.settings.building import BuildJob, CountJob
 from vocabframe.settings.jobs import call
-from vocabframe.show.tables import Columns, aligned, number, percent, table
-from vocabframe.show.text import byte_size, plural, quote
+from vocabframe.show.tables import Column, aligned, percent, table
+from vocabframe.show.text import byte_size, dropped_phrases, plural, quote
 from vocabframe.storage.private import private_among, private_folder
 
 
@@ -101,14 +101,12 @@ def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
     parts = parts.with_columns(
         share=size / size.sum(), weighted_share=size * weight / (size * weight).sum()
     )
-    columns: Columns = {
+    own: dict[str, Column] = {
         "bytes": ("text", byte_size),
-        "share": ("share", percent),
-        "weight": ("weight", number),
         "weighted_share": ("weighted share", percent),
-        "source": ("part", str),
     }
-    return parts.to_dicts(), table(parts, columns)
+    names = ["bytes", "share", "weight", "weighted_share", "source"]
+    return parts.to_dicts(), table(parts, names, None, source=("part", str), **own)
 
 
 def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
@@ -117,9 +115,7 @@ def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
     lines.append(
         f"Counted {plural(counts.total_tokens, 'token')} of {plural(counts.total_types, 'type')}."
     )
-    for name, times in counts.internal.dropped.items():
-        what = name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token"
-        lines.append(f"  dropped {plural(times, what)}")
+    lines += [f"  dropped {phrase}" for phrase in dropped_phrases(counts.internal.dropped)]
     return facts | {"dropped": dict(counts.internal.dropped)}, lines
 
 
@@ -136,7 +132,6 @@ def vocabulary_summary(
     if out and private_among(files_of(header)):
         place = private_folder(out, private)
         facts["private"] = place and str(place)
-        lines += [f"Its counts and sources are in {place}, which is not for publishing."] * bool(
-            place
-        )
+        if place:
+            lines.append(f"Its counts and sources are in {place}, which is not for publishing.")
     return facts, lines

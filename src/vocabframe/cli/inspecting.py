@@ -1,7 +1,7 @@
 """Runs the commands that check, measure and look into a result."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, cast
 
 import polars as pl
@@ -25,10 +25,10 @@ from vocabframe.settings.inspecting import (
 )
 from vocabframe.settings.jobs import call
 from vocabframe.settings.training import LEVEL
-from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import one_line, plural, printable, quote, unescape, width
+from vocabframe.show.tables import number, percent, table
+from vocabframe.show.text import plural, printable, quote, unescape, width
 
-_MOST_TOLD = 20  # failures of an audit, or keywords
+_MOST_SHOWN = 20  # failures of an audit, or keywords
 _FOR_EACH = 5  # keywords, where every group has its own
 
 
@@ -53,14 +53,14 @@ def audit(job: AuditJob, console: Console) -> int:
 
 def _gate(console: Console, result: Any, text: str, failures: Sequence[str]) -> int:
     """Show a result and the limits that it passed, and give the exit status."""
-    told = list(failures[:_MOST_TOLD])
-    if rest := len(failures) - len(told):
-        told.append(f"{rest:,} more, which --json lists under failures")
-    error = GateError("; ".join(told)) if told else None
+    shown = list(failures[:_MOST_SHOWN])
+    if rest := len(failures) - len(shown):
+        shown.append(f"{rest:,} more, which --json lists under failures")
+    error = GateError("; ".join(shown)) if shown else None
     console.show(result.facts if console.flags.json else {}, text, error)
-    for failure in told:
+    for failure in shown:
         tell(f"failed: {failure}")
-    return 1 if told else 0
+    return 1 if shown else 0
 
 
 def compare(job: CompareJob, console: Console) -> None:
@@ -86,30 +86,17 @@ def sizes(job: SizesJob, console: Console) -> None:
     if "segments" in frame.columns:
         lines = _sweep(frame)
     elif "coverage" in frame.columns:
-        lines = _coverage(frame)
+        lines = ["Coverage is of the non-blank tokens, and unknown of all."]
+        lines += table(frame, frame.columns, least_count=("least count", number))
     else:
-        lines = table(frame, {name: (name.replace("_per_", "/"), number) for name in frame.columns})
+        lines = table(frame, frame.columns)
     console.show({"sizes": frame.to_dicts()}, "\n".join(lines))
 
 
-def _coverage(frame: pl.DataFrame) -> list[str]:
-    columns: Columns = {
-        "size": ("size", number),
-        "coverage": ("coverage", percent),
-        "unknown_rate": ("unknown", percent),
-        "least_count": ("least count", number),
-    }
-    return ["Coverage is of the non-blank tokens, and unknown of all.", *table(frame, columns)]
-
-
 def _sweep(frame: pl.DataFrame) -> list[str]:
-
-    columns: Columns = {
-        **{name: (name, number) for name in ("segments", "size", "tokens")},
-        "bytes_per_token": ("bytes/token", number),
-        "saving": ("tokens saved per 1,024 segments", percent),
-    }
-    lines, level = table(frame, columns), frame.filter("levelled")["segments"]
+    names = ["segments", "size", "tokens", "bytes_per_token", "saving"]
+    lines = table(frame, names, saving=("tokens saved per 1,024 segments", percent))
+    level = frame.filter("levelled")["segments"]
     if len(level):
         lines.append(
             f"Compression levels off at {level[0]:,} segments: "
@@ -131,13 +118,14 @@ def explain(job: ExplainJob, console: Console) -> None:
         job.vocabulary if job.private is None else vf.load(job.vocabulary, job.private)
     )
     known = vocabulary if isinstance(vocabulary, Vocabulary) else spec_of(vocabulary)
-    typed = [token for token in (job.token, job.other) if token is not None]
-    tokens = [token if token in known.token_to_id else unescape(token) for token in typed]
-    explanation = call(
-        vf.explain,
-        job.replace(vocabulary=vocabulary, **dict(zip(("token", "other"), tokens, strict=False))),
-    )
+    token, other = (text and _as_typed(text, known.token_to_id) for text in (job.token, job.other))
+    explanation = call(vf.explain, job.replace(vocabulary=vocabulary, token=token, other=other))
     console.show(explanation.facts, explanation.text)
+
+
+def _as_typed(text: str, entries: Container[str]) -> str:
+    """A token may be typed as it is, or escaped as in vocabulary.txt."""
+    return text if text in entries else unescape(text)
 
 
 def report(job: ReportJob, console: Console) -> None:
@@ -152,20 +140,13 @@ def keywords(job: KeywordsJob, console: Console) -> None:
 
     is_cut = "group" not in job.given and job.top is None and not console.flags.json
     rows = call(vf.keywords, job.replace(top=_FOR_EACH) if is_cut else job)
-    columns: Columns = {
-        "count": ("count", number),
-        "other_count": ("other", number),
-        "g2": ("G²", number),
-        "log_ratio": ("log ratio", number),
-        "text": ("text", spoken),
-    }
-    facts = {"group": job.group, "other": job.other}
-    if "group" in rows.columns:
+    names = [n for n in ("group", "count", "other_count", "g2", "log_ratio", "text") if n in rows]
+    shown, most = rows, job.top or _MOST_SHOWN
+    if "group" in rows:
         shown = rows.filter(pl.int_range(pl.len()).over("group") < (job.top or _FOR_EACH))
-        lines = table(shown, {"group": ("group", one_line)} | columns)
-    else:
-        lines = table(rows, columns, job.top or _MOST_TOLD)
-    text = "\n".join(lines)
+        most = len(shown)
+    lines = table(shown, names, most, other_count=("other", number), text=("text", spoken))
+    facts, text = {"group": job.group, "other": job.other}, "\n".join(lines)
     console.show(facts | {"rows": rows.to_dicts() if console.flags.json else []}, text)
 
 
@@ -173,21 +154,17 @@ def trends(job: TrendsJob, console: Console) -> None:
     from vocabframe.inspection.keywords import spoken
 
     vocabulary = vf.load(job.vocabulary)
-    tokens = [token if token in vocabulary else unescape(token) for token in job.tokens]
+    tokens = [_as_typed(token, vocabulary) for token in job.tokens]
     rows = call(vf.trends, job.replace(vocabulary=vocabulary, tokens=tokens))
-    columns: Columns = {
-        "group": ("group", one_line),
-        "count": ("count", number),
-        "per_million": ("per million", number),
-        "text": ("text", spoken),
-    }
-    console.show({"rows": rows.to_dicts()}, "\n".join(table(rows, columns)))
+    names = ["group", "count", "per_million", "text"]
+    lines = table(rows, names, per_million=("per million", number), text=("text", spoken))
+    console.show({"rows": rows.to_dicts()}, "\n".join(lines))
 
 
 def contexts(job: ContextsJob, console: Console) -> None:
     need_corpus(job)
     vocabulary = vf.load(job.vocabulary)
-    token = job.token if job.token in vocabulary else unescape(job.token)
+    token = _as_typed(job.token, vocabulary)
     rows = call(vf.contexts, job.replace(vocabulary=vocabulary, token=token))
     lines = _lines(rows, job.columns) if len(rows) else [f"{quote(token)} does not occur."]
     console.show({"rows": rows.fill_nan(None).to_dicts()}, "\n".join(lines))

@@ -19,20 +19,16 @@ from vocabframe.methods.trim.settings import describe_presets
 from vocabframe.model.original import Savings
 from vocabframe.settings.jobs import call
 from vocabframe.settings.resizing import GrowJob, ResizingJob, ScoreJob, TrimFlags, TrimJob, TuneJob
-from vocabframe.show.tables import Columns, aligned, number, table
-from vocabframe.show.text import byte_size, plural, printable, quote
+from vocabframe.show.tables import Column, aligned, number, table
+from vocabframe.show.text import byte_size, plural, quote
 from vocabframe.tokenizer.comparing import Figures, HeldOut, Verified
 
-_BY_SOURCE: Columns = {
-    "source": ("source", printable),
-    "documents": ("documents", number),
+_BY_SOURCE: dict[str, Column] = {
     "changed_documents": ("changed", number),
     "token_growth": ("tokens", "{:+.2%}".format),
     "new_unknowns": ("new unks", number),
 }
-_SCORES: Columns = {
-    "source": ("source", printable),
-    "model": ("model", printable),
+_SCORES: dict[str, Column] = {
     "bytes": ("scored", byte_size),
     "source_bytes": ("of", byte_size),
     "tokens": ("tokens", number),
@@ -61,16 +57,13 @@ def trim(job: TrimJob, console: Console) -> None:
             f"break up, going by the {plural(guess.seen_once, 'token')} that the corpus has only "
             "once. --held-out measures it."
         )
-    _show(job, console, result, read | _facts(result), lines)
-
-
-def _facts(result: Trimmed) -> dict[str, Any]:
     dropped = result.selection.dropped_requested
-    return {
+    facts = {
         "unknown_tokens": result.selection.unknown_tokens,
         "dropped_requested": {old_id: sorted(reasons) for old_id, reasons in dropped.items()},
         "estimate": result.estimate and asdict(result.estimate),
     }
+    _show(job, console, result, read | facts, lines)
 
 
 def _totals(result: Trimmed) -> list[str]:
@@ -143,9 +136,9 @@ def score(job: ScoreJob, console: Console) -> None:
     if not job.on and job.manifest is None:
         raise UsageError("give the text after the models, with --on SOURCE or --manifest")
     rows = call(vf.score, job)
-    columns = {name: shown for name, shown in _SCORES.items() if name in rows}
+    names = [name for name in ("source", "model", *_SCORES) if name in rows]
     first_place = pl.col("index").min().over("source")  # so that figures to compare are neighbours
-    lines = table(rows.with_row_index().sort(first_place, "index"), columns)
+    lines = table(rows.with_row_index().sort(first_place, "index"), names, None, **_SCORES)
     if (rows["bytes"] < rows["source_bytes"]).any():
         lines.append("The text is an even sample of each source. A larger --sample scores more.")
     console.show({"rows": rows.to_dicts()}, "\n".join(lines))
@@ -187,23 +180,21 @@ def _show(
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
     lines += _held_out_lines(result.held_out) if result.held_out else []
     if result.savings and not job.dry_run:
-        written += _next_steps(job, may_tune)
+        old, new = _typed(job.tokenizer), _typed(job.out)
+        written.append("Next, measure what this cost a causal or an embedding model:")
+        written.append(f"  vocabframe score {old} {new} --on SOURCE")
+        if may_tune:
+            written.append("Train a causal model's new rows:")
+            written.append(f"  vocabframe tune {new} SOURCE --out DIR")
     console.show(facts | header, "\n".join(lines + written))
-
-
-def _next_steps(job: ResizingJob, may_tune: bool) -> list[str]:
-    old, new = _typed(job.tokenizer), _typed(job.out)
-    lines = [
-        "Next, measure what this cost a causal or an embedding model:",
-        f"  vocabframe score {old} {new} --on SOURCE",
-    ]
-    tuning = ["Train a causal model's new rows:", f"  vocabframe tune {new} SOURCE --out DIR"]
-    return lines + tuning * may_tune
 
 
 def _held_out_lines(held: HeldOut) -> list[str]:
     lines = _compared("Held out", held)
-    lines += table(pl.DataFrame(held.rows), _BY_SOURCE, 20) if len(held.rows) > 1 else []
+    if len(held.rows) > 1:
+        lines += table(
+            pl.DataFrame(held.rows), ["source", "documents", *_BY_SOURCE], 20, **_BY_SOURCE
+        )
     lines += ["  the commonest new unks:"] if held.unknown_texts else []
     lines += [f"  {unk['count']:>9,}  {quote(unk['text'])}" for unk in held.unknown_texts]
     lines += ["  the commonest words that now break:"] if held.broken_words else []

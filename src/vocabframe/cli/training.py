@@ -1,6 +1,7 @@
 """Runs and sums up the commands that train a tokenizer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, cast
 
 import polars as pl
@@ -13,29 +14,8 @@ from vocabframe.methods.train.slabs import spelled_bytes
 from vocabframe.result import Vocabulary
 from vocabframe.settings.jobs import call
 from vocabframe.settings.training import TrainingJob
-from vocabframe.show.tables import Columns, number, table
+from vocabframe.show.tables import number, table
 from vocabframe.show.text import byte_size, plural
-
-
-def bpe(job: TrainingJob, console: Console) -> None:
-    _run(vf.bpe, job, console, "merge")
-
-
-def harris(job: TrainingJob, console: Console) -> None:
-    _run(vf.harris, job, console, "segment")
-
-
-def unigram(job: TrainingJob, console: Console) -> None:
-    _run(vf.unigram, job, console)
-
-
-def wordpiece(job: TrainingJob, console: Console) -> None:
-    _run(vf.wordpiece, job, console)
-
-
-def retrain(job: TrainingJob, console: Console) -> None:
-    note = "No weights are written: the entries are new, so a model must be trained for them."
-    _run(vf.retrain, job, console, None, note)
 
 
 def _run(
@@ -43,7 +23,7 @@ def _run(
     job: TrainingJob,
     console: Console,
     slab: str | None = None,
-    *notes: str,
+    notes: Sequence[str] = (),
 ) -> None:
     """`slab` is that of the learned entries, for a tokenizer over bytes."""
     if not job.counts:
@@ -67,6 +47,14 @@ def _run(
     console.show(read | facts, "\n".join([*lines, *notes, *written]))
 
 
+_NO_WEIGHTS = "No weights are written: the entries are new, so a model must be trained for them."
+bpe = partial(_run, vf.bpe, slab="merge")
+harris = partial(_run, vf.harris, slab="segment")
+unigram = partial(_run, vf.unigram)
+wordpiece = partial(_run, vf.wordpiece)
+retrain = partial(_run, vf.retrain, notes=[_NO_WEIGHTS])
+
+
 def _details(header: dict[str, Any], entries: pl.DataFrame, unit: str) -> list[str]:
     lines = []
     if unknown := header.get("unknown_tokens"):
@@ -85,11 +73,9 @@ def _details(header: dict[str, Any], entries: pl.DataFrame, unit: str) -> list[s
             )
     if languages := header.get("languages"):
         costs = pl.DataFrame(languages).with_columns(ratio=pl.col("tokens") / pl.min("tokens"))
-        columns: Columns = {
-            "merges": ("merges", number),
-            "tokens": ("parallel tokens", number),
-            "ratio": ("to the cheapest", "{:.3f}".format),
-            "language": ("language", str),
-        }
-        lines += table(costs, columns)
+        names, ratio = (
+            ["merges", "tokens", "ratio", "language"],
+            ("to the cheapest", "{:.3f}".format),
+        )
+        lines += table(costs, names, tokens=("parallel tokens", number), ratio=ratio)
     return lines

@@ -31,8 +31,8 @@ from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.counted import Counted
 from vocabframe.settings.inspecting import AuditJob, Gates
 from vocabframe.settings.jobs import takes
-from vocabframe.show.tables import Columns, number, percent, table
-from vocabframe.show.text import byte_size, one_line, plural, quote
+from vocabframe.show.tables import number, percent, table
+from vocabframe.show.text import byte_size, one_line, plural
 from vocabframe.storage.outputs import check_work_dir
 from vocabframe.text.scripts import COMMON
 
@@ -58,14 +58,14 @@ _FIGURES = {
     "min_bytes_per_token": "bytes_per_token",
 }
 _ROWS, _GROUPS = 8, 30  # that are printed
-_COLUMNS: Columns = {
-    "tokens": ("tokens", number),
-    "unused_share": ("unused", percent),
-    "unknown_rate": ("unknown", percent),
-    "byte_fallback_rate": ("fallback", percent),
-    "bytes_per_token": ("bytes/token", number),
-    "tokens_per_word": ("tokens/word", number),
-}
+_SHOWN = (
+    "tokens",
+    "unused_share",
+    "unknown_rate",
+    "byte_fallback_rate",
+    "bytes_per_token",
+    "tokens_per_word",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +113,7 @@ class Audit:
         return {k: v.to_dicts() if isinstance(v, pl.DataFrame) else v for k, v in values.items()}
 
     def __repr__(self) -> str:
-        return audit_text(vars(self)) if self.found is None else _overlap_text(self, self.found)
+        return _audit_text(self) if self.found is None else _overlap_text(self, self.found)
 
 
 @takes(AuditJob)
@@ -267,30 +267,29 @@ def _breaches(gates: Gates, figures: Mapping[str, Any]) -> Iterator[str]:
             yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
 
 
-def audit_text(audit: Mapping[str, Any]) -> str:
+def _audit_text(audit: Audit) -> str:
     lines = [
-        f"{plural(audit['size'], 'entry', 'entries')} against {byte_size(audit['bytes'])} of text: "
-        f"{plural(audit['tokens'], 'token')}, {plural(audit['words'], 'word')}.",
+        f"{plural(audit.size, 'entry', 'entries')} against {byte_size(audit.bytes)} of text: "
+        f"{plural(audit.tokens, 'token')}, {plural(audit.words, 'word')}.",
         *(f"  {name:<14}{value:>8}  {note}".rstrip() for name, value, note in _headline(audit)),
     ]
-    if audit["dim"]:
+    if audit.dim:
         lines.append(
-            f"At dimension {audit['dim']:,} the embedding has {audit['embedding_parameters']:,} "
-            f"parameters: {audit['unused_parameters']:,} unused, {audit['rare_parameters']:,} rare."
+            f"At dimension {audit.dim:,} the embedding has {audit.embedding_parameters:,} "
+            f"parameters: {audit.unused_parameters:,} unused, {audit.rare_parameters:,} rare."
         )
-    if audit["missing_types"]:
-        lines += ["", f"Commonest of {plural(audit['missing_types'], 'missing type')}:"]
-        columns: Columns = {"count": ("count", number), "text": ("text", quote)}
-        lines += table(audit["missing"].head(_ROWS), columns)
-    lines += ["", "By script:", *_scripts(audit["by_script"])]
+    if audit.missing_types:
+        lines += ["", f"Commonest of {plural(audit.missing_types, 'missing type')}:"]
+        lines += table(audit.missing.head(_ROWS), ["count", "text"])
+    lines += ["", "By script:", *_scripts(audit.by_script)]
     fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
     missed = pl.sum_horizontal("lost_characters", fallback)
-    for noun, name, least in (("source", "path", 2), ("group", "group", 1)):
-        if (parts := audit[f"by_{noun}"]) is not None and len(parts) >= least:
+    for noun, parts, least in (("source", audit.by_source, 2), ("group", audit.by_group, 1)):
+        if parts is not None and len(parts) >= least:
             worst = parts.sort(missed, "tokens", descending=True, maintain_order=True)
             lines += ["", f"By {noun}, those with the most lost text and fallback tokens first:"]
-            last: Columns = {"lost_share": ("lost", percent), name: (name, one_line)}
-            lines += table(worst, _COLUMNS | last, _GROUPS if noun == "group" else _ROWS)
+            most = _GROUPS if noun == "group" else _ROWS
+            lines += table(worst, [*_SHOWN, "lost_share", parts.columns[0]], most)
     return "\n".join(lines)
 
 
@@ -303,32 +302,31 @@ def _overlap_text(audit: Audit, found: pl.DataFrame) -> str:
     sources = found.group_by("path", maintain_order=True).agg(pl.sum("count"), entries=pl.len())
     sources = sources.sort("entries", descending=True, maintain_order=True)
     commonest = found.sort("count", descending=True, maintain_order=True)
-    count, path = ("count", number), ("path", one_line)
     lines = [
-        *table(sources, {"entries": ("entries", number), "count": count, "path": path}, _ROWS),
+        *table(sources, ["entries", "count", "path"], _ROWS),
         "",
-        *table(commonest, {"count": count, "path": path, "text": ("text", spoken)}, _ROWS),
+        *table(commonest, ["count", "path", "text"], _ROWS, text=("text", spoken)),
     ]
     return "\n".join([head, *(lines if occur else [])])
 
 
-def _headline(audit: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    unused = f"{audit['unused_entries']:,} of {audit['ordinary_entries']:,} ordinary entries"
-    rare = f"{audit['rare_entries']:,} more occur fewer than {audit['rare_below']:,} times"
+def _headline(audit: Audit) -> list[tuple[str, str, str]]:
+    unused = f"{audit.unused_entries:,} of {audit.ordinary_entries:,} ordinary entries"
+    rare = f"{audit.rare_entries:,} more occur fewer than {audit.rare_below:,} times"
     unknown, fallback = "of tokens", "of tokens are a part of a character"
-    if audit["word_unknown_rate"] is not None:
-        unknown += f"; {percent(audit['word_unknown_rate'])} for words alone"
-    if audit["single_byte_rate"]:
-        fallback += f"; {percent(audit['single_byte_rate'])} are one byte"
+    if audit.word_unknown_rate is not None:
+        unknown += f"; {percent(audit.word_unknown_rate)} for words alone"
+    if audit.single_byte_rate:
+        fallback += f"; {percent(audit.single_byte_rate)} are one byte"
     return [
-        ("unused", percent(audit["unused_share"]), f"{unused} never occur"),
-        ("rare", percent(audit["rare_share"]), rare),
-        ("unknown", percent(audit["unknown_rate"]), unknown),
-        ("lost", percent(audit["lost_share"]), "of non-blank characters are dropped or unk"),
-        ("byte fallback", percent(audit["byte_fallback_rate"]), fallback),
-        ("bytes/token", number(audit["bytes_per_token"]), ""),
-        ("tokens/word", number(audit["tokens_per_word"]), ""),
-        ("Rényi", percent(audit["renyi_efficiency"]), "efficiency: how evenly entries occur"),
+        ("unused", percent(audit.unused_share), f"{unused} never occur"),
+        ("rare", percent(audit.rare_share), rare),
+        ("unknown", percent(audit.unknown_rate), unknown),
+        ("lost", percent(audit.lost_share), "of non-blank characters are dropped or unk"),
+        ("byte fallback", percent(audit.byte_fallback_rate), fallback),
+        ("bytes/token", number(audit.bytes_per_token), ""),
+        ("tokens/word", number(audit.tokens_per_word), ""),
+        ("Rényi", percent(audit.renyi_efficiency), "efficiency: how evenly entries occur"),
     ]
 
 
@@ -336,9 +334,7 @@ def _scripts(scripts: pl.DataFrame) -> list[str]:
     """Those with the largest share of the tokens or of the entries, so that waste shows too."""
     tokens, entries = pl.col("tokens"), pl.col("ordinary_entries")
     weight = pl.max_horizontal(tokens / tokens.sum(), entries / entries.sum().clip(1))
-    columns: Columns = {
-        "script": ("script", str),
-        "ordinary_entries": ("entries", number),
-        **_COLUMNS,
-    }
-    return table(scripts.sort(weight, descending=True, maintain_order=True), columns, _ROWS)
+    ranked = scripts.sort(weight, descending=True, maintain_order=True)
+    return table(
+        ranked.rename({"ordinary_entries": "entries"}), ["script", "entries", *_SHOWN], _ROWS
+    )

@@ -26,23 +26,17 @@ from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.drawing import finished, tip
-from vocabframe.show.tables import Columns, number, percent, table
+from vocabframe.show.tables import table
 from vocabframe.show.text import byte_size, one_line, printable, some
 from vocabframe.storage.outputs import check_work_dir
 
 if TYPE_CHECKING:
     import altair
 
-_SHOWN: Columns = {
-    "tokens": ("tokens", number),
-    "bytes_per_token": ("bytes/token", number),
-    "tokens_per_word": ("tokens/word", number),
-    "unknown_rate": ("unknown", percent),
-    "lost_share": ("lost", percent),
-    "byte_fallback_rate": ("fallback", percent),
-    "unused_share": ("unused", percent),
-    "renyi_efficiency": ("Rényi", percent),
-}
+_SHOWN = (
+    *("tokens", "bytes_per_token", "tokens_per_word", "unknown_rate", "lost_share"),
+    *("byte_fallback_rate", "unused_share", "renyi_efficiency"),
+)
 _FIGURES = (*_SHOWN, "unused_entries", "bytes", "words")
 _COUNTS = ("tokens", "bytes", "words")
 _MOST_BARS = 300
@@ -93,11 +87,8 @@ class Comparison:
         if self.by_group is not None:
             lines += ["", "By group:", *_table(self.by_group)]
         if self.gini:
-            first = one_line(self.baseline)
-            lines += [
-                "",
-                f"Cost is tokens for each token of {first}. Its Gini, 0 if all are equal:",
-            ]
+            unit = f"Cost is tokens for each token of {one_line(self.baseline)}."
+            lines += ["", f"{unit} Its Gini, 0 if all are equal:"]
             lines += [f"  {gini:.3f}  {one_line(name)}" for name, gini in self.gini.items()]
         return printable("\n".join(lines))
 
@@ -105,8 +96,7 @@ class Comparison:
 def _table(rows: pl.DataFrame) -> list[str]:
     """By source and group, so that the figures to compare stand one under the other."""
     parts = [name for name in ("source", "group") if name in rows]
-    columns: Columns = {name: (name, one_line) for name in (*parts, "tokenizer")}
-    columns |= _SHOWN | ({"cost": ("cost", number)} if "cost" in rows else {})
+    columns = [name for name in (*parts, "tokenizer", *_SHOWN, "cost") if name in rows]
     return table(rows.with_row_index().sort(pl.col("index").min().over(parts), "index"), columns)
 
 
@@ -120,7 +110,7 @@ def compare(job: CompareJob) -> Comparison:
     named, run = by_name(job.tokenizers, "tokenizer"), job.part(RunConfig)
     if not named:
         raise ConfigError("No tokenizer was given. Name one or more.")
-    GroupConfig(by=job.by, period=job.period)  # refuses a period without its field
+    job.part(GroupConfig)  # refuses a period without its field
     corpora, part = named_corpora(job, len(named)), "group" if job.by else "source"
     by_source = job.by_source or (job.parallel and len(corpora) == 1 and not job.by)
     if job.parallel and job.by and len(corpora) > 1:

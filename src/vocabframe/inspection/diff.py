@@ -20,7 +20,7 @@ from vocabframe.result.explanation import identities
 from vocabframe.settings import FORMAT_VERSION, RunConfig, StrPath
 from vocabframe.settings.inspecting import DiffJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.tables import Columns, number, table
+from vocabframe.show.tables import table
 from vocabframe.show.text import plural, printable, quote
 from vocabframe.storage.outputs import Output
 from vocabframe.storage.parquet import write_parquet
@@ -31,12 +31,7 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 
 _ROWS = 8
 _MOST_SHIFTED = 100
-_SHIFTED: Columns = {
-    **{name: (name, number) for name in ("old_count", "new_count")},
-    "g2": ("G²", number),
-    "log_ratio": ("log ratio", number),
-    "text": ("text", quote),
-}
+_SHIFTED = ("old_count", "new_count", "g2", "log_ratio", "text")
 _FOREIGN = "foreign"  # in place of a method
 _old_id, _new_id = pl.col("old_id"), pl.col("new_id")
 
@@ -117,21 +112,14 @@ class Diff:
     def __repr__(self) -> str:
         changes, methods = self._changes(), (self.old["method"], self.new["method"])
         totals = ", ".join(f"{len(frame):,} {name}" for name, frame in changes.items())
-        lines = [
-            f"Entries: {self.old['size']:,} -> {self.new['size']:,}; {totals}.",
-            *(["Every ID means the same in both."] if self._same("vocabulary") else []),
-            *(
-                [f"Method: {' -> '.join(methods)}, which may spell a text otherwise."]
-                if methods[0] != methods[1]
-                else []
-            ),
-            *self._corpus_lines(),
-            f"Config: {'differs' if self.settings else 'the same'}.",
-            *(
-                f"  {name}: {_setting(sides['old'])} -> {_setting(sides['new'])}"
-                for name, sides in self.settings.items()
-            ),
-        ]
+        lines = [f"Entries: {self.old['size']:,} -> {self.new['size']:,}; {totals}."]
+        if self._same("vocabulary"):
+            lines.append("Every ID means the same in both.")
+        if methods[0] != methods[1]:
+            lines.append(f"Method: {' -> '.join(methods)}, which may spell a text otherwise.")
+        lines += [*self._corpus_lines(), f"Config: {'differs' if self.settings else 'the same'}."]
+        for name, sides in self.settings.items():
+            lines.append(f"  {name}: {_setting(sides['old'])} -> {_setting(sides['new'])}")
         if self.drift and self.shifted is not None:
             lines += [
                 "",
@@ -141,9 +129,7 @@ class Diff:
         for name, frame in changes.items():
             if len(frame):
                 filled = [c for c in frame.columns if c != "text" and not frame[c].has_nulls()]
-                columns: Columns = {c: (c, str if c.endswith("_id") else number) for c in filled}
-                lines += ["", f"{name.title()}:"]
-                lines += table(frame, columns | {"text": ("text", quote)}, _ROWS)
+                lines += ["", f"{name.title()}:", *table(frame, [*filled, "text"], _ROWS)]
         return printable("\n".join(lines))
 
     def _changes(self) -> dict[str, pl.DataFrame]:
@@ -164,7 +150,7 @@ class Diff:
             return ["Corpus: the same sources, but in another order or number."]
         return [
             f"Corpus: differs in {plural(len(self.sources), 'source')}.",
-            *table(self.sources, {"change": ("change", str), "path": ("path", str)}, _ROWS),
+            *table(self.sources, ["change", "path"], _ROWS),
         ]
 
 

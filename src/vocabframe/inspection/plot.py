@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
@@ -185,14 +185,6 @@ def _curve(subject: Subject, y: Any, title: str) -> Any:
     return finished(alt.layer(*layers), points.with_columns(**halfway), title)
 
 
-def _kinds(subject: Subject) -> Any:
-    return _shares(subject, "kind")
-
-
-def _scripts(subject: Subject) -> Any:
-    return _shares(subject, "script")
-
-
 def _shares(subject: Subject, column: str) -> Any:
     """Each group's share of the ordinary entries, beside its share of their tokens."""
     alt, group = _alt(), pl.col(column)
@@ -239,8 +231,8 @@ CHARTS: dict[str, Callable[[Subject], Any]] = {
     "top": _top,
     "rank": _rank,
     "coverage": _coverage,
-    "kinds": _kinds,
-    "scripts": _scripts,
+    "kinds": partial(_shares, column="kind"),
+    "scripts": partial(_shares, column="script"),
     "lengths": _lengths,
 }
 

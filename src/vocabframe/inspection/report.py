@@ -24,7 +24,7 @@ from vocabframe.result.glossary import meaning
 from vocabframe.settings.inspecting import ReportJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.tables import number, percent
-from vocabframe.show.text import RULE, byte_size, escape, plural, printable
+from vocabframe.show.text import RULE, byte_size, dropped_phrases, escape, plural, printable
 from vocabframe.storage.outputs import Output
 from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.explaining import quoted
@@ -70,10 +70,7 @@ def report(job: ReportJob) -> None:
 
 
 def _dropped(header: Mapping[str, Any]) -> str:
-    dropped = [
-        plural(times, name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token")
-        for name, times in header.get("dropped", {}).items()
-    ]
+    dropped = dropped_phrases(header.get("dropped", {}))
     return f"Dropped, and in no total: {', '.join(dropped)}." if dropped else ""
 
 

@@ -67,12 +67,8 @@ class UsageTally(Tally):
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         distinct = self.codec.divided(chunks.group_by("text").agg("group", "count"))
-        return _total(
-            [self.schema.to_frame(), *map(self._rows, in_slices(distinct, _SLICE))],
-            "group",
-            "what",
-            "text",
-        )
+        rows = map(self._rows, in_slices(distinct, _SLICE))
+        return _total([self.schema.to_frame(), *rows], "group", "what", "text")
 
     def _rows(self, distinct: pl.DataFrame) -> pl.DataFrame:
         numbered = distinct.with_row_index("chunk")
@@ -189,10 +185,8 @@ def measure(
         )
     wide = pl.concat(sums).group_by(*used, script="text")
     by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)
-    totals, where = (
-        {key: each[0] for key, each in used.items()},
-        pl.concat(found) if found else None,
-    )
+    totals = {key: each[0] for key, each in used.items()}
+    where = pl.concat(found) if found else None
     return Usage(by_name, counts[0], totals, missing[0], missing_types, where)
 
 

@@ -33,7 +33,7 @@ from vocabframe.storage.outputs import header_in, holds_counts
 from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.private import MARKER, PRIVATE_FILES, belongs, marker_in
 from vocabframe.storage.staging import reading_folder
-from vocabframe.stored import options_shown
+from vocabframe.stored import current_groups, options_shown
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def verify(job: VerifyJob) -> Verification:
     folder = Path(job.folder)
     if not folder.is_dir():
         raise ArtifactError(f"{Place(folder)} is not a folder. Give the one that a build wrote.")
-    with suppress(ArtifactError):  # damage is told below
+    with suppress(ArtifactError):  # damage is reported below
         entries = len(StoredTable(folder / "vocabulary.parquet"))
         Budget.of(job).require_entries(entries)
     problems: list[str] = []
@@ -190,7 +190,7 @@ def _groups_differ(before: Counts, now: Counts, run: RunConfig) -> bool:
     old, new = (each.manifest.filter(IS_ACCEPTED)["path"] for each in (before, now))
     moved = dict(zip(new, old, strict=True)) if "by_source" in before.settings else {}
     store, zero = CountStore(Budget.of(run)), pl.lit(0, pl.UInt64)
-    group = pl.col("group").str.replace(r"^(-?[0-9]+)\.0$", "$1")  # release 0.2.0 kept the 5.0
+    group = current_groups(pl.col("group"))
     for rows in before.internal.rows():
         store.add(rows.select(group, "text", was="count", now=zero))
     for rows in now.internal.rows():

@@ -18,10 +18,8 @@ class Explanation:
     facts: Mapping[str, Any]
     text: str
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.text
-
-    __repr__ = __str__
 
 
 class Explainer(Protocol):

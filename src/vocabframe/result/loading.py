@@ -157,12 +157,11 @@ def _problems(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]
     for name, kinds in _HEADER.items():
         if name not in header or type(header[name]) not in kinds:
             yield f"its {name} is missing or of the wrong type"
-    if type(header.get("files", [])) is not list or not all(
-        map(is_inside, header.get("files", []))
-    ):
+    files = header.get("files", [])
+    if type(files) is not list or not all(map(is_inside, files)):
         yield "its list of files leads out of the folder"
-    digests = header.get("sha256", dict.fromkeys(header.get("files", []), ""))
-    if type(digests) is not dict or {*digests} != {*header.get("files", [])}:
+    digests = header.get("sha256", dict.fromkeys(files, ""))
+    if type(digests) is not dict or {*digests} != {*files}:
         yield "its sha256 does not cover its files"
     if any(entries.drop("kind").select(pl.col(set(ENTRY_SCHEMA) - {"kind"})).null_count().row(0)):
         yield "an entry lacks its id, text, count or reserved"

@@ -231,6 +231,7 @@ def make_vocabulary(
         *(pl.col(name).cast(kind) for name, kind in ENTRY_SCHEMA.items()), pl.exclude(ENTRY_SCHEMA)
     )
     types, tokens = (counts.total_types, counts.total_tokens) if counts else (0, 0)
+    dropped = dict(counts.internal.dropped) if counts else {}
     config = json.loads(json.dumps(dict(config), sort_keys=True))
     fields = {
         "format_version": FORMAT_VERSION,
@@ -244,9 +245,7 @@ def make_vocabulary(
         "excluded_types": types - int((entries["count"] > 0).sum()),
         "excluded_tokens": tokens - int(entries["count"].sum()),
         "total_tokens": tokens,
-        **(
-            {"dropped": dict(counts.internal.dropped)} if counts and counts.internal.dropped else {}
-        ),
+        **({"dropped": dropped} if dropped else {}),
         **json.loads(json.dumps(dict(header or {}))),
         **({"files": sorted(files)} if files else {}),
     }

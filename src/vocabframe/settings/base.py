@@ -168,10 +168,6 @@ class Settings:
         """These settings, out of a mapping that may hold others too."""
         return cls(**{name: options[name] for name in cls.options if name in options})
 
-    @classmethod
-    def names(cls) -> list[str]:
-        return list(cls.options)
-
     def as_json(self) -> dict[str, Any]:
         """Unset values are left out, so that adding a setting changes no identity."""
         values = given({name: getattr(self, name) for name in self.options})

@@ -1,13 +1,13 @@
 """Figures, and tables whose columns line up."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import polars as pl
 
-from vocabframe.show.text import width
+from vocabframe.show.text import one_line, quote, width
 
-Columns = dict[str, tuple[str, Callable[[Any], str]]]  # by name, the heading and the format
+Column = tuple[str, Callable[[Any], str]]  # a heading, and the format of the values
 
 
 def percent(share: float | None) -> str:
@@ -19,6 +19,23 @@ def percent(share: float | None) -> str:
 
 def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+# Any other column is headed by its name, and holds plain numbers or names.
+_COLUMNS: dict[str, Column] = {
+    **{name: (name, str) for name in ("id", "old_id", "new_id")},
+    **{name: (name, percent) for name in ("coverage", "share")},
+    "text": ("text", quote),
+    "g2": ("G²", number),
+    "log_ratio": ("log ratio", number),
+    "bytes_per_token": ("bytes/token", number),
+    "tokens_per_word": ("tokens/word", number),
+    "unknown_rate": ("unknown", percent),
+    "lost_share": ("lost", percent),
+    "byte_fallback_rate": ("fallback", percent),
+    "unused_share": ("unused", percent),
+    "renyi_efficiency": ("Rényi", percent),
+}
 
 
 def align(
@@ -34,11 +51,16 @@ def align(
     return pl.select(pl.concat_str(padded, separator="  ")).to_series()
 
 
-def table(frame: pl.DataFrame, columns: Columns, most: int | None = None) -> list[str]:
-    """Indented lines, with numbers set to the right."""
-    shown = frame.head(most or len(frame))
-    cells = {name: [head, *map(spell, shown[name])] for name, (head, spell) in columns.items()}
-    lines = align(pl.DataFrame(cells), [name for name in cells if frame.schema[name].is_numeric()])
+def table(
+    frame: pl.DataFrame, names: Iterable[str], most: int | None = None, **own: Column
+) -> list[str]:
+    """These columns as indented lines. `own` shows a column otherwise than usual."""
+    shown, cells, columns = frame.head(most or len(frame)), {}, _COLUMNS | own
+    numeric = [name for name, kind in frame.schema.items() if kind.is_numeric()]
+    for name in names:
+        heading, spell = columns.get(name, (name, number if name in numeric else one_line))
+        cells[name] = [heading, *map(spell, shown[name])]
+    lines = align(pl.DataFrame(cells), numeric)
     rest = len(frame) - len(shown)
     return [f"  {line}".rstrip() for line in lines] + ([f"  and {rest:,} more"] if rest else [])
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 RULE = (
     r"\\ is a backslash, \s a space, \n LF, \r CR, \t a tab, and \u{HEX} any other blank, "
@@ -71,6 +71,14 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """The first few of a list: "a, b and 7 more"."""
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def dropped_phrases(dropped: Mapping[str, int]) -> list[str]:
+    """{"space": 2, "stop_words": 1} gives "2 space tokens" and "1 stop word"."""
+    return [
+        plural(times, name.replace("_", " ").removesuffix("s") if "_" in name else f"{name} token")
+        for name, times in dropped.items()
+    ]
 
 
 def byte_size(size: float) -> str:

@@ -202,9 +202,8 @@ def header_in(folder: Path) -> dict[str, Any]:
         if "vocabulary_id" in (header := StoredTable(folder / "vocabulary.parquet").header):
             return header
     with suppress(OSError, ValueError, TypeError, RecursionError):
-        if "vocabulary_id" in (
-            header := dict(json.loads((folder / "vocabulary.json").read_bytes()))
-        ):
+        header = dict(json.loads((folder / "vocabulary.json").read_bytes()))
+        if "vocabulary_id" in header:
             return header
     return {}
 

@@ -14,7 +14,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Explanation, Facts, comes_before, explanation
 from vocabframe.result.glossary import meaning
-from vocabframe.show.tables import Columns, aligned, number, table
+from vocabframe.show.tables import aligned, number, table
 from vocabframe.show.text import escape, printable, quote
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
@@ -183,17 +183,16 @@ class TokenizerExplainer:
 
     def _merge_table(self, merges: list[Facts]) -> list[str]:
         is_mix = "weighted" in self._row(merges[0]["id"])
-        columns: Columns = {
-            "rank": ("rank", number),
-            "count": ("weighted pair count" if is_mix else "pair count", number),
-            "stage": ("stage", str),
-            "language": ("language", printable),
-            "left": ("left", escape),
-            "right": ("right", escape),
-            "pieces": ("gives", lambda texts: " ".join(map(escape, texts))),
-        }
-        filled = {name: shown for name, shown in columns.items() if merges[0].get(name)}
-        return table(pl.DataFrame(merges), filled, _SHOWN)
+        names = ("rank", "count", "stage", "language", "left", "right", "pieces")
+        return table(
+            pl.DataFrame(merges),
+            [name for name in names if merges[0].get(name)],
+            _SHOWN,
+            count=("weighted pair count" if is_mix else "pair count", number),
+            left=("left", escape),
+            right=("right", escape),
+            pieces=("gives", lambda texts: " ".join(map(escape, texts))),
+        )
 
     def _cuttings(self, word: str) -> list[tuple[float, list[str]]]:
         """Up to three, the best first. An unknown character is scored as tokenizers does."""

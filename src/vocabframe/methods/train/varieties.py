@@ -18,7 +18,7 @@ from vocabframe.result import Vocabulary
 from vocabframe.result.result import needed_counts
 from vocabframe.settings.checks import check_texts
 from vocabframe.show import drawing
-from vocabframe.show.tables import Columns, align, number, table
+from vocabframe.show.tables import align, table
 from vocabframe.show.text import escape, quote
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined
 from vocabframe.tokenizer.pretokens import from_chunks
@@ -166,11 +166,7 @@ def _table(text: str, pieces: list[Row]) -> list[str]:
     def why(found: pl.Series) -> str:
         return ", ".join(found).replace(SIZE_LIMIT, "only the size limit")
 
-    columns: Columns = {
-        "id": ("id", str),
-        "text": ("piece", escape),
-        "count": ("count", number),
-        "evidence": ("evidence for the cut after it", why),
-    }
+    names, evidence = ["id", "text", "count", "evidence"], ("evidence for the cut after it", why)
+    lines = table(pl.DataFrame(pieces), names, text=("piece", escape), evidence=evidence)
     shown = joined([piece["text"] for piece in pieces])
-    return [f"{quote(text, 1000)} is {shown}:", *table(pl.DataFrame(pieces), columns), ""]
+    return [f"{quote(text, 1000)} is {shown}:", *lines, ""]
