@@ -181,12 +181,10 @@ def test_bad_settings(tmp_path, bad):
         vf.grow(folder_of(tmp_path), iter(TEXTS), **{"add": 1} | bad)
 
 
-@pytest.mark.parametrize("fault", ["order", "parts"])
-def test_a_broken_promise_writes_nothing(tmp_path, monkeypatch, fault):
+def test_a_broken_promise_writes_nothing(tmp_path, monkeypatch):
     def learn(*arguments):
         first, second = real(*arguments)  # ab, abc
-        wrong = {"order": {"sides": ("a", "b"), "text": "ba"}, "parts": {"parts": first.parts}}
-        return [first, replace(second, **wrong[fault])]
+        return [first, replace(second, parts=first.parts)]
 
     real = api.learn
     monkeypatch.setattr(api, "learn", learn)

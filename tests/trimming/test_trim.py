@@ -90,9 +90,9 @@ def test_an_unk_word_stays_unk(tmp_path):
     assert vf.explain(result, "ab").facts["needed_by"] == ["?"]
 
 
-def test_characters_that_would_vanish_are_told(tmp_path):
-    with pytest.warns(vf.VocabframeWarning, match='2 removed characters.*"b", "c"'):
-        vf.trim(saved(bpe("abcd", "b+c"), tmp_path), iter(["a a bc"]), alphabet=False, min_count=2)
+def test_a_bpe_without_unk_keeps_the_characters_that_would_vanish(tmp_path):
+    result = vf.trim(saved(bpe("abcd", "b+c"), tmp_path), iter(["a a bc"]), min_count=2)
+    assert list(result.token_to_id) == ["a", "b", "c", "d"]
 
 
 def test_scores_keep_their_digits(tmp_path):

@@ -45,7 +45,6 @@ TEXT_PARTS = (
     "encoder",
     "decoder",
 )
-_LEGACY = "text_config_dict"  # CLIP's: with its own defaults, it overrides text_config
 
 
 def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -316,7 +315,8 @@ def without_defaults(
 
 
 def _parts(config: Mapping[str, Any]) -> list[str]:
-    return [key for key in (*TEXT_PARTS, _LEGACY) if isinstance(config.get(key), dict)]
+    """CLIP's `text_config_dict`, with its own defaults, overrides `text_config`."""
+    return [key for key in (*TEXT_PARTS, "text_config_dict") if isinstance(config.get(key), dict)]
 
 
 def implied_part(config: Mapping[str, Any]) -> str | None:

@@ -25,7 +25,7 @@ class Embedder:
                 model.load("cpu")  # for its checks: the library fills in weights that are missing
             else:
                 checkpoint.find(_WEIGHTS)
-        with model.quietly():
+        with model.running():
             self.network = library.SentenceTransformer(
                 str(checkpoint.folder),
                 device=str(device),
@@ -37,7 +37,7 @@ class Embedder:
         """One of length 1 for each text."""
         found = []
         for at in range(0, len(texts), _BATCH):
-            with self.model.quietly():
+            with self.model.running():
                 batch = texts[at : at + _BATCH]
                 found.append(self.network.encode(batch, convert_to_tensor=True).cpu().double())
             advance(sum(map(len, ids[at : at + _BATCH])))

@@ -80,7 +80,7 @@ class Runnable:
         if not self.checkpoint.present("model.safetensors"):
             self.checkpoint.find("model*.safetensors", "model.safetensors.index.json")
         kind = transformers.AutoModel if self.modules else transformers.AutoModelForCausalLM
-        with self.quietly():
+        with self.running():
             network, report = kind.from_pretrained(
                 self.checkpoint.folder,
                 dtype=torch.float32,
@@ -95,21 +95,22 @@ class Runnable:
         return network
 
     @contextmanager
-    def quietly(self) -> Iterator[None]:
-        """`failures`, and without transformers' reports and progress bars."""
-        with _silenced(require("transformers", "torch").logging), self.failures():
-            yield
-
-    @contextmanager
-    def failures(self) -> Iterator[None]:
-        """Whatever the libraries raise, such as for want of memory, as an error of ours."""
+    def running(self) -> Iterator[None]:
+        """Silences transformers, and makes an error of ours of whatever the libraries raise."""
+        logging = require("transformers", "torch").logging
+        level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         try:
             yield
         except (VocabframeError, BrokenPipeError):
             raise
         except Exception as error:
-            place = Place(self.checkpoint.name)
-            raise ConfigError(f"{place}: this model cannot be run: {_first_line(error)}") from error
+            self.refuse(_first_line(error).rstrip("."))
+        finally:
+            logging.set_verbosity(level)
+            if has_bars:
+                logging.enable_progress_bar()
 
 
 class Causal:
@@ -122,7 +123,7 @@ class Causal:
             model.refuse("it names no bos_token or eos_token, with which a text could start")
         self.model, self.start, self.network = model, start, model.load(device)
         self.torch = require("torch", "torch")
-        with model.failures():  # BERT's and XLNet's heads are listed as causal, too
+        with model.running():  # BERT's and XLNet's heads are listed as causal, too
             a, b = self.logits([[start, 0], [start, 1]])[:, 0]
         if not self.torch.allclose(a, b, atol=1e-4, rtol=1e-4, equal_nan=True):
             model.refuse(f"this {type(self.network).__name__} sees the tokens that it predicts")
@@ -151,7 +152,7 @@ class Causal:
             alike, most = list(same), max(_BATCH // length, 1)
             for at in range(0, len(alike), most):
                 rows, scored = zip(*alike[at : at + most], strict=True)
-                with self.model.failures():
+                with self.model.running():
                     found = zip(self.nats(rows, entries).cpu().double(), scored, strict=True)
                 total += sum(row[-last:].sum().item() for row, last in found)
                 advance(sum(scored))
@@ -166,19 +167,6 @@ def _windows(ids: list[int], start: int, context: int) -> Iterator[tuple[list[in
         end = min(first + context, len(ids))
         yield [start, *ids[first:end]], end - done
         done = end
-
-
-@contextmanager
-def _silenced(logging: Any) -> Iterator[None]:
-    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if has_bars:
-            logging.enable_progress_bar()
 
 
 def _first_line(error: Exception) -> str:

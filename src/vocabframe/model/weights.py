@@ -40,7 +40,7 @@ _EMBEDDING = re.compile(
     r"(.*\.)?(word_embeddings?|wte|embed_tokens(_per_layer)?|embed_in|shared|tok_embeddings"
     r"|token_embeddings?|tokens_embed|transformer\.w|embeddings?)(\.weight)?"
 )
-_HEAD = re.compile(
+HEAD = re.compile(
     r"((.*\.)?(lm_head|generator_lm_head|predictions|embed_out|proj_out|output_projection"
     r"|vocab_projector|lm_loss|pred_layer\.proj)(\.decoder|\.out_proj)?"
     r"|decoder|output|head)\.(weight|bias)"
@@ -93,16 +93,25 @@ class Model:
 def open_model(spec: TokenizerSpec) -> Model | None:
     """The model beside a tokenizer, or None if there are no weights."""
     checkpoint = spec.checkpoint or NO_FILES
-
-    def refuse(why: str) -> NoReturn:
-        raise ConfigError(
-            f"{Place(checkpoint.name)}: the model cannot be resized safely: {why}. "
-            f"Pass {Flag('model', False)} to change the tokenizer alone."
-        )
-
-    if not (names := _shard_names(checkpoint, refuse)):
+    refuse = partial(_refuse, checkpoint)
+    try:
+        listing = checkpoint.listing()
+    except ConfigError:  # the hub does not answer, and the cache may serve
+        if not checkpoint.present(_WEIGHTS, _INDEX):
+            raise
+        listing = checkpoint.present("*")
+    names = _shard_names(checkpoint, listing)
+    if "adapter_config.json" in listing:
+        refuse("a PEFT adapter lies beside the weights. Merge it first, with merge_and_unload()")
+    for name in filter(_OTHER_WEIGHTS.fullmatch, listing):
+        if name in names or _TRAINING_STATE.fullmatch(name):
+            continue
+        if not names:
+            refuse(f"its weights are in {name}; only {_WEIGHTS} and its shards are read, no pickle")
+        if not _COPIES.fullmatch(name):
+            refuse(f"{name} may be a part of it. If it is not, take it out of a copy of the folder")
+    if not names:
         return None
-    _check_other_weights(checkpoint, names, refuse)
     config = checkpoint.json("config.json")
     own_code = [part for part in sections(config) if part.get("auto_map")]
     if not all(map(is_known, own_code)):
@@ -135,42 +144,26 @@ def open_model(spec: TokenizerSpec) -> Model | None:
     return Model(checkpoint, shards, axes, rows, companions, hashes_ids)
 
 
-def is_head(name: str) -> bool:
-    return bool(_HEAD.fullmatch(name))
+def _refuse(checkpoint: Checkpoint, why: str) -> NoReturn:
+    raise ConfigError(
+        f"{Place(checkpoint.name)}: the model cannot be resized safely: {why}. "
+        f"Pass {Flag('model', False)} to change the tokenizer alone."
+    )
 
 
-def _shard_names(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> list[str]:
-    # What is on this disk will do, and then the hub need not answer.
-    listing = checkpoint.present(_WEIGHTS, _INDEX) or checkpoint.listing()
+def _shard_names(checkpoint: Checkpoint, listing: list[str]) -> list[str]:
     if _WEIGHTS in listing:
         return [_WEIGHTS]
-    if _INDEX in listing and (checkpoint.present(_INDEX) or checkpoint.find(_INDEX)):
-        shard_of = checkpoint.json(_INDEX).get("weight_map")
-        if not isinstance(shard_of, dict) or not shard_of:
-            refuse(f"{_INDEX} has no weight_map")
-        names = sorted({str(name) for name in shard_of.values()})
-        for name in names:
-            if not re.fullmatch(r"[^/\\]+\.safetensors", name):
-                refuse(f"{_INDEX} names {name!r}, which is not a safetensors file beside it")
-        return names
-    for name in listing:
-        if _OTHER_WEIGHTS.fullmatch(name) and not _TRAINING_STATE.fullmatch(name):
-            refuse(f"its weights are in {name}; only {_WEIGHTS} and its shards are read, no pickle")
-    return []
-
-
-def _check_other_weights(
-    checkpoint: Checkpoint, shards: list[str], refuse: Callable[[str], NoReturn]
-) -> None:
-    try:
-        listing = checkpoint.listing()
-    except ConfigError:  # the hub does not answer, and the cache serves
-        listing = checkpoint.present("*")
-    if "adapter_config.json" in listing:
-        refuse("a PEFT adapter lies beside the weights. Merge it first, with merge_and_unload()")
-    for name in filter(_OTHER_WEIGHTS.fullmatch, listing):
-        if not (name in shards or _COPIES.fullmatch(name) or _TRAINING_STATE.fullmatch(name)):
-            refuse(f"{name} may be a part of it. If it is not, take it out of a copy of the folder")
+    if _INDEX not in listing or not (checkpoint.present(_INDEX) or checkpoint.find(_INDEX)):
+        return []
+    shard_of = checkpoint.json(_INDEX).get("weight_map")
+    if not isinstance(shard_of, dict) or not shard_of:
+        _refuse(checkpoint, f"{_INDEX} has no weight_map")
+    names = sorted({str(name) for name in shard_of.values()})
+    for name in names:
+        if not re.fullmatch(r"[^/\\]+\.safetensors", name):
+            _refuse(checkpoint, f"{_INDEX} names {name!r}, not a safetensors file beside it")
+    return names
 
 
 def _header(checkpoint: Checkpoint, name: str) -> Header:
@@ -202,7 +195,7 @@ def _vocabulary_axes(
     for tensor in tensors:
         name, shape = tensor.name, tensor.shape
         axis = len(shape) - 1 if name.endswith("final_logits_bias") else 0
-        known = _EMBEDDING.fullmatch(name) or _HEAD.fullmatch(name)
+        known = _EMBEDDING.fullmatch(name) or HEAD.fullmatch(name)
         by_chance = _POSITIONS.search(name) or (rows in other_sizes and _INNER.search(name))
         is_near = len(shape) == 2 and 0.9 * rows < shape[0] < 1.1 * rows
         if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1 and all(shape):
@@ -216,7 +209,7 @@ def _vocabulary_axes(
     for tensor in tensors:  # scales, codebooks and packed weights of an embedding or a head
         module, _, leaf = tensor.name.rpartition(".")
         twin = f"{module}.weight"
-        of_tokens = _EMBEDDING.fullmatch(twin) or _HEAD.fullmatch(twin)
+        of_tokens = _EMBEDDING.fullmatch(twin) or HEAD.fullmatch(twin)
         if of_tokens and tensor.name not in axes and re.search(r"scale|qweight|zero|absmax", leaf):
             refuse(f"{tensor.name} belongs to a quantized embedding or head")
     return axes

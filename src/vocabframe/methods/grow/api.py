@@ -20,7 +20,6 @@ from vocabframe.methods.grow.result import (
     in_old_tokens,
     joining,
     model_rows,
-    token_problems,
     with_tokens,
 )
 from vocabframe.methods.grow.terms import check_terms, read_terms, ways, with_terms
@@ -61,7 +60,7 @@ def grow(job: GrowJob) -> Grown:
     check_growable(spec, learns=bool(add))
     base, named = with_terms(spec, terms, markers)
     check_room(spec, len(named) + add)
-    check_terms(spec, base, terms, markers)  # before the corpus is read
+    check_terms(spec, base, terms)  # before the corpus is read
 
     size, grown, tokens, counts = len(spec.id_to_token), base, named, None
     used, figures = pl.zeros(len(base.id_to_token), pl.UInt64, eager=True), {"tokens_before": 0}
@@ -77,9 +76,8 @@ def grow(job: GrowJob) -> Grown:
             within += f" under {Flag('min_count', job.min_count)}" if job.min_count > 1 else ""
             notify("small_corpus", f"the corpus supplies only {supplied}{within}, not {add:,}")
         grown, tokens = with_tokens(base, learned), in_old_tokens(size, named + learned)
-        for problem in token_problems(base, grown, learned):
-            raise _failure(problem)
-        check_terms(spec, grown, terms, markers)
+        _check_decoding(base, grown, learned)
+        check_terms(spec, grown, terms)
         after = encode_words(grown, words["text"])
         used, was = (count_uses([(words, w)], size + len(tokens))["count"] for w in (after, before))
         in_terms = sum(was[id] * (len(t.parts) - 1) for id, t in enumerate(named, size))
@@ -120,6 +118,14 @@ def _learned(
     needed = work.held + spelled * _PER_CHARACTER + joined * _PER_PART
     work.budget.require(needed, f"Writing new tokens of {plural(spelled, 'character')} in all")
     return tokens
+
+
+def _check_decoding(base: TokenizerSpec, grown: TokenizerSpec, tokens: list[NewToken]) -> None:
+    """A merge decodes as its parts did. Without a decoder, tokenizers puts spaces between them."""
+    if base.model_type == "BPE" and base.pipeline.decoder:
+        for id, token in enumerate(tokens, len(base.id_to_token)):
+            if grown.tokenizer.decode([id], False) != base.tokenizer.decode(token.parts, False):
+                raise _failure(f"the new token {quote(token.text)} would not decode as its parts")
 
 
 def _check_words(

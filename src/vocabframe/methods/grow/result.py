@@ -1,8 +1,7 @@
 """A grown tokenizer as a vocabulary, with the files of its model."""
 
-import copy
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -21,7 +20,6 @@ from vocabframe.model.original import Original
 from vocabframe.model.tensors import Row
 from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.result.extra_files import REBUILDING_TYPES
-from vocabframe.show.text import quote
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import token_kind
@@ -137,28 +135,6 @@ def with_tokens(spec: TokenizerSpec, tokens: Sequence[NewToken]) -> TokenizerSpe
         [*spec.model.merges, *(token.sides for token in tokens if token.sides)],
         {token.text: token.score for token in tokens if token.score is not None},
     )
-
-
-def token_problems(
-    old: TokenizerSpec, new: TokenizerSpec, tokens: Sequence[NewToken]
-) -> Iterator[str]:
-    """Each merge can be reached, and decodes as its parts did."""
-    if new.model_type != "BPE":
-        return
-    ending = inner = new.tokenizer.model
-    if new.suffix:  # a token without the mark is made only where a word goes on
-        inner = copy.deepcopy(ending)
-        inner.end_of_word_suffix = None
-    for token_id, token in enumerate(tokens, len(old.id_to_token)):
-        text = token.text.removesuffix(new.suffix)
-        made = (inner if text == token.text else ending).tokenize(text)
-        if [piece.id for piece in made] != [token_id]:
-            yield f"no text would reach the new token {quote(token.text)}"
-        # Without a decoder, tokenizers shows the tokens with spaces between them.
-        if new.tokenizer.decoder is not None:
-            was = old.tokenizer.decode(list(token.parts), skip_special_tokens=False)
-            if new.tokenizer.decode([token_id], skip_special_tokens=False) != was:
-                yield f"the new token {quote(token.text)} would not decode as its parts do"
 
 
 def in_old_tokens(size: int, tokens: Sequence[NewToken]) -> list[NewToken]:

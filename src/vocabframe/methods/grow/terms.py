@@ -138,7 +138,8 @@ def _merged(spec: TokenizerSpec, terms: Mapping[str, Parts]) -> list[NewToken]:
         while len(row) > 1:
             pairs = [(left.text, right.text) for left, right in pairwise(row)]
             known = [pair for pair in pairs if pair in made]
-            pair = min(known, key=made.__getitem__) if known else max(pairs, key=_length)
+            longest = max(pairs, key=lambda pair: len(pair[0] + pair[1]))
+            pair = min(known, key=made.__getitem__, default=longest)
             at, text = pairs.index(pair), pair[0] + pair[1].removeprefix(spec.prefix)
             if text in spec.token_to_id:
                 raise _refused(term, f"another token is spelled {quote(text)}")
@@ -147,10 +148,6 @@ def _merged(spec: TokenizerSpec, terms: Mapping[str, Parts]) -> list[NewToken]:
             made.setdefault(pair, (len(made), NewToken(text, pair, parts, 0, reason)))
             row[at : at + 2] = [made[pair][1]]
     return [token for _, token in made.values()]
-
-
-def _length(pair: tuple[str, str]) -> int:
-    return len(pair[0] + pair[1])
 
 
 def _scored(spec: TokenizerSpec, pieces: Mapping[str, Parts]) -> list[NewToken]:
@@ -229,13 +226,8 @@ def _decoded(spec: TokenizerSpec, text: str) -> str:
     return str(spec.tokenizer.decode(spec.encode(text), skip_special_tokens=False))
 
 
-def check_terms(
-    old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str], markers: Sequence[str]
-) -> None:
+def check_terms(old: TokenizerSpec, new: TokenizerSpec, terms: Sequence[str]) -> None:
     """With `tokenizers`: each is one token, and a text that holds a term decodes as it did."""
-    for marker in markers:
-        if new.encode(marker) != [new.token_to_id[marker]]:
-            raise _refused(marker, "it would still be cut")
     for term in filter(str.strip, terms):
         if not all(_is_one(new, ids) for ids in ways(new, term)):
             raise _refused(term, "it would still be cut, perhaps at a marker within it")

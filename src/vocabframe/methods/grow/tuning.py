@@ -29,7 +29,7 @@ from vocabframe.methods.grow.method import Grow
 from vocabframe.model.original import original_tokenizer
 from vocabframe.model.running import PASSAGE, Advance, Causal, Runnable, device_named
 from vocabframe.model.tensors import Tensor, replace_rows
-from vocabframe.model.weights import Model, is_head, open_model
+from vocabframe.model.weights import HEAD, Model, open_model
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import is_as_written, not_as_written
 from vocabframe.result.result import saved
@@ -87,7 +87,7 @@ def tune(job: TuneJob) -> Vocabulary:
     with progress(total, shown=job.progress, unit="token") as advance:
         original, before = causal.bits(was, advance, first), causal.bits(now, advance)
         tables = _tables(causal.network, stored, new)
-        with model.failures():
+        with model.running():
             _train(causal, rows, new, advance)
         values = {tensor: _rounded(causal, tensor, table) for tensor, table in tables.items()}
         after = causal.bits(now, advance)
@@ -230,7 +230,7 @@ def _tables(network: Any, stored: Model, new: range) -> dict[Tensor, Any]:
     embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
     tables = {}
     for tensor in (t for shard in stored.shards.values() for t in shard.tensors):
-        layer = head if is_head(tensor.name) else embedding
+        layer = head if HEAD.fullmatch(tensor.name) else embedding
         table = layer.weight if len(tensor.shape) == 2 else getattr(layer, "bias", None)
         if tensor.name in stored.axes and table is not None and table.shape == tensor.shape:
             tables[tensor] = table[new.start : new.stop]

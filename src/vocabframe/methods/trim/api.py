@@ -1,6 +1,5 @@
 """`trim`: count, select, rewrite, verify."""
 
-from collections.abc import Mapping
 from itertools import chain
 
 import polars as pl
@@ -9,7 +8,7 @@ from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, notify
 from vocabframe.methods.resizing import Resizing
-from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in, merge_parts
+from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in
 from vocabframe.methods.trim.explaining import DECISIONS
 from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
 from vocabframe.methods.trim.selection import (
@@ -67,7 +66,6 @@ def trim(job: TrimJob) -> Trimmed:
             f"No token would be kept. Give a corpus, a {Flag('preset')} or a {Flag('keep_text')}."
         )
     _warn_of_unmet_requests(spec, selection, config, counts)
-    _warn_of_lost_characters(spec, selection, by_id)
 
     trimmed = only(spec, selection.kept_ids)
     verification = _verify(work, trimmed, config)
@@ -130,20 +128,3 @@ def _warn_of_unmet_requests(
         )
     if counts is not None and not counts.total_tokens:
         notify("empty", "the corpus has no tokens, so it keeps none")
-
-
-def _warn_of_lost_characters(
-    spec: TokenizerSpec, selection: Selection, counts: Mapping[int, int]
-) -> None:
-    """BPE with neither unk nor bytes passes over a character that it lacks, without a word."""
-    if spec.model_type != "BPE" or spec.unk_id is not None or spec.byte_ids:
-        return
-    parts = merge_parts(spec, counts)
-    lost = sorted(i for i in parts.keys() - selection.kept_ids if not parts[i])
-    if lost:
-        notify(
-            "lost_text",
-            f"this tokenizer has no unk, so {plural(len(lost), 'removed character')} of the "
-            "corpus will vanish from its encodings: "
-            f"{some([quote(spec.id_to_token[i]) for i in lost])}",
-        )

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,14 +38,11 @@ class SelectionConfig(Requests, Limits):
                 f"{Flag('fill', True)} spends the room that is left under a cap. "
                 f"Pass {Flag('max_size')}."
             )
-        for preset in self.preset:
-            _check_preset(preset)
         for pattern in self.keep_pattern:
             try:
                 re.compile(pattern)
             except (re.error, OverflowError, RecursionError) as error:
                 raise ConfigError(f"{pattern!r} is not a regular expression: {error}.") from None
-        self.file_tokens  # noqa: B018 - a missing file should fail before the corpus is counted
 
     @cached_property
     def file_tokens(self) -> dict[str, list[str]]:
@@ -102,27 +100,16 @@ def describe_presets() -> dict[str, str]:
     }
 
 
-def _check_preset(name: str) -> None:
-    """Refuse a name that is no preset."""
-    if name.startswith("script:"):
-        _in_script(pl.Series(["a"]), name.removeprefix("script:"))
-    elif name not in _PRESETS:
-        raise ConfigError(
-            f"There is no preset {name!r}. Choose from {', '.join(describe_presets())}."
-        )
-
-
-def preset_ids(spec: TokenizerSpec, name: str) -> set[int]:
+def preset_ids(spec: TokenizerSpec, name: str) -> Iterable[int]:
     """The tokens that a preset keeps."""
     if name in _PRESETS:
-        return set(_PRESETS[name][1](spec))
-    texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
-    matches = _in_script(texts, name.removeprefix("script:"))
-    return {token_id for token_id, match in zip(spec.decoded, matches, strict=True) if match}
-
-
-def _in_script(texts: pl.Series, script: str) -> pl.Series:
-    """Texts with a character of the script and none of another. Digits and marks are of none."""
-    own = script_class(script)
+        return _PRESETS[name][1](spec)
+    if not name.startswith("script:"):
+        known = ", ".join(describe_presets())
+        raise ConfigError(f"There is no preset {name!r}. Choose from {known}.")
+    # A character of the script and none of another. Digits and marks are of none.
+    own = script_class(name.removeprefix("script:"))
     foreign = rf"[^{own}\p{{Script=Common}}\p{{Script=Inherited}}]"
-    return texts.str.strip_chars().str.contains(own) & ~texts.str.contains(foreign)
+    texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
+    matches = texts.str.strip_chars().str.contains(own) & ~texts.str.contains(foreign)
+    return compress(spec.decoded, matches)
