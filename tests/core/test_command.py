@@ -75,7 +75,7 @@ def test_json_lists_the_notices_even_when_quiet(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", [(), ("build",), ("build", "a", "--counts", "b"), ("build", "a", "--threads", "0")]
+    "words", [(), ("build",), ("build", "a", "--records", "b"), ("build", "a", "--threads", "0")]
 )
 def test_bad_usage_exits_2(cli, words):
     assert cli(*words).status == 2

@@ -21,7 +21,7 @@ class Console:
     def show(self, facts: Mapping[str, Any], text: str, error: Exception | None = None) -> None:
         """Print a command's result: `facts` under --json, else `text`.
 
-        The `error` of a failed gate joins the facts. The caller tells of it, and returns 1.
+        The `error` of a failed gate joins the facts. The caller reports it, and returns 1.
         """
         if self.flags.json:
             failure = {"error": described(error)} if error else {}
@@ -33,16 +33,16 @@ class Console:
         """Takes the place of `warnings.showwarning`."""
         self.notices.append(described(warning))
         if not self.flags.quiet:
-            tell(f"notice: {self.notices[-1]['message']}")
+            to_stderr(f"notice: {self.notices[-1]['message']}")
 
     def fail(self, error: Exception) -> None:
-        tell(f"error: {described(error)['message']}")
+        to_stderr(f"error: {described(error)['message']}")
         if self.flags.json:
             with suppress(OSError):  # standard output may be the very thing that failed
                 self.show({}, "", error)
 
 
-def tell(message: str) -> None:
+def to_stderr(message: str) -> None:
     clear = "\r\x1b[K" if sys.stderr.isatty() else ""  # of the progress line
     sys.stderr.write(f"{clear}{printable(message)}\n")  # in one piece, as progress may cut in
 

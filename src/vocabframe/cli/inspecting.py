@@ -7,7 +7,7 @@ from typing import Any, cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.cli.console import Console, need_corpus, tell
+from vocabframe.cli.console import Console, need_corpus, to_stderr
 from vocabframe.errors import GateError, UsageError
 from vocabframe.result import Vocabulary
 from vocabframe.settings.inspecting import (
@@ -41,7 +41,7 @@ def verify(job: VerifyJob, console: Console) -> int:
     error = None if result.ok else GateError("\n".join(result.problems))
     console.show(facts, str(error or sound), error)
     if error and console.flags.quiet:
-        tell(f"failed: {error}")
+        to_stderr(f"failed: {error}")
     return 0 if result.ok else 1
 
 
@@ -59,7 +59,7 @@ def _gate(console: Console, result: Any, text: str, failures: Sequence[str]) -> 
     error = GateError("; ".join(shown)) if shown else None
     console.show(result.facts if console.flags.json else {}, text, error)
     for failure in shown:
-        tell(f"failed: {failure}")
+        to_stderr(f"failed: {failure}")
     return 1 if shown else 0
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from vocabframe import __version__, native
 from vocabframe.cli import parsing
-from vocabframe.cli.console import Console, tell
+from vocabframe.cli.console import Console, to_stderr
 from vocabframe.errors import Flag, UsageError, VocabframeError, VocabframeWarning, notify
 from vocabframe.settings import LEAST_MEMORY, building, coding, inspecting, resizing, training
 from vocabframe.settings.jobs import Flags, Job
@@ -72,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except UsageError as error:
             console.fail(error)
-            tell(f"See: vocabframe {f'{command} -h' if command in COMMANDS else '--help'}")
+            to_stderr(f"See: vocabframe {f'{command} -h' if command in COMMANDS else '--help'}")
             return 2
         except (VocabframeError, OSError, MemoryError) as error:
             console.fail(error)
@@ -127,7 +127,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     if threads := values.get("threads"):
         for name in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
             os.environ[name] = str(threads)
-    if is_process:  # and not a guest in another program
+    if is_process:  # and not called from another program
         _tune_process(flags)
     module = importlib.import_module(f"vocabframe.cli.{kind.__module__.rpartition('.')[2]}")
     with plain_lines() if is_logged else nullcontext():

@@ -66,7 +66,7 @@ ITS_PRIVATE = replace(PRIVATE, help="a tokenizer's private folder, if it is not 
 
 
 class Flags(Settings):
-    """What only a command can be told. A function passes over these in a job file."""
+    """Options that only the command line has. A function passes over these in a job file."""
 
     heading = "running"
     json: Setting[bool] = switch("print the result as JSON", common=True)
@@ -214,8 +214,8 @@ def help_of(each: Option, *, in_python: bool = False) -> str:
     if in_python:  # the signature has the defaults
         return f"False to {each.help}" if each.default is True else each.help
     default = each.default if each.command_default is None else each.command_default
-    is_told = type(default) in (int, str)
-    return each.help + "; repeatable" * each.repeats + f" (default: {default})" * is_told
+    has_default = type(default) in (int, str)
+    return each.help + "; repeatable" * each.repeats + f" (default: {default})" * has_default
 
 
 def _parameter(name: str, each: Option, may_be_in_file: bool) -> inspect.Parameter:

@@ -56,7 +56,7 @@ def stage(name: str) -> None:
 
 @contextmanager
 def progress(total: int | None, *, shown: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
-    """Gives the function to tell of what was read. `total` is None where it is not known."""
+    """Gives a function to call with each amount read. `total` is None where it is not known."""
     if not shown:
         yield lambda _: None
     elif log := _log.get():

@@ -34,7 +34,7 @@ def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
 
 
 def owned_files(folder: Path) -> list[str]:
-    """The files of the result in a folder. Either copy of its header tells, as one may be lost."""
+    """The files of the result in a folder. Either copy of its header may be missing."""
     header = header_in(folder)
     names = output_files(folder) or (files_of(header) if header else [])
     return [name for name in names if "private" not in header or name not in private_among(names)]
@@ -187,10 +187,10 @@ def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Sour
         return
     work = Path(folder).resolve()
     homes = {os.path.dirname(s.stored.location) for s in sources if not s.ignored}
-    inside = [home for home in (Path(h).resolve() for h in homes) if home.is_relative_to(work)]
-    roots = files_named(*(named if isinstance(named, list | tuple) and inside else [named]))
+    within = [home for home in (Path(h).resolve() for h in homes) if home.is_relative_to(work)]
+    roots = files_named(*(named if isinstance(named, list | tuple) and within else [named]))
     walked = any(work.is_relative_to(Path(root.location).resolve()) for root in roots)
-    if work in inside or (inside and walked):
+    if work in within or (within and walked):
         raise ConfigError(
             f"{Flag('work_dir', str(folder))} holds sources. Give it a folder of its own."
         )
