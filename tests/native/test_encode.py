@@ -12,7 +12,7 @@ from tokenizers import models
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
 from vocabframe.native.count import Numbering
-from vocabframe.native.encode import NONE, Merges, gather
+from vocabframe.native.encode import Merges, gather
 from vocabframe.tokenizer.superwords import TwoStages
 
 OF_BYTE = np.arange(256, dtype=np.uint32)
@@ -66,12 +66,6 @@ def test_merging_goes_on_in_rows_of_ids():
     ids = np.array([300, 7, 300, 7, 300, 7, *[300, 7] * 41], np.uint32)
     rows = merges.continued((ids, np.array([0, 0, 5, 6, 88])))
     assert listed(rows) == [[], [302, 300], [7], [302] * 20 + [301]]
-
-
-def test_a_whole_word_skips_the_merges():
-    merges = Merges(OF_BYTE, np.array([[97, 98, 256]], np.uint32))
-    words, whole = as_texts([b"", b"aab", b"", b"aab"])[1:], np.array([7, 7, NONE], np.uint32)
-    assert listed(merges.apply(words, whole)) == [[7], [], [97, 256]]
 
 
 @pytest.mark.parametrize("id", [2**21 - 2, 2**21 - 1, 2**21])

@@ -246,7 +246,6 @@ typedef struct {
     const uint8_t *text; /* NULL if the words are given as IDs */
     const int64_t *offsets;
     size_t words;
-    const uint32_t *whole; /* or NULL */
     uint32_t *ids;
     int64_t *ends;
 } Work;
@@ -262,9 +261,7 @@ static INLINE bool merge_plainly(const Merges *merges, Work in) {
         uint32_t *ids = in.ids + in.offsets[word];
         int64_t *size = in.ends + word + 1;
         *size = in.offsets[word + 1] - in.offsets[word];
-        if (*size && in.whole && in.whole[word] != NONE) {
-            *ids = in.whole[word], *size = 1;
-        } else if (*size < 2) {
+        if (*size < 2) {
             if (*size && bytes) *ids = merges->of_byte[*bytes];
         } else if (*size < LANES) { /* most are, and a constant width makes a faster scan */
             join(merges, teams, LANES, bytes, ids, size);
@@ -303,24 +300,20 @@ static bool merge_words(const Merges *merges, Work in) {
 
 static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule;
-    Py_buffer in[5]; /* text, offsets, whole; and to be filled, ids and their offsets */
-    if (!PyArg_ParseTuple(arguments, "Oy*y*y*w*w*", &capsule, in, in + 1, in + 2, in + 3, in + 4))
-        return NULL;
+    Py_buffer in[4]; /* text, offsets; and to be filled, ids and their offsets */
+    if (!PyArg_ParseTuple(arguments, "Oy*y*w*w*", &capsule, in, in + 1, in + 2, in + 3)) return NULL;
     const Merges *merges = PyCapsule_GetPointer(capsule, "merges");
-    size_t words = (size_t)in[1].len / 8 - 1;
-    bool done = false, has_units = in[0].len ? in[3].len == 4 * in[0].len : are_small(in + 3);
-    if (merges && (!has_units || !are_offsets(in + 1, (size_t)in[3].len / 4) ||
-                   in[4].len != in[1].len || (in[2].len && (size_t)in[2].len != 4 * words))) {
+    bool done = false, has_units = in[0].len ? in[2].len == 4 * in[0].len : are_small(in + 2);
+    if (merges && (!has_units || !are_offsets(in + 1, (size_t)in[2].len / 4) || in[3].len != in[1].len)) {
         PyErr_SetString(PyExc_ValueError, "the words and their arrays do not fit together");
     } else if (merges) {
-        Work work = {in[0].len ? in[0].buf : NULL, in[1].buf, words, in[2].len ? in[2].buf : NULL,
-                     in[3].buf, in[4].buf};
+        Work work = {in[0].len ? in[0].buf : NULL, in[1].buf, (size_t)in[1].len / 8 - 1, in[2].buf, in[3].buf};
         Py_BEGIN_ALLOW_THREADS
         done = merge_words(merges, work);
         Py_END_ALLOW_THREADS
         if (!done) PyErr_NoMemory();
     }
-    for (int i = 0; i < 5; i++) PyBuffer_Release(&in[i]);
+    for (int i = 0; i < 4; i++) PyBuffer_Release(&in[i]);
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -369,7 +362,7 @@ static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS, "(of_byte: u32, (left, right, token): u32, seed) -> merges"},
     {"merge", merge, METH_VARARGS,
-     "(merges, text, offsets: i64, whole: u32, ids: u32, ends: i64); without text, ids has the words"},
+     "(merges, text, offsets: i64, ids: u32, ends: i64); without text, ids has the words"},
     {"gather", gather, METH_VARARGS,
      "(ids: u32, offsets: i64, numbers: u32, firsts: i64, out: u32, ends: i64) -> the size needed"},
     {NULL, NULL, 0, NULL},

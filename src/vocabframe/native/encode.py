@@ -15,7 +15,6 @@ from vocabframe.text.hashing import buffers
 
 Ids = NDArray[np.uint32]
 Rows = tuple[Ids, NDArray[np.int64]]
-NONE = 2**32 - 1
 MOST = 2**21 - 1  # of IDs and of merges, for the kernel
 
 
@@ -45,25 +44,19 @@ class Merges:
         else:
             self._merges = {(a, b): (rank, c) for rank, (a, b, c) in enumerate(merges.tolist())}
 
-    def apply(self, words: pa.Array, whole: Ids | None = None) -> Rows:
-        """A row for each word. One that has an ID in `whole`, and not `NONE`, is that alone."""
+    def apply(self, words: pa.Array) -> Rows:
+        """A row for each word."""
         data, offsets = buffers(words)
-        if self._module is None:
-            found = [self._merged(self._of_byte[data[a:b]].tolist()) for a, b in pairwise(offsets)]
-            for at in () if whole is None else np.flatnonzero(whole != NONE):
-                found[at] = found[at] and [np.asarray(whole)[at]]
-            return _flat(found)
-        ids, ends = np.empty(len(data), np.uint32), np.empty_like(offsets)
-        self._module.merge(self._merges, data, offsets, b"" if whole is None else whole, ids, ends)
-        return ids[: ends[-1]], ends
+        ids = np.empty(len(data), np.uint32) if self._module else self._of_byte[data]
+        return self.continued((ids, offsets), data.data)
 
-    def continued(self, rows: Rows) -> Rows:
-        """Rows that earlier merges have made, after these too. It uses them up."""
+    def continued(self, rows: Rows, text: bytes | memoryview = b"") -> Rows:
+        """Rows that earlier merges have made, or else those of `text`'s bytes. It uses them up."""
         ids, offsets = rows
         if self._module is None:
-            return _flat([self._merged(ids[a:b].tolist()) for a, b in pairwise(offsets)])
+            return flat([self._merged(ids[a:b].tolist()) for a, b in pairwise(offsets)])
         ends = np.empty_like(offsets)
-        self._module.merge(self._merges, b"", offsets, b"", ids, ends)
+        self._module.merge(self._merges, text, offsets, ids, ends)
         return ids[: ends[-1]], ends
 
     def _merged(self, ids: list[int]) -> list[int]:
@@ -74,6 +67,6 @@ class Merges:
         return ids
 
 
-def _flat(rows: list[list[int]]) -> Rows:
+def flat(rows: list[list[int]]) -> Rows:
     ids = np.array([id for row in rows for id in row], np.uint32)
     return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64)

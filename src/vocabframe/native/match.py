@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vocabframe.native import kernel
-from vocabframe.native.encode import NONE, Ids, Rows
+from vocabframe.native.encode import Ids, Rows, flat
 from vocabframe.text.hashing import buffers
 
+_NO_MARK = 2**32 - 1
 _UNKNOWN_PENALTY = 10.0  # below the lowest score
 
 
@@ -61,11 +62,14 @@ class Matcher:
         points, offsets = texts
         if self._module is None:
             text = points.tobytes().decode("utf-32-le")
-            rows = [self._cut(text[start:end]) for start, end in pairwise(offsets)]
-            flat = np.array([id for row in rows for id in row], np.uint32)
-            return flat, np.cumsum([0, *map(len, rows)], dtype=np.int64)
+            return flat([self._cut(text[start:end]) for start, end in pairwise(offsets)])
         ids, ends = np.empty(2 * len(points), np.uint32), np.empty_like(offsets)
-        model = self._trie, self._unk, ord(self._mark) if self._mark else NONE, self._longest_word
+        model = (
+            self._trie,
+            self._unk,
+            ord(self._mark) if self._mark else _NO_MARK,
+            self._longest_word,
+        )
         self._module.cut(*model, self._scores, code_points(self._prefix), *texts, ids, ends)
         return ids[: ends[-1]].copy(), ends
 

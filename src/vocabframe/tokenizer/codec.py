@@ -74,8 +74,10 @@ class TokenizerCodec(Codec):
     def keep_within(self, budget: Budget, *, measuring: bool = False) -> None:
         self._encoder.budget = budget
         if budget.limit:
-            entries, is_whole = len(self.spec.model), measuring or self._encoder.needs_library
-            size = _WORKING + entries * (_WITH_LIBRARY if is_whole else _PER_ENTRY)
+            entries, kernel = len(self.spec.model), None if measuring else self._encoder.kernel
+            size = _WORKING + entries * (
+                _PER_ENTRY if kernel and kernel.encode_words else _WITH_LIBRARY
+            )
             budget.require(size, f"A tokenizer of {entries:,} entries")
 
     @cached_property

@@ -29,10 +29,11 @@ from vocabframe.native.match import code_points
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
-from vocabframe.tokenizer.byte_bpe import NOT_NFC, ByteBpe
+from vocabframe.tokenizer.byte_bpe import NOT_NFC, byte_kernel
 from vocabframe.tokenizer.entries import AddedToken
+from vocabframe.tokenizer.kernel import Kernel
 from vocabframe.tokenizer.known import KnownChunks
-from vocabframe.tokenizer.matching import SplitMatching, WordMatching
+from vocabframe.tokenizer.matching import split_kernel, word_kernel
 from vocabframe.tokenizer.pieces import PIECE, pieces
 from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.spec import UNSPELLED, TokenizerSpec
@@ -90,26 +91,20 @@ class Encoder:
         return joined(self._encode_slice(texts[start:end]) for start, end in pairwise(edges))
 
     @cached_property
-    def kernel(self) -> ByteBpe | WordMatching | SplitMatching | None:
+    def kernel(self) -> Kernel | None:
         """Our own code for this pipeline, if it has any. Only making it takes Polars' threads."""
-        found: ByteBpe | WordMatching | SplitMatching | None = None
         spec = self.spec
         if missing() or is_forked() or spec.size >= MOST:
             return None
         if spec.model.type == "BPE":
-            found = ByteBpe.of(spec)
-        elif not self.added_may_appear:
-            found = WordMatching.of(spec) or SplitMatching.of(spec)
+            found = byte_kernel(spec)
+        else:
+            found = None if self.added_may_appear else word_kernel(spec) or split_kernel(spec)
         if found:
             characters = found.unsure | members(NOT_NFC) if self.added_may_appear else found.unsure
             self._unsure = Finder([*self._spellings, *found.unsure_strings], characters)
             found.encode(as_texts([b"a"]))  # which makes the tables of its split
         return found
-
-    @property
-    def needs_library(self) -> bool:
-        """Whether some text may need the model of tokenizers, which is slow to load and large."""
-        return not (self.kernel and self.kernel.takes_words)
 
     @cached_property
     def finest_cut(self) -> cuts.Cut | None:
@@ -143,7 +138,13 @@ class Encoder:
     def _encode_slice(self, texts: pa.Array) -> Rows:
         if not self.kernel:
             return self._by_tokenizers(texts)
-        return _either(texts, self._unsure.find(texts), self._by_kernel, self._by_tokenizers)
+        if not (unsure := self._unsure.find(texts)).any():
+            return self._by_kernel(texts)
+        usual, others = (texts.filter(pl.Series(mask).to_arrow()) for mask in (~unsure, unsure))
+        rows = joined([self._by_kernel(usual), self._by_tokenizers(others)])
+        places = np.empty(len(texts), np.uint32)
+        places[np.argsort(unsure, kind="stable")] = np.arange(len(texts))
+        return gather(rows, places, np.arange(len(texts) + 1))
 
     def _by_kernel(self, texts: pa.Array) -> Rows:
         assert self.kernel
@@ -164,9 +165,8 @@ class Encoder:
 
     def _encode_any(self, texts: list[str]) -> Rows:
         """tokenizers finds the added tokens and the words. Our kernel cuts those if it can."""
-        if self.needs_library:
+        if not self.kernel or not self.kernel.encode_words:
             return self.spec.encode_flat(texts)
-        assert self.kernel and not isinstance(self.kernel, SplitMatching)
         found = self._splitter.tokenizer.encode_batch(texts, add_special_tokens=False)
         numbers = list(chain.from_iterable(each.ids for each in found))
         tokens = zip(numbers, chain.from_iterable(each.tokens for each in found), strict=True)
@@ -203,18 +203,3 @@ def joined(parts: Iterable[Rows]) -> Rows:
         ids.append(found)
         lengths.append(np.diff(offsets))
     return np.concatenate(ids), np.concatenate(lengths).cumsum()
-
-
-def _either(
-    texts: pa.Array,
-    fallback: Mask,
-    usual: Callable[[pa.Array], Rows],
-    other: Callable[[pa.Array], Rows],
-) -> Rows:
-    """Encode the texts of the mask `fallback` with `other` and the rest with `usual`, in order."""
-    if not fallback.any():
-        return usual(texts)
-    parts = [texts.filter(pl.Series(mask).to_arrow()) for mask in (~fallback, fallback)]
-    places = np.empty(len(texts), np.uint32)
-    places[np.argsort(fallback, kind="stable")] = np.arange(len(texts))
-    return gather(joined([usual(parts[0]), other(parts[1])]), places, np.arange(len(texts) + 1))

@@ -15,11 +15,10 @@ from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES, UTF8_BYTES
 from vocabframe.tokenizer.steps import Step
 
 _GAP = "\U0010ffff\ufdd1"  # noncharacters, which no vocabulary holds
-_UTF8 = frozenset(range(0xF5)) - {0xC0, 0xC1}
 
 
 class Losses:
@@ -74,7 +73,7 @@ class Losses:
         }
         if model.byte_fallback:
             bytes_of = {text: byte for byte, text in enumerate(FALLBACK_BYTES)}
-        return _UTF8 & {bytes_of[text] for text in bytes_of.keys() - model.find(bytes_of)}
+        return UTF8_BYTES & {bytes_of[text] for text in bytes_of.keys() - model.find(bytes_of)}
 
     def suspects(self, texts: pa.Array) -> np.ndarray[Any, Any]:
         """Many byte alphabets lack only a few control codes, and must not pay for each text."""

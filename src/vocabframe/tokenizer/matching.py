@@ -4,9 +4,7 @@ Pipelines like BERT's and XLM-R's treat each character by itself. So `tokenizers
 a character becomes: `É` may become `e`, a tab a space, and `,` a word of its own.
 """
 
-import sys
 import threading
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,16 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 
-from vocabframe.native.count import Codes, Mask
 from vocabframe.native.encode import MOST, Rows, gather
-from vocabframe.native.find import AFTER_NARROW, members
+from vocabframe.native.find import AFTER_NARROW, POINTS, members
 from vocabframe.native.match import Matcher, as_points, code_points
 from vocabframe.tokenizer import steps
-from vocabframe.tokenizer.patterns import OWN_WORDS, Patterns
+from vocabframe.tokenizer.kernel import Kernel
+from vocabframe.tokenizer.patterns import OWN_WORDS
 from vocabframe.tokenizer.pipeline import UNSETTLED, WORDS, Pipeline, sequence, tidies_blanks
 from vocabframe.tokenizer.pretokens import pretokens
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.splits import Split
 
 # SentencePiece's normalizer looks at a whole grapheme, and stripping accents sorts the marks.
 _JOINING = r"\p{M}\p{gcb=Extend}\p{gcb=ZWJ}\p{gcb=SpacingMark}\p{gcb=Prepend}"
@@ -41,7 +38,7 @@ class Spacing:
         self.unsure = rf"{UNSETTLED}|[{_JOINING}]|\r\n" if joins else UNSETTLED
         self._splitter = WhitespaceSplit() if mark else BertPreTokenizer()
         self._side = _WIDE_LETTER if mark else "a"
-        self._row_of = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until the character is met
+        self._row_of = np.zeros(POINTS, np.uint32)  # 0 until the character is met
         self._rows: Rows = np.empty(0, np.uint32), np.zeros(2, np.int64)
         self._lock = threading.Lock()
 
@@ -58,11 +55,8 @@ class Spacing:
         # The library has read the older ways to say this.
         last = spec.pipeline.library.pre_tokenizer[1]
         fits = last.prepend_scheme == "always" and last.split and not last.replacement.isspace()
-        return (
-            cls(spec, last.replacement, bool(normalizers))
-            if fits and spec.normalize(_WIDE_LETTER) == _WIDE_LETTER
-            else None
-        )
+        is_plain = fits and spec.normalize(_WIDE_LETTER) == _WIDE_LETTER
+        return cls(spec, last.replacement, bool(normalizers)) if is_plain else None
 
     def points(self, texts: pa.Array) -> Rows:
         points, firsts = as_points(texts)
@@ -85,10 +79,8 @@ class Spacing:
     def _learn(self, points: NDArray[np.uint32]) -> None:
         with self._lock:
             new = np.unique(points[self._row_of[points] == 0])
-            between = (
-                self._normalize(self._side + chr(point) + self._side) for point in new.tolist()
-            )
-            split = map(self._splitter.pre_tokenize_str, between)
+            between = (self._side + chr(point) + self._side for point in new.tolist())
+            split = map(self._splitter.pre_tokenize_str, map(self._normalize, between))
             texts = [" ".join(word for word, _ in words)[1:-1] for words in split]
             known, offsets = self._rows
             ends = offsets[-1] + np.cumsum([*map(len, texts)], dtype=np.int64)
@@ -96,74 +88,42 @@ class Spacing:
             self._row_of[new] = np.arange(len(new)) + len(offsets) - 1
 
 
-@dataclass(frozen=True)
-class WordMatching:
-    spacing: Spacing
-    matcher: Matcher
-    unsure: Codes
-    unsure_strings = ("\r\n",)
-    takes_words = True
-
-    @classmethod
-    def of(cls, spec: TokenizerSpec) -> Self | None:
-        spacing = None if spec.model.byte_fallback else Spacing.of(spec)
-        if not spacing or bool(spacing.mark) != (spec.model.type == "Unigram"):
-            return None
-        matcher = matcher_of(spec, spacing.mark)
-        unsure = members(spacing.unsure, True).astype(np.uint8)
-        if spacing.mark:  # so that Hindi and Thai, whose graphemes are that long, stay with us
-            wide = members(r"[\x{800}-\x{ffff}&&\p{Age=9.0}&&\P{gcb=Prepend}]")
-            unsure[wide] *= AFTER_NARROW
-        return cls(spacing, matcher, unsure) if matcher else None
-
-    def encode(self, texts: pa.Array) -> Rows:
-        return self.matcher.cut(self.spacing.points(texts))
-
-    def encode_words(self, words: Rows) -> Rows:
-        return self.matcher.cut(words)
+def word_kernel(spec: TokenizerSpec) -> Kernel | None:
+    """For BERT's pipeline and XLM-R's."""
+    spacing = None if spec.model.byte_fallback else Spacing.of(spec)
+    if not spacing or bool(spacing.mark) != (spec.model.type == "Unigram"):
+        return None
+    if not (matcher := matcher_of(spec, spacing.mark)):
+        return None
+    unsure = members(spacing.unsure, True).astype(np.uint8)
+    if spacing.mark:  # so that Hindi and Thai, whose graphemes are that long, stay with us
+        unsure[members(r"[\x{800}-\x{ffff}&&\p{Age=9.0}&&\P{gcb=Prepend}]")] *= AFTER_NARROW
+    return Kernel(lambda texts: matcher.cut(spacing.points(texts)), matcher.cut, unsure, ["\r\n"])
 
 
-@dataclass(frozen=True)
-class SplitMatching:
+def split_kernel(spec: TokenizerSpec) -> Kernel | None:
     """For `unigram` and `harris`: one of our rules, perhaps a mark for spaces, then a Unigram."""
+    first, *rest = spec.pipeline.pre_tokenizers or [{}]
+    space = rest[0].get("replacement", " ") if rest else " "
+    is_plain = spec.model.type == "Unigram" and not spec.pipeline.normalizers
+    if not is_plain or rest not in ([], [steps.metaspace(space)]) or "pattern" not in first:
+        return None
+    split = Pipeline(None, sequence("pretokenizers", [first, steps.byte_level()])).byte_split
+    letters = set(spec.model.texts.filter(spec.model.texts.str.len_chars() == 1)) - spec.hidden
+    is_known = (split or first == steps.split(WORDS)) and space in letters
+    if not is_known or not (matcher := matcher_of(spec)):
+        return None
 
-    split: Split | Patterns
-    space: int
-    matcher: Matcher
-    unsure: Mask
-    unsure_strings: tuple[str, ...]
-    takes_words = False  # the kernel has no byte fallback
-
-    @classmethod
-    def of(cls, spec: TokenizerSpec) -> Self | None:
-        first, *rest = spec.pipeline.pre_tokenizers or [{}]
-        space = rest[0].get("replacement", " ") if rest else " "
-        if spec.model.type != "Unigram" or spec.pipeline.normalizers:
-            return None
-        if rest not in ([], [steps.metaspace(space)]) or first.get("behavior") != "Isolated":
-            return None
-        pattern = first.get("pattern", {}).get("Regex")
-        known = Pipeline(None, sequence("pretokenizers", [first, steps.byte_level()])).byte_split
-        split = OWN_WORDS if pattern == WORDS and not first.get("invert") else known
-        letters = set(spec.model.texts.filter(spec.model.texts.str.len_chars() == 1)) - spec.hidden
-        if not split or space not in letters or not (matcher := matcher_of(spec)):
-            return None
-        # Any other character may fall back to bytes, and so may the unknown token's spelling.
-        spelled = "".join(rf"\x{{{ord(letter):x}}}" for letter in sorted(letters | {" "}))
-        return cls(
-            split,
-            ord(space),
-            matcher,
-            members(f"{UNSETTLED}|[^{spelled}]", True),
-            (str(spec.model.unk_token),),
-        )
-
-    def encode(self, texts: pa.Array) -> Rows:
-        rule = self.split
-        words, firsts = pretokens(texts, rule) if isinstance(rule, Split) else rule.pretokens(texts)
+    def encode(texts: pa.Array) -> Rows:
+        words, firsts = pretokens(texts, split) if split else OWN_WORDS.pretokens(texts)
         points, ends = as_points(words)
-        ids, offsets = self.matcher.cut((np.where(points == ord(" "), self.space, points), ends))
+        ids, offsets = matcher.cut((np.where(points == ord(" "), ord(space), points), ends))
         return ids, offsets[firsts]
+
+    # Any other character may fall back to bytes, and so may the unknown token's spelling.
+    unsure = np.ones(POINTS, np.bool_)
+    unsure[code_points(" " + "".join(letters))] = False
+    return Kernel(encode, None, unsure | members(UNSETTLED, True), [str(spec.model.unk_token)])
 
 
 def matcher_of(spec: TokenizerSpec, mark: str = "") -> Matcher | None:

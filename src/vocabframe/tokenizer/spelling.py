@@ -4,6 +4,7 @@
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _SHIFTED = {byte: 0x100 + place for place, byte in enumerate(_INVISIBLE)}
 BYTE_OF_CHARACTER = {chr(_SHIFTED.get(byte, byte)): byte for byte in range(256)}
+UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}  # the others stand in no text
 FALLBACK_BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 BYTE_TEXTS = [*map(chr, range(128)), *FALLBACK_BYTES[128:]]  # as our own entries show them
 _STRAYS = {0xDC00 + byte: FALLBACK_BYTES[byte] for byte in range(128, 256)}

@@ -45,10 +45,8 @@ class TokenTally(Tally):
         return None
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        encode = self._encoder.encode_distinct
-        parts = (
-            (p, encode(p["text"].rechunk().to_arrow())) for p in in_slices(self._texts(chunks))
-        )
+        encode, slices = self._encoder.encode_distinct, in_slices(self._texts(chunks))
+        parts = ((part, encode(part["text"].rechunk().to_arrow())) for part in slices)
         uses = count_uses(parts, self.spec.size).with_columns(text=pl.Series(self.spec.tokens))
         return uses.filter(pl.col("count") > 0).select("text", "count")
 
