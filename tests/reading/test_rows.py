@@ -10,6 +10,7 @@ import pytest
 from support import documents_of, opened, write
 
 import vocabframe as vf
+from vocabframe.corpus.spans import split
 
 FRAME = pl.DataFrame({"n": [1, 2, 3], "text": ["a", None, "c"], "tag": ["x", "y", None]})
 CHAT = [{"role": "user", "content": "hi"}, {"role": "assistant", "content": None, "name": "é"}]
@@ -82,6 +83,13 @@ def test_a_chat_is_one_text(tmp_path, name):
         rows(tmp_path, chat="id")
     with pytest.raises(vf.CorpusError, match=r"`encode` takes each as one.*without its role"):
         documents_of(tmp_path)
+
+
+def test_a_named_chat_outranks_the_text_in_every_span(tmp_path):
+    corpus = opened(write(tmp_path, {"a.jsonl": (json.dumps({"text": "a", "m": CHAT}) + "\n") * 9}))
+    corpus.sources, corpus.chat = split(corpus.sources[0], corpus.config, None, 1).units, "m"
+    assert all(unit.span for unit in corpus.sources)
+    assert {part.is_chat for part in corpus.rows(())} == {True}
 
 
 def test_chats_and_texts_share_no_batch(tmp_path):

@@ -7,10 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import IO
 
-from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Piece
 from vocabframe.corpus.formats import signatures
 from vocabframe.corpus.formats.arrow import read_table_file
@@ -23,11 +21,12 @@ from vocabframe.corpus.formats.plain import read_document, read_lines
 from vocabframe.corpus.formats.wet import read_wet
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
-from vocabframe.corpus.open.files import Opener, open_file, stamp
+from vocabframe.corpus.open.files import Opener, stamp
 from vocabframe.corpus.open.streams import (
     CutOffError,
     DamagedError,
     HashedBlocks,
+    changed,
     peek,
     source_blocks,
     spool,
@@ -83,18 +82,14 @@ class _File:
     def read(self, opener: Opener, advance: Callable[[int], None] | None) -> Iterator[Piece]:
         source, reading, record = self.source, self.reading, self.reading.record
         rehearse = reading.config.on_error != "fail" and self._may_fail_late()
-        sound = True
-        if rehearse and source.member and not source.member.archive.announced[1]:
-            with opener.open(source) as file:  # it can be opened again, and so needs no copy
-                rehearse, sound = False, self._rehearse(file)
         with opener.open(source, seekable=rehearse or self.form in TABLES) as file:
-            if rehearse:
-                sound = self._rehearse(file)
-                file.seek(0)
+            is_sound = not rehearse or self._rehearse(file)
             blocks = HashedBlocks(source_blocks(file, source, reading.block), advance)
-            if sound:
+            if is_sound:
                 yield from self._documents(file, blocks)
             record.sha256, record.bytes = blocks.finish(), blocks.size
+        if source.size not in (None, blocks.size):
+            raise changed(source, blocks.size)
 
     def _may_fail_late(self) -> bool:
         """Whether a fault could spoil text that has already been handed on."""
@@ -123,6 +118,7 @@ class _File:
                 pass  # the records before the cut are whole
             except DamagedError as error:
                 trial.reject(None, str(error), "")
+        file.seek(0)
         if trial.record.status == "partial":
             record = self.reading.record
             record.skipped_documents, record.lines = 1, trial.record.lines[-1:]
@@ -176,11 +172,12 @@ class _File:
 
     def _text(self, blocks: Iterable[bytes]) -> Iterator[Piece]:
         source, reading, config = self.source, self.reading, self.reading.config
-        data, mark = self._unpacked(blocks), 0
+        data = self._unpacked(blocks)
         if self.form == "wet":
             return read_wet(data, reading)
         if span := source.span:
-            reading.first_line, reading.fields = span.first_line, span.fields
+            reading.first_line = span.first_line
+            reading.fields = () if isinstance(reading.chat, str) else span.fields
             reading.count_field, reading.by = span.count_field, span.by
         else:
             head, data = peek(data, encodings.SNIFF)
@@ -200,15 +197,7 @@ class _File:
             data = signatures.checked_as_plain(data, source, config)
         if config.per_line:
             return read_lines(data, reading)
-        as_stored = reading.encoding == "utf-8" and not (self.compression or source.member)
-        on_disk = as_stored and source.size is not None and not urls.is_url(source.location)
-        parts = read_document(data, reading, partial(self._again, mark) if on_disk else None)
-        return (plain_labelled(part, 1, reading) for part in parts)
-
-    def _again(self, mark: int) -> Iterator[bytes]:
-        with open_file(self.source) as file:
-            file.seek(mark)
-            yield from source_blocks(file, self.source, self.reading.block)
+        return (plain_labelled(part, 1, reading) for part in read_document(data, reading))
 
 
 def may_read_small(reading: Reading) -> bool:

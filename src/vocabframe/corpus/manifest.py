@@ -31,6 +31,7 @@ MANIFEST_SCHEMA = pl.Schema(
 )
 ACCEPTED = ("ok", "partial", "replaced")
 IS_ACCEPTED = pl.col("status").is_in(ACCEPTED)
+_LOSSES = ("skipped_documents", "replacements", "null_rows")
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
 _STRING = r'"(?:[^"\\]|\\.)*"'  # of JSON
@@ -65,13 +66,8 @@ class SourceRecord:
 
     def absorb(self, later: "SourceRecord") -> None:
         """Add what a later span of the same file gave."""
-        self.documents += later.documents
-        self.texts += later.texts
-        self.weight += later.weight
-        self.null_rows += later.null_rows
-        self.skipped_documents += later.skipped_documents
-        self.replacements += later.replacements
-        self.lines += later.lines
+        for name in ("documents", "texts", "weight", *_LOSSES, "lines"):
+            setattr(self, name, getattr(self, name) + getattr(later, name))
         self.note(later.status, later.reason or "")
 
 
@@ -123,10 +119,7 @@ def losses(manifest: pl.DataFrame) -> dict[str, int]:
     """How much was not read as it stood."""
     return {
         "ignored_files": int((manifest["status"] == "ignored").sum()),
-        **{
-            name: int(manifest[name].sum())
-            for name in ("skipped_documents", "replacements", "null_rows")
-        },
+        **{name: int(manifest[name].sum()) for name in _LOSSES},
     }
 
 

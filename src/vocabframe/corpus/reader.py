@@ -21,7 +21,6 @@ from vocabframe.corpus.formats.fields import Choices
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.formats.signatures import markup_error
 from vocabframe.corpus.manifest import (
-    ACCEPTED,
     SourceRecord,
     check_skipped,
     check_weight,
@@ -63,9 +62,8 @@ class Rows:
     unit: str
 
     def place(self, index: int) -> Place:
-        return Place(
-            self.source.path if self.source else "<documents>", int(self.lines[index]), self.unit
-        )
+        path = self.source.path if self.source else "<documents>"
+        return Place(path, int(self.lines[index]), self.unit)
 
 
 @dataclass
@@ -116,10 +114,6 @@ class Corpus:
             warn_unused([self])
         return manifest
 
-    def accepted(self) -> list[Source]:
-        read = {record.path for record in self.records if record.status in ACCEPTED}
-        return [source for source in self.sources if source.path in read]
-
     def _read(
         self,
         take: Callable[[Reading, Iterable[Piece]], Iterable[Any]],
@@ -158,7 +152,8 @@ def _as_rows(reading: Reading, pieces: Iterable[Piece]) -> Iterator[Rows]:
 def warn_unused(parts: Sequence[Corpus]) -> None:
     """Name the options that none of their files had a use for, once they are read."""
     config = parts[0].config
-    forms = {source.format(config) for part in parts for source in part.accepted()}
+    passed = {each.path for part in parts for each in part.records if each.status == "ignored"}
+    forms = {s.format(config) for part in parts for s in part.sources if s.path not in passed}
     forms |= {"arrow" for part in parts if forms and part.documents is not None}
     for name, users in _USERS.items():
         if getattr(config, name) and forms and not forms & users:
@@ -206,9 +201,8 @@ def _as_paths(source: Any) -> list[StrPath] | None:
     """The paths, or None for documents. Strings in a list could be either."""
     if isinstance(source, str | os.PathLike):
         return [source]
-    if not isinstance(source, list | tuple):
-        return None
-    if not all(isinstance(item, str | os.PathLike) for item in source):
+    is_list = isinstance(source, list | tuple)
+    if not is_list or not all(isinstance(item, str | os.PathLike) for item in source):
         return None
     if not source or any(isinstance(item, os.PathLike) for item in source):
         return list(source)

@@ -137,11 +137,13 @@ class Reading:
 
 
 def line_ends(data: bytes) -> int:
-    if b"\r" in data:
-        return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
     if len(data) < 2**13:
-        return data.count(b"\n")
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))  # several times as fast
+        return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    codes = np.frombuffer(data, np.uint8)  # several times as fast
+    ends = codes == 10
+    if b"\r" in data:
+        ends |= (codes == 13) & np.append(~ends[1:], True)
+    return int(np.count_nonzero(ends))
 
 
 def is_utf8(data: bytes | pa.Array) -> bool:

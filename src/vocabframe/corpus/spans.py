@@ -1,6 +1,7 @@
 """Splits a large plain file into spans, so that it can be resumed and shared among workers."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from vocabframe.corpus import urls
@@ -48,12 +49,9 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
     form = source.format(config)
     one_document = form == "text" and not config.per_line
     in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if form in ("json", "text") and not in_one_run:
-        try:
-            if not (one_document and cut is None):
-                return _survey(source, config, cut, size, form, one_document)
-        except (CorpusError, OSError):
-            pass  # reading it whole reports the fault, or skips it, in the usual way
+    if form in ("json", "text") and not in_one_run and not (one_document and cut is None):
+        with suppress(CorpusError, OSError):  # reading it whole reports the fault, or skips it
+            return _survey(source, config, cut, size, form, one_document)
     return Spans([source])
 
 

@@ -18,7 +18,7 @@ from vocabframe.corpus.open.streams import CutOffError, DamagedError, blocks_of,
 from vocabframe.corpus.sources import Member, Source
 from vocabframe.errors import CorpusError, Flag, Place, system_reason
 
-_LONGEST_NAME, _DEEPEST = 2**20, 200
+_DEEPEST = 200
 _LINK = Source("", "", 0, ignored=NOWHERE)  # one that the library does not follow to a file
 
 
@@ -39,7 +39,7 @@ class ArchiveTree(Tree):
         try:
             with open_archive(archive) as file:
                 (self._list_zip if form == "zip" else self._list_tar)(file)
-        except (DamagedError, tarfile.TarError, *ZIP_ERRORS) as error:
+        except (DamagedError, tarfile.TarError, MemoryError, OverflowError, *ZIP_ERRORS) as error:
             fault = f"this is damaged or not {form} ({error})"
             if isinstance(error, DamagedError) or getattr(error, "errno", None):
                 fault = system_reason(error)
@@ -57,17 +57,14 @@ class ArchiveTree(Tree):
                 f"{Place(path)} is a link that leads to no file in its archive. Pass it over "
                 f"with {Flag('exclude', posixpath.basename(path))}, or unpack the archive."
             )
-        return found and replace(found, path=path, location=self._location(path))
+        return found and replace(found, path=path, location=self.passed(path, "").location)
 
     def passed(self, path: str, reason: str) -> Source:
-        return Source(path, self._location(path), 0, ignored=reason)
+        return Source(path, self._archive.location + path[len(self.root) :], 0, ignored=reason)
 
     def head(self, path: str) -> bytes:
         found = self._files.get(path)
         return self._heads.get(found.member, b"") if found else b""
-
-    def _location(self, path: str) -> str:
-        return self._archive.location + path[len(self.root) :]
 
     def _list_zip(self, file: IO[bytes]) -> None:
         with zipfile.ZipFile(file) as archive:
@@ -76,14 +73,17 @@ class ArchiveTree(Tree):
                 if not info.flag_bits & 0x800:  # macOS writes UTF-8 and does not say so
                     with suppress(UnicodeError):
                         name = name.encode("cp437").decode()
-                blocks = zip_blocks(archive, info)
                 if stat.S_ISLNK(info.external_attr >> 16):
                     self._add(name, _LINK)
                 elif not name.endswith("/"):
-                    self._file(name, info.file_size, Member(self._archive, index, info.CRC), blocks)
+                    member, blocks = (
+                        Member(self._archive, index, info.CRC),
+                        zip_blocks(archive, info),
+                    )
+                    self._add(name, self._file(name, info.file_size, member, blocks))
 
     def _list_tar(self, file: IO[bytes]) -> None:
-        with tarfile.TarFile(fileobj=_Bounded(file), encoding="utf-8") as archive:  # type: ignore[arg-type]
+        with tarfile.TarFile(fileobj=file, encoding="utf-8") as archive:
             while info := archive.next():
                 member = Member(self._archive, info.offset_data, info.chksum)
                 if info.issym() or info.islnk():
@@ -91,11 +91,12 @@ class ArchiveTree(Tree):
                 elif info.issparse():
                     self._add(info.name, Source("", "", 0, fault="a sparse member cannot be read"))
                 elif info.isreg():
-                    head = peek(blocks_of(file, 2**16, info.size), _head_size(info.name))[0]
+                    found = self._file(
+                        info.name, info.size, member, blocks_of(file, 2**16, info.size)
+                    )
                     # Only a member that is all there is listed.
-                    if info.size and not _reaches(file, info.offset_data + info.size):
-                        raise CutOffError("the tar is cut off")
-                    self._file(info.name, info.size, member, [head])
+                    if _reaches(file, info.offset_data + info.size):
+                        self._add(info.name, found)
                 elif not info.isdir():
                     self._add(info.name, self.passed(self.root, NO_FILE))
                 if not _reaches(file, archive.offset):
@@ -111,11 +112,11 @@ class ArchiveTree(Tree):
                     with suppress(KeyError, RecursionError, AttributeError):
                         self._files[path] = by_place[archive.extractfile(info).raw.offset]  # type: ignore[union-attr]
 
-    def _file(self, name: str, size: int, member: Member, blocks: Iterable[bytes]) -> None:
-        head = peek(blocks, _head_size(name))[0]
-        if ignored.is_marker(head):
-            self._heads[member] = head
-        self._add(name, Source("", "", size, member=member))
+    def _file(self, name: str, size: int, member: Member, blocks: Iterable[bytes]) -> Source:
+        if ignored.may_be_marker(posixpath.basename(name)):
+            head = peek(blocks, ignored.HEAD)[0]
+            self._heads[member] = head if ignored.is_marker(head) else b""
+        return Source("", "", size, member=member)
 
     def _add(self, name: str, source: Source) -> None:
         path = self._path(name)
@@ -135,22 +136,6 @@ class ArchiveTree(Tree):
         if len(steps) > _DEEPEST:
             raise DamagedError(f"its folders are nested more than {_DEEPEST} deep")
         return "/".join([self.root, *steps])
-
-
-class _Bounded:
-    """For tarfile, which would read a header of whatever size the archive states."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._read, self.seek, self.tell = file.read, file.seek, file.tell
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= _LONGEST_NAME:
-            raise DamagedError("this is damaged: a member's header is too long")
-        return self._read(size)
-
-
-def _head_size(name: str) -> int:
-    return ignored.HEAD if ignored.may_be_marker(posixpath.basename(name)) else 0
 
 
 def _reaches(file: IO[bytes], end: int) -> bool:

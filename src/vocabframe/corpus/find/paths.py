@@ -30,13 +30,14 @@ from vocabframe.corpus.find.trees import (
     RemoteTree,
     Tree,
     fixed_folder,
+    unreadable,
     web_file,
 )
 from vocabframe.corpus.manifest import IS_ACCEPTED, recorded
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import check_digest
 from vocabframe.corpus.sources import STDIN, Source, by_suffix
-from vocabframe.errors import CorpusError, Place, notify, system_reason, words_of
+from vocabframe.errors import CorpusError, Place, notify, words_of
 from vocabframe.settings import ReadConfig, StrPath
 from vocabframe.show.text import some
 
@@ -126,9 +127,7 @@ class _Finder:
         paths = [path for path, _ in rows]
         base = max(
             ["", *map(str, manifest.absolute().parents)],
-            key=lambda base: sum(
-                os.path.lexists(os.path.join(base, f[0])) for f in files[:1000] if f
-            ),
+            key=lambda base: sum(os.path.lexists(os.path.join(base, f[0])) for f in files[:1000]),
         )
 
         @functools.cache
@@ -181,9 +180,7 @@ class _Finder:
         try:
             check_digest(archive := replace(file, sha256=digest))
         except OSError as error:
-            raise CorpusError(
-                f"{Place(file.path)}: {system_reason(error)}. Make it readable."
-            ) from error
+            raise unreadable(file.path, error) from error
         return self._opened(archive)
 
     def _opened(self, archive: Source) -> list[Source]:
@@ -266,7 +263,7 @@ def _local_file(path: str) -> Source:
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
-        raise CorpusError(f"{Place(path)}: {system_reason(error)}. Check the path.") from error
+        raise unreadable(path, error) from error
     return LocalTree().source(path, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
 
@@ -304,7 +301,7 @@ def _file_of(path: str, is_delta: bool) -> list[str]:
     """What may hold a manifest's path: the table or the archives on its way, and then itself."""
     above = [path[: slash.start()] for slash in re.finditer("(?<=[^/:])/", path)]
     if is_delta:
-        return [each for each in above if "=" not in each.rpartition("/")[2]][-1:]
+        return [each for each in above if "=" not in each.rpartition("/")[2]][-1:] or ["."]
     return [*(each for each in above if by_suffix(each)[0] in ("zip", "tar")), path]
 
 
@@ -313,7 +310,7 @@ def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
     try:
         lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes())))
     except OSError as error:
-        raise CorpusError(f"{Place(manifest)}: {system_reason(error)}. Check the path.") from error
+        raise unreadable(manifest, error) from error
     rows = [(number, *_parse(line)) for number, line in enumerate(lines, 1) if line.strip()]
     base = max(
         ("" if manifest.parent == Path() else str(manifest.parent), ""),

@@ -44,11 +44,15 @@ class Tree(ABC):
         return path
 
     def join(self, folder: str, name: str) -> str:
-        return folder + name if folder.endswith("/") else f"{folder}/{name}"
+        return folder + name if folder[-1:] in ("", "/", os.sep) else f"{folder}/{name}"
 
 
 def readable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def unreadable(path: object, error: Exception) -> CorpusError:
+    return CorpusError(f"{Place(path)}: {system_reason(error)}. Check the path.")
 
 
 class LocalTree(Tree):
@@ -62,18 +66,14 @@ class LocalTree(Tree):
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
-            raise CorpusError(
-                f"{Place(folder)}: {system_reason(error)}. Make it readable or move it."
-            ) from error
+            raise unreadable(folder, error) from error
 
     def look(self, path: str) -> Source | None:
         try:
             status = os.stat(path)
         except OSError as error:
             if not os.path.islink(path):
-                raise CorpusError(
-                    f"{Place(path)}: {system_reason(error)}. Make it readable or move it."
-                ) from error
+                raise unreadable(path, error) from error
             return self.passed(path, NOWHERE)
         if stat.S_ISREG(status.st_mode):
             return self.source(path, status.st_size)
@@ -87,9 +87,6 @@ class LocalTree(Tree):
 
     def real(self, path: str) -> str:
         return os.path.realpath(path).replace(os.sep, "/")
-
-    def join(self, folder: str, name: str) -> str:
-        return os.path.join(folder, name)
 
     def glob(self, pattern: str) -> Iterator[str]:
         return glob.iglob(pattern)
@@ -137,12 +134,11 @@ class RemoteTree(Tree):
             info = self._ask(path, lambda system, inner: system.info(inner))
         if info["type"] == "directory":
             return None
-        return Source(
-            self._shown(path), self._url(path), info["size"], version=remote.version_of(info)
-        )
+        url = self._url(path)
+        return Source(urls.shown(url), url, info["size"], version=remote.version_of(info))
 
     def passed(self, path: str, reason: str) -> Source:
-        return Source(self._shown(path), self._url(path), 0, ignored=reason)
+        return Source(urls.shown(url := self._url(path)), url, 0, ignored=reason)
 
     def head(self, path: str) -> bytes:
         if (source := self.look(path)) is None:
@@ -162,9 +158,6 @@ class RemoteTree(Tree):
                 path = self.join(folder, name)
                 if not slash or self.look(path) is None:
                     yield from self._matches(path, rest) if rest else [path]
-
-    def _shown(self, path: str) -> str:
-        return urls.shown(self._url(path))
 
     def _url(self, path: str) -> str:
         return self._before + path + self._after

@@ -25,10 +25,9 @@ _ARROW_DEPTH = 100  # Arrow refuses what is nested deeper
 HEAD = 2**20  # of a file, to tell how its records are laid out
 _LINE = re.compile(rb"\S[^\r\n]*")
 OBJECT = re.compile(rb'\s*\{ *"')
-_QUICK = json.JSONDecoder(parse_int=float)
 _EXACT = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal)
 _AS_IS = json.JSONDecoder()
-_PAIRS = json.JSONDecoder(parse_int=float, object_pairs_hook=list)
+_PAIRS = json.JSONDecoder(object_pairs_hook=list)
 _ROW_NUMBER = re.compile(r"-?\d+")
 _NOT_LINES = re.compile(
     rb"""\s*(?:
@@ -55,17 +54,17 @@ def is_lines(head: bytes) -> bool:
     text = head[: max(head.rfind(b"\n"), first.end())] if len(head) >= HEAD else head
     whole = text.decode(errors="replace").strip()
     try:
-        end = _QUICK.raw_decode(whole)[1]
+        end = _AS_IS.raw_decode(whole)[1]
     except json.JSONDecodeError as error:
         end = error.pos if error.pos == len(whole) and len(head) >= HEAD else 0
-    except RecursionError:
+    except (RecursionError, ValueError):
         return True
     return not re.search("[\r\n]", whole[:end])
 
 
 def _is_json(line: bytes) -> bool:
     try:
-        _QUICK.decode(line.decode(errors="replace"))
+        _AS_IS.decode(line.decode(errors="replace"))
     except (ValueError, RecursionError):
         return False
     return True
@@ -157,10 +156,9 @@ def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
             line, f"JSON is nested more than {deepest} deep", f"Raise {Flag('max_json_depth')}"
         )
         return
-    # Numbers are never text, and as floats even endless ones parse quickly. Labels must be exact.
     try:
-        decoder = _EXACT if reading.beside else _QUICK
-        value = (_AS_IS if reading.carries or reading.chat else decoder).decode(valid.decode())
+        is_exact = reading.beside and not (reading.carries or reading.chat)  # as labels must be
+        value = (_EXACT if is_exact else _AS_IS).decode(valid.decode())
         names = reading.fields or reading.asked or USUAL_NAMES
         for name in names if isinstance(value, dict) else ():
             if name in value and data.count(f'"{name}":'.encode()) > 1:
@@ -170,10 +168,8 @@ def _parsed(line: int, data: bytes, records: Records) -> Iterator[Piece]:
     except json.JSONDecodeError as error:
         problem = f"this is not valid JSON ({error.msg.removesuffix(' at')})"
         reading.reject(line + error.lineno - 1, problem, "Mend the record")
-    except RecursionError:
-        reading.reject(line, "JSON is nested too deep for Python", "Flatten the record")
-    except (ArithmeticError, ValueError):
-        reading.reject(line, "a number is too large", "Mend the record")
+    except (RecursionError, ArithmeticError, ValueError):
+        reading.reject(line, "this is too deep for Python, or a number too long", "Mend the record")
 
 
 def _records_in(value: Any, records: Records) -> Iterable[Any]:
@@ -260,8 +256,8 @@ def split_values(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[in
             start = end + level
         pending.append(block[start:])
         size += len(block) - start
-        hopeless = structure.depth > deepest + level and reading.config.on_error == "fail"
-        if hopeless or (size > limit and reading.config.on_error == "fail"):
+        is_hopeless = size > limit or structure.depth > deepest + level
+        if is_hopeless and reading.config.on_error == "fail":
             yield from take()
         elif size > limit:  # only its lines are still of use
             pending[:] = [b"_" + b"\n" * sum(map(line_ends, pending))]

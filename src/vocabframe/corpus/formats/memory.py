@@ -32,40 +32,33 @@ def read_memory(
         piece = batch.as_piece()
         beside = [piece.labels[name] for name in ("times", "groups") if name in piece.labels]
         spelled = (as_texts([str(value or "").encode() for value in each]) for each in beside)
-        digest.update(
-            batch.texts.fill_null("") if batch.texts.null_count else batch.texts, *spelled
-        )
+        texts = batch.texts.fill_null("") if batch.texts.null_count else batch.texts
+        digest.update(texts, *spelled)
         yield piece
-    how: list[Any] = [
-        "documents",
-        reading.count_field and "with counts",
-        reading.by and "in groups",
-    ]
-    how.append(reading.is_chat and "as chats")
-    how.append(reading.config.period and f'period="{reading.config.period}"')
-    record.sha256, record.reading = digest.hexdigest(), " ".join(filter(None, how))
+    how = {"with counts": reading.count_field, "in groups": reading.by, "as chats": reading.is_chat}
+    how[f'period="{reading.config.period}"'] = reading.config.period
+    record.reading = " ".join(["documents", *(words for words, holds in how.items() if holds)])
+    record.sha256 = digest.hexdigest()
 
 
-def arrow_tables(source: Any) -> Iterable[pa.Table | pa.RecordBatch] | None:
-    """A source's rows a few at a time, if it is a frame or anything else that gives Arrow."""
+def arrow_tables(source: Any) -> Any:
+    """A source's rows as Arrow tables of a few each, or None if it is nothing that gives Arrow."""
     kind = type(source)  # some frames take any attribute for a column
     if isinstance(source, pl.LazyFrame):
         return (part.to_arrow() for part in source.collect_batches())
     if isinstance(source, pl.DataFrame):
         return (part.to_arrow() for part in source.iter_slices(_ROWS))
     if kind.__module__.startswith("datasets.") and hasattr(kind, "iter"):
-        return source.with_format("arrow").iter(_ROWS)  # type: ignore[no-any-return]
+        return source.with_format("arrow").iter(_ROWS)
     if hasattr(kind, "to_arrow_reader"):  # DuckDB would give a million rows at a time
-        source = source.to_arrow_reader(_ROWS)
-    if hasattr(kind, "to_pyarrow_dataset"):  # a DeltaTable
-        source = source.to_pyarrow_dataset()
-    if hasattr(type(source), "scanner"):  # a PyArrow dataset, which would read far ahead
+        return source.to_arrow_reader(_ROWS)
+    if hasattr(kind, "scanner"):  # a PyArrow dataset, which would read far ahead
         source = source.scanner(batch_size=_ROWS, batch_readahead=2, fragment_readahead=1)
-    for name in ("to_reader", "to_arrow_batch_reader"):  # PyArrow's scanner, and PyIceberg's
-        source = getattr(source, name)() if hasattr(type(source), name) else source
+    if hasattr(type(source), "to_reader"):
+        return source.to_reader()
     if not hasattr(type(source), "__arrow_c_stream__"):
         return None
-    return pa.RecordBatchReader.from_stream(source)  # type: ignore[no-any-return]
+    return pa.RecordBatchReader.from_stream(source)
 
 
 def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
@@ -82,12 +75,8 @@ def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         problem = str(error).strip().partition("\n")[0]
         raise CorpusError(f"The {name} cannot be read: {problem}. Mend its query.") from error
-    is_vocabulary = hasattr(type(documents), "token_to_id")
-    if (
-        isinstance(documents, Mapping | bytes)
-        or is_vocabulary
-        or not isinstance(documents, Iterable)
-    ):
+    is_other = isinstance(documents, Mapping | bytes) or hasattr(type(documents), "token_to_id")
+    if is_other or not isinstance(documents, Iterable):
         raise CorpusError(
             f"A {name} is no corpus. Give paths, a frame, one split of a data set, or an iterable "
             "of documents."

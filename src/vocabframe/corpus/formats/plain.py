@@ -1,43 +1,29 @@
 """Plain text: a file as one document, or each line as one."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow.compute as pc
 
 from vocabframe.corpus.batches import Part, Piece, as_texts
 from vocabframe.corpus.formats.labels import plain_labelled
-from vocabframe.corpus.open.streams import BlockFile, blocks_of
 from vocabframe.corpus.reading import Reading, is_utf8, line_ends
 from vocabframe.native.count import Cut
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_document(
-    blocks: Iterable[bytes], reading: Reading, again: Callable[[], Iterable[bytes]] | None = None
-) -> Iterator[bytes | Part]:
-    """One document, in parts if it is long. A bad part ends it.
-
-    If the blocks can be had `again`, lines are not counted until a fault needs a number.
-    """
-    line, held, parts, passed = reading.first_line, None, 0, 0
+def read_document(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | Part]:
+    """One document, in parts if it is long. A bad part ends it."""
+    line, held, parts = reading.first_line, None, 0
     for data in _parts(blocks, reading):
-        if held is not None and again:
-            passed += len(held)
-        elif held is not None:
-            line += line_ends(held)
-        if data is None or not is_utf8(data):
-            if again and passed:
-                before = blocks_of(BlockFile(again()), reading.block, passed)
-                line += sum(map(line_ends, _whole_line_ends(before)))
-            again = None
-            if data is None:
-                reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
-                return
-            if (data := _repaired(data, line, reading)) is None:
-                return
+        line += line_ends(held) if held else 0
+        if data is None:
+            reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
+            return
+        if not is_utf8(data) and (data := _repaired(data, line, reading)) is None:
+            return
         if held is not None:
             yield Part(held, more=True)
         held, parts = data, parts + 1

@@ -121,18 +121,18 @@ class Records:
         elif reading.is_chat:
             self.found.add(field := reading.fields[0])
             messages = value_at(record, field)
-            if isinstance(messages, list) and all(isinstance(m, Mapping) for m in messages):
-                chat = {"messages": messages, "tools": record.get("tools")}
-                text = json.dumps(chat, ensure_ascii=False, default=str) if messages else None
-                yield from self._document(line, field, text)
-            elif messages is None:
+            if not messages:
                 yield from self._document(line, field, None)
+            elif isinstance(messages, list) and all(isinstance(m, Mapping) for m in messages):
+                chat = {"messages": messages, "tools": record.get("tools")}
+                text = json.dumps(chat, ensure_ascii=False, default=str)
+                yield from self._document(line, field, text)
             else:
                 reading.reject(line, f"{field} is not a list of messages", "Mend the record")
         else:
             for field in reading.fields:
-                is_flat = type(text := record.get(field)) is str  # as most are, and far quicker
-                for value in [text] if is_flat else self._follow(record, field, field):
+                is_flat = type(own := record.get(field)) is str  # as most are, and far quicker
+                for value in [own] if is_flat else self._follow(record, field, field):
                     if isinstance(value, str | bytes):
                         self.found.add(field)
                     yield from self._document(line, field, value)

@@ -128,16 +128,12 @@ def spool(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
             for block in blocks:
                 file.write(block)
         except OSError as error:
-            raise no_room(error) from error
+            raise CorpusError(
+                f"A source could not be copied to a temporary file: {error.strerror or error}. "
+                "Set TMPDIR to a folder with room for it."
+            ) from error
         file.seek(0)
         yield file
-
-
-def no_room(error: OSError) -> CorpusError:
-    return CorpusError(
-        f"A source could not be copied to a temporary file: {error.strerror or error}. "
-        "Set TMPDIR to a folder with room for it."
-    )
 
 
 def source_blocks(file: IO[bytes], source: Source, block: int) -> Iterator[bytes]:
