@@ -21,7 +21,6 @@ from vocabframe.methods.train.words import (
     stored_split,
 )
 from vocabframe.model.configs import to_json
-from vocabframe.model.original import Original
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import saved
 from vocabframe.settings import given
@@ -132,7 +131,9 @@ def wordpiece(job: WordpieceJob) -> Vocabulary:
     markers, output = Markers.of(job, BERTS), _output(job, "vocab.txt")
     start, settings = pipelines.bert_style(markers, job.lowercase, job.strip_accents)
     tally = WordTally.of(start, False)
-    own = markers.as_json() | {"lowercase": job.lowercase, "strip_accents": job.strip_accents}
+    own = markers.as_json() | {"lowercase": job.lowercase}
+    if job.strip_accents != job.lowercase:  # settings without it mean that they agree
+        own["strip_accents"] = job.strip_accents
     trained, counts, config = _train(job, start, tally, output, job.max_size, own)
     lines = "".join(f"{text}\n" for text in trained.entries["text"])
     files = trained.files(settings) | {"vocab.txt": lines.encode()}
@@ -146,6 +147,8 @@ def retrain(job: RetrainJob) -> Vocabulary:
     `tokenizer` is a name on the hub, a folder or a tokenizer.json. `counts` are those of an
     earlier result with the same pipeline.
     """
+    from vocabframe.model.original import Original  # which the other jobs need not load
+
     original = Original.open(job)
     check_pipeline(original.spec)
     output = original.output([SETTINGS] * bool(job.max_length))
@@ -188,5 +191,5 @@ def _train(
     trained = train_entries(
         start, kept_ids(start), counts, size, options, isinstance(job, RetrainJob)
     )
-    own = {**vars(options), "learner_rules": LEARNER_RULES, "max_size": size}
+    own = {**options.as_json(), "learner_rules": LEARNER_RULES, "max_size": size}
     return trained, counts, {**config, **own}

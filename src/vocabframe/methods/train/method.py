@@ -155,7 +155,7 @@ class Harris(_OverBytes):
             yield "its max_size is not that of its config"
 
     def explainer(self) -> varieties.HarrisExplainer:
-        return varieties.HarrisExplainer(self.spec, self.vocabulary, self.codec())
+        return varieties.HarrisExplainer(self.spec.with_markers_as_text(), self.vocabulary)
 
     def introduction(self) -> Iterator[str]:
         yield "A tokenizer over bytes, learned by cutting words where many letters can follow."

@@ -40,6 +40,9 @@ class EntryOptions:
     min_count: int = 1
     inner_forms: bool = False
 
+    def as_json(self) -> dict[str, Any]:
+        return {n: v for n, v in vars(self).items() if v != getattr(type(self), n, None)}
+
     @classmethod
     def from_json(cls, config: Mapping[str, Any]) -> Self:
         return cls(**{name: config[name] for name in cls.__annotations__ if name in config})

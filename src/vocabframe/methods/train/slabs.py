@@ -83,7 +83,10 @@ def _with_parity(
         {"language": e.name, "tokens": e.cost, "merges": chosen.count(e.name), "ran_out": e.ran_out}
         for e in opened
     ]
-    return bpe.as_entries(merges, counts.batches(), language=chosen), told
+    if languages.left_out:
+        return bpe.as_entries(merges, counts.batches(), language=chosen), told
+    known = sum(each.words.uses(256 + len(merges)) for each in opened)  # faster than encoding
+    return bpe.as_entries(merges, (), known, language=chosen), told
 
 
 def train_harris(

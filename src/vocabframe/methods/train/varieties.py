@@ -8,9 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.corpus.batches import as_texts
 from vocabframe.counts.counts import by_weight
-from vocabframe.engine.codec import Codec
 from vocabframe.errors import ConfigError
 from vocabframe.learners.harris import evidence, variety
 from vocabframe.learners.harris.sample import sample, words_in
@@ -22,7 +20,6 @@ from vocabframe.show.tables import align, table
 from vocabframe.show.text import escape, quote
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined
 from vocabframe.tokenizer.pretokens import from_chunks
-from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Split
 
 SIZE_LIMIT = "size limit"
@@ -74,9 +71,9 @@ def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
 class HarrisExplainer(TokenizerExplainer):
     vocabulary: Vocabulary
 
-    def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, codec: Codec) -> None:
-        super().__init__(spec, vocabulary)
-        self._codec, self._charted = codec, set[str]()
+    @cached_property
+    def _charted(self) -> set[str]:
+        return set()
 
     @cached_property
     def _known(self) -> pl.Series:
@@ -86,7 +83,7 @@ class HarrisExplainer(TokenizerExplainer):
         """The variety after each prefix, then the pieces with the evidence for each cut."""
         words = _pretokens(self.vocabulary, text)["word"].drop_nulls().unique(maintain_order=True)
         prefixes = _prefixes(self.vocabulary, self._known, words)
-        pieces = _pieces(self.vocabulary, self._codec, text, prefixes)
+        pieces = _pieces(self.vocabulary, self.spec.encode(text), text, prefixes)
         facts = {
             "ids": [piece["id"] for piece in pieces],
             "pieces": pieces,
@@ -121,7 +118,7 @@ def _prefixes(vocabulary: Vocabulary, known: pl.Series, asked: pl.Series) -> dic
 
 
 def _pieces(
-    vocabulary: Vocabulary, codec: Codec, text: str, prefixes: dict[str, list[Row]]
+    vocabulary: Vocabulary, ids: list[int], text: str, prefixes: dict[str, list[Row]]
 ) -> list[Row]:
     reasons: dict[int, list[str]] = {}  # by the number of bytes before a cut
     start = 0
@@ -136,7 +133,7 @@ def _pieces(
         reasons[start] = ["word boundary"]
 
     pieces, end, entries = [], 0, vocabulary.frame
-    for id in codec.encode(as_texts([text.encode()]))[0].tolist():
+    for id in ids:
         entry = entries.select("id", "text", "bytes", "count").row(id, named=True)
         end += len(entry["bytes"]) // 2
         pieces.append(entry | {"evidence": reasons.get(end) or [SIZE_LIMIT]})
