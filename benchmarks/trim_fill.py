@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--fit", type=int, default=1000, help="lines of each file to trim to")
     parser.add_argument("--held", type=int, default=100, help="lines of each file to embed")
     parser.add_argument("--sizes", type=int, nargs="+", default=[32_000, 64_000])
+    parser.add_argument("--no-alphabet", action="store_true", help="as in `trim`")
     args = parser.parse_args()
     files = [path.read_text("utf-8").splitlines() for path in args.files]
     if any(len(lines) < args.fit + args.held for lines in files):
@@ -32,7 +33,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     for size in [None, *args.sizes]:
         with tempfile.TemporaryDirectory() as out:
-            limits = {"max_size": size, "fill": size is not None}
+            limits = {"max_size": size, "fill": size is not None, "alphabet": not args.no_alphabet}
             result = vf.trim(NAME, iter(fit), held_out=iter(held), out=out, **limits)
             cosines, cost = torch.cosine_similarity(original, embedded(out, held)), result.held_out
         print(
