@@ -4,7 +4,7 @@ import json
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -213,6 +213,14 @@ def test_marks_after_characters_of_every_width_under_sentencepieces_normalizer()
     assert vf.Tokenizer(tokenizer).encode_batch(some) == [
         e.ids for e in tokenizer.encode_batch(some)
     ]
+
+
+def test_a_tokenizer_beyond_the_limit_is_refused_before_any_text_is_read(tmp_path):
+    tokenizer = Tokenizer(models.WordLevel({f"w{n}": n for n in range(80_000)}, "w0"))
+    (tmp_path / "bad.txt").write_bytes(b"caf\xe9")
+    for job in (vf.audit, partial(vf.encode, eos=False, out=tmp_path / "t.bin")):
+        with pytest.raises(vf.ConfigError, match=r"80,000 entries does not fit.*600MB"):
+            job(tokenizer, tmp_path / "bad.txt", memory_limit="400MB")
 
 
 def test_a_mark_beyond_the_vocabulary_is_refused(tmp_path):

@@ -28,7 +28,7 @@ from vocabframe.tokenizer.roles import Roles, stored_configs
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 # Bytes of memory, as measured: for text in flight; for an entry; and if tokenizers holds it too.
-_WORKING, _PER_ENTRY, _WITH_LIBRARY = 100 * 10**6, 900, 2_400
+_WORKING, _PER_ENTRY, _WITH_LIBRARY = 100 * 10**6, 900, 3_000
 _TOKEN_SCHEMA = {"chunk": pl.UInt32, "id": pl.UInt32, "missing": pl.String, "opens": pl.Boolean}
 
 

@@ -25,7 +25,8 @@ from vocabframe.tokenizer.comparing import Verified, compare
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import TokenTally, counts_by_id
 
-_PER_ENTRY = 2_600  # bytes of memory for each of the original's, as measured
+# Bytes of memory, as measured on many distinct words: for counting, and for each original entry.
+_FIXED, _PER_ENTRY = 100 * 10**6, 3_400
 
 
 @takes(TrimJob)
@@ -39,7 +40,7 @@ def trim(job: TrimJob) -> Trimmed:
     config = SelectionConfig.of(job)
     counts = job.counts if isinstance(job.counts, Counts | None) else load_counts(job.counts)
     has_counts = job.has_corpus or counts is not None
-    work = Resizing(job, _PER_ENTRY, files=[DECISIONS], has_counts=has_counts)
+    work = Resizing(job, _PER_ENTRY, _FIXED, files=[DECISIONS], has_counts=has_counts)
     work.output.check(counts.internal.inputs if counts else ())
     if work.original.model and work.original.model.hashes_ids:
         raise ConfigError(
