@@ -9,7 +9,7 @@ takes them: on counts that come in parts, with every limit, and faster.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
 import polars as pl
@@ -33,9 +33,6 @@ ORDERING = "reserved first, then count descending, then text ascending by code p
 EXTENDED_ORDERING = (
     "the parent's entries first, then count descending, then text ascending by code point"
 )
-
-# Each call goes through the ranked counts again, in one frame or more.
-Ranking = Callable[[], Iterator[pl.DataFrame]]
 
 IS_BLANK = pl.col("text").str.strip_chars() == ""
 NON_BLANK = pl.when(IS_BLANK).then(0).otherwise("count").cast(pl.UInt64)  # what coverage counts
@@ -75,12 +72,6 @@ def rank(counts: pl.DataFrame) -> pl.DataFrame:
     rows = texts.select(pl.arg_sort_by(texts.columns)).to_series()
     by_text = pl.DataFrame({"row": rows, "count": counts["count"].gather(rows)})
     return counts[by_text.sort("count", descending=True, maintain_order=True)["row"]]
-
-
-def swap_weights(counts: pl.DataFrame) -> pl.DataFrame:
-    """A mix is ranked and cut by `weighted`: this swaps it with `count`, and swaps them back."""
-    is_mix = "weighted" in counts.columns
-    return counts.with_columns(count="weighted", weighted="count") if is_mix else counts
 
 
 def choose_entries(

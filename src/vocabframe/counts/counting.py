@@ -26,7 +26,7 @@ from vocabframe.counts.dropping import Sieve
 from vocabframe.counts.groups import with_totals
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.holding import rank_held
-from vocabframe.engine.ranking import rank_parts
+from vocabframe.engine.ranking import Ranking, rank_parts
 from vocabframe.engine.run import count_types
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.engine.store import CountStore, SpillFile
@@ -39,7 +39,7 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import ReadingJob
 from vocabframe.storage.outputs import Output, check_work_dir, files_named
 from vocabframe.text.ngrams import width, with_runs
-from vocabframe.vocabulary import Ranking, count_records
+from vocabframe.vocabulary import count_records
 
 AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 

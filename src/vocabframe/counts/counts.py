@@ -18,6 +18,7 @@ from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.groups import beside, stored_rows, totals, with_totals, without_totals
 from vocabframe.engine.forks import refuse_if_forked
+from vocabframe.engine.ranking import Ranking
 from vocabframe.errors import ConfigError, Flag, Place, notify
 from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.settings.base import FrozenDict
@@ -35,7 +36,7 @@ from vocabframe.stored import (
     from_lists,
     pickled,
 )
-from vocabframe.vocabulary import Ranking, merge_counts, rank, swap_weights
+from vocabframe.vocabulary import merge_counts, rank
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
@@ -165,6 +166,12 @@ def place_of(name: str) -> str:
 
 def with_internal(counts: Counts, **changes: Any) -> Counts:
     return replace(counts, internal=replace(counts.internal, **changes))
+
+
+def swap_weights(counts: pl.DataFrame) -> pl.DataFrame:
+    """A mix is ranked and cut by `weighted`: this swaps it with `count`, and swaps them back."""
+    is_mix = "weighted" in counts.columns
+    return counts.with_columns(count="weighted", weighted="count") if is_mix else counts
 
 
 def by_weight(counts: Counts) -> Counts:

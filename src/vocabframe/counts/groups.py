@@ -11,9 +11,10 @@ from typing import Any
 import polars as pl
 
 from vocabframe.corpus.groups import part_of
+from vocabframe.engine.ranking import Ranking
 from vocabframe.settings import FORMAT_VERSION
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.vocabulary import Ranking, merge_counts
+from vocabframe.vocabulary import merge_counts
 
 _text = pl.col("text")
 GROUPS = "groups.parquet"

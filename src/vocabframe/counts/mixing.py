@@ -18,12 +18,12 @@ from numbers import Real
 
 import polars as pl
 
-from vocabframe.counts.counts import Counts, NamedCounts, merge, with_internal
+from vocabframe.counts.counts import Counts, NamedCounts, merge, swap_weights, with_internal
+from vocabframe.engine.ranking import Ranking
 from vocabframe.errors import ConfigError
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Mix
 from vocabframe.show.text import plural
-from vocabframe.vocabulary import Ranking, swap_weights
 
 _STEPS = 10_000  # a weight that we work out is a whole number of these parts of the lightest one
 

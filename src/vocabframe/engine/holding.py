@@ -14,12 +14,13 @@ from vocabframe import scan
 from vocabframe.corpus import Corpus
 from vocabframe.corpus.batches import BLOCK
 from vocabframe.engine.budget import PROGRAM, Budget, release_unused
+from vocabframe.engine.ranking import Ranking
 from vocabframe.engine.runs import Numbers, Runs, summed
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.engine.threads import in_threads
 from vocabframe.settings import RunConfig
 from vocabframe.show.progress import progress
-from vocabframe.vocabulary import Ranking, merge_counts
+from vocabframe.vocabulary import merge_counts
 
 _MOST = 2**29  # tokens, since a count, a run and its length share 63 bits
 _SLICE = 2**18  # rows of the ranking

@@ -1,14 +1,16 @@
 """Puts counts in the order of the ranking, on disk if they do not fit in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import polars as pl
 
 from vocabframe.engine.budget import Budget, release_unused, size_of
 from vocabframe.engine.store import Extent, SpillFile, compact
-from vocabframe.vocabulary import Ranking, rank
+from vocabframe.vocabulary import rank
 
+# Each call goes through the ranked counts again, in one frame or more.
+Ranking = Callable[[], Iterator[pl.DataFrame]]
 _Block = tuple[int, str, int, Extent]  # the first row's negated count and text, the size, the place
 
 

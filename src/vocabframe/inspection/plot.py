@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
-from vocabframe.counts.counts import by_weight
+from vocabframe.counts.counts import by_weight, swap_weights
 from vocabframe.errors import ArtifactError, ConfigError
 from vocabframe.inspection import keywords, trends
 from vocabframe.inspection.figures import running
@@ -23,7 +23,7 @@ from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, bars, colours, finished, tip
 from vocabframe.show.drawing import altair as _alt
 from vocabframe.show.text import escape, printable
-from vocabframe.vocabulary import rank, swap_weights
+from vocabframe.vocabulary import rank
 
 if TYPE_CHECKING:
     import altair

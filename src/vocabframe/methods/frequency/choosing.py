@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.counts.counts import FORMS, Counts
+from vocabframe.counts.counts import FORMS, Counts, swap_weights
 from vocabframe.counts.groups import GROUPS, write_groups
 from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.scan import NGRAM
@@ -20,7 +20,6 @@ from vocabframe.vocabulary import (
     ORDERING,
     choose_entries,
     limits,
-    swap_weights,
     tokens_to_cover,
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from vocabframe import scan
-from vocabframe.counts.counts import FORMS
+from vocabframe.counts.counts import FORMS, swap_weights
 from vocabframe.errors import ConfigError
 from vocabframe.methods.frequency.choosing import in_weights
 from vocabframe.result import Vocabulary
@@ -18,7 +18,7 @@ from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.text.ngrams import npmi
 from vocabframe.text.stems import stems
-from vocabframe.vocabulary import limits, swap_weights
+from vocabframe.vocabulary import limits
 
 ABSENT = "does not occur in the corpus"
 

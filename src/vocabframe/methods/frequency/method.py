@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from vocabframe.counts.counting import count_token_records
-from vocabframe.counts.counts import Counts, is_ranked
+from vocabframe.counts.counts import Counts, is_ranked, swap_weights
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, notify
@@ -23,7 +23,7 @@ from vocabframe.settings import REQUIRED_RESERVED, SCANNER_RULES, ScanConfig, Vo
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.text import plural
-from vocabframe.vocabulary import ORDERING, swap_weights
+from vocabframe.vocabulary import ORDERING
 
 
 class Frequency(Method):
