@@ -56,8 +56,8 @@ def test_the_limit_includes_the_reserved_block_and_cuts_through_a_tie():
     assert ordinary(build("a", max_size=4)) == []
 
 
-@pytest.mark.parametrize("documents", [[], [""]])
-def test_an_empty_corpus_gives_the_reserved_block(documents, tmp_path):
+@pytest.mark.parametrize("documents", [[""], ["", ""]])
+def test_empty_documents_give_the_reserved_block(documents, tmp_path):
     build(*documents).save(tmp_path)
     assert list(vf.load(tmp_path).token_to_id) == RESERVED
     assert vf.verify(tmp_path, iter(documents))

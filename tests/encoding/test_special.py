@@ -141,8 +141,11 @@ def test_the_stored_pickle_of_a_foreign_tokenizer():
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_as_windows_saves_them(cli, foreign, tmp_path, encoding):
     write(tmp_path, {"text": "ab a".encode(encoding), "ids": "3 4 5\r\n".encode(encoding)})
     assert cli("encode", foreign, "text").out == "3 4 5 3 4 1\n"
     assert cli("decode", foreign, "ids").out == "ab"
+    write(tmp_path, {"text": "ab a".encode("utf-16-le")})
+    failed = cli("encode", foreign, "text")
+    assert (failed.status, failed.out, "--encoding" in failed.err) == (1, "", True)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import vocabframe as vf
 from vocabframe.cli.console import Console
 from vocabframe.corpus import batches
-from vocabframe.corpus.open.encodings import SNIFF, detect, to_utf8
+from vocabframe.corpus.open.encodings import by_mark, to_utf8
 from vocabframe.encoding.api import encode_corpus
 from vocabframe.encoding.framing import (
     Framing,
@@ -87,7 +87,9 @@ def _print_ids(job: EncodeJob, console: Console) -> None:
         head, rest = file.read(batches.BLOCK), iter(lambda: file.read(batches.BLOCK), b"")
         blocks: Iterable[bytes] = itertools.chain([head], rest)
         if not opened.codec.is_lossless:
-            blocks = to_utf8(blocks, *detect(head[:SNIFF], None))
+            blocks = to_utf8(
+                blocks, *by_mark(head, job.source[0] if job.source else "standard input")
+            )
         between = ""
         for ids in encode_stream(framing, blocks):
             sys.stdout.write(lead + between * bool(len(ids)) + gap.join(map(str, ids.tolist())))

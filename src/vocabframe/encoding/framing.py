@@ -182,7 +182,7 @@ def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
 
 def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
     """Whole numbers separated by blanks, or as Python and JSON print a list."""
-    data = as_utf8(data).translate(bytes.maketrans(b"[],", b"   "))
+    data = as_utf8(data, name).translate(bytes.maketrans(b"[],", b"   "))
     if bad := _NOT_AN_ID.search(data):
         line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
         raise CorpusError(

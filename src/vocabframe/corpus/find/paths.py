@@ -308,7 +308,7 @@ def _file_of(path: str, is_delta: bool) -> list[str]:
 def read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
     """(line, path, digest). Relative paths start at the file's folder, or at the current one."""
     try:
-        lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes())))
+        lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes(), manifest)))
     except OSError as error:
         raise unreadable(manifest, error) from error
     rows = [(number, *_parse(line)) for number, line in enumerate(lines, 1) if line.strip()]

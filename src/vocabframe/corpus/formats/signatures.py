@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from vocabframe.corpus.formats.json import HEAD, OBJECT, holds_records
+from vocabframe.corpus.open.encodings import has_many_nuls
 from vocabframe.corpus.open.streams import peek
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.sources import TABLES, Source
@@ -57,7 +58,7 @@ def is_text(head: bytes, source: Source, reading: Reading) -> bool:
         return True
     kind, encoding = kind_of(head), reading.encoding
     is_binary = b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
-    is_stray = head.count(0) * 500 < len(head)  # scraped text may hold a NUL or two
+    is_stated = reading.config.encoding and encoding == "utf-8"
     is_meant = source.named or source.suffix in _TEXT_SUFFIXES
     is_meant |= source.announced[0] not in ("text", *TABLES)
     is_meant |= bool(kind and kind[0] in _TABLES and not reading.config.format)
@@ -65,7 +66,7 @@ def is_text(head: bytes, source: Source, reading: Reading) -> bool:
         reading.record.note("ignored", "binary")
     elif kind:
         reading.reject(None, f"this is {kind[0]}, and not text", kind[1])
-    elif is_binary and not (is_stray or (reading.config.encoding and encoding == "utf-8")):
+    elif is_binary and has_many_nuls(head) and not is_stated:
         advice = f"Name its encoding, as in {Flag('encoding', 'utf-16-le')} or utf-8"
         reading.reject(None, "this has NUL bytes, as UTF-16 and binary files do", advice)
     elif head and encoding in ("utf-16", "utf-32"):

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator
 
 from vocabframe.corpus.open.streams import DamagedError
+from vocabframe.errors import CorpusError, Flag, Place
 
 SNIFF = 8192  # how far "early" reaches
 
@@ -25,9 +26,24 @@ codecs.register_error(
 )
 
 
-def as_utf8(data: bytes) -> bytes:
+def as_utf8(data: bytes, name: object) -> bytes:
     """A small file's bytes, read as a source's are."""
-    return b"".join(to_utf8([data], *detect(data[:SNIFF], None)))
+    return b"".join(to_utf8([data], *by_mark(data, name)))
+
+
+def by_mark(head: bytes, name: object) -> tuple[str, int]:
+    """`detect`, for text whose encoding no option names."""
+    encoding, mark = detect(head, None)
+    if not mark and has_many_nuls(head[:SNIFF]):
+        raise CorpusError(
+            f"{Place(name)} has NUL bytes, as UTF-16 without a byte-order mark does. Save it as "
+            f"UTF-8, since {Flag('encoding')} is only for the sources of a corpus."
+        )
+    return encoding, mark
+
+
+def has_many_nuls(head: bytes) -> bool:
+    return head.count(0) * 500 > len(head)  # scraped text may hold one or two
 
 
 def to_utf8(blocks: Iterable[bytes], encoding: str, mark: int) -> Iterator[bytes]:

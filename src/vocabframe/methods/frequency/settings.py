@@ -69,7 +69,7 @@ def _prepared(words: list[str], config: ScanConfig, is_quiet: bool) -> list[str]
 
 def _lines(path: StrPath) -> list[str]:
     try:
-        text = as_utf8(Path(path).read_bytes()).decode()
+        text = as_utf8(Path(path).read_bytes(), path).decode()
     except OSError as error:
         raise ConfigError(
             f"{Place(path)}: {system_reason(error)}. The stop words are a file with one a line, a "
