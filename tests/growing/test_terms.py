@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import contents, quietly, write
+from support import FIXTURES, contents, quietly, write
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from trimming.tiny import CORPUS, documents, trained
 
@@ -85,6 +85,15 @@ def test_a_piece_that_is_learned_from_a_term_has_old_parts(tmp_path):
         vf.grow(folder, iter(texts), add=1, add_token="catmat", out=tmp_path / "new")
     text, parts = vf.load(tmp_path / "new").frame["text", "parts"].row(-1)
     assert (text, parts) == ("▁catmats", [*old.encode("catmat").tokens[:-1], "s"])
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("grow-merged-terms", "term_part"), ("trim-alphabet", "alphabet")]
+)
+def test_stored_results_with_these_reasons_verify(name, reason):
+    folder = FIXTURES / "formats/v2" / name
+    assert reason in vf.load(folder).frame["reasons"].explode()
+    assert vf.verify(folder).problems == ()
 
 
 def test_a_word_piece_term_does_not_cut_into_a_word(tmp_path):

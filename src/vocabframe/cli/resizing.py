@@ -102,7 +102,7 @@ def grow(job: GrowJob, console: Console) -> None:
     if header["added"]:
         lines.append("The model now needs further training: it has never seen the new tokens.")
     lines += _verified_lines(result.verification)
-    _show(job, console, result, facts, lines, may_tune=header["added"] > 0)
+    _show(job, console, result, facts, lines)
 
 
 def tune(job: TuneJob, console: Console) -> None:
@@ -165,12 +165,7 @@ def _verified_lines(checked: Verified | None) -> list[str]:
 
 
 def _show(
-    job: ResizingJob,
-    console: Console,
-    result: Resized,
-    facts: dict[str, Any],
-    lines: list[str],
-    may_tune: bool = False,
+    job: ResizingJob, console: Console, result: Resized, facts: dict[str, Any], lines: list[str]
 ) -> None:
     header, written = vocabulary_summary(result, job.out, job.private)
     if job.dry_run:
@@ -183,7 +178,7 @@ def _show(
         old, new = _typed(job.tokenizer), _typed(job.out)
         written.append("Next, measure what this cost a causal or an embedding model:")
         written.append(f"  vocabframe score {old} {new} --on SOURCE")
-        if may_tune:
+        if header.get("added"):
             written.append("Train a causal model's new rows:")
             written.append(f"  vocabframe tune {new} SOURCE --out DIR")
     console.show(facts | header, "\n".join(lines + written))

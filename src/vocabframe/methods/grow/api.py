@@ -23,11 +23,7 @@ from vocabframe.methods.grow.result import (
     with_tokens,
 )
 from vocabframe.methods.grow.terms import check_terms, read_terms, ways, with_terms
-from vocabframe.methods.grow.words import (
-    check_growable,
-    encode_words,
-    word_tally,
-)
+from vocabframe.methods.grow.words import check_growable, encode_words, word_tally
 from vocabframe.methods.resizing import Resizing
 from vocabframe.model.configs import check_room
 from vocabframe.native.encode import Rows
