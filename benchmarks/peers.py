@@ -1,5 +1,6 @@
-"""What one would run instead of `vocabframe build`:  peers.py NAME OUT FILE..."""
+"""What one would run instead of `vocabframe build`:  peers.py NAME OUT FILE...|@LIST"""
 
+import argparse
 import json
 import sys
 from collections import Counter
@@ -79,4 +80,7 @@ def reference(out: str, files: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](sys.argv[2], sys.argv[3:])
+    parser = argparse.ArgumentParser(fromfile_prefix_chars="@")
+    parser.add_argument("words", nargs="+")
+    name, out, *files = parser.parse_args().words
+    globals()[name](out, files)

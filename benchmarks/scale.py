@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import corpora
@@ -68,6 +69,15 @@ def make_many_types(folder: Path) -> None:
             out.write(letters.tobytes())
 
 
+def make_kernel_list(folder: Path) -> None:
+    """The kernel's files that are UTF-8, since the peer stops at any other."""
+    with (folder / "files.txt").open("w") as out:
+        for path in sorted(path for path in corpora.linux().rglob("*") if path.is_file()):
+            with suppress(UnicodeDecodeError):
+                path.read_bytes().decode()
+                print(path, file=out)
+
+
 def made(make: Callable[[Path], None]) -> Path:
     return corpora.cached(make.__name__.removeprefix("make_"), make)
 
@@ -105,6 +115,9 @@ def main() -> None:
         if "wordlevel" in args.beside and "ten-copies" in chosen:
             files = sorted(corpora.prose().iterdir()) * 10
             commands["ten-copies, WordLevelTrainer"] = (*peers, "wordlevel", "-", *files)
+        if "wordlevel" in args.beside and "kernel" in chosen:
+            listed = f"@{made(make_kernel_list) / 'files.txt'}"
+            commands["kernel, WordLevelTrainer"] = (*peers, "wordlevel", "-", listed)
         if "gzipped" in chosen:
             commands["gzip -t"] = ("gzip", "-t", *made(make_gzipped).iterdir())
         print_table(side_by_side(commands, args.runs), "prose")
