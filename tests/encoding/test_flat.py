@@ -88,7 +88,9 @@ def test_an_empty_side(letters, tmp_path, share, empty):
 def test_bad_shares(cli, learned):
     assert "from 0 to 1" in cli("encode", learned, CORPUS, "--out", "t", "--validation", 5).err
     assert cli("encode", learned, "--validation", 0.1).status == 2
-    assert "is not a file" in cli("encode", learned, CORPUS, "--out", "new/").err
+    assert (
+        "is not a file" in cli("encode", learned, CORPUS, "--out", "new/", "--layout", "flat").err
+    )
 
 
 def test_the_reader_passes_the_files_over(learned, tmp_path):

@@ -139,7 +139,7 @@ def test_a_frequency_vocabulary_without_spaces():
     options = {"scanner": "whitespace", "lowercase": True, "drop_kind": "space"}
     tokenizer = vf.Tokenizer(vf.build(iter(["b b a"]), **options))
     assert tokenizer.encode("A  <bos> B") == [2, 5, 1, 4]
-    assert tokenizer.decode([2, 5, 1, 2, 4]) == "a <unk> b"
+    assert tokenizer.decode([2, 5, 1, 2, 4]) == "a <unk> <bos> b"
 
 
 def test_a_trimmed_vocabulary_keeps_its_own_marks(tmp_path):
