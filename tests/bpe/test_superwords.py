@@ -105,7 +105,7 @@ def test_a_mix_has_true_counts_and_weighted_ones(tmp_path):
     a, b, out = (tmp_path / name for name in ("a.txt", "b.txt", "out"))
     mixed = vf.bpe([a, b], weights=[1, 2], max_size=400, superwords=50, out=out)
     assert mixed.frame["count"].to_list() == uses(out, TEXTS[:2])
-    repeated = bpe([TEXTS[0], TEXTS[1], TEXTS[1]], max_size=400, superwords=50)
+    repeated = vf.bpe(iter([TEXTS[0], TEXTS[1], TEXTS[1]]), max_size=400, superwords=50)
     assert mixed.frame["text", "weighted"].rows() == repeated.frame["text", "count"].rows()
 
 

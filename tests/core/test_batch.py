@@ -62,7 +62,7 @@ def test_a_required_flag_may_be_a_key(cli, job, tmp_path):
     vf.bpe(iter(["ab", "ab"]), max_size=260, out=tmp_path / "jobs/base")
     keys = 'tokenizer = "base"\nsources = ["text"]\ndry_run = true\n'
     assert "required: --add" in cli("grow", *job(keys)).err
-    assert cli("grow", *job(keys + "add = 1"), "--json").json["added"] == 1
+    assert cli("grow", *job(keys + "add = 1\nmin_count = 1"), "--json").json["added"] == 1
 
 
 def test_every_command_that_reads_a_corpus_takes_a_job(cli, job):
