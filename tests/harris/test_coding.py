@@ -62,7 +62,7 @@ def test_tokenizers_gives_the_same_ids(folder, tokenizer, language):
 def test_transformers_gives_the_same_ids(folder, tokenizer, language):
     from transformers import AutoTokenizer
 
-    theirs = AutoTokenizer.from_pretrained(folder)
+    theirs = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     assert (len(theirs), theirs.bos_token_id) == (657, BOS)
     for text in [*AWKWARD, "a <bos> b", *language[0][-20:]]:
         assert theirs(text)["input_ids"] == tokenizer.encode(text)
