@@ -54,7 +54,7 @@ if TYPE_CHECKING:  # "as" marks each as public
     from vocabframe.methods.trim.selection import select_tokens as select_tokens
     from vocabframe.result import Vocabulary as Vocabulary
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use: `--help` needs none of it, and `--threads` must be set before Polars loads.
 _HOMES = {
