@@ -241,3 +241,10 @@ def test_a_kill_or_an_interrupt_at_any_step_leaves_both_folders_of_one_result(tm
 def test_the_stored_sample_still_opens_with_its_private_folder():
     verified = vf.verify(FIXTURES / "formats/v1/published", CORPUS / "harbour.txt")
     assert verified.ok and verified.recounted
+
+
+def test_no_result_is_written_into_a_private_folder(cli, tmp_path):
+    assert cli("bpe", CORPUS, "--max-size", 300, "--out", "tok").status == 0
+    before = contents(tmp_path)
+    result = cli("bpe", CORPUS, "--max-size", 300, "--out", "tok.private", "--force")
+    assert "another result's private folder" in result.err and contents(tmp_path) == before

@@ -110,6 +110,11 @@ class Output:
             raise ArtifactError(
                 f"{Place(self.path)} cannot be written: it is a file. Name a folder."
             )
+        if private_files(self.path):
+            raise ArtifactError(
+                f"{Place(self.path)} is another result's private folder. "
+                f"Choose another {Flag('out')}."
+            )
         owned, hidden = owned_files(self.path), private_among(self.names)
         others = [self.path / name for name in self.names if name not in (*owned, *hidden)]
         old = [self.path / name for name in owned]
