@@ -187,7 +187,7 @@ def test_a_real_model_generates_and_learns(tmp_path):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     name, logits = "HuggingFaceTB/SmolLM2-135M-Instruct", []
-    vf.grow(name, iter([CZECH]), add=8, out=tmp_path)
+    vf.grow(name, iter([CZECH]), add=8, min_count=1, out=tmp_path)
     for source in (name, tmp_path):
         tokenizer = AutoTokenizer.from_pretrained(source)
         # Two of its 30 layers: only the rows at either end have changed.

@@ -85,7 +85,9 @@ def in_transformers(source):
 def test_reasons_agree_with_trimbed(name, presets, size, reasons):
     text = "De kat zat op de mat."
     source = original_file(name) if "t5" in name else name  # trimbed does not keep its prompts
-    result = vf.trim(source, preset=presets, keep_text=text, chat_template=False, model=False)
+    result = vf.trim(
+        source, preset=presets, keep_text=text, chat_template=False, alphabet=False, model=False
+    )
     assert (len(result.selection), result.selection.counts_by_reason()) == (size, reasons)
 
 
