@@ -180,14 +180,12 @@ class TestOnOneCluster:
         assert cli(*command, "--out", "there", "--ray", "local").status == 0
         assert contents(tmp_path / "here") == contents(tmp_path / "there")
 
-    def test_a_workers_notice_names_flags_in_the_command_and_keywords_in_python(
-        self, cli, tmp_path
-    ):
+    def test_a_workers_error_names_flags_in_the_command_and_keywords_in_python(self, cli, tmp_path):
         write(tmp_path, {"a.csv": "Hello\nworld\n"})
         result = cli("build", "a.csv", "--ray", "local")
-        assert result.status == 0 and "--header none" in result.err
+        assert result.status == 1 and "--header none" in result.err
         assert result.err == cli("build", "a.csv").err and "header=" not in result.err
-        with pytest.warns(vf.VocabframeWarning, match='header="none"'):
+        with pytest.raises(vf.CorpusError, match='header="none"'):
             vf.build("a.csv", ray="local")
 
     def test_a_workers_error_keeps_its_file_and_line(self, cli, tmp_path):

@@ -46,8 +46,8 @@ def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
 
 def _example(vocabulary: Vocabulary) -> str | None:
     """The commonest long word among the entries. Any other would give the corpus's text away."""
-    found = vocabulary.frame.filter(pl.col("text").str.contains(r"^ ?\p{Ll}{8,20}$"))["text"]
-    return found[0].strip() if len(found) and vocabulary.counts else None
+    words = vocabulary.frame["text"].str.extract(r"^ ?(\p{Ll}{3,20})$").drop_nulls().to_list()
+    return max(words, key=lambda word: min(len(word), 8)) if words and vocabulary.counts else None
 
 
 def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
