@@ -141,8 +141,9 @@ def test_fast_path_equals_group_by_and_counter(tmp_path, monkeypatch, block, doc
     named = {f"{n}.txt": document for n, document in enumerate(documents)}
     write(tmp_path, named)
     files, options = [tmp_path / name for name in named], options | {"encoding": "utf-8"}
+    scanner = {} if "pattern" in options else {"scanner": "default"}  # Thai needs one named
     with quietly():
-        fast, records = vf.count(files, **options), vf.token_records(files, **options)
+        fast, records = vf.count(files, **scanner | options), vf.token_records(files, **options)
     del options["encoding"]
     assert counted(fast) == reference.ranking(documents, **options)
     assert fast.frame.equals(rank(count_records(records)))

@@ -31,7 +31,7 @@ def test_one_file_of_a_result_is_ours_under_any_name(tmp_path, name):
 
 
 def test_what_is_no_tokenizer(tmp_path):
-    for name, message in [(tmp_path, "has neither"), (tmp_path / "gone", "no such file")]:
+    for name, message in [(tmp_path, "has no tokenizer.json"), (tmp_path / "gone", "no such file")]:
         with pytest.raises(vf.ConfigError, match=message):
             vf.Tokenizer(name)
     with pytest.raises(vf.ConfigError, match="A int is no tokenizer"):

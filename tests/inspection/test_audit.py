@@ -220,7 +220,7 @@ def test_missing_text_cannot_steer_a_terminal(vocabulary):
         (["v", "corpus", "--dim", 0], "dim is 0"),
         (["v", "corpus", "--revision", "main"], "on the hub"),
         (["v", "empty.txt", "--max-unknown", 0.1], "no tokens"),
-        (["corpus", "v"], "neither"),
+        (["corpus", "v"], "has no tokenizer.json"),
         (["./nowhere", "corpus"], "no such file"),
         (["broken", "corpus"], "damaged"),
     ],
