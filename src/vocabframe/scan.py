@@ -12,6 +12,7 @@ from vocabframe.text import icu
 from vocabframe.text.stems import stems
 
 LETTER = r"[\p{L}&&[^\p{Han}]]"
+_BEGINS_A_WORD = r"^\s*[\p{L}\p{Han}]"
 _JOINER = r"['’\x{200C}\x{200D}]"  # as in don't, and in Persian and Indic words
 _PICTOGRAPH = r"\p{Extended_Pictographic}[\p{M}\x{1F3FB}-\x{1F3FF}]*"
 
@@ -132,18 +133,16 @@ def kind(config: ScanConfig) -> pl.Expr:
 
 def _token_kind(config: ScanConfig, text: pl.Expr) -> pl.Expr:
     """A token's first character past any blanks settles its kind."""
-    blank = (
-        pl.when(text == "\n")
-        .then(pl.lit("newline"))
-        .when(~text.str.contains(r"\S"))
-        .then(pl.lit("space"))
-    )
-    if config.scanner == "whitespace":
-        return blank.otherwise(pl.lit("word"))
+    is_word = text.str.contains(r"\S" if config.scanner == "whitespace" else _BEGINS_A_WORD)
+    other = pl.when(~is_word).then(text)  # most are words, and a null is spared the other regexes
     return (
-        blank.when(text.str.contains(r"^\s*[\p{L}\p{Han}]"))
+        pl.when(is_word)
         .then(pl.lit("word"))
-        .when(text.str.contains(r"^\s*\p{N}"))
+        .when(other == "\n")
+        .then(pl.lit("newline"))
+        .when(~other.str.contains(r"\S"))
+        .then(pl.lit("space"))
+        .when(other.str.contains(r"^\s*\p{N}"))
         .then(pl.lit("number"))
         .otherwise(pl.lit("symbol"))
     )
