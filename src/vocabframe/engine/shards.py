@@ -9,11 +9,11 @@ import polars as pl
 
 from vocabframe.corpus import Corpus
 from vocabframe.corpus.manifest import SourceRecord
-from vocabframe.corpus.sources import Source, together
+from vocabframe.corpus.sources import Source
 from vocabframe.corpus.spans import Spans, split
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.cuts import Cut
-from vocabframe.engine.threads import Advance
+from vocabframe.engine.threads import Advance, bundles
 from vocabframe.engine.work import WorkDir
 from vocabframe.settings import ReadConfig
 
@@ -110,25 +110,24 @@ class Plan:
 
 def plan(sources: Sequence[Source], job: Job, mapper: Mapper) -> Plan:
     def is_large(source: Source) -> bool:
-        return (source.size or 0) > 2 * span and not source.ignored
+        return (source.size or 0) > 2 * SPAN and not source.ignored
 
     def survey(source: Source) -> Spans:
-        return split(source, job.config, job.task.cut, span)
+        return split(source, job.config, job.task.cut, SPAN)
 
-    span = SPAN
+    in_order = job.task.in_order
     surveyed = iter(mapper(survey, [source for source in sources if is_large(source)]))
     splits = [next(surveyed) if is_large(source) else Spans([source]) for source in sources]
     units = [unit for each in splits for unit in each.units]
 
-    kept = job.work.reusable(units, mapper, job.task.in_order) if job.work else {}
+    kept = job.work.reusable(units, mapper, in_order) if job.work else {}
     done = {index for indexes in kept.values() for index in indexes}
     groups: list[tuple[list[int], str | None]] = [(indexes, name) for name, indexes in kept.items()]
-    bundles = _bundle(units, done)
-    if job.task.in_order:
-        groups += [(run, None) for bundle in bundles for run in _unbroken(bundle)]
-        groups.sort()
-    else:
-        groups += [(bundle, None) for bundle in bundles]
+    total = sum(unit.size or 0 for unit in units)
+    # Small files go together, since a shard has a fixed cost.
+    for bundle in bundles(units, 0 if len(units) <= FEW else min(total // 64, _LARGEST), done):
+        groups += [(run, None) for run in _unbroken(bundle)] if in_order else [(bundle, None)]
+    groups.sort()
     shards = [Shard(tuple(found), tuple(units[i] for i in found), name) for found, name in groups]
     return Plan(splits, shards)
 
@@ -137,23 +136,3 @@ def _unbroken(indexes: list[int]) -> Iterator[list[int]]:
     """[1, 2, 5] is [1, 2] and [5]."""
     for _, run in itertools.groupby(enumerate(indexes), lambda pair: pair[1] - pair[0]):
         yield [index for _, index in run]
-
-
-def _bundle(units: Sequence[Source], done: set[int]) -> Iterator[list[int]]:
-    """Small files go together, since a shard has a fixed cost."""
-    total = sum(unit.size or 0 for unit in units)
-    target = 0 if len(units) <= FEW else min(total // 64, _LARGEST)
-    bundle, size = [], 0
-    for run in together(units):
-        indexes = [index for index in run if index not in done]
-        own = sum(units[index].size or 0 for index in indexes)
-        if indexes and own >= target:
-            yield indexes
-            continue
-        bundle += indexes
-        size += own
-        if bundle and size >= target:
-            yield bundle
-            bundle, size = [], 0
-    if bundle:
-        yield bundle

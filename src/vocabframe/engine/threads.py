@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Batch, Corpus
-from vocabframe.corpus.sources import together
+from vocabframe.corpus.sources import Source, together
 from vocabframe.engine.tally import Tally
 
 A = TypeVar("A")
@@ -104,7 +104,7 @@ class Lanes:
     """A further lane opens only when a thread finds all the open ones busy."""
 
     def __init__(self, corpus: Corpus, tally: Tally, advance: Advance) -> None:
-        self._corpus, self._indexes = corpus, list(_bundles(corpus))
+        self._corpus, self._indexes = corpus, list(bundles(corpus.sources, _LANE))
         self._parts = [
             replace(corpus, sources=[corpus.sources[i] for i in run]) for run in self._indexes
         ]
@@ -167,13 +167,17 @@ def in_order(
         yield partial(replace, turn)
 
 
-def _bundles(corpus: Corpus) -> Iterator[list[int]]:
-    bundle, size = [], 0
-    for run in together(corpus.sources):
-        bundle += run
-        size += sum(corpus.sources[index].size or 0 for index in run)
-        if size >= _LANE:
+def bundles(sources: Sequence[Source], most: int, done: Container[int] = ()) -> Iterator[list[int]]:
+    """The indexes of neighbouring sources, with up to `most` bytes or else one source in each."""
+    bundle: list[int] = []
+    size = 0
+    for run in together(sources):
+        indexes = [index for index in run if index not in done]
+        own = sum(sources[index].size or 0 for index in indexes)
+        if bundle and size + own >= most:
             yield bundle
             bundle, size = [], 0
+        bundle += indexes
+        size += own
     if bundle:
         yield bundle
