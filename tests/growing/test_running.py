@@ -203,7 +203,7 @@ def test_an_embedding_model_is_held_against_the_first(tmp_path):
         (
             "LlamaForCausalLM",
             {"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}},
-            "code of its own",
+            "custom code",
         ),
     ],
 )

@@ -164,7 +164,7 @@ def test_sentence_transformers_files_come_along_and_the_old_vocabulary_does_not(
         ),
         (
             {"tensors": None, "model.safetensors.index": {"weight_map": {"a": "../a.safetensors"}}},
-            "not a safetensors file beside it",
+            "safetensors files beside it",
         ),
     ],
 )

@@ -11,7 +11,7 @@ from support import write
 from trimming.test_model import SIZE, model
 
 import vocabframe as vf
-from vocabframe.model.tensors import read_header
+from vocabframe.model.tensors import read_tensors
 
 GOOD = {"dtype": "F32", "shape": [SIZE, 2], "data_offsets": [0, 8 * SIZE]}
 EMPTY = {"dtype": "U8", "shape": [0], "data_offsets": [8 * SIZE] * 2}
@@ -81,6 +81,6 @@ def test_a_header_is_accepted_just_if_safetensors_accepts_it(tmp_path_factory, c
         safetensors.deserialize(path.read_bytes())
     except safetensors.SafetensorError:
         with pytest.raises(vf.ConfigError):
-            read_header(path)
+            read_tensors(path)
     else:
-        assert read_header(path).tensors
+        assert read_tensors(path)

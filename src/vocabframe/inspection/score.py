@@ -7,8 +7,7 @@ import polars as pl
 from vocabframe.corpus.passages import Passages, byte_count, sample_passages
 from vocabframe.errors import ConfigError, CorpusError, Place, notify
 from vocabframe.inspection.compare import by_name, named_corpora
-from vocabframe.model.embedding import SENTENCE, Embedder
-from vocabframe.model.running import PASSAGE, Causal, Runnable, device_named
+from vocabframe.model.running import PASSAGE, SENTENCE, Causal, Embedder, Runnable, device_named
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import ScoreJob
 from vocabframe.show.progress import progress
@@ -24,14 +23,10 @@ def score(job: ScoreJob) -> pl.DataFrame:
     """
     corpora = named_corpora(job)
     device = device_named(job.device)
-    models = {name: Runnable.open(given) for name, given in by_name(job.models, "model").items()}
+    models = {name: Runnable(given) for name, given in by_name(job.models, "model").items()}
     embedding = [name for name, model in models.items() if model.modules]
-    if not models:
-        raise ConfigError("No model was given. Name one or more.")
-    if 0 < len(embedding) < len(models):
-        raise ConfigError(f"{embedding[0]} is an embedding model. Score it apart from causal ones.")
-    if len(embedding) == 1:
-        raise ConfigError(f"{embedding[0]} is an embedding model. Name another to compare with it.")
+    if not models or (embedding and len(embedding) < max(len(models), 2)):
+        raise ConfigError("Name causal models alone, or else two or more embedding models.")
 
     samples: dict[str, Passages] = {}
     for source, corpus in corpora.items():
@@ -52,7 +47,7 @@ def score(job: ScoreJob) -> pl.DataFrame:
             row |= {"source_bytes": sample.corpus_bytes, "tokens": sum(map(len, ids))}
             with progress(sum(map(len, ids)), shown=job.progress, unit="token") as advance:
                 if isinstance(loaded, Causal):
-                    _warn_of_losses(name, source, model.spec, sample.texts, ids)
+                    _warn_of_losses(f"{name} on {source}", model.spec, sample.texts, ids)
                     figures = {"bits_per_byte": loaded.bits(ids, advance) / size}
                 else:
                     vectors = loaded.vectors(sample.texts, ids, advance)
@@ -72,14 +67,9 @@ def _cosines(model: Runnable, first: Any, vectors: Any) -> dict[str, float]:
     return {"cosine": cosines.mean().item(), "lowest_cosine": cosines.min().item()}
 
 
-def _warn_of_losses(
-    name: str, source: str, spec: TokenizerSpec, texts: list[str], ids: list[list[int]]
-) -> None:
+def _warn_of_losses(what: str, spec: TokenizerSpec, texts: list[str], ids: list[list[int]]) -> None:
     """A model pays nothing for what its tokenizer drops, and little for an unk."""
     decoded = spec.tokenizer.decode_batch(ids, skip_special_tokens=False)
     if lossy := sum(a.strip(" ") != b.strip(" ") for a, b in zip(texts, decoded, strict=True)):
-        notify(
-            "assumed",
-            f"the tokens of {name} do not give back {lossy:,} of the {len(texts):,} passages of "
-            f"{source}, so its bits per byte may be too low",
-        )
+        share = f"{lossy:,} of {len(texts):,} passages"
+        notify("assumed", f"{what}: the tokens lose text in {share}, so the figure may be too low")

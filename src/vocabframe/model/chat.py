@@ -1,46 +1,27 @@
 """The texts that a checkpoint itself puts around an input: chat templates and prompts."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import product
+from itertools import chain, product
 from typing import Any, NoReturn
 
-from vocabframe.errors import ConfigError, Flag, require
+from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats.locating import SENTENCE_CONFIG
 from vocabframe.model.configs import named_tokens, sections
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 
 # "s" is the system, "c" the assistant calling a tool and "t" the tool's answer. Templates refuse
 # roles and orders that their model does not know, so each comes in several conversations.
-_CONVERSATIONS = (
-    "u",
-    "ua",
-    "uaua",
-    "su",
-    "suaua",
-    "dua",
-    "uc",
-    "uctaua",
-    "suctaua",
-    "ucttau",
-    "uata",
-)
+_CONVERSATIONS = ("u", "ua", "uaua", "su", "suaua", "dua")
+_TOOL_USES = ("uc", "uctaua", "suctaua", "ucttau", "uata")
 _ROLES = {"s": "system", "d": "developer", "u": "user", "a": "assistant", "t": "tool"}
 # The template's own blanks and marks join up differently with different neighbours.
 _CONTENTS = ("a", "A.", "1", "")
-_TOOL = {
-    "type": "function",
-    "function": {
-        "name": "a",
-        "description": "a",
-        "parameters": {
-            "type": "object",
-            "properties": {"a": {"type": "string", "description": "a"}},
-            "required": ["a"],
-        },
-    },
-}
+_THINKING: list[dict[str, bool]] = [{}, {"enable_thinking": True}, {"enable_thinking": False}]
+_ARGUMENT = {"type": "string", "description": "a"}
+_PARAMETERS = {"type": "object", "properties": {"a": _ARGUMENT}, "required": ["a"]}
+_FUNCTION = {"name": "a", "description": "a", "parameters": _PARAMETERS}
 _CALL_ID = "a" * 9  # Mistral's templates insist on nine characters
 
 
@@ -59,10 +40,21 @@ def input_prompts(checkpoint: Checkpoint) -> list[str]:
 
 def chat_prompts(checkpoint: Checkpoint) -> list[str]:
     """Every template rendered with every role and a tool call, and its literal texts."""
-    tokens = named_tokens(checkpoint)
+    named = {key: [t.content for t in tokens] for key, tokens in named_tokens(checkpoint).items()}
+    tokens = {key: t[0] if key.endswith("_token") else t for key, t in named.items() if t}
     prompts: set[str] = set()
-    for template in _templates(checkpoint):
-        prompts |= _render(template, tokens, checkpoint.name)
+    for source in _templates(checkpoint):
+        environment = sandbox()
+        try:
+            prompts |= _rendered(environment.from_string(source, tokens), source)
+        except Exception as error:
+            raise ConfigError(
+                f"{Place(checkpoint.name)}: the chat template cannot be rendered ({error}). Pass "
+                f"{Flag('chat_template', False)}, and keep a usual prompt with {Flag('keep_text')}."
+            ) from None
+        # Branches that no conversation reached still have their literal text.
+        literals = environment.parse(source).find_all(require("jinja2.nodes", "trim").TemplateData)
+        prompts |= {literal.data for literal in literals}
     return sorted(prompts)
 
 
@@ -77,72 +69,30 @@ def _templates(checkpoint: Checkpoint) -> Iterator[str]:
         yield read_text(checkpoint.path(name))
 
 
-def _render(source: str, tokens: Mapping[str, Any], where: str) -> set[str]:
-    jinja = require("jinja2", "trim")
-    security_error = require("jinja2.sandbox", "trim").SecurityError
-
-    def refuse(error: Exception | None) -> NoReturn:
-        raise ConfigError(
-            f"{where}: the chat template cannot be rendered ({error}). Pass "
-            f"{Flag('chat_template', False)}, and keep a typical prompt with {Flag('keep_text')}."
-        )
-
-    environment = sandbox()
-    try:
-        template = environment.from_string(source)
-    except jinja.TemplateError as error:
-        refuse(error)
-    prompts: set[str] = set()
-    failure: Exception | None = None
-    for variables in _dated(source) if "strftime_now" in source else _variables(source):
-        try:
-            prompts.add(template.render({**tokens, **variables}))
-        except security_error as error:
-            refuse(error)
-        except Exception as error:  # a template may fail in any way on a role that it lacks
-            failure = failure or error
+def _rendered(template: Any, source: str) -> set[str]:
+    cases = product(_CONVERSATIONS + _TOOL_USES, _CONTENTS, (False, True), _THINKING, [_date(0)])
+    dates = map(_date, range(366 if "strftime_now" in source else 0))
+    dated = product(("u", "su"), ["a"], [True], _THINKING[:1], dates)
+    prompts, failures = set(), []
+    for turns, text, prompt, thinking, date in chain(cases, dated):
+        in_parts = [[{"type": "text", "text": text}]] * ("'text'" in source or '"text"' in source)
+        offers = (None, [{"type": "function", "function": _FUNCTION}])
+        for content, tools in product([text, *in_parts], offers):
+            given = {"add_generation_prompt": prompt, "tools": tools, "strftime_now": date.strftime}
+            messages = [_message(turn, content) for turn in turns]
+            try:
+                prompts.add(template.render(given | thinking, messages=messages))
+            except Exception as error:  # a template may fail in any way on a role that it lacks
+                failures.append(error)
     if not prompts:
-        refuse(failure)
-    # Branches that no conversation reached still have their literal text.
-    literals = environment.parse(source).find_all(jinja.nodes.TemplateData)
-    return prompts | {literal.data for literal in literals}
+        raise failures[0]
+    return prompts
 
 
-def _variables(source: str) -> Iterator[dict[str, Any]]:
-    thinking: list[dict[str, bool]] = [{}]
-    if "enable_thinking" in source:
-        thinking += [{"enable_thinking": True}, {"enable_thinking": False}]
-    cases = product(_CONVERSATIONS, _CONTENTS, (False, True), (None, [_TOOL]), thinking)
-    for number, (turns, content, prompt, tools, switches) in enumerate(cases):
-        # Dates of our own, in every month, so that the result does not depend on the day.
-        date = datetime(2025, 1 + number % 12, 1 + number % 28)
-        for body in _bodies(content, source):
-            yield switches | _case(turns, body, prompt, tools, date)
-
-
-def _dated(source: str) -> Iterator[dict[str, Any]]:
-    """The usual cases, and short ones on every day of the year, in many years and at all hours."""
-    yield from _variables(source)
-    for number in range(366):
-        date = datetime(2024, 1, 1, number % 24, number % 60, number % 60) + timedelta(number)
-        date = date.replace(year=2020 + (number + 1) % 60)  # 29 February falls in 2020
-        for turns, tools in product(("u", "su"), (None, [_TOOL])):
-            for body in _bodies("a", source):
-                yield _case(turns, body, True, tools, date)
-
-
-def _bodies(content: str, source: str) -> list[Any]:
-    in_parts = "'text'" in source or '"text"' in source
-    return [content, [{"type": "text", "text": content}]] if in_parts else [content]
-
-
-def _case(turns: str, body: object, prompt: bool, tools: object, date: datetime) -> dict[str, Any]:
-    return {
-        "messages": [_message(turn, body) for turn in turns],
-        "add_generation_prompt": prompt,
-        "tools": tools,
-        "strftime_now": date.strftime,
-    }
+def _date(number: int) -> datetime:
+    """Each day of the year, in many years and at all hours, so that today's date plays no part."""
+    date = datetime(2024, 1, 1, number % 24, number % 60, number % 60) + timedelta(number)
+    return date.replace(year=2020 + (number + 1) % 60)  # 29 February falls in 2020
 
 
 def _message(turn: str, content: object) -> dict[str, Any]:

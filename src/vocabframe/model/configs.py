@@ -9,17 +9,19 @@ both anew.
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 from vocabframe.errors import ConfigError, Place
 from vocabframe.formats.locating import CONFIGS
-from vocabframe.model.keys import ID_KEY, LABEL_KEYS, is_size, map_config
+from vocabframe.model.keys import ID_KEY, LABEL_KEYS, is_size, renumbered, token_ids
 from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.entries import AddedToken
-from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles
+from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles, spelling
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 _MOST_ROWS = 2**24  # the largest models have about a million
@@ -34,6 +36,8 @@ _POSITIONS_FOLLOW_PAD = re.compile(
 # Whisper takes the highest IDs for timestamps.
 _MAY_END_AT_HIGHEST = re.compile(r"(clip|clipseg|groupvit|xclip)_text_model")
 _READS_HIGHEST = re.compile(r"(owlvit|owlv2|sam3_lite_text)(_text_model)?|whisper")
+# These keys name files of the old vocabulary, or code, and neither is carried along.
+_STALE = r"auto_map|fast_tokenizer_files|(merges|special_tokens_map|tokenizer|vocab)_file"
 # The parts of a config whose IDs are the tokenizer's. Those of sound or images are not.
 TEXT_PARTS = (
     "text_config",
@@ -58,7 +62,7 @@ def _typed_sections(config: dict[str, Any], kind: str = "") -> Iterator[tuple[st
     yield kind, config
     for key, value in config.items():
         if isinstance(value, dict) and key not in LABEL_KEYS and not ID_KEY.fullmatch(key):
-            implied = model_types().get(kind, {}).get(key.removesuffix("_dict"), "")
+            implied = _defaults(kind).get(key.removesuffix("_dict"), "")
             yield from _typed_sections(value, implied)
 
 
@@ -70,46 +74,38 @@ def vocabulary_sizes(config: dict[str, Any]) -> list[int]:
     return list(dict.fromkeys(size for size in sizes if type(size) is int))
 
 
-def named_tokens(checkpoint: Checkpoint) -> dict[str, Any]:
-    """What transformers calls `eos_token`, `additional_special_tokens` and so on."""
-
-    def spelling(value: Any) -> Any:
-        if isinstance(value, dict):
-            return value["content"] if "content" in value else spelling(list(value.values()))
-        return [spelling(item) for item in value] if isinstance(value, list) else value
-
-    stored = _stored_settings(checkpoint)
-    return {key: spelling(value) for key, value in stored.items() if _names_tokens(key, value)}
+def named_tokens(checkpoint: Checkpoint) -> dict[str, list[AddedToken]]:
+    """What transformers calls `eos_token`, `additional_special_tokens` and so on, in its order."""
+    stored, named = _settings({name: checkpoint.json(name) for name in ROLE_FILES[:2]}), {}
+    singles = [*_ROLES, *(key for key in stored if key.endswith("_token"))]
+    several = ["extra_special_tokens", *(key for key in stored if key.endswith("_special_tokens"))]
+    for key in singles + several:
+        value = stored.get(key, "")
+        value = list(value.values()) if key in several and isinstance(value, dict) else value
+        named[key] = [
+            AddedToken(0, token) if isinstance(token, str) else AddedToken.declared(0, token)
+            for token in filter(spelling, value if isinstance(value, list) else [value])
+        ]
+    return named
 
 
 def with_named_tokens(spec: TokenizerSpec) -> TokenizerSpec:
-    """With the tokens that only the settings name, which transformers appends in this order."""
-    stored = _stored_settings(spec.checkpoint or NO_FILES)
-    singles = [*_ROLES, *(key for key in stored if key.endswith("_token"))]
-    tokens: list[Any] = []
-    for key in dict.fromkeys([*singles, "extra_special_tokens", *stored]):
-        if _names_tokens(key, value := stored.get(key, ())):
-            several = list(value.values()) if isinstance(value, dict) else value
-            tokens += [value] if key in singles or isinstance(value, str) else several
-    late: dict[str, dict[str, Any]] = {}
-    for token in tokens:
-        fields = token if isinstance(token, dict) else {"content": token, "normalized": False}
-        text = fields.get("content")
-        if text and isinstance(text, str) and text not in spec.token_to_id:
-            late.setdefault(text, fields | {"special": True})
-    numbered = enumerate(late.values(), len(spec.token_to_id))
-    return spec.with_added([AddedToken.declared(id, fields) for id, fields in numbered])
+    """With the tokens that only the settings name, which transformers appends."""
+    late: dict[str, AddedToken] = {}
+    for token in chain(*named_tokens(spec.checkpoint or NO_FILES).values()):
+        if token.content not in spec.token_to_id:
+            id = len(spec.token_to_id) + len(late)
+            late.setdefault(token.content, replace(token, id=id, special=True))
+    return spec.with_added(list(late.values()))
 
 
 def with_lowercase(spec: TokenizerSpec) -> TokenizerSpec:
     """With the step that sentence-transformers puts first under `do_lower_case`."""
     checkpoint, own = spec.checkpoint or NO_FILES, spec.pipeline
     settings = map(checkpoint.json, checkpoint.present("sentence_*_config.json"))
-    if not any(each.get("do_lower_case") for each in settings) or spec.normalize(
-        "A"
-    ) == spec.normalize("a"):
-        return spec
-    return spec.with_steps([steps.plain("Lowercase"), *own.normalizers], own.decoders)
+    if any(s.get("do_lower_case") for s in settings) and own.normalize("A") != own.normalize("a"):
+        return spec.with_steps([steps.plain("Lowercase"), *own.normalizers], own.decoders)
+    return spec
 
 
 def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]:
@@ -126,10 +122,6 @@ def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]
     return implied | settings | {"tokenizer_class": name}
 
 
-def _stored_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    return _settings({name: checkpoint.json(name) for name in ROLE_FILES[:2]})
-
-
 def _settings(configs: Configs) -> dict[str, Any]:
     """special_tokens_map.json overrides settings of the older kind, and is else not read."""
     settings = dict(configs.get(SETTINGS, {}))
@@ -137,19 +129,16 @@ def _settings(configs: Configs) -> dict[str, Any]:
     return settings | dict(configs.get("special_tokens_map.json", {}) if is_older else {})
 
 
-def _names_tokens(key: str, value: Any) -> bool:
-    return key.endswith(("_token", "_special_tokens")) and isinstance(value, str | list | dict)
-
-
 def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, Any]:
     """config.json as transformers reads it. `rows` is the embedding's size, if that is known."""
     config = checkpoint.json("config.json")
     stated = next(iter(vocabulary_sizes(config)), None)
-    if stated is None and (part := implied_part(config)):
-        raise ConfigError(
-            f"{Place(checkpoint.name)}: config.json has no {part}, so its size and token IDs are "
-            f"left to defaults. Write {part} out, or give the tokenizer.json alone."
-        )
+    for part, kind in _defaults(config.get("model_type")).items() if stated is None else ():
+        if config.get(part) is None and "vocab_size" in _defaults(kind):
+            raise ConfigError(
+                f"{Place(checkpoint.name)}: config.json has no {part}, so its size and token IDs "
+                f"are left to defaults. Write {part} out, or give the tokenizer.json alone."
+            )
     if not 0 <= (stated or 0) <= _MOST_ROWS:
         raise ConfigError(f"{Place(checkpoint.name)}: vocab_size is {stated}. Mend config.json.")
     full = with_defaults(config, stated or rows)
@@ -164,32 +153,24 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
     checkpoint = spec.checkpoint or NO_FILES
     config = full_config(checkpoint)
     rows = max([rows, *vocabulary_sizes(checkpoint.json("config.json"))[:1]])
-    needed: dict[int, str] = {}
-
-    def note(token_id: int, key: str) -> int:
-        if token_id in spec.id_to_token:
-            needed.setdefault(token_id, key)
-            if key.endswith("_offset"):  # the model adds a code to it, so the run must stay whole
-                needed.update({id: needed.get(id, key) for id in spec.id_to_token if id > token_id})
-        elif 0 <= token_id < rows:
+    configs = (config if name == "config.json" else checkpoint.json(name) for name in CONFIGS)
+    found = [pair for each in configs for pair in token_ids(each, checkpoint)]
+    for key, tokens in named_tokens(checkpoint).items():
+        found += [(spec.token_to_id.get(token.content, -1), key) for token in tokens]
+    for id, key in list(found):
+        if id not in spec.id_to_token and 0 <= id < rows:
             raise ConfigError(
-                f"{Place(checkpoint.name)}: {key} is {token_id}, a row of the model for which the "
+                f"{Place(checkpoint.name)}: {key} is {id}, a row of the model for which the "
                 "tokenizer has no token. Add the token, or give the tokenizer.json alone."
             )
-        return token_id
-
-    for name in CONFIGS:
-        map_config(config if name == "config.json" else checkpoint.json(name), note, checkpoint)
-    for key, value in named_tokens(checkpoint).items():
-        for token in value if isinstance(value, list) else [value]:
-            if isinstance(token, str) and token in spec.token_to_id:
-                note(spec.token_to_id[token], key)
+        if id in spec.id_to_token and key.endswith("_offset"):
+            # The model adds a code to it, so the run must stay whole.
+            found += [(later, key) for later in spec.id_to_token if later > id]
     for kind, part in _typed_sections(config):
         pad = part.get("pad_token_id")
         if _POSITIONS_FOLLOW_PAD.fullmatch(kind) and type(pad) is int:
-            for token_id in spec.id_to_token.keys() & range(pad):
-                note(token_id, "the place of pad_token_id")
-    return needed
+            found += [(id, "the place of pad_token_id") for id in spec.id_to_token if id < pad]
+    return {id: key for id, key in reversed(found) if id in spec.id_to_token}
 
 
 def check_room(spec: TokenizerSpec, added: int) -> None:
@@ -215,25 +196,25 @@ def rewrite_configs(
     """The configs for the new tokenizer, by file name."""
     checkpoint, ids, size = spec.checkpoint or NO_FILES, new.token_to_id, len(new.id_to_token)
     new_ids = {old: ids[text] for old, text in spec.id_to_token.items() if text in ids}
-
-    def renumbered(config: Mapping[str, Any]) -> Any:
-        # An ID that named no token (-1, or a default beyond the vocabulary) still names none.
-        return map_config(config, lambda old, _: new_ids.get(old, old), checkpoint)
-
     names = checkpoint.present(*CONFIGS) + [SETTINGS] * bool(checkpoint.settings)
-    configs = {name: renumbered(checkpoint.json(name)) for name in names}
+    configs = {name: renumbered(checkpoint.json(name), new_ids, checkpoint) for name in names}
     if "config.json" in configs:
         full = full_config(checkpoint, old_rows)
-        config = renumbered(full)
+        config = renumbered(full, new_ids, checkpoint)
         for part in sections(config) if old_rows else ():
             for key in filter(is_size, part.keys() - checkpoint.copy_keys):
                 if part[key] == old_rows:
                     part[key] = new_rows
                 elif type(part[key]) is int and len(spec.id_to_token) <= part[key] < old_rows:
                     part[key] = size  # such as `unpadded_vocab_size`
-        if size > len(spec.id_to_token):
-            _name_the_end(config, spec)
+        # With an eos_token_id of 2, CLIP takes the highest ID for the end. New tokens pass that.
+        for kind, part in _typed_sections(config) if size > len(spec.id_to_token) else ():
+            if _MAY_END_AT_HIGHEST.fullmatch(kind) and part.get("eos_token_id") == 2:
+                part["eos_token_id"] = max(Roles.of(spec, {}).closing or spec.id_to_token)
         configs["config.json"] = without_defaults(config, checkpoint.json("config.json"), full)
+    for part in [part for config in configs.values() for part in sections(config)]:
+        for key in [key for key in part if re.fullmatch(_STALE, key)]:
+            del part[key]
 
     if not {"config.json", "tokenizer_config.json"} & configs.keys():
         configs["tokenizer_config.json"] = _plain_settings(spec)
@@ -251,13 +232,6 @@ def to_json(config: Mapping[str, Any]) -> bytes:
     """A config as transformers lays it out."""
     text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
     return text.encode(errors="backslashreplace")
-
-
-def _name_the_end(config: dict[str, Any], spec: TokenizerSpec) -> None:
-    """With an eos_token_id of 2, CLIP takes the highest ID for the end. New tokens pass that."""
-    for kind, part in _typed_sections(config):
-        if _MAY_END_AT_HIGHEST.fullmatch(kind) and part.get("eos_token_id") == 2:
-            part["eos_token_id"] = max(Roles.of(spec, {}).closing or spec.id_to_token)
 
 
 def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:
@@ -279,13 +253,13 @@ def _table(name: str) -> Mapping[str, Mapping[str, Any]]:
     return dict(json.loads(files("vocabframe.model").joinpath(name).read_bytes()))
 
 
-def is_known(config: Mapping[str, Any]) -> bool:
-    return str(config.get("model_type")) in model_types()
+def _defaults(kind: object) -> Mapping[str, Any]:
+    return model_types().get(str(kind), {})
 
 
 def with_defaults(config: Mapping[str, Any], size: int | None, kind: str = "") -> dict[str, Any]:
     """The config with its implied IDs, and with `size`, or else the default, as `vocab_size`."""
-    defaults = model_types().get(str(config.get("model_type") or kind), {})
+    defaults = _defaults(config.get("model_type") or kind)
     full = dict(config)
     parts = _parts(config)
     for key in parts:
@@ -317,11 +291,3 @@ def without_defaults(
 def _parts(config: Mapping[str, Any]) -> list[str]:
     """CLIP's `text_config_dict`, with its own defaults, overrides `text_config`."""
     return [key for key in (*TEXT_PARTS, "text_config_dict") if isinstance(config.get(key), dict)]
-
-
-def implied_part(config: Mapping[str, Any]) -> str | None:
-    """A part with a vocabulary that the config leaves out altogether."""
-    types = model_types()
-    defaults = types.get(str(config.get("model_type")), {})
-    absent = (key for key in TEXT_PARTS if key in defaults and config.get(key) is None)
-    return next((key for key in absent if "vocab_size" in types.get(defaults[key], {})), None)

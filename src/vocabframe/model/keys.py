@@ -1,7 +1,10 @@
 """Which keys of a model's configs hold token IDs. One that we cannot be sure of stops the run."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from vocabframe.errors import ConfigError, Flag, Place
@@ -10,7 +13,7 @@ from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-Renumber = Callable[[int, str], int]  # from an ID and the key that it stands under
+KeyPath = tuple[Any, ...]  # the keys, and the places in lists, that lead to a value
 
 # Keys under which every integer, however nested, is a token ID.
 ID_KEY = re.compile(
@@ -30,62 +33,46 @@ _LIKE_OTHER = re.compile(
 # Keys that hold pairs, and the side of each pair that has the IDs.
 _PAIR_KEYS = {"forced_decoder_ids": 1, "sequence_bias": 0}
 LABEL_KEYS = {"id2label", "label2id"}
-# These name files of the old vocabulary, or code, and neither is carried along.
-_STALE_KEYS = {
-    "auto_map",
-    "fast_tokenizer_files",
-    "merges_file",
-    "special_tokens_map_file",
-    "tokenizer_file",
-    "vocab_file",
-}
 
 
-def map_config(value: Any, renumber: Renumber, checkpoint: Checkpoint) -> Any:
-    """A config with other numbers for its token IDs."""
-    if isinstance(value, list):
-        return [map_config(item, renumber, checkpoint) for item in value]
-    if not isinstance(value, dict):
-        return value
-    result = {}
-    for key, item in value.items():
+def _integers(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, int]]:
+    if type(value) is int:
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _integers(item, (*path, key))
+
+
+def _id_key(path: KeyPath, checkpoint: Checkpoint) -> str | None:
+    """The key that makes an integer a token ID, if there is one."""
+    for at, key in enumerate(map(str, path)):
         if key in checkpoint.copy_keys or key in LABEL_KEYS:
-            result[key] = item
-        elif key in _PAIR_KEYS and item:
-            result[key] = _map_pairs(item, renumber, key)
-        elif key in checkpoint.id_keys or ID_KEY.fullmatch(key):
-            result[key] = _map_ids(item, renumber, key)
-        elif key not in _STALE_KEYS:
-            result[key] = map_config(item, renumber, checkpoint)
-    return result
+            break
+        if key in _PAIR_KEYS:
+            return key if path[at + 2 : at + 3] == (_PAIR_KEYS[key],) else None
+        if key in checkpoint.id_keys or ID_KEY.fullmatch(key):
+            return key
+    return None
 
 
-def _map_pairs(pairs: Any, renumber: Renumber, key: str) -> list[list[Any]]:
-    if not isinstance(pairs, list) or any(type(p) is not list or len(p) != 2 for p in pairs):
-        raise ConfigError(f"{key} in the model's configs should be a list of pairs. Mend it first.")
-    return [
-        [
-            _map_ids(value, renumber, key) if side == _PAIR_KEYS[key] else value
-            for side, value in enumerate(pair)
-        ]
-        for pair in pairs
-    ]
+def token_ids(config: Mapping[str, Any], checkpoint: Checkpoint) -> list[tuple[int, str]]:
+    """Each with the key that it stands under."""
+    return [(id, key) for path, id in _integers(config) if (key := _id_key(path, checkpoint))]
 
 
-def _map_ids(value: Any, renumber: Renumber, key: str) -> Any:
-    if isinstance(value, list):
-        return [_map_ids(item, renumber, key) for item in value]
-    if isinstance(value, dict):
-        return {name: _map_ids(item, renumber, key) for name, item in value.items()}
-    return renumber(value, key) if type(value) is int else value
+def renumbered(config: Any, new_ids: Mapping[int, int], checkpoint: Checkpoint) -> Any:
+    """An ID that named no token (-1, or a default beyond the vocabulary) still names none."""
+    new = deepcopy(config)
+    for path, id in _integers(config):
+        if id in new_ids and _id_key(path, checkpoint):
+            reduce(getitem, path[:-1], new)[path[-1]] = new_ids[id]
+    return new
 
 
 def check_named_keys(checkpoint: Checkpoint) -> None:
     """Refuse a key that the user named and no config has, since it may be a slip."""
-    found = {
-        key for name in CONFIGS for keys, _ in _integers(checkpoint.json(name)) for key in keys
-    }
-    if absent := {*checkpoint.id_keys, *checkpoint.copy_keys} - found:
+    paths = (path for name in CONFIGS for path, _ in _integers(checkpoint.json(name)))
+    if absent := {*checkpoint.id_keys, *checkpoint.copy_keys}.difference(*paths):
         raise ConfigError(
             f"{Place(checkpoint.name)}: no config has a whole number under {some(sorted(absent))}. "
             "Give the key's own name, without those around it."
@@ -94,25 +81,23 @@ def check_named_keys(checkpoint: Checkpoint) -> None:
 
 def check_unknown_keys(old: TokenizerSpec, new: TokenizerSpec, rows: int) -> None:
     """Refuse the keys that are not renumbered, and may hold an ID whose meaning changes."""
-    checkpoint, before, after = (
-        old.checkpoint or NO_FILES,
-        len(old.id_to_token),
-        len(new.id_to_token),
-    )
+    checkpoint, before, after = old.checkpoint or NO_FILES, old.id_to_token, new.id_to_token
     settled, unknown = {*checkpoint.copy_keys, *LABEL_KEYS, *_PAIR_KEYS}, dict[str, None]()
     for name in checkpoint.present(*CONFIGS):
-        for keys, value in _integers(map_config(checkpoint.json(name), lambda *_: -1, checkpoint)):
-            if value in old.id_to_token:
-                is_stale = new.id_to_token.get(value) != old.id_to_token[value]
+        for path, value in _integers(checkpoint.json(name)):
+            keys = [key for key in path if isinstance(key, str)]
+            if value in before:
+                is_stale = after.get(value) != before[value]
             else:  # a spare row, which a new token takes or a trim drops
-                is_stale = 0 <= value < (rows if after < before else after)
+                is_stale = 0 <= value < (rows if len(after) < len(before) else len(after))
             named = [key for key in keys[-2:] if _LIKE_ID.search(key)]
             is_marker = value > 1024 and value in old.added_ids  # hardly by chance
             if is_size(keys[-1]):  # one that ends among the tokens parts them in two
-                may_be_id = before / 2 < value < before and value != rows
+                may_be_id = len(before) / 2 < value < len(before) and value != rows
             else:
                 may_be_id = bool(named or is_marker) and not _LIKE_OTHER.search(keys[-1])
-            if is_stale and may_be_id and settled.isdisjoint(keys):
+            is_settled = settled.intersection(keys) or _id_key(path, checkpoint)
+            if is_stale and may_be_id and not is_settled:
                 unknown[f"{(named or keys)[-1]} in {name}"] = None
     if unknown:
         raise ConfigError(
@@ -124,15 +109,3 @@ def check_unknown_keys(old: TokenizerSpec, new: TokenizerSpec, rows: int) -> Non
 
 def is_size(key: str) -> bool:
     return "vocab_size" in key and "type_vocab" not in key
-
-
-def _integers(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], int]]:
-    """Every integer in a config, with the keys that lead to it."""
-    if type(value) is int:
-        yield keys, value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _integers(item, keys)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _integers(item, (*keys, key))

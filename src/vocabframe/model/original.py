@@ -26,7 +26,7 @@ from vocabframe.model.configs import (
     with_named_tokens,
 )
 from vocabframe.model.keys import check_named_keys, check_unknown_keys
-from vocabframe.model.tensors import Row, read_header
+from vocabframe.model.tensors import Row, read_tensors
 from vocabframe.model.weights import Model, open_model
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import StoredFile
@@ -169,7 +169,7 @@ def stored_problems(vocabulary: Vocabulary) -> Iterator[str]:
                 found = json.loads(file_bytes(vocabulary, name, as_written=False))
                 sizes += vocabulary_sizes(dict(found)) if name == "config.json" else []
             elif name.endswith(".safetensors") and isinstance(content, StoredFile):
-                shapes += [tensor.shape for tensor in read_header(content.path).tensors]
+                shapes += [tensor.shape for tensor in read_tensors(content.path)]
         except (ConfigError, ValueError, TypeError, RecursionError):
             yield f"{name} is damaged: it is not what its name says."
             return

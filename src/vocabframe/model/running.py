@@ -1,27 +1,28 @@
-"""Runs a model on transformers' own code. PyTorch is imported only once one is opened."""
+"""Runs a model on its library's own code. PyTorch is imported only once one is opened."""
 
+import glob
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NoReturn, Self, cast
+from typing import Any, NoReturn
 
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, require
 from vocabframe.formats.formats import load_tokenizer
-from vocabframe.model.configs import is_known, sections, with_lowercase, with_named_tokens
+from vocabframe.model.configs import sections, with_lowercase, with_named_tokens
+from vocabframe.model.weights import WEIGHTS, sentence_modules
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
-from vocabframe.tokenizer.checkpoint import Checkpoint
+from vocabframe.tokenizer.checkpoint import NO_FILES
 from vocabframe.tokenizer.roles import ROLE_FILES, Roles
-from vocabframe.tokenizer.spec import TokenizerSpec
 
 PASSAGE = 2048  # bytes that a causal model reads in one go
+SENTENCE = 250  # and an embedding model, of which few have to cut so many short
 _BATCH = 1024  # tokens, and so the longest window. Each takes a float for every entry.
 Advance = Callable[[int], None]
 
 
-def device_named(name: str | None) -> Any:
+def device_named(name: str | None) -> str:
     """By default a GPU, if there is one."""
     torch = require("torch", "torch")
     try:
@@ -29,55 +30,34 @@ def device_named(name: str | None) -> Any:
         torch.zeros(1, device=device).item()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise ConfigError(
-            f"PyTorch cannot use the device {name or 'that it found'}: {_first_line(error)} Pass "
+            f"PyTorch cannot use the device {name or 'that it found'}: {_first_line(error)}. Pass "
             f"{Flag('device', 'cpu')}."
         ) from None
-    return device
+    return str(device)
 
 
-@dataclass(frozen=True)
 class Runnable:
     """A model of a kind that can be scored. Its weights are not yet loaded."""
 
-    spec: TokenizerSpec  # takes a marker's spelling as text
-    checkpoint: Checkpoint
-    modules: list[tuple[str, str]]  # for an embedding model, the kind and folder of each
-
-    @classmethod
-    def open(cls, source: StrPath) -> Self:
+    def __init__(self, source: StrPath) -> None:
         names = require("transformers.models.auto.modeling_auto", "torch")
         spec = with_lowercase(with_named_tokens(load_tokenizer(source)))
-        checkpoint = cast(Checkpoint, spec.checkpoint)
-        listed = [each for each in checkpoint.json("modules.json", list) if isinstance(each, dict)]
-        modules = [(str(m.get("type")), str(m.get("path") or "")) for m in listed]
-        model = cls(spec.with_markers_as_text().without_marker_pieces(), checkpoint, modules)
-        config = checkpoint.json("config.json")
-        if not config and not modules:
-            model.refuse("it has no config.json. Name a model's folder, or its name on the hub")
-        if not is_known(config) and config.get("auto_map"):
-            model.refuse("it has code of its own, which is never run")
-        kinds = [str(kind) for kind in config.get("architectures") or ["model of no stated class"]]
-        if not modules and kinds[0] not in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values():
-            model.refuse(
-                f"it is a {kinds[0]}. Give a causal language model, or an embedding model with "
-                "the modules.json of sentence-transformers"
+        self.spec = spec.with_markers_as_text().without_marker_pieces()
+        self.checkpoint = spec.checkpoint or NO_FILES
+        self.modules = sentence_modules(self.checkpoint)  # only an embedding model has any
+        kinds = self.checkpoint.json("config.json").get("architectures") or ["tokenizer alone"]
+        if not self.modules and kinds[0] not in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values():
+            self.refuse(
+                f"by its config.json it is a {kinds[0]}. Name the folder of a causal language "
+                "model, or of an embedding model with the modules.json of sentence-transformers"
             )
-        return model
 
     def refuse(self, why: str) -> NoReturn:
         raise ConfigError(f"{Place(self.checkpoint.name)}: this model cannot be run: {why}.")
 
-    @property
-    def context(self) -> int:
-        """The most tokens that it is given at once."""
-        keys = ("max_position_embeddings", "n_positions", "max_seq_len")
-        parts = sections(self.checkpoint.json("config.json"))
-        stated = (part.get(key) for part in parts for key in keys)
-        return min([_BATCH, *(n for n in stated if type(n) is int and n > 3)])
-
-    def load(self, device: Any) -> Any:
+    def load(self, device: str) -> Any:
         torch, transformers = require("torch", "torch"), require("transformers", "torch")
-        if not self.checkpoint.present("model.safetensors"):
+        if not self.checkpoint.present(WEIGHTS):
             self.checkpoint.find("model*.safetensors", "model.safetensors.index.json")
         kind = transformers.AutoModel if self.modules else transformers.AutoModelForCausalLM
         with self.running():
@@ -106,7 +86,7 @@ class Runnable:
         except (VocabframeError, BrokenPipeError):
             raise
         except Exception as error:
-            self.refuse(_first_line(error).rstrip("."))
+            self.refuse(_first_line(error))
         finally:
             logging.set_verbosity(level)
             if has_bars:
@@ -116,13 +96,17 @@ class Runnable:
 class Causal:
     """A loaded model that predicts the next token."""
 
-    def __init__(self, model: Runnable, device: Any) -> None:
-        roles = Roles.of(model.spec, {name: model.checkpoint.json(name) for name in ROLE_FILES})
+    def __init__(self, model: Runnable, device: str) -> None:
+        configs = {name: model.checkpoint.json(name) for name in ROLE_FILES}
+        roles = Roles.of(model.spec, configs)
         start = roles.eos_id if roles.bos_id is None else roles.bos_id
         if start is None:
             model.refuse("it names no bos_token or eos_token, with which a text could start")
         self.model, self.start, self.network = model, start, model.load(device)
         self.torch = require("torch", "torch")
+        keys = ("max_position_embeddings", "n_positions", "max_seq_len")
+        stated = (part.get(key) for part in sections(configs["config.json"]) for key in keys)
+        self.context = min([_BATCH, *(n for n in stated if type(n) is int and n > 3)])  # tokens
         with model.running():  # BERT's and XLNet's heads are listed as causal, too
             a, b = self.logits([[start, 0], [start, 1]])[:, 0]
         if not self.torch.allclose(a, b, atol=1e-4, rtol=1e-4, equal_nan=True):
@@ -145,8 +129,7 @@ class Causal:
 
     def bits(self, texts: list[list[int]], advance: Advance, entries: int | None = None) -> float:
         """Of all the texts, each after the token that starts a text."""
-        total, context = 0.0, self.model.context
-        windows = [each for ids in texts for each in _windows(ids, self.start, context)]
+        total, windows = 0.0, [window for ids in texts for window in self._windows(ids)]
         windows.sort(key=lambda window: len(window[0]))
         for length, same in groupby(windows, lambda window: len(window[0])):
             alike, most = list(same), max(_BATCH // length, 1)
@@ -158,16 +141,48 @@ class Causal:
                 advance(sum(scored))
         return total / math.log(2)
 
+    def _windows(self, ids: list[int]) -> Iterator[tuple[list[int], int]]:
+        """Rows, each with how many of its last tokens count. A later one has half as its past."""
+        done = 0
+        while done < len(ids):
+            first = max(done - self.context // 2, 0)
+            end = min(first + self.context, len(ids))
+            yield [self.start, *ids[first:end]], end - done
+            done = end
 
-def _windows(ids: list[int], start: int, context: int) -> Iterator[tuple[list[int], int]]:
-    """Rows, each with how many of its last tokens count. A later one has half as its past."""
-    done = 0
-    while done < len(ids):
-        first = max(done - context // 2, 0)
-        end = min(first + context, len(ids))
-        yield [start, *ids[first:end]], end - done
-        done = end
+
+class Embedder:
+    """A loaded model that sentence-transformers runs."""
+
+    def __init__(self, model: Runnable, device: str) -> None:
+        library, checkpoint = require("sentence_transformers", "torch"), model.checkpoint
+        self.model, self.torch = model, require("torch", "torch")
+        for kind, folder in model.modules:
+            if not kind.startswith("sentence_transformers."):
+                model.refuse(f"its module {kind} is code of its own, which is never run")
+            if checkpoint.path(folder) != checkpoint.folder:
+                names = checkpoint.find(f"{glob.escape(folder)}/*")
+                if f"{folder}/pytorch_model.bin" in names and f"{folder}/{WEIGHTS}" not in names:
+                    model.refuse(f"the weights in {folder} are a pickle, and not {WEIGHTS}")
+            elif kind.endswith(".Transformer"):
+                model.load("cpu")  # for its checks: the library fills in weights that are missing
+            else:
+                checkpoint.find(WEIGHTS)
+        options = {"use_safetensors": True, "dtype": self.torch.float32}
+        with model.running():
+            self.network = library.SentenceTransformer(
+                str(checkpoint.folder), device=device, local_files_only=True, model_kwargs=options
+            )
+
+    def vectors(self, texts: list[str], ids: list[list[int]], advance: Advance) -> Any:
+        """One of length 1 for each text."""
+        found, step = [], 32
+        with self.model.running():
+            for at in range(0, len(texts), step):
+                found.append(self.network.encode(texts[at : at + step], convert_to_tensor=True))
+                advance(sum(map(len, ids[at : at + step])))
+        return self.torch.nn.functional.normalize(self.torch.cat(found).cpu().double())
 
 
 def _first_line(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".") + "."
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")

@@ -3,30 +3,23 @@
 import glob
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, require
 from vocabframe.formats.locating import SENTENCE_FILES
-from vocabframe.model.configs import is_known, sections, to_json, vocabulary_sizes
-from vocabframe.model.tensors import (
-    FLOAT_BYTES,
-    Header,
-    Row,
-    Tensor,
-    gathered,
-    read_header,
-    write_gathered,
-)
+from vocabframe.model.configs import model_types, sections, to_json, vocabulary_sizes
+from vocabframe.model.tensors import FLOAT_BYTES, Row, Tensor, read_tensors, write_gathered
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.storage.staging import Content
 from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint, hub_errors
 from vocabframe.tokenizer.spec import TokenizerSpec
 
-_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _OTHER_WEIGHTS = re.compile(r"[^/]*\.(safetensors|bin|pt|pth|ckpt|pkl|h5|msgpack|onnx|gguf|np[yz])")
 # Other programs' copies of the whole model, which the result does without.
 _COPIES = re.compile(
@@ -46,7 +39,6 @@ HEAD = re.compile(
     r"|decoder|output|head)\.(weight|bias)"
     r"|(.*\.)?final_logits_bias"
 )
-_HASHED = re.compile(r"hash|engram|ngram_embedding(\.|_?\d)")  # tables of n-grams of IDs
 # Tensors that are as long as the vocabulary only by chance.
 _POSITIONS = re.compile(r"position|pos_emb|wpe")
 _INNER = re.compile(r"\.\d+\.|norm|\bln_|dense|transform\b|pooler|token_type|attn|conv", re.I)
@@ -57,16 +49,24 @@ class Model:
     """A model that is safe to give other rows."""
 
     checkpoint: Checkpoint
-    shards: Mapping[str, Header]
+    shards: Mapping[str, list[Tensor]]
     axes: Mapping[str, int]  # the tensors with a row for each token, and the axis that has them
     rows: int
-    companions: tuple[str, ...]
-    hashes_ids: bool  # so that no old token may move
+    companions: list[str]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return list(chain(*self.shards.values()))
+
+    @property
+    def hashes_ids(self) -> bool:
+        """Whether it has tables of n-grams of IDs, so that no old token may move."""
+        return any(re.search(r"hash|engram|ngram_embedding(\.|_?\d)", t.name) for t in self.tensors)
 
     def size(self, rows: int) -> tuple[int, int]:
         """The stored parameters and their bytes, with so many rows."""
-        tensors = [t for header in self.shards.values() for t in gathered(header, self.axes, rows)]
-        return sum(math.prod(t.shape) for t in tensors), sum(t.end - t.start for t in tensors)
+        tensors = [tensor.resized(self.axes.get(tensor.name), rows) for tensor in self.tensors]
+        return sum(math.prod(t.shape) for t in tensors), sum(t.size for t in tensors)
 
     def files(self, rows: Sequence[Row]) -> dict[str, Content]:
         """The new model by file name. Large files are functions that write them."""
@@ -75,7 +75,7 @@ class Model:
             name: StoredFile.at(checkpoint.path(name)) for name in self.companions
         }
         files |= {name: partial(self._write, name, rows) for name in self.shards}
-        if _WEIGHTS not in self.shards:
+        if WEIGHTS not in self.shards:
             index = checkpoint.json(_INDEX)
             totals = index["metadata"] = dict(index.get("metadata") or {})
             parameters, totals["total_size"] = self.size(len(rows))
@@ -90,98 +90,78 @@ class Model:
         write_gathered(self.checkpoint.path(name), self.axes, rows, out)
 
 
+class _UnsafeError(Exception):
+    """Why a model cannot be given other rows."""
+
+
 def open_model(spec: TokenizerSpec) -> Model | None:
     """The model beside a tokenizer, or None if there are no weights."""
     checkpoint = spec.checkpoint or NO_FILES
-    refuse = partial(_refuse, checkpoint)
+    try:
+        shards = {name: _tensors(checkpoint, name) for name in _shard_names(checkpoint)}
+        return _model(spec, checkpoint, shards) if shards else None
+    except _UnsafeError as why:
+        raise ConfigError(
+            f"{Place(checkpoint.name)}: the model cannot be resized safely: {why}. "
+            f"Pass {Flag('model', False)} to change the tokenizer alone."
+        ) from None
+
+
+def _shard_names(checkpoint: Checkpoint) -> list[str]:
     try:
         listing = checkpoint.listing()
     except ConfigError:  # the hub does not answer, and the cache may serve
-        if not checkpoint.present(_WEIGHTS, _INDEX):
+        if not checkpoint.present(WEIGHTS, _INDEX):
             raise
         listing = checkpoint.present("*")
-    names = _shard_names(checkpoint, listing)
+    names = [WEIGHTS] if WEIGHTS in listing else []
+    if not names and _INDEX in listing and (checkpoint.present(_INDEX) or checkpoint.find(_INDEX)):
+        shard_of = checkpoint.json(_INDEX).get("weight_map")
+        names = sorted(set(map(str, shard_of.values()))) if isinstance(shard_of, dict) else []
+        if not names or not all(re.fullmatch(r"[^/\\]+\.safetensors", name) for name in names):
+            raise _UnsafeError(f"{_INDEX} has no weight_map of safetensors files beside it")
     if "adapter_config.json" in listing:
-        refuse("a PEFT adapter lies beside the weights. Merge it first, with merge_and_unload()")
+        raise _UnsafeError("a PEFT adapter lies beside it. Merge it first, with merge_and_unload()")
     for name in filter(_OTHER_WEIGHTS.fullmatch, listing):
-        if name in names or _TRAINING_STATE.fullmatch(name):
-            continue
-        if not names:
-            refuse(f"its weights are in {name}; only {_WEIGHTS} and its shards are read, no pickle")
-        if not _COPIES.fullmatch(name):
-            refuse(f"{name} may be a part of it. If it is not, take it out of a copy of the folder")
-    if not names:
-        return None
-    config = checkpoint.json("config.json")
-    own_code = [part for part in sections(config) if part.get("auto_map")]
-    if not all(map(is_known, own_code)):
-        refuse(
-            "auto_map in config.json names code of its own, which may rely on the old IDs. If "
-            "transformers loads it without trust_remote_code, take auto_map out of a copy"
-        )
-    sizes = vocabulary_sizes(config)
-    if len(sizes) > 1:
-        refuse(f"config.json states several values of vocab_size ({sizes})")
-
-    shards = {name: _header(checkpoint, name) for name in names}
-    tensors = [tensor for header in shards.values() for tensor in header.tensors]
-    tables = [t for t in tensors if _EMBEDDING.fullmatch(t.name) and len(t.shape) == 2]
-    rows = sizes[0] if sizes else max((table.shape[0] for table in tables), default=0)
-    axes = _vocabulary_axes(tensors, rows, config, refuse)
-    if not any(table.name in axes for table in tables):
-        found = ", ".join(f"{table.name} has {table.shape[0]}" for table in tables) or "none found"
-        refuse(f"no known embedding has vocab_size, {rows}, rows ({found})")
-    if beyond := [i for i in spec.id_to_token if i >= rows and i not in spec.added_ids]:
-        refuse(f"it has {rows} rows, but the tokenizer has ordinary IDs up to {max(beyond)}")
-    if own_code:
-        notify(
-            "model",
-            f"auto_map is left out, so the result runs on transformers' own code for "
-            f"{own_code[0]['model_type']}, as the original does without trust_remote_code",
-        )
-    companions = tuple(_sentence_files(checkpoint, refuse))
-    hashes_ids = any(_HASHED.search(tensor.name) for tensor in tensors)
-    return Model(checkpoint, shards, axes, rows, companions, hashes_ids)
-
-
-def _refuse(checkpoint: Checkpoint, why: str) -> NoReturn:
-    raise ConfigError(
-        f"{Place(checkpoint.name)}: the model cannot be resized safely: {why}. "
-        f"Pass {Flag('model', False)} to change the tokenizer alone."
-    )
-
-
-def _shard_names(checkpoint: Checkpoint, listing: list[str]) -> list[str]:
-    if _WEIGHTS in listing:
-        return [_WEIGHTS]
-    if _INDEX not in listing or not (checkpoint.present(_INDEX) or checkpoint.find(_INDEX)):
-        return []
-    shard_of = checkpoint.json(_INDEX).get("weight_map")
-    if not isinstance(shard_of, dict) or not shard_of:
-        _refuse(checkpoint, f"{_INDEX} has no weight_map")
-    names = sorted({str(name) for name in shard_of.values()})
-    for name in names:
-        if not re.fullmatch(r"[^/\\]+\.safetensors", name):
-            _refuse(checkpoint, f"{_INDEX} names {name!r}, not a safetensors file beside it")
+        is_needless = _TRAINING_STATE.fullmatch(name) or (names and _COPIES.fullmatch(name))
+        if name not in names and not is_needless:
+            raise _UnsafeError(
+                f"{name} may be a part of it, and only {WEIGHTS} and its shards are read, no "
+                "pickle. If it is no part, take it out of a copy of the folder"
+            )
     return names
 
 
-def _header(checkpoint: Checkpoint, name: str) -> Header:
+def _tensors(checkpoint: Checkpoint, name: str) -> list[Tensor]:
     path = checkpoint.path(name)
     if checkpoint.commit is None or path.exists():
-        return read_header(path)
-    hub = require("huggingface_hub", "trim")
+        return read_tensors(path)
+    parse = require("huggingface_hub", "trim").parse_safetensors_file_metadata
     with hub_errors(checkpoint.name):
-        remote = hub.parse_safetensors_file_metadata(
-            checkpoint.name, name, revision=checkpoint.commit
-        )
-    items = remote.tensors.items()
-    return Header(tuple(Tensor(key, t.dtype, tuple(t.shape), *t.data_offsets) for key, t in items))
+        remote = parse(checkpoint.name, name, revision=checkpoint.commit).tensors
+    return [Tensor(key, tensor.dtype, tuple(tensor.shape)) for key, tensor in remote.items()]
 
 
-def _vocabulary_axes(
-    tensors: list[Tensor], rows: int, config: dict[str, Any], refuse: Callable[[str], NoReturn]
-) -> dict[str, int]:
+def _model(spec: TokenizerSpec, checkpoint: Checkpoint, shards: dict[str, list[Tensor]]) -> Model:
+    config, tensors = checkpoint.json("config.json"), list(chain(*shards.values()))
+    for kind in {str(part.get("model_type")) for part in sections(config) if part.get("auto_map")}:
+        if kind not in model_types():
+            raise _UnsafeError("auto_map names code of its own, which may rely on the old IDs")
+        notify("model", f"auto_map is left out, so the result runs on transformers' own {kind}")
+    if len(sizes := vocabulary_sizes(config)) > 1:
+        raise _UnsafeError(f"config.json states several values of vocab_size ({sizes})")
+    tables = [t for t in tensors if _EMBEDDING.fullmatch(t.name) and len(t.shape) == 2]
+    rows = sizes[0] if sizes else max((table.shape[0] for table in tables), default=0)
+    axes = _vocabulary_axes(tensors, rows, config)
+    if not any(table.name in axes for table in tables):
+        found = ", ".join(f"{table.name} has {table.shape[0]}" for table in tables) or "none found"
+        raise _UnsafeError(f"no known embedding has vocab_size, {rows}, rows ({found})")
+    if (last := max(spec.id_to_token.keys() - spec.added_ids, default=0)) >= rows:
+        raise _UnsafeError(f"it has {rows} rows, but the tokenizer has ordinary IDs up to {last}")
+    return Model(checkpoint, shards, axes, rows, _sentence_files(checkpoint))
+
+
+def _vocabulary_axes(tensors: list[Tensor], rows: int, config: dict[str, Any]) -> dict[str, int]:
     """Names decide, since a hidden size or a number of positions may equal the vocabulary's."""
     # Fused and feed-forward layers are a few times as wide as a size that the config states.
     other_sizes = {
@@ -195,36 +175,37 @@ def _vocabulary_axes(
     for tensor in tensors:
         name, shape = tensor.name, tensor.shape
         axis = len(shape) - 1 if name.endswith("final_logits_bias") else 0
-        known = _EMBEDDING.fullmatch(name) or HEAD.fullmatch(name)
         by_chance = _POSITIONS.search(name) or (rows in other_sizes and _INNER.search(name))
         is_near = len(shape) == 2 and 0.9 * rows < shape[0] < 1.1 * rows
-        if known and shape and shape[axis] == rows and math.prod(shape[:axis]) == 1 and all(shape):
-            if tensor.dtype not in FLOAT_BYTES:
-                refuse(f"{name} is quantized ({tensor.dtype})")
+        module, _, leaf = name.rpartition(".")  # a scale or a codebook lies beside its weight
+        is_packing = re.search(r"scale|qweight|zero|absmax", leaf) and _is_known(f"{module}.weight")
+        has_rows = shape and shape[axis] == rows and math.prod(shape[:axis]) == 1 and all(shape)
+        may_have_rows = rows in shape or (is_near and re.search(r"embed|head\b", name))
+        if is_packing or (_is_known(name) and has_rows and tensor.dtype not in FLOAT_BYTES):
+            raise _UnsafeError(f"{name} is quantized ({tensor.dtype})")
+        if _is_known(name) and has_rows:
             axes[name] = axis
-        elif (rows in shape or (is_near and re.search(r"embed|head\b", name))) and not by_chance:
-            refuse(f"{name} {list(shape)} may have a row for each token, but is not known to")
-        elif re.fullmatch(r"(.*\.)?lm_head\.weight", name):
-            refuse(f"{name} {list(shape)} does not have vocab_size, {rows}, rows")
-    for tensor in tensors:  # scales, codebooks and packed weights of an embedding or a head
-        module, _, leaf = tensor.name.rpartition(".")
-        twin = f"{module}.weight"
-        of_tokens = _EMBEDDING.fullmatch(twin) or HEAD.fullmatch(twin)
-        if of_tokens and tensor.name not in axes and re.search(r"scale|qweight|zero|absmax", leaf):
-            refuse(f"{tensor.name} belongs to a quantized embedding or head")
+        elif (may_have_rows and not by_chance) or re.fullmatch(r"(.*\.)?lm_head\.weight", name):
+            raise _UnsafeError(f"{name} {list(shape)} is no known table of {rows} tokens' rows")
     return axes
 
 
-def _sentence_files(checkpoint: Checkpoint, refuse: Callable[[str], NoReturn]) -> list[str]:
+def _is_known(name: str) -> bool:
+    return bool(_EMBEDDING.fullmatch(name) or HEAD.fullmatch(name))
+
+
+def sentence_modules(checkpoint: Checkpoint) -> list[tuple[str, str]]:
+    """The class and the folder of each module, if this is a model of sentence-transformers."""
+    listed = (m if isinstance(m, dict) else {} for m in checkpoint.json("modules.json", list))
+    return [(str(module.get("type")), str(module.get("path") or ".")) for module in listed]
+
+
+def _sentence_files(checkpoint: Checkpoint) -> list[str]:
     names = checkpoint.present(*SENTENCE_FILES)
-    for module in checkpoint.json("modules.json", list):
-        if not isinstance(module, dict):
-            refuse("modules.json should list objects with a type and a path")
-        kind, folder = str(module.get("type")), str(module.get("path") or ".")
-        own, short = kind.startswith("sentence_transformers."), kind.rpartition(".")[2]
-        if own and folder != "." and short in _BLIND_MODULES:
-            checkpoint.path(folder)  # refuses one that leads outside
+    for kind, folder in sentence_modules(checkpoint):
+        known = {"Transformer", "StaticEmbedding"} if folder == "." else _BLIND_MODULES
+        if not kind.startswith("sentence_transformers.") or kind.split(".")[-1] not in known:
+            raise _UnsafeError(f"its module {kind} may hold a vocabulary of its own")
+        if checkpoint.path(folder) != checkpoint.folder:
             names += checkpoint.find(f"{glob.escape(folder)}/*")
-        elif not (own and folder == "." and short in ("Transformer", "StaticEmbedding")):
-            refuse(f"the module {kind} in modules.json may hold a vocabulary of its own")
     return names

@@ -4,9 +4,9 @@ import math
 import os
 import random
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from vocabframe.methods import load, method_of
 from vocabframe.methods.grow.method import Grow
 from vocabframe.model.original import original_tokenizer
 from vocabframe.model.running import PASSAGE, Advance, Causal, Runnable, device_named
-from vocabframe.model.tensors import Tensor, replace_rows
+from vocabframe.model.tensors import Tensor
 from vocabframe.model.weights import HEAD, Model, open_model
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import is_as_written, not_as_written
@@ -66,7 +66,7 @@ def tune(job: TuneJob) -> Vocabulary:
     usual = OUTPUT_FILES[0 if grown.counts else 2 :]
     output = Output.folder(job.out, job.force, files, inputs, usual, job.private)
     output.check()
-    device, model = device_named(job.device), Runnable.open(job.folder)
+    device, model = device_named(job.device), Runnable(job.folder)
     if model.modules:
         model.refuse("`tune` takes a causal language model, and this is an embedding model")
 
@@ -74,7 +74,7 @@ def tune(job: TuneJob) -> Vocabulary:
     with progress(corpus.size, shown=job.progress) as advance:
         texts = sample_passages(corpus, size, PASSAGE, job.seed, advance).texts
     manifest = corpus.manifest()
-    aside = _set_aside(texts)
+    aside, texts = _set_aside(texts)
     causal, new = Causal(model, device), range(first, len(grown))
     rows = _rows(model.spec.encode_all(texts), causal, job)
     seen = len({id for row in rows for id in row if id in new})
@@ -86,10 +86,9 @@ def tune(job: TuneJob) -> Vocabulary:
     total = sum(map(len, [*was, *now, *now, *rows])) - len(rows)
     with progress(total, shown=job.progress, unit="token") as advance:
         original, before = causal.bits(was, advance, first), causal.bits(now, advance)
-        tables = _tables(causal.network, stored, new)
         with model.running():
             _train(causal, rows, new, advance)
-        values = {tensor: _rounded(causal, tensor, table) for tensor, table in tables.items()}
+        values = _as_stored(causal, stored, new)
         after = causal.bits(now, advance)
     figures = {"original": original, "before": before, "after": after}
     figures = {name: round(bits / byte_count(aside), 4) for name, bits in figures.items()}
@@ -105,7 +104,7 @@ def tune(job: TuneJob) -> Vocabulary:
         "tokens": sum(map(len, rows)) - len(rows),
         "new_tokens_seen": seen,
         "seed": job.seed,
-        "device": str(device),
+        "device": device,
         "torch": str(causal.torch.__version__),
         "batch": [ROWS, LENGTH],
         "steps": [STEP, SHARED_STEP],
@@ -115,8 +114,8 @@ def tune(job: TuneJob) -> Vocabulary:
     }
     digests = dict(grown.internal.digests)
     for name, shard in stored.shards.items():
-        if own := {tensor: values[tensor] for tensor in shard.tensors if tensor in values}:
-            files[name] = partial(_write, files[name], first, own)
+        if own := {tensor: values[tensor] for tensor in shard if tensor in values}:
+            files[name] = partial(_write, files[name], new, own)
             digests.pop(name, None)
     header = {**grown.header, "tuning": [*grown.header.get("tuning", []), record]}
     return saved(
@@ -128,14 +127,13 @@ def _grown(folder: Any) -> tuple[Vocabulary, Model]:
     if not isinstance(folder, str | os.PathLike):
         raise ConfigError(f"A {type(folder).__name__} is no path. Save it, and give its folder.")
     grown, place = load(folder), Place(folder)
-    if not isinstance(method_of(grown), Grow) or not grown.header["added"]:
-        raise ConfigError(
-            f"{place} has no new rows. "
-            "Give the folder that `grow` wrote, and trim it only afterwards."
-        )
-    stored = open_model(load_tokenizer(folder))
+    is_grown = isinstance(method_of(grown), Grow) and grown.header["added"]
+    stored = open_model(load_tokenizer(folder)) if is_grown else None
     if stored is None or not stored.shards.keys() <= grown.internal.files.keys():
-        raise ConfigError(f"{place} has no weights of its own. Run `grow` on a whole model.")
+        raise ConfigError(
+            f"{place} has no new rows. Give the folder that `grow` wrote for a whole model, and "
+            "trim it only afterwards."
+        )
     for name, sha256 in grown.internal.digests.items():  # or the result would vouch for them
         path = Path(folder, name)
         if not path.is_file() or not is_as_written(name, path, sha256):
@@ -143,27 +141,21 @@ def _grown(folder: Any) -> tuple[Vocabulary, Model]:
     return grown, stored
 
 
-def _set_aside(texts: list[str]) -> list[str]:
-    """Takes them out of `texts`, with any copies."""
-    aside, room = [], min(_SET_ASIDE, byte_count(texts) // 10 + 1)
-    for text in texts:
-        if room > 0:
-            aside.append(text)
-            room -= len(text.encode())
-    taken = set(aside)
-    texts[:] = [text for text in texts if text not in taken]
-    if not texts:
+def _set_aside(texts: list[str]) -> tuple[list[str], list[str]]:
+    """The first few, and the rest without any copies of those."""
+    room = min(_SET_ASIDE, byte_count(texts) // 10 + 1)
+    count = sum(size < room for size in accumulate((len(t.encode()) for t in texts), initial=0))
+    aside = set(texts[:count])
+    if not (rest := [text for text in texts if text not in aside]):
         raise CorpusError("There is too little text to set some aside. Give several kilobytes.")
-    return aside
+    return texts[:count], rest
 
 
 def _rows(texts: list[list[int]], causal: Causal, job: TuneJob) -> list[list[int]]:
     """Rows of one length, each after the token that starts a text, in the order of training."""
     ids = [id for text in texts for id in (*text, causal.start)]
-    length = min(LENGTH, causal.model.context, len(ids), job.tokens)
-    rows = [
-        [causal.start, *ids[at : at + length]] for at in range(0, len(ids) - length + 1, length)
-    ]
+    length = min(LENGTH, causal.context, len(ids), job.tokens)
+    rows = [[causal.start, *ids[at - length : at]] for at in range(length, len(ids) + 1, length)]
     wanted, shuffler = job.tokens // length, random.Random(job.seed)
     if len(rows) < wanted:
         times = f"{wanted / len(rows):.1f} times"
@@ -201,7 +193,9 @@ def _train(causal: Causal, rows: list[list[int]], new: range, advance: Advance) 
 
     optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99))
     batches = [rows[at : at + ROWS] for at in range(0, len(rows), ROWS)]
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(_pace, len(batches)))
+    schedule = torch.optim.lr_scheduler.LambdaLR(  # it falls away over the last three tenths
+        optimizer, lambda step: min(1.0, (len(batches) - step) / (0.3 * len(batches)))
+    )
     with embedding.register_forward_hook(read), head.register_forward_hook(predict):
         for batch in batches:
             nats = causal.nats(batch)
@@ -220,30 +214,21 @@ def _train(causal: Causal, rows: list[list[int]], new: range, advance: Advance) 
         table[new.start : new.stop] += change().detach()
 
 
-def _pace(steps: int, step: int) -> float:
-    """The full step, until it falls away over the last three tenths."""
-    return min(1.0, (steps - step) / (0.3 * steps))
-
-
-def _tables(network: Any, stored: Model, new: range) -> dict[Tensor, Any]:
-    """For each stored tensor that is trained, a view of its new rows in the loaded model."""
-    embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
-    tables = {}
-    for tensor in (t for shard in stored.shards.values() for t in shard.tensors):
-        layer = head if HEAD.fullmatch(tensor.name) else embedding
+def _as_stored(causal: Causal, stored: Model, new: range) -> dict[Tensor, Any]:
+    """The bytes of each tensor's new rows. The loaded rows are rounded alike, to be scored."""
+    network, found = causal.network, {}
+    for tensor in stored.tensors:
+        is_head = HEAD.fullmatch(tensor.name)
+        layer = network.get_output_embeddings() if is_head else network.get_input_embeddings()
         table = layer.weight if len(tensor.shape) == 2 else getattr(layer, "bias", None)
         if tensor.name in stored.axes and table is not None and table.shape == tensor.shape:
-            tables[tensor] = table[new.start : new.stop]
-    return tables
+            rows = table[new].cpu().to(getattr(causal.torch, _DTYPES[tensor.dtype]))
+            table[new] = rows.to(table)
+            found[tensor] = rows.view(causal.torch.uint8).numpy().reshape(len(new), -1)
+    return found
 
 
-def _rounded(causal: Causal, tensor: Tensor, rows: Any) -> bytes:
-    """The rows as they will be stored. The loaded ones become the same, to be scored."""
-    values = rows.cpu().to(getattr(causal.torch, _DTYPES[tensor.dtype]))
-    rows.copy_(values)
-    return bytes(values.view(causal.torch.uint8).numpy().tobytes())
-
-
-def _write(old: Any, first: int, rows: Mapping[Tensor, bytes], out: Path) -> None:
-    old(out)
-    replace_rows(out, first, rows)
+def _write(copy: Any, new: range, values: dict[Tensor, Any], out: Path) -> None:
+    copy(out)
+    for tensor, rows in values.items():
+        tensor.table(out, mode="r+")[new] = rows
