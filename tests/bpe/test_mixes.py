@@ -1,15 +1,16 @@
 import gzip
+from functools import partial
 
 import polars as pl
 import pytest
-from support import contents, quietly, words, write
+from support import CORPUS, FIXTURES, contents, quietly, words, write
 
 import vocabframe as vf
 
 METHODS = {
     "build": {"max_size": 300, "min_count": 2},
-    "bpe": {"max_size": 500, "min_count": 2, "learn_from": 2000},
-    "harris": {"segments": 150},
+    "bpe": {"max_size": 500, "min_count": 1, "learn_from": 2000},
+    "harris": {"segments": 150, "min_count": 1},
 }
 
 
@@ -57,6 +58,40 @@ def test_a_weight_chooses_as_repeating_the_source_does(parts, tmp_path, method):
     assert vf.load(tmp_path / "out") == mixed
     assert vf.verify(tmp_path / "out", parts)
     assert vf.explain(mixed, "b").facts["weights"] == [1, 3]
+
+
+STORED = FIXTURES / "formats/v1"
+LEARNERS = {
+    "bpe": vf.bpe,
+    "superwords": partial(vf.bpe, superwords=500),
+    "guided": vf.harris,
+    "classic": partial(vf.harris, method="classic"),
+    "unigram": vf.unigram,
+    "wordpiece": vf.wordpiece,
+    "retrain": partial(vf.retrain, STORED / "bpe", max_size=5000),
+    **{
+        f"grow {n}": partial(vf.grow, STORED / n, add=3000) for n in ("bpe", "unigram", "wordpiece")
+    },
+}
+
+
+@pytest.mark.parametrize("mix", [{"weights": [1, 3]}, {"balance": 0}], ids=str)
+@pytest.mark.parametrize("name", LEARNERS)
+def test_text_seen_once_in_a_heavy_part_becomes_no_token(tmp_path, name, mix):
+    light = (CORPUS / "harbour.txt").read_text("utf-8") + " a fjx and a fjx"
+    write(tmp_path, {"light.txt": light, "heavy.txt": "the password is zqxjkvw and the kqw, a kqw"})
+    parts = [tmp_path / "light.txt", tmp_path / "heavy.txt"]
+    with quietly():
+        texts = LEARNERS[name](parts, out=tmp_path / "out", **mix).frame["text"]
+    assert texts.filter(texts.str.contains("zq|qx|xj|jk|kv|vw")).to_list() == []
+    assert texts.str.contains("kq|qw").any()  # which the heavy part has twice
+    assert name == "guided" or texts.str.contains("fj|jx").any()  # and this the light one
+    assert vf.verify(tmp_path / "out", parts)
+
+
+def test_a_mix_whose_min_count_was_of_its_weights_still_verifies():
+    old = vf.load(STORED / "mixed-bpe")
+    assert " zqxjkvw" in old and vf.verify(STORED / "mixed-bpe").problems == ()
 
 
 def test_counts_files_spilling_and_shards_give_the_same_mix(cli, parts, tmp_path):

@@ -103,9 +103,10 @@ def test_counts_are_the_uses_in_the_corpus(tmp_path, options):
 def test_a_mix_has_true_counts_and_weighted_ones(tmp_path):
     write(tmp_path, {"a.txt": TEXTS[0], "b.txt": TEXTS[1]})
     a, b, out = (tmp_path / name for name in ("a.txt", "b.txt", "out"))
-    mixed = vf.bpe([a, b], weights=[1, 2], max_size=400, superwords=50, out=out)
+    options = {"max_size": 400, "superwords": 50, "min_count": 1}
+    mixed = vf.bpe([a, b], weights=[1, 2], out=out, **options)
     assert mixed.frame["count"].to_list() == uses(out, TEXTS[:2])
-    repeated = vf.bpe(iter([TEXTS[0], TEXTS[1], TEXTS[1]]), max_size=400, superwords=50)
+    repeated = vf.bpe(iter([TEXTS[0], TEXTS[1], TEXTS[1]]), **options)
     assert mixed.frame["text", "weighted"].rows() == repeated.frame["text", "count"].rows()
 
 
@@ -120,7 +121,7 @@ def test_the_sample_is_even_and_favours_no_repeated_line():
     texts, sample = sampling.evenly(counts, 305)
     assert sample == {"one_in": 4, "bytes": 303, "of_bytes": 1203}
     weights = Counter()
-    for text, weight in texts.rows():
+    for text, weight in texts["text", "weight"].rows():
         weights[text[0]] += weight
     assert weights == {"a": 100, "b": 100, "c": 100, "d": 100, "z": 50}
 

@@ -39,7 +39,7 @@ def indents(chance):
 def ranking(counts):
     rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
     frame = pl.DataFrame(rows, {"text": pl.String, "count": pl.UInt64}, orient="row")
-    return lambda: frame.iter_slices(500)
+    return lambda: frame.with_columns(weight="count").iter_slices(500)
 
 
 def segments(counts, size, method="guided"):
@@ -101,7 +101,7 @@ def test_the_largest_counts_do_not_overflow(method):
 def test_thinning_the_largest_counts_keeps_their_sum():
     kept = sample(ranking({f"{n:04}": 2**63 for n in range(2000)}), budget=400)
     assert 80 <= len(kept) <= 100
-    assert (kept["count"] * kept["stands_for"]).sum() == pytest.approx(2000 * 2**63, rel=0.02)
+    assert (kept["weight"] * kept["stands_for"]).sum() == pytest.approx(2000 * 2**63, rel=0.02)
 
 
 def test_the_memory_estimate_grows_with_the_text_and_not_with_the_counts():

@@ -63,8 +63,8 @@ def test_word_of_a_pretoken():
 
 def test_thinning_keeps_common_types_and_the_weight_of_the_rare():
     rare = [f" w{n:04}" for n in range(3000)]
-    counts = pl.DataFrame({"text": [" the", *rare], "count": [500] + [1] * 3000})
-    kept = sample(lambda: counts.iter_slices(700), budget=6100)
+    counts = pl.DataFrame({"text": [" the", *rare], "weight": [500] + [1] * 3000})
+    kept = sample(lambda: counts.with_columns(count="weight").iter_slices(700), budget=6100)
     assert kept["text"].str.len_chars().sum() <= 6100
-    assert kept.filter(text=" the").select("count", "stands_for").row(0) == (500, 1.0)
-    assert (kept["count"] * kept["stands_for"]).sum() == 3500
+    assert kept.filter(text=" the").select("weight", "stands_for").row(0) == (500, 1.0)
+    assert (kept["weight"] * kept["stands_for"]).sum() == 3500

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, models, trainers
 from vocabframe import native
 from vocabframe.errors import ConfigError
 from vocabframe.learners.merging import learn_merges
-from vocabframe.native.merge import KernelWords, PlainWords, open_words
+from vocabframe.native.merge import Twin, Words
 
 LETTERS = [b"a", b"b", b"c"]
 
@@ -24,13 +24,13 @@ def form(request, monkeypatch):
     monkeypatch.setenv(native.SWITCH, "1" if request.param == "twin" else "0")
     if request.param == "kernel" and native.kernel("merge") is None:
         pytest.skip("the kernel is not built")
-    assert type(opened([])) is {"kernel": KernelWords, "twin": PlainWords}[request.param]
+    assert (opened([])._kernel is Twin) == (request.param == "twin")
     return request.param
 
 
 def opened(words):
     symbols = [symbol for word, _ in words for symbol in word]
-    return open_words(symbols, [len(word) for word, _ in words], [count for _, count in words])
+    return Words(symbols, [len(word) for word, _ in words], [count for _, count in words])
 
 
 def lettered(counts):
@@ -111,6 +111,32 @@ def test_training_goes_on_from_any_vocabulary(seed):
     assert reused > 10
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_min_count_is_of_occurrences_whatever_they_weigh(seed):
+    draw, spellings = random.Random(seed), [b"a", b"b", b"aa", b"ab", b"aab"]
+    for _ in range(40):
+        rows = [draw.choices(range(5), k=draw.randrange(12)) for _ in range(8)]
+        counts, least = draw.choices([1, 1, 2], k=8), draw.randint(2, 4)
+        weights = [count * draw.choice([1, 50]) for count in counts]
+        words = Words([s for row in rows for s in row], list(map(len, rows)), weights, counts)
+        merges = learn_merges(words, spellings, min_count=least)
+        while True:
+            weigh, occur = Counter(), Counter()
+            for row, weight, count in zip(rows, weights, counts, strict=True):
+                for pair in pairwise(row):
+                    weigh[pair] += weight
+                    occur[pair] += count
+            common = [(-weigh[pair], pair) for pair in occur if occur[pair] >= least]
+            if (merge := next(merges, None)) is None:
+                break
+            assert (-merge.pair_count, merge[:2]) == min(common)
+            for row in rows:
+                for at in range(len(row)):
+                    if row[at : at + 2] == [merge.left, merge.right]:
+                        row[at : at + 2] = [merge.token]
+        assert not common
+
+
 def test_many_pairs_outgrow_the_first_table():
     draw = random.Random(0)
     words = [(draw.choices(range(70), k=8), draw.randrange(1, 50)) for _ in range(900)]
@@ -131,7 +157,7 @@ def test_counts_past_32_bits_and_past_a_floats_53_stay_exact():
 
 
 def test_a_long_run_halves_with_each_merge():
-    merges = learn_merges(open_words(np.zeros(2**15, np.uint8), [2**15], [1]), LETTERS)
+    merges = learn_merges(Words(np.zeros(2**15, np.uint8), [2**15], [1]), LETTERS)
     assert [merge.saved for merge in merges] == [2**power for power in range(14, -1, -1)]
 
 
@@ -147,7 +173,7 @@ def test_given_merges_can_be_applied_to_other_words():
 )
 def test_the_kernel_refuses_arrays_that_do_not_fit(arrays):
     with pytest.raises(ValueError, match="do not fit"):
-        open_words(*arrays)
+        Words(*arrays)
 
 
 def test_a_pair_that_was_passed_over_comes_up_again_with_its_count_of_now():

@@ -22,7 +22,9 @@ SIZE = 600
 
 def counted(words):
     schema = {"text": pl.String, "count": pl.UInt64}
-    return pl.DataFrame(list(Counter(words).items()), schema, orient="row")
+    return pl.DataFrame(list(Counter(words).items()), schema, orient="row").with_columns(
+        weight="count"
+    )
 
 
 def tokenizer_of(pieces):

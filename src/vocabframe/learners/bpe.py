@@ -1,7 +1,7 @@
 """BPE over bytes: from counted pre-tokens to the merges, and to the use of each token."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import release_unused
 from vocabframe.learners import sampling
-from vocabframe.learners.merging import Merge, learn_merges
+from vocabframe.learners.merging import Merge, Mergeable, learn_merges
 from vocabframe.native.encode import Ids, Merges
-from vocabframe.native.merge import OpenWords, Words, open_words
+from vocabframe.native.merge import Words
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
 from vocabframe.tokenizer.superwords import TwoStages
 from vocabframe.tokenizer.uses import count_uses, encoded
@@ -30,6 +30,7 @@ class Limits:
     max_length: int | None  # bytes in a token
     forbidden: Collection[str]  # what no token may spell
     learn_from: int  # bytes of distinct words
+    counted_in: str = "count"  # the column that `min_count` is of
 
 
 def learn_bpe(counts: Counts, limits: Limits) -> pl.DataFrame:
@@ -39,9 +40,9 @@ def learn_bpe(counts: Counts, limits: Limits) -> pl.DataFrame:
     kept, rank = sampling.kept(counts, limits.learn_from), 256 + limits.merges
     likely = kept["weight"][rank] if rank < len(kept) and not limits.max_length else 1
     for floor in dict.fromkeys((max(likely, limits.min_count), limits.min_count)):
-        words = open_pretokens(kept, "weight", floor)
+        words = open_pretokens(kept, limits, floor)
         release_unused()
-        merges = choose(words, replace(limits, min_count=floor), limits.merges)
+        merges = choose(words, limits, limits.merges)
         if len(merges) == limits.merges:
             break
     if counts.internal.counted.mix:
@@ -51,15 +52,15 @@ def learn_bpe(counts: Counts, limits: Limits) -> pl.DataFrame:
     return as_entries(merges, sampling.rest(counts, limits.learn_from), known)
 
 
-def open_pretokens(pretokens: pl.DataFrame, column: str, floor: int = 1) -> OpenWords:
-    texts = pretokens["text"]
-    data = texts.str.join().cast(pl.Binary).item().translate(_SYMBOLS)
-    lengths, counts = texts.str.len_bytes().to_numpy(), pretokens[column].to_numpy()
-    return open_words(np.frombuffer(data, np.uint8), lengths, counts, floor)
+def open_pretokens(pretokens: pl.DataFrame, limits: Limits, floor: int = 1) -> Words:
+    """From (text, count, weight)."""
+    data = pretokens["text"].str.join().cast(pl.Binary).item().translate(_SYMBOLS)
+    lengths, counts = pretokens["text"].str.len_bytes(), pretokens[limits.counted_in]
+    return Words(np.frombuffer(data, np.uint8), lengths, pretokens["weight"], counts, floor)
 
 
 def choose(
-    words: Words,
+    words: Mergeable,
     limits: Limits,
     number: int,
     after: Sequence[Merge] = (),

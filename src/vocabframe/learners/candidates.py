@@ -60,16 +60,19 @@ class Candidates:
         return np.unique(keys, return_inverse=True)[1]
 
 
-def number_substrings(texts: pl.Series, counts: Floats, least: float) -> Candidates:
-    """Number every character, and each longer substring that occurs at least `least` times.
+def number_substrings(
+    texts: pl.Series, weights: Floats, least: float, floor: tuple[Floats, int] | None = None
+) -> Candidates:
+    """Number every character, and each longer substring whose texts weigh at least `least`.
 
+    A `floor` has how often each text occurs, and how often such a substring must.
     Each length is made from the one before, so a rare substring is never extended.
     """
     letters = np.frombuffer((texts + "\0").str.join().item().encode(_UTF32), "<i4")
     sizes = texts.str.len_chars().to_numpy().astype(np.int32)
     lasts = np.cumsum(sizes + 1, dtype=np.int32) - 1
     room = np.repeat(lasts, sizes + 1) - np.arange(len(letters), dtype=np.int32)
-    weights = np.repeat(counts, sizes + 1)
+    weights = np.repeat(weights, sizes + 1)
     longest = np.full(len(letters), NOTHING, np.int32)
     offsets, shorter = [np.zeros(1, np.int32)], [np.zeros(1, np.int32)]
 
@@ -81,6 +84,8 @@ def number_substrings(texts: pl.Series, counts: Floats, least: float) -> Candida
         common = totals >= least
         if least and np.count_nonzero(common) > _MOST:
             common = totals > np.partition(totals, -_MOST)[-_MOST]
+        if least and floor:
+            common &= np.bincount(groups, np.repeat(floor[0], sizes + 1)[places]) >= floor[1]
         kept = common[groups]
         # Groups are numbered as they first appear, so a new maximum marks a first appearance.
         firsts = places[np.diff(np.maximum.accumulate(groups), prepend=-1) > 0][common]

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from vocabframe.learners.letters import LETTERS, Entry, Learned, Spelling
 from vocabframe.learners.unigram import learn_unigram
-from vocabframe.learners.wordpiece import learn_wordpiece
 from vocabframe.settings.scanning import check_room
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 
+_SPARE = 1.25  # WordPiece chooses among this many times the merges that it has room for
 _text = pl.col("text")
 
 
@@ -26,8 +26,8 @@ def learn_entries(
 ) -> Learned:
     """What fills a vocabulary of `size` beside the `kept` tokens, some of which may be among it.
 
-    `frames` are all the words by rank, as (text, weight, kept): see `sampled`. With `inner_forms`
-    each character is an entry in every place of a word, and not only where the words have it.
+    `frames` are all the words by rank, as `sampled` gives them. With `inner_forms` each
+    character is an entry in every place of a word, and not only where the words have it.
     """
     model, spelling = spec.model, Spelling(spec.prefix, spec.suffix, markers_of(spec), min_count)
     seen, parts = np.zeros(LETTERS, np.uint64), []
@@ -36,7 +36,7 @@ def learn_entries(
         for part in words.iter_slices(2**16):
             letters, lengths = spelling.letters(part["text"])
             np.add.at(seen, letters, part["weight"].to_numpy().repeat(lengths))
-        parts.append(words.filter("kept").select("text", count="weight"))
+        parts.append(words.filter("kept").drop("kept"))
     words = pl.concat(parts)
     if model.type == "WordLevel":
         check_room(size, len(kept), "markers")
@@ -48,7 +48,7 @@ def learn_entries(
         # BERT's normalizer sets each Chinese character apart, so those never continue a word.
         characters = {chr(letter >> 2) for letter in np.flatnonzero(seen).tolist()}
         seen[spelling.in_every_place(c for c in characters if " " not in spec.normalize(c))] |= 1
-    alphabet = _alphabet(spec, spelling, seen, words["count"], size, kept)
+    alphabet = _alphabet(spec, spelling, seen, words["weight"], size, kept)
     entries = dict.fromkeys(spelling.texts(alphabet), Entry("letter"))
     check_room(size, taken := len({*kept, *entries}), "alphabet and the markers")
     if model.type == "Unigram":
@@ -59,11 +59,15 @@ def learn_entries(
         )
         slabs = {True: "letter", False: "piece"}
         return {t: Entry(slabs[len(t) == 1], score=score) for t, score in pieces.iter_rows()}, []
-    if model.type == "WordPiece":  # for which a longer word is one unknown token
-        words = words.filter(_text.str.len_chars() <= model.max_word_length)
-        return entries | learn_wordpiece(words, spelling, alphabet, size - taken, kept), []
-    (merged, merges), _ = spelling.merge(words, alphabet, size - taken, kept)
-    return entries | merged, merges
+    if model.type == "BPE":
+        (merged, merges), _ = spelling.merge(words, alphabet, size - taken, kept)
+        return entries | merged, merges
+    # WordPiece needs no steps between letters and words, so only the most used merges stay.
+    words = words.filter(_text.str.len_chars() <= model.max_word_length)  # a longer one is unknown
+    (merged, _), uses = spelling.merge(words, alphabet, int((size - taken) * _SPARE), kept)
+    ranked = sorted((text for text in merged if text not in kept), key=lambda text: -uses[text])
+    spare = set(ranked[size - taken :])
+    return entries | {text: entry for text, entry in merged.items() if text not in spare}, []
 
 
 def markers_of(spec: TokenizerSpec) -> set[str]:

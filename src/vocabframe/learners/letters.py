@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vocabframe.learners.merging import learn_merges
-from vocabframe.native.merge import open_words
+from vocabframe.native.merge import Words
 
 LETTERS = 4 * 0x110000
 _LONGEST = 1024  # bytes in an entry's spelling, which only a long run or a repeat would pass
@@ -64,7 +64,7 @@ class Spelling:
         numbers = np.full(LETTERS, len(alphabet), np.uint32)
         numbers[alphabet] = np.arange(len(alphabet))
         letters, lengths = self.letters(words["text"])
-        opened = open_words(numbers[letters], lengths, words["count"].to_numpy())
+        opened = Words(numbers[letters], lengths, words["weight"], words["count"])
         del letters
         spellings = [*map(self._spelled, alphabet), _RARE]
         found = learn_merges(

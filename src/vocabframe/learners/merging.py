@@ -7,9 +7,12 @@ IDs. A merge that spells an existing token takes that token's ID.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from vocabframe.native.merge import Words
+
+class Mergeable(Protocol):
+    def take_commonest(self, min_count: int) -> tuple[int, int, int] | None: ...
+    def merge(self, left: int, right: int, token: int) -> int: ...
 
 
 class Merge(NamedTuple):
@@ -22,7 +25,7 @@ class Merge(NamedTuple):
 
 
 def learn_merges(
-    words: Words,
+    words: Mergeable,
     spellings: Sequence[bytes],
     *,
     min_count: int = 1,
@@ -32,11 +35,12 @@ def learn_merges(
     """Merge the words, for as long as the caller asks and a pair is left.
 
     `spellings` are the existing tokens by ID, and new ones are numbered on from there. A pair is
-    passed over if what it spells is longer than `max_length` bytes, or `admits` refuses it.
+    passed over if it occurs less than `min_count` times, whatever it weighs, if what it spells is
+    longer than `max_length` bytes, or if `admits` refuses that.
     """
     spelled = list(spellings)
     ids = {spelling: token for token, spelling in enumerate(spelled)}
-    while (commonest := words.take_commonest()) and commonest[2] >= min_count:
+    while commonest := words.take_commonest(min_count):
         left, right, count = commonest
         spelling = spelled[left] + spelled[right]
         if (max_length and len(spelling) > max_length) or (admits and not admits(spelling)):

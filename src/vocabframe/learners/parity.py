@@ -8,38 +8,32 @@ from operator import attrgetter
 import polars as pl
 
 from vocabframe.learners import bpe
-from vocabframe.learners.merging import Merge
 
 
 class Language:
-    def __init__(self, name: str, words: pl.DataFrame, parallel: pl.DataFrame) -> None:
-        """From the pre-tokens (text, count) of its source and of its parallel text."""
-        self.name, self.ran_out = name, False
-        self.words, self.parallel = (bpe.open_pretokens(f, "count") for f in (words, parallel))
+    def __init__(self, rows: pl.DataFrame, limits: bpe.Limits) -> None:
+        self.name, self.ran_out = rows["language"][0], False
+        rows = rows.with_columns(weight="count")
+        words, parallel = rows.filter(parallel=False), rows.filter("parallel")
+        self.words, self.parallel = (bpe.open_pretokens(each, limits) for each in (words, parallel))
         self.cost = int((parallel["text"].str.len_bytes() * parallel["count"]).sum())
 
 
-def learn_parity(languages: list[Language], limits: bpe.Limits) -> tuple[list[Merge], list[str]]:
-    """The merges, and the language that each was chosen for. They are made in the `languages`."""
-    dearest = _Dearest(languages, limits.min_count)
-    return bpe.choose(dearest, limits, limits.merges), dearest.chosen
+class Dearest:
+    """Words for the merge loop, which so chooses by one language and merges in all."""
 
+    def __init__(self, rows: pl.DataFrame, limits: bpe.Limits) -> None:
+        """From the pre-tokens (language, parallel, text, count) of sources and parallel texts."""
+        self.languages = [Language(each, limits) for each in rows.partition_by("language")]
+        self.chosen: list[str] = []  # the language of each merge
+        self._holders = [self.languages] * 256
 
-class _Dearest:
-    """`Words` for the merge loop, which so chooses by one language and merges in all."""
-
-    def __init__(self, languages: list[Language], min_count: int) -> None:
-        self._holders, self._min_count = [languages] * 256, min_count
-        self._open = list(languages)  # one whose pairs are used up gets none from later merges
-        self.chosen: list[str] = []
-
-    def take_commonest(self) -> tuple[int, int, int] | None:
-        while self._open:
-            self._turn = max(self._open, key=attrgetter("cost"))
-            if (found := self._turn.words.take_commonest()) and found[2] >= self._min_count:
+    def take_commonest(self, min_count: int) -> tuple[int, int, int] | None:
+        while left := [language for language in self.languages if not language.ran_out]:
+            self._turn = max(left, key=attrgetter("cost"))
+            if found := self._turn.words.take_commonest(min_count):
                 return found
             self._turn.ran_out = True
-            self._open.remove(self._turn)
         return None
 
     def merge(self, left: int, right: int, token: int) -> int:

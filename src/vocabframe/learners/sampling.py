@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -73,28 +72,18 @@ def rest(counts: Counts, most: int) -> Iterator[pl.DataFrame]:
     return (frame.filter(kept=False) for frame in sampled(counts, most))
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    types: int
-    tokens: int
-    bytes: int  # of the distinct texts
-    count: int  # of the commonest among them
-
-    @staticmethod
-    def of(frames: Iterable[pl.DataFrame]) -> "LeftOut | None":
-        sums = pl.len(), pl.sum("count").alias("tokens"), _size.sum(), pl.max("count")
-        if not (rows := [frame.select(sums).row(0) for frame in frames if len(frame)]):
-            return None
-        types, tokens, size, count = zip(*rows, strict=True)
-        return LeftOut(sum(types), sum(tokens), sum(size), max(count))
-
-
-def left_out(counts: Counts, most: int) -> LeftOut | None:
-    return LeftOut.of(rest(counts, most))
+def left_out(frames: Iterable[pl.DataFrame]) -> dict[str, dict[str, int]]:
+    """What a header says of the `rest`, if there is any. `count` is that of its commonest text."""
+    sums = pl.len(), pl.sum("count").alias("tokens"), _size.sum(), pl.max("count")
+    if not (rows := [frame.select(sums).row(0) for frame in frames if len(frame)]):
+        return {}
+    types, tokens, size, count = zip(*rows, strict=True)
+    totals = {"types": sum(types), "tokens": sum(tokens), "bytes": sum(size), "count": max(count)}
+    return {"left_out": totals}
 
 
 def evenly(counts: Counts, most: int) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Every so-manyth occurrence (text, weight), with the least step that fits `most` bytes.
+    """Every so-manyth occurrence (text, count, weight), by the least step that fits `most` bytes.
 
     A text that is rarer than the step then stands for that many, so the common ones gain nothing.
     Beside it come the step (`one_in`), its `bytes` and those of all the texts (`of_bytes`).
@@ -108,16 +97,15 @@ def evenly(counts: Counts, most: int) -> tuple[pl.DataFrame, dict[str, int]]:
     if step > 1:
         marked = thinned(map(_in_parts, frames), _weight.clip(None, step), step, most)
         frames = (compact(frame.filter("kept")) for frame in marked)
-    texts = pl.concat(frames).select("text", _weight.clip(step))
+    texts = pl.concat(frames).select("text", "count", _weight.clip(step))
     taken, whole = texts.select(_size.sum()).item(), sum(size for _, size in sizes)
     return texts, {"one_in": step, "bytes": taken, "of_bytes": whole}
 
 
 def _in_parts(frame: pl.DataFrame) -> pl.DataFrame:
-    if (long := frame.filter(_size > _PART)).is_empty():
+    if (long := frame.with_row_index().filter(_size > _PART)).is_empty():
         return frame
     parts = [[text[at : at + _PART] for at in range(0, len(text), _PART)] for text in long["text"]]
-    rows = frame.with_row_index()
-    long = rows.filter(_size > _PART).with_columns(text=pl.Series(parts)).explode("text")
-    rows = pl.concat([rows.filter(_size <= _PART), long])
+    long = long.with_columns(text=pl.Series(parts)).explode("text")
+    rows = pl.concat([frame.with_row_index().filter(_size <= _PART), long])
     return rows.sort("index", maintain_order=True).drop("index")

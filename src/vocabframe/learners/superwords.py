@@ -5,15 +5,13 @@
 The counts are of phrases, since those of words do not tell what follows what.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import release_unused
 from vocabframe.learners import bpe, sampling
 from vocabframe.learners.merging import Merge
-from vocabframe.native.merge import open_words
+from vocabframe.native.merge import Words
 from vocabframe.tokenizer.encoder import joined
 from vocabframe.tokenizer.superwords import TwoStages
 from vocabframe.tokenizer.uses import encoded
@@ -31,19 +29,15 @@ def learn_superwords(
     Line ends join their text last, so that a line without one is cut nearly the same.
     """
     phrases, sample = sampling.evenly(counts, limits.learn_from)
-    if limits.min_count > counts.internal.counted.least_weight:
-        # In the sample, what occurs once stands for as many as were passed over.
-        limits = replace(limits, min_count=max(limits.min_count, sample["one_in"] + 1))
     stages = TwoStages(*bpe.tables(early))
     ids, offsets = joined(rows for _, rows in encoded(stages.apply, [phrases]))
-    opened = open_words(ids, np.diff(offsets), phrases["weight"].to_numpy())
+    opened = Words(ids, np.diff(offsets), phrases["weight"], phrases[limits.counted_in])
     del phrases, stages, ids, offsets
     release_unused()
 
     def is_short(token: bytes) -> bool:
-        return (
-            len(token) <= (limits.max_length or _MOST_BYTES) and len(token.split()) <= _MOST_WORDS
-        )
+        most_bytes = limits.max_length or _MOST_BYTES
+        return len(token) <= most_bytes and len(token.split()) <= _MOST_WORDS
 
     def has_no_end(token: bytes) -> bool:
         return is_short(token) and token[-1] not in b"\r\n"

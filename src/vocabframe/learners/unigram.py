@@ -17,7 +17,7 @@ from vocabframe.learners import selection
 from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, number_pieces
 from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Block, Inventory, Longs
 from vocabframe.learners.merging import learn_merges
-from vocabframe.native.merge import open_words
+from vocabframe.native.merge import Words
 
 PROPOSED = 1.55  # pieces for each one wanted, which two prunings bring down
 LONGEST = 32  # characters in a piece, which bounds the edges at a node where texts are runs
@@ -37,7 +37,7 @@ def learn_unigram(
     forbidden: Collection[str] = (),
     min_count: int = 1,
 ) -> pl.DataFrame:
-    """Words (text, count) to at most `size` pieces (text, score), the likeliest first.
+    """Words (text, count, weight) to at most `size` pieces (text, score), the likeliest first.
 
     Every character of `alphabet` is a piece, and no piece holds any other. None is `forbidden`,
     and the words have each longer one at least `min_count` times.
@@ -70,20 +70,20 @@ def unigram_memory(text_bytes: int) -> int:
 
 
 def _runs(words: pl.DataFrame, letters: Sequence[str]) -> pl.DataFrame:
-    """The stretches of the words that the letters spell, cut to fit a lattice: text, count, length.
+    """The stretches of the words that the letters spell, cut to fit a lattice, with their `length`.
 
-    Their order suits both the merging, which likes equal counts together, and the lattice.
+    Their order suits both the merging, which likes equal weights together, and the lattice.
     """
     known = "".join(rf"\x{{{ord(letter):x}}}" for letter in letters)
-    runs, length = words.select("text", "count").filter(pl.col("count") > 0), _text.str.len_chars()
-    total = pl.col("count").cast(pl.Int128).sum().clip(0, 2**63).cast(pl.UInt64)  # 2^63 is refused
+    runs, length = words["text", "count", "weight"].remove(count=0), _text.str.len_chars()
+    total = pl.exclude("text").cast(pl.Int128).sum().clip(0, 2**63).cast(pl.UInt64)  # no wrapping
     for pattern, applies in (
         (f"[{known}]+", _text.str.contains(f"[^{known}]")),
         (f"(?s).{{1,{LONGEST_TEXT}}}", length > LONGEST_TEXT),
     ):
         parts = runs.filter(applies).with_columns(_text.str.extract_all(pattern)).explode("text")
         runs = pl.concat([runs.remove(applies), parts.group_by("text").agg(total)])
-    return runs.with_columns(length=length).filter(length > 0).sort("count", "length", "text")
+    return runs.with_columns(length=length).filter(length > 0).sort("weight", "length", "text")
 
 
 def _proposed(
@@ -93,7 +93,7 @@ def _proposed(
     symbols = np.zeros(ord(letters[-1]) + 1, np.uint32)
     symbols[[ord(letter) for letter in letters]] = np.arange(len(letters))
     symbols = symbols[np.frombuffer(runs["text"].str.join().item().encode("utf-32-le"), "<u4")]
-    words = open_words(symbols, runs["length"].to_numpy(), runs["count"].to_numpy())
+    words = Words(symbols, runs["length"], runs["weight"], runs["count"])
     del symbols
     spellings = [letter.encode() for letter in letters]
     merges = learn_merges(
@@ -106,7 +106,7 @@ def _proposed(
 def _blocks(runs: pl.DataFrame, candidates: Candidates) -> list[Block]:
     if runs.is_empty():
         return []
-    counts, sizes = runs["count"].to_numpy().astype(float), runs["length"].to_numpy() + 1
+    counts, sizes = runs["weight"].to_numpy().astype(float), runs["length"].to_numpy() + 1
     counts /= selection.once(counts)
     steps = np.broadcast_to(np.int32(UNIT), sizes.sum())
     return Block(candidates.longest, steps, sizes.astype(np.intp), counts, counts).divided()

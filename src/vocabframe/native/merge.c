@@ -65,6 +65,26 @@ static PyObject *take_commonest(PyObject *Py_UNUSED(module), PyObject *capsule) 
     Py_RETURN_NONE;
 }
 
+static PyObject *places_of(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    unsigned left, right;
+    unsigned long long most;
+    if (!PyArg_ParseTuple(arguments, "OIIK", &capsule, &left, &right, &most)) return NULL;
+    const Words *words = PyCapsule_GetPointer(capsule, "words");
+    if (!words) return NULL;
+    const Pair *pair = find(words, key_of(left, right));
+    PyObject *found = PySet_New(NULL); /* since a place may be listed twice */
+    for (size_t i = 0; found && i < pair->places && (size_t)PySet_Size(found) < most; i++) {
+        uint32_t place = words->places.at[pair->first + i];
+        if (words->cells[place] != left || words->cells[after(words->cells, place)] != right)
+            continue;
+        PyObject *number = PyLong_FromUnsignedLong(place);
+        if (!number || PySet_Add(found, number)) Py_CLEAR(found);
+        Py_XDECREF(number);
+    }
+    return found;
+}
+
 static PyObject *requeue(PyObject *Py_UNUSED(module), PyObject *capsule) {
     Words *words = PyCapsule_GetPointer(capsule, "words");
     if (!words) return NULL;
@@ -108,6 +128,7 @@ static PyMethodDef functions[] = {
     {"start", start, METH_VARARGS,
      "(symbols: u8|u32, lengths: i64, counts: u64, seed, floor=0) -> words"},
     {"take_commonest", take_commonest, METH_O, "(words) -> (left, right, count), or None"},
+    {"places_of", places_of, METH_VARARGS, "(words, left, right, most) -> a set of places"},
     {"requeue", requeue, METH_O, "(words): the pairs that were passed over come up again"},
     {"merge", merge, METH_VARARGS, "(words, left, right, token) -> how many tokens were made"},
     {"add_uses", add_uses, METH_VARARGS, "(words, totals: u64): adds each symbol's count"},

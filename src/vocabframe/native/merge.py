@@ -4,8 +4,7 @@ import heapq
 import secrets
 from array import array
 from collections import Counter, defaultdict
-from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,75 +16,77 @@ MOST_SYMBOLS = 2**30 - 1  # with one more for each word; the kernel numbers plac
 _EDGE = -1  # stands around each word, and where a symbol was merged away
 
 Pair = tuple[int, int]
-Arrays = tuple[NDArray[Any], NDArray[np.int64], NDArray[np.uint64]]
+Array = NDArray[Any]
 
 
-class Words(Protocol):
-    def take_commonest(self) -> tuple[int, int, int] | None:
-        """(left, right, count) of the commonest pair, overlaps included; on a tie the smallest.
+class Words:
+    """Words from all their symbols end to end, and from each one's length and weight (above 0).
 
-        The pair leaves the queue, so one that is not merged gives way to the next.
+    `counts` are how often the words occur, where a mix or a sample gave them higher weights.
+    No pair that weighs less than `floor` comes up. The kernel forgets those, so a caller who raises
+    it must make each token only once. The kernel is fastest where equal weights are neighbours.
+    """
+
+    def __init__(
+        self,
+        symbols: ArrayLike,
+        lengths: ArrayLike,
+        weights: ArrayLike,
+        counts: ArrayLike | None = None,
+        floor: int = 1,
+    ) -> None:
+        are_bytes = isinstance(symbols, np.ndarray) and symbols.dtype == np.uint8
+        symbols = np.ascontiguousarray(symbols, np.uint8 if are_bytes else np.uint32)
+        lengths = np.ascontiguousarray(lengths, np.int64)
+        weights = np.ascontiguousarray(weights, np.uint64)
+        if len(symbols) + len(lengths) > MOST_SYMBOLS:
+            raise ConfigError("The distinct words have over 2^30 symbols. Learn from less text.")
+        if np.multiply(lengths, weights, dtype=np.float64).sum() >= 2**63:
+            raise ConfigError(
+                "The counts come to over 2^63 symbols. Use smaller counts or weights."
+            )
+        self._floor, self._counts = min(floor, 2**63), None
+        if counts is not None and not np.array_equal(counts, weights):
+            self._counts, self._ends = np.asarray(counts), np.cumsum(lengths + 1)
+        self._kernel: Any = kernel("merge") or Twin  # whose methods are the kernel's functions
+        # The hash is seeded, so that no corpus can make it slow. No result depends on the seed.
+        start = getattr(self._kernel, "start", Twin)
+        self._words = start(symbols, lengths, weights, secrets.randbits(64), self._floor)
+
+    def take_commonest(self, min_count: int = 1) -> tuple[int, int, int] | None:
+        """(left, right, weight) of the heaviest pair that occurs so often, overlaps included.
+
+        A tie goes to the smallest pair. It leaves the queue, so it need not be merged.
         """
+        while found := self._kernel.take_commonest(self._words):
+            left, right, weight = found
+            if weight < max(min_count, self._floor):
+                break
+            if self._counts is None:
+                return left, right, weight
+            places = list(self._kernel.places_of(self._words, left, right, min_count))
+            if self._counts[self._ends.searchsorted(places)].sum() >= min_count:
+                return left, right, weight
+        return None
 
     def merge(self, left: int, right: int, token: int) -> int:
         """Replace the pair by `token`, from left to right. Gives how many tokens that saves."""
+        return int(self._kernel.merge(self._words, left, right, token))
 
-
-class OpenWords(Words, Protocol):
     def requeue(self) -> None:
         """Let the pairs that were taken and not merged come up again."""
+        self._kernel.requeue(self._words)
 
     def uses(self, size: int) -> NDArray[np.uint64]:
         """How often the words now have each symbol below `size`."""
-
-
-def open_words(
-    symbols: ArrayLike, lengths: ArrayLike, counts: ArrayLike, floor: int = 1
-) -> OpenWords:
-    """Words from all their symbols end to end, and from each one's length and count (above 0).
-
-    The kernel is fastest where words of equal count are neighbours. It may forget the pairs that
-    are rarer than `floor`, so a caller who raises that must make each token only once.
-    """
-    are_bytes = isinstance(symbols, np.ndarray) and symbols.dtype == np.uint8
-    arrays = (
-        np.ascontiguousarray(symbols, np.uint8 if are_bytes else np.uint32),
-        np.ascontiguousarray(lengths, np.int64),
-        np.ascontiguousarray(counts, np.uint64),
-    )
-    if len(arrays[0]) + len(arrays[1]) > MOST_SYMBOLS:
-        raise ConfigError("The distinct words have over 2^30 symbols. Learn from less text.")
-    if np.multiply(arrays[1], arrays[2], dtype=np.float64).sum() >= 2**63:
-        raise ConfigError("The counts come to over 2^63 symbols. Use smaller counts or weights.")
-    module = kernel("merge")
-    return PlainWords(arrays) if module is None else KernelWords(arrays, module, min(floor, 2**63))
-
-
-class KernelWords:
-    def __init__(self, arrays: Arrays, module: ModuleType, floor: int) -> None:
-        # The hash is seeded, so that no corpus can make it slow. No result depends on the seed.
-        self._module, self._words = module, module.start(*arrays, secrets.randbits(64), floor)
-
-    def take_commonest(self) -> tuple[int, int, int] | None:
-        found: tuple[int, int, int] | None = self._module.take_commonest(self._words)
-        return found
-
-    def merge(self, left: int, right: int, token: int) -> int:
-        return int(self._module.merge(self._words, left, right, token))
-
-    def requeue(self) -> None:
-        self._module.requeue(self._words)
-
-    def uses(self, size: int) -> NDArray[np.uint64]:
-        self._module.add_uses(self._words, totals := np.zeros(size, np.uint64))
+        self._kernel.add_uses(self._words, totals := np.zeros(size, np.uint64))
         return totals
 
 
-class PlainWords:
+class Twin:
     """The words as one linked list, in which each pair knows the places where it has stood."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        symbols, lengths, counts = arrays
+    def __init__(self, symbols: Array, lengths: Array, counts: Array, *_: int) -> None:
         edged = np.insert(symbols.astype(np.int32), np.append(0, lengths.cumsum()), _EDGE)
         self.symbol = array("i", edged.tobytes())
         self.weight = array("Q", np.append(np.uint64(0), counts.repeat(lengths + 1)).tobytes())
@@ -111,12 +112,15 @@ class PlainWords:
             heapq.heappush(self.queue, (-count, pair))
         return None
 
+    def places_of(self, left: int, right: int, most: int) -> set[int]:
+        return {at for at in self.places[left, right] if self._pair(at) == (left, right)}
+
     def merge(self, left: int, right: int, token: int) -> int:
         saved = 0
         for place in sorted(self.places.pop((left, right), ())):
-            second = self.after[place]
-            if (self.symbol[place], self.symbol[second]) != (left, right):
+            if self._pair(place) != (left, right):
                 continue  # an earlier merge took one of the two
+            second = self.after[place]
             previous, following = self.before[place], self.after[second]
             for start in (previous, place, second):
                 self._count(start, -1)
@@ -130,16 +134,17 @@ class PlainWords:
     def requeue(self) -> None:
         self.queue, self.risen = [], set(self.counts)
 
-    def uses(self, size: int) -> NDArray[np.uint64]:
-        symbols, totals = np.array(self.symbol), np.zeros(size, np.uint64)
-        counted = (symbols != _EDGE) & (symbols < size)
+    def add_uses(self, totals: NDArray[np.uint64]) -> None:
+        symbols = np.array(self.symbol)
+        counted = (symbols != _EDGE) & (symbols < len(totals))
         np.add.at(totals, symbols[counted], np.array(self.weight)[counted])
-        return totals
+
+    def _pair(self, place: int) -> Pair:
+        return self.symbol[place], self.symbol[self.after[place]]
 
     def _count(self, place: int, sign: int) -> None:
         """Count the pair that begins at a place, or take it back."""
-        pair = self.symbol[place], self.symbol[self.after[place]]
-        if _EDGE not in pair:
+        if _EDGE not in (pair := self._pair(place)):
             self.counts[pair] += sign * self.weight[place]
             if sign > 0:
                 self.places[pair].append(place)

@@ -15,7 +15,7 @@ def learn_harris(
     forbidden: Collection[str] = (),
     min_count: int = 1,
 ) -> pl.DataFrame:
-    """Ranked pre-tokens (text, count) to pieces (text, cost): ASCII, and up to `size` segments.
+    """Ranked pre-tokens to pieces (text, cost): ASCII, and up to `size` segments.
 
     With `morphology` the method is the guided one, and else the classic one.
     """

@@ -6,7 +6,7 @@ from vocabframe.learners.harris import variety
 from vocabframe.learners.harris.sample import LONGEST_WORD, in_parts, words_in
 from vocabframe.learners.harris.scoring import NAT
 
-_text, _count, _end = pl.col("text"), pl.col("count"), pl.col("end")
+_text, _weight, _end = pl.col("text"), pl.col("weight"), pl.col("end")
 
 
 def learn(types: pl.DataFrame, size: int, min_count: int) -> pl.DataFrame:
@@ -14,24 +14,23 @@ def learn(types: pl.DataFrame, size: int, min_count: int) -> pl.DataFrame:
     splits = variety.splits(words_in(types))
     cuts = variety.spikes(splits, variety.successors(splits)).filter("spike")
     pieces = _count_pieces(in_parts(types, LONGEST_WORD), cuts)
-    pieces = pieces.filter((_count >= min_count) | (_text.str.len_chars() == 1))
-    pieces = pieces.sort("count", "text", descending=[True, False])
+    pieces = pieces.filter((pl.col("count") >= min_count) | (_text.str.len_chars() == 1))
+    pieces = pieces.sort("weight", "text", descending=[True, False])
     single = _text.str.len_bytes() == 1
     kept = pl.concat([pieces.filter(single), pieces.filter(~single).head(size)])
     # The extra nat makes the fewer pieces win where all are equally likely.
-    nats = (_count.sum() / _count).log() + 1
+    nats = (_weight.sum() / _weight).log() + 1
     return kept.select("text", cost=(nats * NAT).round().cast(pl.Int32))
 
 
 def _count_pieces(types: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
-    """Cut each pre-token where its word is cut (word, at), and count the pieces (text, count)."""
-    types = types.with_row_index("row").with_columns(
-        (_count * pl.col("stands_for")).round().cast(pl.Int128)
+    """Cut each pre-token where its word is cut (word, at), and sum the pieces."""
+    weight = (_weight * pl.col("stands_for")).round().cast(pl.Int128)
+    types, columns = types.with_row_index("row").with_columns(weight), ("count", "weight")
+    end = (pl.col("at") + _text.str.starts_with(" ")).cast(pl.Int64)
+    inner = types.join(cuts, on="word").select("row", "text", *columns, end=end)
+    ends = pl.concat([inner, types.select("row", "text", *columns, end="length")]).sort(
+        "row", "end"
     )
-    inner = types.join(cuts, on="word").select(
-        "row", "text", "count", end=(pl.col("at") + _text.str.starts_with(" ")).cast(pl.Int64)
-    )
-    ends = pl.concat([inner, types.select("row", "text", "count", end="length")]).sort("row", "end")
     start = pl.when(pl.col("row") == pl.col("row").shift()).then(_end.shift()).otherwise(0)
-    pieces = ends.select(_text.str.slice(start, _end - start), _count)
-    return pieces.group_by("text").agg(_count.sum())
+    return ends.select(_text.str.slice(start, _end - start), *columns).group_by("text").sum()

@@ -53,15 +53,18 @@ def _lay_out(
     words = words_in(types)
     rewards = _rewards(evidence.find_cuts(words, words))
     types = in_parts(types, LONGEST_TEXT)
-    counts = (types["count"] * types["stands_for"]).round().to_numpy()
-    counts = counts / (once := selection.once(counts))
+    counts = (types["weight"] * types["stands_for"]).round().to_numpy()
+    counts = counts / selection.once(counts)
     weights = _cut_weights(types, counts, morphology)
     steps = _steps(types, rewards, weights / (counts + weights))
 
     sizes = types["length"].to_numpy().astype(np.intp) + 1
     least = min(RAREST, math.fsum(counts * sizes) / (SCARCE * size + 1))
-    least = max(least, 2, min_count / once) if min_count > 1 else least
-    candidates = number_substrings(types["text"], counts, least)
+    least, occurrences = max(least, 2) if min_count > 1 else least, types["count"].to_numpy()
+    # Weighing enough mostly proves that a substring occurs often enough, which saves counting it.
+    is_proof = min_count == 1 or (counts * min_count <= occurrences * least).all()
+    floor = None if is_proof else (occurrences, min_count)
+    candidates = number_substrings(types["text"], counts, least, floor)
     return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
 
 
@@ -83,7 +86,7 @@ def _cut_weights(types: pl.DataFrame, counts: Floats, morphology: float) -> Floa
     place = pl.when(_spaced).then(1.0).otherwise(UNSPACED)
     factor = pl.when(_word.is_not_null()).then(case * place).otherwise(0.0)
     factors = types.select(factor).to_series().to_numpy()
-    weights = factors * (types["count"].sqrt().sqrt() * types["stands_for"]).to_numpy()
+    weights = factors * (types["weight"].sqrt().sqrt() * types["stands_for"]).to_numpy()
     total = morphology * PER_WORD * math.fsum(factors * counts)
     scaled: Floats = weights * (total / (math.fsum(weights) or 1.0))
     return scaled

@@ -7,19 +7,19 @@ import polars as pl
 from vocabframe.learners.harris.evidence import word_of
 from vocabframe.learners.sampling import thinned, tiers
 
-Ranking = Callable[[], Iterable[pl.DataFrame]]  # gives ranked (text, count) in slices, each time
+Ranking = Callable[[], Iterable[pl.DataFrame]]  # gives slices of (text, count, weight), each time
 
 # `explain` finds a stored vocabulary's words again from these three, so they must not change.
 BUDGET = 4_000_000  # characters in all, which bounds time and memory for any corpus
 LONGEST_WORD = 24  # characters, with its space
 _HEAD = 2400  # characters of a pre-token; the rest is its tail
 
-_text, _count = pl.col("text"), pl.col("count")
+_text, _weight = pl.col("text"), pl.col("weight")
 _length = _text.str.len_chars().cast(pl.Int64)
 
 
 def sample(ranking: Ranking, budget: int = BUDGET) -> pl.DataFrame:
-    """The heads of the pre-tokens: text, count, stands_for, word.
+    """The heads of the pre-tokens: text, count, weight, stands_for, word.
 
     Within the budget every type is there and stands for itself. Beyond it, rare types are
     thinned evenly, and each one kept stands for those passed over.
@@ -50,15 +50,14 @@ def words_in(types: pl.DataFrame) -> pl.Series:
 
 
 def _thin(ranking: Ranking, budget: int) -> pl.DataFrame:
-    """Types with a count below the floor are thinned."""
-    sizes, floor = tiers((part.with_columns(weight=_count) for part in ranking()), _length), 1
-    while sum(size * min(count, floor) for count, size in sizes) > budget * floor:
+    """Types with a weight below the floor are thinned."""
+    sizes, floor = tiers(ranking(), _length), 1
+    while sum(size * min(weight, floor) for weight, size in sizes) > budget * floor:
         floor += floor // 4 + 1
-    share = _count.cast(pl.Int128).clip(upper_bound=floor)
+    share = _weight.cast(pl.Int128).clip(upper_bound=floor)
     kept = pl.concat(part.filter("kept") for part in thinned(ranking(), share, floor))
-    return kept.select(
-        _text, _count.cast(pl.Float64), stands_for=float(floor) / share.cast(pl.Float64)
-    )
+    numbers = pl.col("count", "weight").cast(pl.Float64)
+    return kept.select(_text, numbers, stands_for=float(floor) / share.cast(pl.Float64))
 
 
 def _chop(types: pl.DataFrame, longest: int) -> pl.DataFrame:

@@ -102,10 +102,10 @@ def _learned(
     terms: list[str],
 ) -> list[NewToken]:
     stage("learning")
-    add, least = job.add or 0, job.min_count * counts.internal.counted.least_weight
+    add, least = job.add or 0, job.min_count
     if base.model_type == "BPE":
-        weights = counts.frame[counts.internal.ranked_by].to_numpy()
-        tokens = learn(base, words, weights, add, least, holds)
+        numbers = counts.frame.select("count", weight=counts.internal.ranked_by)
+        tokens = learn(base, words, numbers, add, least, holds)
     else:
         ids = {id for term in terms for way in ways(base, term) for id in way} - base.added_ids
         whole = [base.id_to_token[id] for id in sorted(ids)]

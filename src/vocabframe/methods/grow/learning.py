@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.methods.grow.words import Ids, Joints, fallback_bytes
 from vocabframe.native.encode import Rows
-from vocabframe.native.merge import open_words
+from vocabframe.native.merge import Words
 from vocabframe.text.scripts import script_class
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
@@ -36,16 +36,17 @@ class NewToken:
 def learn(
     spec: TokenizerSpec,
     words: Rows,
-    counts: NDArray[np.uint64],
+    numbers: pl.DataFrame,
     add: int,
     min_count: int,
     holds: Callable[[bytes], bool] | None,
 ) -> list[NewToken]:
-    """Up to `add` tokens for counted words, each one that `holds` accepts."""
+    """Up to `add` tokens that `holds` accepts, for words with `numbers` (count, weight)."""
     (ids, offsets), size = words, len(spec.id_to_token)
     characters: dict[int, NewToken] = {}
     if not spec.byte_level:
-        weights = counts.repeat(np.diff(offsets))
+        owners = np.arange(len(numbers), dtype=np.uint32).repeat(np.diff(offsets))
+        weights = numbers["weight"].to_numpy()[owners]
         ids, is_first, found = _whole_characters(spec, ids, weights)
         for symbol, character in enumerate(found, size):
             text = character.text
@@ -56,7 +57,7 @@ def learn(
         starts = np.append(starts, True)
         starts[np.append(0, is_first.cumsum())[offsets]] = True
         offsets = np.flatnonzero(starts)
-        counts = weights[is_first][offsets[:-1]]
+        numbers = numbers[owners[is_first][offsets[:-1]]]
         spellings = [*spec.token_to_id, *(character.text for character in found)]
     else:
         spellings = list(spec.token_to_id)
@@ -67,7 +68,7 @@ def learn(
             spelling = bytes(BYTE_OF_CHARACTER[c] for c in text.removesuffix(spec.suffix))
         return text not in spec.token_to_id and (holds is None or holds(spelling))
 
-    opened = open_words(ids, np.diff(offsets), counts)
+    opened = Words(ids, np.diff(offsets), numbers["weight"], numbers["count"])
     merges = learn_merges(
         opened, [text.encode() for text in spellings], min_count=min_count, admits=admits
     )

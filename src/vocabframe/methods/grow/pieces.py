@@ -22,7 +22,7 @@ from vocabframe.learners.unigram import LONGEST, NAT
 from vocabframe.methods.grow.learning import NewToken
 from vocabframe.methods.grow.words import encode_with
 from vocabframe.native.encode import Rows
-from vocabframe.native.merge import open_words
+from vocabframe.native.merge import Words
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 from vocabframe.tokenizer.uses import count_uses
@@ -69,9 +69,10 @@ class Entries:
             )
         return encode_with(model, words["text"], {})
 
-    def uses(self, words: pl.DataFrame) -> dict[str, int]:
-        totals = count_uses([(words, self.encode(words))], len(self.scores))["count"]
-        return dict(zip(self.scores, totals.to_list(), strict=True))
+    def uses(self, words: pl.DataFrame) -> list[dict[str, int]]:
+        """By entry, its uses in the words' `count`, and in their `weighted` if they have that."""
+        totals = count_uses([(words, self.encode(words))], len(self.scores))
+        return [dict(zip(self.scores, each.to_list(), strict=True)) for each in totals]
 
     def parts(self, piece: str) -> tuple[int, ...]:
         """The old tokens of a new piece, with an unk for each character that had none."""
@@ -120,7 +121,7 @@ def learn_pieces(
 
     old, added = Entries.of(spec), [spec.id_to_token[id] for id in spec.added_ids]
     words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
-    words = words.select("text", "kept", count="weight")
+    words = words.select("text", "kept", "count", weighted="weight")
     unknown = filter(admits, _characters(spec, words))
     letters = [*dict.fromkeys([*unknown, *_inner_characters(spec)])][:add]
     base, words = old.plus(dict.fromkeys(letters, old.lowest)), words.filter("kept")
@@ -131,11 +132,11 @@ def learn_pieces(
         texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
         pieces = _pruned(base, words, texts, room, min_count)
     terms = pl.DataFrame({"text": list(whole)}).with_columns(count=pl.lit(1, pl.UInt64))
-    while whole and any(map((used := base.plus(pieces).uses(terms)).get, pieces)):
+    while whole and any(map((used := base.plus(pieces).uses(terms)[0]).get, pieces)):
         pieces = {text: score for text, score in pieces.items() if not used[text]}
 
     grown, tokens = base.plus(pieces), []
-    used = grown.uses(words)
+    _, used = grown.uses(words)
     for text in (*letters, *pieces):
         parts, reason = old.parts(text), "piece" if text in pieces else "character"
         score = grown.scores[text] if old.is_unigram else None
@@ -152,8 +153,8 @@ def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
     text, found = pl.col("text"), []
     marked = pl.when(pl.col("index").is_first_distinct()).then(text).otherwise(spec.prefix + text)
     for part in words.iter_slices(2**16):
-        letters = part.select(text.str.split(""), "count").with_row_index().explode("text")
-        found.append(letters.group_by(text=marked).agg(pl.sum("count")))
+        letters = part.select(text.str.split(""), count="weighted").with_row_index()
+        found.append(letters.explode("text").group_by(text=marked).agg(pl.sum("count")))
     counted = pl.concat([words.select("text", "count").clear(), *found]).group_by("text").sum()
     ranked = counted.sort("count", "text", descending=[True, False])["text"]
     return [letter for letter in ranked if letter not in spec.token_to_id]
@@ -192,7 +193,7 @@ def _joined(
         return _ALONE not in spelling and len(text := text_of(spelling)) <= LONGEST and admits(text)
 
     ids, offsets = base.encode(words)
-    opened = open_words(ids, np.diff(offsets), words["count"].to_numpy())
+    opened = Words(ids, np.diff(offsets), words["weighted"])
     merges = learn_merges(opened, spellings, admits=may_join)
     return (text_of(merge.spelling) for merge in islice(merges, most))
 
@@ -200,7 +201,7 @@ def _joined(
 def _relearned(spec: TokenizerSpec, words: pl.DataFrame, most: int) -> list[str]:
     """What `retrain` would learn, which the edges of today's tokens do not bind."""
     size = most + 2 * len({*words["text"].str.join().item()}) + 512
-    entries, _ = learn_entries(spec, [words.rename({"count": "weight"})], size)
+    entries, _ = learn_entries(spec, [words.rename({"weighted": "weight"})], size)
     return [text for text, entry in entries.items() if entry.slab != "letter"]
 
 
@@ -215,9 +216,9 @@ def _pruned(
     pieces = dict.fromkeys(texts, score(1 / (8 * len(texts) + 1)))
     for rounds in count():
         entries = base.plus(pieces)
-        used = entries.uses(words)
+        occurs, used = entries.uses(words)
         # Half a use is taken off each, so that a long word that was seen once does not win.
-        common = (text for text in pieces if used[text] >= min_count)
+        common = (text for text in pieces if occurs[text] >= min_count)
         loss = {text: (used[text] - 0.5) * (len(entries.cut(text)) - 1) for text in common}
         keep, total = max(room, int(len(loss) * _KEPT)), sum(used.values())
         best = sorted(loss, key=lambda text: -loss[text])[:keep]

@@ -79,6 +79,8 @@ def bpe(job: BpeJob) -> Vocabulary:
             "slow",
             "merging in plain Python, which is slow; install vocabframe again with a C compiler",
         )
+    if job.min_count > 1 and (job.superwords or counts.internal.counted.mix):
+        config["learner_rules"] = 2  # in release 0.3.0, `min_count` was of the weights
     start, settings = pipelines.gpt_style(markers, tally.split)
     trained = train_bpe(start, markers, counts, options, job, by_language)
     files = trained.files(settings)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -17,7 +17,6 @@ from vocabframe.counts.counting import counted_apart, parts_of, summed
 from vocabframe.counts.counts import Counts, NamedCounts, from_ranking, merge, with_internal
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.learners import sampling
-from vocabframe.learners.parity import Language
 from vocabframe.methods.train.words import check_counts, given_counts
 from vocabframe.settings import FORMAT_VERSION, ReadConfig, StrPath
 from vocabframe.settings.building import MixOptions
@@ -38,7 +37,7 @@ class Languages:
     """All that the merges are learned from, which the result keeps for `verify`."""
 
     rows: pl.DataFrame  # `_SCHEMA`: the pre-tokens of each source, and of its parallel text
-    left_out: sampling.LeftOut | None
+    left_out: dict[str, dict[str, int]]
 
     @classmethod
     def of(cls, parts: Sequence[NamedCounts], parallel: dict[str, Counts], most: int) -> Self:
@@ -57,7 +56,7 @@ class Languages:
                 labelled = each.with_columns(language=pl.lit(name), parallel=bool(is_parallel))
                 rows.append(labelled.select(*_SCHEMA))
         rest = (frame for opened, share in shared for frame in sampling.rest(opened(), share))
-        return cls(pl.concat(rows), sampling.LeftOut.of(rest))
+        return cls(pl.concat(rows), sampling.left_out(rest))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
@@ -66,25 +65,19 @@ class Languages:
             if (rows := stored.read()).schema != _SCHEMA:
                 raise damaged(stored.path, "it has other columns")
             rest = stored.header["left_out"]
-            return cls(rows, rest and sampling.LeftOut(**rest))
+            return cls(rows, {"left_out": rest} if rest else {})
 
     def as_bytes(self) -> bytes:
-        sink, rest = pa.BufferOutputStream(), self.left_out and asdict(self.left_out)
+        sink, rest = pa.BufferOutputStream(), self.left_out.get("left_out")
         write_parquet(sink, [self.rows], {"format_version": FORMAT_VERSION, "left_out": rest})
         return bytes(sink.getvalue())
-
-    def opened(self) -> list[Language]:
-        return [
-            Language(name, rows.filter(parallel=False), rows.filter("parallel"))
-            for (name,), rows in self.rows.partition_by("language", as_dict=True).items()
-        ]
 
     def problems(self, counts: Counts) -> Iterator[str]:
         """The sources' rows are a part of the counts, and with what was left out, all of them."""
         own = self.rows.filter(parallel=False).group_by("text").agg(own=pl.sum("count"))
         fits = pl.col("own") <= pl.col("count")
         found = sum(len(frame.join(own, on="text").filter(fits)) for frame in counts.batches())
-        tokens = int(own["own"].sum()) + (self.left_out.tokens if self.left_out else 0)
+        tokens = int(own["own"].sum()) + self.left_out.get("left_out", {}).get("tokens", 0)
         if (found, tokens) != (len(own), counts.total_tokens):
             yield f"{FILE} does not add up to counts.parquet."
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import polars as pl
 
 from vocabframe.corpus import open_corpus
-from vocabframe.counts.counts import Counts, by_weight
+from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import PROGRAM, Budget
 from vocabframe.engine.chunks import longest
 from vocabframe.errors import ConfigError, Flag, words_of
 from vocabframe.learners.harris import peak_bytes
-from vocabframe.learners.sampling import text_size
+from vocabframe.learners.sampling import text_size, weighted
 from vocabframe.learners.unigram import unigram_memory
 from vocabframe.methods.train.words import given_counts
 from vocabframe.settings import LEAST_MEMORY, RunConfig
@@ -75,4 +75,4 @@ def check_harris(counts: Counts, is_guided: bool, run: RunConfig) -> None:
     if run.memory_limit is not None and counts.total_tokens:  # the estimate reads all the counts
         budget, size = Budget.of(run), max(map(longest, counts.batches()))
         budget.require(ENCODING * size, f"Encoding a pre-token of {byte_size(size)}")
-        budget.require(peak_bytes(by_weight(counts).batches, is_guided), "Learning the segments")
+        budget.require(peak_bytes(lambda: weighted(counts), is_guided), "Learning the segments")

@@ -108,7 +108,13 @@ class Bpe(_OverBytes):
         options = replace(BpeOptions.pick(self.config), max_size=size)
         slabs.check_size(options, self.markers)
         return slabs.train_bpe(
-            self.spec, self.markers, counts, options, RunConfig(), self._languages
+            self.spec,
+            self.markers,
+            counts,
+            options,
+            RunConfig(),
+            self._languages,
+            "learner_rules" not in self.config,
         )
 
     def introduction(self) -> Iterator[str]:

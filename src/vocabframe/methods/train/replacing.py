@@ -71,7 +71,7 @@ def train_entries(
         words,
         size,
         old_ids,
-        options.min_count * counts.internal.counted.least_weight,
+        options.min_count,
         options.inner_forms,
     )
     release_unused()
@@ -107,7 +107,13 @@ def train_entries(
     ).with_columns(kind=token_kind(spec))
     header = {"unknown_tokens": sum(entries["count"][id] for id in unknown)}
     header |= {"original_size": len(start.id_to_token)} if is_retrained else {}
-    return Trained(spec, entries, _ORDERING, sampling.left_out(counts, options.learn_from), header)
+    return Trained(
+        spec,
+        entries,
+        _ORDERING,
+        sampling.left_out(sampling.rest(counts, options.learn_from)),
+        header,
+    )
 
 
 def uses_in(spec: TokenizerSpec, counts: Counts, is_retrained: bool) -> pl.Series:

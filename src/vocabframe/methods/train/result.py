@@ -1,7 +1,7 @@
 """The one writer: a trained tokenizer as a `Vocabulary` with its files."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -11,7 +11,6 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import release_unused
 from vocabframe.errors import notify
 from vocabframe.formats.locating import TOKENIZER
-from vocabframe.learners.sampling import LeftOut
 from vocabframe.model.configs import to_json
 from vocabframe.result import Vocabulary, make_vocabulary
 from vocabframe.settings.training import ANY_SIZE
@@ -25,7 +24,7 @@ class Trained:
     spec: TokenizerSpec
     entries: pl.DataFrame
     ordering: str
-    left_out: LeftOut | None = None
+    left_out: Mapping[str, Any] = field(default_factory=dict)
     own: Mapping[str, Any] = field(default_factory=dict)  # what its learner adds to the header
 
     @property
@@ -35,7 +34,7 @@ class Trained:
             "excluded_tokens": 0,
             "total_tokens": int(self.entries["count"].sum()),
             **self.own,
-            **({"left_out": asdict(self.left_out)} if self.left_out else {}),
+            **self.left_out,
         }
 
     def files(self, settings: dict[str, Any]) -> dict[str, Content]:

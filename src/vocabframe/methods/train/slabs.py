@@ -1,5 +1,6 @@
 """Trains `bpe` and `harris`, whose entries are the 256 bytes, the learned ones and the markers."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from vocabframe.errors import ConfigError, Flag
 from vocabframe.learners import bpe, sampling
 from vocabframe.learners.harris import learn_harris
 from vocabframe.learners.harris.scoring import BYTE_COST, NAT
-from vocabframe.learners.parity import learn_parity
+from vocabframe.learners.parity import Dearest
 from vocabframe.learners.superwords import learn_superwords
 from vocabframe.methods.train import memory
 from vocabframe.methods.train.languages import Languages
@@ -47,21 +48,30 @@ def train_bpe(
     options: BpeOptions,
     run: RunConfig,
     languages: Languages | None = None,
+    floor_is_weighted: bool = False,
 ) -> Trained:
     stage("learning")
     limits = bpe.Limits(
         options.max_size - 256 - len(markers.texts),
-        options.min_count * counts.internal.counted.least_weight,
+        options.min_count * (counts.internal.counted.least_weight if floor_is_weighted else 1),
         options.max_token_length,
         set(markers.texts),
         options.learn_from,
+        "weight" if floor_is_weighted else "count",
     )
-    words, header = words_in(counts, run) if options.superwords else counts, dict[str, Any]()
-    rest = languages.left_out if languages else sampling.left_out(words, options.learn_from)
+    words, header = counts, dict[str, Any]()
+    if options.superwords:
+        is_true = options.min_count > 1 and not floor_is_weighted
+        words = words_in(counts if is_true else by_weight(counts), run)
+    rest = (
+        languages.left_out
+        if languages
+        else sampling.left_out(sampling.rest(words, options.learn_from))
+    )
     if languages:
         learned, header["languages"] = _with_parity(counts, languages, limits)
     elif options.superwords:
-        opened = bpe.open_pretokens(sampling.kept(words, options.learn_from), "weight")
+        opened = bpe.open_pretokens(sampling.kept(words, options.learn_from), limits)
         early = bpe.choose(opened, limits, limits.merges - options.superwords)
         del words, opened
         late, header["sample"] = learn_superwords(counts, early, limits, options.superwords)
@@ -78,15 +88,13 @@ def train_bpe(
 def _with_parity(
     counts: Counts, languages: Languages, limits: bpe.Limits
 ) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
-    merges, chosen = learn_parity(opened := languages.opened(), limits)
+    merges = bpe.choose(dearest := Dearest(languages.rows, limits), limits, limits.merges)
+    chosen, opened = dearest.chosen, dearest.languages
     told = [
         {"language": e.name, "tokens": e.cost, "merges": chosen.count(e.name), "ran_out": e.ran_out}
         for e in opened
     ]
-    if languages.left_out:
-        return bpe.as_entries(merges, counts.batches(), language=chosen), told
-    known = sum(each.words.uses(256 + len(merges)) for each in opened)  # faster than encoding
-    return bpe.as_entries(merges, (), known, language=chosen), told
+    return bpe.as_entries(merges, counts.batches(), language=chosen), told
 
 
 def train_harris(
@@ -94,10 +102,8 @@ def train_harris(
 ) -> Trained:
     stage("learning")
     morphology = config.weight if config.method == "guided" else None
-    least = config.min_count * counts.internal.counted.least_weight if config.min_count > 1 else 1
-    learned = learn_harris(
-        by_weight(counts).batches, config.segments, morphology, markers.texts, least
-    )
+    ranking = partial(sampling.weighted, counts)
+    learned = learn_harris(ranking, config.segments, morphology, markers.texts, config.min_count)
     costs = dict.fromkeys(BYTE_TEXTS, BYTE_COST) | dict(learned.rows())
     scores = {text: -cost / NAT for text, cost in costs.items()}
     # The segments are ordered by their use, which a tokenizer in any order tells.

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from vocabframe.counts.counts import by_weight
 from vocabframe.errors import ConfigError
 from vocabframe.learners.harris import evidence, variety
 from vocabframe.learners.harris.sample import sample, words_in
+from vocabframe.learners.sampling import weighted
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import needed_counts
 from vocabframe.settings.checks import check_texts
@@ -32,7 +32,7 @@ Row = dict[str, Any]
 def known_words(vocabulary: Vocabulary) -> pl.Series:
     """The words from whose statistics a vocabulary was learned."""
     counts = needed_counts(vocabulary, "A word's successor variety")
-    return words_in(sample(by_weight(counts).batches))
+    return words_in(sample(lambda: weighted(counts)))
 
 
 def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:

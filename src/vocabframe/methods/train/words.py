@@ -1,6 +1,7 @@
 """The counted words of a job: those of its corpus, or the counts that it is given."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from vocabframe.corpus import Batch
 from vocabframe.counts.counting import AnyCounts, add_counts, count_sources, parts_of, summed
-from vocabframe.counts.counts import Counts, differences, from_ranking
+from vocabframe.counts.counts import Counts, differences, from_ranking, swap_weights
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import ChunkCounter, in_slices
@@ -88,18 +89,28 @@ def check_counts(wanted: Counted, output: Output, part: Counts, name: str) -> No
 
 
 def words_in(phrases: Counts, run: RunConfig) -> Counts:
-    """The pre-tokens of the phrases. In a mix, their counts are the weighted ones."""
-    tally = PretokenTally(Split.from_json(phrases.settings).words)
+    """The counts of the pre-tokens within the phrases."""
+    tally, mix = (
+        PretokenTally(Split.from_json(phrases.settings).words),
+        phrases.internal.counted.mix,
+    )
     # The phrases are held too, so the words get half of the room.
     run = RunConfig(memory_limit=run.memory_limit and run.memory_limit // 2, work_dir=run.work_dir)
     counter = ChunkCounter(tally.chunking, Budget.of(run).size)
 
-    def chunks() -> Iterator[pl.DataFrame]:
+    def chunks(column: str) -> Iterator[pl.DataFrame]:
         for frame in (part for batch in phrases.batches() for part in in_slices(batch, _SLICE)):
-            times = frame[phrases.internal.ranked_by].to_numpy()
-            yield from counter.add(Batch(frame["text"].rechunk().to_arrow(), times=times))
+            texts = frame["text"].rechunk().to_arrow()
+            yield from counter.add(Batch(texts, times=frame[column].to_numpy()))
         yield from counter.drain()
 
-    types = (tally.types(part) for frame in chunks() for part in in_slices(frame, _SLICE))
-    ranking = summed(chain([tally.schema.to_frame()], types), run)
-    return from_ranking(ranking, phrases.manifest, tally.counted)
+    def types(column: str) -> Iterator[pl.DataFrame]:
+        found = (tally.types(part) for frame in chunks(column) for part in in_slices(frame, _SLICE))
+        return chain([tally.schema.to_frame()], found)
+
+    frames, zero = types(phrases.internal.ranked_by), pl.lit(0, pl.UInt64)
+    if mix:  # which is ranked with its two numbers swapped
+        true = (each.with_columns(count=zero, weighted="count") for each in types("count"))
+        frames = chain((each.with_columns(weighted=zero) for each in frames), true)
+    ranking, counted = summed(frames, run), replace(tally.counted, mix=mix)
+    return from_ranking(lambda: map(swap_weights, ranking()), phrases.manifest, counted)
