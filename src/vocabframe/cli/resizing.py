@@ -14,14 +14,12 @@ from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_s
 from vocabframe.cli.console import Console, need_corpus
 from vocabframe.errors import UsageError
 from vocabframe.methods.resizing import Resized
-from vocabframe.methods.trim.result import Trimmed
-from vocabframe.methods.trim.settings import describe_presets
-from vocabframe.model.original import Savings
+from vocabframe.methods.trim.settings import PRESETS
 from vocabframe.settings.jobs import call
 from vocabframe.settings.resizing import GrowJob, ResizingJob, ScoreJob, TrimFlags, TrimJob, TuneJob
 from vocabframe.show.tables import Column, aligned, number, table
 from vocabframe.show.text import byte_size, plural, quote
-from vocabframe.tokenizer.comparing import Figures, HeldOut, Verified
+from vocabframe.tokenizer.comparing import Figures, HeldOut
 
 _BY_SOURCE: dict[str, Column] = {
     "changed_documents": ("changed", number),
@@ -40,44 +38,29 @@ _SCORES: dict[str, Column] = {
 
 def trim(job: TrimJob, console: Console) -> None:
     if cast(TrimFlags, console.flags).list_presets:
-        presets = describe_presets()
-        text = "\n".join(f"{name:<18} {what}" for name, what in presets.items())
+        text = "\n".join(f"{name:<18} {what}" for name, what in PRESETS.items())
         # Not through the console, which would add keys that are no presets.
-        print(json.dumps(presets, indent=2) if console.flags.json else text)
+        print(json.dumps(PRESETS, indent=2) if console.flags.json else text)
         return
     result = call(vf.trim, job)
-    read, lines = counts_summary(result.counts) if result.counts else ({}, [])
-    lines += [*_totals(result), *_model_lines(job, result.savings)]
-    lines += _verified_lines(result.verification)
-    if result.counts and not (result.verification or job.dry_run):
-        lines.append("No document was verified, since no SOURCE was given.")
+    facts, lines = counts_summary(result.counts) if result.counts else ({}, [])
+    header, selection = result.header, result.selection
+    size = header["original_size"]
+    lines.append(f"Kept {len(result):,} of {plural(size, 'token')} ({len(result) / size:.1%}).")
+    lines += _counted(header["counts_by_reason"])
+    if types := header["excluded_types"]:
+        share = header["excluded_tokens"] / header["total_tokens"]
+        lines.append(f"Removed {plural(types, 'type')} of the corpus, {share:.2%} of its tokens.")
     if guess := result.estimate:
         lines.append(
             f"Estimate for new text of this kind: {guess.broken_share:.2%} of its tokens would "
             f"break up, going by the {plural(guess.seen_once, 'token')} that the corpus has only "
             "once. --held-out measures it."
         )
-    dropped = result.selection.dropped_requested
-    facts = {
-        "unknown_tokens": result.selection.unknown_tokens,
-        "dropped_requested": {old_id: sorted(reasons) for old_id, reasons in dropped.items()},
-        "estimate": result.estimate and asdict(result.estimate),
-    }
-    _show(job, console, result, read | facts, lines)
-
-
-def _totals(result: Trimmed) -> list[str]:
-    header = result.header
-    size, reasons = header["original_size"], header["counts_by_reason"]
-    lines = [f"Kept {len(result):,} of {plural(size, 'token')} ({len(result) / size:.1%})."]
-    lines += [f"  {times:>9,}  {reason}" for reason, times in reasons.items()]
-    if header["excluded_types"]:
-        share = header["excluded_tokens"] / header["total_tokens"]
-        lines.append(
-            f"Removed {plural(header['excluded_types'], 'type')} that the corpus uses, "
-            f"{share:.2%} of its tokens."
-        )
-    return lines
+    facts["unknown_tokens"] = selection.unknown_tokens
+    facts["dropped_requested"] = {i: sorted(why) for i, why in selection.dropped_requested.items()}
+    facts["estimate"] = guess and asdict(guess)
+    _show(job, console, result, facts, lines)
 
 
 def grow(job: GrowJob, console: Console) -> None:
@@ -88,20 +71,13 @@ def grow(job: GrowJob, console: Console) -> None:
     header = result.header
     before, after = header["tokens_before"], header["total_tokens"]
     lines.append(f"Added {plural(header['added'], 'token')} to {header['original_size']:,}.")
-    reasons = Counter(result.frame["reasons"][header["original_size"] :].list.first())
-    lines += [
-        f"  {times:>9,}  {reason}"
-        for reason, times in reasons.items()
-        if reason != "merge" or len(reasons) > 1
-    ]
+    lines += _counted(Counter(result.frame["reasons"][header["original_size"] :].list.first()))
     if before:
         lines.append(f"The corpus goes from {before:,} to {after:,} tokens ({after / before:.1%}).")
     if longer := header.get("longer_words"):
         lines.append(f"  {longer:,} of its distinct words take more tokens than before.")
-    lines += _model_lines(job, result.savings)
     if header["added"]:
         lines.append("The model now needs further training: it has never seen the new tokens.")
-    lines += _verified_lines(result.verification)
     _show(job, console, result, facts, lines)
 
 
@@ -148,20 +124,8 @@ def _typed(path: Any) -> str:
     return shlex.quote(os.fspath(path))
 
 
-def _model_lines(job: ResizingJob, savings: Savings | None) -> list[str]:
-    if savings is None:
-        return ["No weights came with the tokenizer, so there is no model."] if job.model else []
-    change = savings.bytes_after / savings.bytes_before - 1
-    return [
-        f"The model goes from {savings.parameters_before:,} to "
-        f"{savings.parameters_after:,} parameters, {byte_size(savings.bytes_before)} to "
-        f"{byte_size(savings.bytes_after)} ({change:+.1%})."
-    ]
-
-
-def _verified_lines(checked: Verified | None) -> list[str]:
-    what = "the whole corpus" if checked and checked.whole else "a sample of the corpus"
-    return _compared(f"Verified {what}", checked) if checked else []
+def _counted(counts: dict[str, int]) -> list[str]:
+    return [f"  {count:>9,}  {what}" for what, count in counts.items()]
 
 
 def _show(
@@ -173,14 +137,22 @@ def _show(
         written = ["This was a dry run: nothing was written."]
     for name in ("savings", "verification", "held_out"):
         facts[name] = (figures := getattr(result, name)) and asdict(figures)
+    if model := result.savings:
+        lines.append(
+            f"The model goes from {model.parameters_before:,} to {model.parameters_after:,} "
+            f"parameters, {byte_size(model.bytes_before)} to {byte_size(model.bytes_after)} "
+            f"({model.bytes_after / model.bytes_before - 1:+.1%})."
+        )
+    elif job.model:
+        lines.append("No weights came with the tokenizer, so there is no model.")
+    if checked := result.verification:
+        lines += _compared("Verified the corpus" if checked.whole else "Verified a sample", checked)
     lines += _held_out_lines(result.held_out) if result.held_out else []
-    if result.savings and not job.dry_run:
+    if model and not job.dry_run:
         old, new = _typed(job.tokenizer), _typed(job.out)
-        written.append("Next, measure what this cost a causal or an embedding model:")
-        written.append(f"  vocabframe score {old} {new} --on SOURCE")
+        written.append(f"Next, measure what this cost: vocabframe score {old} {new} --on SOURCE")
         if header.get("added"):
-            written.append("Train a causal model's new rows:")
-            written.append(f"  vocabframe tune {new} SOURCE --out DIR")
+            written.append(f"Train a causal model's rows: vocabframe tune {new} SOURCE --out DIR")
     console.show(facts | header, "\n".join(lines + written))
 
 

@@ -7,7 +7,7 @@ work.verify(new)                compares the two on that sample
 work.finish(...)                measures the held-out text and the savings, and saves
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,8 +17,9 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import Watch
-from vocabframe.model.original import Original, Savings
+from vocabframe.model.original import Original
 from vocabframe.model.tensors import Row
+from vocabframe.model.weights import Savings
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import saved
 from vocabframe.settings.resizing import ResizingJob
@@ -41,13 +42,7 @@ R = TypeVar("R", bound=Resized)
 
 class Resizing:
     def __init__(
-        self,
-        job: ResizingJob,
-        per_entry: int,
-        fixed: int = 0,
-        *,
-        files: Iterable[str] = (),
-        has_counts: bool = True,
+        self, job: ResizingJob, per_entry: int, fixed: int, has_counts: bool, *files: str
     ) -> None:
         """The method holds `fixed` bytes of memory, and `per_entry` for each of the original's.
 
@@ -65,26 +60,23 @@ class Resizing:
         self.held = fixed + per_entry * size
         self.budget.require(self.held, f"A tokenizer of {size:,} entries")
         self._sample = Sample(self.spec, job.verify_size or 0, self.budget)
+        self.watches: list[Watch] = [self._sample.see] if job.verify_size else []
 
-    def count(self, tally: Tally, watch: Watch | None = None) -> Counts:
-        see = self._seeing(watch) if watch or self._sample.size else None
+    def count(self, tally: Tally) -> Counts:
+        see = self._see if self.watches else None
         return count_sources(self.job.source, tally, self.job, self.output, see)
 
-    def read(self, watch: Watch | None = None) -> None:
-        """In place of `count`, for a corpus whose counts are given."""
-        corpus, see = open_corpus(self.job.source, self.job, self.job.manifest), self._seeing(watch)
+    def read(self) -> None:
+        """In place of `count`, for a corpus whose counts are not needed."""
+        corpus = open_corpus(self.job.source, self.job, self.job.manifest)
         self.output.check(corpus.sources)
         for batch in corpus.batches(self.spec.cut):
-            see(batch)
+            self._see(batch)
         corpus.manifest()  # tells of anything left out
 
-    def _seeing(self, watch: Watch | None) -> Watch:
-        def see(batch: Batch) -> None:
-            self._sample.see(batch)
-            if watch:
-                watch(batch)
-
-        return see
+    def _see(self, batch: Batch) -> None:
+        for watch in self.watches:
+            watch(batch)
 
     def verify(
         self, new: TokenizerSpec, check: Callable[[Change], None] | None = None
@@ -96,15 +88,10 @@ class Resizing:
         return compare(self.spec, new, sample.passages, whole=sample.is_whole, check=check)
 
     def finish(
-        self,
-        kind: type[R],
-        vocabulary: Vocabulary,
-        new: TokenizerSpec,
-        rows: Sequence[Row],
-        **own: Any,
+        self, kind: type[R], made: Vocabulary, new: TokenizerSpec, rows: Sequence[Row], **own: Any
     ) -> R:
         """`rows` are those of the new model, and `own` the result's other fields."""
         unseen, budget = self._unseen, self.budget
-        cost = measure(self.spec, new, unseen, vocabulary.counts, budget) if unseen else None
-        result = kind(**vars(vocabulary), savings=self.original.savings(rows), held_out=cost, **own)
+        cost = measure(self.spec, new, unseen, made.counts, budget) if unseen else None
+        result = kind(**vars(made), savings=self.original.savings(rows), held_out=cost, **own)
         return saved(result, self.output)

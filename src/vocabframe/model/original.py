@@ -27,7 +27,7 @@ from vocabframe.model.configs import (
 )
 from vocabframe.model.keys import check_named_keys, check_unknown_keys
 from vocabframe.model.tensors import Row, read_tensors
-from vocabframe.model.weights import Model, open_model
+from vocabframe.model.weights import Model, Savings, open_model
 from vocabframe.result import Vocabulary
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.result.result import file_bytes
@@ -40,16 +40,6 @@ from vocabframe.tokenizer.roles import ROLE_FILES
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 ORIGINAL = "original_tokenizer.json.gz"
-
-
-@dataclass(frozen=True)
-class Savings:
-    """The size of the model's stored tensors."""
-
-    parameters_before: int
-    parameters_after: int
-    bytes_before: int
-    bytes_after: int
 
 
 @dataclass(frozen=True)
@@ -123,10 +113,7 @@ class Original:
         }
 
     def savings(self, rows: Sequence[Row]) -> Savings | None:
-        if self.model is None:
-            return None
-        before, after = map(self.model.size, (self.model.rows, len(self._padded(rows))))
-        return Savings(before[0], after[0], before[1], after[1])
+        return self.model.savings(len(self._padded(rows))) if self.model else None
 
     @cached_property
     def _siblings(self) -> dict[str, Path]:

@@ -45,6 +45,16 @@ _INNER = re.compile(r"\.\d+\.|norm|\bln_|dense|transform\b|pooler|token_type|att
 
 
 @dataclass(frozen=True)
+class Savings:
+    """The size of the model's stored tensors."""
+
+    parameters_before: int
+    parameters_after: int
+    bytes_before: int
+    bytes_after: int
+
+
+@dataclass(frozen=True)
 class Model:
     """A model that is safe to give other rows."""
 
@@ -63,10 +73,10 @@ class Model:
         """Whether it has tables of n-grams of IDs, so that no old token may move."""
         return any(re.search(r"hash|engram|ngram_embedding(\.|_?\d)", t.name) for t in self.tensors)
 
-    def size(self, rows: int) -> tuple[int, int]:
-        """The stored parameters and their bytes, with so many rows."""
-        tensors = [tensor.resized(self.axes.get(tensor.name), rows) for tensor in self.tensors]
-        return sum(math.prod(t.shape) for t in tensors), sum(t.size for t in tensors)
+    def savings(self, rows: int) -> Savings:
+        both = self.tensors, [t.resized(self.axes.get(t.name), rows) for t in self.tensors]
+        parameters = [sum(math.prod(tensor.shape) for tensor in each) for each in both]
+        return Savings(*parameters, *(sum(tensor.size for tensor in each) for each in both))
 
     def files(self, rows: Sequence[Row]) -> dict[str, Content]:
         """The new model by file name. Large files are functions that write them."""
@@ -76,12 +86,9 @@ class Model:
         }
         files |= {name: partial(self._write, name, rows) for name in self.shards}
         if WEIGHTS not in self.shards:
-            index = checkpoint.json(_INDEX)
-            totals = index["metadata"] = dict(index.get("metadata") or {})
-            parameters, totals["total_size"] = self.size(len(rows))
-            if "total_parameters" in totals:
-                totals["total_parameters"] = parameters
-            files[_INDEX] = to_json(index)
+            index, new = checkpoint.json(_INDEX), self.savings(len(rows))
+            totals = {"total_parameters": new.parameters_after, "total_size": new.bytes_after}
+            files[_INDEX] = to_json(index | {"metadata": totals})
         return files
 
     def _write(self, name: str, rows: Sequence[Row], out: Path) -> None:

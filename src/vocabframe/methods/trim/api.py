@@ -1,32 +1,43 @@
 """`trim`: count, select, rewrite, verify."""
 
+from dataclasses import dataclass
 from itertools import chain
 
 import polars as pl
 
-from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, notify
-from vocabframe.methods.resizing import Resizing
+from vocabframe.methods.resizing import Resized, Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in
-from vocabframe.methods.trim.explaining import DECISIONS
-from vocabframe.methods.trim.result import Trimmed, as_vocabulary, estimate, model_rows
-from vocabframe.methods.trim.selection import (
-    Selection,
-    SelectionConfig,
-    kept_texts,
-    only,
-    select_tokens,
-)
+from vocabframe.methods.trim.explaining import DECISIONS, decide
+from vocabframe.methods.trim.selection import CORPUS, Selection, kept_texts, only, select_tokens
+from vocabframe.methods.trim.settings import SelectionConfig
+from vocabframe.result import make_vocabulary
 from vocabframe.settings.jobs import takes
-from vocabframe.settings.resizing import TrimJob
+from vocabframe.settings.resizing import Limits, Requests, TrimJob
 from vocabframe.show.text import plural, quote, some
 from vocabframe.tokenizer.comparing import Verified, compare
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.tally import TokenTally, counts_by_id
+from vocabframe.tokenizer.tally import TokenTally, counts_by_id, token_kind
 
 # Bytes of memory, as measured on many distinct words: for counting, and for each original entry.
 _FIXED, _PER_ENTRY = 100 * 10**6, 3_400
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What new text of the corpus's kind would lose, by leaving out each of its tokens in turn."""
+
+    seen_once: int  # tokens that are kept for a single occurrence, and nothing else
+    broken_share: float  # of new text's tokens, those that the trim has removed
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Trimmed(Resized):
+    """What `trim` gives: a vocabulary whose `save` writes the tokenizer and the model too."""
+
+    selection: Selection
+    estimate: Estimate | None = None  # None without a corpus, or if `held_out` was measured
 
 
 @takes(TrimJob)
@@ -37,48 +48,74 @@ def trim(job: TrimJob) -> Trimmed:
     corpus is encoded with the old and the new tokenizer and compared; None leaves that out.
     All of `held_out` is compared too, to tell what the trim costs on other text.
     """
-    config = SelectionConfig.of(job)
+    asked = {name: getattr(job, name) for name in (*Requests.options, *Limits.options)}
+    config = SelectionConfig(**asked, max_vocab_size=job.max_size)
     counts = job.counts if isinstance(job.counts, Counts | None) else load_counts(job.counts)
     has_counts = job.has_corpus or counts is not None
-    work = Resizing(job, _PER_ENTRY, _FIXED, files=[DECISIONS], has_counts=has_counts)
+    work = Resizing(job, _PER_ENTRY, _FIXED, has_counts, DECISIONS)
     work.output.check(counts.internal.inputs if counts else ())
-    if work.original.model and work.original.model.hashes_ids:
+    original, spec, dead_ends = work.original, work.spec, set[int]()
+    if original.model and original.model.hashes_ids:
         raise ConfigError(
             f"{Place(job.tokenizer)}: this model looks up hashes of token IDs, which a trim would "
             f"change. Pass {Flag('model', False)} to change the tokenizer alone."
         )
-    spec, dead_ends = work.spec, set[int]()
     by_id = counts_by_id(spec, counts)
-    if job.has_corpus:  # impossible requests are refused before it is read
-        select_tokens(spec, None, config)
-
-    def note_dead_ends(batch: Batch) -> None:
-        dead_ends.update(dead_ends_in(spec, batch))
-
-    watch = note_dead_ends if can_bypass_dead_ends(spec) else None
-    if job.has_corpus and counts is None:
-        counts = work.count(TokenTally(spec), watch)
-        by_id = counts_by_id(spec, counts)
-    elif job.has_corpus:
-        work.read(watch)
+    if job.has_corpus:
+        select_tokens(spec, None, config)  # impossible requests are refused before it is read
+        if can_bypass_dead_ends(spec):
+            work.watches.append(lambda batch: dead_ends.update(dead_ends_in(spec, batch)))
+        if counts is None:
+            by_id = counts_by_id(spec, counts := work.count(TokenTally(spec)))
+        else:
+            work.read()
     selection = select_tokens(spec, by_id, config, dead_ends=dead_ends, alphabet=job.alphabet)
     if not selection:
         raise ConfigError(
             f"No token would be kept. Give a corpus, a {Flag('preset')} or a {Flag('keep_text')}."
         )
-    _warn_of_unmet_requests(spec, selection, config, counts)
+    _warn_of_unmet_requests(spec, selection, config)
+    if counts is None and config.limits_corpus:
+        limits = f"{Flag('min_count')}, {Flag('top_k')} and {Flag('coverage')}"
+        notify("unused_option", f"{limits} do nothing without a corpus")
+    if counts is not None and not by_id:
+        notify("empty", "the corpus has no tokens, so it keeps none")
 
-    trimmed = only(spec, selection.kept_ids)
+    trimmed, kept = only(spec, selection.kept_ids), sorted(selection.kept_ids)
     verification = _verify(work, trimmed, config)
-    return work.finish(
-        Trimmed,
-        as_vocabulary(work.original, trimmed, selection, config, counts),
-        trimmed,
-        model_rows(work.original, selection),
-        verification=verification,
-        selection=selection,
-        estimate=estimate(selection, by_id) if job.held_out is None else None,
+
+    columns = {
+        "text": list(trimmed.token_to_id),
+        "count": pl.Series([by_id.get(old, 0) for old in kept], dtype=pl.UInt64),
+        "reserved": [old in spec.special_ids for old in kept],
+        "old_id": pl.Series(kept, dtype=pl.UInt32),
+        "reasons": [sorted(selection.provenance[old]) for old in kept],
+    }
+    # Some models have no row for their last added tokens, as BART's summarizers for <mask>.
+    rows, reasons = [old for old in kept if old < original.rows], selection.counts_by_reason()
+    alphabet = {"alphabet": True} if "alphabet" in reasons else {}
+    vocabulary = make_vocabulary(
+        "trim",
+        pl.DataFrame(columns).with_row_index("id").with_columns(kind=token_kind(trimmed)),
+        config=original.settings | config.as_json() | alphabet,
+        ordering="the order of the original tokenizer's IDs",
+        max_size=job.max_size,
+        counts=counts,
+        header={"original_size": len(spec.id_to_token), "counts_by_reason": reasons},
+        files=original.files(trimmed, rows) | {DECISIONS: decide(spec, selection, by_id, config)},
+        inputs=original.inputs,
     )
+    estimate = _estimate(selection, by_id) if by_id and job.held_out is None else None
+    own = {"verification": verification, "selection": selection, "estimate": estimate}
+    return work.finish(Trimmed, vocabulary, trimmed, rows, **own)
+
+
+def _estimate(selection: Selection, counts: dict[int, int]) -> Estimate:
+    """Good and Turing's: a token that is seen once would have been removed but for that place."""
+    unasked = {i for i, reasons in selection.provenance.items() if reasons == {CORPUS}}
+    once = sum(counts[i] == 1 for i in unasked - selection.needed_by.keys())
+    removed = sum(count for i, count in counts.items() if i not in selection.kept_ids)
+    return Estimate(once, (once + removed) / sum(counts.values()))
 
 
 def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> Verified | None:
@@ -102,30 +139,16 @@ def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> 
     return verification
 
 
-def _warn_of_unmet_requests(
-    spec: TokenizerSpec, selection: Selection, config: SelectionConfig, counts: Counts | None
-) -> None:
-    if unknown := selection.unknown_tokens:
-        notify(
-            "unmet_request",
-            f"the tokenizer lacks {plural(len(unknown), 'requested token')}: "
-            f"{some([quote(token) for token in unknown])}. "
-            f"Spell a token as the tokenizer does, or use {Flag('keep_text')}",
-        )
-    if dropped := [quote(spec.id_to_token[old]) for old in selection.dropped_requested]:
-        notify(
-            "unmet_request",
-            f"{Flag('max_size')} took {plural(len(dropped), 'requested token')}: {some(dropped)}",
-        )
-    used = set().union(*selection.provenance.values(), *selection.dropped_requested.values())
+def _warn_of_unmet_requests(spec: TokenizerSpec, found: Selection, config: SelectionConfig) -> None:
+    def listed(tokens: list[str]) -> str:
+        return f"{plural(len(tokens), 'requested token')}: {some(list(map(quote, tokens)))}"
+
+    if unknown := found.unknown_tokens:
+        advice = f"Spell a token as the tokenizer does, or use {Flag('keep_text')}"
+        notify("unmet_request", f"the tokenizer lacks {listed(unknown)}. {advice}")
+    if dropped := [spec.id_to_token[old] for old in found.dropped_requested]:
+        notify("unmet_request", f"{Flag('max_size')} took {listed(dropped)}")
+    used = set().union(*found.provenance.values(), *found.dropped_requested.values())
     for pattern in config.keep_pattern:
         if f"pattern:{pattern}" not in used:
             notify("unused_option", f"the pattern {pattern} matches the decoded text of no token")
-    if counts is None and config.limits_corpus:
-        notify(
-            "unused_option",
-            f"{Flag('min_count')}, {Flag('top_k')} and {Flag('coverage')} do nothing without a "
-            "corpus",
-        )
-    if counts is not None and not counts.total_tokens:
-        notify("empty", "the corpus has no tokens, so it keeps none")

@@ -13,24 +13,21 @@ from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Explanation, Facts, explanation
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import FORMAT_VERSION
-from vocabframe.show.tables import aligned
 from vocabframe.show.text import plural, quote, some
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, named
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 DECISIONS = "decisions.parquet"
-_SCHEMA = pl.Schema(
-    {
-        "old_id": pl.UInt32(),
-        "text": pl.String(),
-        "decoded": pl.String(),
-        "removed_by": pl.String(),
-        "requested": pl.List(pl.String),
-        "role": pl.String(),
-        "needed_by": pl.List(pl.UInt32),
-    }
-)
+_SCHEMA: dict[Any, Any] = {
+    "old_id": pl.UInt32,
+    "text": pl.String,
+    "decoded": pl.String,
+    "removed_by": pl.String,
+    "requested": pl.List(pl.String),
+    "role": pl.String,
+    "needed_by": pl.List(pl.UInt32),
+}
 
 
 class TrimExplainer(TokenizerExplainer):
@@ -51,13 +48,19 @@ class TrimExplainer(TokenizerExplainer):
             return self.id(self.vocabulary.token_to_id[row["text"]])
         facts: Facts = {"id": None, "status": "removed", "reasons": [], "needed_by": []}
         facts |= {name: row[name] for name in ("old_id", "text", "decoded", "removed_by")}
-        facts |= {
-            "count": _count(self.vocabulary, row["text"]),
-            "requested": row["requested"] or [],
-        }
-        why = _why_removed(self.vocabulary.header, facts)
-        said = f"{named(row['text'], row['decoded'])} was removed: {why}."
-        return explanation(self.vocabulary, facts, [said, *aligned({"old_id": row["old_id"]})])
+        counts = self.vocabulary.counts  # None if there was no corpus, or its counts are lost
+        count = None if counts is None else counts.frame.filter(text=row["text"])["count"].sum()
+        facts |= {"count": count, "requested": row["requested"] or []}
+        said = f"{named(row['text'], row['decoded'])} was removed: {self._why_removed(facts)}."
+        return explanation(self.vocabulary, facts, [said, f"  old_id  {row['old_id']}"])
+
+    def _why_removed(self, facts: Facts) -> str:
+        cause, count, asked = facts["removed_by"], facts["count"], ", ".join(facts["requested"])
+        if cause == "unused":
+            return "no corpus has it, nothing asked for it, and no kept token needs it"
+        limit = f"--{cause.replace('_', '-')} {self.vocabulary.header['config'].get(cause)}"
+        why = f"{limit} leaves it out" + (f", although it was asked for ({asked})" if asked else "")
+        return why if count is None else f"it occurs {plural(count, 'time')}, and {why}"
 
     def reason(self, entry: Facts) -> Part:
         row = self._decisions.filter(old_id=entry["old_id"]).row(0, named=True)
@@ -73,26 +76,6 @@ class TrimExplainer(TokenizerExplainer):
 
 def users_named(texts: list[str], most: int = 5) -> str:
     return some([quote(text) for text in texts], most) or "a token that --max-size then took"
-
-
-def _count(vocabulary: Vocabulary, text: str) -> int | None:
-    """None if there is no corpus, or its counts are lost."""
-    if vocabulary.counts is None:
-        return None
-    return int(vocabulary.counts.frame.filter(pl.col("text") == text)["count"].sum())
-
-
-def _why_removed(header: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
-    cause, count = facts["removed_by"], facts["count"]
-    if cause == "unused":
-        corpus = "it does not occur in the corpus" if header["corpus_id"] else "there was no corpus"
-        return f"{corpus}, nothing asked for it, and no kept token needs it"
-    limit = f"--{cause.replace('_', '-')} {header['config'].get(cause)}"
-    occurs = "" if count is None else f"it occurs {plural(count, 'time')}, and "
-    if cause != "max_size":
-        return f"{occurs}{limit} leaves it out"
-    asked = f", although it was asked for ({', '.join(facts['requested'])})"
-    return f"{occurs}{limit} took it{asked if facts['requested'] else ''}"
 
 
 def decide(

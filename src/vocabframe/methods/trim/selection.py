@@ -6,14 +6,14 @@ kept = structural | requested | corpus, closed over dependencies, and only then 
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
 import polars as pl
 
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.methods.trim.dependencies import dead_end_pieces, merge_parts
+from vocabframe.methods.trim.dependencies import Parts, dead_end_pieces, merge_parts
 from vocabframe.methods.trim.settings import SelectionConfig as SelectionConfig
 from vocabframe.methods.trim.settings import preset_ids
 from vocabframe.model.chat import chat_prompts, input_prompts
@@ -67,19 +67,24 @@ def select_tokens(
     `dead_ends` are the pieces that WordPiece takes in the corpus's unk words before it gives up.
     With `alphabet`, a tokenizer that has no bytes keeps what spells each of its characters.
     """
-    counts = {token_id: count for token_id, count in (counts or {}).items() if count > 0}
+    counts = +Counter(counts)  # without those of 0
     if strangers := (counts.keys() | set(config.keep_id)) - spec.id_to_token.keys():
         raise ConfigError(
             f"The tokenizer has no token with ID {min(strangers)}. "
             f"Its IDs run from 0 to {max(spec.id_to_token, default=0)}."
         )
-    structural = frozenset(structural_roles(spec))
-    texts = kept_texts(spec, config)
+    structural, texts = frozenset(structural_roles(spec)), kept_texts(spec, config)
+    spellings = {"explicit_token": list(config.keep_token)}
+    spellings |= {f"file:{name}": lines for name, lines in config.file_tokens.items()}
 
     reasons: defaultdict[int, set[str]] = defaultdict(set)
     for reason, ids in [
         (STRUCTURAL, structural),
-        *_requests(spec, config, texts),
+        ("explicit_id", config.keep_id),
+        *((why, spec.find(tokens).values()) for why, tokens in spellings.items()),
+        *((why, chain(*spec.encode_all(each))) for why, each in texts.items()),
+        *((f"preset:{name}", preset_ids(spec, name)) for name in config.preset),
+        *((f"pattern:{pattern}", _matching(spec, pattern)) for pattern in config.keep_pattern),
         (CORPUS, _corpus_ids(counts, config)),
         (CORPUS_ALPHABET, _corpus_alphabet(spec, counts)),
         (ALPHABET, _alphabet(spec) if alphabet and not spec.byte_ids else ()),
@@ -93,10 +98,11 @@ def select_tokens(
         if reasons[token_id] <= {ALPHABET}:
             reasons[token_id].add(DEPENDENCY)
 
-    capped = _cap(reasons, parts, counts, config.max_vocab_size)
+    size = config.max_vocab_size
+    capped = _cap(reasons, parts, counts, size) if size else set()
     kept = frozenset(reasons.keys() - capped)
-    if config.fill and config.max_vocab_size:
-        spare = _filling(spec, kept, counts, config.max_vocab_size - len(kept))
+    if config.fill and size:
+        spare = _filling(spec, kept, counts, size - len(kept))
         reasons.update({token_id: {FILL} for token_id in spare})
         kept, parts = kept.union(spare), parts | spare
     needed_by = defaultdict(set)
@@ -105,13 +111,13 @@ def select_tokens(
             needed_by[part].add(token_id)
     if spec.unk_id is not None:
         needed_by.update({guard: {spec.unk_id} for guard in guards & kept})
-    literals = [*config.keep_token, *(t for lines in config.file_tokens.values() for t in lines)]
+    unknown = (token for token in chain(*spellings.values()) if token not in spec.token_to_id)
     return Selection(
         kept_ids=kept,
         structural_ids=structural,
         provenance={token_id: frozenset(reasons[token_id]) for token_id in sorted(kept)},
         dropped_requested={i: asked for i in sorted(capped) if (asked := _asked(reasons[i]))},
-        unknown_tokens=[t for t in dict.fromkeys(literals) if t not in spec.token_to_id],
+        unknown_tokens=list(dict.fromkeys(unknown)),
         capped_ids=frozenset(capped),
         needed_by={part: frozenset(users) for part, users in needed_by.items()},
     )
@@ -136,20 +142,8 @@ def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
     return roles
 
 
-def _requests(
-    spec: TokenizerSpec, config: SelectionConfig, texts: Mapping[str, list[str]]
-) -> Iterator[tuple[str, Iterable[int]]]:
-    def spelled(tokens: Iterable[str]) -> list[int]:
-        return [spec.token_to_id[token] for token in tokens if token in spec.token_to_id]
-
-    yield "explicit_id", config.keep_id
-    yield "explicit_token", spelled(config.keep_token)
-    yield from ((why, ids) for why in texts for ids in spec.encode_all(texts[why]))
-    yield from ((f"preset:{name}", preset_ids(spec, name)) for name in config.preset)
-    yield from ((f"file:{name}", spelled(lines)) for name, lines in config.file_tokens.items())
-    for pattern in config.keep_pattern:
-        search = re.compile(pattern).search
-        yield f"pattern:{pattern}", [i for i, text in spec.decoded.items() if text and search(text)]
+def _matching(spec: TokenizerSpec, pattern: str) -> list[int]:
+    return [i for i, text in spec.decoded.items() if text and re.search(pattern, text)]
 
 
 def _corpus_ids(counts: Mapping[int, int], config: SelectionConfig) -> list[int]:
@@ -186,7 +180,7 @@ def _corpus_alphabet(spec: TokenizerSpec, counts: Mapping[int, int]) -> set[int]
     if spec.model_type not in ("WordPiece", "Unigram"):
         return set()
     pieces = {mark + c for c in _characters(spec, counts) for mark in ("", spec.prefix)}
-    return {spec.token_to_id[piece] for piece in pieces if piece in spec.token_to_id}
+    return set(spec.find(pieces).values())
 
 
 def _unk_guards(
@@ -194,7 +188,7 @@ def _unk_guards(
 ) -> set[int]:
     """Tokens without which unk would appear in other places than before."""
     if spec.model_type == "WordPiece":
-        return {spec.token_to_id[piece] for text in texts for piece in dead_end_pieces(spec, text)}
+        return {piece for text in texts for piece in dead_end_pieces(spec, text)}
     if spec.model_type != "Unigram" or spec.unk_id is None:
         return set()
     # Unigram considers unk at every character that has no piece of its own, and reckons its score
@@ -217,22 +211,13 @@ def _asked(reasons: Iterable[str]) -> frozenset[str]:
     return frozenset(reasons) - {ALPHABET, CORPUS, DEPENDENCY}
 
 
-def _cap(
-    reasons: Mapping[int, set[str]],
-    parts: Mapping[int, frozenset[int]],
-    counts: Mapping[int, int],
-    size: int | None,
-) -> set[int]:
+def _cap(reasons: dict[int, set[str]], parts: Parts, counts: Counter[int], size: int) -> set[int]:
     """The tokens to take away: only ever one on which nothing kept depends."""
-    if size is None:
-        return set()
-    users = Counter(part for token_parts in parts.values() for part in token_parts)
+    users = Counter(chain(*parts.values()))
 
     def removable(ids: Iterable[int]) -> list[tuple[bool, bool, int, int]]:
         free = (i for i in ids if not users[i] and STRUCTURAL not in reasons[i])
-        return [
-            (reasons[i] != {ALPHABET}, bool(_asked(reasons[i])), counts.get(i, 0), -i) for i in free
-        ]
+        return [(reasons[i] != {ALPHABET}, bool(_asked(reasons[i])), counts[i], -i) for i in free]
 
     queue = sorted(removable(reasons))
     taken: set[int] = set()
@@ -251,12 +236,10 @@ def _cap(
     return taken
 
 
-def _filling(
-    spec: TokenizerSpec, kept: Collection[int], counts: Mapping[int, int], room: int
-) -> dict[int, frozenset[int]]:
+def _filling(spec: TokenizerSpec, kept: Collection[int], counts: Counter[int], room: int) -> Parts:
     """Up to `room` further tokens, each with its parts, which are kept or among them."""
     waiting = [token_id for token_id in _likeliest(spec, counts) if token_id not in kept]
-    parts, taken = merge_parts(spec, waiting), dict[int, frozenset[int]]()
+    parts, taken = merge_parts(spec, waiting), Parts()
     for token_id in waiting:
         if len(taken) == room:
             break
@@ -270,7 +253,7 @@ def _filling(
     return taken
 
 
-def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
+def _likeliest(spec: TokenizerSpec, counts: Counter[int]) -> list[int]:
     """The corpus's scripts first. Then by Unigram's scores, or else by ID, as trainers number.
 
     Where no bytes stand in for a missing character, those scripts' characters precede all else.
@@ -282,7 +265,7 @@ def _likeliest(spec: TokenizerSpec, counts: Mapping[int, int]) -> list[int]:
             "id": list(spec.id_to_token),
             "script": scripts_of(texts),
             "spells": (texts.str.len_chars() == 1) & (not spec.byte_ids),
-            "count": [counts.get(i, 0) * (i not in spec.added_ids) for i in spec.id_to_token],
+            "count": [counts[i] * (i not in spec.added_ids) for i in spec.id_to_token],
             "score": [scores.get(i, 0.0) for i in spec.id_to_token],
             "unused": [bool(_PLACEHOLDER.fullmatch(token)) for token in spec.token_to_id],
         },
