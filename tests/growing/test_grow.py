@@ -290,7 +290,7 @@ def test_the_stored_sample_still_opens():
 def test_a_text_that_cannot_be_cut_names_the_memory_that_it_needs(tmp_path):
     folder, options = folder_of(tmp_path, "fallback"), {"memory_limit": "400MB"}
     for work in (vf.trim, partial(vf.grow, add=1, min_count=1)):
-        with pytest.raises(vf.ConfigError, match=r"Pass memory_limit=.800MB"):
+        with pytest.raises(vf.ConfigError, match=r"Pass memory_limit=.1400MB"):
             work(folder, iter(["猫犬"]), held_out=iter(["a" * 3 * 10**6]), **options)
 
 

@@ -69,6 +69,14 @@ def test_held_out_has_a_row_for_each_source_and_names_the_new_unks(cli, tmp_path
     assert ["1", '"ab":', r'"\s"', '"a"', '"b"'] in lines
 
 
+def test_a_held_out_document_in_many_parts_changes_once(tmp_path):
+    write(tmp_path, {"long.txt": ("a" + " " * 99) * 60_000 + "b", "both.txt": "b a " * 1_500_000})
+    held = [tmp_path / "long.txt", tmp_path / "both.txt"]
+    old = stored(tmp_path, words("a", "b"))
+    cost = vf.trim(old, iter(["a"]), alphabet=False, held_out=held).held_out
+    assert (cost.documents, cost.changed_documents, cost.new_unknowns) == (2, 2, 1_500_001)
+
+
 def test_a_piece_of_a_character_is_shown_as_its_bytes(tmp_path):
     cost = vf.trim(folder_of(tmp_path), keep_token="a", held_out=iter([" мир"])).held_out
     assert cost.broken_words[0].pieces == (" ", *(f"<0x{byte:X}>" for byte in "мир".encode()))

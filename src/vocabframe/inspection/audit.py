@@ -2,31 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, fields
 from typing import Any
 
 import polars as pl
 
-from vocabframe.corpus import Corpus, open_corpus
+from vocabframe.corpus import open_corpus
 from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, corpus_id
 from vocabframe.encoding.opening import Opened, open_tokenizer
-from vocabframe.engine.budget import Budget
 from vocabframe.engine.codec import Codec
-from vocabframe.engine.threads import Watch
 from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import spoken
-from vocabframe.inspection.usage import (
-    LOSSES,
-    POWERS,
-    RENYI_ORDER,
-    SUMS,
-    RunUsageTally,
-    Usage,
-    UsageTally,
-    measure,
-)
 from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.counted import Counted
 from vocabframe.settings.inspecting import AuditJob, Gates
@@ -35,6 +22,7 @@ from vocabframe.show.tables import number, percent, table
 from vocabframe.show.text import byte_size, one_line, plural
 from vocabframe.storage.outputs import check_work_dir
 from vocabframe.text.scripts import COMMON
+from vocabframe.tokenizer.usage import RENYI_ORDER, RunUsageTally, Usage, UsageTally
 
 _RATIOS = {
     "unused_share": ("unused_entries", "ordinary_entries"),
@@ -46,11 +34,12 @@ _RATIOS = {
     "bytes_per_token": ("bytes", "tokens"),
     "tokens_per_word": ("tokens", "words"),
 }
-_TOTALS = (
+_COLUMNS: tuple[str | pl.Expr, ...] = (
     *("bytes", "words", "tokens", "unknown_tokens"),
     *("ordinary_entries", "unused_entries", "rare_entries"),
+    *(ratio(pl.col(part), pl.col(whole)).alias(name) for name, (part, whole) in _RATIOS.items()),
 )
-_FIGURES = {
+_GATED = {
     "max_unused": "unused_share",
     "max_unknown": "unknown_rate",
     "max_lost": "lost_share",
@@ -59,12 +48,8 @@ _FIGURES = {
 }
 _ROWS, _GROUPS = 8, 30  # that are printed
 _SHOWN = (
-    "tokens",
-    "unused_share",
-    "unknown_rate",
-    "byte_fallback_rate",
-    "bytes_per_token",
-    "tokens_per_word",
+    *("tokens", "bytes_per_token", "tokens_per_word"),
+    *("unknown_rate", "byte_fallback_rate", "unused_share"),
 )
 
 
@@ -126,11 +111,36 @@ def audit(job: AuditJob) -> Audit:
     gates, _ = job.part(Gates), job.part(GroupConfig)  # both check their options
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     config = opened.vocabulary.header["config"] if opened.vocabulary else {}
-    codec, runs = audited_codec(opened), Counted.from_json(config) if "ngrams" in config else None
+    codec, dim = audited_codec(opened), job.dim
     corpus, run = open_corpus(job.source, job, job.manifest), job.part(RunConfig)
     check_work_dir(run.work_dir, job.source, corpus.sources)
-    found = audit_corpus(codec, corpus, run, runs=runs, dim=job.dim, rare_below=job.rare_below)
-    return replace(found, failures=tuple(_failures(gates, found)))
+    runs = Counted.from_json(config).scanning if "ngrams" in config else None
+    tally = RunUsageTally(codec, runs) if runs else UsageTally(codec)
+    usage = Usage(corpus, tally, run, "The corpus", rare_below=job.rare_below)
+
+    entries = usage.entries.join(usage.counts, on="id", how="left", maintain_order="left")
+    entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
+    totals = figures(usage, "corpus").drop("corpus").row(0, named=True)
+    by_source = narrowed(figures(usage, "path"))
+    by_group = narrowed(figures(usage, "group")) if corpus.config.by else None
+    return Audit(
+        corpus_id=corpus_id(usage.manifest),
+        size=len(entries),
+        **totals,
+        rare_below=job.rare_below,
+        missing_types=usage.missing_types,
+        dim=dim,
+        embedding_parameters=dim and dim * len(entries),
+        unused_parameters=dim and dim * totals["unused_entries"],
+        rare_parameters=dim and dim * totals["rare_entries"],
+        failures=(*_breaches(gates, totals), *_in_parts(gates, by_source, by_group)),
+        missing=usage.missing,
+        by_source=by_source,
+        by_group=by_group,
+        by_script=narrowed(_by_script(usage, entries, job.rare_below)),
+        entries=entries,
+        found=_found(usage, by_source, entries) if runs else None,
+    )
 
 
 def audited_codec(opened: Opened) -> Codec:
@@ -138,133 +148,81 @@ def audited_codec(opened: Opened) -> Codec:
     return opened.allowing_special if opened.vocabulary is None else opened.codec
 
 
-def audit_corpus(
-    codec: Codec,
-    corpus: Corpus,
-    run: RunConfig,
-    *,
-    runs: Counted | None = None,
-    dim: int | None = None,
-    rare_below: int = 10,
-    name: str = "The corpus",
-    watch: Watch | None = None,
-) -> Audit:
-    """`runs` is what a vocabulary of n-grams counted."""
-    tally = RunUsageTally(codec, runs.scanning) if runs else UsageTally(codec)
-    codec.keep_within(Budget.of(run), measuring=True)
-    usage = measure(corpus, tally, rare_below, run, name, watch)
-    manifest = corpus.manifest()
-    entries = codec.entries.select("id", "text", "reserved", "script").join(
-        usage.counts, on="id", how="left", maintain_order="left"
+def figures(usage: Usage, key: str) -> pl.DataFrame:
+    """A row for the "corpus", or for each "path" or "group"."""
+    sums, size = usage.by(key), len(usage.entries)
+    if key == "path":  # an empty file has a row too
+        names = usage.manifest.filter(IS_ACCEPTED)[key].unique(maintain_order=True)
+    else:
+        names = pl.Series(key, sorted(sums[key], key=natural), pl.String)
+    ordinary = pl.lit(len(usage.entries.filter(reserved=False)), pl.Int128)
+    sums = (
+        names.to_frame()
+        .join(sums, key, "left", nulls_equal=True, maintain_order="left")
+        .with_columns(pl.exclude(key).fill_null(0), ordinary_entries=ordinary)
+        .with_columns(unused_entries=ordinary - pl.col("used_entries"))
     )
-    entries = entries.select("id", "text", pl.col("count").fill_null(0), "reserved", "script")
-    by_script = _by_script(usage, entries, rare_below)
-    totals = _figures(by_script.drop("script").sum()).row(0, named=True)
-    parts = partial(_by_part, usage, totals["ordinary_entries"], len(entries))
-    sources = manifest.with_row_index("source").filter(IS_ACCEPTED).select("source", "path")
-    groups = pl.Series("group", sorted(usage.sums["group"].unique(), key=natural), pl.String)
-    whole = usage.counts.select(POWERS, tokens=pl.sum("count"))
-    return Audit(
-        corpus_id=corpus_id(manifest),
-        size=len(entries),
-        **totals,
-        **_losses(usage.sums.select(pl.col(LOSSES).sum())).row(0, named=True),
-        renyi_efficiency=_renyi(whole, len(entries)).item(),
-        rare_below=rare_below,
-        missing_types=usage.missing_types,
-        dim=dim,
-        embedding_parameters=dim and dim * len(entries),
-        unused_parameters=dim and dim * totals["unused_entries"],
-        rare_parameters=dim and dim * totals["rare_entries"],
-        failures=(),
-        missing=usage.missing,
-        by_source=parts(sources),
-        by_group=parts(groups.to_frame()) if corpus.config.by else None,
-        by_script=_figures(by_script, "script").with_columns(
-            pl.when(pl.col("script") != COMMON).then("tokens_per_word")  # it has next to no words
-        ),
-        entries=entries,
-        found=None if usage.found is None else _found(usage.found, sources, entries),
+    # The Rényi entropy, as a share of that of `size` equal entries. It is rounded, since the order
+    # in which floats are summed differs from run to run.
+    tokens = pl.col("tokens").cast(pl.Float64)
+    entropy = (RENYI_ORDER * tokens.log() - pl.col("powers").log()) / (RENYI_ORDER - 1)
+    share = (entropy / math.log(max(size, 2))).round(10).abs()
+    return sums.select(
+        key,
+        *_COLUMNS,
+        pl.when(tokens > 0, size > 1).then(share).alias("renyi_efficiency"),
+        "lost_characters",
+        lost_share=ratio(pl.col("lost_characters"), pl.col("characters")),
     )
 
 
-def _found(uses: pl.DataFrame, sources: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
-    rows = uses.join(sources, on="source").join(entries.select("id", "text"), on="id")
-    rows = rows.sort("source", "count", "id", descending=[False, True, False])
-    return rows.select("path", "id", "text", "count")
+def narrowed(rows: pl.DataFrame) -> pl.DataFrame:
+    """With 64-bit counts, signed where they fit, so that a difference does not wrap round."""
+    counts = rows.select(pl.col(pl.Int128))
+    return rows.cast({c.name: pl.UInt64 if (c >= 2**63).any() else pl.Int64 for c in counts})
 
 
 def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataFrame:
     count = pl.col("count")
-    held = entries.filter(~pl.col("reserved")).group_by("script")
+    held = entries.filter(reserved=False).group_by("script")
     waste = held.agg(
         ordinary_entries=pl.len(),
         unused_entries=(count == 0).sum(),
         rare_entries=count.is_between(1, rare_below - 1).sum(),
     )
     return (
-        usage.sums.group_by("script")
-        .agg(pl.col(SUMS).sum())
+        usage.by("text")
+        .rename({"text": "script"})
         .join(waste, on="script", how="full", coalesce=True)
         .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int128))
-        .filter(pl.any_horizontal(pl.exclude("script") > 0))
         .sort("tokens", "ordinary_entries", "script", descending=[True, True, False])
+        .select("script", *_COLUMNS)
+        .with_columns(pl.when(pl.col("script") != COMMON).then("tokens_per_word"))  # it has few
     )
 
 
-def _by_part(usage: Usage, ordinary: int, size: int, parts: pl.DataFrame) -> pl.DataFrame:
-    """The figures for each of (source, path), or of (group)."""
-    key, name = parts.columns[0], parts.columns[-1]
-    how: dict[str, Any] = {"how": "left", "nulls_equal": True, "maintain_order": "left"}
-    sums = (
-        parts.join(usage.sums.group_by(key).agg(pl.col(*SUMS, *LOSSES).sum()), key, **how)
-        .join(usage.used[key], key, **how)
-        .with_columns(pl.exclude(name).fill_null(0), ordinary_entries=pl.lit(ordinary, pl.Int64))
-        .with_columns(unused_entries=ordinary - pl.col("used_entries"))
-    )
-    return _figures(sums, name).with_columns(_renyi(sums, size), *_losses(sums))
+def _found(usage: Usage, sources: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    uses = usage.rows.filter(what="entry").group_by("path", id=pl.col("text").cast(pl.UInt32))
+    rows = uses.agg(pl.sum("count")).join(sources.select("path").with_row_index(), on="path")
+    rows = rows.sort("index", "count", "id", descending=[False, True, False])
+    return rows.select("path", "id", entries["text"].gather(rows["id"]), "count")
 
 
-def _renyi(sums: pl.DataFrame, size: int) -> pl.Series:
-    """From (tokens, powers): the Rényi entropy, as a share of that of `size` equal entries."""
-    tokens = pl.col("tokens").cast(pl.Float64)
-    entropy = (RENYI_ORDER * tokens.log() - pl.col("powers").log()) / (RENYI_ORDER - 1)
-    # Rounded, since the order in which floats are summed differs from run to run.
-    share = (entropy / math.log(max(size, 2))).round(10).abs()
-    return sums.select(renyi_efficiency=pl.when(tokens > 0, size > 1).then(share)).to_series()
-
-
-def _figures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    ratios = {name: ratio(pl.col(part), pl.col(whole)) for name, (part, whole) in _RATIOS.items()}
-    return sums.select(*keys, *(_whole(sums[name]) for name in _TOTALS), **ratios)
-
-
-def _losses(sums: pl.DataFrame) -> pl.DataFrame:
-    share = ratio(pl.col("lost_characters"), pl.col("characters"))
-    return sums.select(_whole(sums["lost_characters"]), lost_share=share)
-
-
-def _whole(counts: pl.Series) -> pl.Series:
-    """Signed where they fit, so that a difference of two does not wrap round."""
-    return counts.cast(pl.UInt64 if (counts.cast(pl.UInt64) >= 2**63).any() else pl.Int64)
-
-
-def _failures(gates: Gates, audit: Audit) -> Iterator[str]:
-    """A sentence for each limit that is passed: by the whole, and then by each source and group."""
-    yield from _breaches(gates, vars(audit))
-    for parts in (audit.by_source, audit.by_group):
+def _in_parts(gates: Gates, *tables: pl.DataFrame | None) -> Iterator[str]:
+    for parts in tables:
         if gates.each_source and parts is not None and len(parts) > 1:
             for row in parts.filter((pl.col("tokens") > 0) | (pl.col("lost_share") > 0)).to_dicts():
                 name = row.get("path") or f"group {one_line(row['group'])}"
                 yield from (f"{name}: {failure}" for failure in _breaches(gates, row))
 
 
-def _breaches(gates: Gates, figures: Mapping[str, Any]) -> Iterator[str]:
+def _breaches(gates: Gates, row: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence for each limit that is passed."""
     for name, limit in gates.limits.items():
-        value, is_floor = figures[_FIGURES[name]], name.startswith("min_")
+        value, is_floor = row[_GATED[name]], name.startswith("min_")
         if value is not None and (value < limit if is_floor else value > limit):
             side = "below" if is_floor else "above"
-            yield f"{_FIGURES[name]} is {value:.6g}, {side} {name} {limit:g}"
+            yield f"{_GATED[name]} is {value:.6g}, {side} {name} {limit:g}"
 
 
 def _audit_text(audit: Audit) -> str:
@@ -281,7 +239,11 @@ def _audit_text(audit: Audit) -> str:
     if audit.missing_types:
         lines += ["", f"Commonest of {plural(audit.missing_types, 'missing type')}:"]
         lines += table(audit.missing.head(_ROWS), ["count", "text"])
-    lines += ["", "By script:", *_scripts(audit.by_script)]
+    # The scripts with the largest share of the tokens or of the entries, so that waste shows too.
+    weight = pl.max_horizontal(pl.col(n) / pl.sum(n).clip(1) for n in ("tokens", "entries"))
+    scripts = audit.by_script.rename({"ordinary_entries": "entries"})
+    scripts = scripts.sort(weight, descending=True, maintain_order=True)
+    lines += ["", "By script:", *table(scripts, ["script", "entries", *_SHOWN], _ROWS)]
     fallback = pl.col("byte_fallback_rate").fill_null(0) * pl.col("tokens")
     missed = pl.sum_horizontal("lost_characters", fallback)
     for noun, parts, least in (("source", audit.by_source, 2), ("group", audit.by_group, 1)):
@@ -328,13 +290,3 @@ def _headline(audit: Audit) -> list[tuple[str, str, str]]:
         ("tokens/word", number(audit.tokens_per_word), ""),
         ("Rényi", percent(audit.renyi_efficiency), "efficiency: how evenly entries occur"),
     ]
-
-
-def _scripts(scripts: pl.DataFrame) -> list[str]:
-    """Those with the largest share of the tokens or of the entries, so that waste shows too."""
-    tokens, entries = pl.col("tokens"), pl.col("ordinary_entries")
-    weight = pl.max_horizontal(tokens / tokens.sum(), entries / entries.sum().clip(1))
-    ranked = scripts.sort(weight, descending=True, maintain_order=True)
-    return table(
-        ranked.rename({"ordinary_entries": "entries"}), ["script", "entries", *_SHOWN], _ROWS
-    )

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 import polars as pl
 
 from vocabframe.corpus import Batch, Corpus, open_corpus, urls
@@ -17,7 +16,7 @@ from vocabframe.counts.counts import place_of
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.engine.threads import path_and_group
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, VocabframeWarning, notify
-from vocabframe.inspection.audit import audit_corpus, audited_codec
+from vocabframe.inspection.audit import audited_codec, figures, narrowed
 from vocabframe.inspection.figures import ratio
 from vocabframe.settings import GroupConfig, RunConfig
 from vocabframe.settings.checks import check_choice, check_texts
@@ -29,6 +28,7 @@ from vocabframe.show.drawing import finished, tip
 from vocabframe.show.tables import table
 from vocabframe.show.text import byte_size, one_line, printable, some
 from vocabframe.storage.outputs import check_work_dir
+from vocabframe.tokenizer.usage import Usage, UsageTally
 
 if TYPE_CHECKING:
     import altair
@@ -38,7 +38,6 @@ _SHOWN = (
     *("byte_fallback_rate", "unused_share", "renyi_efficiency"),
 )
 _FIGURES = (*_SHOWN, "unused_entries", "bytes", "words")
-_COUNTS = ("tokens", "bytes", "words")
 _MOST_BARS = 300
 
 
@@ -115,45 +114,38 @@ def compare(job: CompareJob) -> Comparison:
     by_source = job.by_source or (job.parallel and len(corpora) == 1 and not job.by)
     if job.parallel and job.by and len(corpora) > 1:
         raise ConfigError(f"With {Flag('by')}, the groups are the languages. Give one source.")
-    if job.parallel and not job.by and sum(map(_files, corpora.values())) < 2:
+    files = (source for corpus in corpora.values() for source in corpus.sources)
+    if job.parallel and not job.by and max(sum(not f.ignored for f in files), len(corpora)) < 2:
         raise ConfigError("parallel needs two sources or more. Name first the one that costs 1.")
     # All are opened first, so that a misspelt name does not cost the audits before it.
     codecs = {name: audited_codec(open_tokenizer(given)) for name, given in named.items()}
 
-    rows: dict[str, list[dict[str, Any]]] = {"source": [], "group": []}
+    rows: dict[str, list[pl.DataFrame]] = {"source": [], "group": []}
     lines, baseline = _Lines(), None
     with warnings.catch_warnings():
         for name, codec in codecs.items():
             is_checked = job.parallel and baseline is None  # the texts are the same for all
             for source, corpus in corpora.items():
-                by_file = by_source and corpus.documents is None
-                key = pl.col("group" if job.by else "path") if job.by or by_file else pl.lit(source)
-                watch = partial(lines.add, key) if is_checked else None
-                found = audit_corpus(codec, corpus, run, name=source, watch=watch)
-                keys = {"tokenizer": name, "source": source, "size": found.size}
-                for each in found.by_source.to_dicts() if by_source else [vars(found)]:
-                    path = {"source": each["path"]} if by_file else {}
-                    rows["source"].append(keys | path | {n: each[n] for n in _FIGURES})
-                for each in () if found.by_group is None else found.by_group.to_dicts():
-                    rows["group"].append(keys | {n: each[n] for n in ("group", *_FIGURES)})
+                key = "path" if by_source and corpus.documents is None else "corpus"
+                language = pl.col("group" if job.by else key)
+                watch = partial(lines.add, source, language) if is_checked else None
+                usage = Usage(corpus, UsageTally(codec), run, source, watch)
+                size = pl.lit(len(usage.entries), pl.Int64).alias("size")
+                names = pl.lit(name).alias("tokenizer"), pl.col(key).alias("source"), size
+                rows["source"].append(figures(usage, key).select(*names, *_FIGURES))
+                if job.by:
+                    groups = figures(usage, "group").with_columns(pl.lit(source).alias(key))
+                    rows["group"].append(groups.select(*names, "group", *_FIGURES))
             if is_checked:
-                sizes = {row[part]: row["bytes"] for row in rows[part]}
+                sizes = dict(pl.concat(rows[part])[part, "bytes"].rows())
                 _check_parallel(sizes, lines.counts)
                 baseline = _baseline(list(sizes), job.baseline)
             # What was passed over in a source is the same for every tokenizer.
             warnings.simplefilter("ignore", VocabframeWarning)
-    frames, gini = {key: _frame(each) for key, each in rows.items() if each}, None
+    frames, gini = {key: narrowed(pl.concat(each)) for key, each in rows.items() if each}, None
     if baseline is not None:
         frames[part], gini = _with_costs(frames[part], part, baseline)
     return Comparison(frames["source"], gini, baseline, frames.get("group"))
-
-
-def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    largest = max(row[name] for row in rows for name in _COUNTS)
-    types = dict.fromkeys(_COUNTS, pl.UInt64 if largest >= 2**63 else pl.Int64)
-    frame = pl.DataFrame(rows, schema_overrides=types, infer_schema_length=None)
-    frame = frame.with_columns(pl.col("^group$").cast(pl.String))
-    return frame.with_columns(pl.col(pl.Null).cast(pl.Float64))
 
 
 class _Lines:
@@ -163,14 +155,14 @@ class _Lines:
         self.counts = Counter[str]()
         self._last = ""  # character of a document that goes on
 
-    def add(self, key: pl.Expr, batch: Batch) -> None:
+    def add(self, source: str, language: pl.Expr, batch: Batch) -> None:
         texts = pl.Series(batch.texts)
         ends = self._last + texts.str.tail(1)
         lines = texts.str.count_matches("\n") + (~ends.str.ends_with("\n") & (not batch.more))
         self._last = ends[-1][-1:] if batch.more else ""
-        rows = pl.DataFrame({"group": pl.Series(batch.groups), "lines": lines})
-        rows = rows.with_columns(path_and_group(pl.col("group"))).select("lines", key=key)
-        self.counts.update(dict(rows.group_by("key").sum().iter_rows()))
+        rows = pl.DataFrame({"corpus": source, "group": pl.Series(batch.groups), "lines": lines})
+        rows = rows.with_columns(path_and_group(pl.col("group")))
+        self.counts.update(dict(rows.group_by(language).agg(pl.sum("lines")).rows()))
 
 
 def _check_parallel(sizes: Mapping[str, int], lines: Mapping[str, int]) -> None:
@@ -198,16 +190,12 @@ def _baseline(sources: list[str], given: object) -> str:
     """The source of this name, or else the one file whose path is or ends in it."""
     if given is None:
         return sources[0]
-    if not isinstance(given, str | os.PathLike):
-        raise ConfigError(f"{Flag('baseline')} is {given!r}. Give the name of a source.")
-    (name,) = by_name(given, "source")
+    (name,) = by_name([given], "source")
     same = [source for source in sources if os.path.abspath(source) == os.path.abspath(name)]
     found = same or [source for source in sources if source.endswith(f"/{name}")]
-    if name not in sources and len(found) != 1:
-        raise ConfigError(
-            f"{Flag('baseline', name)} must name one of: {some(found or sources, 9)}."
-        )
-    return name if name in sources else found[0]
+    if len(found) != 1:
+        raise ConfigError(f"{Flag('baseline')} must name one of: {some(found or sources, 9)}.")
+    return found[0]
 
 
 def _with_costs(
@@ -215,9 +203,7 @@ def _with_costs(
 ) -> tuple[pl.DataFrame, dict[str, float]]:
     """And each tokenizer's Gini."""
     if len(empty := frame.filter(tokens=0)):
-        raise CorpusError(
-            f"{place_of(empty[part][0])} has no tokens, and so no cost. Leave it out."
-        )
+        raise CorpusError(f"{place_of(empty[part][0])} has no tokens, so no cost. Leave it out.")
     unit = pl.col("tokens").filter(pl.col(part) == baseline).first().over("tokenizer")
     each = frame.group_by("tokenizer", maintain_order=True).agg("tokens")
     gini = {name: _gini(tokens) for name, tokens in each.iter_rows()}
@@ -226,8 +212,8 @@ def _with_costs(
 
 def _gini(values: list[int]) -> float:
     """Half the mean difference of two values, as a share of the mean."""
-    ranked, n = np.sort(np.array(values, np.float64)), len(values)
-    return float(((2 * np.arange(n) - n + 1) * ranked).sum() / (n * ranked.sum()))
+    spread = sum((2 * at - len(values) + 1) * value for at, value in enumerate(sorted(values)))
+    return spread / (len(values) * sum(values))
 
 
 def by_name(given: Any, noun: str) -> dict[str, Any]:
@@ -261,10 +247,6 @@ def named_corpora(job: CompareJob | ScoreJob, passes: int = 1) -> dict[str, Corp
                 "Put it in a file."
             )
     return corpora
-
-
-def _files(corpus: Corpus) -> int:
-    return max(sum(not source.ignored for source in corpus.sources), 1)
 
 
 def _is_read_once(corpus: Corpus) -> bool:

@@ -1,11 +1,10 @@
-"""Compares a tokenizer with its successor on seen or unseen text, always by `tokenizers`."""
+"""Compares a tokenizer with its successor: on a sample by `tokenizers`, and on held-out text."""
 
 import re
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from itertools import count, islice
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -15,14 +14,19 @@ from vocabframe.corpus import passages as sampling
 from vocabframe.corpus.passages import BYTES
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
-from vocabframe.engine.threads import with_sources
-from vocabframe.errors import CorpusError, Flag, notify
+from vocabframe.engine.chunks import longest
+from vocabframe.engine.threads import path_and_group
+from vocabframe.errors import notify
+from vocabframe.settings import RunConfig
 from vocabframe.show.text import byte_size, quote, some
+from vocabframe.tokenizer.codec import TokenizerCodec
 from vocabframe.tokenizer.encoder import ENCODING
 from vocabframe.tokenizer.explaining import readable
 from vocabframe.tokenizer.pieces import pieces
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import in_slices
+from vocabframe.tokenizer.usage import Usage, UsageTally, measured
+from vocabframe.vocabulary import rank
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
 _SHOWN = 10
@@ -45,7 +49,9 @@ class Sample(sampling.Sample):
         self._documents = first + len(batch.texts) - batch.more
         if self.size:
             self.add(_passages(self._spec, Batch(batch.texts, first)))
-            _check_memory(self.passages, self._budget)
+            size = longest(self.passages)
+            what = f"Comparing a text of {byte_size(size)} that cannot be cut"
+            self._budget.require(ENCODING * size, what)
 
 
 def _passages(spec: TokenizerSpec, batch: Batch) -> pl.DataFrame:
@@ -61,13 +67,6 @@ def _passages(spec: TokenizerSpec, batch: Batch) -> pl.DataFrame:
     ]
     cut = pl.DataFrame(rows, _SCHEMA, orient="row")
     return pl.concat([documents.filter(BYTES <= _PASSAGE), cut])
-
-
-def _check_memory(passages: pl.DataFrame, budget: Budget) -> None:
-    """Refuse to compare a passage whose two encodings would break the limit."""
-    longest = passages.select(BYTES.max()).item() or 0
-    what = f"Comparing a text of {byte_size(longest)} that cannot be cut"
-    budget.require(ENCODING * longest, what)
 
 
 def _cut(text: str) -> Iterator[str]:
@@ -91,11 +90,10 @@ class Figures:
     new_unknowns: int
 
     @classmethod
-    def of(cls, sums: Counter[str], **own: Any) -> Self:
+    def of(cls, sums: dict[str, Any], **own: Any) -> Self:
         growth = (sums["tokens_after"] - sums["tokens_before"]) / max(sums["tokens_before"], 1)
-        figures: dict[str, Any] = {each.name: sums[each.name] for each in fields(Figures)}
-        figures["token_growth"] = growth
-        return cls(**figures, **own)
+        sums = sums | {"token_growth": growth}
+        return cls(**{each.name: sums[each.name] for each in fields(Figures)}, **own)
 
 
 @dataclass(frozen=True)
@@ -105,55 +103,9 @@ class Verified(Figures):
 
 class Change(NamedTuple):
     text: str
-    times: int
+    document: int
     before: list[int]
     after: list[int]  # in the new tokenizer's IDs
-    unknowns: int  # more than before
-
-
-class Changes:
-    """The figures so far for two tokenizers. `example` tells the first difference in words."""
-
-    def __init__(self, old: TokenizerSpec, new: TokenizerSpec) -> None:
-        self.old, self.new = old, new
-        self.example: str | None = None
-        self.sums = defaultdict[str, Counter[str]](Counter)  # by source
-        self._old_ids = {i: old.token_to_id.get(token) for i, token in new.id_to_token.items()}
-        self._last = -1  # the document that changed last
-
-    def changed(self, passages: pl.DataFrame) -> Iterator[Change]:
-        """Add up passages (document, text, perhaps count, source), and give those that differ."""
-        old, new = self.old, self.new
-        absent = {"count": pl.lit(1), "source": pl.lit("")}
-        passages = passages.with_columns(**{n: v for n, v in absent.items() if n not in passages})
-        for part in in_slices(passages.sort("document", maintain_order=True)):
-            texts, rows = part["text"].to_list(), part["document", "text", "count", "source"].rows()
-            encoded = zip(rows, old.encode_all(texts), new.encode_all(texts), strict=True)
-            for (document, text, count, source), before, after in encoded:
-                sums = self.sums[source]
-                sums["bytes"] += len(text.encode()) * count
-                sums["tokens_before"] += len(before) * count
-                sums["tokens_after"] += len(after) * count
-                if before == (same := [self._old_ids[token_id] for token_id in after]):
-                    continue
-                unknowns = 0
-                if old.unk_id is not None:
-                    unknowns = max(same.count(old.unk_id) - before.count(old.unk_id), 0)
-                sums["new_unknowns"] += unknowns * count
-                sums["changed_documents"] += count * (document != self._last)
-                self._last = document
-                self.example = self.example or self._difference(before, after)
-                yield Change(text, count, before, after, unknowns)
-
-    def _difference(self, before: Sequence[int], after: Sequence[int]) -> str:
-        was, now = (
-            [self.old.id_to_token[i] for i in before],
-            [self.new.id_to_token[i] for i in after],
-        )
-        pairs = enumerate(zip(was, now, strict=False))
-        at = next((place for place, (a, b) in pairs if a != b), min(len(was), len(now)))
-        old, new = (" ".join(map(quote, tokens[at : at + 3])) for tokens in (was, now))
-        return f"{old} became {new or 'nothing'}"
 
 
 def compare(
@@ -165,12 +117,49 @@ def compare(
     check: Callable[[Change], None] | None = None,
 ) -> tuple[Verified, str | None]:
     """The figures for passages (document, text), and the first difference in words."""
-    changes = Changes(old, new)
-    for change in changes.changed(passages):
-        if check:
-            check(change)
-    changes.sums[""]["documents"] = passages["document"].n_unique()
-    return Verified.of(changes.sums[""], whole=whole), changes.example
+    tokens = growth = unknowns = 0
+    changed, example = set(), None
+    for change, differs in _encoded(old, new, passages.sort("document", maintain_order=True)):
+        tokens += len(change.before)
+        if differs:
+            if check:
+                check(change)
+            changed.add(change.document)
+            growth += len(change.after) - len(change.before)
+            if old.unk_id is not None and new.unk_id is not None:
+                unknowns += max(change.after.count(new.unk_id) - change.before.count(old.unk_id), 0)
+            example = example or _difference(*_spelled(old, new, change))
+    size, documents = passages.select(BYTES.sum(), pl.n_unique("document")).row(0)
+    sums = size, documents, len(changed), tokens, tokens + growth, growth / max(tokens, 1)
+    return Verified(*sums, unknowns, whole), example
+
+
+def _encoded(
+    old: TokenizerSpec, new: TokenizerSpec, texts: pl.DataFrame
+) -> Iterator[tuple[Change, bool]]:
+    """Each (document, text) by `tokenizers` itself, and whether its tokens differ."""
+    old_ids = _old_ids(old, new)
+    for part in in_slices(texts):
+        listed = part["text"].to_list()
+        encodings = old.encode_all(listed), new.encode_all(listed)
+        for change in map(Change, listed, part["document"], *encodings):
+            yield change, change.before != [old_ids[id] for id in change.after]
+
+
+def _old_ids(old: TokenizerSpec, new: TokenizerSpec) -> list[int]:
+    """By new ID, which is -1 for a token that the old one lacks."""
+    return [old.token_to_id.get(token, -1) for token in new.token_to_id]
+
+
+def _spelled(old: TokenizerSpec, new: TokenizerSpec, change: Change) -> list[tuple[str, ...]]:
+    pairs = (old, change.before), (new, change.after)
+    return [tuple(spec.id_to_token[id] for id in ids) for spec, ids in pairs]
+
+
+def _difference(was: tuple[str, ...], now: tuple[str, ...]) -> str:
+    at = next(at for at in count() if was[at : at + 1] != now[at : at + 1])
+    old, new = (" ".join(map(quote, tokens[at : at + 3])) for tokens in (was, now))
+    return f"{old} became {new or 'nothing'}"
 
 
 @dataclass(frozen=True)
@@ -190,63 +179,92 @@ class HeldOut(Figures):
     rows: tuple[dict[str, Any], ...] = field(default=(), compare=False)
 
 
+class _ChangeTally(UsageTally):
+    """Both tokenizers' sums, in the groups "before" and "after", and rows for what has changed.
+
+    Chunks are counted by document, so that a chunk which changed names the documents that did.
+    """
+
+    def __init__(self, old: TokenizerSpec, new: TokenizerSpec) -> None:
+        self._old, self._new = codecs = TokenizerCodec(old), TokenizerCodec(new)
+        super().__init__(max(codecs, key=lambda codec: codec.size))  # its cuts hold for the other
+        self.cut = self.cut or old.cut  # a new term with a space would have files read whole
+        self._old_ids, self._lanes = pl.Series("id", _old_ids(old, new)), count()
+        self._lost = [id for token, id in old.token_to_id.items() if token not in new.token_to_id]
+
+    def linked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """A group becomes the path, a name for the document, and the times that it counts."""
+        lane = next(self._lanes)  # each numbers its documents from 0
+        for batch in batches:
+            number = pl.int_range(pl.len()) + batch.first
+            group = pl.format(f"{{}}\0{lane}.{{}} {{}}", pl.Series(batch.groups), number, "count")
+            yield replace(batch, groups=batch.counted().select(group).to_series().to_arrow())
+
+    def rows(self, chunks: pl.DataFrame, places: pl.DataFrame) -> list[pl.DataFrame]:
+        places = places.with_columns(path_and_group(pl.col("group")))
+        in_files = places.group_by("chunk", group="path").agg(pl.sum("count"))
+        (before, old_sums), (after, new_sums) = (
+            measured(codec, chunks, in_files.with_columns(pl.col("group") + f"\0{side}"))
+            for codec, side in ((self._old, "before"), (self._new, "after"))
+        )
+        before = before.drop_nulls("id").cast({"id": pl.Int64})
+        after = after.drop_nulls("id").with_columns(pl.lit(self._old_ids).gather("id"))
+        # A chunk that has not changed gives two equal rows.
+        changed = pl.concat(side.group_by("chunk").agg("id") for side in (before, after))
+        documents = places.join(changed.unique(keep="none"), "chunk", "semi")
+        rows = [documents.select("count", group="path", text="group", what=pl.lit("changed"))]
+
+        broken = chunks.join(before.filter(pl.col("id").is_in(self._lost)), "chunk", "semi")
+        words = broken.with_columns(pl.col("text").str.extract_all(_WORD), times=1).explode("text")
+        signed = pl.concat([before.with_columns(times=-1), after.with_columns(times=1)])
+        unks = signed.filter(pl.col("id").eq_missing(self._old.unk_id)).rename({"missing": "text"})
+        more = _gains(unks.with_columns(text=pl.lit("")))
+        texts = _gains(unks.join(more, "chunk", "semi"))
+        for what, found in {"broken": words, "new_unknowns": more, "unknown": texts}.items():
+            times = pl.col("count") * pl.col("times").cast(pl.UInt64)
+            found = found.drop_nulls("text").join(in_files, "chunk")
+            rows.append(found.select("group", "text", times, what=pl.lit(what)))
+        return [old_sums, new_sums, *rows]
+
+
+def _gains(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.group_by("chunk", "text").agg(pl.sum("times")).filter(pl.col("times") > 0)
+
+
 def measure(
     old: TokenizerSpec, new: TokenizerSpec, corpus: Corpus, fitted: Counts | None, budget: Budget
 ) -> HeldOut:
-    """Encode all of a corpus with both. `fitted` are the counts that the new one was made for."""
-    changes, unknown = Changes(old, new), Counter[str]()
-    lost = old.id_to_token.keys() - {old.token_to_id.get(token) for token in new.token_to_id}
-    words = pl.DataFrame(schema={"text": pl.String, "count": pl.UInt64})
-    for batch in with_sources(corpus, corpus.batches(old.cut)):
-        passages = _passages(old, batch)
-        _check_memory(passages, budget)
-        labels = batch.counted().select("count", source=pl.Series(batch.groups))
-        broken = []
-        for change in changes.changed(passages.hstack(labels[passages["document"] - batch.first])):
-            broken += [] if lost.isdisjoint(change.before) else [(change.text, change.times)]
-            for text in _new_unknowns(old, new, change.text) if change.unknowns else ():
-                unknown[text] += change.times
-        found = pl.DataFrame(broken, words.schema, orient="row")
-        found = found.with_columns(pl.col("text").str.extract_all(_WORD)).explode("text")
-        words = pl.concat([words, found.drop_nulls()]).group_by("text").sum()
-    read = corpus.manifest().filter(pl.col("documents") > 0)
-    for path, documents in read["path", "documents"].rows():
-        changes.sums[path]["documents"] += documents
-    total = sum(changes.sums.values(), Counter[str]())
-    if not total["tokens_before"]:
-        raise CorpusError(f"The held-out text has no tokens. Give {Flag('held_out')} other text.")
+    """As `vocabframe compare` measures. `fitted` are the counts that the new one was made for."""
+    run = RunConfig(memory_limit=budget.limit)
+    usage = Usage(corpus, _ChangeTally(old, new), run, "The held-out text")
+    rows, read = usage.rows, usage.manifest.filter(pl.col("documents") > 0)
     if fitted and len(both := read.join(fitted.manifest, "sha256", how="semi")):
         notify("held_out", f"{some(both['path'].to_list())} is held out, but is in the corpus too")
-    commonest = sorted(unknown, key=lambda text: (-unknown[text], text))[:_SHOWN]
-    return HeldOut.of(
-        total,
-        broken_words=_commonest_broken(old, new, words),
-        unknown_texts=tuple({"text": text, "count": unknown[text]} for text in commonest),
-        rows=tuple({"source": path, **vars(Figures.of(s))} for path, s in changes.sums.items()),
+    times = pl.col("text").filter(what="changed").str.split(" ").list.last()
+    sums = rows.group_by("path").agg(
+        bytes=pl.col("count").filter(what="bytes", group="before").sum(),
+        changed_documents=times.cast(pl.UInt64).sum(),
+        tokens_before=pl.col("count").filter(what="tokens", group="before").sum(),
+        tokens_after=pl.col("count").filter(what="tokens", group="after").sum(),
+        new_unknowns=pl.col("count").filter(what="new_unknowns").sum(),
     )
-
-
-def _new_unknowns(old: TokenizerSpec, new: TokenizerSpec, text: str) -> list[str]:
-    """The stretches of a text that only the new tokenizer gives as an unk."""
-
-    def spans(spec: TokenizerSpec) -> set[tuple[int, int]]:
-        found = spec.tokenizer.encode(text, add_special_tokens=False)
-        return {span for i, span in zip(found.ids, found.offsets, strict=True) if i == spec.unk_id}
-
-    return [text[start:end].strip() or text[start:end] for start, end in spans(new) - spans(old)]
-
-
-def _commonest_broken(
-    old: TokenizerSpec, new: TokenizerSpec, words: pl.DataFrame
-) -> tuple[BrokenWord, ...]:
-    ranked = words.sort("count", "text", descending=[True, False]).with_row_index("document")
-    return tuple(
-        BrokenWord(
-            change.text,
-            change.times,
-            tuple(old.id_to_token[i] for i in change.before),
-            tuple(new.id_to_token[i] for i in change.after),
-            tuple(readable(new, new.id_to_token[i]) for i in change.after),
-        )
-        for change in islice(Changes(old, new).changed(ranked), _SHOWN)
+    sources = read.group_by("path", maintain_order=True).agg(pl.sum("documents"))
+    sums = sources.join(sums, "path", "left", maintain_order="left").fill_null(0)
+    words, unknown = (
+        rank(rows.filter(what=what).group_by("text").agg(pl.sum("count")))
+        for what in ("broken", "unknown")
+    )
+    broken = (
+        BrokenWord(change.text, words["count"][change.document], *_spelled(old, new, change))
+        for change, differs in _encoded(old, new, words.with_row_index("document"))
+        if differs
+    )
+    return HeldOut.of(
+        sums.sum().row(0, named=True),
+        broken_words=tuple(
+            replace(word, pieces=tuple(readable(new, token) for token in word.after))
+            for word in islice(broken, _SHOWN)
+        ),
+        unknown_texts=tuple(unknown.head(_SHOWN).to_dicts()),
+        rows=tuple({"source": row["path"], **vars(Figures.of(row))} for row in sums.to_dicts()),
     )

@@ -1,8 +1,6 @@
-"""What an audit counts: a vocabulary's use by entry, source, group and script."""
+"""The one measurement behind `audit`, `compare` and `--held-out`: how a corpus uses the entries."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from vocabframe.corpus.batches import BLOCK
 from vocabframe.counts.counts import place_of
 from vocabframe.counts.dropping import Sieve
 from vocabframe.engine import Tally, cuts
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.codec import Codec, kinds_of
 from vocabframe.engine.run import count_types
@@ -25,35 +24,35 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.text.scripts import COMMON, scripts_of
 from vocabframe.vocabulary import rank
 
-SUMS = (
+_SUMS = (
     *("bytes", "words", "tokens", "word_tokens"),
     *("unknown_tokens", "unknown_word_tokens", "fallback_tokens", "single_byte_tokens"),
+    *("characters", "lost_characters"),  # of no script, since an unk may span several
 )
-LOSSES = ("characters", "lost_characters")  # of no script, since an unk may span several
-_ALL = (*SUMS, *LOSSES)
+_ALL = [*_SUMS, "high"]
+KEYS = ("corpus", "path", "group")
 _HIGH = 2**32  # tokens are also counted in these units, which shows whether their sum wrapped round
-MOST_MISSING = 100
+_MOST_MISSING = 100
 RENYI_ORDER = 2.5
 _SLICE = 2**18  # bytes of distinct chunks that are encoded at a time
 _WORDS = ScanTally(ScanConfig(normalize="none"))
 _A_WORD = np.frombuffer("a'a'é'éa".encode(), np.uint8)
 
 _count, _text, _what = pl.col("count"), pl.col("text"), pl.col("what")
-POWERS = (_count.cast(pl.Float64) ** RENYI_ORDER).sum().alias("powers")
 
 
 class UsageTally(Tally):
     """Gives (group, what, text, count), grouped as `with_sources` does. `what` is one of:
 
     "entry", with an ID as the text; "missing", with a text that has no entry and with no group;
-    one of `SUMS`, with a script; or one of `LOSSES`, or "high".
+    or one of `_SUMS` or "high", with a script.
     """
 
     is_grouped = by_source = True
 
     def __init__(self, codec: Codec) -> None:
         self.codec, self.cut = codec, codec.cut
-        self.counted = Counted(CountKind.TOKENIZER, {"usage": codec.rules, "sums": list(_ALL)})
+        self.counted = Counted(CountKind.TOKENIZER, {"usage": codec.rules, "sums": list(_SUMS)})
         # Words are counted too, so no chunk may end inside one.
         parts_words = codec.chunking.starts(_A_WORD).any()
         self.chunking = (codec.cut or cuts.NOWHERE) if parts_words else codec.chunking
@@ -67,24 +66,22 @@ class UsageTally(Tally):
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         distinct = self.codec.divided(chunks.group_by("text").agg("group", "count"))
-        rows = map(self._rows, in_slices(distinct, _SLICE))
-        return _total([self.schema.to_frame(), *rows], "group", "what", "text")
+        rows = [self.schema.to_frame()]
+        for part in in_slices(distinct, _SLICE):
+            part = part.with_row_index("chunk")
+            rows += self.rows(part["chunk", "text"], part.drop("text").explode("group", "count"))
+        return _total(rows, "group", "what", "text")
 
-    def _rows(self, distinct: pl.DataFrame) -> pl.DataFrame:
-        numbered = distinct.with_row_index("chunk")
-        chunks = numbered.select("chunk", "text")
-        places = numbered.drop("text").explode("group", "count")
-        found, losses = self.codec.measured(chunks)
-        tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
-        each = [_token_sums(self.codec, tokens), *_text_sums(chunks), losses]
-        uses = tokens.select("chunk", text="id").join(places, on="chunk").drop("chunk")
+    def rows(self, chunks: pl.DataFrame, places: pl.DataFrame) -> list[pl.DataFrame]:
+        """For distinct (chunk, text), which occur as (chunk, group, count) say."""
+        found, sums = measured(self.codec, chunks, places)
+        uses = found.drop_nulls("id").join(places, on="chunk").select("group", "count", text="id")
         missing = found.filter("opens").join(places, on="chunk").select("count", text="missing")
-        rows = [
-            _as_rows(_total(each, "chunk", "script").join(places, on="chunk")),
+        return [
+            sums,
             _total([uses], "group", "text").with_columns(_text.cast(str), what=pl.lit("entry")),
             _total([missing], "text").with_columns(what=pl.lit("missing")),
         ]
-        return pl.concat(rows, how="diagonal")
 
 
 class RunUsageTally(UsageTally):
@@ -120,87 +117,86 @@ class RunUsageTally(UsageTally):
         return pl.concat(found, how="diagonal")
 
 
+class Usage:
+    """Reads a corpus, which errors call `name`.
+
+    The uses by source and entry may be too many to hold, so each part is reduced as it comes.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        tally: UsageTally,
+        run: RunConfig,
+        name: str,
+        watch: Watch | None = None,
+        rare_below: int = 0,
+    ) -> None:
+        self.entries = tally.codec.entries["id", "text", "reserved", "script"]
+        self.missing = pl.DataFrame(schema={"text": str, "count": pl.UInt64})  # the commonest
+        self.missing_types = 0
+        self._ordinary = _text.is_in(self.entries.filter(reserved=False)["id"].cast(str).implode())
+        self._rare_below, self._used = rare_below, {key: pl.DataFrame() for key in KEYS}
+        has_runs, kept, counts = isinstance(tally, RunUsageTally), [], pl.DataFrame()
+        tally.codec.keep_within(Budget.of(run), measuring=True)
+        for part in count_types(corpus, tally, run, {}, watch):
+            part = part.with_columns(path_and_group(pl.col("group")), corpus=pl.lit(name))
+            lacking, uses = (part.filter(what=what) for what in ("missing", "entry"))
+            self.missing = rank(self.missing.vstack(lacking["text", "count"])).head(_MOST_MISSING)
+            self.missing_types += len(lacking)
+            self._add_uses(uses)
+            counts = _total([counts, uses["text", "count"]], "text")
+            kept.append(part.filter(_what != "missing", (_what != "entry") | has_runs))
+        self.rows = pl.concat(kept)  # (corpus, path, group, what, text, count)
+        self.counts = counts.select("count", id=_text.cast(pl.UInt32))
+        self._check(name, "bytes" if has_runs else "tokens")
+        self.manifest = corpus.manifest()
+
+    def by(self, key: str) -> pl.DataFrame:
+        """The sums by one of `KEYS`, with what `_add_uses` counts; or by a script's `text`."""
+        count, rows = _count.cast(pl.Int128), self.rows.filter(_what.is_in(_ALL))
+        sums = rows.group_by(key).agg(count.filter(_what == n).sum().alias(n) for n in _ALL)
+        return sums.join(self._used[key], key, "left", nulls_equal=True) if key in KEYS else sums
+
+    def _add_uses(self, uses: pl.DataFrame) -> None:
+        """All the uses of an entry are in one part."""
+        for key, earlier in self._used.items():
+            each = _total([uses[key, "text", "count"]], key, "text")
+            figures = each.with_columns(ordinary=self._ordinary).select(
+                key,
+                used_entries=pl.col("ordinary").cast(pl.Int128),
+                rare_entries=(pl.col("ordinary") & (_count < self._rare_below)).cast(pl.Int128),
+                powers=_count.cast(pl.Float64) ** RENYI_ORDER,
+            )
+            self._used[key] = _total([earlier, figures], key)
+
+    def _check(self, name: str, unit: str) -> None:
+        whole, place = self.by("corpus")[_ALL].sum().row(0, named=True), place_of(name)
+        if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
+            raise CorpusError(f"{place} comes to 2^64 tokens or more. Scale its counts down.")
+        if not whole[unit] and whole["lost_characters"]:
+            raise CorpusError(f"{place} has no tokens, since the tokenizer drops all of its text.")
+        if not whole[unit]:
+            raise CorpusError(f"{place} has no tokens. Check the sources and {Flag('text_field')}.")
+
+
+def measured(
+    codec: Codec, chunks: pl.DataFrame, places: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The chunks' tokens, as `Codec.measured` gives them, and the tally's rows of their sums."""
+    found, losses = codec.measured(chunks)
+    tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
+    each = [_token_sums(codec, tokens), *_text_sums(chunks), losses]
+    return found, _as_rows(_total(each, "chunk", "script").join(places, on="chunk"))
+
+
 def _as_rows(sums: pl.DataFrame) -> pl.DataFrame:
     """(group, script, count), with figures for one occurrence, to the tally's rows for all."""
-    figures = pl.col([name for name in _ALL if name in sums.columns]).cast(pl.UInt64) * _count
+    figures = pl.col([name for name in _SUMS if name in sums.columns]).cast(pl.UInt64) * _count
     high = pl.col("^tokens$").cast(pl.UInt64).mul(_count // _HIGH).alias("high")
     totals = _total([sums.select("group", figures, high, text="script")], "group", "text")
     rows = totals.unpivot(index=["group", "text"], variable_name="what", value_name="count")
     return rows.filter(_count > 0)
-
-
-@dataclass(frozen=True)
-class Usage:
-    sums: pl.DataFrame  # source (a row number of the manifest), group, script, `SUMS` and `LOSSES`
-    counts: pl.DataFrame  # id, count, of the entries that occur
-    used: dict[str, pl.DataFrame]  # by "source" and "group": used_entries, rare_entries, powers
-    missing: pl.DataFrame  # text, count, of the commonest
-    missing_types: int
-    found: pl.DataFrame | None  # source, id, count; for a vocabulary of n-grams
-
-
-def measure(
-    corpus: Corpus,
-    tally: UsageTally,
-    rare_below: int,
-    run: RunConfig,
-    name: str,
-    watch: Watch | None,
-) -> Usage:
-    ordinary = tally.codec.entries.filter(~pl.col("reserved")).select("id")
-    sums: list[pl.DataFrame] = []
-    counts, missing, found = sums[:], sums[:], sums[:]  # the first two hold a running total
-    used = {"source": sums[:], "group": sums[:]}
-    sources, missing_types, whole = None, 0, Counter[str]()
-    for part in count_types(corpus, tally, run, {}, watch):
-        if sources is None and len(part):
-            sources = _sources(corpus)
-        lacking = part.filter(what="missing").select("text", "count")
-        missing_types += len(lacking)
-        missing = [rank(pl.concat([*missing, lacking])).head(MOST_MISSING)]
-        if sources is None:
-            continue
-        for what in ("tokens", "high", "lost_characters", "bytes"):
-            whole[what] += sum(part.filter(what=what)["count"])
-        own = part.with_columns(path_and_group(pl.col("group"))).join(sources, on="path")
-        own = own.drop("path").with_columns(_count // pl.col("times"))
-        sums.append(own.filter(_what.is_in(_ALL)))
-        uses = own.filter(what="entry").select(*used, "count", id=_text.cast(pl.UInt32))
-        counts = [_total([*counts, uses.drop(*used)], "id")]
-        if isinstance(tally, RunUsageTally):
-            found.append(_total([uses.drop("group")], "source", "id"))
-        for key, earlier in used.items():  # all the uses of an entry are in one part
-            each = _total([uses.select(key, "id", "count")], key, "id")
-            waste = _used(each.join(ordinary, on="id"), key, rare_below)
-            used[key] = [_total([*earlier, waste, each.group_by(key).agg(POWERS)], key)]
-    if not whole["high"] * _HIGH <= whole["tokens"] < 2**64:
-        raise CorpusError(f"{place_of(name)} comes to 2^64 tokens or more. Scale its counts down.")
-    if not whole["bytes" if isinstance(tally, RunUsageTally) else "tokens"]:
-        if whole["lost_characters"]:
-            raise CorpusError(
-                f"{place_of(name)} has no tokens, since the tokenizer drops all of its text."
-            )
-        raise CorpusError(
-            f"{place_of(name)} has no tokens to audit. Check the sources and {Flag('text_field')}."
-        )
-    wide = pl.concat(sums).group_by(*used, script="text")
-    by_name = wide.agg(_count.filter(_what == name).sum().alias(name) for name in _ALL)
-    totals = {key: each[0] for key, each in used.items()}
-    where = pl.concat(found) if found else None
-    return Usage(by_name, counts[0], totals, missing[0], missing_types, where)
-
-
-def _sources(corpus: Corpus) -> pl.DataFrame:
-    """(source, path, times): a file that was named twice has twice the counts of one reading.
-
-    Different sources that are shown under one path share the first one's row.
-    """
-    read = [(n, each.path, each.sha256) for n, each in enumerate(corpus.records) if each.documents]
-    sources = pl.DataFrame(read, {"source": pl.UInt32, "path": str, "sha256": str}, orient="row")
-    are_copies = pl.col("sha256").n_unique().over("path") == 1
-    return sources.filter(are_copies | pl.col("path").is_first_distinct()).select(
-        "source", "path", times=pl.len().over("path").cast(pl.UInt64)
-    )
 
 
 def _token_sums(codec: Codec, tokens: pl.DataFrame) -> pl.DataFrame:
@@ -236,13 +232,6 @@ def _text_sums(chunks: pl.DataFrame) -> list[pl.DataFrame]:
         words.select("chunk", script=common, bytes=-size),
         words.select("chunk", scripts_of(words["text"]), bytes=size, words=pl.lit(1, pl.Int64)),
     ]
-
-
-def _used(uses: pl.DataFrame, key: str, rare_below: int) -> pl.DataFrame:
-    return uses.group_by(key).agg(
-        used_entries=pl.len().cast(pl.Int64),
-        rare_entries=(_count < rare_below).sum().cast(pl.Int64),
-    )
 
 
 def _total(frames: list[pl.DataFrame], *keys: str) -> pl.DataFrame:
