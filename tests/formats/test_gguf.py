@@ -298,6 +298,21 @@ def test_a_growth_gets_its_new_rows(llama, tmp_path, has_weights):
 
 
 @pytest.mark.peer
+@pytest.mark.parametrize("has_base", [True, False])
+@pytest.mark.parametrize(
+    ("term", "why"), [("on th", "normalizes text"), ("heart attack", "would not find the new")]
+)
+def test_a_term_of_several_words_is_refused(llama, tmp_path, term, why, has_base):
+    """The first would cut "on the", and so brings a step in the normalizer."""
+    with quietly():
+        grown = vf.grow(llama / "model", add_token=term)
+    base = llama / "F16.gguf" if has_base else None
+    with quietly(), pytest.raises(vf.VocabframeError, match=why):
+        vf.export(grown, format="gguf", base=base, out=tmp_path / "t.gguf")
+    assert not (tmp_path / "t.gguf").exists()
+
+
+@pytest.mark.peer
 def test_a_base_keeps_what_the_change_did_not_touch(llama, tmp_path):
     model, out = shutil.copytree(llama / "model", tmp_path / "model"), tmp_path / "t.gguf"
     write(model, {"chat_template.jinja": TEMPLATE, "additional_chat_templates/rag.jinja": "rag"})

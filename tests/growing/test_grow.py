@@ -221,7 +221,7 @@ def test_weights_choose_and_counts_stay_true(tmp_path):
     sources = [write(tmp_path, {"a.txt": "xy\nxy\n", "b.txt": "pq"}) / f"{n}.txt" for n in "ab"]
     old = saved_as(tmp_path, bare_bytes())
     assert new(vf.grow(old, sources, add=1), "text") == [("xy",)]
-    result = vf.grow(old, sources, add=1, weights=[1, 3], out=tmp_path / "new")
+    result = vf.grow(old, sources, add=1, min_count=1, weights=[1, 3], out=tmp_path / "new")
     assert new(result, "text", "count", "saved") == [("pq", 1, 3)]
     assert vf.verify(tmp_path / "new", sources).problems == ()
 

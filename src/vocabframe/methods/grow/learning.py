@@ -3,15 +3,16 @@
 New merges rank after all the old ones, so they only ever join whole old tokens.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vocabframe.counts.counts import Counts
 from vocabframe.learners.merging import Merge, learn_merges
 from vocabframe.methods.grow.words import Ids, Joints, fallback_bytes
 from vocabframe.native.encode import Rows
@@ -21,6 +22,7 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, FALLBACK_BYTES
 
 _NEUTRAL = r"[\p{Script=Common}\p{Script=Inherited}\p{Unassigned}]"
+Admits = Callable[[str], bool]  # whether a token, as the tokenizer spells it, may be learned
 
 
 @dataclass(frozen=True)
@@ -33,46 +35,39 @@ class NewToken:
     score: float | None = None  # in a Unigram
 
 
+def with_tokens(spec: TokenizerSpec, tokens: Sequence[NewToken]) -> TokenizerSpec:
+    """With these tokens after the last."""
+    texts = [*spec.token_to_id, *(token.text for token in tokens)]
+    merges = [*spec.model.merges, *(token.sides for token in tokens if token.sides)]
+    scores = {token.text: token.score for token in tokens if token.score is not None}
+    return spec.with_entries(texts, merges, scores) if tokens else spec
+
+
 def learn(
-    spec: TokenizerSpec,
-    words: Rows,
-    numbers: pl.DataFrame,
-    add: int,
-    min_count: int,
-    holds: Callable[[bytes], bool] | None,
-) -> list[NewToken]:
-    """Up to `add` tokens that `holds` accepts, for words with `numbers` (count, weight)."""
-    (ids, offsets), size = words, len(spec.id_to_token)
-    characters: dict[int, NewToken] = {}
+    spec: TokenizerSpec, counts: Counts, words: Rows, min_count: int, admits: Admits
+) -> Iterator[NewToken]:
+    """New tokens for the counted words, which `words` has as IDs. The best come first."""
+    numbers = counts.frame.select("count", weight=counts.internal.ranked_by)
+    (ids, offsets), spellings, characters = words, list(spec.token_to_id), {}
+
+    def is_new(text: str) -> bool:
+        return text not in spec.token_to_id and admits(text)
+
     if not spec.byte_level:
         owners = np.arange(len(numbers), dtype=np.uint32).repeat(np.diff(offsets))
-        weights = numbers["weight"].to_numpy()[owners]
-        ids, is_first, found = _whole_characters(spec, ids, weights)
-        for symbol, character in enumerate(found, size):
-            text = character.text
-            if text not in spec.token_to_id and (holds is None or holds(text.encode())):
-                characters[symbol] = character
-        admitted = [c.text if n in characters else "" for n, c in enumerate(found, size)]
-        starts = Joints.of(spec, [text.strip() for text in admitted]).starts(ids)
+        ids, is_first, found = _whole_characters(spec, ids, numbers["weight"].to_numpy()[owners])
+        characters = {symbol: c for symbol, c in enumerate(found, len(spellings)) if is_new(c.text)}
+        spellings += [character.text for character in found]
+        # A character that may not come in parts its word.
+        starts = Joints(spec, [c.text.strip() * is_new(c.text) for c in found]).starts(ids)
         starts = np.append(starts, True)
         starts[np.append(0, is_first.cumsum())[offsets]] = True
         offsets = np.flatnonzero(starts)
         numbers = numbers[owners[is_first][offsets[:-1]]]
-        spellings = [*spec.token_to_id, *(character.text for character in found)]
-    else:
-        spellings = list(spec.token_to_id)
-
-    def admits(spelling: bytes) -> bool:
-        text = spelling.decode()
-        if holds and spec.byte_level:
-            spelling = bytes(BYTE_OF_CHARACTER[c] for c in text.removesuffix(spec.suffix))
-        return text not in spec.token_to_id and (holds is None or holds(spelling))
-
     opened = Words(ids, np.diff(offsets), numbers["weight"], numbers["count"])
-    merges = learn_merges(
-        opened, [text.encode() for text in spellings], min_count=min_count, admits=admits
-    )
-    return list(islice(_by_worth(spellings, characters, merges), add))
+    spelled = [text.encode() for text in spellings]
+    merges = learn_merges(opened, spelled, min_count=min_count, admits=lambda s: is_new(s.decode()))
+    return _by_worth(spellings, characters, merges)
 
 
 def _whole_characters(
@@ -121,24 +116,29 @@ def _by_worth(
     yield from (waiting[symbol] for symbol in reversed(queue) if symbol in waiting)
 
 
-def holds_script(scripts: Sequence[str]) -> Callable[[bytes], bool]:
-    """A test of a token's bytes, which may begin or end inside a character."""
-    pattern = "|".join(map(script_class, scripts))
+def holds_script(spec: TokenizerSpec, scripts: Sequence[str]) -> Admits:
+    """A byte-level token may begin or end inside a character. Without scripts, any will do."""
+    if not scripts:
+        return lambda _: True
     points = np.arange(0x110000, dtype=np.uint32)
-    points[0xD800:0xE000] = 0  # no text has surrogates
-    every = pl.Series([points.tobytes().decode("utf-32-le")]).str.split("").explode()
-    own, neutral = (every.str.contains(each).to_numpy() for each in (pattern, _NEUTRAL))
-    unassigned = every.str.contains(r"\p{Unassigned}").to_numpy()
+    points[0xD800:0xE000] = 0xD7FF  # no text has surrogates
+    characters = points.tobytes().decode("utf-32-le")
+    every = pl.Series([characters]).str.split("").explode()
+    patterns = "|".join(map(script_class, scripts)), _NEUTRAL, r"\p{Unassigned}"
+    own, neutral, unassigned = (every.str.contains(each).to_numpy() for each in patterns)
 
     @cache
     def begins(head: bytes, is_alone: bool) -> bool:
         """Whether the first bytes of a character make it one of the scripts'."""
-        block = _completions(head)
+        ends = (bisect_left(characters, head + end, key=str.encode) for end in (b"", b"\xff"))
+        block = slice(*ends)
         # Thai has no whole letter until E0 and B8 are joined, and ฿ begins with these too.
         spared = neutral if is_alone and len(head) > 1 else unassigned
         return bool(own[block].any() and (own[block] | spared[block]).all())
 
-    def holds(token: bytes) -> bool:
+    def holds(text: str) -> bool:
+        text = text.removesuffix(spec.suffix)
+        token = bytes(BYTE_OF_CHARACTER[c] for c in text) if spec.byte_level else text.encode()
         if any(own[ord(character)] for character in token.decode(errors="ignore")):
             return True
         last = max((at for at, byte in enumerate(token) if byte >= 0xC0), default=len(token))
@@ -146,14 +146,3 @@ def holds_script(scripts: Sequence[str]) -> Callable[[bytes], bool]:
         return bool(head) and not head.decode(errors="ignore") and begins(head, last == 0)
 
     return holds
-
-
-def _completions(head: bytes) -> slice:
-    """The code points whose UTF-8 begins with these bytes."""
-    length = 2 + (head[0] >= 0xE0) + (head[0] >= 0xF0)
-    point = head[0] & 0x7F >> length
-    for byte in head[1:]:
-        point = point << 6 | byte & 0x3F
-    open_bits = 6 * max(length - len(head), 0)
-    least = (0x80, 0x800, 0x10000)[length - 2]
-    return slice(max(point << open_bits, least), point + 1 << open_bits)

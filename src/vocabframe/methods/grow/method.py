@@ -1,7 +1,6 @@
 """Growing, as the rest of the program sees it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
@@ -9,16 +8,16 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
-from vocabframe.methods.grow.result import COLUMNS, NAMED, joining
 from vocabframe.methods.grow.words import encode_words, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.model.original import original_tokenizer, stored_problems
+from vocabframe.model.original import original_tokenizer
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Facts
 from vocabframe.show.text import plural
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined, quoted
-from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.uses import count_uses
+
+NAMED = ("term", "term_part", "special")  # the reasons of tokens that were not learned
 
 
 class GrowExplainer(TokenizerExplainer):
@@ -42,21 +41,29 @@ class GrowExplainer(TokenizerExplainer):
 
 class Grow(TokenizerMethod):
     title = "Grown"
-    columns: ClassVar = COLUMNS
+    columns: ClassVar = {
+        "old_id": pl.UInt32,
+        "reasons": pl.List(pl.String),
+        "left": pl.UInt32,
+        "right": pl.UInt32,
+        "parts": pl.List(pl.String),
+        "saved": pl.UInt64,
+        "score": pl.Float64,  # only for a Unigram
+    }
 
     def tally(self) -> Tally:
-        return word_tally(self._base())
-
-    def _base(self) -> TokenizerSpec:
-        """The tokenizer with the terms and markers, and without the learned tokens."""
+        """The words were counted with the terms and markers, and without the learned tokens."""
         entries = self.vocabulary.frame
         is_unlearned = entries["reasons"].list.first().is_in(["original", *NAMED])
-        return self.spec.with_entries(entries["text"].filter(is_unlearned))
+        return word_tally(self.spec.with_entries(entries["text"].filter(is_unlearned)))
 
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
         figures = [header.get(name) for name in ("original_size", "added", "tokens_before")]
-        if any(type(n) is not int for n in figures) or {*COLUMNS} - {"score", *entries.columns}:
+        if any(type(n) is not int for n in figures) or {*self.columns} - {
+            "score",
+            *entries.columns,
+        }:
             yield "it lacks the figures or the columns of a grown vocabulary"
             return
         runs = header.get("tuning", [])
@@ -78,28 +85,13 @@ class Grow(TokenizerMethod):
             yield "its entries are not the original's, and then new ones made of those"
 
     def verify(self) -> Iterator[str]:
-        vocabulary, spec, old = self.vocabulary, self.spec, original_tokenizer(self.vocabulary)
-        size, text_of = len(old.id_to_token), vocabulary.id_to_token
-        new = vocabulary.frame[size:]
-        sides = [(text_of[a], text_of[b]) for a, b in new["left", "right"].drop_nulls().rows()]
-        scores = dict(new["text", "score"].drop_nulls().rows()) if "score" in new else {}
-        expected = old.with_added([token for token in spec.added if token.id >= size]).with_entries(
-            [*old.token_to_id, *new["text"]], [*old.model.merges, *sides], scores
-        )
-        if "add_token" in vocabulary.header["config"]:  # terms may bring steps of their own
-            expected = replace(expected, pipeline=spec.pipeline)
-        if not spec.same_as(expected):
-            yield "tokenizer.json is not the original with these new tokens."
-        elif vocabulary.counts:
+        """Each file has its digest, so only the counts are left to hold against the entries."""
+        vocabulary, spec = self.vocabulary, self.spec
+        if vocabulary.counts:
             words = vocabulary.counts.frame
-            before, after = (encode_words(each, words["text"]) for each in (self._base(), spec))
-            parts = ([old.token_to_id[part] for part in row] for row in new["parts"].to_list())
-            if spec.model_type == "BPE" and not joining(size, parts)(after[0], before[0]):
-                yield "The new tokens do not have the parts that vocabulary.json gives them."
-            used = count_uses([(words, after)], len(vocabulary))["count"]
-            if not used.equals(vocabulary.frame["count"]):
+            used = count_uses([(words, encode_words(spec, words["text"]))], len(vocabulary))
+            if not used["count"].equals(vocabulary.frame["count"]):
                 yield "counts.parquet does not give the counts that vocabulary.json holds."
-        yield from stored_problems(vocabulary)
 
     def explainer(self) -> GrowExplainer:
         return GrowExplainer(self.spec, self.vocabulary)
@@ -125,21 +117,16 @@ class Grow(TokenizerMethod):
             raise ConfigError(
                 f"Give sizes from {first} to {last}, or grow with a larger {Flag('add')}."
             )
-        made, new = entries["count"].to_list(), entries[first:]
-        is_merge = pl.col("left").is_not_null()
-        for id, *sides in new.filter(is_merge)["id", "left", "right"].reverse().rows():
-            for side in sides:  # a token was made for itself, and for those made of it
-                made[side] += made[id]
-        saved = pl.Series(made[first:], dtype=pl.Int64) * (
-            pl.when(is_merge).then(1).otherwise(pl.col("parts").list.len() - 1)
-        )
-        before = header["total_tokens"] + new.select(saved.sum()).item()
-        steps = pl.DataFrame({"size": [first], "merges": [0], "tokens": [before]})
-        later = new.select(
-            size=pl.col("id") + 1,
-            merges=is_merge.cum_sum(),
-            tokens=before - saved.cum_sum(),
-        )
-        usual = [first + (last - first) // share for share in (1, 2, 4, 8, 16)]
-        chosen = pl.col("size").is_in(wanted or [first, *usual])
-        return pl.concat([steps, later.cast(pl.Int64)]).filter(chosen)
+        # The new tokens are taken away again, from the last. Each then falls into its parts.
+        uses, new = entries["count"].to_list(), entries[first:]["id", "left", "right", "parts"]
+        rows, merges, tokens = [], new["left"].count(), header["total_tokens"]
+        for id, left, right, parts in new.reverse().rows():
+            rows.append((id + 1, merges, tokens))
+            tokens += uses[id] * (len(parts) - 1 if left is None else 1)
+            if left is not None:
+                uses[left] += uses[id]
+                uses[right] += uses[id]
+                merges -= 1
+        usual = [first, *(first + (last - first) // share for share in (1, 2, 4, 8, 16))]
+        rows = [row for row in sorted([*rows, (first, 0, tokens)]) if row[0] in (wanted or usual)]
+        return pl.DataFrame(rows, ["size", "merges", "tokens"], orient="row")

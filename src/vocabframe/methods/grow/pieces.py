@@ -5,7 +5,7 @@ few rounds of encoding with `tokenizers` those go whose loss would lengthen the 
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any, Self, cast
@@ -19,12 +19,11 @@ from vocabframe.learners.families import learn_entries, markers_of
 from vocabframe.learners.merging import learn_merges
 from vocabframe.learners.sampling import sampled
 from vocabframe.learners.unigram import LONGEST, NAT
-from vocabframe.methods.grow.learning import NewToken
+from vocabframe.methods.grow.learning import Admits, NewToken
 from vocabframe.methods.grow.words import encode_with
 from vocabframe.native.encode import Rows
 from vocabframe.native.merge import Words
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 from vocabframe.tokenizer.uses import count_uses
 
 LEARN_FROM = 4 * 10**6  # bytes of distinct words
@@ -105,20 +104,9 @@ class Entries:
 
 
 def learn_pieces(
-    spec: TokenizerSpec,
-    counts: Counts,
-    add: int,
-    min_count: int,
-    holds: Callable[[bytes], bool] | None,
-    whole: Collection[str],
+    spec: TokenizerSpec, counts: Counts, add: int, min_count: int, admits: Admits, whole: list[str]
 ) -> list[NewToken]:
-    """Up to `add` tokens, each one that `holds` accepts. The words in `whole` stay one token."""
-
-    def admits(text: str) -> bool:
-        if holds and spec.byte_level:
-            return holds(bytes(map(BYTE_OF_CHARACTER.__getitem__, text)))
-        return holds is None or holds(text.encode())
-
+    """Up to `add` tokens, each one that is admitted. The words in `whole` stay one token."""
     old, added = Entries.of(spec), [spec.id_to_token[id] for id in spec.added_ids]
     words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
     words = words.select("text", "kept", "count", weighted="weight")
@@ -131,7 +119,7 @@ def learn_pieces(
         found = (*_joined(base, words, most, admits), *_relearned(spec, words, most))
         texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
         pieces = _pruned(base, words, texts, room, min_count)
-    terms = pl.DataFrame({"text": list(whole)}).with_columns(count=pl.lit(1, pl.UInt64))
+    terms = pl.DataFrame({"text": whole}).with_columns(count=pl.lit(1, pl.UInt64))
     while whole and any(map((used := base.plus(pieces).uses(terms)[0]).get, pieces)):
         pieces = {text: score for text, score in pieces.items() if not used[text]}
 
@@ -175,9 +163,7 @@ def _inner_characters(spec: TokenizerSpec) -> list[str]:
     ]
 
 
-def _joined(
-    base: Entries, words: pl.DataFrame, most: int, admits: Callable[[str], bool]
-) -> Iterator[str]:
+def _joined(base: Entries, words: pl.DataFrame, most: int, admits: Admits) -> Iterator[str]:
     """What BPE makes of the words as they are cut today."""
     prefix, alone = base.spec.prefix, markers_of(base.spec)
     spellings = [

@@ -16,9 +16,8 @@ import polars as pl
 
 from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.learners.unigram import NAT
-from vocabframe.methods.grow.learning import NewToken
+from vocabframe.methods.grow.learning import NewToken, with_tokens
 from vocabframe.methods.grow.pieces import Entries
-from vocabframe.methods.grow.result import with_tokens
 from vocabframe.methods.grow.words import fallback_bytes, marks_start
 from vocabframe.settings.resizing import GrowJob
 from vocabframe.show.text import quote, some
@@ -71,7 +70,7 @@ def with_terms(
         notify("unused_option", f"one token already: {some([*map(quote, known)])}")
 
     new = _merged(spec, pieces) if spec.model_type == "BPE" else _scored(spec, pieces)
-    grown, numbered = with_tokens(spec, new) if new else spec, []
+    grown, numbered = with_tokens(spec, new), []
     for token, parts in added.values():
         if token.content in grown.token_to_id:
             raise _refused(token.content, "another token is spelled so")

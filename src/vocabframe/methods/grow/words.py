@@ -9,7 +9,7 @@ WordPiece and Unigram have the words of `retrain`.
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,7 @@ from vocabframe.tokenizer.tally import in_slices
 from vocabframe.tokenizer.words import WordTally
 
 Ids = NDArray[np.uint32]
+NO_WORDS: Rows = np.empty(0, np.uint32), np.zeros(1, np.int64)
 
 _LETTER = r"[\p{L}\p{M}\u200C\u200D]"
 _SIGN = r"[^\p{L}\p{M}\u200C\u200D\p{N}\s\p{Cc}]"
@@ -78,25 +79,19 @@ def fallback_bytes(spec: TokenizerSpec) -> dict[int, int]:
 class Joints:
     """Which neighbours are of one word under byte fallback, by the characters that meet."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        """`texts` are the symbols' by ID. An empty one stands alone."""
-        column = pl.Series(list(texts), dtype=pl.String)
-        self._first, self._last = (
-            np.select(
-                [column.str.contains(edge.format(kind)).to_numpy() for kind in (_LETTER, _SIGN)],
-                [np.uint8(_LETTERS), np.uint8(_SIGNS)],
-                _ALONE,
-            )
-            for edge in ("^{}", "{}$")
-        )
-        self._last[(column == " ").to_numpy()] = _SPACE
-
-    @classmethod
-    def of(cls, spec: TokenizerSpec, symbols: Iterable[str] = ()) -> Self:
-        """For the tokens and the `symbols` after them. The bytes of a character hold together."""
+    def __init__(self, spec: TokenizerSpec, symbols: Iterable[str] = ()) -> None:
+        """For the tokens and the `symbols` after them. An empty one stands alone."""
         alone = spec.added_ids - spec.byte_ids | {spec.unk_id}
+        # The bytes of a character hold together, as letters do.
         texts = ("" if i in alone else text or "a" for i, text in spec.decoded.items())
-        return cls(chain(texts, symbols))
+        column = pl.Series([*texts, *symbols], dtype=pl.String)
+
+        def kinds(edge: str) -> NDArray[np.uint8]:
+            tests = [column.str.contains(edge.format(kind)).to_numpy() for kind in (_LETTER, _SIGN)]
+            return np.select(tests, [_LETTERS, _SIGNS], _ALONE).astype(np.uint8)
+
+        self._first, self._last = kinds("^{}"), kinds("{}$")
+        self._last[(column == " ").to_numpy()] = _SPACE
 
     def starts(self, ids: Ids) -> NDArray[np.bool_]:
         left, right = np.roll(self._last[ids], 1), self._first[ids]
@@ -111,7 +106,7 @@ class BpeWordTally(Tally):
         self.spec, self.cut, self.chunking = spec, spec.cut, spec.chunking
         rules = {"scanner": "tokenizer", "words_of": spec.tokenizer_id, "word_rules": 1}
         self.counted = Counted(CountKind.TOKENIZER, rules)
-        self._joints = None if spec.byte_level else Joints.of(spec)
+        self._joints = None if spec.byte_level else Joints(spec)
         stops = tuple(spell(stop.encode()) for stop in STOPS) if spec.has_superwords else ()
         self._opens = np.array([token.startswith(stops) for token in spec.token_to_id])
         spelled = [token.removesuffix(spec.suffix).encode() for token in spec.token_to_id]
@@ -160,7 +155,7 @@ def encode_words(spec: TokenizerSpec, words: pl.Series) -> Rows:
 
 
 def encode_with(model: Any, words: pl.Series, whole: dict[str, list[int]]) -> Rows:
-    bare, parts = Tokenizer(model), [_flat([])]
+    bare, parts = Tokenizer(model), [NO_WORDS]
     for part in in_slices(words.to_frame("text")):
         texts = part["text"].to_list()
         pairs = zip(texts, bare.encode_batch_fast(texts), strict=True)
