@@ -159,13 +159,13 @@ def test_sizes_are_those_of_separate_trainings():
 @pytest.mark.parametrize(
     ("changed", "line", "message"),
     [
-        ({"dev/b": "один\n"}, (*SOURCES, *PARITY), "dev/b has 1 line, and dev/a has 10"),
+        ({"dev/b": "один\n"}, (*SOURCES, *PARITY), "dev/b has 1 line, and the first file has 10"),
         ({"dev/b": "\n" * 10}, (*SOURCES, *PARITY), "dev/b has no text"),
         ({"dev/b": b"\xff\n"}, (*SOURCES, *PARITY), "dev/b, line 1"),
         ({"b.txt": ""}, (*SOURCES, *PARITY), "b.txt has no text"),
-        ({}, (*SOURCES, *PARITY[:4]), "2 files for 3 sources"),
+        ({}, (*SOURCES, *PARITY[:4]), "2 distinct files for 3 sources"),
         ({}, (*SOURCES[:1], *PARITY[:2]), "two or more"),
-        ({}, (*SOURCES, *PARITY[:4], *PARITY[:2]), "dev/a is given twice"),
+        ({}, (*SOURCES, *PARITY[:4], *PARITY[:2]), "2 distinct files for 3 sources"),
         ({}, (*SOURCES, *PARITY, "--superwords", 5), "cannot be combined with --superwords"),
         ({}, (*SOURCES, *PARITY, "--balance", 0), "cannot be combined with --balance"),
     ],

@@ -153,9 +153,11 @@ def test_every_way_of_counting_gives_the_same_bytes(cli, tmp_path, monkeypatch):
 
 def test_what_is_refused(cli, folder):
     cli("count", CORPUS, "--split", "words", "--out", "words.parquet")
-    assert "do not suffice" in cli("bpe", "--counts", "words.parquet", "--superwords", 9).err
+    assert (
+        "is not of pre-tokens as" in cli("bpe", "--counts", "words.parquet", "--superwords", 9).err
+    )
     for command in ("bpe", "harris", "unigram"):
-        assert "serve only --superwords" in cli(command, "--counts", folder).err
+        assert "is not of" in cli(command, "--counts", folder).err
     assert "more than the 41 merges" in cli("bpe", CORPUS, "--max-size=300", "--superwords=44").err
     assert "is for superwords" in cli("retrain", folder, CORPUS).err
 

@@ -109,8 +109,6 @@ def test_every_size_is_met_from_the_alphabet_up():
     words = counted({"abcdefgh": 3})  # which BPE joins in 7 steps
     sizes = [len(learn_unigram(words, size, alphabet="abcdefgh")) for size in range(8, 18)]
     assert sizes == [*range(8, 16), 15, 15]
-    with pytest.raises(ValueError, match="8 characters do not fit in 7"):
-        learn_unigram(words, 7, alphabet="abcdefgh")
 
 
 def test_a_word_of_any_length_gives_pieces_of_at_most_32_characters():

@@ -43,13 +43,13 @@ class Budget:
         """A vocabulary is held whole."""
         self.require(entries * _ENTRY, f"A vocabulary of {entries:,} entries")
 
-    def require(self, size: int, what: str) -> None:
+    def require(self, size: int, what: str, advice: str = "") -> None:
         """Refuse work that takes `size` bytes in one piece, if that would break the limit."""
         if self.limit is not None and PROGRAM + size > 1.25 * max(self.limit, LEAST_MEMORY):
             needed = math.ceil((PROGRAM + size) / 10**8) * 100
             raise ConfigError(
                 f"{what} does not fit in {Flag('memory_limit', byte_size(self.limit))}. "
-                f"Pass {Flag('memory_limit', f'{needed}MB')} or more."
+                f"Pass {Flag('memory_limit', f'{needed}MB')} or more.{advice}"
             )
 
 

@@ -7,10 +7,23 @@ from operator import attrgetter
 
 import polars as pl
 
+from vocabframe.counts.counts import Counts
 from vocabframe.learners import bpe
 
 
-class Language:
+def learn_parity(
+    rows: pl.DataFrame, counts: Counts, limits: bpe.Limits
+) -> tuple[pl.DataFrame, list[dict[str, object]]]:
+    """The entries, and how each language fared. `rows` are (language, parallel, text, count)."""
+    dearest = _Dearest([_Language(each, limits) for each in rows.partition_by("language")])
+    merges, chosen = bpe.choose(dearest, limits, limits.merges), dearest.chosen
+    return bpe.as_entries(merges, counts.batches(), language=chosen), [
+        {"language": e.name, "tokens": e.cost, "merges": chosen.count(e.name), "ran_out": e.ran_out}
+        for e in dearest.languages
+    ]
+
+
+class _Language:
     def __init__(self, rows: pl.DataFrame, limits: bpe.Limits) -> None:
         self.name, self.ran_out = rows["language"][0], False
         rows = rows.with_columns(weight="count")
@@ -19,14 +32,12 @@ class Language:
         self.cost = int((parallel["text"].str.len_bytes() * parallel["count"]).sum())
 
 
-class Dearest:
+class _Dearest:
     """Words for the merge loop, which so chooses by one language and merges in all."""
 
-    def __init__(self, rows: pl.DataFrame, limits: bpe.Limits) -> None:
-        """From the pre-tokens (language, parallel, text, count) of sources and parallel texts."""
-        self.languages = [Language(each, limits) for each in rows.partition_by("language")]
+    def __init__(self, languages: list[_Language]) -> None:
+        self.languages, self._holders = languages, [languages] * 256
         self.chosen: list[str] = []  # the language of each merge
-        self._holders = [self.languages] * 256
 
     def take_commonest(self, min_count: int) -> tuple[int, int, int] | None:
         while left := [language for language in self.languages if not language.ran_out]:

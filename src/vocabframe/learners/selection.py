@@ -21,9 +21,8 @@ SHRINK = 0.8  # kept by one pruning: two segments that stand in for each other m
 DISCOUNT = 1.0  # the uses that each segment gives up
 _LOG2 = np.array([n.bit_length() - 1 for n in range(lattice.LONGEST_TEXT + 1)])
 
-Worth = tuple[
-    Indices | Ints, Floats, Floats
-]  # candidates, the cost that each saves, and in how many uses
+# Candidates, the cost that each saves, and in how many uses.
+Worth = tuple[Indices | Ints, Floats, Floats]
 
 
 def once(counts: Floats) -> float:
@@ -37,26 +36,6 @@ def once(counts: Floats) -> float:
     return commonest if types.max() >= max(500, 10 * below) else 1.0
 
 
-def select(blocks: Sequence[Block], candidates: Candidates, size: int) -> Flags:
-    """The `size` candidates that make the total cost least, or fewer if no more would help."""
-    search = _Search(blocks, candidates)
-    chosen = search.seed(size)
-    for share in GROWTH:
-        chosen = search.prune(search.grow(chosen, size + int(size * share) + 1), size)
-    return search.fill(chosen, size)
-
-
-def resize(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size: int) -> Flags:
-    """Bring a choice that is near `size` to that size."""
-    search = _Search(blocks, candidates)
-    return search.fill(search.prune(chosen, size), size)
-
-
-def prune(blocks: Sequence[Block], candidates: Candidates, chosen: Flags, size: int) -> Flags:
-    """At most `size` of the chosen, none of them unused."""
-    return _Search(blocks, candidates).prune(chosen, size)
-
-
 def spellings(candidates: Candidates, chosen: Flags) -> list[Block]:
     """The uses that the chosen segments give up: each is a text, to be spelled with the others."""
     segments = np.flatnonzero(chosen & (candidates.lengths > 1))
@@ -68,14 +47,18 @@ def spellings(candidates: Candidates, chosen: Flags) -> list[Block]:
 
 
 @dataclass(frozen=True)
-class _Search:
+class Search:
     blocks: Sequence[Block]
     candidates: Candidates
 
-    def seed(self, size: int) -> Flags:
-        """The pieces used most when there is no limit."""
+    def select(self, size: int) -> Flags:
+        """The `size` candidates that make the total cost least, or fewer if no more would help."""
+        # It starts from the pieces used most when there is no limit. ASCII has its place already.
         uses = _worth(partial(_greedy, self.candidates), self.blocks, len(self.candidates))
-        return _best(uses, self.candidates.widths != 1, size)  # ASCII has its place already
+        chosen = _best(uses, self.candidates.widths != 1, size)
+        for share in GROWTH:
+            chosen = self.prune(self.grow(chosen, size + int(size * share) + 1), size)
+        return self.fill(chosen, size)
 
     def grow(self, chosen: Flags, size: int) -> Flags:
         measure = partial(_gains, self.candidates, Inventory(self.candidates, chosen))

@@ -6,6 +6,7 @@ The counts are of phrases, since those of words do not tell what follows what.
 """
 
 import numpy as np
+import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import release_unused
@@ -23,8 +24,8 @@ _ONE_IN = 50  # of the merges may take in a line end
 
 def learn_superwords(
     counts: Counts, early: list[Merge], limits: bpe.Limits, number: int
-) -> tuple[list[Merge], dict[str, int]]:
-    """Up to `number` merges in phrases, to follow the `early` ones; and the size of their sample.
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The entries of the `early` merges and of `number` in phrases; and the size of their sample.
 
     Line ends join their text last, so that a line without one is cut nearly the same.
     """
@@ -44,4 +45,7 @@ def learn_superwords(
 
     found = bpe.choose(opened, limits, number - number // _ONE_IN, early, has_no_end)
     opened.requeue()
-    return found + bpe.choose(opened, limits, number - len(found), early + found, is_short), sample
+    found += bpe.choose(opened, limits, number - len(found), early + found, is_short)
+    del opened
+    stage = ["subword"] * len(early) + ["superword"] * len(found)
+    return bpe.as_entries(early + found, counts.batches(), encoder=TwoStages, stage=stage), sample

@@ -43,16 +43,14 @@ def learn_unigram(
     and the words have each longer one at least `min_count` times.
     """
     letters = sorted(set(alphabet) - set(forbidden))
-    if (room := size - len(letters)) < 0:
-        raise ValueError(f"{len(letters)} characters do not fit in {size} pieces")
     if not letters:
         return pl.DataFrame(schema={"text": pl.String, "score": pl.Float64})
-    runs = _runs(words, letters)
+    runs, room = _runs(words, letters), size - len(letters)
     proposed = _proposed(runs, letters, math.ceil(room * PROPOSED), set(forbidden), min_count)
     candidates = number_pieces(runs["text"], [*letters, *proposed])
     blocks, longer = _blocks(runs, candidates), candidates.lengths > 1
 
-    chosen = selection.prune(blocks, candidates, longer, room)
+    chosen = selection.Search(blocks, candidates).prune(longer, room)
     # A small corpus uses fewer than there is room for. The earliest merges may serve another.
     chosen[np.flatnonzero(longer & ~chosen)[: room - chosen.sum()]] = True
 

@@ -81,6 +81,7 @@ class BpeOptions(Settings):
         no_limit=_MOST_TEXT,
     )
     superwords: int | None = whole("let the last N merges cross spaces", common=True)
+    learner_rules: int | None = whole("")  # without it, `min_count` is of weights, as in 0.3.0
 
     def _settle(self) -> None:
         if self.learn_from > _MOST_TEXT:
@@ -103,23 +104,23 @@ class HarrisConfig(Settings):
         "a number from 0 to 100, such as 1",
         common=True,
     )
-
     min_count: Setting[int] = _MIN_COUNT
 
     def _settle(self) -> None:
         if self.morphology is not None and self.method != "guided":
-            raise ConfigError(
-                "morphology is a setting of the guided method. Leave one of them out."
-            )
+            raise ConfigError("morphology is a setting of the guided method. Leave one out.")
 
     @property
-    def weight(self) -> float:
-        return _MORPHOLOGY if self.morphology is None else abs(self.morphology)
+    def weight(self) -> float | None:
+        """None for the classic method."""
+        if self.method == "guided":
+            return _MORPHOLOGY if self.morphology is None else abs(self.morphology)
+        return None
 
     def as_json(self) -> dict[str, Any]:
-        weight = {"morphology": self.weight} if self.method == "guided" else {}
-        least = {"min_count": self.min_count if self.min_count > 1 else None}
-        return given({"learner_rules": HARRIS_RULES, **super().as_json(), **weight, **least})
+        least = self.min_count if self.min_count > 1 else None
+        own = {"morphology": self.weight, "min_count": least}
+        return given({"learner_rules": HARRIS_RULES, **super().as_json(), **own})
 
 
 class TrainingJob(CorpusJob, MixOptions, kw_only=False):

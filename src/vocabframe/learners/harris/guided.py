@@ -36,11 +36,12 @@ _spaced = _text.str.starts_with(" ")
 def learn(types: pl.DataFrame, size: int, morphology: float, min_count: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII seen."""
     blocks, candidates = _lay_out(types, size, morphology, min_count)
-    chosen = selection.select(blocks, candidates, size + int(size * SPARE))
+    search = selection.Search(blocks, candidates)
+    chosen = search.select(size + int(size * SPARE))
     if chosen.sum() > size:
         # Some segments mislead the encoder so often that they are priced out of use.
         chosen &= scoring.taken(blocks, candidates, chosen)
-        chosen = selection.resize(blocks, candidates, chosen, size)
+        chosen = search.fill(search.prune(chosen, size), size)
     costs = scoring.fit_costs(blocks, candidates, chosen)
     entries = np.flatnonzero(chosen | (candidates.widths == 1))
     return pl.DataFrame({"text": candidates.texts(entries), "cost": costs[entries]})

@@ -1,29 +1,23 @@
 """The jobs that train a tokenizer: `retrain` a model's pipeline, and the others a stock one."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
-from vocabframe import native
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.errors import Flag, notify
 from vocabframe.formats.locating import TOKENIZER
-from vocabframe.learners.sampling import text_size
 from vocabframe.methods.train import languages, memory, pipelines
 from vocabframe.methods.train.replacing import EntryOptions, kept_ids, train_entries
 from vocabframe.methods.train.result import Trained
-from vocabframe.methods.train.slabs import check_size, train_bpe, train_harris
-from vocabframe.methods.train.words import (
-    counted_words,
-    first_counted,
-    split_for,
-    stored_split,
-)
+from vocabframe.methods.train.slabs import merges_for, train_bpe, train_harris
+from vocabframe.methods.train.words import counted_words, first_counted, split_for
 from vocabframe.model.configs import to_json
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import saved
 from vocabframe.settings import given
+from vocabframe.settings.counted import CountKind
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.training import (
     BpeJob,
@@ -49,7 +43,6 @@ from vocabframe.tokenizer.words import WORD_RULES, WordTally, check_pipeline
 LEARNER_RULES = 1  # raised whenever the same counts and settings could give other entries
 _LEARN_FROM, _UNIGRAM_FROM = 10 * 10**6, 4 * 10**6  # bytes of distinct words: under 1 GB of memory
 _LONG = 1000  # bytes in a token, which only a long run or a repeat gives
-_SLOW = 2 * 10**6  # bytes of distinct pre-tokens over which the plain twin takes many seconds
 
 
 @takes(BpeJob)
@@ -61,34 +54,25 @@ def bpe(job: BpeJob) -> Vocabulary:
     each merge is for the source whose file of one parallel text takes the most tokens.
     """
     options, markers = job.part(BpeOptions), Markers.of(job, FOR_MODELS)
-    check_size(options, markers)
+    merges_for(options, markers)
     output = _output(job, *[languages.FILE] * bool(job.parity))
-    memory.check_words(job, job.learn_from, needed := memory.for_bpe(bool(job.superwords)))
+    memory.check_bpe(job, None)
     # llama.cpp knows phrases only with the digits that `words` leaves to them.
-    tally = PretokenTally(
-        split_for(job, "words", Phrases) if job.superwords else split_for(job, USUAL)
-    )
-    config, by_language = options.as_json() | markers.as_json(), None
+    split = split_for(job, "words", Phrases) if job.superwords else split_for(job, USUAL)
+    tally, config, parity = PretokenTally(split), markers.as_json(), None
     if job.parity:
-        counts, by_language, config["parallel"] = languages.count_languages(job, tally, output)
+        counts, parity, config["parallel"] = languages.count_languages(job, tally, output)
     else:
         counts = counted_words(job, tally, output)
-    memory.check_words(job, job.learn_from, needed, counts)
-    if native.kernel("merge") is None and text_size(counts, job.learn_from) > _SLOW:
-        notify(
-            "slow",
-            "merging in plain Python, which is slow; install vocabframe again with a C compiler",
-        )
-    if job.min_count > 1 and (job.superwords or counts.internal.counted.mix):
-        config["learner_rules"] = 2  # in release 0.3.0, `min_count` was of the weights
-    start, settings = pipelines.gpt_style(markers, tally.split)
-    trained = train_bpe(start, markers, counts, options, job, by_language)
-    files = trained.files(settings)
-    if by_language:
-        files[languages.FILE] = by_language.as_bytes()
+    memory.check_bpe(job, counts)
+    rules_matter = job.min_count > 1 and (job.superwords or counts.internal.counted.mix)
+    options = replace(options, learner_rules=2 if rules_matter else None)
+    stock, config = pipelines.gpt_style(markers, split), config | options.as_json()
+    trained = train_bpe(stock.spec, markers, counts, options, job, parity)
+    files = stock.files(trained.spec) | given({languages.FILE: parity})
     vocabulary = trained.as_vocabulary("bpe", counts, job.max_size, config, files)
-    if by_language and len(vocabulary) == job.max_size:
-        languages.warn_of_gaps(trained.own["languages"])
+    if parity and len(vocabulary) == job.max_size:
+        languages.warn_of_gaps(trained.figures["languages"])
     if (longest := max(trained.entries["bytes"].str.len_bytes()) // 2) > _LONG:
         notify(
             "long_token",
@@ -106,24 +90,23 @@ def harris(job: HarrisJob) -> Vocabulary:
     """
     options, markers, output = job.part(HarrisConfig), Markers.of(job), _output(job)
     counts = counted_words(job, PretokenTally(split := split_for(job, "words")), output)
-    memory.check_harris(counts, job.method == "guided", job)
-    start, settings = pipelines.harris_style(markers, split)
-    trained = train_harris(start, markers, counts, options)
-    size, config = 256 + job.segments + len(markers.texts), options.as_json() | markers.as_json()
-    return saved(
-        trained.as_vocabulary("harris", counts, size, config, trained.files(settings)), output
-    )
+    memory.check_harris(job, counts)
+    stock, config = pipelines.harris_style(markers, split), options.as_json() | markers.as_json()
+    trained = train_harris(stock.spec, markers, counts, options)
+    size, files = 256 + job.segments + len(markers.texts), stock.files(trained.spec)
+    return saved(trained.as_vocabulary("harris", counts, size, config, files), output)
 
 
 @takes(UnigramJob)
 def unigram(job: UnigramJob) -> Vocabulary:
     """Learn a SentencePiece-style tokenizer with byte fallback from a corpus, or from `counts`."""
     markers, output = Markers.of(job, FOR_MODELS), _output(job)
-    split = split_for(job, USUAL) if job.split or job.digits or stored_split(job) else None
-    start, settings = pipelines.sentencepiece_style(markers, split.pattern if split else WORDS)
-    tally = PretokenTally(split) if split else WordTally.of(start, False)
-    trained, counts, config = _train(job, start, tally, output, job.max_size, markers.as_json())
-    files = trained.files(settings)
+    has_rule = (counted := first_counted(job)) and counted.kind is CountKind.PRETOKENS
+    split = split_for(job, USUAL) if job.split or job.digits or has_rule else None
+    stock = pipelines.sentencepiece_style(markers, split.pattern if split else WORDS)
+    tally = PretokenTally(split) if split else WordTally.of(stock.spec, False)
+    trained, counts, config = _train(job, stock.spec, tally, output, job.max_size)
+    files, config = stock.files(trained.spec), config | markers.as_json()
     return saved(trained.as_vocabulary("unigram", counts, job.max_size, config, files), output)
 
 
@@ -131,14 +114,14 @@ def unigram(job: UnigramJob) -> Vocabulary:
 def wordpiece(job: WordpieceJob) -> Vocabulary:
     """Learn a BERT-style tokenizer, with its vocab.txt, from a corpus or from `counts`."""
     markers, output = Markers.of(job, BERTS), _output(job, "vocab.txt")
-    start, settings = pipelines.bert_style(markers, job.lowercase, job.strip_accents)
-    tally = WordTally.of(start, False)
-    own = markers.as_json() | {"lowercase": job.lowercase}
+    stock = pipelines.bert_style(markers, job.lowercase, job.strip_accents)
+    tally = WordTally.of(stock.spec, False)
+    trained, counts, config = _train(job, stock.spec, tally, output, job.max_size)
+    config |= markers.as_json() | {"lowercase": job.lowercase}
     if job.strip_accents != job.lowercase:  # settings without it mean that they agree
-        own["strip_accents"] = job.strip_accents
-    trained, counts, config = _train(job, start, tally, output, job.max_size, own)
+        config["strip_accents"] = job.strip_accents
     lines = "".join(f"{text}\n" for text in trained.entries["text"])
-    files = trained.files(settings) | {"vocab.txt": lines.encode()}
+    files = stock.files(trained.spec) | {"vocab.txt": lines.encode()}
     return saved(trained.as_vocabulary("wordpiece", counts, job.max_size, config, files), output)
 
 
@@ -159,8 +142,8 @@ def retrain(job: RetrainJob) -> Vocabulary:
     rules = counted.rules.get("word_rules", 1) if (counted := first_counted(job)) else WORD_RULES
     tally = WordTally.of(start, True, rules)
     size = len(start.id_to_token) if job.max_size is None else job.max_size
-    own = original.settings | given({"max_length": job.max_length})
-    trained, counts, config = _train(job, start, tally, output, size, own)
+    trained, counts, config = _train(job, start, tally, output, size)
+    config |= original.settings | given({"max_length": job.max_length})
     files = original.files(trained.spec, [()] * len(trained.entries))
     if job.max_length:
         settings = json.loads(cast(bytes, files.get(SETTINGS, b"{}")))
@@ -177,21 +160,14 @@ def _output(job: TrainingJob, *extra_files: str) -> Output:
 
 
 def _train(
-    job: WordsJob,
-    start: TokenizerSpec,
-    tally: Tally,
-    output: Output,
-    size: int,
-    config: Mapping[str, Any],
+    job: WordsJob, start: TokenizerSpec, tally: Tally, output: Output, size: int
 ) -> tuple[Trained, Counts, dict[str, Any]]:
-    """Entries of the family of `start`, the words that they come from, and the whole config."""
+    """Entries of the family of `start`, the words that they come from, and the learner's config."""
     most = job.learn_from or (_UNIGRAM_FROM if start.model.type == "Unigram" else _LEARN_FROM)
-    memory.check_words(job, most, needed := memory.for_entries(start, size))
+    memory.check_entries(job, None, most, start, size)
     counts = counted_words(job, tally, output)
-    memory.check_words(job, most, needed, counts)
+    memory.check_entries(job, counts, most, start, size)
     options = EntryOptions(most, job.min_count, isinstance(job, FormsJob) and job.inner_forms)
-    trained = train_entries(
-        start, kept_ids(start), counts, size, options, isinstance(job, RetrainJob)
-    )
-    own = {**options.as_json(), "learner_rules": LEARNER_RULES, "max_size": size}
-    return trained, counts, {**config, **own}
+    is_retrained = isinstance(job, RetrainJob)
+    trained = train_entries(start, kept_ids(start), counts, size, options, is_retrained)
+    return trained, counts, options.as_json() | {"learner_rules": LEARNER_RULES, "max_size": size}

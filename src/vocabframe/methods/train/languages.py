@@ -1,101 +1,47 @@
 """For `bpe --parity`: each language's words and parallel text, and the file that keeps them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus import open_corpus
-from vocabframe.counts.counting import counted_apart, parts_of, summed
-from vocabframe.counts.counts import Counts, NamedCounts, from_ranking, merge, with_internal
+from vocabframe.counts.counting import count_corpus, counted_apart, parts_of, summed
+from vocabframe.counts.counts import Counts, NamedCounts, merge, with_internal
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.learners import sampling
 from vocabframe.methods.train.words import check_counts, given_counts
-from vocabframe.settings import FORMAT_VERSION, ReadConfig, StrPath
+from vocabframe.settings import FORMAT_VERSION
 from vocabframe.settings.building import MixOptions
+from vocabframe.settings.jobs import ReadingJob
 from vocabframe.settings.training import BpeJob
 from vocabframe.show.text import plural, printable, some
 from vocabframe.storage.outputs import Output
-from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
+from vocabframe.storage.parquet import StoredTable, write_parquet
 from vocabframe.tokenizer.pretokens import PretokenTally
-from vocabframe.vocabulary import merge_counts, rank
 
-FILE = "parity.parquet"
+FILE = "parity.parquet"  # all that the merges are learned from, which a result keeps for `verify`
 _UNEQUAL = 1.2  # times the cheapest language's tokens
-_SCHEMA = {"language": pl.String, "parallel": pl.Boolean, "text": pl.String, "count": pl.UInt64}
-
-
-@dataclass(frozen=True)
-class Languages:
-    """All that the merges are learned from, which the result keeps for `verify`."""
-
-    rows: pl.DataFrame  # `_SCHEMA`: the pre-tokens of each source, and of its parallel text
-    left_out: dict[str, dict[str, int]]
-
-    @classmethod
-    def of(cls, parts: Sequence[NamedCounts], parallel: dict[str, Counts], most: int) -> Self:
-        """The sources share `most` bytes evenly, and a small one leaves its rest to the others."""
-        sizes = [sampling.text_size(opened()) for _, opened in parts]
-        if 0 in sizes:
-            raise ConfigError(f"{parts[sizes.index(0)][0]} has no text to learn from. Give some.")
-        shares = [0] * len(parts)
-        for done, at in enumerate(sorted(range(len(parts)), key=sizes.__getitem__)):
-            shares[at] = min(sizes[at], (most - sum(shares)) // (len(parts) - done))
-        rows, shared = [], list(zip((opened for _, opened in parts), shares, strict=True))
-        for (opened, share), name in zip(shared, parallel, strict=True):
-            for is_parallel, each in enumerate(
-                (sampling.kept(opened(), share), parallel[name].frame)
-            ):
-                labelled = each.with_columns(language=pl.lit(name), parallel=bool(is_parallel))
-                rows.append(labelled.select(*_SCHEMA))
-        rest = (frame for opened, share in shared for frame in sampling.rest(opened(), share))
-        return cls(pl.concat(rows), sampling.left_out(rest))
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
-        stored = StoredTable(Path(FILE), content)
-        with stored.reporting():
-            if (rows := stored.read()).schema != _SCHEMA:
-                raise damaged(stored.path, "it has other columns")
-            rest = stored.header["left_out"]
-            return cls(rows, {"left_out": rest} if rest else {})
-
-    def as_bytes(self) -> bytes:
-        sink, rest = pa.BufferOutputStream(), self.left_out.get("left_out")
-        write_parquet(sink, [self.rows], {"format_version": FORMAT_VERSION, "left_out": rest})
-        return bytes(sink.getvalue())
-
-    def problems(self, counts: Counts) -> Iterator[str]:
-        """The sources' rows are a part of the counts, and with what was left out, all of them."""
-        own = self.rows.filter(parallel=False).group_by("text").agg(own=pl.sum("count"))
-        fits = pl.col("own") <= pl.col("count")
-        found = sum(len(frame.join(own, on="text").filter(fits)) for frame in counts.batches())
-        tokens = int(own["own"].sum()) + self.left_out.get("left_out", {}).get("tokens", 0)
-        if (found, tokens) != (len(own), counts.total_tokens):
-            yield f"{FILE} does not add up to counts.parquet."
 
 
 def count_languages(
     job: BpeJob, tally: PretokenTally, output: Output
-) -> tuple[Counts, Languages, list[str]]:
-    """The counts of all the sources, those of each, and the identities of the parallel texts."""
+) -> tuple[Counts, bytes, list[str]]:
+    """The counts of all the sources, `FILE`, and the identities of the parallel texts."""
     for name in ("superwords", "manifest", *MixOptions.options):
         if getattr(job, name) is not None:
-            raise ConfigError(
-                f"{Flag('parity')} cannot be combined with {Flag(name)}. Leave one of them out."
-            )
+            raise ConfigError(f"{Flag('parity')} cannot be combined with {Flag(name)}. Give one.")
     given = job.source if job.counts is None else job.counts
+    files = {os.path.abspath(path) for path in job.parity}
     sources = list(given) if isinstance(given, list | tuple) else [given]
-    if len(sources) != len(job.parity) or len(sources) < 2:
+    if not 2 <= len(sources) == len(job.parity) == len(files):
         raise ConfigError(
-            f"{Flag('parity')} has {plural(len(job.parity), 'file')} for "
+            f"{Flag('parity')} has {plural(len(files), 'distinct file')} for "
             f"{plural(len(sources), 'source')}. Give two or more languages, each as one SOURCE or "
             "counts file, and for each one file, in the same order. A folder, or a glob in quotes, "
             "is one SOURCE."
@@ -106,53 +52,61 @@ def count_languages(
         if part.internal.counted.mix:
             raise ConfigError(f"{name} is a mix. Give the counts of each language.")
 
-    parallel = _count_parallel(job.parity, tally, job.encoding)
+    parallel = _count_parallel(job, tally)
     with (
         counted_apart(sources, tally, job, output)
         if given_counts(job) is None
         else nullcontext(parts_of(sources, check))
     ) as parts:
         counts = merge(parts, partial(summed, run=job))
-        languages = Languages.of(parts, parallel, job.learn_from)
+        content = _written(parts, parallel, job.learn_from)
     inputs = sum((each.internal.inputs for each in parallel.values()), counts.internal.inputs)
     identities = [each.corpus_id for each in parallel.values()]
-    return with_internal(counts, inputs=inputs), languages, identities
+    return with_internal(counts, inputs=inputs), content, identities
 
 
-def _count_parallel(
-    paths: Sequence[StrPath], tally: PretokenTally, encoding: str | None
-) -> dict[str, Counts]:
+def _count_parallel(job: BpeJob, tally: PretokenTally) -> dict[str, Counts]:
     """Each file's pre-tokens by its name, which is published. Equal names get numbers."""
-    whole = [os.path.abspath(path) for path in paths]
-    names = [printable(os.path.basename(path)) for path in whole]
+    names = [printable(os.path.basename(os.path.abspath(path))) for path in job.parity]
     if len(set(names)) < len(names):
         names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
-    found: dict[str, Counts] = {}
-    for path, name in zip(paths, names, strict=True):
-        if whole.count(os.path.abspath(path)) > 1:
-            raise ConfigError(
-                f"{Place(path)} is given twice. Put one language's files in one folder or glob."
-            )
-        counts = found[name] = _count_lines(Path(path), tally, encoding)
-        lines, expected = counts.total_documents, next(iter(found.values())).total_documents
-        if lines != expected:
+    by_line = ReadingJob.of({"per_line": True, "encoding": job.encoding})
+    found = [count_corpus(Path(path), tally, by_line) for path in job.parity]
+    for path, counts in zip(job.parity, found, strict=True):
+        lines, expected = counts.total_documents, found[0].total_documents
+        if lines != expected or not counts.total_tokens:
+            has = plural(lines, "line") if counts.total_tokens else "no text"
             raise CorpusError(
-                f"{Place(path)} has {plural(lines, 'line')}, and "
-                f"{printable(os.fsdecode(paths[0]))} has {expected:,}. "
+                f"{Place(path)} has {has}, and the first file has {plural(expected, 'line')}. "
                 f"Give {Flag('parity')} translations of one text, line for line."
             )
-        if not counts.total_tokens:
-            raise CorpusError(f"{Place(path)} has no text. Give a translation of the others.")
-    return found
+    return dict(zip(names, found, strict=True))
 
 
-def _count_lines(path: Path, tally: PretokenTally, encoding: str | None) -> Counts:
-    """Without the engine, which takes longer to start than such a short text takes to count."""
-    corpus = open_corpus(path, ReadConfig(per_line=True, encoding=encoding))
-    types = [tally.types(batch.counted()) for batch in corpus.batches(tally.cut)]
-    ranked = rank(merge_counts([tally.schema.to_frame(), *types]))
-    inputs = tuple(corpus.sources)
-    return from_ranking(lambda: iter([ranked]), corpus.manifest(), tally.counted, inputs=inputs)
+def _written(parts: Sequence[NamedCounts], parallel: dict[str, Counts], most: int) -> bytes:
+    """The sources share `most` bytes evenly, and a small one leaves its rest to the others."""
+    sizes = [sampling.text_size(opened()) for _, opened in parts]
+    if 0 in sizes:
+        raise ConfigError(f"{parts[sizes.index(0)][0]} has no text to learn from. Give some.")
+    shares = [0] * len(parts)
+    for done, at in enumerate(sorted(range(len(parts)), key=sizes.__getitem__)):
+        shares[at] = min(sizes[at], (most - sum(shares)) // (len(parts) - done))
+    languages = list(zip(parallel, (opened for _, opened in parts), shares, strict=True))
+    rows = (
+        frame.select(language=pl.lit(name), parallel=at == 1, text="text", count="count")
+        for name, opened, share in languages
+        for at, frame in enumerate([sampling.kept(opened(), share), parallel[name].frame])
+    )
+    rest = (frame for _, opened, share in languages for frame in sampling.rest(opened(), share))
+    header = {"format_version": FORMAT_VERSION, "left_out": None, **sampling.left_out(rest)}
+    write_parquet(sink := pa.BufferOutputStream(), rows, header)
+    return bytes(sink.getvalue())
+
+
+def read_languages(content: bytes) -> tuple[pl.DataFrame, dict[str, dict[str, int]]]:
+    """The pre-tokens (language, parallel, text, count), and what was left out of the sources'."""
+    stored = StoredTable(Path(FILE), content)
+    return stored.read(), {"left_out": rest} if (rest := stored.header["left_out"]) else {}
 
 
 def warn_of_gaps(languages: list[dict[str, Any]]) -> None:

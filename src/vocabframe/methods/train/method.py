@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import polars as pl
@@ -11,9 +10,10 @@ import polars as pl
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.forks import with_polars
-from vocabframe.errors import ConfigError, words_of
+from vocabframe.errors import ConfigError
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.methods.train import languages, layout, pipelines, replacing, slabs, varieties
+from vocabframe.methods.train import languages, pipelines, slabs, varieties
+from vocabframe.methods.train.replacing import COLUMNS, EntryOptions, train_entries, uses_in
 from vocabframe.methods.train.result import Trained
 from vocabframe.model.original import original_tokenizer, stored_problems
 from vocabframe.result.glossary import meaning
@@ -22,6 +22,7 @@ from vocabframe.settings import RunConfig
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import CorpusJob
+from vocabframe.settings.scanning import check_room
 from vocabframe.settings.training import LEVEL, BpeOptions, HarrisConfig
 from vocabframe.tokenizer.codec import ByteCodec
 from vocabframe.tokenizer.markers import Markers
@@ -50,10 +51,19 @@ class _Training(TokenizerMethod):
 
 class _OverBytes(_Training):
     columns: ClassVar[Mapping[str, Any]] = {"bytes": pl.String, "slab": pl.String}
+    slab: ClassVar[str]  # of the learned entries
 
     @property
     def markers(self) -> Markers:
         return Markers.from_json(self.config)
+
+    def problems(self) -> Iterator[str]:
+        size, markers = self.vocabulary.header["max_size"] or 0, self.markers
+        if problem := with_polars(slabs.layout_problem, self.vocabulary.frame, self.slab, markers):
+            yield problem
+        segments = size - 256 - len(markers.texts)
+        if self.config.get("max_size") != size and self.config.get("segments") != segments:
+            yield "its max_size is not that of its config"
 
     def codec(self) -> ByteCodec:
         return ByteCodec(self.spec.with_markers_as_text(), self.vocabulary, self.tally())
@@ -72,50 +82,27 @@ class _OverBytes(_Training):
 
 
 class Bpe(_OverBytes):
-    title = "BPE"
+    title, slab = "BPE", "merge"
     columns: ClassVar = {
-        **_OverBytes.columns,
-        **layout.MERGE_COLUMNS,
-        **dict.fromkeys(("stage", "language"), pl.String),
+        **dict.fromkeys(("bytes", "slab", "stage", "language"), pl.String),
+        **{"left": pl.UInt32, "right": pl.UInt32, "pair_count": pl.UInt64},
     }
-
-    def problems(self) -> Iterator[str]:
-        yield from with_polars(layout.merge_problems, self.vocabulary.frame, self.markers)
-        if self.config.get("max_size") != self.vocabulary.header["max_size"]:
-            yield "its max_size is not that of its config"
 
     def verify(self) -> Iterator[str]:
         yield from super().verify()
-        vocabulary, counts = self.vocabulary, self.vocabulary.counts
-        if counts and self._languages:
-            yield from self._languages.problems(counts)
-        if counts:
-            again = self._learned(counts, self.config["max_size"])
+        if counts := self.vocabulary.counts:
+            again, header = self._learned(counts, self.config["max_size"]), self.vocabulary.header
             if not (
                 again.spec.same_as(self.spec)
-                and again.entries.equals(vocabulary.frame)
-                and again.figures.items() <= vocabulary.header.items()
+                and again.entries.equals(self.vocabulary.frame)
+                and {"total_tokens": again.tokens, **again.figures}.items() <= header.items()
             ):
                 yield "counts.parquet and the config do not give what vocabulary.json holds."
 
-    @cached_property
-    def _languages(self) -> languages.Languages | None:
-        if "parallel" not in self.config:
-            return None
-        return languages.Languages.from_bytes(file_bytes(self.vocabulary, languages.FILE))
-
     def _learned(self, counts: Counts, size: int) -> Trained:
         options = replace(BpeOptions.pick(self.config), max_size=size)
-        slabs.check_size(options, self.markers)
-        return slabs.train_bpe(
-            self.spec,
-            self.markers,
-            counts,
-            options,
-            RunConfig(),
-            self._languages,
-            "learner_rules" not in self.config,
-        )
+        parity = file_bytes(self.vocabulary, languages.FILE) if "parallel" in self.config else None
+        return slabs.train_bpe(self.spec, self.markers, counts, options, RunConfig(), parity)
 
     def introduction(self) -> Iterator[str]:
         yield "A tokenizer over bytes, learned by merging the commonest pair again and again."
@@ -129,10 +116,7 @@ class Bpe(_OverBytes):
         """(size, merges, tokens, bytes_per_token). A smaller BPE is the start of a larger one."""
         entries, fixed = self.vocabulary.frame, 256 + len(self.markers.texts)
         text = slabs.spelled_bytes(entries)
-        if wanted and min(wanted) < fixed:
-            raise ConfigError(
-                f"The bytes and the reserved entries take {fixed}. Give larger sizes."
-            )
+        check_room(min(wanted, default=fixed), fixed, "256 bytes and the reserved entries")
         if "superwords" in self.config:  # which come last at any size, so each is learned anew
             made_at = [self._learned(counts, size).entries for size in set(wanted)] or [entries]
             tokens = {len(each): int(each["count"].sum()) for each in made_at}
@@ -151,14 +135,8 @@ class Bpe(_OverBytes):
 
 
 class Harris(_OverBytes):
-    title = "Harris"
+    title, slab = "Harris", "segment"
     plots: ClassVar = {"variety": varieties.plot}
-
-    def problems(self) -> Iterator[str]:
-        yield from with_polars(layout.segment_problems, self.vocabulary.frame, self.markers)
-        fixed = 256 + len(self.markers.texts)
-        if self.config.get("segments") != (self.vocabulary.header["max_size"] or 0) - fixed:
-            yield "its max_size is not that of its config"
 
     def explainer(self) -> varieties.HarrisExplainer:
         return varieties.HarrisExplainer(self.spec.with_markers_as_text(), self.vocabulary)
@@ -186,8 +164,8 @@ class Harris(_OverBytes):
         earlier = {"min_count": 1} if "learner_rules" in made else {}  # which a result leaves out
         for asked in sorted(set(wanted or _SEGMENTS)):
             config = HarrisConfig.pick({**earlier, **made, "segments": asked})
-            entries = slabs.train_harris(start, markers, counts, config).entries
-            segments, tokens = len(entries.filter(slab="segment")), int(entries["count"].sum())
+            entries = (trained := slabs.train_harris(start, markers, counts, config)).entries
+            segments, tokens = len(entries.filter(slab="segment")), trained.tokens
             rows.append((segments, len(entries), tokens, slabs.spelled_bytes(entries) / tokens))
             if segments < asked:  # the corpus has no more to give
                 break
@@ -201,7 +179,7 @@ class Harris(_OverBytes):
 
 
 class _OverWords(_Training):
-    columns: ClassVar = replacing.COLUMNS
+    columns: ClassVar = COLUMNS
 
     def problems(self) -> Iterator[str]:
         entries = self.vocabulary.frame
@@ -221,10 +199,8 @@ class _OverWords(_Training):
         made = {tuple(parts) for parts in entries["parts"].to_list() if parts}
         if model.type == "BPE" and not made <= set(model.merges):
             yield "tokenizer.json has other merges than vocabulary.json."
-        if (
-            counts
-            and (replacing.uses_in(self.spec, counts, self.is_retrained) != entries["count"]).any()
-        ):
+        uses = uses_in(self.spec, counts, self.is_retrained) if counts else None
+        if uses is not None and (uses != entries["count"]).any():
             yield "counts.parquet does not give the counts that vocabulary.json holds."
         yield from stored_problems(self.vocabulary)
 
@@ -238,28 +214,21 @@ class _OverWords(_Training):
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens, unknown, tokens_per_word). Each size is learned anew."""
-        own, rows = self.vocabulary.frame, []
-        options = replacing.EntryOptions.from_json(self.config)
+        own, rows, config = self.vocabulary.frame, [], self.config
+        options = EntryOptions(**{n: config[n] for n in EntryOptions._fields if n in config})
         kept = own.filter(pl.col("slab").is_in(["kept", "byte"]))["id"].to_list()
         for size in sorted(wanted or {len(own) >> halvings for halvings in range(4)}):
-            made = Trained(self.spec, own, "", own=self.vocabulary.header)
+            made = Trained(self.spec, own, "", self.vocabulary.header)
             try:
                 if size != len(own):
-                    made = replacing.train_entries(
-                        self.spec, kept, counts, size, options, self.is_retrained
-                    )
-            except ConfigError as error:
+                    made = train_entries(self.spec, kept, counts, size, options, self.is_retrained)
+            except ConfigError:  # the size is below the alphabet
                 if wanted:
-                    raise ConfigError(
-                        f"A size of {size} cannot be learned: {words_of(error)}"
-                    ) from None
+                    raise
                 continue
-            model, tokens = made.spec.model, made.figures["total_tokens"]
-            merges, unknown = (
-                len(model.merge_ids) if model.type == "BPE" else None,
-                made.own["unknown_tokens"],
-            )
-            rows.append((len(made.entries), merges, tokens, unknown, tokens / counts.total_tokens))
+            merges = len(made.spec.model.merge_ids) if made.spec.model.type == "BPE" else None
+            unknown, per_word = made.figures["unknown_tokens"], made.tokens / counts.total_tokens
+            rows.append((len(made.entries), merges, made.tokens, unknown, per_word))
         schema = dict.fromkeys(("size", "merges", "tokens", "unknown"), pl.Int64)
         frame = pl.DataFrame(rows, schema | {"tokens_per_word": pl.Float64}, orient="row")
         return frame.unique("size", maintain_order=True)

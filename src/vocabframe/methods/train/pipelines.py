@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from vocabframe.errors import ConfigError
+from vocabframe.formats.locating import TOKENIZER
+from vocabframe.model.configs import to_json
 from vocabframe.settings import given
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.markers import Markers
+from vocabframe.tokenizer.roles import SETTINGS, declaring
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_TEXTS, FALLBACK_BYTES
 from vocabframe.tokenizer.splits import Split
@@ -18,6 +21,10 @@ from vocabframe.tokenizer.words import MARK
 class Stock(NamedTuple):
     spec: TokenizerSpec
     settings: dict[str, Any]  # tokenizer_config.json
+
+    def files(self, trained: TokenizerSpec) -> dict[str, bytes]:
+        declared = self.settings | declaring(trained.added)
+        return {TOKENIZER: trained.text.encode(), SETTINGS: to_json(declared)}
 
 
 def gpt_style(markers: Markers, split: Split) -> Stock:

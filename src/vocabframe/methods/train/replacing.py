@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -32,20 +31,15 @@ _ORDERING = "kept tokens in their places, and around them the learned ones, as t
 _SENTINEL = re.compile(r"<extra_id_\d+>")  # T5's, which programs count back from the last ID
 
 
-@dataclass(frozen=True)
-class EntryOptions:
-    """Stored settings that lack one of these mean its value here."""
+class EntryOptions(NamedTuple):
+    """A stored config leaves out those that have their value here."""
 
     learn_from: int
     min_count: int = 1
     inner_forms: bool = False
 
     def as_json(self) -> dict[str, Any]:
-        return {n: v for n, v in vars(self).items() if v != getattr(type(self), n, None)}
-
-    @classmethod
-    def from_json(cls, config: Mapping[str, Any]) -> Self:
-        return cls(**{name: config[name] for name in cls.__annotations__ if name in config})
+        return {n: v for n, v in self._asdict().items() if v != self._field_defaults.get(n)}
 
 
 def kept_ids(spec: TokenizerSpec) -> list[int]:
@@ -66,24 +60,16 @@ def train_entries(
     stage("learning")
     old_ids = {start.id_to_token[id]: id for id in kept}
     words = _spelled(counts, sampling.sampled(counts, options.learn_from))
-    learned, merges = learn_entries(
-        start,
-        words,
-        size,
-        old_ids,
-        options.min_count,
-        options.inner_forms,
-    )
+    _, min_count, inner_forms = options
+    learned, merges = learn_entries(start, words, size, old_ids, min_count, inner_forms)
     release_unused()
     texts = [text for text in learned if text not in old_ids]
     for old, place in sorted(_places(start, kept, len(kept) + len(texts)).items()):
         texts.insert(place, start.id_to_token[old])
     # Markers and bytes keep their scores. Any other kept token is as unlikely as the rarest piece.
     scores = {text: entry.score for text, entry in learned.items() if entry.score is not None}
-    scores = (
-        dict.fromkeys(old_ids.keys() - markers_of(start), min(scores.values(), default=0.0))
-        | scores
-    )
+    rarest = min(scores.values(), default=0.0)
+    scores = dict.fromkeys(old_ids.keys() - markers_of(start), rarest) | scores
     spec = start.with_entries(texts, merges, scores)
 
     how = [learned.get(text) or Entry("kept") for text in texts]
@@ -107,13 +93,8 @@ def train_entries(
     ).with_columns(kind=token_kind(spec))
     header = {"unknown_tokens": sum(entries["count"][id] for id in unknown)}
     header |= {"original_size": len(start.id_to_token)} if is_retrained else {}
-    return Trained(
-        spec,
-        entries,
-        _ORDERING,
-        sampling.left_out(sampling.rest(counts, options.learn_from)),
-        header,
-    )
+    rest = sampling.left_out(sampling.rest(counts, options.learn_from))
+    return Trained(spec, entries, _ORDERING, header | rest)
 
 
 def uses_in(spec: TokenizerSpec, counts: Counts, is_retrained: bool) -> pl.Series:

@@ -1,9 +1,9 @@
 """Why a Harris vocabulary cuts a word where it does."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any
 
 import polars as pl
@@ -16,13 +16,12 @@ from vocabframe.result import Vocabulary
 from vocabframe.result.result import needed_counts
 from vocabframe.settings.checks import check_texts
 from vocabframe.show import drawing
-from vocabframe.show.tables import align, table
-from vocabframe.show.text import escape, quote
+from vocabframe.show.tables import table
+from vocabframe.show.text import escape, quote, width
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined
 from vocabframe.tokenizer.pretokens import from_chunks
 from vocabframe.tokenizer.splits import Split
 
-SIZE_LIMIT = "size limit"
 _BAR = 20  # columns
 _LONGEST = 60  # letters in a word that gets a chart
 
@@ -44,15 +43,13 @@ def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
     return variety.profile(known_words(vocabulary), lowered).drop("word")
 
 
-def _example(vocabulary: Vocabulary) -> str | None:
-    """The commonest long word among the entries. Any other would give the corpus's text away."""
-    words = vocabulary.frame["text"].str.extract(r"^ ?(\p{Ll}{3,20})$").drop_nulls().to_list()
-    return max(words, key=lambda word: min(len(word), 8)) if words and vocabulary.counts else None
-
-
 def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
-    if word is None and (word := _example(vocabulary)) is None:
-        return None
+    """By default of the commonest long entry. Any other word would give the corpus's text away."""
+    if word is None:
+        words = vocabulary.frame["text"].str.extract(r"^ ?(\p{Ll}{3,20})$").drop_nulls().to_list()
+        if not (words and vocabulary.counts):
+            return None
+        word = max(words, key=lambda word: min(len(word), 8))
     alt = drawing.altair()
     rows = successor_variety(vocabulary, word).with_columns(
         pl.col("prefix").map_elements(escape, pl.String),
@@ -70,10 +67,7 @@ def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
 
 class HarrisExplainer(TokenizerExplainer):
     vocabulary: Vocabulary
-
-    @cached_property
-    def _charted(self) -> set[str]:
-        return set()
+    _charted: Collection[str] = ()  # a word is charted once, with or without its space
 
     @cached_property
     def _known(self) -> pl.Series:
@@ -81,89 +75,56 @@ class HarrisExplainer(TokenizerExplainer):
 
     def cut(self, text: str) -> Part:
         """The variety after each prefix, then the pieces with the evidence for each cut."""
-        words = _pretokens(self.vocabulary, text)["word"].drop_nulls().unique(maintain_order=True)
-        prefixes = _prefixes(self.vocabulary, self._known, words)
-        pieces = _pieces(self.vocabulary, self.spec.encode(text), text, prefixes)
-        facts = {
-            "ids": [piece["id"] for piece in pieces],
-            "pieces": pieces,
-            "prefixes": [row for word in words for row in prefixes[word]],
-        }
-        new = [word for word in words if word not in self._charted]  # once, space or no space
-        self._charted.update(new)
+        split = Split.from_json(self.vocabulary.header["config"])
+        found = from_chunks(pl.DataFrame({"text": [text], "count": 1}), split)
+        is_short = pl.col("text").str.strip_prefix(" ").str.len_chars() <= _LONGEST
+        found = found.select("text", word=pl.when(is_short).then(evidence.word_of(pl.col("text"))))
+        prefixes = self._prefixes(found["word"].drop_nulls().unique(maintain_order=True))
+        new, self._charted = [word for word in prefixes if word not in self._charted], prefixes
         charts = [line for word in new for line in _chart(word, prefixes[word])]
-        return facts, [*charts, *_table(text, pieces)]
+
+        ids, reasons = self.spec.encode(text), _reasons(found.rows(), prefixes)
+        rows = self.vocabulary.frame[ids].select("id", "text", "bytes", "count")
+        ends = (rows["bytes"].str.len_bytes() // 2).cum_sum()[:-1]
+        why = [*(reasons.get(end) or ["size limit"] for end in ends), []]
+        rows = rows.with_columns(evidence=pl.Series(why, dtype=pl.List(pl.String)))
+        facts = {"ids": ids, "pieces": rows.to_dicts(), "prefixes": [*chain(*prefixes.values())]}
+        names, last = ["id", "text", "count", "evidence"], "evidence for the cut after it"
+        lines = table(rows, names, text=("piece", escape), evidence=(last, ", ".join))
+        return facts, [*charts, f"{quote(text, 1000)} is {joined([*rows['text']])}:", *lines, ""]
+
+    def _prefixes(self, words: pl.Series) -> dict[str, list[Row]]:
+        """By word, a row for each prefix: prefix, variety, spike, and all evidence for a cut."""
+        guided, rows = defaultdict(set), defaultdict(list)
+        if self.vocabulary.header["config"]["method"] == "guided":
+            for word, at, kind, _ in evidence.find_cuts(self._known, words).iter_rows():
+                guided[word, at].add(kind)
+        for word, at, prefix, count, spike in variety.profile(self._known, words).iter_rows():
+            why = sorted(guided[word, at] | ({"spike"} if spike else set()))
+            rows[word].append({"prefix": prefix, "variety": count, "spike": spike, "evidence": why})
+        return rows
 
 
-def _pretokens(vocabulary: Vocabulary, text: str) -> pl.DataFrame:
-    """(text, word)"""
-    split = Split.from_json(vocabulary.header["config"])
-    found = from_chunks(pl.DataFrame({"text": [text], "count": 1}), split)
-    short = pl.col("text").str.strip_prefix(" ").str.len_chars() <= _LONGEST
-    word = pl.when(short).then(evidence.word_of(pl.col("text")))
-    return found.select("text", word=word)
-
-
-def _prefixes(vocabulary: Vocabulary, known: pl.Series, asked: pl.Series) -> dict[str, list[Row]]:
-    """By word, a row for each prefix: prefix, variety, spike, and all evidence for a cut there."""
-    guided = defaultdict(set)
-    if vocabulary.header["config"]["method"] == "guided":
-        for word, at, kind, _ in evidence.find_cuts(known, asked).iter_rows():
-            guided[word, at].add(kind)
-    rows = defaultdict(list)
-    for word, at, prefix, count, spike in variety.profile(known, asked).iter_rows():
-        found = sorted(guided[word, at] | ({"spike"} if spike else set()))
-        rows[word].append({"prefix": prefix, "variety": count, "spike": spike, "evidence": found})
-    return rows
-
-
-def _pieces(
-    vocabulary: Vocabulary, ids: list[int], text: str, prefixes: dict[str, list[Row]]
-) -> list[Row]:
-    reasons: dict[int, list[str]] = {}  # by the number of bytes before a cut
-    start = 0
-    for pretoken, word in _pretokens(vocabulary, text).iter_rows():
-        ends = list(itertools.accumulate((len(c.encode()) for c in pretoken), initial=start))
+def _reasons(pretokens: list[Any], prefixes: dict[str, list[Row]]) -> dict[int, list[str]]:
+    """The evidence for a cut, by the number of bytes before it. Each pre-token has its word."""
+    reasons, ends = dict[int, list[str]](), [0]
+    for pretoken, word in pretokens:
+        ends = list(accumulate((len(c.encode()) for c in pretoken), initial=ends[-1]))
         if word is not None:
             letters = ends[-len(word) :]
             reasons |= {e: row["evidence"] for e, row in zip(letters, prefixes[word], strict=True)}
         if word is not None and pretoken[0] == " ":
             reasons[ends[1]] = ["word boundary"]
-        start = ends[-1]
-        reasons[start] = ["word boundary"]
-
-    pieces, end, entries = [], 0, vocabulary.frame
-    for id in ids:
-        entry = entries.select("id", "text", "bytes", "count").row(id, named=True)
-        end += len(entry["bytes"]) // 2
-        pieces.append(entry | {"evidence": reasons.get(end) or [SIZE_LIMIT]})
-    pieces[-1]["evidence"] = []
-    return pieces
+        reasons[ends[-1]] = ["word boundary"]
+    return reasons
 
 
 def _chart(word: str, rows: list[Row]) -> Iterator[str]:
     yield f"Letters that can follow each prefix of {quote(word)}, the word's end being one:"
     most = max(1, *(row["variety"] for row in rows))
-    cells = [
-        (
-            escape(row["prefix"]),
-            str(row["variety"]),
-            "█" * -(-row["variety"] * _BAR // most),
-            f"◀ {', '.join(row['evidence'])}" if row["evidence"] else "",
-        )
-        for row in rows
-    ]
-    lines = align(
-        pl.DataFrame(cells, ["prefix", "variety", "bar", "why"], orient="row"), ["variety"]
-    )
-    yield from (f"  {line}".rstrip() for line in [*lines, ""])
-
-
-def _table(text: str, pieces: list[Row]) -> list[str]:
-    def why(found: pl.Series) -> str:
-        return ", ".join(found).replace(SIZE_LIMIT, "only the size limit")
-
-    names, evidence = ["id", "text", "count", "evidence"], ("evidence for the cut after it", why)
-    lines = table(pl.DataFrame(pieces), names, text=("piece", escape), evidence=evidence)
-    shown = joined([piece["text"] for piece in pieces])
-    return [f"{quote(text, 1000)} is {shown}:", *lines, ""]
+    for row in rows:
+        bar = "█" * -(-row["variety"] * _BAR // most)
+        why = f"◀ {', '.join(row['evidence'])}" if row["evidence"] else ""
+        prefix = escape(row["prefix"]) + " " * (width(word) - width(row["prefix"]))
+        yield f"  {prefix}  {row['variety']:3}  {bar:{_BAR}}  {why}".rstrip()
+    yield ""

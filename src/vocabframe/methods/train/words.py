@@ -41,16 +41,10 @@ def first_counted(job: TrainingJob) -> Counted | None:
     return opened().internal.counted
 
 
-def stored_split(job: TrainingJob) -> Split | None:
-    counted = first_counted(job)
-    return (
-        Split.from_json(counted.rules) if counted and counted.kind is CountKind.PRETOKENS else None
-    )
-
-
 def split_for(job: SplittingJob, usual: str, kind: type[Split] = Split) -> Split:
     """Counts that are given have their own rule for whatever the job leaves open."""
-    if stored := stored_split(job):
+    if (counted := first_counted(job)) and counted.kind is CountKind.PRETOKENS:
+        stored = Split.from_json(counted.rules)
         return kind(split=job.split or stored.split, digits=job.digits or stored.digits)
     return kind(split=job.split or usual, digits=job.digits)
 
@@ -63,37 +57,19 @@ def counted_words(job: TrainingJob, tally: Tally, output: Output) -> Counts:
 
 def check_counts(wanted: Counted, output: Output, part: Counts, name: str) -> None:
     output.check(part.internal.inputs)
-    held = part.internal.counted
-    if held.rules == wanted.rules:
-        return
-    if wanted.kind is not CountKind.PRETOKENS:
+    if (held := part.internal.counted).kind is not wanted.kind or held.rules != wanted.rules:
+        what = "pre-tokens" if wanted.kind is CountKind.PRETOKENS else "this pipeline's words"
+        if held.kind is wanted.kind is CountKind.PRETOKENS:
+            what += f" as they are asked for now ({differences(held.rules, wanted.rules)})"
         raise ConfigError(
-            f"{name} is not of this pipeline's words. Give the counts.parquet of an earlier "
-            "result with the same pipeline, or the corpus itself."
+            f"{name} is not of {what}. Give the corpus itself, or counts that were made with the "
+            f"same pipeline, {Flag('split')}, {Flag('digits')} and {Flag('superwords')}."
         )
-    if held.kind is not CountKind.PRETOKENS:
-        raise ConfigError(
-            f"{name} is not of pre-tokens. "
-            f"Count again with {Flag('split')}, or give the corpus itself."
-        )
-    if (kind := type(Split.from_json(held.rules))) is not type(Split.from_json(wanted.rules)):
-        of = "words, which do not suffice for" if kind is Split else "phrases, which serve only"
-        raise ConfigError(
-            f"{name} has counts of {of} {Flag('superwords')}. Give the corpus itself."
-        )
-    raise ConfigError(
-        f"{name} was split otherwise than is asked for now "
-        f"({differences(held.rules, wanted.rules)}). "
-        f"Leave out {Flag('split')} and {Flag('digits')}, or count again."
-    )
 
 
 def words_in(phrases: Counts, run: RunConfig) -> Counts:
     """The counts of the pre-tokens within the phrases."""
-    tally, mix = (
-        PretokenTally(Split.from_json(phrases.settings).words),
-        phrases.internal.counted.mix,
-    )
+    tally = PretokenTally(Split.from_json(phrases.settings).words)
     # The phrases are held too, so the words get half of the room.
     run = RunConfig(memory_limit=run.memory_limit and run.memory_limit // 2, work_dir=run.work_dir)
     counter = ChunkCounter(tally.chunking, Budget.of(run).size)
@@ -109,7 +85,7 @@ def words_in(phrases: Counts, run: RunConfig) -> Counts:
         return chain([tally.schema.to_frame()], found)
 
     frames, zero = types(phrases.internal.ranked_by), pl.lit(0, pl.UInt64)
-    if mix:  # which is ranked with its two numbers swapped
+    if mix := phrases.internal.counted.mix:  # which is ranked with its two numbers swapped
         true = (each.with_columns(count=zero, weighted="count") for each in types("count"))
         frames = chain((each.with_columns(weighted=zero) for each in frames), true)
     ranking, counted = summed(frames, run), replace(tally.counted, mix=mix)
