@@ -126,7 +126,7 @@ def test_verify_sees_a_source_in_another_part(tmp_path):
     assert vf.verify(tmp_path / "out", [[a, b], c])
     with pytest.raises(vf.ConfigError, match="a mix of 2 parts"):
         vf.verify(tmp_path / "out", [a, b, c])
-    assert "other parts" in vf.verify(tmp_path / "out", [a, [b, c]]).problems[0]
+    assert "weighted counts" in vf.verify(tmp_path / "out", [a, [b, c]]).problems[0]
 
 
 @pytest.mark.parametrize(

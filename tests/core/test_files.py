@@ -128,6 +128,11 @@ def test_a_kill_at_any_step_leaves_one_whole_result(earlier, renames, word):
     assert vf.verify(earlier, iter([word]))
 
 
+def test_a_first_run_that_was_killed_in_its_move_can_be_run_again(tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path, "2"]).returncode == 9
+    assert vf.build(iter(["again"]), out=tmp_path) == vf.load(tmp_path)
+
+
 def edit_entry(id, **changes):
     return lambda stored: stored["entries"][id].update(changes)
 
@@ -142,7 +147,7 @@ def swap_counts(stored):
     [
         (lambda stored: stored.update(format_version=2), "newer"),
         (lambda stored: stored.pop("corpus_id"), "corpus_id is missing"),
-        (lambda stored: stored.update(entries=[1]), "no list of entries"),
+        (lambda stored: stored.update(entries=[1]), "not JSON with a vocabulary's entries"),
         (lambda stored: stored["entries"].pop(6), "gap"),
         (lambda stored: stored["entries"].pop(), "vocabulary_id"),
         (lambda stored: stored["config"].update(lowercase=True), "config_id"),
@@ -151,8 +156,8 @@ def swap_counts(stored):
         (edit_entry(7, text="<pad>"), "same text"),
         (edit_entry(7, text=None), "lacks"),
         (edit_entry(7, count=36), "add up"),
-        (edit_entry(7, count=-1), "wrong type or range"),
-        (edit_entry(7, count="35"), "wrong type or range"),
+        (edit_entry(7, count=-1), "-1"),
+        (edit_entry(7, count="35"), "35"),
         (edit_entry(7, reserved=True), "reserved"),
         (swap_counts, "ordering"),
     ],

@@ -103,9 +103,11 @@ def test_more_counts_files_than_may_be_open(tmp_path):
 
 def test_a_large_vocabulary_is_read_in_slices(tmp_path, monkeypatch):
     built = vf.build(iter(map(str, range(900))), out=tmp_path)
-    for block in (1500, 4001):
-        monkeypatch.setattr("vocabframe.result.loading._BLOCK", block)
+    whole = (tmp_path / "vocabulary.json").read_bytes()
+    for entries in (7, 452):
+        monkeypatch.setattr("vocabframe.result.loading.SLICE", entries)
         assert vf.load(tmp_path) == built
-    write(tmp_path, {"vocabulary.json": (tmp_path / "vocabulary.json").read_bytes()[:-3]})
-    with pytest.raises(vf.ArtifactError, match="not JSON"):
-        vf.load(tmp_path)
+    for harmed in (whole[:-3], whole.replace(b"false},", b"false}", 1)):
+        with pytest.raises(vf.ArtifactError, match="not JSON"):
+            vf.load(write(tmp_path, {"vocabulary.json": harmed}))
+    assert vf.load(write(tmp_path, {"vocabulary.json": whole.replace(b"\n", b"\r\n")})) == built

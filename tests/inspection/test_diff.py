@@ -27,7 +27,7 @@ def test_entries_worked_by_hand(pair):
     assert diff.moved.rows() == [(5, 4, "b", 2, 4), (4, 5, "a", 3, 3)]
     assert diff.recounted.rows() == [(5, 4, "b", 2, 4)]
     assert vf.diff(*reversed(pair)).recounted.rows() == [(4, 5, "b", 4, 2)]
-    assert "7 -> 7; 1 added, 1 removed, 2 moved, 1 recounted" in str(diff)
+    assert "-> 7 (frequency); 1 added, 1 removed, 2 moved, 1 recounted" in str(diff)
 
 
 def test_the_id_map_is_written_as_it_was_first_stored(cli, pair):
@@ -65,14 +65,14 @@ def test_it_names_the_sources_and_settings_that_differ(cli, tmp_path):
     text = cli("diff", "old", "new").out
     assert "lowercase: False -> True" in text
     assert "changed  c/edited.txt" in text
-    assert "no list of sources" in cli("diff", "old/vocabulary.json", "new").out
+    assert vf.diff("old/vocabulary.json", "new").sources is None
 
 
 def test_no_change(cli):
     cli("build", CORPUS)
     result = cli("diff", "output", "output")
     assert result.out.splitlines()[1:] == [
-        "Every ID means the same in both.",
+        "Vocabulary: the same.",
         "Corpus: the same.",
         "Config: the same.",
     ]
@@ -84,7 +84,7 @@ def test_other_methods():
     assert len(diff.added) - len(diff.removed) == 10
     assert diff.moved.row(-1)[:3] == (266, 276, "<bos>")
     assert diff.settings == {"segments": {"old": 10, "new": 20}}
-    assert "Method: harris -> trim" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))
+    assert "(harris) -> 23 (trim)" in str(vf.diff(small, FIXTURES / "formats/v1/trim"))
 
 
 def test_stable_ids_allows_only_additions(cli, pair):
@@ -94,7 +94,7 @@ def test_stable_ids_allows_only_additions(cli, pair):
     assert cli("diff", "old", "extended", "--stable-ids").status == 0
     assert cli("diff", "old", "extended", "--stable-ids", "--exit-code").status == 1
     assert vf.diff("old", "extended", stable_ids=True).failures == ()
-    assert "1 removed and 0 moved" in cli("diff", "extended", "old", "--stable-ids").err
+    assert "1 old ID moved or went" in cli("diff", "extended", "old", "--stable-ids").err
     result = cli("diff", "old", "moved", "--stable-ids", "--json")
     assert (result.status, result.json["error"]["kind"]) == (1, "gate")
     assert 'first of them "a" (ID 4)' in result.err

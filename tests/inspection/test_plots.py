@@ -102,6 +102,8 @@ def test_successor_variety():
         vocabulary = vf.harris(iter(["read reads reader reading real"]))
     found = values(vf.plot(vocabulary, "variety", word="reads"), "variety", "spike")
     assert found == [(1, False), (1, False), (2, False), (4, True), (1, False)]
+    with pytest.raises(vf.ConfigError, match="needs a word"):
+        vf.plot(vocabulary, "variety")
 
 
 def test_reasons():
@@ -137,10 +139,10 @@ def test_every_method_has_the_general_plots(make, counts, lengths):
     ("kind", "word", "message"),
     [
         ("pie", None, "Choose from"),
-        ("variety", None, "needs a word"),
-        ("rank", "cat", "needs a word"),
-        ("variety", "cat", "`harris`"),
-        ("reasons", None, "`trim`"),
+        ("trends", None, "missing .* 'tokens'"),
+        ("rank", "cat", "unexpected .* 'word'"),
+        ("variety", "cat", "Choose from"),
+        ("reasons", None, "Choose from"),
     ],
 )
 def test_bad_input(small, kind, word, message):

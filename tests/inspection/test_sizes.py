@@ -88,7 +88,7 @@ def test_the_sweep_keeps_a_vocabularys_method_and_stops_when_the_corpus_runs_out
         (["v", "--lowercase"], "lowercase cannot apply"),
         (["v", "--harris"], "not of pre-tokens"),
         (["v/vocabulary.json"], "opened without them"),
-        ([CORPUS, "--harris", "--lowercase"], "Leave out lowercase"),
+        ([CORPUS, "--harris", "--lowercase"], "as it is, so lowercase cannot apply"),
         (["empty.txt"], "no tokens"),
     ],
 )

@@ -23,10 +23,9 @@ def test_an_unchanged_folder_with_a_picture(cli, tmp_path, name):
     assert cli("verify", "output", "c").status == 0
 
 
-@pytest.mark.parametrize("flags", [(), ("--format", "jsonl")])
-def test_a_new_file_of_another_format_is_called_new(cli, tmp_path, flags):
+def test_a_new_file_of_another_format_is_called_new(cli, tmp_path):
     write(tmp_path, {"c/a.jsonl": '{"text": "a"}'})
-    cli("build", "c", *flags)
+    cli("build", "c")
     write(tmp_path, {"c/b.txt": "b"})
     assert "c/b.txt: added." in vf.verify("output", "c").problems
     write(tmp_path, {"c/a.jsonl": "{oops"})

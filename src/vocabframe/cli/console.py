@@ -2,32 +2,44 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from vocabframe.errors import Message, UsageError, spelled, system_reason
+from vocabframe.errors import GateError, Message, UsageError, spelled, system_reason
 from vocabframe.settings import given
 from vocabframe.settings.jobs import Flags, Job
 from vocabframe.show.text import printable
+
+_MOST_FAILURES = 20  # that are printed
 
 
 @dataclass
 class Console:
     flags: Flags
     notices: list[dict[str, Any]] = field(default_factory=list)
+    has_failed: bool = False
 
-    def show(self, facts: Mapping[str, Any], text: str, error: Exception | None = None) -> None:
-        """Print a command's result: `facts` under --json, else `text`.
-
-        The `error` of a failed gate joins the facts. The caller reports it, and returns 1.
-        """
+    def show(
+        self,
+        facts: Mapping[str, Any],
+        text: str,
+        failures: Sequence[str] = (),
+        are_in_text: bool = False,
+    ) -> None:
+        """Print a command's result: `facts` under --json, else `text`. `failures` are of a gate."""
+        shown = list(failures[:_MOST_FAILURES])
+        if rest := len(failures) - len(shown):
+            shown.append(f"{rest:,} more, which --json lists")
         if self.flags.json:
-            failure = {"error": described(error)} if error else {}
-            print(json.dumps({**facts, "notices": self.notices, **failure}, indent=2, default=str))
+            error = {"error": described(GateError("; ".join(shown)))} if shown else {}
+            print(json.dumps({**facts, "notices": self.notices, **error}, indent=2, default=str))
         elif not self.flags.quiet:
             print(printable(text))
+        for failure in shown if self.flags.quiet or not are_in_text else ():
+            to_stderr(f"failed: {failure}")
+        self.has_failed = bool(failures)
 
     def notice(self, warning: Exception, *_: Any, **__: Any) -> None:
         """Takes the place of `warnings.showwarning`."""
@@ -39,7 +51,7 @@ class Console:
         to_stderr(f"error: {described(error)['message']}")
         if self.flags.json:
             with suppress(OSError):  # standard output may be the very thing that failed
-                self.show({}, "", error)
+                self.show({"error": described(error)}, "")
 
 
 def to_stderr(message: str) -> None:
@@ -64,5 +76,5 @@ def described(error: Exception) -> dict[str, Any]:
 
 
 def need_corpus(job: Job) -> None:
-    if not job.given.keys() & {"source", "manifest"}:
+    if all(getattr(job, name, None) is None for name in ("source", "manifest")):
         raise UsageError("give a SOURCE or a --manifest")

@@ -1,122 +1,77 @@
 """Runs the commands that check, measure and look into a result."""
 
 import re
-from collections.abc import Container, Sequence
-from typing import Any, cast
+from collections.abc import Container
+from typing import cast
 
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.cli.console import Console, need_corpus, to_stderr
-from vocabframe.errors import GateError, UsageError
+from vocabframe.cli.console import Console, need_corpus
+from vocabframe.errors import UsageError
+from vocabframe.inspection.keywords import spoken
 from vocabframe.result import Vocabulary
-from vocabframe.settings.inspecting import (
-    AuditJob,
-    CompareJob,
-    ContextsJob,
-    DiffFlags,
-    DiffJob,
-    ExplainJob,
-    KeywordsJob,
-    ReportJob,
-    SizesJob,
-    TrendsJob,
-    VerifyJob,
-)
+from vocabframe.settings import inspecting as jobs
 from vocabframe.settings.jobs import call
 from vocabframe.settings.training import LEVEL
-from vocabframe.show.tables import number, percent, table
+from vocabframe.show.tables import percent, table
 from vocabframe.show.text import plural, printable, quote, unescape, width
 
-_MOST_SHOWN = 20  # failures of an audit, or keywords
-_FOR_EACH = 5  # keywords, where every group has its own
+_KEYWORDS, _FOR_EACH = 20, 5  # that a table shows of one group, or of each
 
 
-def verify(job: VerifyJob, console: Console) -> int:
+def verify(job: jobs.VerifyJob, console: Console) -> None:
     result = call(vf.verify, job)
     sound = "The files agree with each other" + (" and the corpus." if result.recounted else ".")
     if not result.has_counts:
         sound += " The counts were not checked, since the private folder is not at hand."
-    facts = {"ok": result.ok, **vars(result)}
-    error = None if result.ok else GateError("\n".join(result.problems))
-    console.show(facts, str(error or sound), error)
-    if error and console.flags.quiet:
-        to_stderr(f"failed: {error}")
-    return 0 if result.ok else 1
+    text = "\n".join(result.problems) or sound
+    console.show({"ok": result.ok, **vars(result)}, text, result.problems, are_in_text=True)
 
 
-def audit(job: AuditJob, console: Console) -> int:
+def audit(job: jobs.AuditJob, console: Console) -> None:
     need_corpus(job)
     result = call(vf.audit, job)
-    return _gate(console, result, str(result), result.failures)
+    console.show(result.facts if console.flags.json else {}, str(result), result.failures)
 
 
-def _gate(console: Console, result: Any, text: str, failures: Sequence[str]) -> int:
-    """Show a result and the limits that it passed, and give the exit status."""
-    shown = list(failures[:_MOST_SHOWN])
-    if rest := len(failures) - len(shown):
-        shown.append(f"{rest:,} more, which --json lists under failures")
-    error = GateError("; ".join(shown)) if shown else None
-    console.show(result.facts if console.flags.json else {}, text, error)
-    for failure in shown:
-        to_stderr(f"failed: {failure}")
-    return 1 if shown else 0
-
-
-def compare(job: CompareJob, console: Console) -> None:
+def compare(job: jobs.CompareJob, console: Console) -> None:
     if not job.on and job.manifest is None:
         raise UsageError("give the text after the tokenizers, with --on SOURCE or --manifest")
     result = call(vf.compare, job)
     console.show(result.facts, str(result))
 
 
-def diff(job: DiffJob, console: Console) -> int:
-    result, flags = call(vf.diff, job), cast(DiffFlags, console.flags)
+def diff(job: jobs.DiffJob, console: Console) -> None:
+    result, flags = call(vf.diff, job), cast(jobs.DiffFlags, console.flags)
     text = str(result)
     if flags.id_map is not None:
         result.save_id_map(flags.id_map)
         text += f"\n\nWrote the ID map to {flags.id_map}."
     failures = (result.beyond_limits or ()) + (result.differences if flags.exit_code else ())
-    return _gate(console, result, text, failures)
+    console.show(result.facts if flags.json else {}, text, failures)
 
 
-def sizes(job: SizesJob, console: Console) -> None:
+def sizes(job: jobs.SizesJob, console: Console) -> None:
     need_corpus(job)
     frame = call(vf.sizes, job)
-    if "segments" in frame.columns:
-        lines = _sweep(frame)
-    elif "coverage" in frame.columns:
-        lines = ["Coverage is of the non-blank tokens, and unknown of all."]
-        lines += table(frame, frame.columns, least_count=("least count", number))
-    else:
-        lines = table(frame, frame.columns)
-    console.show({"sizes": frame.to_dicts()}, "\n".join(lines))
-
-
-def _sweep(frame: pl.DataFrame) -> list[str]:
-    names = ["segments", "size", "tokens", "bytes_per_token", "saving"]
-    lines = table(frame, names, saving=("tokens saved per 1,024 segments", percent))
-    level = frame.filter("levelled")["segments"]
-    if len(level):
+    saving = ("tokens saved per 1,024 segments", percent)
+    lines = table(frame, frame.drop("levelled", strict=False).columns, saving=saving)
+    if "coverage" in frame:
+        lines.append("Coverage is of the non-blank tokens, and unknown of all.")
+    if "levelled" in frame and len(level := frame.filter("levelled")["segments"]):
         lines.append(
             f"Compression levels off at {level[0]:,} segments: "
             f"1,024 more save under {LEVEL:.0%} of the tokens."
         )
-    elif len(frame) > 1:
-        lines.append(
-            f"Compression has not levelled off: each 1,024 still save {LEVEL:.0%} or more."
-        )
-    return lines
+    console.show({"sizes": frame.to_dicts()}, "\n".join(lines))
 
 
-def explain(job: ExplainJob, console: Console) -> None:
+def explain(job: jobs.ExplainJob, console: Console) -> None:
     from vocabframe.encoding.opening import ours_or_foreign, spec_of
 
-    if (job.token is None) == (job.id is None):
-        raise UsageError("give one TOKEN, two, or --id")
-    vocabulary = ours_or_foreign(
-        job.vocabulary if job.private is None else vf.load(job.vocabulary, job.private)
-    )
+    given = job.vocabulary if job.private is None else vf.load(job.vocabulary, job.private)
+    vocabulary = ours_or_foreign(given)
     known = vocabulary if isinstance(vocabulary, Vocabulary) else spec_of(vocabulary)
     token, other = (text and _as_typed(text, known.token_to_id) for text in (job.token, job.other))
     explanation = call(vf.explain, job.replace(vocabulary=vocabulary, token=token, other=other))
@@ -128,40 +83,35 @@ def _as_typed(text: str, entries: Container[str]) -> str:
     return text if text in entries else unescape(text)
 
 
-def report(job: ReportJob, console: Console) -> None:
+def report(job: jobs.ReportJob, console: Console) -> None:
     vocabulary = vf.load(job.vocabulary, job.private)
     vf.report(vocabulary, job.out)
     text = f"Wrote a report on {plural(len(vocabulary), 'entry', 'entries')} to {job.out}."
     console.show({"out": job.out, "size": len(vocabulary)}, text)
 
 
-def keywords(job: KeywordsJob, console: Console) -> None:
-    from vocabframe.inspection.keywords import spoken
-
-    is_cut = "group" not in job.given and job.top is None and not console.flags.json
-    rows = call(vf.keywords, job.replace(top=_FOR_EACH) if is_cut else job)
-    names = [n for n in ("group", "count", "other_count", "g2", "log_ratio", "text") if n in rows]
-    shown, most = rows, job.top or _MOST_SHOWN
-    if "group" in rows:
-        shown = rows.filter(pl.int_range(pl.len()).over("group") < (job.top or _FOR_EACH))
-        most = len(shown)
-    lines = table(shown, names, most, other_count=("other", number), text=("text", spoken))
-    facts, text = {"group": job.group, "other": job.other}, "\n".join(lines)
-    console.show(facts | {"rows": rows.to_dicts() if console.flags.json else []}, text)
+def keywords(job: jobs.KeywordsJob, console: Console) -> None:
+    is_each = job.group is jobs.EACH_GROUP
+    if job.top is None and not console.flags.json:
+        job = job.replace(top=_FOR_EACH if is_each else _KEYWORDS)
+    rows = call(vf.keywords, job)
+    _show_types(console, rows, group=None if is_each else job.group, other=job.other)
 
 
-def trends(job: TrendsJob, console: Console) -> None:
-    from vocabframe.inspection.keywords import spoken
-
+def trends(job: jobs.TrendsJob, console: Console) -> None:
     vocabulary = vf.load(job.vocabulary)
     tokens = [_as_typed(token, vocabulary) for token in job.tokens]
-    rows = call(vf.trends, job.replace(vocabulary=vocabulary, tokens=tokens))
-    names = ["group", "count", "per_million", "text"]
-    lines = table(rows, names, per_million=("per million", number), text=("text", spoken))
-    console.show({"rows": rows.to_dicts()}, "\n".join(lines))
+    _show_types(console, call(vf.trends, job.replace(vocabulary=vocabulary, tokens=tokens)))
 
 
-def contexts(job: ContextsJob, console: Console) -> None:
+def _show_types(console: Console, rows: pl.DataFrame, **facts: object) -> None:
+    if console.flags.json:
+        return console.show(facts | {"rows": rows.to_dicts()}, "")
+    lines = table(rows, [*rows.drop("text").columns, "text"], text=("text", spoken))
+    console.show({}, "\n".join(lines))
+
+
+def contexts(job: jobs.ContextsJob, console: Console) -> None:
     need_corpus(job)
     vocabulary = vf.load(job.vocabulary)
     token = _as_typed(job.token, vocabulary)

@@ -121,7 +121,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     if "progress" in options and not flags.quiet and sys.stderr.isatty():
         values["progress"] = True
     job = kind.of(values)
-    if job.given.get("memory_limit", LEAST_MEMORY) < LEAST_MEMORY:
+    if (getattr(job, "memory_limit", None) or LEAST_MEMORY) < LEAST_MEMORY:
         least = f"a run may need at least {LEAST_MEMORY // 10**6}MB; a lower "
         notify("memory", f"{least}{Flag('memory_limit')} only makes the counts spill sooner")
     if threads := values.get("threads"):
@@ -131,7 +131,8 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
         _tune_process(flags)
     module = importlib.import_module(f"vocabframe.cli.{kind.__module__.rpartition('.')[2]}")
     with plain_lines() if is_logged else nullcontext():
-        return getattr(module, command)(job, console) or 0
+        getattr(module, command)(job, console)
+    return int(console.has_failed)
 
 
 def _tune_process(flags: Flags) -> None:

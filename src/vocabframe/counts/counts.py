@@ -24,9 +24,10 @@ from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.counted import Counted
 from vocabframe.show.text import some
-from vocabframe.storage.outputs import Output, files_named, owned_files
+from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
-from vocabframe.storage.staging import counts_folder, reading_folder, write_file
+from vocabframe.storage.private import counts_folder, owned_files
+from vocabframe.storage.staging import reading_folder, write_file
 from vocabframe.stored import (
     Attributes,
     State,

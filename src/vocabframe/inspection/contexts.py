@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.corpus import Batch, open_corpus
@@ -34,6 +33,7 @@ _SCHEMA = {
 # What preparing changes as one: a character with its marks, or with the jamo that it takes up.
 _CLUSTER = r"\r\n|(?s:.)[\p{M}\x{1160}-\x{11FF}\x{FF9E}\x{FF9F}]*"
 
+Hit = dict[str, Any]  # a row of that schema
 _text = pl.col("text")
 
 
@@ -74,18 +74,31 @@ def contexts(job: ContextsJob) -> pl.DataFrame:
         raise ConfigError("This needs a scanner's tokens. Give a vocabulary that `build` made.")
     vocabulary, corpus = method.vocabulary, open_corpus(job.source, job, job.manifest)
     search = _Search.of(job.token, method.scanner, vocabulary)
-    finder, counts = _Finder(search, job.limit, job.width), vocabulary.counts
-    corpus.carried = job.columns
+    corpus.carried, counts = job.columns, vocabulary.counts
     corpus.earlier = ReadConfig.pick(counts.internal.read) if counts else None
+    hits, waiting = list[Hit](), list[Hit]()  # for the next part of their document
+    earlier, carried = _Earlier(), []
     for batch in with_sources(corpus, corpus.batches(ScanTally(search.config).cut)):
-        if finder.has_enough_after(batch):
+        texts = pl.Series(batch.texts)
+        for hit in waiting:
+            hit["after"] = (hit["after"] + texts[0][: job.width])[: job.width]
+        texts = earlier.held + texts if earlier.held else texts
+        hits += (
+            new := list(_hits(search, batch, texts, earlier, job.width, job.limit - len(hits)))
+        )
+        if batch.columns is not None:
+            rows = pl.Series([hit["document"] - batch.first for hit in new], dtype=pl.UInt32)
+            carried.append(pl.DataFrame(batch.columns)[rows])
+        waiting = [hit for hit in waiting + new if batch.more and len(hit["after"]) < job.width]
+        earlier = earlier.then(texts[0], search, job.width) if batch.more else _Earlier()
+        if len(hits) == job.limit and not waiting:
             warn_losses(manifest_frame(corpus.records))
             break
     else:
         corpus.manifest()
     none = pl.DataFrame(schema=dict.fromkeys(job.columns, pl.String))
-    carried = pl.concat(finder.carried or [none], how="vertical_relaxed").select(job.columns)
-    return Concordance([*pl.DataFrame([vars(hit) for hit in finder.hits], _SCHEMA), *carried])
+    own = pl.concat(carried or [none], how="vertical_relaxed").select(job.columns)
+    return Concordance([*pl.DataFrame(hits, _SCHEMA), *own])
 
 
 @dataclass(frozen=True)
@@ -112,8 +125,11 @@ class _Search:
             config = whole
         # Where no runs were counted, a phrase passes over nothing unless it was typed so.
         search = cls(tuple(words), config, bool(config.adjacent or not config.ngrams))
-        typed = pl.select(scan.prepare(pl.lit(token), config)).to_series()
-        return search if is_entry or len(search.spans(typed)) else replace(search, adjacent=False)
+        is_found = is_entry or len(search.spans(search.prepared([token])))
+        return search if is_found else replace(search, adjacent=False)
+
+    def prepared(self, texts: pl.Series | list[str]) -> pl.Series:
+        return pl.Series("text", texts).to_frame().select(scan.prepare(_text, self.config))["text"]
 
     def spans(self, prepared: pl.Series) -> pl.DataFrame:
         """(index, start, end) of each occurrence, in characters."""
@@ -133,17 +149,6 @@ class _Search:
         return ends.filter(*follow, stretch == stretch.shift(last)).select("index", "start", "end")
 
 
-@dataclass
-class _Hit:
-    source: str
-    document: int
-    row: int
-    line: int
-    before: str
-    text: str
-    after: str
-
-
 @dataclass(frozen=True)
 class _Earlier:
     """What a part of a long document needs of those before it."""
@@ -152,79 +157,47 @@ class _Earlier:
     lead: str = ""  # the text before that
     lines: int = 0  # that end before it
 
-
-class _Finder:
-    def __init__(self, search: _Search, limit: int, width: int) -> None:
-        self._search, self._limit, self._width = search, limit, width
-        self._earlier = _Earlier()
-        self._open: list[_Hit] = []  # whose `after` goes on in the next part
-        self.hits: list[_Hit] = []
-        self.carried: list[pl.DataFrame] = []  # the source's columns, with a row for each hit
-
-    def has_enough_after(self, batch: Batch) -> bool:
-        texts = pl.Series(batch.texts)
-        for hit in self._open:
-            hit.after = (hit.after + texts[0][: self._width])[: self._width]
-        texts = self._earlier.held + texts if self._earlier.held else texts
-        prepared = self._prepared(texts)
-        new = list(self._found(batch, texts, prepared))
-        self.hits += new
-        if batch.columns is not None:
-            rows = pl.Series([hit.document - batch.first for hit in new], dtype=pl.UInt32)
-            self.carried.append(pl.DataFrame(batch.columns)[rows])
-        self._open = [h for h in self._open + new if batch.more and len(h.after) < self._width]
-        self._earlier = self._end_of(texts[0], prepared[0]) if batch.more else _Earlier()
-        return len(self.hits) == self._limit and not self._open
-
-    def _prepared(self, texts: pl.Series | list[str]) -> pl.Series:
-        frame = pl.DataFrame({"text": texts}, {"text": pl.String})
-        return frame.select(scan.prepare(_text, self._search.config)).to_series()
-
-    def _found(self, batch: Batch, texts: pl.Series, prepared: pl.Series) -> Iterator[_Hit]:
-        assert batch.groups is not None and batch.rows is not None
-        earlier, width = self._earlier, self._width
-        seen = len(self._prepared([earlier.held])[0])
-        spans = self._search.spans(prepared).filter(pl.col("end") > seen)
-        spans = spans.head(self._limit - len(self.hits))
-        for (index,), own in spans.group_by("index", maintain_order=True):
-            text, ready = texts[index], prepared[index]
-            lines = 1 + earlier.lines + _line_ends_before(ready, own["start"])
-            text, starts, ends = self._as_written(text, ready, own)
-            place = batch.groups[index].as_py(), batch.first + index, int(batch.rows[index])
-            for line, start, end in zip(lines.tolist(), starts, ends, strict=True):
-                before = _last(earlier.lead + text[max(start - width, 0) : start], width)
-                yield _Hit(*place, line, before, text[start:end], text[end : end + width])
-
-    def _as_written(
-        self, text: str, prepared: str, spans: pl.DataFrame
-    ) -> tuple[str, list[int], list[int]]:
-        """The text, and where in it the spans of its prepared form start and end."""
-        starts, ends = spans["start"].to_numpy(), spans["end"].to_numpy()
-        if text != prepared and not (text.isascii() and len(text) == len(prepared)):
-            clusters = pl.Series([text]).str.extract_all(_CLUSTER)[0]
-            was, now = (
-                np.append(0, each.str.len_chars().to_numpy().cumsum(dtype=np.int64))
-                for each in (clusters, self._prepared(clusters))
-            )
-            if now[-1] != len(prepared):  # a rare script composes across clusters
-                return prepared, starts.tolist(), ends.tolist()
-            starts, ends = was[now.searchsorted(starts, "right") - 1], was[now.searchsorted(ends)]
-        return text, starts.tolist(), ends.tolist()
-
-    def _end_of(self, text: str, prepared: str) -> _Earlier:
-        start, words = len(text), len(self._search.words)
-        if words > 1:
-            at, tokens, _ = ngrams.tail(text, self._search.config, words - 1)
+    def then(self, text: str, search: _Search, width: int) -> "_Earlier":
+        """For the part after `text`, which begins with what was held."""
+        start = len(text)
+        if len(search.words) > 1:
+            at, tokens, _ = ngrams.tail(text, search.config, len(search.words) - 1)
             start = at if tokens else start
-        lead = _last(self._earlier.lead + text[max(start - self._width, 0) : start], self._width)
-        lines = prepared.count("\n") - self._prepared([text[start:]])[0].count("\n")
-        return _Earlier(text[start:], lead, self._earlier.lines + lines)
+        lines = search.prepared([text[:start]])[0].count("\n")
+        return _Earlier(text[start:], self.before(text, start, width), self.lines + lines)
+
+    def before(self, text: str, start: int, width: int) -> str:
+        return (self.lead + text[max(start - width, 0) : start])[-width:] if width else ""
 
 
-def _last(text: str, characters: int) -> str:
-    return text[max(len(text) - characters, 0) :]
+def _hits(
+    search: _Search, batch: Batch, texts: pl.Series, earlier: _Earlier, width: int, most: int
+) -> Iterator[Hit]:
+    assert batch.groups is not None and batch.rows is not None
+    prepared, seen = search.prepared(texts), len(search.prepared([earlier.held])[0])
+    spans = search.spans(prepared).filter(pl.col("end") > seen).head(most)
+    for (index,), own in spans.group_by("index", maintain_order=True):
+        text, ready = texts[index], prepared[index]
+        starts, ends = own["start"].to_numpy(), own["end"].to_numpy()
+        line_ends = np.flatnonzero(np.frombuffer(ready.encode("utf-32-le"), np.uint32) == 10)
+        lines = 1 + earlier.lines + line_ends.searchsorted(starts)
+        if text != ready and not (text.isascii() and len(text) == len(ready)):
+            clusters = pl.Series([text]).str.extract_all(_CLUSTER)[0]
+            was, now = _offsets(clusters), _offsets(search.prepared(clusters))
+            if now[-1] == len(
+                ready
+            ):  # from places in the prepared text to those in the written one
+                starts, ends = (
+                    was[now.searchsorted(starts, "right") - 1],
+                    was[now.searchsorted(ends)],
+                )
+            else:  # a rare script composes across clusters
+                text = ready
+        place = batch.groups[index].as_py(), batch.first + index, int(batch.rows[index])
+        for line, start, end in zip(lines.tolist(), starts.tolist(), ends.tolist(), strict=True):
+            around = earlier.before(text, start, width), text[start:end], text[end : end + width]
+            yield dict(zip(_SCHEMA, (*place, line, *around), strict=True))
 
 
-def _line_ends_before(text: str, places: pl.Series) -> NDArray[np.intp]:
-    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    return np.flatnonzero(codes == 10).searchsorted(places.to_numpy())
+def _offsets(parts: pl.Series) -> Any:
+    return np.append(0, parts.str.len_chars().to_numpy().cumsum(dtype=np.int64))

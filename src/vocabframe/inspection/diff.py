@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 
 _ROWS = 8
 _MOST_SHIFTED = 100
-_SHIFTED = ("old_count", "new_count", "g2", "log_ratio", "text")
+_CHANGES = ("added", "removed", "moved", "recounted")
 _FOREIGN = "foreign"  # in place of a method
 _old_id, _new_id = pl.col("old_id"), pl.col("new_id")
 
@@ -43,30 +43,16 @@ class Diff:
     old: Mapping[str, Any]  # method, size and the three identities
     new: Mapping[str, Any]
     frame: pl.DataFrame  # old_id, new_id, text, old_count, new_count; by new ID, the removed last
+    added: pl.DataFrame
+    removed: pl.DataFrame
+    moved: pl.DataFrame
+    recounted: pl.DataFrame  # the largest change first
     settings: Mapping[str, Mapping[str, Any]]  # each that differs, as {"old": ..., "new": ...}
     sources: pl.DataFrame | None  # path, change; None if the corpora differ and one is not listed
-    _inputs: tuple[Source, ...] = ()
-    drift: float | None = None  # between the corpora's counts, in bits; None without two to compare
-    shifted: pl.DataFrame | None = None  # text, old_count, new_count, g2, log_ratio; by falling G²
-    beyond_limits: tuple[str, ...] | None = None  # None if no limit was set
-
-    @property
-    def added(self) -> pl.DataFrame:
-        return self.frame.filter(_old_id.is_null())
-
-    @property
-    def removed(self) -> pl.DataFrame:
-        return self.frame.filter(_new_id.is_null())
-
-    @property
-    def moved(self) -> pl.DataFrame:
-        return self.frame.filter(_old_id != _new_id)
-
-    @property
-    def recounted(self) -> pl.DataFrame:
-        """The entries of both whose count changed, the largest change first."""
-        change = (pl.col("new_count").cast(pl.Int128) - pl.col("old_count").cast(pl.Int128)).abs()
-        return self.frame.filter(change > 0).sort(change, descending=True, maintain_order=True)
+    drift: float | None  # between the corpora's counts, in bits; None without two to compare
+    shifted: pl.DataFrame | None  # text, old_count, new_count, g2, log_ratio; by falling G²
+    beyond_limits: tuple[str, ...] | None  # None if no limit was set
+    _inputs: tuple[Source, ...]
 
     @property
     def failures(self) -> tuple[str, ...]:
@@ -76,10 +62,8 @@ class Diff:
     @property
     def differences(self) -> tuple[str, ...]:
         """What `--exit-code` fails on: IDs that differ, or else a foreign tokenizer's rules."""
-        changes = {name: len(getattr(self, name)) for name in ("added", "removed", "moved")}
-        if any(changes.values()):
-            totals = ", ".join(f"{number:,} {name}" for name, number in changes.items())
-            return (f"the entries differ: {totals}",)
+        if not self._same["vocabulary"]:
+            return (f"the entries differ: {self._totals}",)
         if self.settings and _FOREIGN in (self.old["method"], self.new["method"]):
             return (f"the entries are the same, but not: {', '.join(self.settings)}",)
         return ()
@@ -87,16 +71,10 @@ class Diff:
     @property
     def facts(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {
-            "old": dict(self.old),
-            "new": dict(self.new),
-            **{f"same_{part}": self._same(part) for part in ("vocabulary", "corpus", "config")},
-            "settings": dict(self.settings),
-            "sources": None if self.sources is None else self.sources.to_dicts(),
-            "drift": self.drift,
-            "shifted": None if self.shifted is None else self.shifted.to_dicts(),
-            **{name: frame.to_dicts() for name, frame in self._changes().items()},
-        }
+        names = ("old", "new", "settings", "sources", "drift", "shifted", *_CHANGES)
+        facts = {f"same_{part}": is_same for part, is_same in self._same.items()}
+        facts |= {name: getattr(self, name) for name in names}
+        return {n: v.to_dicts() if isinstance(v, pl.DataFrame) else v for n, v in facts.items()}
 
     def save_id_map(self, path: StrPath) -> None:
         """Write (old_id, new_id, text) as Parquet. An ID is null where that side lacks the text."""
@@ -110,87 +88,103 @@ class Diff:
         write_file(path, lambda staged: write_parquet(staged, [rows], header))
 
     def __repr__(self) -> str:
-        changes, methods = self._changes(), (self.old["method"], self.new["method"])
-        totals = ", ".join(f"{len(frame):,} {name}" for name, frame in changes.items())
-        lines = [f"Entries: {self.old['size']:,} -> {self.new['size']:,}; {totals}."]
-        if self._same("vocabulary"):
-            lines.append("Every ID means the same in both.")
-        if methods[0] != methods[1]:
-            lines.append(f"Method: {' -> '.join(methods)}, which may spell a text otherwise.")
-        lines += [*self._corpus_lines(), f"Config: {'differs' if self.settings else 'the same'}."]
-        for name, sides in self.settings.items():
-            lines.append(f"  {name}: {_setting(sides['old'])} -> {_setting(sides['new'])}")
-        if self.drift and self.shifted is not None:
-            lines += [
-                "",
-                f"Drift: {self.drift:.4g} bits. The types whose share changed most, by G²:",
-            ]
-            lines += table(self.shifted.head(_ROWS), _SHIFTED)
-        for name, frame in changes.items():
-            if len(frame):
-                filled = [c for c in frame.columns if c != "text" and not frame[c].has_nulls()]
-                lines += ["", f"{name.title()}:", *table(frame, [*filled, "text"], _ROWS)]
+        sizes = (f"{side['size']:,} ({side['method']})" for side in (self.old, self.new))
+        lines = [f"Entries: {' -> '.join(sizes)}; {self._totals}."]
+        for part, is_same in self._same.items():
+            lines.append(f"{part.title()}: {'the same' if is_same else 'differs'}.")
+        for name, sides in self.settings.items():  # one may be a whole step of a tokenizer
+            lines.append(f"  {name}: {sides['old']!r:.200} -> {sides['new']!r:.200}")
+        titles = {"sources": "Sources"}
+        if self.drift:
+            titles["shifted"] = f"Drift: {self.drift:.4g} bits. The shares that changed most, by G²"
+        for name, title in (titles | {name: name.title() for name in _CHANGES}).items():
+            if (frame := getattr(self, name)) is not None and len(frame):
+                filled = [column.name for column in frame if not column.has_nulls()]
+                texts_last = sorted(filled, key=("text", "path").__contains__)
+                lines += ["", f"{title}:", *table(frame, texts_last, _ROWS)]
         return printable("\n".join(lines))
 
-    def _changes(self) -> dict[str, pl.DataFrame]:
-        return {name: getattr(self, name) for name in ("added", "removed", "moved", "recounted")}
+    @property
+    def _totals(self) -> str:
+        return ", ".join(f"{len(getattr(self, name)):,} {name}" for name in _CHANGES)
 
-    def _same(self, part: str) -> bool:
-        if _FOREIGN in (self.old["method"], self.new["method"]) and part != "corpus":
-            is_renumbered = self.frame["old_id"].ne_missing(self.frame["new_id"]).any()
-            return not (self.settings if part == "config" else is_renumbered)
-        return bool(self.old[f"{part}_id"] == self.new[f"{part}_id"])
-
-    def _corpus_lines(self) -> list[str]:
-        if self._same("corpus"):
-            return [f"Corpus: {'the same' if self.old['corpus_id'] else 'neither has one'}."]
-        if self.sources is None:
-            return ["Corpus: differs; one side has no list of sources to compare."]
-        if self.sources.is_empty():
-            return ["Corpus: the same sources, but in another order or number."]
-        return [
-            f"Corpus: differs in {plural(len(self.sources), 'source')}.",
-            *table(self.sources, ["change", "path"], _ROWS),
-        ]
+    @property
+    def _same(self) -> dict[str, Any]:
+        return {
+            "vocabulary": not (len(self.added) or len(self.removed) or len(self.moved)),
+            "corpus": self.old["corpus_id"] == self.new["corpus_id"],
+            "config": not self.settings,
+        }
 
 
 @dataclass(frozen=True)
 class _Side:
-    about: Mapping[str, Any]
+    about: dict[str, Any]
     entries: pl.DataFrame  # id, text, count
     settings: Mapping[str, Any]
-    manifest: pl.DataFrame | None
+    counts: Counts | None
     inputs: tuple[Source, ...]
-
-    def named(self, side: str) -> pl.DataFrame:
-        return self.entries.select("text", pl.col("id", "count").name.prefix(f"{side}_"))
 
 
 @takes(DiffJob)
 def diff(job: DiffJob) -> Diff:
     """Compare two vocabularies of any method, or Hugging Face tokenizers."""
     both = ours_or_foreign(job.old), ours_or_foreign(job.new)
-    any_foreign = any(isinstance(each, Opened) for each in both)
-    before, after = (
-        _foreign(each) if isinstance(each, Opened) else _ours(each, any_foreign) for each in both
-    )
+    old, new = (_side(each, any(isinstance(one, Opened) for one in both)) for each in both)
     frame = (
-        before.named("old")
-        .join(after.named("new"), on="text", how="full", coalesce=True)
+        old.entries.rename({"id": "old_id", "count": "old_count"})
+        .join(new.entries, on="text", how="full", coalesce=True)
+        .select("old_id", pl.col("id").alias("new_id"), "text", "old_count", new_count="count")
         .sort("new_id", "old_id", nulls_last=True)
-        .select("old_id", "new_id", "text", "old_count", "new_count")
     )
-    settings = {
-        name: {"old": before.settings.get(name), "new": after.settings.get(name)}
-        for name in sorted({*before.settings, *after.settings})
-        if before.settings.get(name) != after.settings.get(name)
-    }
-    sources, inputs = _sources(before, after), before.inputs + after.inputs
-    old, new = (each.counts if isinstance(each, Vocabulary) else None for each in both)
-    result = Diff(before.about, after.about, frame, settings, sources, inputs, *_drift(old, new))
-    if not job.stable_ids and job.max_drift is None:
-        return result
-    return replace(result, beyond_limits=tuple(_beyond_limits(result, job)))
+    change = (pl.col("new_count").cast(pl.Int128) - pl.col("old_count").cast(pl.Int128)).abs()
+    sources = None
+    if old.about["corpus_id"] == new.about["corpus_id"]:
+        sources = pl.DataFrame(schema={"path": pl.String, "change": pl.String})
+    elif old.counts and new.counts:
+        sources = source_changes(old.counts.manifest, new.counts.manifest)
+    drift, shifted = _drift(old.counts, new.counts)
+    has_limits = job.stable_ids or job.max_drift is not None
+    return Diff(
+        old.about,
+        new.about,
+        frame,
+        added=frame.filter(_old_id.is_null()),
+        removed=frame.filter(_new_id.is_null()),
+        moved=frame.filter(_old_id != _new_id),
+        recounted=frame.filter(change > 0).sort(change, descending=True, maintain_order=True),
+        settings={
+            name: {"old": old.settings.get(name), "new": new.settings.get(name)}
+            for name in sorted({*old.settings, *new.settings})
+            if old.settings.get(name) != new.settings.get(name)
+        },
+        sources=sources,
+        drift=drift,
+        shifted=shifted,
+        beyond_limits=tuple(_beyond_limits(frame, drift, job)) if has_limits else None,
+        _inputs=old.inputs + new.inputs,
+    )
+
+
+def _side(given: Vocabulary | Opened, any_is_foreign: bool) -> _Side:
+    """Beside a foreign tokenizer, a result of ours stands as its tokenizer.json if it has one."""
+    if isinstance(given, Opened):
+        spec = spec_of(given)
+        entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
+        ids = {"corpus_id": None, "config_id": None, "vocabulary_id": given.vocabulary_id}
+        about = {"method": _FOREIGN, "size": len(entries)} | ids
+        return _Side(about, entries, rules_of(spec), None, given.inputs)
+    about = {"method": given.header["method"], "size": len(given)} | identities(given)
+    entries, settings = given.frame.select("id", "text", "count"), given.header["config"]
+    if any_is_foreign and isinstance(codec := method_of(given).codec(), TokenizerCodec):
+        entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
+        settings = rules_of(codec.spec)
+    return _Side(about, entries, settings, given.counts, given.internal.inputs)
+
+
+def _entries(spec: TokenizerSpec) -> pl.DataFrame:
+    schema = {"id": pl.UInt32, "text": pl.String}
+    return pl.DataFrame(list(spec.id_to_token.items()), schema, orient="row")
 
 
 def _drift(old: Counts | None, new: Counts | None) -> tuple[float | None, pl.DataFrame | None]:
@@ -218,59 +212,15 @@ def _drift(old: Counts | None, new: Counts | None) -> tuple[float | None, pl.Dat
     return min(max(drift, 0.0), 1.0), shifted
 
 
-def _beyond_limits(result: Diff, job: DiffJob) -> Iterator[str]:
-    removed, moved = result.removed, result.moved
-    if job.stable_ids and len(removed) + len(moved):
-        text, id = pl.concat([removed, moved]).sort("old_id").select("text", "old_id").row(0)
-        yield (
-            f"old IDs have changed: {len(removed):,} removed and {len(moved):,} moved, "
-            f"first of them {quote(text)} (ID {id})"
-        )
-    if job.max_drift is None:
-        return
-    if result.drift is None:
+def _beyond_limits(frame: pl.DataFrame, drift: float | None, job: DiffJob) -> Iterator[str]:
+    changed = frame.filter(_old_id.is_not_null(), _old_id.ne_missing(_new_id)).sort("old_id")
+    if job.stable_ids and len(changed):
+        first = f"{quote(changed['text'][0])} (ID {changed['old_id'][0]})"
+        yield f"{plural(len(changed), 'old ID')} moved or went, first of them {first}"
+    if job.max_drift is not None and drift is None:
         raise ConfigError(
             f"{Flag('max_drift')} needs the counts of two corpora that have tokens, from one kind "
             "of method. Give the whole folders of two such results."
         )
-    if result.drift > job.max_drift:
-        yield f"the drift is {result.drift:.6g} bits, above the limit of {job.max_drift:g}"
-
-
-def _ours(vocabulary: Vocabulary, beside_foreign: bool) -> _Side:
-    """Beside a foreign tokenizer it stands as its own tokenizer.json, if it has one."""
-    header, counts = vocabulary.header, vocabulary.counts
-    about = {"method": header["method"], "size": len(vocabulary)} | identities(vocabulary)
-    entries, inputs = vocabulary.frame.select("id", "text", "count"), vocabulary.internal.inputs
-    manifest = None if counts is None or beside_foreign else counts.manifest
-    if beside_foreign and isinstance(codec := method_of(vocabulary).codec(), TokenizerCodec):
-        entries = _entries(codec.spec).join(entries.drop("text"), on="id", how="left")
-        return _Side(about, entries, rules_of(codec.spec), None, inputs)
-    return _Side(about, entries, header["config"], manifest, inputs)
-
-
-def _foreign(opened: Opened) -> _Side:
-    spec = spec_of(opened)
-    entries = _entries(spec).with_columns(count=pl.lit(None, pl.UInt64))
-    ids = {"corpus_id": None, "config_id": None, "vocabulary_id": opened.vocabulary_id}
-    about = {"method": _FOREIGN, "size": len(entries)} | ids
-    return _Side(about, entries, rules_of(spec), None, opened.inputs)
-
-
-def _entries(spec: TokenizerSpec) -> pl.DataFrame:
-    schema = {"id": pl.UInt32, "text": pl.String}
-    return pl.DataFrame(list(spec.id_to_token.items()), schema, orient="row")
-
-
-def _sources(old: _Side, new: _Side) -> pl.DataFrame | None:
-    if old.about["corpus_id"] == new.about["corpus_id"]:
-        return pl.DataFrame(schema={"path": pl.String, "change": pl.String})
-    if old.manifest is None or new.manifest is None:
-        return None
-    return source_changes(old.manifest, new.manifest)
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, dict) and len(repr(value)) > 200:  # a whole step of a tokenizer
-        return f"{repr(value)[:200]}…"
-    return "unset" if value is None else repr(value)
+    if job.max_drift is not None and drift and drift > job.max_drift:
+        yield f"the drift is {drift:.6g} bits, above the limit of {job.max_drift:g}"

@@ -1,5 +1,7 @@
 """`explain`: why an entry is there."""
 
+from typing import cast
+
 from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
 from vocabframe.errors import ConfigError
 from vocabframe.methods import as_vocabulary, method_of
@@ -22,10 +24,8 @@ def explain(job: ExplainJob) -> Explanation:
         explainer = TokenizerExplainer(spec_of(subject))
     else:
         explainer = method_of(subject).explainer()
-    if job.id is not None and token is None and other is None:
-        return explainer.id(job.id)
-    if token is None or job.id is not None:
-        raise ConfigError("Give one token, two tokens, or an ID.")
+    if token is None:
+        return explainer.id(cast(int, job.id))
     if token == other:
         raise ConfigError(f"Both tokens are {quote(token)}. Give two different ones.")
     return explainer.token(token) if other is None else explainer.order(token, other)

@@ -20,10 +20,10 @@ from vocabframe.inspection.figures import scored
 from vocabframe.methods import as_vocabulary
 from vocabframe.result import Vocabulary
 from vocabframe.settings import StrPath, VocabularyConfig
-from vocabframe.settings.inspecting import KeywordsJob
+from vocabframe.settings.inspecting import EACH_GROUP, KeywordsJob
 from vocabframe.settings.jobs import takes
 from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
-from vocabframe.show.text import escape, quote
+from vocabframe.show.text import escape, quote, some
 from vocabframe.vocabulary import limits
 
 Group = object  # its name, or a value that the corpus held
@@ -46,7 +46,7 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
     Types that fail the vocabulary's `min_count`, `min_docs` or `max_doc_share` have no row.
     """
     groups = Groups.of(job.vocabulary)
-    if "group" not in job.given:
+    if job.group is EACH_GROUP:
         if job.other is not None:
             raise ConfigError(f"{Flag('other')} is compared with one group. Name that too.")
         return groups.leading(groups.in_order, job.top)
@@ -103,12 +103,10 @@ class Groups:
             return None
         if len(alike := [each for each in self.sizes if _value(each) == _value(name)]) == 1:
             return alike[0]
-        names = [NULL if each is None else each for each in self.sizes]
-        close = difflib.get_close_matches(str(name), names, _LISTED) if names[_LISTED:] else []
-        first = [*dict.fromkeys(close + names[:_LISTED])][:_LISTED]
-        listed = ", ".join(map(quote, first)) or "none"
-        rest = f" and {len(names) - len(first):,} more" * (len(names) > len(first))
-        raise ConfigError(f"No group {quote(name or NULL)} has tokens. There are: {listed}{rest}.")
+        names = [each or NULL for each in self.sizes]
+        nearest_first = dict.fromkeys(difflib.get_close_matches(str(name), names) + names)
+        listed = some(list(map(quote, nearest_first)), _LISTED) or "none"
+        raise ConfigError(f"No group {quote(name or NULL)} has tokens. There are: {listed}.")
 
     def compared(self, group: Group, other: Group) -> pl.DataFrame:
         name = self.named(group)
@@ -171,30 +169,24 @@ def spoken(text: str) -> str:
     return " ".join(map(escape, words)) if all(words) else escape(text)
 
 
-def chart(vocabulary: Vocabulary, group: Group, other: Group) -> Any:
+def chart(vocabulary: Vocabulary, group: Group = None, other: Group = None) -> Any:
     """Both ends of the ranking. Without a group, that of the largest."""
     alt, groups = altair(), Groups.of(vocabulary)
     name = groups.named(next(iter(groups.sizes), None) if group is None else group)
     ranked = groups.compared(name, other).filter(pl.col("g2") > 0)
     rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)
     sides = {f"more in {quote(name or NULL, 24)}": BLUE, f"more in {rival} ": ORANGE}
-    more, less = ranked.filter(is_more=True).head(_BARS), ranked.filter(is_more=False).tail(_BARS)
-    rows = pl.concat(
-        part.with_columns(side=pl.lit(side), signed=sign * pl.col("g2"))
-        for part, side, sign in zip((more, less), sides, (1, -1), strict=True)
+    rows = pl.concat([ranked.filter("is_more").head(_BARS), ranked.remove("is_more").tail(_BARS)])
+    rows = rows.with_columns(
+        pl.col("text").map_elements(spoken, pl.String),
+        side=pl.col("is_more").replace_strict([True, False], list(sides), return_dtype=pl.String),
+        signed=pl.when("is_more").then("g2").otherwise(-pl.col("g2")),
     )
-    shown = list(map(spoken, rows["text"]))
+    figures = [tip("count"), tip("other_count"), tip("g2", ",.1f"), tip("log_ratio", ".2f")]
     drawn = bars().encode(
         alt.X("signed:Q", title="G²", axis={"labelExpr": "format(abs(datum.value), '~s')"}),
         alt.Y("text:N", sort=None, title=None),
         colours("side", sides),
-        tooltip=[
-            "text:N",
-            tip("count"),
-            tip("other_count"),
-            tip("g2", ",.1f"),
-            tip("log_ratio", ".2f"),
-        ],
+        tooltip=["text:N", *figures],
     )
-    rows = rows.with_columns(text=pl.Series(shown, dtype=pl.String))
     return finished(drawn, rows, f"Keywords of {quote(name or NULL, 24)}")

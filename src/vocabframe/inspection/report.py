@@ -4,7 +4,8 @@ import base64
 import hashlib
 import html
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib import resources
 from string import Template
 from typing import Any
@@ -13,9 +14,9 @@ import polars as pl
 
 from vocabframe.corpus.groups import natural
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses
-from vocabframe.errors import require
+from vocabframe.errors import ConfigError, require
 from vocabframe.inspection.keywords import NULL, Groups, spoken
-from vocabframe.inspection.plot import CHARTS, Subject
+from vocabframe.inspection.plot import OVERVIEW, Charts
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.base import Method
 from vocabframe.methods.tokenized import TokenizerMethod
@@ -30,6 +31,7 @@ from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.explaining import quoted
 
 _GROUPS, _KEYWORDS = 20, 10  # that are shown
+_FACTS = ("vocabulary_id", "corpus_id", "config_id", "ordering")
 _FIRST = ("text", "form", "spelling", "count", "documents", "kind", "script")
 _ESCAPED = ("text", "form", "spelling", "bytes")
 _PHRASES = ("parts", "needed_by")  # whose tokens are quoted and escaped already
@@ -41,49 +43,42 @@ def report(job: ReportJob) -> None:
     require("altair", "notebook")
     converter = require("vl_convert", "notebook")
     method = method_of(as_vocabulary(job.vocabulary, job.private))
-    header = method.vocabulary.header
-    Output.file(job.out).check(method.vocabulary.internal.inputs)
-    table = columns(method)
+    vocabulary, header, table = method.vocabulary, method.vocabulary.header, _columns(method)
+    Output.file(job.out).check(vocabulary.internal.inputs)
     scripts = {"vega": converter.javascript_bundle(), "script": _page_file("report.js")}
+    digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()) for s in scripts.values())
+    facts = {name: header[name] or "none" for name in _FACTS}
+    facts |= {name: json.dumps(v, ensure_ascii=False) for name, v in header["config"].items()}
     page = Template(_page_file("report.html")).substitute(
         scripts,
         # Nothing may be fetched, and only these two scripts may run, whatever the entries hold.
-        allowed=" ".join(map(_script_hash, scripts.values())),
+        allowed=" ".join(f"'sha256-{digest.decode()}'" for digest in digests),
         style=_page_file("report.css"),
         title=f"{method.title} vocabulary",
         name=_text(header["vocabulary_id"][:12]),
-        introduction=_text(" ".join(method.introduction())),
-        origin=_text(f"{_dropped(header)} {_origin(method.vocabulary)}".strip()),
-        figures="".join(
-            f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
-            for name, value in _figures(method.vocabulary)
-        ),
-        terms=_definitions(terms(table)),
-        facts=_definitions(_facts(method.vocabulary)),
-        keywords=_keywords(method.vocabulary),
+        introduction=_text(" ".join([*method.introduction(), *_origin(vocabulary)])),
+        figures="".join(f"<div>{_definitions([figure])}</div>" for figure in _figures(vocabulary)),
+        terms=_definitions(_terms(table)),
+        facts=_definitions(facts.items()),
+        keywords=_keywords(vocabulary),
         rule=_text(RULE),
         absent=_text(_in_place_of_absent(method)),
-        charts=_json([chart.to_dict() for chart in _charts(method)]),
+        charts=_json([chart.to_dict() for chart in _charts(method) if chart is not None]),
         entries=_json(table),
     )
     write_file(job.out, page.encode())
 
 
-def _dropped(header: Mapping[str, Any]) -> str:
-    dropped = dropped_phrases(header.get("dropped", {}))
-    return f"Dropped, and in no total: {', '.join(dropped)}." if dropped else ""
-
-
-def _origin(vocabulary: Vocabulary) -> str:
-    if vocabulary.counts is None:
-        has_corpus = vocabulary.header["corpus_id"]
-        return "The corpus's counts were not at hand." if has_corpus else "Made without a corpus."
-    manifest = vocabulary.counts.manifest
-    read = manifest.filter(IS_ACCEPTED)
-    documents = plural(vocabulary.counts.total_documents, "document")
-    size = byte_size(int(read["bytes"].sum()))
-    losses = "".join(f"; {phrase}" for phrase, _ in describe_losses(manifest))
-    return f"Counted in {plural(len(read), 'source')}: {documents}, {size}{losses}."
+def _origin(vocabulary: Vocabulary) -> Iterator[str]:
+    if dropped := dropped_phrases(vocabulary.header.get("dropped", {})):
+        yield f"Dropped, and in no total: {', '.join(dropped)}."
+    if counts := vocabulary.counts:
+        sizes = counts.manifest.filter(IS_ACCEPTED)["bytes"]
+        amount = f"{plural(counts.total_documents, 'document')}, {byte_size(int(sizes.sum()))}"
+        losses = "".join(f"; {phrase}" for phrase, _ in describe_losses(counts.manifest))
+        yield f"Counted in {plural(len(sizes), 'source')}: {amount}{losses}."
+    elif vocabulary.header["corpus_id"]:
+        yield "The corpus's counts were not at hand."
 
 
 def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -122,31 +117,18 @@ def _in_place_of_absent(method: Method) -> str:
     return f"Such text is cut into smaller pieces, and a character that has none {fate}."
 
 
-def _facts(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
-    header = vocabulary.header
-    for name in ("vocabulary_id", "corpus_id", "config_id", "ordering"):
-        yield name, header[name] or "none"
-    for name, value in header["config"].items():
-        yield name, json.dumps(value, ensure_ascii=False)
-
-
 def _keywords(vocabulary: Vocabulary) -> str:
     """A section, if there are groups to compare."""
-    if vocabulary.counts is None or vocabulary.counts.internal.groups is None:
+    try:
+        groups = Groups.of(vocabulary)
+        largest = sorted(list(groups.sizes)[:_GROUPS], key=natural)
+        leading, items = groups.leading(largest, _KEYWORDS), []
+    except ConfigError:
         return ""
-    groups, items = Groups.of(vocabulary), []
-    if len(groups.sizes) < 2:
-        return ""
-    largest = sorted(list(groups.sizes)[:_GROUPS], key=natural)
-    leading = groups.leading(largest, _KEYWORDS)
     for group in largest:
-        name, tokens = group or NULL, groups.sizes[group]
-        rows = leading.filter(pl.col("group").eq_missing(group))
-        words = "".join(
-            f"<li><bdi>{_text(spoken(text))}</bdi> <small>{g2:,.1f}</small></li>"
-            for text, g2 in rows.select("text", "g2").iter_rows()
-        )
-        head = f"<bdi>{_text(name)}</bdi> <small>{plural(tokens, 'token')}</small>"
+        rows = leading.filter(pl.col("group").eq_missing(group)).select("text", "g2").rows()
+        words = "".join(f"<li>{_noted(spoken(text), f'{g2:,.1f}')}</li>" for text, g2 in rows)
+        head = _noted(group or NULL, plural(groups.sizes[group], "token"))
         items.append(f"<dt>{head}</dt><dd><ol>{words}</ol></dd>")
     which = f"The {_GROUPS} largest of {len(groups.sizes):,} groups" * (len(groups.sizes) > _GROUPS)
     return (
@@ -156,12 +138,16 @@ def _keywords(vocabulary: Vocabulary) -> str:
     )
 
 
-def _charts(method: Method) -> list[Any]:
-    kinds = ["rank", "coverage"] if method.vocabulary.header["total_tokens"] else []
-    subject = Subject(method)
-    kinds += ["lengths", "kinds", "scripts"] if len(subject.ordinary) else []
-    own = [draw(method.vocabulary) for draw in method.plots.values()]
-    return [*(chart for chart in own if chart is not None), *(CHARTS[k](subject) for k in kinds)]
+def _noted(text: str, note: str) -> str:
+    return f"<bdi>{_text(text)}</bdi> <small>{note}</small>"
+
+
+def _charts(method: Method) -> Iterator[Any]:
+    yield from (draw(method.vocabulary) for draw in method.plots.values())
+    charts = Charts(method)
+    for kind in OVERVIEW:
+        with suppress(ConfigError):  # it has no counts, or no entries
+            yield getattr(charts, kind)()
 
 
 def _definitions(pairs: Iterable[tuple[str, str]]) -> str:
@@ -177,44 +163,32 @@ def _text(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _script_hash(script: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
-
-
 def _page_file(name: str) -> str:
     return (resources.files("vocabframe.show") / "page" / name).read_text(encoding="utf-8")
 
 
-def columns(method: Method) -> dict[str, Any]:
+def _columns(method: Method) -> dict[str, Any]:
     """Column by column, and those with few values as codes. The row number is the ID."""
     kind = pl.when("reserved").then(pl.lit("reserved")).otherwise("kind")
-    entries = _listing(method).with_columns(kind=kind)
-    names = dict.fromkeys([*_FIRST, *method.columns, *_PHRASES])
-    filled = [entries[name] for name in names if name in entries and not _is_empty(entries[name])]
-    table = {column.name: _column(column) for column in filled}
-    if "old_id" in table and 0 < entries["old_id"].null_count() < len(entries):
+    entries = method.entries.with_columns(kind=kind)
+    texts = pl.Series(method.readable(entries["text"].to_list()), dtype=pl.String)
+    if (texts != entries["text"]).any():
+        entries = entries.with_columns(text=texts, spelling="text")
+    if "parts" in entries:
+        parts = [quoted(method.readable(row or ())) for row in entries["parts"].to_list()]
+        entries = entries.with_columns(parts=pl.Series(parts))
+    names = [name for name in (*_FIRST, *method.columns, *_PHRASES) if name in entries]
+    filled = [
+        n for n in names if n == "kind" or any(v not in (None, "") for v in entries[n].to_list())
+    ]
+    table = {name: _column(entries[name]) for name in filled}
+    if "old_id" in table and entries["old_id"].has_nulls():
         origin = entries["old_id"].is_null().replace_strict({True: "new", False: "old"})
         table["origin"] = _column(origin.alias("origin")) | {"hidden": True}
     return table
 
 
-def _is_empty(column: pl.Series) -> bool:
-    blank = column == "" if column.dtype == pl.String else column.is_null()
-    return column.name != "kind" and blank.fill_null(True).all()
-
-
-def _listing(method: Method) -> pl.DataFrame:
-    """The entries for a reader: `text` is decoded, and a `spelling` is beside it if need be."""
-    entries = method.entries
-    texts = pl.Series(method.readable(entries["text"].to_list()), dtype=pl.String)
-    if "parts" in entries.columns:
-        parts = [quoted(method.readable(row or ())) for row in entries["parts"].to_list()]
-        entries = entries.with_columns(parts=pl.Series(parts))
-    is_plain = (texts == entries["text"]).all()
-    return entries if is_plain else entries.with_columns(text=texts, spelling="text")
-
-
-def terms(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _terms(table: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The meaning of each column and each choice of a filter that this table has."""
     for name, column in table.items():
         for choice in [None, *column.get("choices", ())]:

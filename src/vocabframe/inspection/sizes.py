@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -20,10 +19,9 @@ from vocabframe.methods.train.method import Harris
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
 from vocabframe.result.result import needed_counts
-from vocabframe.settings import REQUIRED_RESERVED, StrPath
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import SizesJob
-from vocabframe.settings.jobs import takes
+from vocabframe.settings.jobs import CorpusJob, takes
 from vocabframe.storage.outputs import holds_counts
 from vocabframe.vocabulary import NON_BLANK, tokens_to_cover
 
@@ -37,48 +35,39 @@ def sizes(job: SizesJob) -> pl.DataFrame:
     `source` is a vocabulary, counts, the path of either, or a corpus to count; `harris` counts it
     for Harris. `at` gives the sizes, or the numbers of segments, to try.
     """
-    stored, wanted, harris = _stored(job.source, job.private), list(job.at), job.harris
-    settings = {name: v for name, v in job.given.items() if name not in {*job.own, "config"}}
-    if stored is None:
-        tally = Harris.tally_for(settings) if harris else tally_for(job)
-        counts = count_corpus(job.source, tally, job)
-        refuse_clauses(counts, job)
+    stored, wanted = _stored(job), list(job.at)
+    if stored is not None:
+        job.refuse_options("The counting is done")
+        counts = needed_counts(stored, "`sizes`") if isinstance(stored, Vocabulary) else stored
+    elif job.harris:
+        job.refuse_options("Harris takes the text as it is", but=CorpusJob.options)
+        counts = count_corpus(job.source, Harris.tally_for({}), job)
     else:
-        counts = _counts(stored, settings)
+        counts = count_corpus(job.source, tally_for(job), job)
+        refuse_clauses(counts, job)
     if not counts.total_tokens:
         raise CorpusError("The corpus has no tokens, so no size is better than another.")
-    made, own = settings, []
+    made, own, kind = {}, [], counts.internal.counted.kind
     if isinstance(stored, Vocabulary):
-        made, own = dict(stored.header["config"]), [len(stored)]
-        if not harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
+        made, own = stored.header["config"], [len(stored)]
+        if not job.harris and (swept := method_of(stored).sizes(counts, wanted)) is not None:
             return swept
-    if harris or counts.internal.counted.kind is CountKind.PRETOKENS:
+    if job.harris or kind is CountKind.PRETOKENS:
         return Harris.sweep(counts, wanted, made)
-    reserved = made.get("reserved", REQUIRED_RESERVED)
-    if counts.internal.counted.kind is CountKind.TOKENIZER:
-        reserved, own = (), []
-    return _coverage(by_weight(counts), reserved, wanted, own)
+    if kind is CountKind.TOKENIZER:  # a trim's sizes are those of --top-k
+        return _coverage(by_weight(counts), (), wanted, [])
+    return _coverage(by_weight(counts), made.get("reserved", job.reserved), wanted, own)
 
 
-def _stored(source: Any, private: StrPath | None) -> Vocabulary | Counts | None:
-    if isinstance(source, list | tuple) and len(source) == 1:
-        source = source[0]
-    if isinstance(source, Vocabulary | Counts):
-        return source
+def _stored(job: SizesJob) -> Vocabulary | Counts | None:
+    is_one = isinstance(job.source, list | tuple) and len(job.source) == 1
+    source = job.source[0] if is_one else job.source
     if not isinstance(source, str | os.PathLike) or not os.path.exists(source):
-        return None
-    if is_result(Path(source)):
-        return load(source, private)
-    refuse_foreign_tokenizer(Path(source))
-    return load_counts(source) if holds_counts(Path(source)) else None
-
-
-def _counts(stored: Vocabulary | Counts, options: Mapping[str, Any]) -> Counts:
-    if unused := sorted(options.keys() - {"progress", "memory_limit"}):
-        raise ConfigError(
-            f"The counting is done, so {', '.join(unused)} cannot apply. Give the corpus itself."
-        )
-    return needed_counts(stored, "`sizes`") if isinstance(stored, Vocabulary) else stored
+        return source if isinstance(source, Vocabulary | Counts) else None
+    if is_result(path := Path(source)):
+        return load(path, job.private)
+    refuse_foreign_tokenizer(path)
+    return load_counts(path) if holds_counts(path) else None
 
 
 def _coverage(
@@ -99,7 +88,9 @@ def _coverage(
     largest = len(reserved) + counts.total_types - sum(map(len, held))
 
     size, covered = pl.col("rank") + len(reserved), pl.col("non_blank") + free_non_blank
-    steps = wanted or [*_round_sizes(largest), *own, largest]
+    first = min(max(int(math.log10(largest)) - 2, 1), 3)  # some three powers of ten below it
+    round_sizes = [step * 10**power for power in range(first, 12) for step in (1, 2, 5)]
+    steps = wanted or [*round_sizes, *own, largest]
     chosen = size.is_in([min(step, largest) for step in steps])
     for percent in () if wanted else PERCENTS:
         needed = tokens_to_cover(percent / 100, non_blank)
@@ -115,9 +106,3 @@ def _coverage(
         unknown_rate=ratio(unknown, pl.lit(counts.total_tokens)),
         least_count="count",
     )
-
-
-def _round_sizes(largest: int) -> Iterator[int]:
-    """1, 2 and 5 times the powers of ten, over the three or so below the largest size."""
-    first = min(max(int(math.log10(largest)) - 2, 1), 3)
-    return (step * 10**power for power in range(first, 12) for step in (1, 2, 5))

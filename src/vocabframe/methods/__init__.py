@@ -28,7 +28,7 @@ METHODS = {
 def method_named(name: str) -> type[Method]:
     if name not in METHODS:
         raise ArtifactError(
-            f"it was made by the method {name!r}, and this release knows only "
+            f"This result was made by the method {name!r}, and this release knows only "
             f"{', '.join(METHODS)}. Upgrade vocabframe."
         )
     folder, kind = METHODS[name].split(".")

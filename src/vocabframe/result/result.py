@@ -3,9 +3,9 @@
 import copy
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -13,31 +13,18 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from vocabframe import stored
-from vocabframe.corpus.find.ignored import files_of
+from vocabframe.corpus.find.ignored import OUTPUT_FILES, files_of
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.forks import refuse_if_forked
 from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Flag, Place
-from vocabframe.result.extra_files import (
-    TRAVELLING,
-    StoredFile,
-    digest,
-    is_as_written,
-    not_as_written,
-    warn_of_overrides,
-)
+from vocabframe.result import extra_files
 from vocabframe.result.writing import SLICE, html_summary, result_files
 from vocabframe.settings import FORMAT_VERSION, StrPath, identity
 from vocabframe.show.text import some
-from vocabframe.storage.outputs import Output, header_in, owned_files
-from vocabframe.storage.private import (
-    MARKER,
-    PRIVATE_FILES,
-    marker,
-    private_among,
-    private_files,
-)
-from vocabframe.storage.staging import Content, write_folder
+from vocabframe.storage.outputs import Output
+from vocabframe.storage.private import MARKER, header_in, marker, owned_files, private_among
+from vocabframe.storage.staging import Content
 from vocabframe.text.hashing import TextHash
 from vocabframe.vocabulary import mappings
 
@@ -70,7 +57,6 @@ class Vocabulary:
     _files: Mapping[str, Content] = field(default_factory=dict)  # such as tokenizer.json
     _digests: Mapping[str, str] = field(default_factory=dict)  # of those, as they were first saved
     _inputs: tuple[Source, ...] = ()  # beside those of the counts, files that no output may replace
-    _is_whole: bool = False  # not so for a pickle, or if it was opened without some of its files
     _private: Path | None = None
 
     @property
@@ -110,50 +96,37 @@ class Vocabulary:
         A tokenizer's counts and sources go to the folder `private`: by default FOLDER.private, and
         nowhere with "none". `force` allows replacing files that no result of vocabframe's owns.
         """
-
-        @cache
-        def header(staging: Path) -> Mapping[str, Any]:
-            if not self._files:
-                return self._header
-            digests = {name: self._digest(name, staging) for name in sorted(self._files)}
-            fields = self._header | {"files": list(digests), "sha256": digests}
-            return fields | ({"private": hidden} if hidden else {})
-
-        def check() -> None:
-            output.check(self.internal.inputs if self._is_whole else ())
-            if not self._is_whole:
-                self._refuse_loss(output, [*extra, *usual])
-
         refuse_if_forked()
-        extra, usual = dict(self._files), result_files(header, self._frame, self.counts)
-        hidden = private_among([*files_of(self._header), *extra])
-        aside = {n: part.pop(n) for part in (usual, extra) for n in hidden if n in part}
-        names = [*extra, *(aside if self.counts else ())]
-        output = Output.folder(folder, force, names, usual=usual, private=private)
-        aside[MARKER] = marker(self._header, aside)
-        write_folder(output, [extra, usual], aside, check)
+        folder, header = Path(folder), self._header
+        hidden = private_among([*files_of(header), *self._files])
+        extra = [name for name in self._files if self.counts or name not in hidden]
+        usual = OUTPUT_FILES[0 if self.counts else 2 :]
+        output = Output.folder(folder, force, extra, self.internal.inputs, usual, private)
+        self._refuse_loss(output, folder, set(files_of(header)) - {*extra, *usual})
+        with output.writing(folder) as write:
+            staged = write(self._files)
+            if digests := {name: self._digest(name, staged) for name in sorted(self._files)}:
+                header = header | {"files": list(digests), "sha256": digests}
+                header |= {"private": hidden} if hidden else {}
+            write(result_files(header, self._frame, self.counts) | {MARKER: marker(header, hidden)})
         if "tokenizer.json" in self._files:
-            warn_of_overrides(Path(folder), self._files)
+            extra_files.warn_of_overrides(folder, self._files)
 
-    def _digest(self, name: str, staging: Path) -> str:
+    def _digest(self, name: str, staged: Mapping[str, Path]) -> str:
         if name in self._digests:
             return self._digests[name]
-        if name in PRIVATE_FILES:
-            return hashlib.sha256(file_bytes(self, name)).hexdigest()
-        return digest(staging / name)
+        if name in staged:
+            return extra_files.digest(staged[name])
+        return hashlib.sha256(file_bytes(self, name)).hexdigest()
 
-    def _refuse_loss(self, output: Output, written: Collection[str]) -> None:
-        """A part of a vocabulary is never saved over the whole."""
-        assert output.path is not None
-        if header_in(output.path).get("vocabulary_id") != self._header["vocabulary_id"]:
-            return
-        old = [output.path / name for name in owned_files(output.path)]
-        old += [place / name for place in output.outdated() for name in private_files(place)[:-1]]
-        new = {output.path / name for name in written}
-        if lost := [path.name for path in old if path not in new and path.exists()]:
+    def _refuse_loss(self, output: Output, folder: Path, lacking: set[str]) -> None:
+        """A pickle, or what was opened without some of its files, is never saved over the whole."""
+        there = [name for name in owned_files(folder) if (folder / name).exists()]
+        lost = sorted(lacking & {*there, *(path.name for path in output.earlier_private(folder))})
+        if lost and header_in(folder).get("vocabulary_id") == self._header["vocabulary_id"]:
             raise ArtifactError(
                 f"This vocabulary was opened without {some(lost)}, which saving would delete "
-                f"from {output.path}. Load the whole folder, or save to another."
+                f"from {folder}. Load the whole folder, or save to another."
             )
 
     def __contains__(self, token: object) -> bool:
@@ -189,7 +162,7 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Worker processes get the entries and the tokenizer, not the counts or weights."""
-        files = {name: self._files[name] for name in TRAVELLING if name in self._files}
+        files = {name: self._files[name] for name in extra_files.TRAVELLING if name in self._files}
         entries, digests = stored.as_lists(self._frame), dict(self._digests)
         return stored.pickled(
             Vocabulary, header=self._header, entries=entries, files=files, digests=digests
@@ -249,7 +222,7 @@ def make_vocabulary(
         **json.loads(json.dumps(dict(header or {}))),
         **({"files": sorted(files)} if files else {}),
     }
-    return Vocabulary(fields, entries, counts, dict(files or {}), {}, inputs, _is_whole=True)
+    return Vocabulary(fields, entries, counts, dict(files or {}), {}, inputs)
 
 
 def saved(vocabulary: V, output: Output) -> V:
@@ -287,10 +260,10 @@ def vocabulary_id(entries: pl.DataFrame) -> str:
 def file_bytes(vocabulary: Vocabulary, name: str, *, as_written: bool = True) -> bytes:
     """The content of one of a result's extra files, such as tokenizer.json."""
     content = vocabulary._files.get(name)
-    content = content.read() if isinstance(content, StoredFile) else content
+    content = content.read() if isinstance(content, extra_files.StoredFile) else content
     if not isinstance(content, bytes):
         raise ArtifactError(f"This vocabulary has no {name}. Open its whole folder.")
     sha256 = vocabulary._digests.get(name) if as_written else None
-    if sha256 and not is_as_written(name, content, sha256):
-        raise ArtifactError(f"{not_as_written(name)} Restore it.")
+    if sha256 and not extra_files.is_as_written(name, content, sha256):
+        raise ArtifactError(f"{extra_files.not_as_written(name)} Restore it.")
     return content

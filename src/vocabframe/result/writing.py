@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,14 +12,13 @@ import polars as pl
 
 from vocabframe.counts.counts import Counts, write_counts
 from vocabframe.settings import FORMAT_VERSION
-from vocabframe.show.tables import align, percent
+from vocabframe.show.tables import percent
 from vocabframe.show.text import RULE, escape, plural, printable
 from vocabframe.storage.parquet import write_parquet
 from vocabframe.storage.staging import Content
 
 # Valid inside JSON strings, but some tools end a line at them.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_LINE_BREAKS = {chr(code): f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _SHOWN = (
     *("method", "vocabulary_id", "corpus_id", "config_id", "ordering", "max_size"),
     *("excluded_types", "excluded_tokens", "total_tokens"),
@@ -31,53 +30,39 @@ _UNUSUAL = r"[^ -~À-ɏА-я‐-‧一-龥]"  # common characters need no look a
 
 
 def result_files(
-    header: Callable[[Path], Mapping[str, Any]], entries: pl.DataFrame, counts: Counts | None
+    header: Mapping[str, Any], entries: pl.DataFrame, counts: Counts | None
 ) -> dict[str, Content]:
-    """`header` is given the folder once the extra files lie in it."""
-
-    def text(parts: Callable[[Mapping[str, Any], pl.DataFrame], Iterator[str]], path: Path) -> None:
-        with path.open("wb") as file:
-            file.writelines(map(str.encode, parts(header(path.parent), entries)))
-
+    """The largest come first, so that they are begun first."""
     files: dict[str, Content] = {}
     if counts is not None:
         about = {"format_version": FORMAT_VERSION, "corpus_id": counts.corpus_id}
         files["counts.parquet"] = partial(write_counts, counts)
         files["manifest.parquet"] = lambda path: write_parquet(path, [counts.manifest], about)
     return files | {
-        "vocabulary.json": partial(text, _vocabulary_json),
-        "vocabulary.txt": partial(text, text_table),
-        "vocabulary.parquet": lambda path: write_parquet(path, [entries], header(path.parent)),
+        "vocabulary.json": partial(_write_text, _vocabulary_json(header, entries)),
+        "vocabulary.txt": partial(_write_text, text_table(header, entries)),
+        "vocabulary.parquet": lambda path: write_parquet(path, [entries], header),
     }
+
+
+def _write_text(parts: Iterator[str], path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(map(str.encode, parts))
 
 
 def _vocabulary_json(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:
     """One field or entry a line, so that diffs read well."""
-    yield "{\n" + "".join(f"  {_dump(name)}: {_dump(value)},\n" for name, value in header.items())
-    lead = '  "entries": [\n'
+    head = "".join(f'  "{n}": {json.dumps(v, ensure_ascii=False)},\n' for n, v in header.items())
+    lead = "{\n" + head.translate(str.maketrans(_LINE_BREAKS)) + '  "entries": [\n'
+    fields = [  # each is encoded as an object of its own, and then has a space after its name
+        f'"{name}": ' + pl.struct(v=name).struct.json_encode().str.slice(len('{"v":')).str.head(-1)
+        for name in entries.columns
+    ]
+    row = "    {" + pl.concat_str(fields, separator=", ").str.replace_many(_LINE_BREAKS) + "}"
     for part in entries.iter_slices(SLICE):
-        fields = [f"{_dump(column.name)}: " + _as_json(column) for column in part]
-        rows = pl.select("    {" + pl.concat_str(fields, separator=", ") + "}").to_series()
-        yield lead + rows.str.join(",\n").item()
+        yield lead + part.select(row.str.join(",\n")).item()
         lead = ",\n"
     yield "\n  ]\n}\n"
-
-
-def _as_json(column: pl.Series) -> pl.Series:
-    if column.dtype.is_integer() or column.dtype == pl.Boolean:
-        return column.cast(pl.String).fill_null("null")
-    if column.dtype == pl.Float64 and column.is_finite().all():  # Python has its own exponents
-        texts = column.cast(pl.String).fill_null("null")
-        return respelled(texts, r"e|0\.0000", lambda text: _dump(float(text)))
-    if column.dtype != pl.String:
-        return pl.Series([_dump(value) for value in column.to_list()])
-    unusual, usual = r"[\x00-\x1F\x{85}\x{2028}\x{2029}]", {"\\": "\\\\", '"': '\\"'}
-    inner = respelled(column, unusual, lambda text: _dump(text)[1:-1], usual)
-    return ('"' + inner + '"').fill_null("null")
-
-
-def _dump(value: object) -> str:
-    return _encode(value).translate(_LINE_BREAKS)
 
 
 def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str]:
@@ -85,14 +70,34 @@ def text_table(header: Mapping[str, Any], entries: pl.DataFrame) -> Iterator[str
     yield f"# Display rule: {RULE}.\n"
     yield from (f"# {n}: {printable(str(header[n]))}\n" for n in ("format_version", *_SHOWN))
     others = entries.drop("text")
-    names = pl.DataFrame({name: [name] for name in [*others.columns, "text"]})
     longest = pl.all().str.len_chars().max()
-    parts = chain([names.drop("text")], map(_cells, others.iter_slices(SLICE)))
-    widths = pl.concat(part.select(longest) for part in parts).max().row(0, named=True)
-    widths = {name: min(width, _WIDEST) for name, width in widths.items()}
-    numeric = [name for name, kind in entries.schema.items() if kind.is_numeric()]
+    sizes = pl.concat(_cells(part).select(longest) for part in others.iter_slices(SLICE)).max()
+    padded = []
+    for name, kind in others.schema.items():
+        text, width = pl.col(name).str, min(max(sizes[name].item(), len(name)), _WIDEST)
+        padded.append(text.pad_start(width) if kind.is_numeric() else text.pad_end(width))
+    line = pl.concat_str(*padded, "text", separator="  ") + "\n"
+    names = pl.DataFrame({name: [name] for name in entries.columns})
     for cells in chain([names], map(_cells, entries.iter_slices(SLICE))):
-        yield (align(cells, numeric, widths | {"text": 0}) + "\n").str.join().item()
+        yield cells.select(line.str.join()).item()
+
+
+def _cells(entries: pl.DataFrame) -> pl.DataFrame:
+    cells = []
+    for column in entries:
+        if column.dtype == pl.Boolean:
+            column = column.replace_strict({True: "yes", False: "no"}, default="no")
+        texts = column.list.join(",") if column.dtype == pl.List else column.cast(pl.String)
+        texts = texts.fill_null("-")
+        cells.append(texts if column.dtype.is_numeric() else _escaped(texts))
+    return pl.DataFrame(cells)
+
+
+def _escaped(texts: pl.Series) -> pl.Series:
+    """`escape` for each. Python is asked only about those with an unusual character."""
+    rows = texts.str.contains(_UNUSUAL).arg_true()
+    usual = texts.str.replace_many({character: escape(character) for character in "\\ "})
+    return usual.scatter(rows, list(map(escape, texts[rows]))) if len(rows) else usual
 
 
 def commonest(entries: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -126,34 +131,5 @@ def html_summary(header: Mapping[str, Any], entries: pl.DataFrame, counts: Count
     columns = _cells(commonest(entries, _HTML_ROWS))
     columns = columns.select("text", "count", pl.exclude("text", "count", "reserved"))
     rows = [row("th", *columns.columns), *(row("td", *cells) for cells in columns.rows())]
-    facts = "".join(row("td", name, header[name]) for name in _SHOWN)
-    return (
-        f"<div><p>{said}. All are in <code>.frame</code>, and these are the commonest words:</p>"
-        f"<table>{''.join(rows)}</table>"
-        f"<details><summary>Identities and totals</summary><table>{facts}</table></details></div>"
-    )
-
-
-def respelled(
-    texts: pl.Series, unusual: str, spell: Callable[[str], str], usual: Mapping[str, str] = {}
-) -> pl.Series:
-    """`spell` on the texts that match a pattern. The others need only the `usual` replacements."""
-    rows = texts.str.contains(unusual).arg_true()
-    spelled = pl.Series([spell(text) for text in texts[rows]], dtype=pl.String)
-    for old, new in usual.items():
-        texts = texts.str.replace_all(old, new, literal=True)
-    return texts.clone().scatter(rows, spelled) if len(rows) else texts
-
-
-def _cells(entries: pl.DataFrame) -> pl.DataFrame:
-    cells = []
-    for column in sorted(entries, key=lambda column: column.name == "text"):
-        if column.dtype == pl.Boolean:
-            column = column.replace_strict({True: "yes", False: "no"}, default="no")
-        texts = column.list.join(",") if column.dtype == pl.List else column.cast(pl.String)
-        texts = texts.fill_null("-")
-        usual = {character: escape(character) for character in "\\ "}
-        cells.append(
-            texts if column.dtype.is_numeric() else respelled(texts, _UNUSUAL, escape, usual)
-        )
-    return pl.DataFrame(cells)
+    said += ". All are in <code>.frame</code>, and these are the commonest words:"
+    return f"<div><p>{said}</p><table>{''.join(rows)}</table></div>"

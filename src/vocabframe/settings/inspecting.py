@@ -1,10 +1,10 @@
 """The jobs that check, measure and look into a result."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from vocabframe.errors import ConfigError, Flag
+from vocabframe.errors import ConfigError, Flag, UsageError
 from vocabframe.settings import checks
 from vocabframe.settings.base import (
     Converted,
@@ -20,7 +20,7 @@ from vocabframe.settings.base import (
     texts,
     whole,
 )
-from vocabframe.settings.building import CountOptions
+from vocabframe.settings.building import BuildJob, CountOptions
 from vocabframe.settings.jobs import (
     ANY_TOKENIZER,
     ITS_PRIVATE,
@@ -34,6 +34,8 @@ from vocabframe.settings.jobs import (
 )
 from vocabframe.settings.reading import GroupField
 from vocabframe.settings.scanning import ScanConfig, VocabularyConfig
+
+EACH_GROUP = ...  # no group was named, where None names that of the documents without one
 
 
 def _most(help: str) -> Any:
@@ -80,6 +82,10 @@ class VerifyJob(CorpusJob, kw_only=False):
     folder: StrPath = RESULT
     source: Any = SOURCES
     private: StrPath | None = ITS_PRIVATE
+
+    def as_build(self, earlier: Mapping[str, Any]) -> BuildJob:
+        """The job that counts the corpus again. What is not given is as it was `earlier`."""
+        return BuildJob.of({**earlier, **self.given})
 
 
 class AuditJob(CorpusJob, GroupField, Gates, kw_only=False):
@@ -176,6 +182,16 @@ class SizesJob(CorpusJob, ScanConfig, kw_only=False):
     harris: Setting[bool] = switch("learn a Harris vocabulary at each size", common=True)
     private: StrPath | None = ITS_PRIVATE
 
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        return VocabularyConfig.pick(self.given).reserved
+
+    def refuse_options(self, why: str, but: Iterable[str] = ()) -> None:
+        """Those for counting would otherwise be passed over."""
+        allowed = {*SizesJob.own, "config", "progress", "memory_limit", *but}
+        if unused := sorted(self.given.keys() - allowed):
+            raise ConfigError(f"{why}, so {', '.join(unused)} cannot apply.")
+
 
 class ExplainJob(Job, kw_only=False):
     r"""Say why a token is where it is
@@ -194,6 +210,10 @@ class ExplainJob(Job, kw_only=False):
     other: str | None = argument("a second token, to compare", "OTHER", required=False)
     id: int | None = option("an entry's ID instead of a token", "N", parse=int)
     private: StrPath | None = ITS_PRIVATE
+
+    def _settle(self) -> None:
+        if (self.token is None) == (self.id is None) or (self.token is None and self.other):
+            raise UsageError(f"Give one token, two tokens, or {Flag('id')}.")
 
 
 class ReportJob(Job, kw_only=False):
@@ -229,6 +249,7 @@ class KeywordsJob(Job, kw_only=False):
         "GROUP",
         required=False,
         takes_none=True,
+        default=EACH_GROUP,
     )
     other: Any = argument(
         "the group to hold it against (default: all others)", "OTHER", required=False

@@ -57,10 +57,26 @@ def stage(name: str) -> None:
 @contextmanager
 def progress(total: int | None, *, shown: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each amount read. `total` is None where it is not known."""
+    read = 0
+
+    def advance(size: int) -> None:
+        nonlocal read
+        read += size
+
+    def state() -> str:
+        amount = byte_size if unit == "B" else partial(plural, noun=unit)
+        return f"read {amount(read)}" + (
+            f" of {amount(total)} ({read / total:.0%})" if total else ""
+        )
+
     if not shown:
-        yield lambda _: None
+        yield advance
     elif log := _log.get():
-        yield from _logged(log, total, byte_size if unit == "B" else partial(plural, noun=unit))
+        log.state = state
+        log.write()
+        yield advance
+        log.write()
+        log.state = lambda: "working"
     else:
         from tqdm import tqdm
 
@@ -69,23 +85,3 @@ def progress(total: int | None, *, shown: bool, unit: str = "B") -> Iterator[Cal
             total=total, unit=unit, unit_scale=True, leave=False, ncols=columns, nrows=rows
         ) as bar:
             yield bar.update
-
-
-def _logged(
-    log: _Log, total: int | None, amount: Callable[[int], str]
-) -> Iterator[Callable[[int], None]]:
-    read = 0
-
-    def advance(size: int) -> None:
-        nonlocal read
-        read += size
-
-    def state() -> str:
-        share = f" of {amount(total)} ({read / total:.0%})" if total else ""
-        return f"read {amount(read)}{share}"
-
-    log.state = state
-    log.write()
-    yield advance
-    log.write()
-    log.state = lambda: "working"

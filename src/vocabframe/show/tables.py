@@ -55,14 +55,17 @@ def table(
     frame: pl.DataFrame, names: Iterable[str], most: int | None = None, **own: Column
 ) -> list[str]:
     """These columns as indented lines. `own` shows a column otherwise than usual."""
-    shown, cells, columns = frame.head(most or len(frame)), {}, _COLUMNS | own
-    numeric = [name for name, kind in frame.schema.items() if kind.is_numeric()]
+    shown, columns, padded = frame.head(most or len(frame)), _COLUMNS | own, []
     for name in names:
-        heading, spell = columns.get(name, (name, number if name in numeric else one_line))
-        cells[name] = [heading, *map(spell, shown[name])]
-    lines = align(pl.DataFrame(cells), numeric)
+        is_numeric = frame.schema[name].is_numeric()
+        heading, spell = columns.get(name, (name, number if is_numeric else one_line))
+        cells = [heading, *map(spell, shown[name])]
+        room = max(map(width, cells))
+        pad = str.rjust if is_numeric else str.ljust
+        padded.append([pad(cell, room - width(cell) + len(cell)) for cell in cells])
+    lines = ["  ".join(["", *row]).rstrip() for row in zip(*padded, strict=True)]
     rest = len(frame) - len(shown)
-    return [f"  {line}".rstrip() for line in lines] + ([f"  and {rest:,} more"] if rest else [])
+    return lines + ([f"  and {rest:,} more"] if rest else [])
 
 
 def aligned(facts: Mapping[str, Any]) -> list[str]:

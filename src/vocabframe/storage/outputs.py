@@ -1,4 +1,4 @@
-"""The one check that writing destroys nothing. It is made before counting, and again on writing.
+"""Outputs that destroy nothing. Two rules are checked before counting, and again on writing.
 
 1. No output may be a source, or a part of a result that is being read.
 2. No file in a folder, or beside an output, is replaced unless a result of ours owns it.
@@ -6,38 +6,48 @@
 `force` lifts the second rule only. A file that is named as the output may be replaced.
 """
 
-import json
 import os
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from vocabframe.corpus.find.ignored import OUTPUT_FILES, files_of, output_files
+from vocabframe.corpus.find.ignored import OUTPUT_FILES
 from vocabframe.corpus.sources import STDIN, Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.settings import StrPath
 from vocabframe.settings.checks import check_switch
 from vocabframe.show.text import some
 from vocabframe.storage.parquet import StoredTable
-from vocabframe.storage.private import MARKER, belongs, private_among, private_files, private_folder
-
-_ELSEWHERE = f"Name another folder with {Flag('private')}, or pass {Flag('private', 'none')}."
-_OTHER_WORK_DIR = f"It holds corpus text, so name another {Flag('work_dir')}."
+from vocabframe.storage.private import (
+    MARKER,
+    PENDING,
+    belongs,
+    find_private,
+    header_in,
+    owned_files,
+    private_among,
+    private_files,
+    private_folder,
+    settle,
+)
+from vocabframe.storage.staging import (
+    Content,
+    commit,
+    finish_move,
+    reading_folder,
+    replacing,
+    reporting,
+    write_content,
+)
 
 
 def files_named(*names: object, renewable: bool = False) -> tuple[Source, ...]:
-    """Those that are paths, as inputs. Our own newer counts may replace a `renewable` one."""
+    """Those that are paths, as inputs. Our own newer result may replace a `renewable` one."""
     paths = [os.fsdecode(name) for name in names if isinstance(name, str | os.PathLike)]
     return tuple(Source(path, os.path.abspath(path), None, named=not renewable) for path in paths)
-
-
-def owned_files(folder: Path) -> list[str]:
-    """The files of the result in a folder. Either copy of its header may be missing."""
-    header = header_in(folder)
-    names = output_files(folder) or (files_of(header) if header else [])
-    return [name for name in names if "private" not in header or name not in private_among(names)]
 
 
 @dataclass(frozen=True)
@@ -63,13 +73,16 @@ class Output:
         work_dir: StrPath | None = None,
     ) -> Self:
         check_switch("force", force)
-        names = [*usual, *extra_files]
+        names = [*extra_files, *usual]
         if private is not None and (path is None or "tokenizer.json" not in names):
             raise ConfigError(
                 f"{Flag('private')} is for a tokenizer that is being saved. Give it beside "
                 f"{Flag('out')}, or to `save`. A word vocabulary always holds its counts."
             )
-        _refuse_published(work_dir, path, _OTHER_WORK_DIR)
+        _refuse_published("work_dir", work_dir, path)
+        if path is not None and os.path.isdir(path):
+            with reading_folder(Path(path)):  # these finish what a killed run left
+                find_private(Path(path), private)
         return cls(None if path is None else Path(path), names, force, inputs, True, private)
 
     @classmethod
@@ -77,23 +90,6 @@ class Output:
         cls, path: StrPath | None, *, is_counts: bool = False, inputs: Sequence[Source] = ()
     ) -> Self:
         return cls(None if path is None else Path(path), inputs=inputs, is_counts=is_counts)
-
-    @property
-    def private_path(self) -> Path | None:
-        """The private folder, if one will be written."""
-        if self.path is None or not private_among(self.names or ()):
-            return None
-        private = private_folder(self.path, self.private)
-        _refuse_published(private, self.path, _ELSEWHERE)
-        return private
-
-    def outdated(self) -> list[Path]:
-        """The earlier result's private folder, which goes with it, unless it is written anew."""
-        assert self.path is not None
-        header, new = header_in(self.path), self.private_path
-        places = {private_folder(self.path), private_folder(self.path, self.private)}
-        found = [place for place in places if place and belongs(place, header)]
-        return [place for place in found if not new or place.resolve() != new.resolve()]
 
     def check(self, inputs: Sequence[Source] = ()) -> None:
         if self.path is None:
@@ -104,48 +100,101 @@ class Output:
         if self.names is None:
             is_renewed = self.is_counts and holds_counts(self.path)
             spare_inputs([self.path], named if is_renewed else inputs)
-            _spare_results(self.path)
-            return
-        if self.path.exists() and not self.path.is_dir():
-            raise ArtifactError(
-                f"{Place(self.path)} cannot be written: it is a file. Name a folder."
-            )
+            return _spare_results(self.path)
         if private_files(self.path):
             raise ArtifactError(
                 f"{Place(self.path)} is another result's private folder. "
                 f"Choose another {Flag('out')}."
             )
-        owned, hidden = owned_files(self.path), private_among(self.names)
-        others = [self.path / name for name in self.names if name not in (*owned, *hidden)]
-        old = [self.path / name for name in owned]
-        old += [place / name for place in self.outdated() for name in private_files(place)]
-        spare_inputs(old, named)
+        targets, earlier = self._targets(self.path), self.earlier_private(self.path)
+        earlier += [self.path / name for name in owned_files(self.path)]
+        if MARKER in targets:
+            self._check_private(self.path, targets[MARKER].parent)
+        others = [path for path in targets.values() if path not in earlier]
+        spare_inputs(earlier, named if "counts.parquet" in targets else inputs)
         spare_inputs(others, inputs)
         refuse_foreign(others, self.force)
-        if private := self.private_path:
-            self._check_private(private, [*hidden, MARKER], inputs)
-        elif hidden:  # no newer counts take the place of those that were read
-            spare_inputs([path for path in old if path.name in hidden], inputs)
+        for path in targets.values():
+            above = next(filter(os.path.exists, path.absolute().parents))
+            if os.path.isdir(path) or not (above.is_dir() and os.access(above, os.W_OK)):
+                raise ArtifactError(
+                    f"{Place(path)} cannot be written: it is a folder, or {above} is not one that "
+                    "you may write in. Name another place."
+                )
 
-    def _check_private(self, private: Path, names: list[str], inputs: Sequence[Source]) -> None:
-        assert self.path is not None
+    def _targets(self, folder: Path) -> dict[str, Path]:
+        """Where each file goes. With no private folder, the private ones go nowhere."""
+        names = self.names or ()
+        hidden, private = private_among(names), private_folder(folder, self.private)
+        targets = {name: folder / name for name in names if name not in hidden}
+        if hidden and private:
+            targets |= {name: private.resolve() / name for name in (*hidden, MARKER)}
+        return targets
+
+    def earlier_private(self, folder: Path) -> list[Path]:
+        """The private files that the new result replaces or removes."""
+        header, new = header_in(folder), self._targets(folder).get(MARKER)
+        places = private_folder(folder), private_folder(folder, self.private)
+        return [
+            place / name
+            for place in {place.resolve() for place in places if place}
+            if belongs(place, header) or place / MARKER == new
+            for name in private_files(place)
+        ]
+
+    def _check_private(self, folder: Path, private: Path) -> None:
+        _refuse_published("private", private, folder)
+        advice = f"Name another folder with {Flag('private')}"
         if owned_files(private):
-            raise ArtifactError(f"{Place(private)} holds a result of its own. {_ELSEWHERE}")
-        above = next(path for path in (private.resolve() / MARKER).parents if path.exists())
-        if not above.is_dir() or not os.access(above, os.W_OK):
-            raise ArtifactError(f"{Place(private)} cannot be written. {_ELSEWHERE}")
-        owned = private_files(private)
-        is_cut_off = any(private.glob(".vocabframe-*/.plan.json"))  # and is checked on writing
-        if owned and not (self.force or is_cut_off or belongs(private, header_in(self.path))):
+            raise ArtifactError(f"{Place(private)} holds a result of its own. {advice}.")
+        if self.force or not private_files(private) or belongs(private, header_in(folder)):
+            return
+        # OUT.private goes the way of OUT, unless its result was only renamed and still needs it.
+        beside = [path.parent for path in folder.parent.glob("*/vocabulary.json")]
+        bare = (header_in(each) for each in beside if not private_files(Path(f"{each}.private")))
+        if self.private is not None or any(belongs(private, header) for header in bare):
             raise ArtifactError(
-                f"{Place(private)} holds the counts of a result that is not in {self.path}. Move "
-                f"or remove it, name another folder with {Flag('private')}, or pass "
-                f"{Flag('force', True)}."
+                f"{Place(private)} holds the counts of a result that is not in {folder}. {advice}, "
+                f"move this one along with that result, or pass {Flag('force', True)}."
             )
-        others = [private / name for name in names if name not in owned]
-        spare_inputs([private / name for name in owned], [s for s in inputs if s.stored.named])
-        spare_inputs(others, inputs)
-        refuse_foreign(others, self.force or is_cut_off)
+
+    @contextmanager
+    def writing(self, folder: Path) -> Iterator[Callable[[Mapping[str, Content]], dict[str, Path]]]:
+        """Replace a result and its private folder together. No other file changes.
+
+        It gives a function that writes files side by side, and says where they wait.
+        """
+        targets = self._targets(folder)
+        private = targets[MARKER].parent if MARKER in targets else None
+        hidden = [name for name, path in targets.items() if path.parent == private]
+
+        def write(files: Mapping[str, Content]) -> dict[str, Path]:
+            paths = {n: (aside if n in hidden else staging) / n for n in files if n in targets}
+            with ThreadPoolExecutor(2) as pool:  # Parquet does without the GIL
+                list(pool.map(write_content, paths.values(), map(files.__getitem__, paths)))
+            return paths
+
+        with ExitStack() as stack:
+            staging = stack.enter_context(replacing(folder))
+            if private:
+                aside = stack.enter_context(replacing(private))
+                settle(private, folder, discard=True)  # what an earlier run left
+                stack.callback(settle, private, folder, discard=True)
+            self.check()
+            stack.enter_context(reporting(folder))
+            yield write
+            outdated = [
+                path for path in self.earlier_private(folder) if path not in targets.values()
+            ]
+            if private:
+                commit(aside, hidden, [p.name for p in outdated if p.parent == private], PENDING)
+            public = [name for name in targets if name not in hidden]  # vocabulary.json is the last
+            commit(staging, public, [name for name in owned_files(folder) if name not in public])
+            finish_move(folder, folder)
+            for path in outdated:
+                path.unlink()
+                with suppress(OSError):
+                    path.parent.rmdir()  # only if it is empty
 
 
 def spare_inputs(targets: Iterable[Path], inputs: Iterable[Source]) -> None:
@@ -175,42 +224,24 @@ def refuse_foreign(paths: Iterable[Path], force: bool) -> None:
         )
 
 
-def _refuse_published(place: StrPath | None, out: StrPath | None, advice: str) -> None:
+def _refuse_published(option: str, place: StrPath | None, out: StrPath | None = None) -> None:
     """Corpus text stays out of every tokenizer's folder, and of `out`, which will be one."""
-    if place is None:
-        return
-    real, new = Path(place).resolve(), out and Path(out).resolve()
-    for folder in (real, *real.parents):
-        if folder == new or "tokenizer.json" in output_files(folder):
-            raise ArtifactError(f"{Place(place)} would be published with {folder}. {advice}")
+    for folder in Path(place, "file").resolve().parents if place else ():
+        if (out and folder == Path(out).resolve()) or "tokenizer.json" in owned_files(folder):
+            raise ArtifactError(
+                f"{Place(place)} holds corpus text, and would be published with {folder}. "
+                f"Name another place with {Flag(option)}."
+            )
 
 
 def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Source]) -> None:
     """Shards may lie above a corpus or in a folder of their own, but not among its files."""
-    _refuse_published(folder, None, _OTHER_WORK_DIR)
-    if folder is None or not os.path.isdir(folder):
-        return
-    work = Path(folder).resolve()
-    homes = {os.path.dirname(s.stored.location) for s in sources if not s.ignored}
-    within = [home for home in (Path(h).resolve() for h in homes) if home.is_relative_to(work)]
-    roots = files_named(*(named if isinstance(named, list | tuple) and within else [named]))
-    walked = any(work.is_relative_to(Path(root.location).resolve()) for root in roots)
-    if work in within or (within and walked):
+    _refuse_published("work_dir", folder)
+    homes = {os.path.dirname(s.stored.location) for s in sources if folder and not s.ignored}
+    if folder and os.path.realpath(folder) in map(os.path.realpath, homes):
         raise ConfigError(
             f"{Flag('work_dir', str(folder))} holds sources. Give it a folder of its own."
         )
-
-
-def header_in(folder: Path) -> dict[str, Any]:
-    """The header of the result in a folder, or nothing."""
-    with suppress(ArtifactError):
-        if "vocabulary_id" in (header := StoredTable(folder / "vocabulary.parquet").header):
-            return header
-    with suppress(OSError, ValueError, TypeError, RecursionError):
-        header = dict(json.loads((folder / "vocabulary.json").read_bytes()))
-        if "vocabulary_id" in header:
-            return header
-    return {}
 
 
 def holds_counts(path: Path) -> bool:

@@ -1,19 +1,61 @@
-"""The folder beside a tokenizer's own, for the files that hold its corpus's text and paths."""
+"""Which files belong to the result in a folder, and to its private folder.
+
+That lies beside a tokenizer's own, and has the files that hold its corpus's text and paths.
+"""
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+import re
+import shutil
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vocabframe.corpus.find.ignored import head_of
+from vocabframe.corpus.find.ignored import files_of, head_of
+from vocabframe.errors import ArtifactError, Place
 from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.storage.parquet import StoredTable
+from vocabframe.storage.staging import READY, finish_move, replacing
 
 PRIVATE_FILES = ("counts.parquet", "manifest.parquet", "parity.parquet")
 MARKER = "private.json"  # names the result that the folder belongs to, and its files
 PENDING = ".vocabframe-pending"  # whole, and valid once the tokenizer's folder has its result
 _IDENTITIES = ("vocabulary_id", "corpus_id", "config_id")
+
+
+def header_in(folder: Path) -> dict[str, Any]:
+    """The header of the result in a folder, or nothing. Either copy of it may be damaged."""
+    header = _fields(folder / "vocabulary.json")
+    with suppress(ArtifactError):
+        header = header or StoredTable(folder / "vocabulary.parquet").header
+    return header if "vocabulary_id" in header else {}
+
+
+def _fields(path: Path) -> dict[str, Any]:
+    """Those before any entries, if this is a JSON file of ours."""
+    with suppress(ValueError, TypeError, RecursionError):
+        fields = dict(json.loads(re.sub(rb'(?s),\s*"entries":.*', b"}", head_of(path))))
+        return fields if "vocabulary_id" in fields else {}
+    return {}
+
+
+def owned_files(folder: Path) -> list[str]:
+    """The files of the result in a folder."""
+    names = files_of(header) if (header := header_in(folder)) else []
+    return [name for name in names if "private" not in header or name not in private_among(names)]
+
+
+def private_files(private: Path) -> list[str]:
+    """The files of ours in a private folder, the marker last."""
+    if not isinstance(listed := _fields(private / MARKER).get("files"), list):
+        return []
+    return [*(name for name in PRIVATE_FILES if name in listed), MARKER]
+
+
+def private_among(names: Collection[str]) -> list[str]:
+    """Those of a result's files that stay out of its folder. A word vocabulary keeps its counts."""
+    return [name for name in PRIVATE_FILES if name in names and "tokenizer.json" in names]
 
 
 def private_folder(folder: StrPath, private: StrPath | None = None) -> Path | None:
@@ -26,32 +68,44 @@ def private_folder(folder: StrPath, private: StrPath | None = None) -> Path | No
     return folder.parent / f"{folder.name}.private"
 
 
-def private_among(names: Iterable[str]) -> list[str]:
-    """Those of a result's files that stay out of its folder. A word vocabulary keeps its counts."""
-    names = set(names)
-    return [name for name in PRIVATE_FILES if name in names and "tokenizer.json" in names]
-
-
-def marker(header: Mapping[str, Any], names: Iterable[str]) -> bytes:
+def marker(header: Mapping[str, Any], names: list[str]) -> bytes:
     fields = {"format_version": FORMAT_VERSION, **{name: header[name] for name in _IDENTITIES}}
-    return json.dumps(fields | {"files": list(names)}, indent=2).encode() + b"\n"
-
-
-def marker_in(private: Path) -> dict[str, Any]:
-    """Empty for any folder but a private one of ours."""
-    with suppress(ValueError, TypeError, RecursionError):
-        found = dict(json.loads(head_of(private / MARKER)))
-        if "vocabulary_id" in found and isinstance(found.get("files"), list):
-            return found
-    return {}
-
-
-def private_files(private: Path) -> list[str]:
-    """The files of ours in a private folder, the marker last."""
-    found = marker_in(private)
-    return [*(name for name in PRIVATE_FILES if name in found["files"]), MARKER] if found else []
+    return json.dumps(fields | {"files": names}, indent=2).encode() + b"\n"
 
 
 def belongs(private: Path, header: Mapping[str, Any]) -> bool:
-    found = marker_in(private)
+    found = _fields(private / MARKER)
     return bool(found) and all(found.get(name) == header.get(name) for name in _IDENTITIES)
+
+
+def settle(private: Path, folder: Path, *, discard: bool) -> None:
+    """Pending private files move in if their result did. The caller holds both folders."""
+    if (pending := private / PENDING).exists():
+        finish_move(folder, folder)
+        if belongs(pending, header_in(folder)):
+            pending.rename(private / READY)
+            finish_move(private, private)
+        elif discard:
+            shutil.rmtree(pending)
+
+
+def find_private(folder: Path, given: StrPath | None = None) -> Path | None:
+    """The private folder of the result that is being read, having finished a cut-off move."""
+    private = private_folder(folder, given)
+    if private and (os.path.exists(private / PENDING) or os.path.exists(private / READY)):
+        with replacing(private):
+            settle(private, folder, discard=False)
+    return private
+
+
+def counts_folder(folder: Path) -> Path:
+    """Where the result that is being read keeps its counts."""
+    if "private" not in (header := header_in(folder)):
+        return folder
+    private = find_private(folder)
+    if not (private and belongs(private, header)):
+        raise ArtifactError(
+            f"{Place(private)} does not have the counts of {folder}. Name the counts.parquet in "
+            "that tokenizer's private folder."
+        )
+    return private
