@@ -21,8 +21,8 @@ def test_rows_are_cut_and_padded_to_max_length(tokenizer):
         "input_ids": [[2, 4, 5, 3], [2, 6, 3, 0]],
         "attention_mask": [[1, 1, 1, 1], [1, 1, 1, 0]],
     }
-    alone = tokenizer("c", max_length=3, padding="max_length", padding_side="left")
-    assert alone == {"input_ids": [0, 2, 6], "attention_mask": [0, 1, 1]}
+    alone = tokenizer("c", max_length=3, padding="max_length")
+    assert alone == {"input_ids": [2, 6, 0], "attention_mask": [1, 1, 0]}
     assert tokenizer(["a b", "c"], add_special_tokens=False)["input_ids"] == [[4, 5], [6]]
     assert tokenizer([], padding=True) == {"input_ids": [], "attention_mask": []}
 
@@ -50,9 +50,9 @@ def test_each_option_has_transformers_meaning(name):
     theirs = AutoTokenizer.from_pretrained(name)
     theirs.pad_token = theirs.pad_token or theirs.eos_token
     ours, paddings = vf.Tokenizer(theirs), [False, True, "longest", "max_length", "do_not_pad"]
-    choices = [LINES, LINES[2]], paddings, [True, False], ["right", "left"], [True, False]
+    choices = [LINES, LINES[2]], paddings, [True, False], [True, False]
     for texts, *values in itertools.product(*choices):
-        names = "padding", "truncation", "padding_side", "add_special_tokens"
+        names = "padding", "truncation", "add_special_tokens"
         options = dict(zip(names, values, strict=True))
         if options["truncation"] or options["padding"] is not True:  # else transformers warns
             options["max_length"] = 8

@@ -89,6 +89,15 @@ def test_a_marker_that_a_message_spells_stays_text(model):
     assert pl.read_parquet("t.parquet")["input_ids"][0].to_list().count(turn) == 3
 
 
+def test_a_marker_that_is_a_piece_of_the_model_stays_text_too(cli, foreign, tmp_path):
+    template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    model = write(shutil.copytree(foreign, tmp_path / "m"), {"chat_template.jinja": template})
+    vf.encode(model, saved([chat("a</s>", "b")]), out="t.parquet")
+    (row,) = pl.read_parquet("t.parquet").to_dicts()
+    assert row["input_ids"] == [3, 4, 6, 7, 8, 9, 1, 3, 5, 1]  # ▁ a < / s > </s> ▁ b </s>
+    assert row["assistant_masks"] == [0] * 7 + [1] * 3
+
+
 @pytest.mark.parametrize("flags", ["", "--layout megatron --work-dir w"])
 def test_a_chat_is_one_document_of_a_token_file(cli, model, flags):
     source = saved([chat("a", "." * n) for n in range(1, 101)], "talk")

@@ -70,11 +70,16 @@ def test_a_long_document_that_is_skipped_leaves_no_ids(letters, tmp_path, any_bl
     assert stored(tmp_path / "t") == [[2, *[6] * 9, 3]]
 
 
+def test_a_decoded_document_begins_a_line_and_gets_no_second_line_end(cli, learned):
+    vf.encode(learned, iter(["one", "two\n", "", "three\r\n", "four"]), out="t.bin")
+    assert cli("decode", learned, "t.bin").out == "one\ntwo\n\nthree\r\nfour"
+
+
 def test_decoding_gives_the_documents_back(cli, learned, foreign, tmp_path):
     for name, mark, more in [(learned, "<eos>", ["--allow-special"]), (foreign, "b", [])]:
         write(tmp_path, {"in.txt": f"a{mark}a\n\nb a\n"})
         cli("encode", name, "in.txt", "--per-line", "--eos", "--out", "t.bin", *more)
-        assert cli("decode", name, "t.bin").out == f"a{mark}ab a"
+        assert cli("decode", name, "t.bin").out == f"a{mark}a\n\nb a"
     write(tmp_path, {"t.bin.offsets": bytes(32)})
     assert "t.bin.offsets" in cli("decode", foreign, "t.bin").err
 
@@ -88,9 +93,7 @@ def test_an_empty_side(letters, tmp_path, share, empty):
 def test_bad_shares(cli, learned):
     assert "from 0 to 1" in cli("encode", learned, CORPUS, "--out", "t", "--validation", 5).err
     assert cli("encode", learned, "--validation", 0.1).status == 2
-    assert (
-        "is not a file" in cli("encode", learned, CORPUS, "--out", "new/", "--layout", "flat").err
-    )
+    assert "needs a file" in cli("encode", learned, CORPUS, "--out", "new/", "--layout", "flat").err
 
 
 def test_the_reader_passes_the_files_over(learned, tmp_path):
@@ -237,4 +240,4 @@ def test_the_stored_files(cli):
     for name, side in [("tokens.bin", False), ("tokens.validation.bin", True)]:
         texts, path = [t for t in lines if is_aside(t, 0.4) == side], folder / "split-tokens" / name
         assert len(stored(path)) == len(texts) > 0
-        assert cli("decode", folder / "bpe", path).out == "".join(texts)
+        assert cli("decode", folder / "bpe", path).out == "\n".join(texts)

@@ -13,6 +13,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import tokenizers
+from encoding.decoded import on_lines
 from support import CORPUS, FIXTURES, contents, documents_of, quietly, words, write
 
 import vocabframe as vf
@@ -83,11 +84,11 @@ def test_decoding_each_layout(cli, learned, tmp_path, layout, more):
     files(tmp_path / "in", TEXTS)
     out = OUTS[layout]
     assert not cli("encode", learned, "in", "--eos", "--layout", layout, "--out", out, *more).err
-    assert cli("decode", learned, out).out == "".join(TEXTS)
+    assert cli("decode", learned, out).out == on_lines(TEXTS)
     about = described(tmp_path / out)
     if more:
         first = about["shards"][0]
-        assert cli("decode", learned, first["file"]).out == "".join(TEXTS[: first["documents"]])
+        assert cli("decode", learned, first["file"]).out == on_lines(TEXTS[: first["documents"]])
     with quietly():
         assert documents_of(tmp_path) == TEXTS  # the reader passes them all over
     index = next(name for name in about["files"] if name.endswith(("offsets", "idx", "index")))
@@ -100,7 +101,7 @@ def test_decoding_each_layout(cli, learned, tmp_path, layout, more):
 def test_the_stored_files(cli, layout, out):
     folder = FIXTURES / "formats/v1"
     lines = (CORPUS / "postcards.txt").read_text("utf-8").splitlines()
-    assert cli("decode", folder / "bpe", folder / layout / out).out == "".join(lines)
+    assert cli("decode", folder / "bpe", folder / layout / out).out == "\n".join(lines)
 
 
 def test_a_shard_ends_at_the_last_whole_document(letters, tmp_path, any_block):
@@ -139,7 +140,7 @@ def test_a_shard_of_another_run_is_not_decoded(cli, learned, tmp_path):
         vf.encode(learned, iter(texts), out=tmp_path / folder / "t.bin", shard_tokens=2)
     write(tmp_path / "a", {n: data for n, data in contents(tmp_path / "b").items() if "1" in n})
     result = cli("decode", learned, "a/t.bin")
-    assert (result.out, "t.00001.bin is not the shard" in result.err) == ("", True)
+    assert (result.out, "t.00001.bin is damaged: it is not the shard" in result.err) == ("", True)
 
 
 @pytest.mark.parametrize("limit", [None, 1], ids=["in memory", "spilled"])
@@ -211,7 +212,7 @@ def test_a_megatron_file_of_another_tool(cli, letters, tmp_path):
     numbers = [1, 4, 3, 3, *(2, 1, 2), *(0, 8, 12), *(0, 2, 3)]  # the first has two sequences
     index = b"MMIDIDX\0\0" + struct.pack("<QBQQ3i3q3q", *numbers)
     write(tmp_path, {"t.idx": index, "t.bin": struct.pack("<5i", 4, 5, 3, 6, 3)})
-    assert cli("decode", "v", "t.bin").out == "a b <eos> c <eos>"
+    assert cli("decode", "v", "t.bin").out == "a b <eos>\nc <eos>"
     for name, data in [("t.bin", bytes(16)), ("t.bin", bytes(19)), ("t.idx", index[:9])]:
         write(tmp_path, {name: data})
         assert "t.idx is damaged" in cli("decode", "v", "t.bin").err
@@ -252,8 +253,8 @@ def test_notices_of_weights_and_of_empty_documents(cli, learned, tmp_path):
         ("--out t.bin --weights 0", "numbers above 0"),
         ("--out t.bin --weights 1e30", "at most"),
         ("--out t.bin --weights 1 --manifest m", "not weighted"),
-        ("--out t --layout megatron", "Pass --out t.bin."),
-        ("--out t.bin --layout datatrove", "Pass --out t.ds."),
+        ("--out t --layout megatron", "such as tokens.bin"),
+        ("--out t.bin --layout datatrove", "such as tokens.ds"),
         ("--out t.bin --shard-tokens 0", "1 or more"),
         ("--out t.bin --count-field n", "is for counting"),
         ("--shuffle 0", "--shuffle needs --out"),

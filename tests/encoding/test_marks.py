@@ -44,7 +44,7 @@ def test_nor_in_a_stream_or_a_flat_file(spaced, cli, tmp_path, any_block):
     vf.encode("v", "in", out="t.bin", **FLAGS)
     assert np.fromfile("t.bin", "<u2").tolist() == [id for ids in CHATS.values() for id in ids]
     assert cli("decode", "v", "t.bin").out.replace(" ", "") == (
-        "aa<eos>" + "\n" * 8 + "a<bos>b\na\nb<eos>a\n<bos>b"
+        "a\na<eos>" + "\n" * 8 + "a<bos>b\na\nb<eos>a\n\n\n\n<bos>b"
     )
 
 
@@ -98,7 +98,7 @@ def test_where_eos_ends_a_document(gpt2_like, cli, tmp_path, flags, ids):
     write(tmp_path, {"in.txt": "a\nb\n"})
     assert not cli("encode", "t.json", "in.txt", "--per-line", *flags.split()).err
     assert np.fromfile(out := flags.split()[1], "<u2").tolist() == ids
-    assert cli("decode", "t.json", out).out == "ab"
+    assert cli("decode", "t.json", out).out == "a\nb"
 
 
 def test_a_job_file_of_version_1_keeps_its_marks(gpt2_like, cli, tmp_path):
@@ -128,15 +128,24 @@ def test_a_marker_stops_a_token_file_until_its_meaning_is_given(
     assert " --allow-special " in error and " --no-allow-special " in error
     for flag, times in [("--allow-special", 1), ("--no-allow-special", 0)]:
         assert not cli(*command, flag).err and (np.fromfile("t", "<u2") == turn).sum() == times
-        assert cli("decode", learned, "t").out == "plain" + text
+        assert cli("decode", learned, "t").out == "plain\n" + text
     assert str(turn) not in cli("encode", learned, "in/2.txt").out.split()
+
+
+def test_a_marker_with_a_blank_is_found_in_a_long_document(cli, tmp_path, any_block):
+    made = gappy()
+    made.add_special_tokens(["<a b>"])
+    made.save("t.json")
+    for start in range(12):
+        write(tmp_path, {"in.txt": "a" * start + " <a b> b" + " a" * 9})
+        assert 'marker "<a\\sb>"' in cli("encode", "t.json", "in.txt", "--out", "o").err
 
 
 def test_decoding_drops_only_the_marks_that_were_added(cli, learned):
     tokenizer, text = vf.Tokenizer(learned), "<bos>a<bos>b<eos>"
     assert tokenizer.decode(tokenizer.encode("a<bos>b", allow_special=True)) == "a<bos>b"
     vf.encode(learned, iter([text] * 2), out="t.bin", layout="megatron", allow_special=True)
-    assert cli("decode", learned, "t.bin").out == text * 2
+    assert cli("decode", learned, "t.bin").out == f"{text}\n{text}"
 
 
 def test_dropped_text_is_told(cli, tmp_path, any_block):

@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
+from encoding.decoded import on_lines
 from support import FIXTURES, contents, documents_of, quietly, words, write
 
 import vocabframe as vf
@@ -55,7 +56,7 @@ def test_a_row_for_each_row_with_its_columns(cli, learned, tmp_path, any_block, 
     assert (about["rows"], about["documents"]) == (40, 34)
     stored = json.loads(pq.read_metadata("t.parquet").metadata[b"vocabframe"])
     assert stored.items() >= about.items() and about["tokens"] == found["length"].sum()
-    assert cli("decode", learned, "t.parquet").out == "".join(filter(None, TEXTS))
+    assert cli("decode", learned, "t.parquet").out == on_lines(t for t in TEXTS if t is not None)
     assert sorted(os.listdir()) == ["in.parquet", "t.parquet"]
 
 
@@ -81,12 +82,13 @@ def test_types_that_widen_from_row_to_row(learned, tmp_path, any_block):
         ]
 
 
-def test_cells_are_numbers_only_where_nothing_is_lost(learned, tmp_path, any_block):
-    write(tmp_path, {"a.csv": "text,n,x,zip\na,1,1,12345\nb,,2.5,00501\n"})
-    vf.encode(learned, tmp_path / "a.csv", out=tmp_path / "t.parquet")
-    found = pl.read_parquet(tmp_path / "t.parquet").select("n", "x", "zip")
-    assert found.rows() == [(1, 1.0, "12345"), (None, 2.5, "00501")]
-    assert found.dtypes == [pl.Int64, pl.Float64, pl.String]
+@pytest.mark.parametrize(("name", "gap"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_cells_of_text_stay_text(learned, tmp_path, any_block, name, gap):
+    cells = "text,n,version,code,zip\na,1,1.10,1e5,007\nb,,2.50,12e3,501\n"
+    write(tmp_path, {name: cells.replace(",", gap)})
+    vf.encode(learned, tmp_path / name, out=tmp_path / "t.parquet")
+    found = pl.read_parquet(tmp_path / "t.parquet").drop("input_ids", "length")
+    assert found.rows() == [("1", "1.10", "1e5", "007"), (None, "2.50", "12e3", "501")]
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ def test_a_later_run_encodes_only_what_changed(cli, learned, table, tmp_path):
     found = pl.read_parquet("o")
     assert found["input_ids"].to_list() == ids_of(learned, TEXTS)
     assert found.select("lang", "day").row(-1) == ("en", datetime.date(2026, 1, 2))
-    assert cli("decode", learned, "o").out == "".join(filter(None, TEXTS))
+    assert cli("decode", learned, "o").out == on_lines(t for t in TEXTS if t is not None)
     assert encode() == (4, 4, 0)
     changed = {"lang=de/day=2026-01-01/0.parquet": 5, "lang=fr/day=2026-01-03/0.parquet": 6}
     write(table, {name: as_parquet(FRAME["id", "text"][:n]) for name, n in changed.items()})
@@ -126,7 +128,7 @@ def test_a_part_outlives_an_extension_unless_it_had_an_unknown_token(cli, tmp_pa
     write(tmp_path / "in", {"3.txt": "c d d"})
     vf.build("in", extend="v1", min_count=2, out="v2")
     assert vf.encode("v2", "in", out="o/")["reused_shards"] == 1
-    assert cli("decode", "v2", "o").out == "a a b ba cc d d"
+    assert cli("decode", "v2", "o").out == "a a b b\na c\nc d d"
     assert "another vocabulary" in cli("decode", "v1", "o").err
 
 
@@ -143,7 +145,7 @@ def test_a_large_file_has_a_part_for_each_span(cli, learned, tmp_path, monkeypat
 def test_files_of_one_name_in_two_sources(cli, learned, tmp_path):
     write(tmp_path, {"a/0.txt": "one", "b/0.txt": "two"})
     cli("encode", learned, "a", "b", "--out", "o/")
-    assert cli("decode", learned, "o").out == "onetwo"
+    assert cli("decode", learned, "o").out == "one\ntwo"
 
 
 def test_a_failed_run_leaves_whole_parts_and_no_marker(cli, learned, table, tmp_path):
@@ -211,7 +213,7 @@ def test_a_url(learned, table):
 
 def test_the_stored_parts(cli):
     stored = FIXTURES / "formats/v1"
-    assert cli("decode", stored / "bpe", stored / "parts").out == "die Flutthe tide"
+    assert cli("decode", stored / "bpe", stored / "parts").out == "die Flut\nthe tide"
 
 
 @pytest.mark.peer

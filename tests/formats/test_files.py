@@ -76,21 +76,21 @@ class Trap:
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("tokenizer.model", pickle.dumps(Trap()), "is a pickle"),
+        ("tokenizer.model", pickle.dumps(Trap()), "not a whole SentencePiece model"),
         ("tokenizer.model", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("tokenizer.model", "", "is empty"),
-        ("m.gguf", "<!DOCTYPE html>", "a web page"),
-        ("tokenizer.json.gz", gzip.compress(b"{}", mtime=0), "Unpack it"),
-        ("model.safetensors", b'\x09\0\0\0\0\0\0\0{"a": {}}', "weights alone"),
-        ("pytorch_model.bin", b"PK\3\4", "PyTorch's weights"),
-        ("m.vocab", "<unk>\t0\n<s>\t0\n", "the .model beside it"),
-        ("config.json", '{"model_type": "bert"}', "is JSON, and no tokenizer"),
-        ("notes.txt", "the ferry\n", "is text, and no tokenizer"),
-        ("blob", b"\xc3\0\xff", "is binary data, and no tokenizer"),
+        ("tokenizer.model", "", "not a whole SentencePiece model"),
+        ("m.gguf", "<!DOCTYPE html>", "not a whole GGUF"),
+        ("tokenizer.json.gz", gzip.compress(b"{}", mtime=0), "is no tokenizer"),
+        ("model.safetensors", b'\x09\0\0\0\0\0\0\0{"a": {}}', "is no tokenizer"),
+        ("pytorch_model.bin", b"PK\3\4", "is no tokenizer"),
+        ("m.vocab", "<unk>\t0\n<s>\t0\n", "is no tokenizer"),
+        ("config.json", '{"model_type": "bert"}', "is no tokenizer"),
+        ("notes.txt", "the ferry\n", "is no tokenizer"),
+        ("blob", b"\xc3\0\xff", "is no tokenizer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_another_file_is_refused_by_what_it_is(cli, tmp_path, name, content, said):
+def test_another_file_is_refused(cli, tmp_path, name, content, said):
     write(tmp_path, {name: content})
     result = cli("trim", name, CORPUS)
     assert result.status == 1 and said in result.err, result.err

@@ -15,15 +15,14 @@ from vocabframe.corpus.open.encodings import by_mark, to_utf8
 from vocabframe.encoding.api import encode_corpus
 from vocabframe.encoding.framing import (
     Framing,
-    checked_ids,
     decode_document,
+    decode_documents,
     encode_stream,
     parse_ids,
 )
 from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.encoding.reading import read_tokens
 from vocabframe.errors import Flag, UsageError
-from vocabframe.settings import StrPath
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.text import plural
@@ -39,7 +38,15 @@ def encode(job: EncodeJob, console: Console) -> None:
         return
     work: dict[str, int] = {}
     facts = encode_corpus(job if job.source or job.manifest else job.replace(source="-"), work)
-    lines = _of_parquet(facts, job.out) if facts["layout"] == "parquet" else _of_ids(facts, job.out)
+    lines = [f"Wrote {_amount(facts)} to {job.out}."]
+    if shards := facts.get("shards"):
+        lines.append(f"They lie in {plural(len(shards), 'shard')}, from {shards[0]['file']} on.")
+    lines += [f"  {e['source']} x {e['weight']:g}: {_amount(e)}" for e in facts.get("sources", ())]
+    if held := facts.get("validation"):
+        lines.append(f"Set {_amount(held)} aside in {held['file']}.")
+    if parts := facts.get("parts"):
+        kept, gone = facts["reused_shards"], facts["removed_shards"]
+        lines.append(f"Parts: {len(parts) - kept:,} encoded, {kept:,} unchanged, {gone:,} removed.")
     if lengths := facts.get("lengths"):
         told = "A chat has {median:,} tokens at the median, {p95:,} at the 95th percentile and "
         lines.append((told + "{longest:,} at most.").format_map(lengths))
@@ -47,32 +54,6 @@ def encode(job: EncodeJob, console: Console) -> None:
         lines.append(f"The work folder had {reused:,} of {plural(work['shards'], 'part')} ready.")
     done = {"reused_shards": reused, "encoded_bytes": work["counted_bytes"]} if work else {}
     console.show(facts | done | {"out": job.out}, "\n".join(lines))
-
-
-def _of_parquet(facts: dict[str, Any], out: StrPath) -> list[str]:
-    amount = f"{plural(facts['tokens'], 'token')} of {plural(facts['rows'], 'row')}"
-    if "parts" not in facts:
-        return [f"Wrote {amount} to {out}."]
-    kept, removed = facts["reused_shards"], facts["removed_shards"]
-    parts = f"{len(facts['parts']) - kept:,} encoded, {kept:,} unchanged, {removed:,} removed"
-    return [f"Wrote {amount} to {out}.", f"Parts: {parts}."]
-
-
-def _of_ids(facts: dict[str, Any], name: StrPath) -> list[str]:
-    out, shards = Path(name), [each["file"] for each in facts.get("shards", ())]
-    where = name if not shards else out.with_name(shards[0])
-    more = f" and {plural(len(shards) - 1, 'further shard')}" if shards[1:] else ""
-    index = facts.get("offsets") or facts.get("index")
-    lines = [
-        f"Wrote {_amount(facts)} to {where}{more} as {facts['dtype']}, "
-        + (f"their offsets to {out.with_name(index)}, " if index else "")
-        + f"and their description to {name}.json.",
-        *(f"  {e['source']} x {e['weight']:g}: {_amount(e)}" for e in facts.get("sources", ())),
-    ]
-    if held := facts.get("validation"):
-        where = out.with_name(held["file"])
-        lines.append(f"Set {_amount(held)} aside in {'the shards of ' * bool(shards)}{where}.")
-    return lines
 
 
 def _amount(facts: dict[str, Any]) -> str:
@@ -99,8 +80,8 @@ def _print_ids(job: EncodeJob, console: Console) -> None:
 
 def decode(job: DecodeJob, console: Console) -> None:
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
-    if stored := job.ids != "-" and read_tokens(job.ids, opened):
-        parts = opened.codec.decode(checked_ids(stored[0], opened.codec.size), stored[1])
+    if job.ids != "-" and (stored := read_tokens(Path(job.ids), opened)) is not None:
+        parts = decode_documents(opened.codec, stored)
     else:
         with _open_input(job.ids) as file:
             ids = parse_ids(file.read(), "standard input" if job.ids == "-" else job.ids)
@@ -114,18 +95,11 @@ def decode(job: DecodeJob, console: Console) -> None:
 def export(job: ExportJob, console: Console) -> None:
     facts = call(vf.export, job)
     lines = [f"Wrote {plural(facts['size'], 'entry', 'entries')} to {job.out}."]
-    if resized := facts.get("resized"):
-        lines.append(f"It is a whole model, with a row for each in {' and '.join(resized)}.")
-    elif "tensors" in facts:
-        lines.append(f"It is a whole model, with {plural(facts['tensors'], 'tensor')}.")
-    elif "pre" in facts:
-        lines.append("It holds the tokenizer alone.")
+    if "pre" in facts:
+        held = "a whole model" if "tensors" in facts else "the tokenizer alone"
+        lines.append(f"It holds {held}, and its tokenizer.ggml.pre is {facts['pre']}.")
     if finer := facts.get("requantized"):
         lines.append(f"The new rows made {' and '.join(finer)} Q8_0, which is finer than before.")
-    if "pre" in facts:
-        lines.append(
-            f"tokenizer.ggml.model is {facts['model']}, and tokenizer.ggml.pre is {facts['pre']}."
-        )
     if consumer := facts.get("checked_by"):
         lines.append(f"{consumer} gives the same IDs and text for a sample.")
     console.show(facts, "\n".join(lines))

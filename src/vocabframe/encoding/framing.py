@@ -48,7 +48,7 @@ class Framing:
         if bos and not opening and opened.codec.bos_id is not None:
             opening = (opened.codec.bos_id,)
         if bos and not opening + closing:
-            warn_of_missing("BOS")
+            notify("markers", "the documents get no BOS, since this tokenizer names none")
         if not eos:
             return cls(codec, opening, closing, None, bool(allow_special))
         if codec.eos_id is None:
@@ -136,8 +136,18 @@ def decode_document(codec: Codec, ids: Iterable[int]) -> Iterator[bytes]:
     return codec.decode(without_marks(ids, offsets, codec.opening, codec.closing)[0])
 
 
-def warn_of_missing(mark: str) -> None:
-    notify("markers", f"the documents get no {mark}, since this tokenizer names none")
+def decode_documents(codec: Codec, parts: Sequence[Encoded]) -> Iterator[bytes]:
+    """Their texts, each from a new line. No text comes before all IDs are checked."""
+    for ids, _ in parts:
+        checked_ids(ids, codec.size)
+    between = b""
+    for ids, offsets in parts:
+        for start, end in itertools.pairwise(offsets.tolist()):
+            yield between
+            between = b"\n"
+            for text in filter(None, codec.decode(ids[start:end])):
+                yield text
+                between = b"" if text.endswith(b"\n") else b"\n"
 
 
 def how_to_name(role: str) -> str:

@@ -1,9 +1,10 @@
 """How each trainer wants to be told where documents end. The IDs themselves lie alike in all."""
 
+import shutil
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,11 @@ from vocabframe.errors import ConfigError, Flag
 
 TYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4"}
 Offsets = NDArray[np.int64]
-Lengths = Callable[[], Iterator[Offsets]]  # gives those of a file's documents, a block at a time
+_BLOCK = 2**19  # documents whose offsets are held at a time
 
 
 class Flat:
-    """Offsets from 0, one more than there are documents."""
+    """Offsets from 0, one more than there are documents. Every layout is first written so."""
 
     suffix = ""  # that its readers ask of the file of IDs
     field = "offsets"  # of the description, which names the index
@@ -27,16 +28,12 @@ class Flat:
         """The index, and then any other file."""
         return [Path(f"{ids}.offsets")]
 
-    def write_index(self, file: BinaryIO, lengths: Lengths, dtype: np.dtype[Any]) -> None:
-        file.write(bytes(8))
-        file.writelines(ends.astype("<i8").data for _, ends in _with_ends(lengths))
+    def convert(self, ids: Path, offsets: Path, dtype: np.dtype[Any], tokenizer: str) -> None:
+        """Write the files `beside` the IDs, from the flat offsets."""
 
     def read_index(self, data: bytes) -> Offsets:
         """Raises a ValueError or LookupError for what is no such index."""
         return np.frombuffer(data, "<i8")
-
-    def write_metadata(self, ids: Path, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> None:
-        """The other file, in a layout that has one."""
 
 
 class Megatron(Flat):
@@ -49,20 +46,25 @@ class Megatron(Flat):
     def beside(self, ids: Path) -> list[Path]:
         return [ids.with_suffix(".idx")]
 
-    def write_index(self, file: BinaryIO, lengths: Lengths, dtype: np.dtype[Any]) -> None:
-        count, code = sum(map(len, lengths())), {"uint16": 8, "int32": 4}[dtype.name]
-        file.write(self._HEADER.pack(self._MAGIC, 1, code, count, count + 1))
-        for block in lengths():
-            if block.max() >= 2**31:
-                raise ConfigError(
-                    f"A document has {block.max():,} tokens, and Megatron's index holds fewer "
-                    f"than 2^31. Divide it, or pass {Flag('per_line', True)}."
-                )
-            file.write(block.astype("<i4").data)
-        for block, ends in _with_ends(lengths):
-            file.write(((ends - block) * dtype.itemsize).astype("<i8").data)
-        for start in range(0, count + 1, 2**20):
-            file.write(np.arange(start, min(start + 2**20, count + 1), dtype="<i8").data)
+    def convert(self, ids: Path, offsets: Path, dtype: np.dtype[Any], tokenizer: str) -> None:
+        count, code = offsets.stat().st_size // 8 - 1, {"uint16": 8, "int32": 4}[dtype.name]
+
+        def blocks() -> Iterator[Offsets]:
+            for start in range(0, count, _BLOCK):
+                yield np.fromfile(offsets, "<i8", _BLOCK + 1, offset=8 * start)
+
+        with self.beside(ids)[0].open("wb") as file:
+            file.write(self._HEADER.pack(self._MAGIC, 1, code, count, count + 1))
+            for lengths in map(np.diff, blocks()):
+                if lengths.max() >= 2**31:
+                    raise ConfigError(
+                        f"A document has {lengths.max():,} tokens, and Megatron's index holds "
+                        f"fewer than 2^31. Divide it, or pass {Flag('per_line', True)}."
+                    )
+                file.write(lengths.astype("<i4").data)
+            file.writelines((block[:-1] * dtype.itemsize).astype("<i8").data for block in blocks())
+            for start in range(0, count + 1, _BLOCK):
+                file.write(np.arange(start, min(start + _BLOCK, count + 1), dtype="<i8").data)
 
     def read_index(self, data: bytes) -> Offsets:
         """Megatron's own tools may write several sequences to a document."""
@@ -87,26 +89,19 @@ class Datatrove(Flat):
     def beside(self, ids: Path) -> list[Path]:
         return [Path(f"{ids}.index"), Path(f"{ids}.metadata")]
 
-    def write_index(self, file: BinaryIO, lengths: Lengths, dtype: np.dtype[Any]) -> None:
-        file.writelines(ends.astype("<i8").data for _, ends in _with_ends(lengths))
-
-    def read_index(self, data: bytes) -> Offsets:
-        return np.append(0, np.frombuffer(data, "<i8"))
-
-    def write_metadata(self, ids: Path, tokenizer: str, dtype: np.dtype[Any], tokens: int) -> None:
+    def convert(self, ids: Path, offsets: Path, dtype: np.dtype[Any], tokenizer: str) -> None:
+        (index, metadata), tokens = self.beside(ids), ids.stat().st_size // dtype.itemsize
+        with offsets.open("rb") as source, index.open("wb") as file:
+            source.seek(8)
+            shutil.copyfileobj(source, file)
         digits, exponent = f"{tokens:.2e}".split("e")
         power, shift = divmod(int(exponent), 3)
         rounded = f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTPE'[power].strip()}T"
         text = f"{tokenizer}|{dtype.itemsize}\n{tokens}\n{rounded}"
-        self.beside(ids)[1].write_bytes(text.encode(errors="replace"))
+        metadata.write_bytes(text.encode(errors="replace"))
+
+    def read_index(self, data: bytes) -> Offsets:
+        return np.append(0, np.frombuffer(data, "<i8"))
 
 
 LAYOUTS = {"flat": Flat(), "megatron": Megatron(), "datatrove": Datatrove()}
-
-
-def _with_ends(lengths: Lengths) -> Iterator[tuple[Offsets, Offsets]]:
-    before = 0
-    for block in lengths():
-        ends = before + block.cumsum()
-        yield block, ends
-        before = ends[-1]

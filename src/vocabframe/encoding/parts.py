@@ -4,10 +4,9 @@ import itertools
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -26,7 +25,7 @@ from vocabframe.corpus.sources import Source
 from vocabframe.encoding.batches import Encoding
 from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.reading import COMPLETE, PART, is_encoded_by
-from vocabframe.encoding.tables import TableWriter, spooled, survey
+from vocabframe.encoding.tables import spooled, survey, write_table
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.cluster import check_shared, connected
 from vocabframe.engine.run import sharding
@@ -42,7 +41,6 @@ from vocabframe.storage.staging import locked, reporting, write_file
 from vocabframe.tokenizer.codec import TokenizerCodec
 
 Description = dict[str, Any]
-_SUMMED = ("tokens", "documents", "rows", "unknown")
 _UNFINISHED = re.compile(r"(.*/)?\.vocabframe-[0-9a-f]{32}")  # as `write_file` names it
 
 
@@ -59,20 +57,20 @@ def write_parquet(encoding: Encoding, job: EncodeJob) -> Description:
             )
     corpus = open_corpus(job.source, job, job.manifest)
     corpus.chat, keep = job.chat or True, job.keep or None
+    place = out.rstrip("/") if urls.is_url(out) else os.path.abspath(out)
     with ExitStack() as stack:
         if is_folder:
-            found = _write_parts(_Store.at(out), corpus, encoding, stack)
+            found = _write_parts(place, corpus, encoding, stack)
         else:
             inputs = (*corpus.sources, *files_named(*job.files), *encoding.opened.inputs)
             Output.file(out).check(inputs)
-            advance = stack.enter_context(progress(corpus.size, shown=job.progress))
-            rows = corpus.rows(keep, advance)
+            rows = corpus.rows(keep, stack.enter_context(progress(corpus.size, shown=job.progress)))
             if corpus.size is None:
                 columns, rows = spooled(rows, stack.enter_context(tempfile.TemporaryFile()))
             else:
                 columns = survey(corpus, keep, in_threads)
-            write = partial(TableWriter(encoding, columns).write, rows, partial(_source_of, corpus))
-            found = _Store.at(os.path.dirname(out)).write(os.path.basename(out), write)
+            source = partial(_source_of, corpus)
+            found = _store(place, partial(write_table, encoding, columns, rows, source))
     encoding.framing.dropped.update(found.pop("dropped"))
     lengths = {int(length): chats for length, chats in found.pop("chat_lengths").items()}
     return found | describe_lengths(lengths)
@@ -84,89 +82,81 @@ def _source_of(corpus: Corpus) -> Description:
     return {"corpus_id": corpus_id(corpus.manifest())}
 
 
-@dataclass(frozen=True)
-class _Store:
-    """A folder on disk, or at a URL. Names within it are relative."""
+@contextmanager
+def _reached(place: str) -> Iterator[tuple[Any, str]]:
+    """For a URL or an absolute path: fsspec's file system, and the path within it."""
+    is_url = urls.is_url(place)
+    with failing_as(place) if is_url else reporting(Path(place)):
+        system, path = system_of(place if is_url else "file://")
+        system.invalidate_cache()
+        yield system, path if is_url else Path(place).as_posix()
 
-    location: str
 
-    @classmethod
-    def at(cls, out: str) -> "_Store":
-        return cls(out.rstrip("/") if urls.is_url(out) else os.path.abspath(out))
+def _names_in(folder: str) -> set[str]:
+    with _reached(folder) as (system, root):
+        return {path[len(root) :].lstrip("/") for path in system.find(root)}
 
-    @contextmanager
-    def opened(self) -> Iterator[tuple[Any, str]]:
-        """fsspec's file system, and the folder's path in it."""
-        if urls.is_url(self.location):
-            with failing_as(self.location):
-                yield system_of(self.location)
-        else:
-            with reporting(Path(self.location)):
-                yield system_of("file://")[0], Path(self.location).as_posix()
 
-    def names(self) -> set[str]:
-        with self.opened() as (system, root):
-            system.invalidate_cache()
-            return {path[len(root) :].lstrip("/") for path in system.find(root)}
+def _description(folder: str, name: str) -> Description:
+    """It is empty unless the file is a whole part, and lies where it was written."""
+    with (
+        _reached(folder) as (system, root),
+        suppress(FileNotFoundError, pa.ArrowException, ValueError, KeyError, TypeError),
+        system.open(f"{root}/{name}", "rb", cache_type="none") as file,
+    ):
+        found: Description = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
+        return found if found["file"] == name else {}
+    return {}
 
-    def description(self, name: str) -> Description:
-        """It is empty unless the file is a whole part, and lies where it was written."""
-        with self.opened() as (system, root):
-            system.invalidate_cache()
-            with (
-                suppress(FileNotFoundError, pa.ArrowException, ValueError, KeyError, TypeError),
-                system.open(f"{root}/{name}", "rb", cache_type="none") as file,
-            ):
-                found: Description = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
-                return found if found["file"] == name else {}
-        return {}
 
-    def write(self, name: str, write: Callable[[IO[bytes]], Description]) -> Description:
-        """The file appears whole, or not at all."""
-        found = {}
+def _store(place: str, write: Callable[[IO[bytes]], Description]) -> Description:
+    """The file appears whole, or not at all."""
+    found = {}
 
-        def to_disk(path: Path) -> None:
-            with path.open("wb") as file:
-                found.update(write(file))
+    def to_disk(path: Path) -> None:
+        with path.open("wb") as file:
+            found.update(write(file))
 
-        if not urls.is_url(self.location):
-            write_file(Path(self.location, name), to_disk)
-            return found
-        with tempfile.TemporaryDirectory() as folder:
-            write_file(copy := Path(folder, "part"), to_disk)
-            with self.opened() as (system, root), system.transaction, copy.open("rb") as source:
-                if not system.async_impl:  # in an object store this would make a bucket
-                    system.makedirs(os.path.dirname(f"{root}/{name}"), exist_ok=True)
-                with system.open(f"{root}/{name}", "wb") as file:
-                    shutil.copyfileobj(source, file)
+    if not urls.is_url(place):
+        write_file(place, to_disk)
         return found
-
-    def remove(self, name: str) -> None:
-        with self.opened() as (system, root):
-            system.rm_file(f"{root}/{name}")
-        with suppress(OSError):  # partition folders that are now empty
-            for parent in () if urls.is_url(self.location) else Path(name).parents[:-1]:
-                Path(self.location, parent).rmdir()
+    with _reached(place) as (system, path), system.transaction:
+        if not system.async_impl:  # in an object store this would make a bucket
+            system.makedirs(os.path.dirname(path), exist_ok=True)
+        with system.open(path, "wb") as file:
+            return write(file)
 
 
-def _write_parts(
-    store: _Store, corpus: Corpus, encoding: Encoding, stack: ExitStack
-) -> Description:
-    job = encoding.job
+def _remove(folder: str, name: str) -> None:
+    with _reached(folder) as (system, root):
+        system.rm_file(f"{root}/{name}")
+    with suppress(OSError):  # partition folders that are now empty
+        for parent in () if urls.is_url(folder) else Path(name).parents[:-1]:
+            Path(folder, parent).rmdir()
+
+
+def _write_parts(folder: str, corpus: Corpus, encoding: Encoding, stack: ExitStack) -> Description:
+    def refuse_strangers(names: Collection[str]) -> None:
+        if names and not job.force:
+            raise ArtifactError(
+                f"{shown} holds {some(sorted(names))}, which readers would take for parts. "
+                f"Choose another {Flag('out')}, or pass {Flag('force', True)}."
+            )
+
+    job, shown, is_local = encoding.job, Place(urls.shown(folder)), not urls.is_url(folder)
     if corpus.size is None:
         raise ConfigError(
             f"A pipe or a frame has no files to make parts of. Pass {Flag('out', 't.parquet')}."
         )
-    if not urls.is_url(store.location):
-        with reporting(folder := Path(store.location)):
-            folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(folder, exclusive_to=os.fspath(job.out or "")))
-    there = store.names()
+    if is_local:
+        with reporting(Path(folder)):
+            os.makedirs(folder, exist_ok=True)
+        stack.enter_context(locked(Path(folder), exclusive_to=folder))
+    there = _names_in(folder)
     earlier = set(filter(PART.fullmatch, there))
     # Another set of parts below this folder is known by its marker.
-    strangers = [n for n in there - earlier if n.endswith(f"/{COMPLETE}") or "/." not in f"/{n}"]
-    _refuse_strangers(store, strangers, job)
-    ours = {f"{store.location}/{name}" for name in (*earlier, COMPLETE)}
+    refuse_strangers([n for n in there - earlier if f"/{COMPLETE}" in n or "/." not in f"/{n}"])
+    ours = {f"{folder}/{name}" for name in (*earlier, COMPLETE)}
     corpus.sources = [each for each in corpus.sources if each.named or each.location not in ours]
     spare_inputs(map(Path, ours), corpus.sources)
 
@@ -175,56 +165,43 @@ def _write_parts(
             break
     else:
         raise CorpusError("A file is among the sources twice, and can have one part. Name it once.")
-    mapper: Any = in_threads
-    if job.ray is not None:
-        mapper = partial(_map_on, ray := stack.enter_context(connected(job.ray)))
-        if not urls.is_url(store.location):
-            with tempfile.NamedTemporaryFile(dir=store.location, prefix=".") as probe:
-                check_shared(ray, Path(probe.name))
-    task = _PartWriter(encoding, survey(corpus, job.keep or None, mapper), store, is_short)
+    ray = stack.enter_context(connected(job.ray)) if job.ray is not None else None
+    if ray and is_local:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as probe:
+            check_shared(ray, Path(probe.name))
+    columns = survey(corpus, job.keep or None, partial(_map_on, ray) if ray else in_threads)
     if COMPLETE in there:
-        store.remove(COMPLETE)
+        _remove(folder, COMPLETE)
+    task = _PartWriter(encoding, columns, folder, is_short)
     shards = stack.enter_context(sharding(task, corpus.config, job, {}))
     advance = stack.enter_context(progress(corpus.size, shown=job.progress))
     parts = [json.loads(each) for frame in shards(corpus, advance) for each in frame["part"]]
-    source, names, there = _source_of(corpus), {each["file"] for each in parts}, store.names()
+    source, names, there = _source_of(corpus), [each["file"] for each in parts], _names_in(folder)
     if not parts:
         raise CorpusError("The sources have no row, so there is no part to write.")
-    if missing := sorted(names - there):
+    if missing := sorted({*names} - there):
         raise ArtifactError(
-            f"{Place(urls.shown(store.location))} lacks {some(missing)}, which a worker wrote. "
+            f"{shown} lacks {some(missing)}, which a worker wrote. "
             f"Give {Flag('out')} a folder that all nodes share, or a URL."
         )
-    surplus = set(filter(PART.fullmatch, there - names))
-    stale = set(filter(store.description, surplus))
-    _refuse_strangers(store, surplus - stale, job)
+    surplus = set(filter(PART.fullmatch, there - {*names}))
+    stale = {name for name in surplus if _description(folder, name)}
+    refuse_strangers(surplus - stale)
     for name in (*stale, *filter(_UNFINISHED.fullmatch, there)):
-        store.remove(name)
-    store.write(COMPLETE, lambda _: {})
-    whole = encoding.describe() | source
-    whole |= {key: sum(each[key] for each in parts) for key in _SUMMED}
+        _remove(folder, name)
+    _store(f"{folder}/{COMPLETE}", lambda _: {})
+    whole: Description = {**encoding.describe(), **source, "parts": names}
+    for key in ("tokens", "documents", "rows", "unknown", "reused_shards"):
+        whole[key] = sum(each[key] for each in parts)
     for key in ("dropped", "chat_lengths"):
         whole[key] = Counter[str]()
         for each in parts:
             whole[key].update(each[key])
-    return whole | {
-        "marks_added": sorted({mark for each in parts for mark in each["marks_added"]}),
-        "parts": [each["file"] for each in parts],
-        "reused_shards": sum(each["is_reused"] for each in parts),
-        "removed_shards": len(stale),
-        "encoded_bytes": sum(each["record"]["bytes"] for each in parts if not each["is_reused"]),
-    }
+    marks = sorted({mark for each in parts for mark in each["marks_added"]})
+    return whole | {"marks_added": marks, "removed_shards": len(stale)}
 
 
-def _refuse_strangers(store: _Store, names: Collection[str], job: EncodeJob) -> None:
-    if names and not job.force:
-        raise ArtifactError(
-            f"{Place(urls.shown(store.location))} holds {some(sorted(names))}, which readers would "
-            f"take for parts. Choose another {Flag('out')}, or pass {Flag('force', True)}."
-        )
-
-
-def _map_on(ray: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> Any:
+def _map_on(ray: Any, work: Callable[[Any], Any], items: Any) -> Any:
     return ray.get(list(map(ray.remote(work).remote, items)))
 
 
@@ -234,7 +211,7 @@ class _PartWriter:
 
     encoding: Encoding
     columns: pa.Schema
-    store: _Store
+    folder: str
     has_short_names: bool
 
     cut = None
@@ -260,9 +237,9 @@ class _PartWriter:
         name_of = partial(_name, is_short=self.has_short_names)
         units, parts, records = {name_of(unit): unit for unit in corpus.sources}, {}, {}
         for name, unit in units.items():
-            found = {} if unit.ignored else self.store.description(name)
+            found = {} if unit.ignored else _description(self.folder, name)
             if found.get("settings_id") == settings_id and self._is_current(found, unit):
-                parts[name] = found | {"is_reused": True}
+                parts[name] = found | {"reused_shards": 1}
                 records[name] = replace(SourceRecord(**found["record"]), path=unit.path)
                 if advance:
                     advance(unit.size or 0)
@@ -276,10 +253,8 @@ class _PartWriter:
 
         batches = rest.rows(self.encoding.job.keep or None, advance)
         for name, rows in itertools.groupby(batches, lambda rows: name_of(rows.source)):
-            write = partial(
-                TableWriter(self.encoding, self.columns).write, rows, partial(about, name)
-            )
-            parts[name] = self.store.write(name, write) | {"is_reused": False}
+            write = partial(write_table, self.encoding, self.columns, rows, partial(about, name))
+            parts[name] = _store(f"{self.folder}/{name}", write) | {"reused_shards": 0}
         records |= dict(zip(places, rest.records, strict=True))
         corpus.records = [records[name] for name in units]
         written = [json.dumps(parts[name]) for name in units if name in parts]

@@ -5,7 +5,7 @@ import json
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -23,65 +23,62 @@ from vocabframe.errors import ConfigError, CorpusError, Flag, Place
 
 _IDS, _LENGTH = pa.field("input_ids", pa.list_(pa.uint32())), pa.field("length", pa.uint32())
 _MASKS = pa.field("assistant_masks", pa.list_(pa.uint8()))
+_UNIFORM = (*TABLES, "text", "csv", "tsv")  # formats in which all rows have the same types
 _GROUP = 16 * 2**20  # bytes in a row group
 _TASKS = 256  # that find the types of a corpus's columns, at most
-# Cells that a number spells exactly. 007 stays text.
-_NUMBERS = {
-    pa.int64(): r"^(0|-?[1-9][0-9]{0,17})?$",
-    pa.float64(): r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?)?$",
-}
 
 
-@dataclass(frozen=True)
-class TableWriter:
-    encoding: Encoding
-    columns: pa.Schema  # the source's, with the masks if it has a chat
+def write_table(
+    encoding: Encoding,
+    columns: pa.Schema,
+    batches: Iterable[Rows],
+    more: Callable[[], dict[str, Any]],
+    sink: IO[bytes],
+) -> dict[str, Any]:
+    """Gives the description, which the file also holds. `more` ends it, once all is read.
 
-    def write(
-        self, batches: Iterable[Rows], more: Callable[[], dict[str, Any]], sink: IO[bytes]
-    ) -> dict[str, Any]:
-        """Gives the description, which the file also holds. `more` ends it, once all is read."""
-        framing = replace(self.encoding.framing, dropped=Counter(), added=set())
-        own = replace(self.encoding, framing=framing, lengths=Counter())  # counts this file alone
-        carried = [f.with_type(_storable(f.type)) for f in self.columns if f != _MASKS]
-        schema = pa.schema([*carried, _IDS, _LENGTH, *[_MASKS] * (_MASKS in self.columns)])
-        amounts, group = Counter(tokens=0, documents=0, rows=0, unknown=0), list[pa.Table]()
-        others, size = [field.name for field in carried], 0
-        with pq.ParquetWriter(
-            sink,
-            schema,
-            compression="zstd",
-            use_dictionary=others,  # for IDs it is slower, and larger
-            write_statistics=[*others, _LENGTH.name],
-            write_page_checksum=True,
-        ) as writer:
-            for rows, batch in in_threads(self._encode, batches, self.encoding.budget.threads):
-                batch = own.marked(batch)
-                amounts.update(tokens=len(batch.ids), documents=len(batch.hashes))
-                amounts["rows"] += len(rows.texts)
-                if (unk_id := framing.codec.unk_id) is not None:
-                    amounts["unknown"] += int(np.count_nonzero(batch.ids == unk_id))
-                group.append(_table(rows, batch, schema))
-                if (size := size + group[-1].nbytes) >= _GROUP:
-                    writer.write_table(pa.concat_tables(group))
-                    group, size = [], 0
-            if group:
-                writer.write_table(pa.concat_tables(group))
-            description = own.describe() | amounts | more()
-            description["dropped"] = dict(sorted(framing.dropped.items()))
-            description["chat_lengths"] = dict(sorted(own.lengths.items()))
-            writer.add_key_value_metadata({METADATA_KEY: json.dumps(description)})
-        return description
+    `columns` are the source's, with the masks if it has a chat.
+    """
 
-    def _encode(self, rows: Rows) -> tuple[Rows, IdBatch]:
-        if rows.is_chat and (self.encoding.job.bos or self.encoding.job.eos):
-            flags = f"{Flag('bos', True)} and {Flag('eos', True)}"
-            raise ConfigError(f"In a table, a chat has its template's marks. Leave out {flags}.")
-
+    def encode(rows: Rows) -> tuple[Rows, IdBatch]:
         def place(at: int) -> Place:
             return rows.place(pc.indices_nonzero(rows.texts.is_valid())[at].as_py())
 
-        return rows, self.encoding.encode(rows.texts.drop_null(), rows.is_chat, place)
+        return rows, encoding.encode(rows.texts.drop_null(), rows.is_chat, place)
+
+    if _MASKS in columns and (encoding.job.bos or encoding.job.eos):
+        flags = f"{Flag('bos', True)} and {Flag('eos', True)}"
+        raise ConfigError(f"In a table, a chat has its template's marks. Leave out {flags}.")
+    framing = replace(encoding.framing, dropped=Counter(), added=set())
+    own = replace(encoding, framing=framing, lengths=Counter())  # counts this file alone
+    carried = [f.with_type(_storable(f.type)) for f in columns if f != _MASKS]
+    schema = pa.schema([*carried, _IDS, _LENGTH, *[_MASKS] * (_MASKS in columns)])
+    amounts, group = Counter(tokens=0, documents=0, rows=0, unknown=0), list[pa.Table]()
+    others, size = [field.name for field in carried], 0
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        use_dictionary=others,  # for IDs it is slower, and larger
+        write_statistics=[*others, _LENGTH.name],
+        write_page_checksum=True,
+    ) as writer:
+        for rows, bare in in_threads(encode, batches, encoding.budget.threads):
+            (batch,) = own.marked([bare])
+            amounts.update(tokens=len(batch.ids), documents=len(batch.hashes), rows=len(rows.texts))
+            if (unk_id := framing.codec.unk_id) is not None:
+                amounts["unknown"] += int(np.count_nonzero(batch.ids == unk_id))
+            group.append(_table(rows, batch, schema))
+            if (size := size + group[-1].nbytes) >= _GROUP:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.concat_tables(group))
+        description = own.describe() | amounts | more()
+        description["dropped"] = dict(sorted(framing.dropped.items()))
+        description["chat_lengths"] = dict(sorted(own.lengths.items()))
+        writer.add_key_value_metadata({METADATA_KEY: json.dumps(description)})
+    return description
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:
@@ -95,28 +92,21 @@ def _table(rows: Rows, batch: IdBatch, schema: pa.Schema) -> pa.Table:
     nulls = rows.texts.is_null()
     ends = batch.offsets[np.append(0, (~nulls.to_numpy(zero_copy_only=False)).cumsum())]
     offsets = pa.array(ends, pa.int32())
-    made = {_IDS.name: pa.ListArray.from_arrays(offsets, batch.ids, mask=nulls)}
-    made[_LENGTH.name] = made[_IDS.name].value_lengths().cast(_LENGTH.type)
+    found = {} if rows.columns is None else {n: rows.columns[n] for n in rows.columns.column_names}
+    found[_IDS.name] = pa.ListArray.from_arrays(offsets, batch.ids, mask=nulls)
+    found[_LENGTH.name] = found[_IDS.name].value_lengths()
     if batch.masks is not None:
-        made[_MASKS.name] = pa.ListArray.from_arrays(offsets, batch.masks, mask=nulls)
-    return pa.table(
-        [made[f.name] if f.name in made else _cast(rows, f) for f in schema], schema=schema
-    )
-
-
-def _cast(rows: Rows, field: pa.Field) -> pa.Array:
-    if rows.columns is None or field.name not in rows.columns.column_names:
-        return pa.nulls(len(rows.texts), field.type)
-    column = rows.columns[field.name]
-    if field.name in rows.untyped and field.type in _NUMBERS:
-        column = pc.if_else(pc.equal(column, ""), None, column)
-    try:
-        return column.cast(field.type)
-    except pa.ArrowException:
-        raise CorpusError(
-            f"{rows.place(0)}: the column {field.name!r} is {column.type} here, and "
-            f"{field.type} elsewhere. Give it one type, or name the others with {Flag('keep')}."
-        ) from None
+        found[_MASKS.name] = pa.ListArray.from_arrays(offsets, batch.masks, mask=nulls)
+    columns = []
+    for field in schema:
+        try:
+            columns.append(found.get(field.name, pa.nulls(len(nulls))).cast(field.type))
+        except pa.ArrowException:
+            raise CorpusError(
+                f"{rows.place(0)}: the column {field.name!r} is {found[field.name].type} here, and "
+                f"{field.type} elsewhere. Give it one type, or name the others with {Flag('keep')}."
+            ) from None
+    return pa.table(columns, schema=schema)
 
 
 def survey(corpus: Corpus, keep: Sequence[str] | None, mapper: Mapper) -> pa.Schema:
@@ -124,9 +114,9 @@ def survey(corpus: Corpus, keep: Sequence[str] | None, mapper: Mapper) -> pa.Sch
     empty = replace(corpus, sources=[])
 
     def schemas(units: list[Source]) -> Iterator[pa.Schema]:
-        has_one_schema = len(units) == 1 and units[0].format(empty.config) in (*TABLES, "text")
+        may_vary = len(units) > 1 or units[0].format(empty.config) not in _UNIFORM
         batches = replace(empty, sources=units).rows(keep)
-        return map(_schema_of, itertools.islice(batches, 1 if has_one_schema else None))
+        return map(_schema_of, itertools.islice(batches, None if may_vary else 1))
 
     def of_task(groups: list[list[Source]]) -> pa.Schema:
         return _unified(schema for units in groups for schema in schemas(units))
@@ -149,21 +139,13 @@ def spooled(batches: Iterable[Rows], file: IO[bytes]) -> tuple[pa.Schema, Iterat
 
 
 def _schema_of(rows: Rows) -> pa.Schema:
-    fields = []
-    table = pa.table({}) if rows.columns is None else rows.columns
-    for field, column in zip(table.schema, table.columns, strict=True):
-        name = field.name
-        if name.lower() in (_IDS.name, _LENGTH.name, _MASKS.name):
+    fields = [] if rows.columns is None else [f.with_nullable(True) for f in rows.columns.schema]
+    for field in fields:
+        if field.name.lower() in (_IDS.name, _LENGTH.name, _MASKS.name):
             raise CorpusError(
-                f"{rows.place(0)}: the column {name!r} has the name of one that "
+                f"{rows.place(0)}: the column {field.name!r} has the name of one that "
                 f"is added. Rename it, or name the columns that you want with {Flag('keep')}."
             )
-        fitting = (
-            kind
-            for kind, form in (_NUMBERS.items() if name in rows.untyped else ())
-            if pc.all(pc.match_substring_regex(column, form), min_count=0).as_py()
-        )
-        fields.append(field.with_type(next(fitting, field.type)).with_nullable(True))
     return pa.schema([*fields, *[_MASKS] * rows.is_chat])
 
 

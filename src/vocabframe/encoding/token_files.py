@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from vocabframe.corpus import Corpus
+from vocabframe.corpus import Corpus, urls
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.layouts import LAYOUTS
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
@@ -20,6 +20,17 @@ from vocabframe.storage.outputs import Output, refuse_foreign, spare_inputs
 @dataclass(frozen=True)
 class TokenFile:
     ids: Path  # with shards there is no such file, but its description lists them
+
+    @classmethod
+    def of(cls, job: EncodeJob) -> Self:
+        out, suffix = os.fspath(job.out or ""), LAYOUTS[str(job.layout)].suffix
+        is_file = os.path.basename(out) and not urls.is_url(out) and not os.path.isdir(out)
+        if not is_file or (suffix and Path(out).suffix != suffix):
+            raise ConfigError(
+                f"{Flag('layout', job.layout)} needs a file on disk with a name such as "
+                f"tokens{suffix or '.bin'}. Give that to {Flag('out')}."
+            )
+        return cls(Path(out))
 
     @property
     def about(self) -> Path:
@@ -54,6 +65,11 @@ class TokenFile:
         names = [*(listed if isinstance(listed, list) else []), self.about.name]
         names += [] if "shards" in description else [self.ids.name]
         return [self.ids.parent / each[0] for each in self._relatives(names)]
+
+    def owned_in_order(self) -> list[str]:
+        """Their names, with the descriptions last."""
+        owned = sorted(self.owned(), key=lambda path: (path == self.about, path.suffix == ".json"))
+        return [path.relative_to(self.ids.parent).as_posix() for path in owned]
 
     def _relatives(self, names: Iterable[object]) -> list[re.Match[str]]:
         """Those names that a run with this `out` might write."""

@@ -9,12 +9,8 @@ from numpy.typing import NDArray
 
 from vocabframe import stored
 from vocabframe.encoding.columns import encode_all, encoded_column
-from vocabframe.encoding.framing import (
-    Framing,
-    decode_document,
-    how_to_name,
-)
-from vocabframe.encoding.opening import AnyTokenizer, open_foreign, open_tokenizer
+from vocabframe.encoding.framing import Framing, decode_document, how_to_name
+from vocabframe.encoding.opening import AnyTokenizer, Opened, open_tokenizer
 from vocabframe.engine.codec import Encoded, matrix
 from vocabframe.errors import ConfigError, require
 from vocabframe.result import Vocabulary
@@ -36,6 +32,7 @@ class Tokenizer:
         self, vocabulary: AnyTokenizer, *, revision: str | None = None, pat_str: str | None = None
     ) -> None:
         self._opened = open_tokenizer(vocabulary, revision, pat_str)
+        self._codec = self._opened.codec
 
     @property
     def vocabulary(self) -> Vocabulary | None:
@@ -44,15 +41,15 @@ class Tokenizer:
 
     @property
     def bos_id(self) -> int | None:
-        return next(iter(self._opened.codec.opening), self._opened.codec.bos_id)
+        return next(iter(self._codec.opening), self._codec.bos_id)
 
     @property
     def eos_id(self) -> int | None:
-        return self._opened.codec.eos_id
+        return self._codec.eos_id
 
     @property
     def pad_id(self) -> int | None:
-        return self._opened.codec.pad_id
+        return self._codec.pad_id
 
     def encode(
         self, text: Text, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
@@ -78,7 +75,6 @@ class Tokenizer:
         max_length: int | None = None,
         padding: bool | str = False,
         truncation: bool | None = None,
-        padding_side: str = "right",
         add_special_tokens: bool = True,
         return_tensors: str | None = None,
         pad_id: int | None = None,
@@ -92,7 +88,6 @@ class Tokenizer:
         if isinstance(padding, bool):
             padding = "longest" if padding else "do_not_pad"
         check_choice("padding", padding, ("longest", "max_length", "do_not_pad"))
-        is_left = check_choice("padding_side", padding_side, ("right", "left")) == "left"
         if max_length is None and (truncation or padding == "max_length"):
             raise ConfigError("Pass max_length: this tokenizer does not know its model's.")
         bos = None if check_switch("add_special_tokens", add_special_tokens) else False
@@ -104,13 +99,11 @@ class Tokenizer:
             pad_id = self._pad_id(pad_id)
             width = max(map(len, rows), default=0) if padding == "longest" else max_length or 0
             for row, mask in zip(rows, masks, strict=True):
-                at, lacking = 0 if is_left else len(row), width - len(row)
-                row[at:at], mask[at:at] = [pad_id] * lacking, [0] * lacking
+                mask += [0] * (width - len(row))
+                row += [pad_id] * (width - len(row))
         found = {"input_ids": rows, "attention_mask": masks}
         if return_tensors is None:
-            return {
-                name: each[0] if isinstance(texts, str) else each for name, each in found.items()
-            }
+            return {k: v[0] for k, v in found.items()} if isinstance(texts, str) else found
         if len(set(map(len, rows))) > 1:
             raise ConfigError("Rows of several lengths make no tensor. Pass padding=True.")
         is_numpy = check_choice("return_tensors", return_tensors, ("np", "pt")) == "np"
@@ -153,23 +146,20 @@ class Tokenizer:
         self, texts: T, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
     ) -> T:
         """Lists of IDs for a Polars expression, or a column of Polars, pandas or Arrow."""
-        return cast(
-            T,
-            encoded_column(Framing.of(self._opened, bos, eos, allow_special), texts, counts=False),
-        )
+        framing = Framing.of(self._opened, bos, eos, allow_special)
+        return cast(T, encoded_column(framing, texts, counts=False))
 
     def count_column(
         self, texts: T, *, bos: bool | None = None, eos: bool = False, allow_special: bool = False
     ) -> T:
         """The lengths of `encode_column`'s lists, without holding them. Nulls stay null in both."""
-        return cast(
-            T, encoded_column(Framing.of(self._opened, bos, eos, allow_special), texts, counts=True)
-        )
+        framing = Framing.of(self._opened, bos, eos, allow_special)
+        return cast(T, encoded_column(framing, texts, counts=True))
 
     def tokenize(self, text: Text, *, allow_special: bool = False) -> list[str]:
         """The entries that `encode` gives, as the vocabulary spells them, without marks."""
         ids = self.encode(text, bos=False, allow_special=allow_special)
-        return [self._opened.codec.texts[id] for id in ids]
+        return [self._codec.texts[id] for id in ids]
 
     def document_term_matrix(self, texts: Iterable[Text | None]) -> Any:
         """A SciPy CSR matrix of counts, with a row for each text and a column for each ID.
@@ -181,7 +171,7 @@ class Tokenizer:
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of the IDs, without the tokenizer's own marks around them."""
-        return b"".join(decode_document(self._opened.codec, ids))
+        return b"".join(decode_document(self._codec, ids))
 
     def decode(self, ids: Iterable[int]) -> str:
         """`decode_bytes` as text. Bytes that are no whole character become U+FFFD."""
@@ -192,22 +182,21 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The roles go along, since the configs that named them may not."""
-        codec: Any = self._opened.codec
-        source = codec.spec.text if self.vocabulary is None else self.vocabulary
-        roles = {name: getattr(codec, name) for name in ("opening", "bos_id", "eos_id", "pad_id")}
+        source = self._opened.spec.text if self.vocabulary is None else self.vocabulary
+        roles = {r: getattr(self._codec, r) for r in ("opening", "bos_id", "eos_id", "pad_id")}
         return stored.pickled(type(self), source=source, roles=roles)
 
     def __setstate__(self, state: stored.State) -> None:
         state = stored.current("Tokenizer", state)
         if isinstance(source := state["source"], str):
-            self._opened = open_foreign(TokenizerSpec.from_json(source), {})
+            self._opened = Opened(TokenizerSpec.from_json(source).with_markers_as_text(), {})
         else:
             self._opened = open_tokenizer(source)
-        for name, value in state["roles"].items():
-            setattr(self._opened.codec, name, value)
+        self._codec = self._opened.codec
+        vars(self._codec).update(state["roles"])
 
     def __len__(self) -> int:
-        return self._opened.codec.size
+        return self._codec.size
 
     def __repr__(self) -> str:
         foreign = f"{len(self):,} entries"

@@ -28,20 +28,31 @@ class Configured:
 @dataclass(frozen=True)
 class Written:
     content: Content
-    checked_by: str | None = None  # the consumer that gave the same IDs, if it is installed
-    beside: Json | None = None  # for OUT.json
-    facts: Json = field(default_factory=dict)
+    facts: Json  # with `checked_by`: the consumer that gave the same IDs, if it is installed
+    beside: Json | None = None  # for a further file
 
 
 class UnfitError(ArtifactError):
     """The format cannot give this tokenizer's IDs."""
 
 
-def chat_setting(default: str | None, others: Mapping[str, str]) -> Json:
+def chat_setting(templates: Mapping[str, str | None]) -> Json:
     """As tokenizer_config.json has one chat template, or several by name."""
-    named = {"default": default, **others}
-    listed = [{"name": name, "template": text} for name, text in named.items() if text]
-    return {"chat_template": listed if others else default} if listed else {}
+    listed = [{"name": name, "template": text} for name, text in templates.items() if text]
+    is_one = [each["name"] for each in listed] == ["default"]
+    return {"chat_template": templates["default"] if is_one else listed} if listed else {}
+
+
+def templates_in(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The reverse of `chat_setting`."""
+    match stored := settings.get("chat_template") or {}:
+        case dict():
+            return stored
+        case list() if all(isinstance(t, dict) and {"name", "template"} <= set(t) for t in stored):
+            return {each["name"]: str(each["template"]) for each in stored}
+        case str():
+            return {"default": stored}
+    raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
 
 
 def damaged(path: Path, kind: str, why: str, line: int | None = None) -> ConfigError:

@@ -13,6 +13,7 @@ from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint, download, hub_errors
 
 TOKENIZER, TEKKEN = "tokenizer.json", "tekken.json"
+TEMPLATES = ("chat_template.jinja", "additional_chat_templates/*.jinja")
 # Files that hold token IDs, and so are rewritten.
 CONFIGS = (
     "config.json",
@@ -28,9 +29,8 @@ COMPANIONS = (
     "normalizer.json",
     "*quant*_config.json",
     "video_preprocessor_config.json",
-    "chat_template.jinja",
     "chat_template.json",
-    "additional_chat_templates/*.jinja",
+    *TEMPLATES,
     "LICENSE*",
     "NOTICE*",
 )

@@ -133,7 +133,7 @@ def write(source: Configured, like: tuple[Path, TokenizerSpec] | None = None) ->
     if like:
         laid_out = _laid_out(pieces, _pieces(_parsed(like[0])[0]), like[1])
         model = _message(message(), laid_out, source)
-    return Written(model.SerializeToString(deterministic=True), "sentencepiece")
+    return Written(model.SerializeToString(deterministic=True), {"checked_by": "sentencepiece"})
 
 
 def _laid_out(new: Pieces, old: Pieces, original: TokenizerSpec) -> Pieces:

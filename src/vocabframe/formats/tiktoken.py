@@ -140,7 +140,7 @@ def write(source: Configured) -> Written:
     consumer = sample.Consumer("tiktoken", encode, lambda id: encoding.decode([id]))
     sample.check(spec, consumer, texts, [*known, *sample.unnormalized(spec)])
     lines = b"".join(b"%b %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())
-    return Written(lines, "tiktoken", about)
+    return Written(lines, {"checked_by": "tiktoken"}, about)
 
 
 def _pattern(spec: TokenizerSpec) -> str:

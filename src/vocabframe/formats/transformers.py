@@ -3,7 +3,6 @@
 They hold tokens alone. How text is cut and framed follows from the class that the configs name.
 """
 
-import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.formats import splits
-from vocabframe.formats.base import Configured, UnfitError, damaged, in_order
+from vocabframe.formats.base import Configured, damaged
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
@@ -223,19 +222,3 @@ def read_merges(checkpoint: Checkpoint) -> Configured:
         decoders=[steps.byte_level()],
     )
     return Configured(spec, settings)
-
-
-def write_words(spec: TokenizerSpec) -> dict[str, bytes]:
-    texts, vocab = in_order(spec, WORDS), spec.model.vocab
-    if unfit := [text for text in texts if re.search("[\r\n]", text)]:
-        raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
-    return {WORDS: "".join(f"{text}\n" for text in texts if text in vocab).encode()}
-
-
-def write_merges(spec: TokenizerSpec) -> dict[str, bytes]:
-    merges = spec.model.merges
-    if unfit := [text for pair in merges for text in pair if re.search("[ \r\n]", text)]:
-        raise UnfitError(f"A line cannot hold the token {quote(unfit[0])}.")
-    lines = "".join(f"{left} {right}\n" for left, right in merges)
-    vocab = json.dumps(spec.model.vocab, ensure_ascii=False, separators=(",", ":"))
-    return {TOKENS: vocab.encode(), MERGES: f"#version: 0.2\n{lines}".encode()}

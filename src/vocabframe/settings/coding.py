@@ -91,11 +91,6 @@ class EncodeJob(CorpusJob, kw_only=False):
     weights: str | Sequence[float | str] | None = option(
         "how often each source's documents are written, such as 1,2.5,0.1", "W,W,..."
     )
-    converter: StrPath | None = option(
-        "llama.cpp's convert_hf_to_gguf.py or its folder, with which to write a whole model",
-        "PATH",
-        path="file",
-    )
     revision: str | None = REVISION
     pat_str: str | None = PAT_STR
     force: Setting[bool] = FORCE
@@ -110,7 +105,7 @@ class EncodeJob(CorpusJob, kw_only=False):
 class DecodeJob(Job, kw_only=False):
     """Turn IDs back into text
 
-    The marks that encode added are dropped, and nothing is added, not even a line end.
+    The marks that encode added are dropped. Each document of a token file begins on a new line.
 
     examples:
       vocabframe encode output notes.txt | vocabframe decode output

@@ -9,19 +9,20 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from vocabframe.errors import ArtifactError, Place
+from vocabframe.errors import ArtifactError, Place, notify
 from vocabframe.formats import pieces, sample
 from vocabframe.formats.base import Configured
 from vocabframe.formats.gguf import reading
 from vocabframe.formats.gguf.file import Header, Values
 from vocabframe.formats.gguf.reading import LLAMA, PREFIX
 from vocabframe.formats.sample import Consumer, Difference
+from vocabframe.tokenizer.entries import Json
 
 _TOKEN = re.compile(rb"(?:\A|'\n) {0,5}(\d+) -> '")  # llama-tokenize prints: 262 -> ' the'
 
 
-def check(source: Configured, own: Values, final: Values) -> str | None:
-    """Who checked it. `own` has our keys, and `final` the file's, which may keep a base's."""
+def check(source: Configured, own: Values, final: Values) -> Json:
+    """Gives the facts of the export. `own` has our keys, and `final` the file's."""
     spec = source.spec
     samples = pieces.sample(spec, spec.added) if PREFIX + "scores" in own else sample.sample(spec)
     # Each run loads the tokenizer, so the samples go as one text, and one tries blanks at the ends.
@@ -33,11 +34,13 @@ def check(source: Configured, own: Values, final: Values) -> str | None:
             sample.compare(spec, Consumer(LLAMA, encode), sample.without(known, texts))
         for difference in known:
             sample.warn_of_difference(LLAMA, difference.texts)
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "tokenizer.gguf").write_bytes(reading.alone(final))
-        sample.check(spec, _running(program, Path(folder)), texts, known)
-    return LLAMA
+        notify("unchecked", "the export was not checked, since llama-tokenize is not on the PATH")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tokenizer.gguf").write_bytes(reading.alone(final))
+            sample.check(spec, _running(program, Path(folder)), texts, known)
+    facts = {name: final[PREFIX + name].data for name in ("model", "pre")}
+    return {"checked_by": program and LLAMA, **facts}
 
 
 def _known_differences(source: Configured, own: Values, final: Values) -> Iterator[Difference]:

@@ -12,12 +12,12 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabframe.errors import ConfigError, Flag, Place, require
+from vocabframe.errors import ConfigError, Place, require
 from vocabframe.formats.base import Configured, Written
 from vocabframe.formats.gguf.checking import check
 from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, Values, read_header, typed
 from vocabframe.formats.gguf.reading import PREFIX, TEMPLATE, kinds_in
-from vocabframe.formats.gguf.writing import facts_of, tokenizer_values
+from vocabframe.formats.gguf.writing import tokenizer_values
 from vocabframe.formats.pieces import MARK, Kind
 from vocabframe.show.text import quote
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -53,10 +53,10 @@ class Base:
         is_whole = isinstance(texts, list) and (kinds is None or np.shape(kinds) == (len(texts),))
         if not header.tensors or not is_whole:
             raise ConfigError(f"{Place(path)} is no whole model. Give the original model's GGUF.")
-        if difference := token_difference(header, original):
+        if difference := _token_difference(header, original):
             raise ConfigError(
                 f"{Place(path)} does not have the original's tokenizer: {difference}. "
-                f"Give {Flag('base')} the GGUF of the model that was trimmed or grown."
+                "Give the GGUF of that very model."
             )
         small = {key: value for key, value in header.values.items() if key not in _STALE}
         return cls(path, replace(header, values=small), len(texts))
@@ -104,7 +104,7 @@ class Base:
             ) from None
 
 
-def token_difference(header: Header, original: TokenizerSpec) -> str | None:
+def _token_difference(header: Header, original: TokenizerSpec) -> str | None:
     """llama.cpp's converter respells some tokens, and fills a model's spare rows with others."""
     texts, kinds = header.get(PREFIX + "tokens"), kinds_in(header)
     # The arrays take far less memory than the model's dicts and its list of merges.
@@ -151,48 +151,35 @@ def write_model(
     while ids[-1] is None and old_ids[len(ids) - 1] is not None:
         ids.pop()  # an added token for which the model never had a row
     values = _merged(base, ids, own, is_edited)
-    checked_by = check(source, own, values)
-    changed: dict[str, tuple[Tensor, Table | None]] = {}
-    for tensor in base.of_tokens():
-        new, table = replace(tensor, shape=(*tensor.shape[:-1], len(ids))), None
-        if None in ids:
-            table = _matching(base, tensor, ids, tables) if tables else _means(base, tensor, parts)
-            new = replace(new, type=_writable(tensor))
-        changed[tensor.name] = new, table
-    finer = [t.name for t in base.header.tensors if changed.get(t.name, [t])[0].type != t.type]
-    facts = facts_of(values) | {"resized": list(changed), "requantized": finer}
-    facts["tensors"] = len(base.header.tensors)
-    return Written(copy_of(base, values, ids, changed), checked_by, facts=facts)
-
-
-def copy_of(
-    base: Base,
-    values: Values,
-    ids: Sequence[int | None],
-    changed: Mapping[str, tuple[Tensor, Table | None]],
-) -> Callable[[Path], None]:
-    """Writes the base with other keys. The tensors in `changed` get a row for each of `ids`."""
-    tensors, end, alignment = [], 0, base.header.alignment
-    for tensor in base.header.tensors:
-        tensors.append(replace(changed.get(tensor.name, [tensor])[0], offset=end))
-        end += tensors[-1].size + -tensors[-1].size % alignment
-    head = Header(values, tensors).packed()
+    facts = check(source, own, values) | {"tensors": len(base.header.tensors)}
+    resized = [] if ids == list(range(base.rows)) else base.of_tokens()
+    fills, tensors, end, alignment = dict[Tensor, Table](), [], 0, base.header.alignment
+    for old in base.header.tensors:
+        new = replace(old, shape=(*old.shape[:-1], len(ids))) if old in resized else old
+        if old in resized and None in ids:
+            fills[old] = _matching(base, old, ids, tables) if tables else _means(base, old, parts)
+            new = replace(new, type=_writable(old))
+        tensors.append((old, replace(new, offset=end)))
+        end += new.size + -new.size % alignment
+    head = Header(values, [new for _, new in tensors]).packed()
 
     def content(out: Path) -> None:
-        with base.path.open("rb") as source, out.open("wb") as target:
+        with base.path.open("rb") as file, out.open("wb") as target:
             target.write(head)
-            for old, new in zip(base.header.tensors, tensors, strict=True):
-                if old.name in changed:
-                    target.writelines(_rows(base, source, old, new, ids, changed[old.name][1]))
+            for old, new in tensors:
+                if old in resized:
+                    target.writelines(_rows(base, file, old, new, ids, fills.get(old)))
                 else:
-                    source.seek(base.header.data_start + old.offset)
+                    file.seek(base.header.data_start + old.offset)
                     for done in range(0, old.size, _BLOCK):
-                        target.write(source.read(min(_BLOCK, old.size - done)))
+                        target.write(file.read(min(_BLOCK, old.size - done)))
                 target.write(bytes(-new.size % alignment))
             if target.tell() != len(head) + end:
                 raise ConfigError(f"{Place(base.path)} changed while it was read. Export again.")
 
-    return content
+    facts["resized"] = [tensor.name for tensor in resized]
+    facts["requantized"] = [new.name for old, new in tensors if new.type != old.type]
+    return Written(content, facts)
 
 
 def _merged(base: Base, ids: Sequence[int | None], own: Values, is_edited: bool) -> Values:

@@ -160,7 +160,7 @@ def tokenizer_in(header: Header, path: Path) -> Configured:
     # To name an ordinary token would make it a special one.
     settings = {f"{role}_token": text for role, text in roles.items() if vocab[text] in whole}
     templates = {name: header.get(f"{TEMPLATE}.{name}") for name in header.get(f"{TEMPLATE}s", [])}
-    return Configured(spec, settings | chat_setting(header.get(TEMPLATE), templates))
+    return Configured(spec, settings | chat_setting({"default": header.get(TEMPLATE)} | templates))
 
 
 def _from_marked(text: str) -> str:

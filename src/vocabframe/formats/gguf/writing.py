@@ -1,8 +1,8 @@
 """A tokenizer as the keys of a GGUF file."""
 
-from vocabframe.errors import ConfigError, Flag
+from vocabframe.errors import Flag
 from vocabframe.formats import ranks, splits
-from vocabframe.formats.base import Configured, UnfitError, Written, in_order
+from vocabframe.formats.base import Configured, UnfitError, Written, in_order, templates_in
 from vocabframe.formats.gguf.checking import check
 from vocabframe.formats.gguf.file import Values, typed
 from vocabframe.formats.gguf.reading import LLAMA, PREFIX, ROLES, TEMPLATE, alone
@@ -16,11 +16,7 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 
 def write(source: Configured) -> Written:
     values = tokenizer_values(source)
-    return Written(alone(values), check(source, values, values), facts=facts_of(values))
-
-
-def facts_of(values: Values) -> Json:
-    return {name: values[PREFIX + name].data for name in ("model", "pre")}
+    return Written(alone(values), check(source, values, values))
 
 
 def tokenizer_values(source: Configured, pre: str | None = None) -> Values:
@@ -32,16 +28,11 @@ def tokenizer_values(source: Configured, pre: str | None = None) -> Values:
     else:
         own = _wordpiece(spec) if spec.model_type == "WordPiece" else _pieces(source)
     values = {PREFIX + key: value for key, value in (usual | own | _roles(source)).items()}
-    templates = source.settings.get("chat_template") or []
-    if isinstance(templates, str):
-        templates = [{"name": "default", "template": templates}]
-    if not all(isinstance(t, dict) and {"name", "template"} <= t.keys() for t in templates):
-        raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
-    for each in templates:
-        key = TEMPLATE if each["name"] == "default" else f"{TEMPLATE}.{each['name']}"
-        values[key] = str(each["template"])
-    if others := [each["name"] for each in templates if each["name"] != "default"]:
-        values[f"{TEMPLATE}s"] = others
+    templates = dict(templates_in(source.settings))
+    if default := templates.pop("default", None):
+        values[TEMPLATE] = default
+    values |= {f"{TEMPLATE}.{name}": text for name, text in templates.items()}
+    values |= {f"{TEMPLATE}s": list(templates)} if templates else {}
     return {key: typed(value) for key, value in values.items()}
 
 
