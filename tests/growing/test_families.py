@@ -174,11 +174,11 @@ def test_the_defaults_are_those_of_transformers():
     from transformers import CONFIG_MAPPING
     from trimming.model_types import described
 
-    from vocabframe.model.configs import model_types
+    from vocabframe.model.configs import MODEL_TYPES
 
     names = ("bert", "clip", "clip_text_model", "gemma3", "gemma3_text", "llava", "phi3", "t5")
     installed = [described(CONFIG_MAPPING[name]) for name in names]
-    assert [model_types()[name] for name in names] == installed
+    assert [MODEL_TYPES[name] for name in names] == installed
 
 
 @pytest.mark.model

@@ -243,10 +243,10 @@ def test_the_tokenizer_classes_are_those_of_transformers():
     from transformers.models.auto import tokenization_auto as auto
     from trimming.model_types import tokenizer_classes
 
-    from vocabframe.model.configs import _table
+    from vocabframe.model.configs import CLASSES
     from vocabframe.result.extra_files import REBUILDING_TYPES
 
-    assert _table("tokenizer_classes.json") == tokenizer_classes()
+    assert tokenizer_classes() == CLASSES
     forced = auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
     own = {kind for kind in forced if auto.TOKENIZER_MAPPING_NAMES[kind] != "TokenizersBackend"}
     assert set(REBUILDING_TYPES) == own

@@ -8,12 +8,12 @@ from collections import Counter
 
 import pytest
 
-from vocabframe.model.configs import TEXT_PARTS, model_types
+from vocabframe.model.configs import MODEL_TYPES, TEXT_PARTS
 
 SHARES = 8
 MUST_PASS = {"bart", "bert", "clip", "gemma3", "gemma4_text", "gpt2", "inkling_text", "lfm2"}
 MUST_PASS |= {"llama", "mamba2", "modernbert", "qwen2_vl", "qwen3", "t5", "xlm-roberta"}
-KINDS = [kind for kind, row in model_types().items() if row.keys() & {"vocab_size", *TEXT_PARTS}]
+KINDS = [kind for kind, row in MODEL_TYPES.items() if row.keys() & {"vocab_size", *TEXT_PARTS}]
 
 
 @pytest.mark.torch

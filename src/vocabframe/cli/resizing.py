@@ -1,7 +1,6 @@
 """Runs and sums up the commands that change an existing tokenizer and its model."""
 
 import json
-import os
 import shlex
 from collections import Counter
 from dataclasses import asdict
@@ -49,14 +48,11 @@ def trim(job: TrimJob, console: Console) -> None:
     lines.append(f"Kept {len(result):,} of {plural(size, 'token')} ({len(result) / size:.1%}).")
     lines += _counted(header["counts_by_reason"])
     if types := header["excluded_types"]:
-        share = header["excluded_tokens"] / header["total_tokens"]
-        lines.append(f"Removed {plural(types, 'type')} of the corpus, {share:.2%} of its tokens.")
+        share = f"{header['excluded_tokens'] / header['total_tokens']:.2%} of its tokens"
+        lines.append(f"Removed {plural(types, 'type')} that the corpus uses, {share}.")
     if guess := result.estimate:
-        lines.append(
-            f"Estimate for new text of this kind: {guess.broken_share:.2%} of its tokens would "
-            f"break up, going by the {plural(guess.seen_once, 'token')} that the corpus has only "
-            "once. --held-out measures it."
-        )
+        share = f"{guess.broken_share:.2%} of its tokens would break up"
+        lines.append(f"Estimate for new text of this kind: {share}. --held-out measures it.")
     facts["unknown_tokens"] = selection.unknown_tokens
     facts["dropped_requested"] = {i: sorted(why) for i, why in selection.dropped_requested.items()}
     facts["estimate"] = guess and asdict(guess)
@@ -121,7 +117,7 @@ def score(job: ScoreJob, console: Console) -> None:
 
 
 def _typed(path: Any) -> str:
-    return shlex.quote(os.fspath(path))
+    return shlex.quote(str(path))
 
 
 def _counted(counts: dict[str, int]) -> list[str]:
@@ -159,9 +155,8 @@ def _show(
 def _held_out_lines(held: HeldOut) -> list[str]:
     lines = _compared("Held out", held)
     if len(held.rows) > 1:
-        lines += table(
-            pl.DataFrame(held.rows), ["source", "documents", *_BY_SOURCE], 20, **_BY_SOURCE
-        )
+        names = ["source", "documents", *_BY_SOURCE]
+        lines += table(pl.DataFrame(held.rows), names, 20, **_BY_SOURCE)
     lines += ["  the commonest new unks:"] if held.unknown_texts else []
     lines += [f"  {unk['count']:>9,}  {quote(unk['text'])}" for unk in held.unknown_texts]
     lines += ["  the commonest words that now break:"] if held.broken_words else []

@@ -17,6 +17,7 @@ from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.threads import Watch
+from vocabframe.errors import Flag, notify
 from vocabframe.model.original import Original
 from vocabframe.model.tensors import Row
 from vocabframe.model.weights import Savings
@@ -49,8 +50,10 @@ class Resizing:
         `files` are written beside the usual ones.
         """
         self.job, self.budget = job, Budget.of(job)
-        self.original = Original.open(job)
+        self.original = Original(job, job.model, job.pad_to_multiple)
         self.spec = self.original.spec
+        if job.pad_to_multiple and not self.original.rows:
+            notify("unused_option", f"{Flag('pad_to_multiple')} needs a model or its config.json")
         # It is read with the corpus's options, but not from its manifest.
         self._unseen = None if job.held_out is None else open_corpus(job.held_out, job)
         self.output = self.original.output(files, has_counts)

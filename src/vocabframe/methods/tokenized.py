@@ -63,7 +63,7 @@ class TokenizerMethod(Method):
 
     def readable(self, spellings: Sequence[str]) -> list[str]:
         is_decoded = "bytes" in self.vocabulary.frame.columns
-        return list(spellings) if is_decoded else readable_in(self.spec, spellings)
+        return list(spellings) if is_decoded else [readable(self.spec, t) for t in spellings]
 
     def original_name(self) -> str:
         """Of the tokenizer that it was made from. A result holds its identity, not its place."""
@@ -76,7 +76,3 @@ class TokenizerMethod(Method):
 
     def verify(self) -> Iterator[str]:
         return self.mismatches(self.spec)
-
-
-def readable_in(spec: TokenizerSpec, spellings: Sequence[str]) -> list[str]:
-    return [readable(spec, text) for text in spellings]

@@ -32,7 +32,7 @@ def input_prompts(checkpoint: Checkpoint) -> list[str]:
     found = [*prompts.values()] if isinstance(prompts, dict) else []
     found += [settings.get("query_prefix"), settings.get("document_prefix")]
     for name in ("config.json", "generation_config.json"):
-        found += [part.get("prefix") for part in sections(checkpoint.json(name))]
+        found += [part.get("prefix") for _, part in sections(checkpoint.json(name))]
     # A last blank is a token of its own, or else a part of the input's first token.
     forms = {form for text in found if isinstance(text, str) for form in (text, text.rstrip(" "))}
     return sorted(forms - {""})

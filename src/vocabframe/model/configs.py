@@ -10,7 +10,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from importlib.resources import files
 from itertools import chain
 from typing import Any
@@ -24,6 +23,11 @@ from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles, spelling
 from vocabframe.tokenizer.spec import TokenizerSpec
 
+Config = dict[str, Any]
+# For each type its default sizes and IDs, and the default type of each of its parts.
+MODEL_TYPES = json.loads(files(__package__).joinpath("model_types.json").read_bytes())
+CLASSES = json.loads(files(__package__).joinpath("tokenizer_classes.json").read_bytes())
+PLAIN_CLASS = "PreTrainedTokenizerFast"  # which takes tokenizer.json as it stands
 _MOST_ROWS = 2**24  # the largest models have about a million
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 # Models that count positions from the ID of the padding token, which therefore must not move.
@@ -37,7 +41,7 @@ _POSITIONS_FOLLOW_PAD = re.compile(
 _MAY_END_AT_HIGHEST = re.compile(r"(clip|clipseg|groupvit|xclip)_text_model")
 _READS_HIGHEST = re.compile(r"(owlvit|owlv2|sam3_lite_text)(_text_model)?|whisper")
 # These keys name files of the old vocabulary, or code, and neither is carried along.
-_STALE = r"auto_map|fast_tokenizer_files|(merges|special_tokens_map|tokenizer|vocab)_file"
+_STALE = re.compile(r"auto_map|(merges|special_tokens_map|(fast_)?tokenizer|vocab)_files?")
 # The parts of a config whose IDs are the tokenizer's. Those of sound or images are not.
 TEXT_PARTS = (
     "text_config",
@@ -51,26 +55,21 @@ TEXT_PARTS = (
 )
 
 
-def sections(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A config and those nested in it, such as `text_config`."""
-    return (part for _, part in _typed_sections(config))
-
-
-def _typed_sections(config: dict[str, Any], kind: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with its model type, which a nested one may leave to the config around it."""
+def sections(config: Config, kind: str = "") -> Iterator[tuple[str, Config]]:
+    """A config and those nested in it, each with its model type, stated or implied."""
     kind = str(config.get("model_type") or kind)
     yield kind, config
     for key, value in config.items():
         if isinstance(value, dict) and key not in LABEL_KEYS and not ID_KEY.fullmatch(key):
             implied = _defaults(kind).get(key.removesuffix("_dict"), "")
-            yield from _typed_sections(value, implied)
+            yield from sections(value, implied)
 
 
-def vocabulary_sizes(config: dict[str, Any]) -> list[int]:
+def vocabulary_sizes(config: Config) -> list[int]:
     """The distinct numbers of embedding rows that a config states, the main one first."""
     keys = ("vocab_size", "decoder_vocab_size", "src_vocab_size", "tgt_vocab_size")
-    parts = sorted(sections(config), key=lambda part: part is not config.get("text_config"))
-    sizes = (part.get(key) for part in parts for key in keys)
+    parts = sorted(sections(config), key=lambda each: each[1] is not config.get("text_config"))
+    sizes = (part.get(key) for _, part in parts for key in keys)
     return list(dict.fromkeys(size for size in sizes if type(size) is int))
 
 
@@ -108,28 +107,27 @@ def with_lowercase(spec: TokenizerSpec) -> TokenizerSpec:
     return spec
 
 
-def standalone_settings(spec: TokenizerSpec, configs: Configs) -> dict[str, Any]:
+def standalone_settings(spec: TokenizerSpec, configs: Configs) -> Config:
     """A tokenizer_config.json that also says what transformers would take from the other files."""
     settings, config = _settings(configs), configs.get("config.json", {})
-    classes = _table("tokenizer_classes.json")
-    by_type = (name for name in classes if config.get("model_type") in classes[name]["types"])
+    by_type = (name for name in CLASSES if config.get("model_type") in CLASSES[name]["types"])
     name = settings.get("tokenizer_class") or config.get("tokenizer_class") or next(by_type, None)
-    name, roles = name or "PreTrainedTokenizerFast", Roles.of(spec, configs)
+    name, roles = name or PLAIN_CLASS, Roles.of(spec, configs)
     by_id = {"eos_token": roles.eos_id, "pad_token": roles.pad_id}
     implied = {key: spec.id_to_token[id] for key, id in by_id.items() if id in spec.special_ids}
-    defaults = classes.get(str(name).removesuffix("Fast"), {}).get("tokens", {})
+    defaults = CLASSES.get(str(name).removesuffix("Fast"), {}).get("tokens", {})
     implied |= {key: text for key, text in defaults.items() if text in spec.token_to_id}
     return implied | settings | {"tokenizer_class": name}
 
 
-def _settings(configs: Configs) -> dict[str, Any]:
+def _settings(configs: Configs) -> Config:
     """special_tokens_map.json overrides settings of the older kind, and is else not read."""
     settings = dict(configs.get(SETTINGS, {}))
     is_older = "added_tokens_decoder" not in settings
     return settings | dict(configs.get("special_tokens_map.json", {}) if is_older else {})
 
 
-def full_config(checkpoint: Checkpoint, rows: int | None = None) -> dict[str, Any]:
+def full_config(checkpoint: Checkpoint, rows: int | None = None) -> Config:
     """config.json as transformers reads it. `rows` is the embedding's size, if that is known."""
     config = checkpoint.json("config.json")
     stated = next(iter(vocabulary_sizes(config)), None)
@@ -166,7 +164,7 @@ def needed_ids(spec: TokenizerSpec, rows: int = 0) -> dict[int, str]:
         if id in spec.id_to_token and key.endswith("_offset"):
             # The model adds a code to it, so the run must stay whole.
             found += [(later, key) for later in spec.id_to_token if later > id]
-    for kind, part in _typed_sections(config):
+    for kind, part in sections(config):
         pad = part.get("pad_token_id")
         if _POSITIONS_FOLLOW_PAD.fullmatch(kind) and type(pad) is int:
             found += [(id, "the place of pad_token_id") for id in spec.id_to_token if id < pad]
@@ -186,7 +184,7 @@ def check_room(spec: TokenizerSpec, added: int) -> None:
 
 def reads_last_ids(spec: TokenizerSpec) -> str | None:
     """The model's type, if it gives the highest IDs a meaning whichever tokens have them."""
-    parts = _typed_sections((spec.checkpoint or NO_FILES).json("config.json"))
+    parts = sections((spec.checkpoint or NO_FILES).json("config.json"))
     return next((kind for kind, _ in parts if _READS_HIGHEST.fullmatch(kind)), None)
 
 
@@ -201,24 +199,25 @@ def rewrite_configs(
     if "config.json" in configs:
         full = full_config(checkpoint, old_rows)
         config = renumbered(full, new_ids, checkpoint)
-        for part in sections(config) if old_rows else ():
-            for key in filter(is_size, part.keys() - checkpoint.copy_keys):
+        for kind, part in sections(config):
+            for key in filter(is_size, part.keys() - checkpoint.copy_keys) if old_rows else ():
                 if part[key] == old_rows:
                     part[key] = new_rows
                 elif type(part[key]) is int and len(spec.id_to_token) <= part[key] < old_rows:
                     part[key] = size  # such as `unpadded_vocab_size`
-        # With an eos_token_id of 2, CLIP takes the highest ID for the end. New tokens pass that.
-        for kind, part in _typed_sections(config) if size > len(spec.id_to_token) else ():
-            if _MAY_END_AT_HIGHEST.fullmatch(kind) and part.get("eos_token_id") == 2:
+            ends_at_highest = _MAY_END_AT_HIGHEST.fullmatch(kind) and part.get("eos_token_id") == 2
+            if ends_at_highest and size > len(spec.id_to_token):  # which is now a new token
                 part["eos_token_id"] = max(Roles.of(spec, {}).closing or spec.id_to_token)
         configs["config.json"] = without_defaults(config, checkpoint.json("config.json"), full)
-    for part in [part for config in configs.values() for part in sections(config)]:
-        for key in [key for key in part if re.fullmatch(_STALE, key)]:
+    for _, part in chain(*map(sections, configs.values())):
+        for key in list(filter(_STALE.fullmatch, part)):
             del part[key]
 
-    if not {"config.json", "tokenizer_config.json"} & configs.keys():
-        configs["tokenizer_config.json"] = _plain_settings(spec)
-    settings = configs.get("tokenizer_config.json", {})
+    if not {"config.json", SETTINGS} & configs.keys():
+        configs[SETTINGS] = {"tokenizer_class": PLAIN_CLASS}
+        if spec.unk_id in spec.special_ids:  # naming an ordinary token would make it an added one
+            configs[SETTINGS]["unk_token"] = spec.model.unk_token
+    settings = configs.get(SETTINGS, {})
     if "vocab_size" in settings:
         settings["vocab_size"] = size
     if added := settings.get("added_tokens_decoder"):
@@ -234,37 +233,17 @@ def to_json(config: Mapping[str, Any]) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _plain_settings(spec: TokenizerSpec) -> dict[str, Any]:
-    """Settings with which `AutoTokenizer` takes `tokenizer.json` as it stands."""
-    settings = {"tokenizer_class": "PreTrainedTokenizerFast"}
-    # Naming an ordinary token here would make it an added one, and change the encoding.
-    if spec.unk_id is not None and spec.unk_id in spec.special_ids:
-        settings["unk_token"] = spec.id_to_token[spec.unk_id]
-    return settings
+def _defaults(kind: object) -> Config:
+    return dict(MODEL_TYPES.get(str(kind), {}))
 
 
-def model_types() -> Mapping[str, Mapping[str, Any]]:
-    """For each type its default sizes and IDs, and the default type of each of its parts."""
-    return _table("model_types.json")
-
-
-@cache
-def _table(name: str) -> Mapping[str, Mapping[str, Any]]:
-    return dict(json.loads(files("vocabframe.model").joinpath(name).read_bytes()))
-
-
-def _defaults(kind: object) -> Mapping[str, Any]:
-    return model_types().get(str(kind), {})
-
-
-def with_defaults(config: Mapping[str, Any], size: int | None, kind: str = "") -> dict[str, Any]:
+def with_defaults(config: Mapping[str, Any], size: int | None, kind: str = "") -> Config:
     """The config with its implied IDs, and with `size`, or else the default, as `vocab_size`."""
     defaults = _defaults(config.get("model_type") or kind)
     full = dict(config)
     parts = _parts(config)
     for key in parts:
-        part_kind = defaults.get(key.removesuffix("_dict"), "")
-        full[key] = with_defaults(config[key], size, part_kind)
+        full[key] = with_defaults(config[key], size, defaults.get(key.removesuffix("_dict"), ""))
         if size and key.startswith("text_config"):
             full[key].setdefault("vocab_size", size)
     if "vocab_size" in defaults and not any("vocab_size" in full[key] for key in parts):
@@ -277,9 +256,7 @@ def with_defaults(config: Mapping[str, Any], size: int | None, kind: str = "") -
     return full
 
 
-def without_defaults(
-    new: Mapping[str, Any], stated: Mapping[str, Any], full: Mapping[str, Any]
-) -> dict[str, Any]:
+def without_defaults(new: Config, stated: Config, full: Config) -> Config:
     """`new`, which was made from `full`, without the implied values that are still right."""
     return {
         key: without_defaults(value, stated[key], full[key]) if key in _parts(new) else value

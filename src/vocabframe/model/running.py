@@ -105,7 +105,7 @@ class Causal:
         self.model, self.start, self.network = model, start, model.load(device)
         self.torch = require("torch", "torch")
         keys = ("max_position_embeddings", "n_positions", "max_seq_len")
-        stated = (part.get(key) for part in sections(configs["config.json"]) for key in keys)
+        stated = (part.get(key) for _, part in sections(configs["config.json"]) for key in keys)
         self.context = min([_BATCH, *(n for n in stated if type(n) is int and n > 3)])  # tokens
         with model.running():  # BERT's and XLNet's heads are listed as causal, too
             a, b = self.logits([[start, 0], [start, 1]])[:, 0]

@@ -12,7 +12,7 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Flag, Place, notify, require
 from vocabframe.formats.locating import SENTENCE_FILES
-from vocabframe.model.configs import model_types, sections, to_json, vocabulary_sizes
+from vocabframe.model.configs import MODEL_TYPES, sections, to_json, vocabulary_sizes
 from vocabframe.model.tensors import FLOAT_BYTES, Row, Tensor, read_tensors, write_gathered
 from vocabframe.result.extra_files import StoredFile
 from vocabframe.storage.staging import Content
@@ -151,8 +151,8 @@ def _tensors(checkpoint: Checkpoint, name: str) -> list[Tensor]:
 
 def _model(spec: TokenizerSpec, checkpoint: Checkpoint, shards: dict[str, list[Tensor]]) -> Model:
     config, tensors = checkpoint.json("config.json"), list(chain(*shards.values()))
-    for kind in {str(part.get("model_type")) for part in sections(config) if part.get("auto_map")}:
-        if kind not in model_types():
+    for kind in {str(p.get("model_type")) for _, p in sections(config) if p.get("auto_map")}:
+        if kind not in MODEL_TYPES:
             raise _UnsafeError("auto_map names code of its own, which may rely on the old IDs")
         notify("model", f"auto_map is left out, so the result runs on transformers' own {kind}")
     if len(sizes := vocabulary_sizes(config)) > 1:
@@ -173,7 +173,7 @@ def _vocabulary_axes(tensors: list[Tensor], rows: int, config: dict[str, Any]) -
     # Fused and feed-forward layers are a few times as wide as a size that the config states.
     other_sizes = {
         value * factor
-        for part in sections(config)
+        for _, part in sections(config)
         for key, value in part.items()
         if type(value) is int and not re.search(r"(?<!type_)vocab_size|_id$", key)
         for factor in (1, 2, 3, 4)

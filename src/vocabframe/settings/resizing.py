@@ -45,6 +45,7 @@ from vocabframe.settings.jobs import (
 from vocabframe.settings.reading import ReadOptions, RunConfig
 
 _VERIFY_SIZE = size("how much of the corpus to check", takes_none=True)
+_Files = Converted[StrPath | Iterable[StrPath], tuple[StrPath, ...]]
 _ids = partial(checks.check_each, types=(int,))
 _paths = partial(checks.check_each, types=(str, os.PathLike))
 _any_texts = partial(checks.check_each, types=(str,))
@@ -67,9 +68,7 @@ class Requests(Settings):
         "keep the token with this ID", "N", _ids, parse=int
     )
     keep_pattern: Texts = texts("keep the tokens whose text has a match", "REGEX", _any_texts)
-    keep_file: Converted[StrPath | Iterable[StrPath], tuple[StrPath, ...]] = texts(
-        "keep the tokens listed, one a line", "FILE", _paths, path="file"
-    )
+    keep_file: _Files = texts("keep the tokens listed, one a line", "FILE", _paths, path="file")
     chat_template: Setting[bool] = switch(
         "leave out the tokens that the chat template writes", True
     )
@@ -141,9 +140,7 @@ class GrowJob(ResizingJob, MixOptions):
 
     add: int | None = whole("the number of entries to learn from the corpus", common=True)
     add_token: Texts = texts("make this term one token", "TEXT", _any_texts, common=True)
-    add_file: Converted[StrPath | Iterable[StrPath], tuple[StrPath, ...]] = texts(
-        "one term a line, no comments", "FILE", _paths, path="file", common=True
-    )
+    add_file: _Files = texts("a term a line, no comments", "FILE", _paths, path="file", common=True)
     add_special: Texts = texts("add this marker", "TEXT", checks.check_distinct, common=True)
     min_count: Setting[int] = whole("learn no token from rarer text, but for characters", default=2)
     script: Texts = texts("only tokens that hold this script", "NAME", _any_texts, common=True)

@@ -13,7 +13,7 @@ from vocabframe.errors import VocabframeError, notify
 from vocabframe.methods.grow.learning import NewToken, with_tokens
 from vocabframe.methods.grow.method import Grow
 from vocabframe.methods.grow.words import Ids, encode_words, marks_start
-from vocabframe.model.configs import standalone_settings, to_json
+from vocabframe.model.configs import PLAIN_CLASS, standalone_settings, to_json
 from vocabframe.model.tensors import Row
 from vocabframe.native.encode import Rows
 from vocabframe.result.extra_files import REBUILDING_TYPES
@@ -25,7 +25,6 @@ from vocabframe.tokenizer.tally import token_kind
 from vocabframe.tokenizer.uses import count_uses
 
 New = list[NewToken]
-_PLAIN = "PreTrainedTokenizerFast"
 
 
 class Growth:
@@ -108,14 +107,11 @@ class Growth:
         has_terms = any(token.normalized for token in grown.added[len(old.added) :])
         if old.pipeline != grown.pipeline or (has_terms and marks_start(old)):
             # A model's own class would build the pipeline anew, without the steps for the terms.
-            settings = standalone_settings(old, configs) | {"tokenizer_class": _PLAIN}
-            is_rebuilt = configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES
-            advice = "; load it by that name, since AutoTokenizer would leave them out"
-            notify(
-                "model",
-                f"some terms rely on the steps in tokenizer.json, so its class is now {_PLAIN}"
-                + (advice if is_rebuilt else ""),
-            )
+            settings = standalone_settings(old, configs) | {"tokenizer_class": PLAIN_CLASS}
+            words = f"some terms rely on steps in tokenizer.json, so its class is now {PLAIN_CLASS}"
+            if configs.get("config.json", {}).get("model_type") in REBUILDING_TYPES:
+                words += "; load it by that name, since AutoTokenizer would leave them out"
+            notify("model", words)
         return files | {SETTINGS: to_json(settings)}
 
 

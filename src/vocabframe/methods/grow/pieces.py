@@ -47,17 +47,13 @@ class Entries:
         scores += [min(scores)] * (len(spec.token_to_id) - len(scores))
         return cls(spec, dict(zip(spec.token_to_id, scores, strict=True)), min(scores))
 
-    @property
-    def is_unigram(self) -> bool:
-        return self.spec.model_type == "Unigram"
-
     def plus(self, pieces: Mapping[str, float]) -> Self:
         return replace(self, scores={**self.scores, **pieces})
 
     def encode(self, words: pl.DataFrame) -> Rows:
         spec, old = self.spec, self.spec.model
         model: Any
-        if self.is_unigram:
+        if self.spec.model_type == "Unigram":
             model = models.Unigram(list(self.scores.items()), spec.unk_id, old.byte_fallback)
         else:
             model = models.WordPiece(
@@ -76,14 +72,14 @@ class Entries:
     def parts(self, piece: str) -> tuple[int, ...]:
         """The old tokens of a new piece, with an unk for each character that had none."""
         spec = self.spec
-        if self.is_unigram:
+        if spec.model_type == "Unigram":
             return tuple(token.id for token in spec.tokenizer.model.tokenize(piece))
         return tuple(spec.token_to_id.get(part, cast(int, spec.unk_id)) for part in self.cut(piece))
 
     def cut(self, piece: str) -> list[str]:
         """How the other entries would spell a piece. A character that none has stands alone."""
         scores, prefix = self.scores, self.spec.prefix
-        if self.is_unigram:
+        if self.spec.model_type == "Unigram":
             best: list[tuple[float, list[str]]] = [(0, [])]
             for end in range(1, len(piece) + 1):
                 ways = [
@@ -127,7 +123,7 @@ def learn_pieces(
     _, used = grown.uses(words)
     for text in (*letters, *pieces):
         parts, reason = old.parts(text), "piece" if text in pieces else "character"
-        score = grown.scores[text] if old.is_unigram else None
+        score = grown.scores[text] if spec.model_type == "Unigram" else None
         tokens.append(NewToken(text, None, parts, used[text] * (len(parts) - 1), reason, score))
     return tokens
 

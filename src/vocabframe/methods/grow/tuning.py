@@ -1,7 +1,6 @@
 """`tune`: train the new rows of a grown causal model, and nothing else."""
 
 import math
-import os
 import random
 from collections import deque
 from dataclasses import replace
@@ -83,7 +82,8 @@ def tune(job: TuneJob) -> Vocabulary:
 
     old = original_tokenizer(grown).with_markers_as_text().without_marker_pieces()
     was, now = old.encode_all(aside), model.spec.encode_all(aside)
-    total = sum(map(len, [*was, *now, *now, *rows])) - len(rows)
+    trained = sum(map(len, rows)) - len(rows)
+    total = trained + sum(map(len, was + now + now))
     with progress(total, shown=job.progress, unit="token") as advance:
         original, before = causal.bits(was, advance, first), causal.bits(now, advance)
         with model.running():
@@ -101,7 +101,7 @@ def tune(job: TuneJob) -> Vocabulary:
 
     record = {
         "corpus_id": corpus_id(manifest),
-        "tokens": sum(map(len, rows)) - len(rows),
+        "tokens": trained,
         "new_tokens_seen": seen,
         "seed": job.seed,
         "device": device,
@@ -118,26 +118,23 @@ def tune(job: TuneJob) -> Vocabulary:
             files[name] = partial(_write, files[name], new, own)
             digests.pop(name, None)
     header = {**grown.header, "tuning": [*grown.header.get("tuning", []), record]}
-    return saved(
-        replace(grown, _header=header, _files=files, _digests=digests, _inputs=inputs), output
-    )
+    tuned = replace(grown, _header=header, _files=files, _digests=digests, _inputs=inputs)
+    return saved(tuned, output)
 
 
 def _grown(folder: Any) -> tuple[Vocabulary, Model]:
-    if not isinstance(folder, str | os.PathLike):
-        raise ConfigError(f"A {type(folder).__name__} is no path. Save it, and give its folder.")
-    grown, place = load(folder), Place(folder)
+    spec, grown = load_tokenizer(folder), load(folder)
     is_grown = isinstance(method_of(grown), Grow) and grown.header["added"]
-    stored = open_model(load_tokenizer(folder)) if is_grown else None
+    stored = open_model(spec) if is_grown else None
     if stored is None or not stored.shards.keys() <= grown.internal.files.keys():
         raise ConfigError(
-            f"{place} has no new rows. Give the folder that `grow` wrote for a whole model, and "
-            "trim it only afterwards."
+            f"{Place(folder)} has no new rows. Give the folder that `grow` wrote for a whole "
+            "model, and trim it only afterwards."
         )
     for name, sha256 in grown.internal.digests.items():  # or the result would vouch for them
         path = Path(folder, name)
         if not path.is_file() or not is_as_written(name, path, sha256):
-            raise ArtifactError(f"{place}: {not_as_written(name)} Restore it, or grow again.")
+            raise ArtifactError(f"{Place(folder)}: {not_as_written(name)} Restore it.")
     return grown, stored
 
 

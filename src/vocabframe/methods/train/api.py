@@ -134,7 +134,7 @@ def retrain(job: RetrainJob) -> Vocabulary:
     """
     from vocabframe.model.original import Original  # which the other jobs need not load
 
-    original = Original.open(job)
+    original = Original(job)
     check_pipeline(original.spec)
     output = original.output([SETTINGS] * bool(job.max_length))
     output.check(files_named(*job.files))

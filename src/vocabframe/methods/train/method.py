@@ -15,7 +15,7 @@ from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.methods.train import languages, pipelines, slabs, varieties
 from vocabframe.methods.train.replacing import COLUMNS, EntryOptions, train_entries, uses_in
 from vocabframe.methods.train.result import Trained
-from vocabframe.model.original import original_tokenizer, stored_problems
+from vocabframe.model.original import original_tokenizer
 from vocabframe.result.glossary import meaning
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import RunConfig
@@ -202,7 +202,6 @@ class _OverWords(_Training):
         uses = uses_in(self.spec, counts, self.is_retrained) if counts else None
         if uses is not None and (uses != entries["count"]).any():
             yield "counts.parquet does not give the counts that vocabulary.json holds."
-        yield from stored_problems(self.vocabulary)
 
     def introduction(self) -> Iterator[str]:
         if self.is_retrained:

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, notify
 from vocabframe.methods.resizing import Resized, Resizing
 from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in
-from vocabframe.methods.trim.explaining import DECISIONS, decide
+from vocabframe.methods.trim.method import DECISION_COLUMNS, DECISIONS
 from vocabframe.methods.trim.selection import CORPUS, Selection, kept_texts, only, select_tokens
 from vocabframe.methods.trim.settings import SelectionConfig
 from vocabframe.result import make_vocabulary
+from vocabframe.settings import FORMAT_VERSION
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.resizing import Limits, Requests, TrimJob
 from vocabframe.show.text import plural, quote, some
+from vocabframe.storage.parquet import write_parquet
 from vocabframe.tokenizer.comparing import Verified, compare
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.tally import TokenTally, counts_by_id, token_kind
@@ -102,12 +106,33 @@ def trim(job: TrimJob) -> Trimmed:
         max_size=job.max_size,
         counts=counts,
         header={"original_size": len(spec.id_to_token), "counts_by_reason": reasons},
-        files=original.files(trimmed, rows) | {DECISIONS: decide(spec, selection, by_id, config)},
+        files=original.files(trimmed, rows) | {DECISIONS: _decisions(spec, selection)},
         inputs=original.inputs,
     )
     estimate = _estimate(selection, by_id) if by_id and job.held_out is None else None
     own = {"verification": verification, "selection": selection, "estimate": estimate}
     return work.finish(Trimmed, vocabulary, trimmed, rows, **own)
+
+
+def _decisions(spec: TokenizerSpec, found: Selection) -> bytes:
+    def lists(sets: Any) -> list[Any]:
+        return [sorted(sets[id]) if id in sets else None for id in ids]
+
+    ids = list(spec.id_to_token)
+    causes = {**found.limited, **dict.fromkeys(found.capped_ids, "max_size")}
+    columns = {
+        "old_id": ids,
+        "text": list(spec.id_to_token.values()),
+        "decoded": list(spec.decoded.values()),
+        "removed_by": [None if id in found.kept_ids else causes.get(id, "unused") for id in ids],
+        "requested": lists(found.dropped_requested),
+        "role": list(map(found.roles.get, ids)),
+        "needed_by": lists(found.needed_by),
+    }
+    frame = pl.DataFrame(pa.table(columns)).cast(DECISION_COLUMNS)
+    sink = pa.BufferOutputStream()
+    write_parquet(sink, [frame], {"format_version": FORMAT_VERSION})
+    return bytes(sink.getvalue())
 
 
 def _estimate(selection: Selection, counts: dict[int, int]) -> Estimate:
@@ -120,22 +145,17 @@ def _estimate(selection: Selection, counts: dict[int, int]) -> Estimate:
 
 def _verify(work: Resizing, trimmed: TokenizerSpec, config: SelectionConfig) -> Verified | None:
     """Compare the two tokenizers, and refuse a change that the settings rule out."""
-    spec, is_capped = work.spec, config.max_vocab_size is not None
-    if not is_capped:
-        texts = list(chain(*kept_texts(spec, config).values()))
-        asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
-        if change := compare(spec, trimmed, asked, whole=True)[1]:
-            raise VocabframeError(
-                f"Verification failed: a kept text would encode differently: {change}. "
-                f"Nothing was written. Keep the tokens that it needs with {Flag('keep_token')}."
-            )
     verification, change = work.verify(trimmed)
-    if verification and change and not (is_capped or config.limits_corpus):
-        raise VocabframeError(
-            f"Verification failed: {plural(verification.changed_documents, 'document')} would "
-            f"encode differently, though no limit was set: {change}. Nothing was written. "
-            f"Count the corpus again, without {Flag('counts')}."
-        )
+    if config.max_vocab_size is None:
+        texts = list(chain(*kept_texts(work.spec, config).values()))
+        asked = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("document")
+        change = None if config.limits_corpus else change
+        if change := change or compare(work.spec, trimmed, asked, whole=True)[1]:
+            raise VocabframeError(
+                f"Verification failed: the corpus or a kept text would encode differently: "
+                f"{change}. Nothing was written. Leave out any {Flag('counts')}, which may be of "
+                f"other text, or keep those tokens with {Flag('keep_token')}."
+            )
     return verification
 
 

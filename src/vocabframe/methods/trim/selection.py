@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 
 import polars as pl
 
@@ -39,10 +39,12 @@ class Selection:
 
     kept_ids: frozenset[int]
     structural_ids: frozenset[int]
+    roles: Mapping[int, str]  # why each of those is never removed
     provenance: Mapping[int, frozenset[str]]  # each kept ID's reasons
     dropped_requested: Mapping[int, frozenset[str]]  # asked for, but taken by the cap
     unknown_tokens: list[str]  # asked for, but not in the vocabulary
     capped_ids: frozenset[int]  # all that the cap took
+    limited: Mapping[int, str]  # for a token of the corpus, the limit that it did not pass
     needed_by: Mapping[int, frozenset[int]]  # for a kept ID, the kept IDs that depend on it
 
     def __len__(self) -> int:
@@ -73,19 +75,20 @@ def select_tokens(
             f"The tokenizer has no token with ID {min(strangers)}. "
             f"Its IDs run from 0 to {max(spec.id_to_token, default=0)}."
         )
-    structural, texts = frozenset(structural_roles(spec)), kept_texts(spec, config)
+    roles, texts = _structural_roles(spec), kept_texts(spec, config)
+    limited = _beyond_limits(counts, config)
     spellings = {"explicit_token": list(config.keep_token)}
     spellings |= {f"file:{name}": lines for name, lines in config.file_tokens.items()}
 
     reasons: defaultdict[int, set[str]] = defaultdict(set)
     for reason, ids in [
-        (STRUCTURAL, structural),
+        (STRUCTURAL, roles),
         ("explicit_id", config.keep_id),
         *((why, spec.find(tokens).values()) for why, tokens in spellings.items()),
         *((why, chain(*spec.encode_all(each))) for why, each in texts.items()),
         *((f"preset:{name}", preset_ids(spec, name)) for name in config.preset),
         *((f"pattern:{pattern}", _matching(spec, pattern)) for pattern in config.keep_pattern),
-        (CORPUS, _corpus_ids(counts, config)),
+        (CORPUS, counts.keys() - limited.keys()),
         (CORPUS_ALPHABET, _corpus_alphabet(spec, counts)),
         (ALPHABET, _alphabet(spec) if alphabet and not spec.byte_ids else ()),
     ]:
@@ -114,11 +117,13 @@ def select_tokens(
     unknown = (token for token in chain(*spellings.values()) if token not in spec.token_to_id)
     return Selection(
         kept_ids=kept,
-        structural_ids=structural,
+        structural_ids=frozenset(roles),
+        roles=roles,
         provenance={token_id: frozenset(reasons[token_id]) for token_id in sorted(kept)},
         dropped_requested={i: asked for i in sorted(capped) if (asked := _asked(reasons[i]))},
         unknown_tokens=list(dict.fromkeys(unknown)),
         capped_ids=frozenset(capped),
+        limited=limited,
         needed_by={part: frozenset(users) for part, users in needed_by.items()},
     )
 
@@ -131,7 +136,7 @@ def kept_texts(spec: TokenizerSpec, config: SelectionConfig) -> dict[str, list[s
     return {"text": list(config.keep_text), "prompt": prompts, "chat_template": chats}
 
 
-def structural_roles(spec: TokenizerSpec) -> dict[int, str]:
+def _structural_roles(spec: TokenizerSpec) -> dict[int, str]:
     """The tokens that are never removed, each with the part that it plays."""
     roles = {i: f"the configs need it for {key}" for i, key in needed_ids(spec).items()}
     roles |= dict.fromkeys(spec.byte_ids, "it is one of the bytes that spell any text")
@@ -146,30 +151,30 @@ def _matching(spec: TokenizerSpec, pattern: str) -> list[int]:
     return [i for i, text in spec.decoded.items() if text and re.search(pattern, text)]
 
 
-def _corpus_ids(counts: Mapping[int, int], config: SelectionConfig) -> list[int]:
-    """The head of the ranking by count descending, then ID, that every limit allows."""
-    ranked = sorted(counts, key=lambda token_id: (-counts[token_id], token_id))
-    ranked = [token_id for token_id in ranked if counts[token_id] >= config.min_count]
-    if config.coverage is not None:
-        wanted = tokens_to_cover(config.coverage, sum(counts.values()))
-        covered = accumulate((counts[token_id] for token_id in ranked), initial=0)
-        ranked = [i for i, before in zip(ranked, covered, strict=False) if before < wanted]
-    return ranked[: config.top_k]
+def _beyond_limits(counts: Counter[int], config: SelectionConfig) -> dict[int, str]:
+    """The corpus's tokens that a limit leaves out, each with the first limit that does."""
+    found, left = {}, tokens_to_cover(config.coverage or 1, counts.total())
+    for place, i in enumerate(sorted(counts, key=lambda i: (-counts[i], i))):
+        if counts[i] < config.min_count:
+            found[i] = "min_count"
+        elif config.top_k and place >= config.top_k:
+            found[i] = "top_k"
+        elif left <= 0:
+            found[i] = "coverage"
+        left -= counts[i]
+    return found
 
 
-def _characters(spec: TokenizerSpec, ids: Iterable[int]) -> set[str]:
+def _bare(spec: TokenizerSpec, ids: Iterable[int]) -> dict[int, str]:
+    """The ordinary tokens among these, without the marks for their place in a word."""
     ordinary = set(ids) - spec.added_ids - spec.byte_ids - {spec.unk_id}
-    tokens = (spec.id_to_token[token_id] for token_id in ordinary)
-    return {character for token in tokens for character in token.removeprefix(spec.prefix) or token}
+    texts = {i: spec.id_to_token[i] for i in ordinary}
+    return {i: t.removeprefix(spec.prefix).removesuffix(spec.suffix) or t for i, t in texts.items()}
 
 
 def _alphabet(spec: TokenizerSpec) -> list[int]:
     """The single characters, and the pieces that are needed for one which has no entry."""
-    ordinary = spec.id_to_token.keys() - spec.added_ids - {spec.unk_id}
-    bare = {}
-    for id in ordinary:
-        text = spec.id_to_token[id]
-        bare[id] = text.removeprefix(spec.prefix).removesuffix(spec.suffix) or text
+    bare = _bare(spec, spec.id_to_token)
     single = {text for text in bare.values() if len(text) == 1}
     has_pieces = spec.model_type in ("WordPiece", "Unigram")
     return [id for id, text in bare.items() if text in single or (has_pieces and {*text} - single)]
@@ -179,8 +184,8 @@ def _corpus_alphabet(spec: TokenizerSpec, counts: Mapping[int, int]) -> set[int]
     """One-character pieces, with which a word whose token went is spelled instead of unk."""
     if spec.model_type not in ("WordPiece", "Unigram"):
         return set()
-    pieces = {mark + c for c in _characters(spec, counts) for mark in ("", spec.prefix)}
-    return set(spec.find(pieces).values())
+    characters = set(chain(*_bare(spec, counts).values()))
+    return set(spec.find(mark + c for c in characters for mark in ("", spec.prefix)).values())
 
 
 def _unk_guards(
@@ -194,7 +199,7 @@ def _unk_guards(
     # Unigram considers unk at every character that has no piece of its own, and reckons its score
     # from the lowest. Without that piece unk might win where the original chose real ones.
     has_unk = counts.keys() & {spec.unk_id, *spec.byte_ids}
-    is_needed = bool(has_unk or _characters(spec, counts) - spec.token_to_id.keys())
+    is_needed = bool(has_unk or set(chain(*_bare(spec, counts).values())) - spec.token_to_id.keys())
     if texts and not is_needed:
         old_ids = sorted(kept)
         after = [[old_ids[new] for new in ids] for ids in only(spec, kept).encode_all(texts)]
@@ -258,21 +263,18 @@ def _likeliest(spec: TokenizerSpec, counts: Counter[int]) -> list[int]:
 
     Where no bytes stand in for a missing character, those scripts' characters precede all else.
     """
-    scores = dict(enumerate(spec.model.scores.tolist()))
-    texts = pl.Series(list(spec.decoded.values()), dtype=pl.String)
-    tokens = pl.DataFrame(
-        {
-            "id": list(spec.id_to_token),
-            "script": scripts_of(texts),
-            "spells": (texts.str.len_chars() == 1) & (not spec.byte_ids),
-            "count": [counts[i] * (i not in spec.added_ids) for i in spec.id_to_token],
-            "score": [scores.get(i, 0.0) for i in spec.id_to_token],
-            "unused": [bool(_PLACEHOLDER.fullmatch(token)) for token in spec.token_to_id],
-        },
-        schema_overrides={"count": pl.UInt64},
-    )
-    script, count = pl.col("script"), pl.col("count")
-    share = count.sum().over(script) / count.filter(script != COMMON).sum()
-    is_own = script.is_not_null() & ((script == COMMON) | (share.fill_nan(1) >= _LEAST_SHARE))
-    order = ~is_own, ~(is_own & pl.col("spells")), -pl.col("score")
-    return tokens.sort("unused", *order, "id")["id"].to_list()
+    scores, decoded = dict(enumerate(spec.model.scores.tolist())), spec.decoded
+    scripts = scripts_of(pl.Series(list(decoded.values()), dtype=pl.String))
+    script = dict(zip(decoded, scripts, strict=True))
+    uses = Counter[str]()
+    for i in counts.keys() - spec.added_ids:
+        uses[script[i]] += counts[i] * (script[i] not in (COMMON, None))
+    least = _LEAST_SHARE * uses.total()
+
+    def order(i: int) -> tuple[bool, bool, bool, float]:
+        is_own = script[i] == COMMON or (script[i] is not None and uses[script[i]] >= least)
+        spells = is_own and len(decoded[i] or "") == 1 and not spec.byte_ids
+        is_unused = bool(_PLACEHOLDER.fullmatch(spec.id_to_token[i]))
+        return is_unused, not is_own, not spells, -scores.get(i, 0)
+
+    return sorted(decoded, key=order)
