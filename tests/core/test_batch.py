@@ -139,7 +139,7 @@ def test_quiet_leaves_only_errors(cli, job):
     result = cli("bpe", "other.txt", "--quiet")
     assert (result.status, result.out, result.err) == (0, "", "")
     assert cli("bpe", "none", "--quiet").err.startswith("error: ")
-    assert cli("bpe", "other.txt", "--quiet", "--progress").status == 2
+    assert cli("bpe", "other.txt", "--quiet", "--progress").err == ""
 
 
 def test_progress_goes_on_through_learning(cli, monkeypatch):

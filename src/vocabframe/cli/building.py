@@ -16,7 +16,7 @@ from vocabframe.methods.frequency.exclusions import excluded_words
 from vocabframe.result import Vocabulary
 from vocabframe.settings.building import BuildJob, CountJob
 from vocabframe.settings.jobs import call
-from vocabframe.show.tables import Column, aligned, percent, table
+from vocabframe.show.tables import aligned, table
 from vocabframe.show.text import byte_size, dropped_phrases, plural, quote
 from vocabframe.storage.private import private_among, private_folder
 
@@ -25,12 +25,20 @@ def build(job: BuildJob, console: Console) -> None:
     if bool(job.source or job.manifest or job.counts) == bool(job.records):
         raise UsageError("give SOURCE (or --manifest), --counts or both; or else --records")
     vocabulary = call(vf.build, job)
-    read, lines = counts_summary(cast(Counts, vocabulary.counts))
-    facts, written = vocabulary_summary(vocabulary, job.out)
-    facts |= excluded_words(vocabulary, cast(Counts, vocabulary.counts))
+    counts = cast(Counts, vocabulary.counts)
+    facts, lines = counts_summary(counts)
+    header, written = vocabulary_summary(vocabulary, job.out)
+    facts |= header | excluded_words(vocabulary, counts)
     lines += _exclusions(facts) if facts["excluded_types"] else []
-    own, more = _extension(vocabulary)
-    console.show(read | facts | own, "\n".join(lines + more + written))
+    if "parent" in header:
+        types, first = without_room(vocabulary, counts)
+        added = len(vocabulary) - header["parent"]["size"]
+        facts |= {"added": added, "no_room_types": types, "no_room_rank": first and first["rank"]}
+        lines.append(f"Added {plural(added, 'entry', 'entries')}.")
+        if first:
+            commonest = f"the commonest is {quote(first['text'])}, at rank {first['rank']:,}"
+            lines.append(f"There was no room for {plural(types, 'type')}; {commonest}.")
+    console.show(facts, "\n".join(lines + written))
 
 
 def _exclusions(facts: Mapping[str, Any]) -> Iterator[str]:
@@ -42,20 +50,6 @@ def _exclusions(facts: Mapping[str, Any]) -> Iterator[str]:
         yield f"  {worst['share']:.2%} of the words in {worst['name']} script"
     if worst := facts["worst_group"]:
         yield f"  {worst['share']:.2%} of the words in the group {quote(worst['name'] or 'null')}"
-
-
-def _extension(vocabulary: Vocabulary) -> tuple[dict[str, Any], list[str]]:
-    header, counts = vocabulary.header, vocabulary.counts
-    if "parent" not in header or counts is None:
-        return {}, []
-    types, first = without_room(vocabulary, counts)
-    added = len(vocabulary) - header["parent"]["size"]
-    facts = {"added": added, "no_room_types": types, "no_room_rank": first and first["rank"]}
-    line = f"Added {plural(added, 'entry', 'entries')}."
-    if first:
-        line += f" There was no room for {plural(types, 'type')}; the commonest is "
-        line += f"{quote(first['text'])}, at rank {first['rank']:,}."
-    return facts, [line]
 
 
 def count(job: CountJob, console: Console) -> None:
@@ -86,27 +80,14 @@ def corpus_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:
             f"  counted {byte_size(facts['counted_bytes'])}; {facts['reused_shards']:,} of "
             f"{plural(facts['shards'], 'shard')} came from the work folder"
         )
-    if counts.internal.parts:
-        facts["parts"], rows = _mix(counts)
-        lines += rows
+    if counts.internal.parts:  # of a mix: each one's share of the text, before and after weighing
+        parts = pl.DataFrame(counts.internal.parts, ["source", "bytes"], orient="row")
+        size, weight = parts["bytes"], pl.Series(counts.settings["weights"])
+        share, weighted = size / size.sum(), size * weight / (size * weight).sum()
+        parts = parts.with_columns(share=share, weight=weight, weighted_share=weighted)
+        facts["parts"] = parts.to_dicts()
+        lines += table(parts, [*parts.columns[1:], "source"], bytes=("text", byte_size))
     return facts, lines
-
-
-def _mix(counts: Counts) -> tuple[list[dict[str, Any]], list[str]]:
-    """Each part's share of the text, before and after weighing."""
-    size, weight = pl.col("bytes"), pl.col("weight")
-    parts = pl.DataFrame(counts.internal.parts, ["source", "bytes"], orient="row").with_columns(
-        weight=pl.Series(counts.settings["weights"])
-    )
-    parts = parts.with_columns(
-        share=size / size.sum(), weighted_share=size * weight / (size * weight).sum()
-    )
-    own: dict[str, Column] = {
-        "bytes": ("text", byte_size),
-        "weighted_share": ("weighted share", percent),
-    }
-    names = ["bytes", "share", "weight", "weighted_share", "source"]
-    return parts.to_dicts(), table(parts, names, None, source=("part", str), **own)
 
 
 def counts_summary(counts: Counts) -> tuple[dict[str, Any], list[str]]:

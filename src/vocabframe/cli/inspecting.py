@@ -48,7 +48,7 @@ def diff(job: jobs.DiffJob, console: Console) -> None:
     if flags.id_map is not None:
         result.save_id_map(flags.id_map)
         text += f"\n\nWrote the ID map to {flags.id_map}."
-    failures = (result.beyond_limits or ()) + (result.differences if flags.exit_code else ())
+    failures = result.beyond_limits + (result.differences if flags.exit_code else ())
     console.show(result.facts if flags.json else {}, text, failures)
 
 

@@ -94,8 +94,6 @@ def _without_command(word: str) -> int:
             print(f"\n{purpose}:", *lines, sep="\n")
         print("\nStart with: vocabframe build corpus/")
         print("COMMAND -h shows its common options, and --version the kernels in use.")
-    elif word.startswith("-"):
-        raise UsageError("put the COMMAND first")
     else:
         raise UsageError(parsing.not_known("command", word, list(COMMANDS)))
     return 0 if word else 2  # a script whose COMMAND is empty must not seem to have worked
@@ -115,11 +113,8 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     ]
     if lacking and not any(values.get(name) for name, each in options.items() if each.alone):
         raise UsageError(f"the following arguments are required: {', '.join(map(str, lacking))}")
-    if flags.quiet and values.get("progress"):
-        raise UsageError("give --quiet or --progress, not both")
-    is_logged = values.get("progress") and not sys.stderr.isatty()
-    if "progress" in options and not flags.quiet and sys.stderr.isatty():
-        values["progress"] = True
+    if "progress" in options:
+        values["progress"] = not flags.quiet and (sys.stderr.isatty() or values.get("progress"))
     job = kind.of(values)
     if (getattr(job, "memory_limit", None) or LEAST_MEMORY) < LEAST_MEMORY:
         least = f"a run may need at least {LEAST_MEMORY // 10**6}MB; a lower "
@@ -130,7 +125,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     if is_process:  # and not called from another program
         _tune_process(flags)
     module = importlib.import_module(f"vocabframe.cli.{kind.__module__.rpartition('.')[2]}")
-    with plain_lines() if is_logged else nullcontext():
+    with plain_lines() if values.get("progress") and not sys.stderr.isatty() else nullcontext():
         getattr(module, command)(job, console)
     return int(console.has_failed)
 

@@ -3,16 +3,15 @@
 import argparse
 import difflib
 import inspect
-import shutil
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from vocabframe.errors import Flag, UsageError, notify
 from vocabframe.settings.base import Option
 from vocabframe.settings.jobs import Job, as_paths, by_heading, help_of
 
-_NAMES = 28  # columns of the help that the flags take
+_LAYOUT = partial(argparse.RawDescriptionHelpFormatter, max_help_position=28, width=100)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,21 +45,14 @@ def parse(job: type[Job], words: Sequence[str], after_dashes: Sequence[str]) -> 
     if unknown:
         known = [flag for name, each in options.items() for flag in flags_of(name, each)]
         raise UsageError(not_known("flag", unknown[0].partition("=")[0], known))
-    values = _arguments(options, [*found.arguments, *after_dashes])
+    values, left = dict[str, Any](), [*found.arguments, *after_dashes]
     for name, each in options.items():
         if each.is_flag and (value := getattr(found, name)) is not None:
             values[name] = _flag_value(name, each, value)
-    return values
-
-
-def _arguments(options: Mapping[str, Option], words: list[str]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for name, each in options.items():
-        if words and not each.is_flag:
-            values[name] = as_paths(words, each) if each.several else words[0]
-            words = [] if each.several else words[1:]
-    if words:
-        raise UsageError(f"there is no place for the argument {words[0]!r}")
+        elif left and not each.is_flag:
+            values[name], left = (as_paths(left, each), []) if each.several else (left[0], left[1:])
+    if left:
+        raise UsageError(f"there is no place for the argument {left[0]!r}")
     return values
 
 
@@ -84,37 +76,24 @@ def not_known(what: str, word: str, known: Sequence[str]) -> str:
 
 def help_text(command: str, job: type[Job], *, is_whole: bool) -> str:
     """All the options, or for -h the common ones."""
-    options = options_of(job)
-    about, _, examples = inspect.cleandoc(job.__doc__ or "").partition("\n\nexamples:")
+    options, sections = options_of(job), by_heading(job, job.flags)
     needed = [_usage(name, o) for name, o in options.items() if o.required or not o.is_flag]
-    lines = [f"usage: vocabframe {command} {' '.join(needed)} [options]", "", about, ""]
-    lines.append(f"examples:{examples}")
-    sections = by_heading(job, job.flags)
-    is_cut = not is_whole and len(options) > 12
-    if is_cut:
+    usage = f"vocabframe {command} {' '.join(needed)} [options]"
+    parser = _Parser(None, usage, inspect.getdoc(job), formatter_class=_LAYOUT, add_help=False)
+    if not is_whole and len(options) > 12:
         common = {name: o for name, o in options.items() if o.common or not o.is_flag}
         sections = [("common options", common)]
+        parser.epilog = f"For all options: vocabframe {command} --help"
     for heading, own in sections:
-        lines += ["", f"{heading}:", *(line for pair in own.items() for line in _entry(*pair))]
-    return "\n".join(lines + ["", f"For all options: vocabframe {command} --help"] * is_cut)
+        group = parser.add_argument_group(heading)
+        for name, each in own.items():
+            value = (each.metavar or "") + "..." * each.several
+            how: dict[str, Any] = {"metavar": value} if value else {"action": "store_true"}
+            help = help_of(each).replace("%", "%%")
+            group.add_argument(*flags_of(name, each) or [name], help=help, **how)
+    return parser.format_help().rstrip()
 
 
 def _usage(name: str, each: Option) -> str:
-    spelled = _spelled(name, each)
+    spelled = " ".join([*flags_of(name, each), f"{each.metavar}{'...' * each.several}"])
     return spelled if each.required and each.command_default is None else f"[{spelled}]"
-
-
-def _spelled(name: str, each: Option) -> str:
-    value = (each.metavar or "") + "..." * each.several
-    return f"{', '.join(flags_of(name, each))} {value}".strip()
-
-
-def _entry(name: str, each: Option) -> Iterator[str]:
-    head, width = f"  {_spelled(name, each)}", max(shutil.get_terminal_size().columns, 100)
-    if len(head) + 2 > _NAMES:
-        yield head
-        head = ""
-    rest = " " * _NAMES
-    yield from textwrap.wrap(
-        help_of(each), width, initial_indent=head.ljust(_NAMES), subsequent_indent=rest
-    )

@@ -4,11 +4,9 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
@@ -45,51 +43,39 @@ def keywords(job: KeywordsJob) -> pl.DataFrame:
     each group uses more than the rest, under a further column `group`. None is the null group.
     Types that fail the vocabulary's `min_count`, `min_docs` or `max_doc_share` have no row.
     """
-    groups = Groups.of(job.vocabulary)
+    groups = Groups(job.vocabulary)
     if job.group is EACH_GROUP:
         if job.other is not None:
             raise ConfigError(f"{Flag('other')} is compared with one group. Name that too.")
-        return groups.leading(groups.in_order, job.top)
+        return groups.leading(sorted(groups.sizes, key=natural), job.top)
     ranked = groups.compared(job.group, job.other).drop("is_more")
     return ranked if job.top is None else ranked.head(job.top)
 
 
-@dataclass(frozen=True)
 class Groups:
-    counts: Counts
-    choice: VocabularyConfig
-
-    @classmethod
-    def of(cls, given: Vocabulary | Counts | StrPath) -> "Groups":
+    def __init__(self, given: Vocabulary | Counts | StrPath) -> None:
         vocabulary = None if isinstance(given, Counts) else as_vocabulary(given)
-        counts = cast(Counts, given) if vocabulary is None else vocabulary.counts
-        if counts is None or counts.internal.groups is None:
+        counts = given if vocabulary is None else vocabulary.counts
+        if not isinstance(counts, Counts) or counts.internal.groups is None:
             raise ConfigError(
                 f"This has no counts by group. Build with {Flag('by', 'FIELD')} or "
                 f"{Flag('by_source', True)}, and open the whole folder."
             )
-        return cls(counts, VocabularyConfig.pick(vocabulary.header["config"] if vocabulary else {}))
+        self.counts = counts
+        self.choice = VocabularyConfig.pick(vocabulary.header["config"] if vocabulary else {})
+        sums = (rows.group_by("group").agg(_count.sum()) for rows in counts.internal.rows())
+        sizes = pl.concat(sums).group_by("group").sum()
+        sizes = sizes.sort("count", "group", descending=[True, False])
+        self.sizes: dict[str | None, int] = dict(sizes.iter_rows())  # in tokens, the largest first
 
     def eligible(self) -> Iterator[pl.DataFrame]:
         """(group, text, count, total) of the types within the limits, in slices of whole types."""
         met = limits(self.choice, self.counts.total_documents).values()
-        for rows in whole_types(
-            p for f in self.counts.internal.rows() for p in f.iter_slices(_ROWS)
-        ):
+        slices = (part for rows in self.counts.internal.rows() for part in rows.iter_slices(_ROWS))
+        for rows in whole_types(slices):
             types = totals(rows).select(total="count", meets=pl.all_horizontal(met))
             rows = rows.select("group", "text", "count").hstack(types[rows["text"].rle_id()])
             yield rows.filter("meets").drop("meets")
-
-    @cached_property
-    def sizes(self) -> dict[str | None, int]:
-        """The tokens of each group, the largest first."""
-        sums = (rows.group_by("group").agg(_count.sum()) for rows in self.counts.internal.rows())
-        total = pl.concat(sums).group_by("group").agg(_count.sum())
-        return dict(total.sort("count", "group", descending=[True, False]).iter_rows())
-
-    @property
-    def in_order(self) -> list[str | None]:
-        return sorted(self.sizes, key=natural)
 
     def named(self, group: Group) -> str | None:
         """The group of a name, or of a value such as the corpus held."""
@@ -171,7 +157,7 @@ def spoken(text: str) -> str:
 
 def chart(vocabulary: Vocabulary, group: Group = None, other: Group = None) -> Any:
     """Both ends of the ranking. Without a group, that of the largest."""
-    alt, groups = altair(), Groups.of(vocabulary)
+    alt, groups = altair(), Groups(vocabulary)
     name = groups.named(next(iter(groups.sizes), None) if group is None else group)
     ranked = groups.compared(name, other).filter(pl.col("g2") > 0)
     rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)

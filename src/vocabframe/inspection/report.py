@@ -82,45 +82,34 @@ def _origin(vocabulary: Vocabulary) -> Iterator[str]:
 
 
 def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
-    header, ordinary = vocabulary.header, vocabulary.frame.filter(~pl.col("reserved"))
-    yield "entries", number(len(vocabulary))
-    if "original_size" in header:
-        yield "entries before", number(header["original_size"])
+    header, entries = vocabulary.header, vocabulary.frame
+    yield "entries", number(len(entries))
     if not (tokens := header["total_tokens"]):
         return
     yield "tokens in the corpus", number(tokens)
     if "tokens_before" in header:
         yield "fewer tokens for the corpus", percent(1 - tokens / header["tokens_before"])
-    elif "bytes" in ordinary.columns:
-        size = pl.col("count").cast(pl.Int128) * (pl.col("bytes").str.len_bytes() // 2)
-        yield "bytes per token", number(ordinary.select(size.sum()).item() / tokens)
+    elif "bytes" in entries:
+        sizes = entries["count"].cast(pl.Int128) * (entries["bytes"].str.len_bytes() // 2)
+        yield "bytes per token", number(sizes.filter(~entries["reserved"]).sum() / tokens)
     else:
         missed = header.get("unknown_tokens", header["excluded_tokens"])
         yield "of all tokens covered", percent(1 - missed / tokens)
-    if header["excluded_types"]:
-        yield "types excluded", number(header["excluded_types"])
-    if least := ordinary.select(pl.min("count")).item():
-        yield "count of the rarest entry", number(least)
-    else:
-        yield "entries never seen", number(len(ordinary.filter(count=0)))
+    yield "entries never seen", number(len(entries.filter(count=0, reserved=False)))
 
 
 def _in_place_of_absent(method: Method) -> str:
     if not isinstance(method, TokenizerMethod) or method.spec.model_type == "WordLevel":
         return "Such text is unknown, or is cut into several tokens."
     spec = method.spec
-    if spec.byte_ids:
-        return "Such text is spelled in smaller pieces."
     fate = "is dropped" if spec.unk_id is None else f"becomes {spec.id_to_token[spec.unk_id]}"
-    if spec.model_type == "WordPiece":
-        return f"Such a word {fate}, unless smaller pieces spell all of it."
-    return f"Such text is cut into smaller pieces, and a character that has none {fate}."
+    return f"Such text is spelled in smaller pieces{'' if spec.byte_ids else f', or else {fate}'}."
 
 
 def _keywords(vocabulary: Vocabulary) -> str:
     """A section, if there are groups to compare."""
     try:
-        groups = Groups.of(vocabulary)
+        groups = Groups(vocabulary)
         largest = sorted(list(groups.sizes)[:_GROUPS], key=natural)
         leading, items = groups.leading(largest, _KEYWORDS), []
     except ConfigError:

@@ -1,16 +1,17 @@
 """`trends`: how often some tokens occur in each group, such as each year."""
 
-import datetime
+from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import polars as pl
 
 from vocabframe import scan
+from vocabframe.corpus.groups import natural
 from vocabframe.counts.counts import UNCOUNTED, Counts
 from vocabframe.counts.dropping import UNMATCHED
 from vocabframe.errors import ConfigError, notify
-from vocabframe.inspection.figures import ratio
 from vocabframe.inspection.keywords import NULL, Groups, spoken
 from vocabframe.methods import as_vocabulary
 from vocabframe.methods.frequency.explaining import ABSENT, type_of, why_uncountable
@@ -26,7 +27,8 @@ from vocabframe.vocabulary import IS_BLANK
 _NO_TOKENS = ("space", "newline", UNMATCHED)  # among what was dropped, those that no rate counts
 _POINTS = 40  # a longer line hides its dots, which are there for the tooltips
 
-_count, _text = pl.col("count"), pl.col("text")
+_SCHEMA = {"group": pl.String, "text": pl.String, "count": pl.UInt64, "per_million": pl.Float64}
+_text = pl.col("text")
 
 
 @takes(TrendsJob)
@@ -38,42 +40,38 @@ def trends(job: TrendsJob) -> pl.DataFrame:
     if not job.tokens:
         raise ConfigError("The list of tokens is empty. Give one or more.")
     vocabulary = as_vocabulary(job.vocabulary)
-    groups, typed = Groups.of(vocabulary), pl.DataFrame({"text": job.tokens})
+    groups, typed = Groups(vocabulary), pl.DataFrame({"text": job.tokens})
     if (counted := groups.counts.internal.counted).kind is CountKind.SCANNED:
         typed = typed.select(scan.prepare(_text, counted.scanning))
     texts = list(dict.fromkeys(type_of(vocabulary, text) for text in typed["text"]))
-    sizes, found = [_uncounted(groups.counts)], []
+    sizes, found = _uncounted(groups.counts), dict[tuple[str | None, str], int]()
     for rows in groups.counts.internal.rows():
         tokens = rows.filter(pl.col("kind").ne_missing(scan.NGRAM), ~IS_BLANK)
-        sizes.append(tokens.group_by("group").agg(size=_count.sum()))
-        found.append(rows.filter(_text.is_in(texts)).select("group", "text", "count"))
-    counts, size = pl.concat(found), pl.concat(sizes).group_by("group").sum()
-    for text in (text for text in texts if text not in counts["text"]):
+        sizes.update(dict(tokens.group_by("group").agg(pl.sum("count")).rows()))
+        wanted = rows.filter(_text.is_in(texts)).select("group", "text", "count")
+        found |= {(group, text): count for group, text, count in wanted.rows()}
+    for text in sorted({*texts} - {text for _, text in found}):
         if why := why_uncountable(vocabulary, text):
             raise ConfigError(f"{quote(text)} {why}. It has no counts to show.")
         notify("empty", f"{quote(text)} {ABSENT}")
-    how: dict[str, Any] = {"how": "left", "nulls_equal": True, "maintain_order": "left"}
-    return (
-        pl.DataFrame({"group": groups.in_order}, {"group": pl.String})
-        .join(pl.DataFrame({"text": texts}), how="cross", maintain_order="left_right")
-        .join(counts, on=["group", "text"], **how)
-        .join(size, on="group", **how)
-        .with_columns(pl.col("count", "size").fill_null(0))
-        .select("group", "text", "count", per_million=ratio(_count * 1e6, pl.col("size")))
-    )
+    table = []
+    for group, text in product(sorted(groups.sizes, key=natural), texts):
+        count = found.get((group, text), 0)
+        table.append((group, text, count, count * 1e6 / sizes[group] if sizes[group] else None))
+    return pl.DataFrame(table, _SCHEMA, orient="row")
 
 
-def _uncounted(counts: Counts) -> pl.DataFrame:
-    """(group, size) of the tokens that are neither types nor blanks."""
-    none = pl.DataFrame(schema={"group": pl.String, "count": pl.UInt64})
-    table, dropped = counts.internal.tables.get(UNCOUNTED, none), counts.internal.dropped
-    if table["count"].sum() < sum(n for why, n in dropped.items() if why not in _NO_TOKENS):
+def _uncounted(counts: Counts) -> Counter[str | None]:
+    """By group, the tokens that are neither types nor blanks."""
+    table, dropped = counts.internal.tables.get(UNCOUNTED), counts.internal.dropped
+    sizes = Counter({} if table is None else dict(table.select("group", "count").rows()))
+    if sizes.total() < sum(n for why, n in dropped.items() if why not in _NO_TOKENS):
         notify(
             "assumed",
             "counts from before release 0.4.0 do not say in which groups tokens were dropped, so "
             "their rates are of the kept tokens; count again for rates of all",
         )
-    return table.rename({"count": "size"})
+    return sizes
 
 
 def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
@@ -81,9 +79,9 @@ def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
     alt, rows = altair(), trends(vocabulary, tokens)
     grouping = GroupConfig.pick(vocabulary.header["config"])
     if (period := grouping.period) and len(grouping.by_fields) == 1:
-        rows = rows.drop_nulls("group")
-        days = [_first_day(name, period) for name in rows["group"]]
-        rows = rows.with_columns(day=pl.Series(days, dtype=pl.String))
+        name = pl.col("group")
+        day = (name + "-1").str.to_date("%G-W%V-%u") if period == "week" else name + "-01-01"
+        rows = rows.drop_nulls("group").with_columns(day=day.cast(pl.String).str.head(10))
         axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
         x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
     else:
@@ -103,9 +101,3 @@ def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
         tooltip=["group:N", "text:N", tip("count"), tip("per_million", ",.1f")],
     )
     return finished(drawn, rows, "Trends")
-
-
-def _first_day(name: str, period: str) -> str:
-    if period == "week":
-        return datetime.date.fromisoformat(name).isoformat()
-    return f"{name}-01-01"[:10]

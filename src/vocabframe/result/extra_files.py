@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from vocabframe.errors import ArtifactError, Place, notify, system_reason
+from vocabframe.errors import ArtifactError, Place, notify
 
 # Small, and all that encoding needs: they are read on loading, and they travel in a pickle.
 TRAVELLING = (
@@ -46,27 +46,21 @@ class StoredFile:
         return cls(path.absolute(), _stamp(path), sha256)
 
     def __call__(self, target: Path) -> None:
-        if not self.path.is_file():
-            raise ArtifactError(
-                f"{Place(self.path)} is missing. Restore it, or load the folder again."
-            )
-        shutil.copyfile(self.path, target)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(self.path, target)
         self._check()
 
     def read(self) -> bytes:
-        try:
-            content = self.path.read_bytes()
-        except OSError as error:
-            raise ArtifactError(
-                f"{Place(self.path)}: {system_reason(error)}. Restore it."
-            ) from error
+        content = self.path.read_bytes() if self.path.is_file() else b""
         self._check()
         return content
 
     def _check(self) -> None:
-        if _stamp(self.path) != self.stamp and digest(self.path) != self.sha256:
+        stamp = _stamp(self.path)
+        if not stamp or (stamp != self.stamp and digest(self.path) != self.sha256):
             raise ArtifactError(
-                f"{Place(self.path)} has changed since it was opened. Load it again."
+                f"{Place(self.path)} is missing, or has changed since it was opened. Restore it, "
+                "or load its folder again."
             )
 
 
@@ -114,7 +108,5 @@ def json_in(path: Path) -> dict[str, Any]:
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
-    if not path.is_file():
-        return None
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    status = path.stat() if path.is_file() else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)

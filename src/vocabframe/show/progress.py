@@ -65,9 +65,8 @@ def progress(total: int | None, *, shown: bool, unit: str = "B") -> Iterator[Cal
 
     def state() -> str:
         amount = byte_size if unit == "B" else partial(plural, noun=unit)
-        return f"read {amount(read)}" + (
-            f" of {amount(total)} ({read / total:.0%})" if total else ""
-        )
+        share = f" of {amount(total)} ({read / total:.0%})" if total else ""
+        return f"read {amount(read)}{share}"
 
     if not shown:
         yield advance

@@ -1,6 +1,6 @@
 """Figures, and tables whose columns line up."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -24,7 +24,7 @@ def number(value: float | None) -> str:
 # Any other column is headed by its name, and holds plain numbers or names.
 _COLUMNS: dict[str, Column] = {
     **{name: (name, str) for name in ("id", "old_id", "new_id")},
-    **{name: (name, percent) for name in ("coverage", "share")},
+    **{name: (name, percent) for name in ("coverage", "share", "weighted_share")},
     "text": ("text", quote),
     "g2": ("G²", number),
     "log_ratio": ("log ratio", number),
@@ -36,19 +36,6 @@ _COLUMNS: dict[str, Column] = {
     "unused_share": ("unused", percent),
     "renyi_efficiency": ("Rényi", percent),
 }
-
-
-def align(
-    cells: pl.DataFrame, right: Collection[str], widths: Mapping[str, int] | None = None
-) -> pl.Series:
-    """Columns of text as lines. Given `widths`, a character is one column; else as drawn."""
-    padded = []
-    for column in cells:
-        taken = column.str.len_chars() if widths else pl.Series([width(cell) for cell in column])
-        room = pl.lit(widths[column.name] if widths else taken.max()) - taken.cast(pl.Int64)
-        gap = pl.lit("").str.pad_start(room.clip(0))
-        padded.append(gap + pl.lit(column) if column.name in right else pl.lit(column) + gap)
-    return pl.select(pl.concat_str(padded, separator="  ")).to_series()
 
 
 def table(
