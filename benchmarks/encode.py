@@ -100,10 +100,10 @@ def like_qwen(folder: Path) -> None:
 
 def like_deepseek(folder: Path) -> None:
     """The same entries, with DeepSeek V3's three patterns."""
-    from vocabframe.tokenizer import patterns, steps
+    from vocabframe.tokenizer import pretokens, steps
 
     document = json.loads(tokenizer_file("qwen").read_text("utf-8")) | {"normalizer": None}
-    rules = r"\p{N}{1,3}", patterns.HAN_AND_KANA, patterns.DEEPSEEK.replace(r"\r\n", "\r\n")
+    rules = r"\p{N}{1,3}", pretokens.HAN_AND_KANA, pretokens.DEEPSEEK.replace(r"\r\n", "\r\n")
     document["pre_tokenizer"]["pretokenizers"][:1] = map(steps.split, rules)
     (folder / "tokenizer.json").write_text(json.dumps(document, ensure_ascii=False), "utf-8")
 

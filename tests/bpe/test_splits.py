@@ -10,7 +10,7 @@ from tokenizers import Regex, pre_tokenizers
 
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
-from vocabframe.tokenizer.pretokens import PretokenTally, from_chunks
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.splits import Split
 
 RULES = ("default", "gpt2", "gpt4", "qwen35")
@@ -32,7 +32,11 @@ def expected(split, texts):
 
 
 def found(split, texts):
-    return from_chunks(pl.DataFrame({"text": texts, "count": 1}), split)["text"].to_list()
+    return (
+        PretokenTally(split)
+        .patterns.counted(pl.DataFrame({"text": texts, "count": 1}))["text"]
+        .to_list()
+    )
 
 
 def count(source, split):

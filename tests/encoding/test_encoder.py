@@ -19,7 +19,7 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.budget import Budget
 from vocabframe.native import kernel
 from vocabframe.tokenizer.encoder import Encoder
-from vocabframe.tokenizer.patterns import DEEPSEEK, GPT4, HAN_AND_KANA, O200K, TEKKEN
+from vocabframe.tokenizer.pretokens import DEEPSEEK, GPT4, HAN_AND_KANA, O200K, TEKKEN
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import SPLITS, Split
 

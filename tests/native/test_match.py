@@ -1,4 +1,4 @@
-"""The kernel that cuts words into pieces, and its twin, against the models of tokenizers."""
+"""The kernel that cuts words into pieces, against the models of tokenizers."""
 
 import random
 from itertools import pairwise
@@ -9,12 +9,10 @@ from tokenizers import Tokenizer, models
 from tokenizers import pre_tokenizers as split
 
 from vocabframe.corpus.batches import as_texts
+from vocabframe.native import kernel
 from vocabframe.native.match import Matcher, code_points
 
-
-@pytest.fixture(params=["0", "1"], ids=["kernel", "twin"], autouse=True)
-def either(request, monkeypatch):
-    monkeypatch.setenv("VOCABFRAME_NO_KERNELS", request.param)
+pytestmark = pytest.mark.skipif(not kernel("match"), reason="the kernel is not built")
 
 
 def drawn(draw, letters, number, longest):

@@ -9,16 +9,15 @@ from tokenizers import Regex, pre_tokenizers
 
 from vocabframe.corpus.batches import as_texts
 from vocabframe.native import kernel
-from vocabframe.tokenizer.patterns import (
+from vocabframe.tokenizer.pipeline import UNSETTLED
+from vocabframe.tokenizer.pretokens import (
     DEEPSEEK,
     GPT2,
     HAN_AND_KANA,
     O200K,
-    OWN_WORDS,
     TEKKEN,
     Patterns,
 )
-from vocabframe.tokenizer.pipeline import UNSETTLED, WORDS
 
 pytestmark = pytest.mark.skipif(not kernel("split"), reason="the kernel is not built")
 
@@ -27,7 +26,6 @@ PIPELINES = {
     "tekken": [TEKKEN],
     "deepseek": [r"\p{N}{1,3}", HAN_AND_KANA, DEEPSEEK],
     "deepseek's last alone": [DEEPSEEK],
-    "ours": [WORDS],
     "smollm": [r"\p{N}", GPT2],
 }
 PARTS = [*"aAéÉǅʰ猫の1²/!'’。€\u0301\u200d\0\x1b   \t\n\r\xa0\u3000", "'s", "'LL", "'ſ"]
@@ -40,7 +38,7 @@ def by_tokenizers(patterns, texts):
 
 
 def by_kernel(patterns, texts):
-    rule = OWN_WORDS if patterns == [WORDS] else Patterns.of(patterns)
+    rule = Patterns.of(patterns)
     words, firsts = rule.pretokens(as_texts([text.encode() for text in texts]))
     words = words.to_pylist()
     return [words[start:end] for start, end in pairwise(firsts)]

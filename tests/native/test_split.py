@@ -20,25 +20,27 @@ from vocabframe.native.split import (
     find_pretokens,
     kinds_of,
 )
-from vocabframe.tokenizer.pretokens import pretokens
+from vocabframe.tokenizer.pretokens import SINGLE_DIGITS, Patterns
+from vocabframe.tokenizer.pretokens import WORDS as OWN_WORDS
 from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
 
 PIECES = [
-    *"   \t\r\n\n\v\x1c\x85\xa0\u2003\u3000''''stdmSTſKaeER11٣½..-\0\x13é\u0301山”😀𝐀\U000e0100",
+    *"   \t\r\n\n\v\x1c\x85\xa0\u2003\u3000''''stdmSTſKaeER11٣½..-\0\x13é\u0301山”’´²😀𝐀\U000e0100",
     *["re", "ll", "Ve", "lL", "\r\n", "12345", "\U0010ffff"],
 ]
 
 
 @pytest.mark.parametrize("switch", ["0", "1"], ids=["kernel", "twin"])
 @pytest.mark.parametrize("digits", [None, 1, 2])
-@pytest.mark.parametrize("rule", [*SPLITS, "phrases"])
+@pytest.mark.parametrize("rule", [*SPLITS, "phrases", "unigram"])
 def test_pretokens_are_the_patterns_matches(monkeypatch, rule, digits, switch):
     monkeypatch.setenv("VOCABFRAME_NO_KERNELS", switch)
-    split = Phrases(digits=digits) if rule == "phrases" else Split(rule, digits)
+    split = Phrases(digits=digits) if rule not in SPLITS else Split(rule, digits)
+    pattern = (SINGLE_DIGITS if digits else OWN_WORDS) if rule == "unigram" else split.pattern
     draw = random.Random(0)
     texts = ["".join(draw.choices(PIECES, k=draw.randrange(12))) for _ in range(3000)]
-    found, firsts = pretokens(as_texts([text.encode() for text in texts]), split)
-    words, splitter = found.to_pylist(), pre_tokenizers.Split(Regex(split.pattern), "isolated")
+    found, firsts = Patterns.of([pattern]).pretokens(as_texts([text.encode() for text in texts]))
+    words, splitter = found.to_pylist(), pre_tokenizers.Split(Regex(pattern), "isolated")
     expected = [[word for word, _ in splitter.pre_tokenize_str(text)] for text in texts]
     assert [words[start:end] for start, end in pairwise(firsts)] == expected
 

@@ -14,7 +14,7 @@ from trimming.tiny import KINDS, documents, folder_of, trained
 
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
-from vocabframe.tokenizer.pipeline import WORDS
+from vocabframe.tokenizer.pretokens import WORDS
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.words import WordTally

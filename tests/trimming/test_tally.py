@@ -93,4 +93,4 @@ def test_the_libraries_agree_on_every_settled_character():
     settled = pl.concat([settled[: -(2**17)], settled[-(2**17) :].gather_every(257), settled[-4:]])
     texts = [" ".join(map(probe, settled[at : at + 64])) for at in range(0, len(settled), 64)]
     ids, _ = Encoder(spec, spec.chunking).encode_distinct(as_texts([t.encode() for t in texts]))
-    assert (ids == spec.encode_flat(texts)[0]).all()
+    assert ids.tolist() == [id for row in spec.encode_all(texts) for id in row]

@@ -17,6 +17,7 @@ from vocabframe.engine.runs import Numbers, Runs
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.store import compact
 from vocabframe.native.count import Cut
+from vocabframe.native.encode import gather
 from vocabframe.settings import GroupConfig, ScanConfig
 from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers
@@ -141,9 +142,8 @@ class NgramTally(ScanTally):
         """The tokens `before` and then the batch's, kept or not; and what went into none."""
         texts, offsets = cut_runs(batch, self.cut or self.chunking)
         coded = pc.dictionary_encode(texts)
-        chunks = pl.Series(coded.indices).to_numpy()
-        lengths = np.diff(np.searchsorted(offsets, buffers(batch.texts)[1]))
-        documents = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
+        chunks = pl.Series(coded.indices).to_numpy().view(np.uint32)
+        firsts = np.searchsorted(offsets, buffers(batch.texts)[1])  # of each document's chunks
         distinct = pl.DataFrame({"text": pl.Series(coded.dictionary)}).with_row_index("chunk")
         if self.config.adjacent:
             prepared = distinct.with_columns(scan.prepare(_text, self.config))
@@ -157,7 +157,10 @@ class NgramTally(ScanTally):
 
         earlier = pl.Series("text", [text for text, _ in before], pl.String)
         words, codes = numbered(pl.concat([earlier, rows["text"]]))
-        places, owners = _laid_out(rows["chunk"].to_numpy(), chunks, documents, len(distinct))
+        # The rows of the distinct chunks are laid out as the chunks follow each other.
+        starts = np.searchsorted(rows["chunk"].to_numpy(), np.arange(len(distinct) + 1))
+        places, ends = gather((np.arange(len(rows), dtype=np.uint32), starts), chunks, firsts)
+        owners = np.arange(len(batch.texts), dtype=np.uint32).repeat(np.diff(ends))
         codes = np.append(codes[: len(before)], codes[len(before) :][places])
         distances: Numbers = np.zeros(len(codes), np.int8)
         if self.config.adjacent:
@@ -165,17 +168,13 @@ class NgramTally(ScanTally):
             distances = np.append(back, rows["width"].to_numpy()[places].cumsum())
         tokens = _Tokens(words, codes, np.pad(owners, (len(before), 0)), distances)
         tokens = tokens.those(_text != "") if self.config.adjacent else tokens
-        return tokens, self._unmatched(rest, chunks, documents, batch)
-
-    def _unmatched(
-        self, rest: pl.DataFrame, chunks: Numbers, documents: Numbers, batch: Batch
-    ) -> pl.DataFrame:
-        """One row for the characters that went into no token, from those of each distinct chunk."""
-        each = np.zeros(chunks.max(initial=0) + 1, np.uint64)
+        # One row has the characters that went into no token.
+        each = np.zeros(len(distinct), np.uint64)
         each[rest["chunk"].to_numpy()] = rest["count"].to_numpy()
-        total = (each[chunks] * (1 if batch.times is None else batch.times[documents])).sum()
+        times = 1 if batch.times is None else batch.times.repeat(np.diff(firsts))
+        total = (each[chunks] * times).sum()
         row = {"form": "", "group": None, "text": "", "count": int(total), "documents": 0}
-        return pl.DataFrame([row] if total else [], self.schema)
+        return tokens, pl.DataFrame([row] if total else [], self.schema)
 
     def _counted(self, numbers: Numbers, owners: Numbers, batch: Batch) -> pl.DataFrame:
         """Counts whose `text` is still the number of a token or a run."""
@@ -210,13 +209,3 @@ def _divided(batch: Batch, size: int, cut: Cut | None) -> Iterator[Batch]:
         yield batch
     for each in halves:
         yield from _divided(each, size, cut)
-
-
-def _laid_out(
-    rows: Numbers, chunks: Numbers, documents: Numbers, distinct: int
-) -> tuple[Numbers, Numbers]:
-    """`rows` names each row's chunk. The rows as the chunks follow each other, and their owners."""
-    sizes = np.bincount(rows, minlength=distinct)
-    firsts, lengths = (sizes.cumsum() - sizes)[chunks], sizes[chunks]
-    places = (firsts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
-    return places, documents.repeat(lengths)

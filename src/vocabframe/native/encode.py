@@ -4,7 +4,7 @@ Rows are flat: their IDs end to end, and the offsets at which each begins and th
 """
 
 import os
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -68,5 +68,5 @@ class Merges:
 
 
 def flat(rows: list[list[int]]) -> Rows:
-    ids = np.array([id for row in rows for id in row], np.uint32)
-    return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets

@@ -1,13 +1,11 @@
-"""Cuts words into the pieces of a WordPiece or a Unigram, as `tokenizers` does.
+"""Cuts words into the pieces of a WordPiece or a Unigram, as `tokenizers` does, which is the twin.
 
 A text is a row of code points, in which spaces part the words. To a Unigram without a mark, a
 whole row is one word.
 """
 
 import os
-import re
-from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -16,11 +14,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vocabframe.native import kernel
-from vocabframe.native.encode import Ids, Rows, flat
+from vocabframe.native.encode import Ids, Rows
 from vocabframe.text.hashing import buffers
 
 _NO_MARK = 2**32 - 1
-_UNKNOWN_PENALTY = 10.0  # below the lowest score
+_PENALTY = 10.0  # an unknown character scores this much below the lowest piece
 
 
 def code_points(text: str) -> Ids:
@@ -47,64 +45,17 @@ class Matcher:
         prefix: str = "",
         longest_word: int = 0,
     ) -> None:
-        self._unk, self._mark, self._prefix, self._longest_word = unk, mark, prefix, longest_word
-        self._scores: NDArray[Any] = np.empty(0)
-        if scores is not None:  # and then those of an unknown character and of no piece
-            self._scores = np.append(scores, [scores.min() - _UNKNOWN_PENALTY, -np.inf])
-        self._module = kernel("match")
-        if self._module is None:
-            self._ids = dict(zip(pieces.to_pylist(), ids.tolist(), strict=True))
-            self._longest_piece = max(map(len, self._ids))
-        else:
-            self._trie = self._module.start(*as_points(pieces), ids, int.from_bytes(os.urandom(8)))
+        # After the pieces' scores come those of an unknown character and of no piece.
+        every = np.empty(0)
+        if scores is not None:
+            every = np.append(scores, [scores.min() - _PENALTY, -np.inf])
+        self._module = cast(Any, kernel("match"))
+        trie = self._module.start(*as_points(pieces), ids, int.from_bytes(os.urandom(8)))
+        options = unk, ord(mark) if mark else _NO_MARK, longest_word
+        self._model = trie, *options, every, code_points(prefix)
 
     def cut(self, texts: Rows) -> Rows:
         points, offsets = texts
-        if self._module is None:
-            text = points.tobytes().decode("utf-32-le")
-            return flat([self._cut(text[start:end]) for start, end in pairwise(offsets)])
         ids, ends = np.empty(2 * len(points), np.uint32), np.empty_like(offsets)
-        model = (
-            self._trie,
-            self._unk,
-            ord(self._mark) if self._mark else _NO_MARK,
-            self._longest_word,
-        )
-        self._module.cut(*model, self._scores, code_points(self._prefix), *texts, ids, ends)
+        self._module.cut(*self._model, points, offsets, ids, ends)
         return ids[: ends[-1]].copy(), ends
-
-    def _cut(self, text: str) -> list[int]:
-        if not len(self._scores):
-            return [id for word in text.split(" ") for id in self._longest_first(word)]
-        if not self._mark:
-            return self._likeliest(text)
-        mark = re.escape(self._mark)
-        words = re.findall(f"(?=[^ ]){mark}?([^ {mark}]*)", text)
-        return [id for word in words for id in self._likeliest(self._mark + word)]
-
-    def _longest_first(self, word: str) -> list[int]:
-        if len(word) > self._longest_word:
-            return [self._unk]
-        found: list[int] = []
-        while word:
-            prefix = self._prefix if found else ""
-            fits = [end for end in range(1, len(word) + 1) if prefix + word[:end] in self._ids]
-            if not fits:
-                return [self._unk]
-            found.append(self._ids[prefix + word[: fits[-1]]])
-            word = word[fits[-1] :]
-        return found
-
-    def _likeliest(self, word: str) -> list[int]:
-        best: list[tuple[float, list[int]]] = [(0.0, [])]  # for each beginning of the word
-        for end in range(1, len(word) + 1):
-            ways = [
-                (best[start][0] + self._scores[id], [*best[start][1], id])
-                for start in range(max(end - self._longest_piece, 0), end)
-                if (id := self._ids.get(word[start:end])) is not None
-            ]
-            if word[end - 1] not in self._ids:
-                ways.append((best[-1][0] + self._scores[-2], [*best[-1][1], self._unk]))
-            best.append(max(ways, key=lambda way: way[0]))  # the first of equals
-        runs = groupby(best[-1][1])
-        return [each for id, run in runs for each in ([id] if id == self._unk else run)]

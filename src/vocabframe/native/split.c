@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { SYMBOL, LETTER, NUMBER, BLANK, UPPER, LOWER, MARK, CONTROL, END, POINTS = 0x110000 };
-enum { GPT2, GPT4, PHRASES, NUMBERS, O200K, TEKKEN, DEEPSEEK, WORDS };
+enum { GPT2, GPT4, PHRASES, WORDS, NUMBERS, O200K, TEKKEN, DEEPSEEK };
 
 typedef struct {
     const uint8_t *kinds, *text;
@@ -170,6 +170,7 @@ static size_t after_word(Reader *in, size_t start) {
         while (at < in->end && in->text[start] != ' ' && in->text[at] >= '\t' && in->text[at] <= '\r') at++;
         return at;
     }
+    if (kind == NUMBER && in->digits == 1) return next;
     size_t end = after_run(in, at, kind);
     bool joins = kind == SYMBOL && (in->text[end - 1] == '\'' || (end - at > 2 && !memcmp(in->text + end - 3, "\xE2\x80\x99", 3)));
     return joins ? after_run(in, end, LETTER) : end;

@@ -6,36 +6,32 @@ is a common one, else to `tokenizers`.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from vocabframe.corpus.batches import Batch, as_texts
 from vocabframe.engine import cuts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.forks import is_forked
-from vocabframe.native import missing
-from vocabframe.native.count import Mask, as_chunks
-from vocabframe.native.encode import MOST, Rows, gather
+from vocabframe.native.count import as_chunks
+from vocabframe.native.encode import Rows, flat, gather
 from vocabframe.native.find import Finder, members
-from vocabframe.native.match import code_points
 from vocabframe.show.text import byte_size
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
-from vocabframe.tokenizer.byte_bpe import NOT_NFC, byte_kernel
-from vocabframe.tokenizer.entries import AddedToken
-from vocabframe.tokenizer.kernel import Kernel
+from vocabframe.tokenizer.kernels import NOT_NFC, Kernel, kernel_of
 from vocabframe.tokenizer.known import KnownChunks
-from vocabframe.tokenizer.matching import split_kernel, word_kernel
 from vocabframe.tokenizer.pieces import PIECE, pieces
-from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.spec import UNSPELLED, TokenizerSpec
 
 ENCODING = 200  # bytes of memory that tokenizers takes for each byte of a text
@@ -54,6 +50,12 @@ class Encoder:
         self.spec, self._chunking = spec, chunking
         self.budget: Budget | None = None
         self._known = KnownChunks()
+        added = [token for token in spec.added if not (token.special and spec.markers_as_text)]
+        self._spellings = [spec.normalize(t.content) if t.normalized else t.content for t in added]
+        self.find_added = Finder(self._spellings).find  # tells which texts spell an added token
+        # Whether normalising could make an added token of text that does not spell one.
+        self.added_may_appear = bool(spec.pipeline.normalizers) and any(t.normalized for t in added)
+        self.finest_cut = None if self.added_may_appear else spec.pipeline.finest_cut
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.spec, self._chunking), {"budget": self.budget}
@@ -62,135 +64,82 @@ class Encoder:
         """For running text."""
         is_large = len(self.spec.model) > _MANY_ENTRIES
         if len(buffers(texts)[0]) < _SMALL:
-            return (self._encode_any if is_large else self.spec.encode_flat)(texts.to_pylist())
+            return self._encode_any(texts) if is_large else self._by_tokenizers(texts)
         is_plain = self.finest_cut and not self.find_added(texts).any()
         cut = self.finest_cut if self.finest_cut and is_plain else self._chunking
         if cut == cuts.NOWHERE:
             return self.encode_distinct(texts)
         if self.spec.has_superwords:  # its chunks are lines, which seldom repeat
-            return self._in_lines(texts, cut)
+            return self._in_parts(texts, cut_runs(Batch(texts), cut)[1])
         # A large model leaves the table less room, which costs little: common chunks soon return.
         room = _LARGEST_TABLE * 2 // 5 if is_large else _LARGEST_TABLE
         room = min(2 * self.budget.size, room) if self.budget else room
         return self._known.encode(texts, cut, self.encode_distinct, room)
 
-    def _in_lines(self, texts: pa.Array, cut: cuts.Cut) -> Rows:
-        (data, edges), (lines, places) = buffers(texts), cut_runs(Batch(texts), cut)
-        found = [places]
-        for at in np.flatnonzero(np.diff(places) > 4 * PIECE):
-            sizes = [len(piece.encode()) for piece in pieces(self.spec, lines[int(at)].as_py())]
-            found.append(places[at] + np.cumsum(sizes))
-        places = np.unique(np.concatenate(found)) if len(found) > 1 else places
-        ids, offsets = self.encode_distinct(as_chunks(data, places))
-        return ids, offsets[np.searchsorted(places, edges)]
-
     def encode_distinct(self, texts: pa.Array) -> Rows:
         """For texts that do not repeat."""
-        ends = np.searchsorted(offsets := buffers(texts)[1], range(0, offsets[-1], _SLICE), "right")
-        edges = sorted({0, *(ends - 1).tolist(), len(texts)})
-        return joined(self._encode_slice(texts[start:end]) for start, end in pairwise(edges))
+        return self._in_parts(texts, buffers(texts)[1])
 
     @cached_property
     def kernel(self) -> Kernel | None:
         """Our own code for this pipeline, if it has any. Only making it takes Polars' threads."""
-        spec = self.spec
-        if missing() or is_forked() or spec.size >= MOST:
+        if is_forked() or (self.added_may_appear and not self.spec.byte_level):
             return None
-        if spec.model.type == "BPE":
-            found = byte_kernel(spec)
-        else:
-            found = None if self.added_may_appear else word_kernel(spec) or split_kernel(spec)
-        if found:
+        if found := kernel_of(self.spec):
             characters = found.unsure | members(NOT_NFC) if self.added_may_appear else found.unsure
             self._unsure = Finder([*self._spellings, *found.unsure_strings], characters)
-            found.encode(as_texts([b"a"]))  # which makes the tables of its split
+            found.encode(as_texts([b""]))  # which makes the tables of its split
         return found
 
-    @cached_property
-    def finest_cut(self) -> cuts.Cut | None:
-        """A rule for text that holds no added token."""
-        pipeline = self.spec.pipeline
-        if self.added_may_appear:
-            return None
-        if pipeline.byte_split:
-            return PretokenTally(pipeline.byte_split).chunking
-        return pipeline.known_patterns.cut if pipeline.known_patterns else pipeline.cut_around_words
-
-    @cached_property
-    def _added(self) -> list[AddedToken]:
-        """The tokens that are looked for in the text."""
-        return [t for t in self.spec.added if not (t.special and self.spec.markers_as_text)]
-
-    @property
-    def added_may_appear(self) -> bool:
-        """Whether normalising could make an added token of text that does not spell one."""
-        return bool(self.spec.pipeline.normalizers) and any(t.normalized for t in self._added)
-
-    @cached_property
-    def _spellings(self) -> list[str]:
-        return [self.spec.normalize(t.content) if t.normalized else t.content for t in self._added]
-
-    @cached_property
-    def find_added(self) -> Callable[[pa.Array], Mask]:
-        """Tells which texts spell an added token."""
-        return Finder(self._spellings).find
+    def _in_parts(self, texts: pa.Array, places: NDArray[np.int64]) -> Rows:
+        """The texts are cut at these places among their bytes, and a long part further."""
+        (data, edges), further = buffers(texts), []
+        for at in np.flatnonzero(np.diff(places) > 4 * PIECE) if self.spec.cut else ():
+            text = str(data[places[at] : places[at + 1]].data, "utf-8")
+            further += [places[at] + np.cumsum([len(p.encode()) for p in pieces(self.spec, text)])]
+        places = np.unique(np.concatenate([places, *further])) if further else places
+        parts, ends = as_chunks(data, places), range(0, len(data), _SLICE)
+        slices = sorted({0, *(np.searchsorted(places, ends, "right") - 1).tolist(), len(parts)})
+        ids, offsets = joined(self._encode_slice(parts[a:b]) for a, b in pairwise(slices))
+        is_uncut = np.array_equal(places, edges)
+        return ids, offsets if is_uncut else offsets[np.searchsorted(places, edges)]
 
     def _encode_slice(self, texts: pa.Array) -> Rows:
         if not self.kernel:
             return self._by_tokenizers(texts)
         if not (unsure := self._unsure.find(texts)).any():
-            return self._by_kernel(texts)
+            with self._room_for(texts, _MERGING):
+                return self.kernel.encode(texts)
         usual, others = (texts.filter(pl.Series(mask).to_arrow()) for mask in (~unsure, unsure))
-        rows = joined([self._by_kernel(usual), self._by_tokenizers(others)])
+        rows = joined([self._encode_slice(usual), self._encode_any(others)])
         places = np.empty(len(texts), np.uint32)
         places[np.argsort(unsure, kind="stable")] = np.arange(len(texts))
         return gather(rows, places, np.arange(len(texts) + 1))
 
-    def _by_kernel(self, texts: pa.Array) -> Rows:
-        assert self.kernel
-        with self._room_for(int(np.diff(buffers(texts)[1]).max(initial=0)), _MERGING):
-            return self.kernel.encode(texts)
-
     def _by_tokenizers(self, texts: pa.Array) -> Rows:
-        listed: list[str] = texts.to_pylist()
-        if np.diff(buffers(texts)[1]).max(initial=0) < 4 * PIECE:
-            return self._encode_any(listed)
-        parts = [list(pieces(self.spec, text)) if self.spec.cut else [text] for text in listed]
-        ids, offsets = joined(map(self._long, (part for each in parts for part in each)))
-        return ids, offsets[np.cumsum([0, *map(len, parts)])]
+        with self._room_for(texts, ENCODING):
+            return flat(self.spec.encode_all(texts.to_pylist()))
 
-    def _long(self, text: str) -> Rows:
-        with self._room_for(len(text.encode()), ENCODING):
-            return self._encode_any([text])
-
-    def _encode_any(self, texts: list[str]) -> Rows:
+    def _encode_any(self, texts: pa.Array) -> Rows:
         """tokenizers finds the added tokens and the words. Our kernel cuts those if it can."""
         if not self.kernel or not self.kernel.encode_words:
-            return self.spec.encode_flat(texts)
-        found = self._splitter.tokenizer.encode_batch(texts, add_special_tokens=False)
-        numbers = list(chain.from_iterable(each.ids for each in found))
-        tokens = zip(numbers, chain.from_iterable(each.tokens for each in found), strict=True)
-        words, firsts = (
-            [word for added, word in tokens if not added],
-            np.cumsum([0, *map(len, found)]),
-        )
-        ends = np.cumsum([0, *map(len, words)])
-        ids, offsets = rows = self.kernel.encode_words((code_points("".join(words)), ends))
-        if len(words) == len(numbers):
-            return ids, offsets[firsts]
-        added = np.array([token.id for token in self.spec.added], np.uint32)
-        places = np.array(numbers, np.int64) + len(words) - 1
-        places[places < len(words)] = np.arange(len(words))
-        rows = joined([rows, (added, np.arange(len(added) + 1))])
+            return self._by_tokenizers(texts)
+        with self._room_for(texts, ENCODING):
+            found = self._splitter.encode_batch(texts.to_pylist(), add_special_tokens=False)
+        numbers, firsts = flat([each.ids for each in found])
+        tokens = chain.from_iterable(each.tokens for each in found)
+        words = as_texts([word.encode() for word in compress(tokens, (numbers == 0).tolist())])
+        rows = joined([self.kernel.encode_words(words), flat([[t.id] for t in self.spec.added])])
+        places = np.where(numbers, numbers + len(words), (numbers == 0).cumsum()) - 1
         return gather(rows, places.astype(np.uint32), firsts)
 
     @cached_property
-    def _splitter(self) -> TokenizerSpec:
+    def _splitter(self) -> Tokenizer:
         """Gives each word as an unknown token, and numbers the added tokens from 1."""
-        return self.spec.with_model(building.unigram([(UNSPELLED, 0)], 0, False))
+        return self.spec.with_model(building.unigram([(UNSPELLED, 0)], 0, False)).tokenizer
 
-    def _room_for(self, size: int, factor: int) -> AbstractContextManager[Any]:
-        if size < _SLICE:
+    def _room_for(self, texts: pa.Array, factor: int) -> AbstractContextManager[Any]:
+        if (size := int(np.diff(buffers(texts)[1]).max(initial=0))) < _SLICE:
             return nullcontext()
         if self.budget:
             self.budget.require(size * factor, f"A run of {byte_size(size)} that cannot be cut")

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 
+from vocabframe.native.encode import flat
 from vocabframe.text.hashing import buffers
 from vocabframe.tokenizer import building
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -32,7 +33,7 @@ class Losses:
         if not self._absent or not len(rows := self.suspects(texts)):
             return {}
         copy, gaps = self._with_gaps
-        ids, offsets = copy.encode_flat(texts.take(rows).to_pylist())
+        ids, offsets = flat(copy.encode_all(texts.take(rows).to_pylist()))
         rows = rows[_rows_with(np.isin(ids, list(gaps)), offsets)]
         found = _encoded(copy.tokenizer, texts.take(rows).to_pylist())
         return {

@@ -1,7 +1,7 @@
 """The stages around a tokenizer's model, and what they allow: may a text be encoded in pieces?"""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
@@ -12,9 +12,9 @@ from tokenizers import Tokenizer
 from vocabframe.engine import cuts
 from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.entries import AddedToken
-from vocabframe.tokenizer.patterns import GPT2, Patterns
-from vocabframe.tokenizer.splits import SPLITS, Phrases, Split
-from vocabframe.tokenizer.steps import Step
+from vocabframe.tokenizer.pretokens import GPT2, Patterns
+from vocabframe.tokenizer.pretokens import WORDS as WORDS
+from vocabframe.tokenizer.steps import Step, metaspace, split
 
 _NO_ENTRIES = {"type": "BPE", "vocab": {}, "merges": []}
 # Normalizers that keep a space and never look across one.
@@ -22,16 +22,6 @@ _LOCAL = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 # These may also delete a character or make it a blank, and so lengthen a run of blanks.
 _CLEANING = _LOCAL | {"BertNormalizer", "Nmt", "Precompiled", "StripAccents"}
 _DROPS_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
-_DIGITS = re.compile(r"(?<=\\p\{N\})(\+|\{1,[1-9]\d*\})")
-# Letters, digits or signs, with the spaces before them; an apostrophe also joins the letters after
-# it. Two neighbours alone decide each cut, so no piece can cross one, and a model gives the same
-# tokens with and without this rule.
-_SIGN = r"[^ \t-\r\p{L}\p{M}\p{N}]"
-WORDS = rf" *(?:{_SIGN}*['’])?[\p{{L}}\p{{M}}]+| *\p{{N}}+| *{_SIGN}+| +|[\t-\r]+"
-SINGLE_DIGITS = WORDS.replace(r"\p{N}+|", r"\p{N}|")
-# Our own rules, for any number of digits; Llama 3's and Qwen 2's are among them. No match runs
-# from a non-blank into a space.
-_KNOWN_PATTERNS = {SINGLE_DIGITS, *(_DIGITS.sub("", Split(split=rule).pattern) for rule in SPLITS)}
 # Polars and tokenizers have the tables of different versions of Unicode, the oldest
 # being those of 9.0 in tokenizers' normalizers. They agree on every character of that version, and
 # on the places that are set aside for emoji; a test tries them.
@@ -173,8 +163,8 @@ class Pipeline:
         if kind == "ByteLevel":
             return bool(first.get("use_regex", True)) and kinds <= _LOCAL
         if kind == "Split" and first["behavior"] == "Isolated":
-            pattern = _DIGITS.sub("", first["pattern"].get("Regex", ""))
-            return (pattern in _KNOWN_PATTERNS or bool(self.known_patterns)) and kinds <= _LOCAL
+            known = self.patterns or Patterns.of([first["pattern"].get("Regex", "")])
+            return bool(known and not known.are_phrases) and kinds <= _LOCAL
         return False
 
     def drops_blanks(self, added: Sequence[AddedToken]) -> bool:
@@ -186,40 +176,29 @@ class Pipeline:
             and len(self.normalize("a b\nc\r\nd").split()) == 4
         )
 
-    @property
-    def byte_split(self) -> Split | None:
-        """The rule, if the pipeline is one of ours and then bytes, with at most NFC before them."""
-        return self._rule_among(lambda n: (Split(split=rule, digits=n) for rule in SPLITS))
-
     @cached_property
-    def known_patterns(self) -> Patterns | None:
-        """As `byte_split`, for the rules of other models."""
+    def patterns(self) -> Patterns | None:
+        """Our own way to the pre-tokens.
+
+        The model gets them as bytes, with at most NFC before; or as text, with `space_mark`.
+        """
+        first, *rest = self.pre_tokenizers or [{}]
+        regex = first.get("pattern", {}).get("Regex", "")
+        if first == split(regex) and rest in ([], [metaspace(self.space_mark)]):
+            return None if self.normalizers else Patterns.of([regex])
         if any(step.get("type") != "NFC" for step in self.normalizers):
             return None
-        if self.input_kinds[len(self.normalizers) :] == ["ByteLevel"] and not self.byte_patterns:
-            has_regex = self.pre_tokenizers[0].get("use_regex", True)
-            return Patterns.of([GPT2], is_spaced=True) if has_regex else None
+        if first.get("type") == "ByteLevel" and first.get("use_regex", True) and not rest:
+            return Patterns.of([GPT2], is_spaced=first.get("add_prefix_space", True))
         return Patterns.of(self.byte_patterns or ())
 
     @property
-    def phrase_split(self) -> Split | None:
-        """The rule, if the pipeline is that of `bpe --superwords`."""
-        return None if self.normalizers else self._rule_among(lambda n: [Phrases(digits=n)])
-
-    def _rule_among(self, rules: Callable[[int | None], Iterable[Split]]) -> Split | None:
-        patterns = self.byte_patterns or ()
-        if len(patterns) != 1 or any(step["type"] != "NFC" for step in self.normalizers):
-            return None
-        repeat = re.search(r"\\p\{N\}(?:\{1,([1-9]\d?)\}|(?=\||$))", patterns[0])  # or one digit
-        found = rules(int(repeat[1] or 1) if repeat else None)
-        return next((r for r in found if r.pattern.replace("{1,1}", "") == patterns[0]), None)
-
-    @property
-    def cut_around_words(self) -> cuts.Cut | None:
-        """For BERT's pipeline, where blanks and punctuation part words whatever surrounds them."""
-        if self.input_kinds != ["BertNormalizer", "BertPreTokenizer"]:
-            return None
-        return cuts.AROUND_BERT_WORDS if self.normalizers[0].get("handle_chinese_chars") else None
+    def finest_cut(self) -> cuts.Cut | None:
+        """A rule for text that holds no added token."""
+        if self.input_kinds == ["BertNormalizer", "BertPreTokenizer"]:
+            parts_han = self.normalizers[0].get("handle_chinese_chars")
+            return cuts.AROUND_BERT_WORDS if parts_han else None
+        return self.patterns.cut if self.patterns and not self.patterns.are_phrases else None
 
 
 def renumbered(stage: Step | None, new_id: Callable[[int], int | None]) -> Step | None:

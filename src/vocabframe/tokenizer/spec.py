@@ -16,7 +16,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.corpus.batches import as_texts
@@ -28,7 +27,6 @@ from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_voc
 from vocabframe.tokenizer.limits import check_limits
 from vocabframe.tokenizer.pipeline import Pipeline, renumbered, sequence, steps
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
-from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.steps import Step
 
 _REPEATED = " (repeated as "
@@ -308,16 +306,12 @@ class TokenizerSpec:
         return cuts.BEFORE_SPACES if self.pipeline.cuts_at_spaces(self.added) else None
 
     @cached_property
-    def phrase_split(self) -> Split | None:
-        """The rule, if this tokenizer is like those of `bpe --superwords`."""
-        model = self.model
-        is_plain = model.type == "BPE" and not (model.ignore_merges or model.prefix or model.suffix)
-        return self.pipeline.phrase_split if is_plain else None
-
-    @property
     def has_superwords(self) -> bool:
-        """If so, `cut` has the ends of lines and only some of the spaces."""
-        return self.phrase_split is not None
+        """Whether it is like those of `bpe --superwords`. Then `cut` has only some spaces."""
+        model, patterns = self.model, self.pipeline.patterns
+        is_plain = model.type == "BPE" and not (model.ignore_merges or model.prefix or model.suffix)
+        is_bare = self.byte_level and not self.pipeline.normalizers
+        return is_plain and is_bare and bool(patterns and patterns.are_phrases)
 
     @cached_property
     def is_spanned(self) -> Callable[[str, int], bool]:
@@ -364,12 +358,6 @@ class TokenizerSpec:
                 "and a tokenizer that lacks some of its characters needs an unknown token."
             ) from None
         return [encoding.ids for encoding in encodings]
-
-    def encode_flat(self, texts: list[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-        """The IDs of all the texts, and where each text's begin and the last one's end."""
-        rows = self.encode_all(texts)
-        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-        return np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets
 
     def _decode(self, token: str, token_id: int) -> str | None:
         if token_id in self.byte_ids and token in FALLBACK_BYTES:

@@ -83,11 +83,6 @@ class Split(SplitOptions):
         is_qwens = (self.rule, self.digits) == ("qwen35", 1)  # spelled as Qwen spells it
         return _PATTERNS[self.rule].replace("DIGITS", "" if is_qwens else repeat)
 
-    @property
-    def keeps_marks(self) -> bool:
-        """Whether combining marks, such as Hindi's vowels, stay in their words."""
-        return self.split in ("words", "qwen35")
-
 
 class Phrases(Split):
     """`split` is the rule for the words within them, which only the earlier merges keep to."""

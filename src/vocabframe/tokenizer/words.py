@@ -5,30 +5,27 @@ rule `SINGLE_DIGITS`.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Literal
 
 import polars as pl
-import pyarrow as pa
 
 from vocabframe.corpus import Batch
-from vocabframe.engine import Tally, cuts
+from vocabframe.engine import Tally
 from vocabframe.engine.chunks import in_slices
 from vocabframe.errors import ConfigError
 from vocabframe.settings import identity
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.tokenizer import exact_json, steps
-from vocabframe.tokenizer.byte_bpe import NOT_NFC
 from vocabframe.tokenizer.entries import AddedToken
-from vocabframe.tokenizer.matching import Spacing
-from vocabframe.tokenizer.pipeline import SINGLE_DIGITS, UNSETTLED, WORDS, Pipeline, sequence
-from vocabframe.tokenizer.pretokens import from_chunks
-from vocabframe.tokenizer.spec import TokenizerSpec
+from vocabframe.tokenizer.kernels import NOT_NFC
+from vocabframe.tokenizer.pipeline import UNSETTLED, Pipeline, sequence
+from vocabframe.tokenizer.pretokens import SINGLE_DIGITS
+from vocabframe.tokenizer.spacing import Spacing
+from vocabframe.tokenizer.spec import UNSPELLED, TokenizerSpec
 from vocabframe.tokenizer.spelling import spell
-from vocabframe.tokenizer.splits import Split
 from vocabframe.tokenizer.tally import TokenTally
 
 # Where a pipeline that does not split puts a space: before each stretch between added tokens
@@ -39,12 +36,7 @@ Spaces = Literal["never", "each", "always", "first", "start"]
 MARK = "▁"
 WORD_RULES = 2  # raised whenever the same text could give other words
 # To a Unigram with no pieces a whole word is one unknown token, which keeps its text.
-_NO_PIECES = {"type": "Unigram", "unk_id": 0, "vocab": [["\U0010ffff\ufdd0", 0]]}
-
-
-def _splitter(pattern: str, mark: str) -> steps.Step | None:
-    """A pre-tokenizer that gives the pattern's matches, with `mark` for each space."""
-    return sequence("pretokenizers", [steps.split(pattern), steps.metaspace(mark)])
+_NO_PIECES = {"type": "Unigram", "unk_id": 0, "vocab": [[UNSPELLED, 0]]}
 
 
 def check_pipeline(spec: TokenizerSpec) -> None:
@@ -98,7 +90,8 @@ def _counting_pipeline(spec: TokenizerSpec) -> tuple[Pipeline, Spaces]:
         elif kind != "Split":
             others.append(step)
     normalizer = {"type": "Sequence", "normalizers": others} if others else None
-    return Pipeline(normalizer, _splitter(SINGLE_DIGITS, mark)), spaces
+    splitter = sequence("pretokenizers", [steps.split(SINGLE_DIGITS), steps.metaspace(mark)])
+    return Pipeline(normalizer, splitter), spaces
 
 
 class WordTally(TokenTally):
@@ -117,10 +110,8 @@ class WordTally(TokenTally):
         super().__init__(TokenizerSpec.from_json(text))
         strips = spaces in ("each", "always")
         self._stripping = {token.id for token in self.spec.added if strips and token.rstrip}
+        self._spacing = Spacing.of(self.spec)
         self.crosses_cuts = spaces == "each"
-        is_own = pipeline.pre_tokenizer == _splitter(WORDS, MARK)
-        if is_own and not (added or pipeline.normalizer):
-            self.chunking = cuts.BETWEEN_PRETOKENS  # which parts no match of `WORDS` either
         rules = {"scanner": "tokenizer", "pipeline_id": name, "word_rules": 1}
         if spaces not in ("never", "start"):
             rules |= {"word_rules": WORD_RULES, "spaces": spaces}
@@ -149,39 +140,36 @@ class WordTally(TokenTally):
         return pl.lit(None, pl.String)
 
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
-        found = [self.schema.to_frame()]
-        if self._shortcut:
-            is_hard = self._are_hard(chunks)
-            found += map(self._shortcut[1], in_slices(chunks.filter(~is_hard), 2**21))
-            chunks = chunks.filter(is_hard)
-        for part in in_slices(self._texts(chunks), 2**18):
-            found.append(_summed(part.with_columns(self._words(part["text"]))))
-        return pl.concat(found).group_by("text").sum()
+        is_hard = self._are_hard(chunks)
+        found = [
+            *map(self._own_words, in_slices(chunks.filter(~is_hard), 2**21)),
+            *map(self._words, in_slices(self._texts(chunks.filter(is_hard)), 2**18)),
+        ]
+        return pl.concat([self.schema.to_frame(), *found]).group_by("text").sum()
 
     def memory_for(self, chunks: pl.DataFrame) -> int:
-        hard = chunks.filter(self._are_hard(chunks)) if self._shortcut else chunks
+        hard = chunks.filter(self._are_hard(chunks))
         return max(super().memory_for(hard), Tally.memory_for(self, chunks))
 
-    @cached_property
-    def _shortcut(self) -> tuple[str, Callable[[pl.DataFrame], pl.DataFrame]] | None:
-        """For common pipelines: what only tokenizers may split, and our own way for the rest."""
-        pipeline = self.spec.pipeline
-        if self._encoder.added_may_appear:
-            return None
-        if split := pipeline.byte_split:
-            unsure = f"{UNSETTLED}|{NOT_NFC}" if pipeline.normalizer else UNSETTLED
-            return unsure, partial(_as_bytes, split)
-        if spacing := Spacing.of(self.spec):
-            words = spacing.words
-            return spacing.unsure, lambda part: _summed(part.with_columns(words(part["text"])))
-        rules = () if pipeline.normalizer else (WORDS, SINGLE_DIGITS)
-        own = [rule for rule in rules if pipeline.pre_tokenizer == _splitter(rule, MARK)]
-        return (UNSETTLED, partial(_marked, own[0])) if own else None
-
     def _are_hard(self, chunks: pl.DataFrame) -> pl.Series:
-        assert self._shortcut
-        has_added = self._encoder.find_added(chunks["text"].rechunk().to_arrow())
-        return chunks["text"].str.contains(self._shortcut[0]) | pl.Series(has_added)
+        """Whether only tokenizers may split each. The common pipelines leave it few."""
+        pipeline, unsure = self.spec.pipeline, self._spacing.unsure if self._spacing else ""
+        if pipeline.patterns and pipeline.patterns.can_run:
+            unsure = f"{UNSETTLED}|{NOT_NFC}" if pipeline.normalizer else UNSETTLED
+        has_added = pl.Series(self._encoder.find_added(chunks["text"].rechunk().to_arrow()))
+        return chunks["text"].str.contains(unsure) | has_added | self._encoder.added_may_appear
+
+    def _own_words(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        if self._spacing:
+            lists = chunks.select(self._spacing.words(chunks["text"]), "count")
+            return lists.explode("text").drop_nulls().group_by("text").sum()
+        assert self.spec.pipeline.patterns
+        words = self.spec.pipeline.patterns.counted(chunks).group_by("text").sum()
+        if not self.spec.byte_level:
+            mark = self.spec.pipeline.space_mark
+            return words.with_columns(pl.col("text").str.replace_all(" ", mark, literal=True))
+        spelled = map(spell, words["text"].cast(pl.Binary).to_list())
+        return words.with_columns(text=pl.Series(list(spelled), dtype=pl.String))
 
     def _spaced(self, texts: pl.Series, begins: bool) -> pl.Series:
         """With the spaces that the pipeline would put. Unless it `begins`, a text is a part."""
@@ -195,8 +183,8 @@ class WordTally(TokenTally):
             return texts.zip_with(texts.str.contains(f"^(?:{self._added})"), spaced)
         return spaced
 
-    def _words(self, texts: pl.Series) -> pl.Series:
-        rows, added = [], self.spec.id_to_token
+    def _words(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        rows, added, texts = [], self.spec.id_to_token, chunks["text"]
         for each in self.spec.tokenizer.encode_batch(texts.to_list(), add_special_tokens=False):
             rows.append(each.tokens)
             if any(ids := each.ids):  # an added token's text may have taken in blanks
@@ -204,21 +192,6 @@ class WordTally(TokenTally):
                 for at in reversed(range(1, len(ids))):  # and so the space that was put after it
                     if ids[at - 1] in self._stripping and not ids[at]:
                         rows[-1][at : at + 1] = self.spec.pretokens(f" {rows[-1][at]}")
-        words = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String).to_arrow()
-        offsets = pl.Series([0, *map(len, rows)]).cum_sum().to_arrow()
-        return pl.Series("text", pa.LargeListArray.from_arrays(offsets, words))
-
-
-def _summed(lists: pl.DataFrame) -> pl.DataFrame:
-    return lists.select("text", "count").explode("text").drop_nulls().group_by("text").sum()
-
-
-def _marked(pattern: str, chunks: pl.DataFrame) -> pl.DataFrame:
-    words = _summed(chunks.with_columns(pl.col("text").str.extract_all(pattern)))
-    return words.with_columns(pl.col("text").str.replace_all(" ", MARK))
-
-
-def _as_bytes(split: Split, chunks: pl.DataFrame) -> pl.DataFrame:
-    words = from_chunks(chunks, split).group_by("text").sum()
-    spelled = map(spell, words["text"].cast(pl.Binary).to_list())
-    return words.with_columns(text=pl.Series(list(spelled), dtype=pl.String))
+        words = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String)
+        counts = chunks["count"].to_numpy().repeat([*map(len, rows)])
+        return pl.DataFrame({"text": words, "count": counts}).group_by("text").sum()

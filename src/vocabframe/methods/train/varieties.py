@@ -19,7 +19,7 @@ from vocabframe.show import drawing
 from vocabframe.show.tables import table
 from vocabframe.show.text import escape, quote, width
 from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined
-from vocabframe.tokenizer.pretokens import from_chunks
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.splits import Split
 
 _BAR = 20  # columns
@@ -76,7 +76,7 @@ class HarrisExplainer(TokenizerExplainer):
     def cut(self, text: str) -> Part:
         """The variety after each prefix, then the pieces with the evidence for each cut."""
         split = Split.from_json(self.vocabulary.header["config"])
-        found = from_chunks(pl.DataFrame({"text": [text], "count": 1}), split)
+        found = PretokenTally(split).patterns.counted(pl.DataFrame({"text": [text], "count": 1}))
         is_short = pl.col("text").str.strip_prefix(" ").str.len_chars() <= _LONGEST
         found = found.select("text", word=pl.when(is_short).then(evidence.word_of(pl.col("text"))))
         prefixes = self._prefixes(found["word"].drop_nulls().unique(maintain_order=True))
