@@ -155,6 +155,16 @@ def test_what_would_be_lost_or_published_is_refused_first(cli, tmp_path, options
     assert contents(tmp_path) == before
 
 
+def test_a_tokenizer_is_not_saved_around_a_work_folder(tmp_path):
+    with quietly():
+        vocabulary = vf.bpe(CORPUS, max_size=262, work_dir=tmp_path / "tok/deep/work")
+    with pytest.raises(vf.ArtifactError, match="would be published"):
+        vocabulary.save(tmp_path / "tok", force=True)
+    assert not (tmp_path / "tok/tokenizer.json").exists()
+    shutil.rmtree(tmp_path / "tok/deep")
+    vocabulary.save(tmp_path / "tok")
+
+
 def test_no_command_leaves_corpus_text_in_a_tokenizers_folder(cli, tmp_path):
     learned(out="tok")
     before = contents(tmp_path)

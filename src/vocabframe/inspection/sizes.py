@@ -13,8 +13,7 @@ from vocabframe.errors import ConfigError, CorpusError
 from vocabframe.formats.formats import refuse_foreign_tokenizer
 from vocabframe.inspection.figures import ratio, running
 from vocabframe.methods import load, method_of
-from vocabframe.methods.frequency.notices import refuse_clauses
-from vocabframe.methods.frequency.settings import tally_for
+from vocabframe.methods.frequency.settings import refuse_clauses, tally_for
 from vocabframe.methods.train.method import Harris
 from vocabframe.result import Vocabulary
 from vocabframe.result.loading import is_result
@@ -23,6 +22,7 @@ from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import SizesJob
 from vocabframe.settings.jobs import CorpusJob, takes
 from vocabframe.storage.outputs import holds_counts
+from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.vocabulary import NON_BLANK, tokens_to_cover
 
 PERCENTS = (90, 95, 99)  # the least size that covers each is among the default sizes
@@ -41,7 +41,7 @@ def sizes(job: SizesJob) -> pl.DataFrame:
         counts = needed_counts(stored, "`sizes`") if isinstance(stored, Vocabulary) else stored
     elif job.harris:
         job.refuse_options("Harris takes the text as it is", but=CorpusJob.options)
-        counts = count_corpus(job.source, Harris.tally_for({}), job)
+        counts = count_corpus(job.source, PretokenTally(), job)
     else:
         counts = count_corpus(job.source, tally_for(job), job)
         refuse_clauses(counts, job)

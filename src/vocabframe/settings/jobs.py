@@ -88,7 +88,7 @@ class Job(Settings):
     """
 
     flags: ClassVar[type[Flags]] = Flags
-    file_only: ClassVar[Mapping[str, Option]] = {}  # further keys of its job file, for `given`
+    file_only: ClassVar[Mapping[str, Option]] = {}  # further keys of its job file, for `part`
 
     @classmethod
     def _finish(cls) -> None:
@@ -110,7 +110,19 @@ class Job(Settings):
 
     def part(self, kind: type[S]) -> S:
         """Its options of one kind, such as `RunConfig`. Those that it lacks take their defaults."""
-        return kind(**{name: getattr(self, name) for name in kind.options if name in self.options})
+        own = {name: getattr(self, name) for name in kind.options if name in self.options}
+        return kind.pick(self.given | own)
+
+    def has(self, *names: str) -> bool:
+        """Whether any of these options was given, be it at its default."""
+        return not self.given.keys().isdisjoint(names)
+
+    def over(self, earlier: S) -> S:
+        """These settings, changed by those of their options that were given."""
+        return earlier.pick(vars(earlier) | self.given)
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        return self.of(defaults | self.given)
 
     @property
     def given(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from vocabframe.corpus.find.ignored import OUTPUT_FILES
+from vocabframe.corpus.find.ignored import OUTPUT_FILES, WORK_MARKER
 from vocabframe.corpus.sources import STDIN, Source
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.settings import StrPath
@@ -108,6 +108,8 @@ class Output:
             )
         targets, earlier = self._targets(self.path), self.earlier_private(self.path)
         earlier += [self.path / name for name in owned_files(self.path)]
+        for marker in self.path.rglob(WORK_MARKER) if "tokenizer.json" in targets else ():
+            _refuse_published("work_dir", marker.parent, self.path)  # which an earlier call left
         if MARKER in targets:
             self._check_private(self.path, targets[MARKER].parent)
         others = [path for path in targets.values() if path not in earlier]

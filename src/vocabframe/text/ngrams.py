@@ -117,6 +117,4 @@ def npmi(rows: pl.DataFrame, ranking: Iterable[pl.DataFrame]) -> pl.Series:
     both, size = pl.col("count").cast(pl.Float64), float(total)
     score = (size * both / (a * b)).log() / (size / both).log()
     scores = pairs.select(score.round(6).replace(-0.0, 0.0)).to_series()
-    return (
-        pl.repeat(None, len(rows), dtype=pl.Float64, eager=True).scatter(at, scores).alias("npmi")
-    )
+    return pl.Series("npmi", dtype=pl.Float64).clear(len(rows)).scatter(at, scores)

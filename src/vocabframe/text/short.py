@@ -8,9 +8,8 @@ character, and a pattern that the engines might match differently, are left to P
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -27,16 +26,23 @@ _SYNTAX = re.compile(rf"\(\?:|\((?!\?)|[)|]|{_REPEAT}(?![?*+{{])")
 _UNSURE = re.compile(r"[(?*+{}^$]|\\[ABz<>]")
 
 
-@dataclass(frozen=True)
 class ShortScanner:
-    config: ScanConfig
-    regex: re.Pattern[str]
-    quick: re.Pattern[str]  # with `re`'s own \b, which is ours in a text without an `unlike`
-    unlike: re.Pattern[str]  # finds a character that only one of the engines takes for \w
-    foreign: re.Pattern[str]  # finds a character outside the alphabet
-    blanks: str
-    dropped: frozenset[str]  # the characters that begin a token of a dropped kind
-    stop_words: frozenset[str]
+    def __init__(self, config: ScanConfig, parts: list[str]) -> None:
+        def compiled(boundary: str) -> re.Pattern[str]:
+            own = {"(": "(?:", r"\b": boundary}
+            spelled = (own.get(p) or (p if _SYNTAX.fullmatch(p) else _spelled(p)) for p in parts)
+            return re.compile("".join(spelled))
+
+        self.config, word = config, _spelled(r"\w")
+        self.regex = compiled(f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")
+        # `re`'s own \b is quicker, and the same unless only one engine takes a character for \w.
+        self.quick = compiled(r"\b")
+        self.unlike = re.compile(_spelled(r"[\w~~[\p{L}\p{N}_]]") if r"\b" in parts else r"\A(?!)")
+        self.foreign = re.compile(f"[^{_spelled('(?s:.)')[1:]}")  # outside the alphabet
+        self.blanks = "".join(_members(r"\s")["text"])
+        self.stop_words = frozenset(config.stop_words or ())
+        is_dropped = scan.kind(ScanConfig(scanner=config.scanner)).is_in(config.drop_kind)
+        self.dropped = {*_alphabet().filter(is_dropped)["text"]} if config.drop_kind else ()
 
     def terms(self, text: str) -> list[str] | None:
         """The kept tokens and then their runs, as a build counts them; or None, to ask Polars."""
@@ -87,25 +93,9 @@ def _prepared(text: str, form: str, lowercase: bool) -> str:
 
 @lru_cache(16)
 def short_scanner(config: ScanConfig) -> ShortScanner | None:
-    if config.scanner == "unicode" or (parts := _parts(config)) is None:
+    """None unless both engines are sure to match the pattern alike."""
+    if config.scanner == "unicode":
         return None
-    kind, alphabet = scan.kind(ScanConfig(scanner=config.scanner)), _alphabet()
-    dropped = alphabet.filter(kind.is_in(config.drop_kind))["text"] if config.drop_kind else ()
-    word = _spelled(r"\w")
-    return ShortScanner(
-        config,
-        re.compile(_for_re(parts, f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")),
-        re.compile(_for_re(parts, r"\b")),
-        re.compile(_spelled(r"[\w~~[\p{L}\p{N}_]]") if r"\b" in parts else r"\A(?!)"),
-        re.compile(f"[^{_spelled('(?s:.)')[1:]}"),
-        "".join(_members(r"\s")["text"]),
-        frozenset(dropped),
-        frozenset(config.stop_words or ()),
-    )
-
-
-def _parts(config: ScanConfig) -> list[str] | None:
-    """Those of the pattern, if both engines are sure to match it alike."""
     parts, rest = [], scan.pattern(config).removeprefix("(?u)")
     while rest:
         syntax = _SYNTAX.match(rest)
@@ -116,12 +106,7 @@ def _parts(config: ScanConfig) -> list[str] | None:
         is_repeated = config.pattern is not None and rest.startswith(("*", "+", "{"))
         if is_repeated and _may_take_long(parts):
             return None
-    return parts
-
-
-def _for_re(parts: list[str], boundary: str) -> str:
-    own = {"(": "(?:", r"\b": boundary}
-    return "".join(own.get(p) or (p if _SYNTAX.fullmatch(p) else _spelled(p)) for p in parts)
+    return ShortScanner(config, parts)
 
 
 def _is_class(atom: str) -> bool:
@@ -139,9 +124,8 @@ def _may_take_long(parts: list[str]) -> bool:
         case [*_, "(" | "(?:", first, other, "+", ")"] if _is_class(first) and _is_class(other):
             return bool(_members(first)["text"].str.contains(other).any())
         case [*_, last] if _is_class(last):
-            return " " in (found := _members(last)["text"]) and bool(
-                found.str.contains(r"\w").any()
-            )
+            found = _members(last)["text"]
+            return " " in found and bool(found.str.contains(r"\w").any())
     return True
 
 
@@ -151,19 +135,12 @@ def _alphabet() -> pl.DataFrame:
 
     Σ is left out, since its lower case depends on its neighbours.
     """
-    codes = [
-        *range(0x3A3),
-        *range(0x3A4, 0xD800),
-        *range(0xF900, 0x10000),
-        *range(0x1F000, 0x1FB00),
-    ]
-    known = [c for c in map(chr, codes) if unicodedata.category(c) != "Cn"]
+    codes = chain(range(0xD800), range(0xF900, 0x10000), range(0x1F000, 0x1FB00))
+    known = [c for c in map(chr, codes) if unicodedata.category(c) != "Cn" and c != "Σ"]
     ours = [_prepared(c, "nfkd", False) + c.lower() for c in known]
     text = pl.Series("text", known)
     alike = text.filter(text.str.normalize("NFKD") + text.str.to_lowercase() == pl.Series(ours))
-    return alike.to_frame().with_columns(
-        code=np.frombuffer("".join(alike).encode("utf-32-le"), "<u4")
-    )
+    return alike.to_frame().with_columns(code=np.array([*map(ord, alike.to_list())]))
 
 
 def _members(atom: str) -> pl.DataFrame:

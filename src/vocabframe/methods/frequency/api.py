@@ -20,26 +20,19 @@ from vocabframe.counts.counting import (
     parts_of,
     summed,
 )
-from vocabframe.counts.counts import (
-    Counts,
-    NamedCounts,
-    differences,
-    merge,
-    place_of,
-    with_internal,
-)
+from vocabframe.counts.counts import Counts, differences, merge, place_of, with_internal
 from vocabframe.counts.mixing import is_mix
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
 from vocabframe.methods import as_vocabulary, method_of
-from vocabframe.methods.frequency.choosing import from_counts, most_entries
+from vocabframe.methods.frequency.choosing import from_counts, most_entries, without_room
 from vocabframe.methods.frequency.method import Frequency
-from vocabframe.methods.frequency.notices import refuse_clauses, warn_of_entries
 from vocabframe.methods.frequency.settings import (
     check_counts,
     check_scanner,
+    refuse_clauses,
     scanning,
     tally_for,
     wants_documents,
@@ -51,6 +44,7 @@ from vocabframe.settings.building import BuildJob, CountJob, TokenRecordsJob
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import takes
 from vocabframe.settings.scanning import NO_LIMIT
+from vocabframe.show.text import plural, quote
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.tokenizer.pretokens import PretokenTally
 from vocabframe.tokenizer.splits import USUAL, Split
@@ -69,26 +63,35 @@ def build(job: BuildJob) -> Vocabulary:
     """
     if isinstance(job.source, Counts) and job.counts is None:
         job = job.replace(source=None, counts=job.source)
-    if (_has_corpus(job) or job.counts is not None) == (job.records is not None):
+    if job.has("source", "manifest", "counts") == job.has("records"):
         raise ConfigError(
             f"Give sources (or {Flag('manifest')}), {Flag('counts')} or both; "
             f"or else {Flag('records')}."
         )
-    parent, earlier, is_sized = _parent(job.extend), None, "max_size" in job.given
-    if parent is not None:
-        job, earlier = _extending(job, parent), Frequency(parent).counted
+    parent, is_sized = _parent(job.extend), job.has("max_size")
+    job = job if parent is None else _extending(job, parent)
     choice = job.part(VocabularyConfig)
     if job.part(GroupConfig) and is_mix(job):
         raise ConfigError(_UNMIXED)
     output = Output.folder(job.out, job.force, inputs=files_named(*job.files))
     output.check()
 
-    counts = _counted(job, earlier, output)
-    if "max_size" not in job.given and counts.internal.counted.scanning.ngrams:
+    counts = _counted(job, parent, output)
+    if not job.has("max_size") and counts.internal.counted.scanning.ngrams:
         choice = replace(choice, max_size=NO_LIMIT)
     Budget.of(job).require_entries(most_entries(counts, choice))
     vocabulary = from_counts(counts, choice, parent)
-    warn_of_entries(vocabulary, counts, parent, is_sized)
+    for text, times in vocabulary.frame.filter("reserved").remove(count=0)["text", "count"].rows():
+        occurs = f"{quote(text)} occurs {plural(times, 'time')} as a token"
+        notify("markers", f"the reserved string {occurs}; its count is on the reserved entry")
+    is_full = parent is not None and len(parent) == choice.limit
+    if (is_full or not is_sized) and (cut := without_room(vocabulary, counts)[0]):
+        whose = "" if is_sized else "default " if parent is None else "inherited "
+        notify(
+            "size_limit",
+            f"the {whose}limit of {choice.limit:,} entries left out {plural(cut, 'type')}; "
+            f"to keep all, pass {Flag('max_size', NO_LIMIT)}",
+        )
     return saved(vocabulary, output)
 
 
@@ -99,7 +102,7 @@ def count(job: CountJob) -> Counts:
     With `split` or `digits` the types are pre-tokens, from which `bpe` and `harris` learn.
     """
     tally: Tally = tally_for(job)
-    if job.given.keys() & Split.options:
+    if job.split or job.digits:
         if changes := differences(ScanConfig().as_json(), tally.counted.as_json()):
             raise ConfigError(f"Pre-tokens take no scanner settings ({changes}). Leave them out.")
         tally = PretokenTally(Split(split=job.split or USUAL, digits=job.digits))
@@ -118,7 +121,7 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     `row` adds the row of the source that a token is from, counted from 0 with null rows, which
     `document` passes over. `columns` adds those of the source's columns.
     """
-    for name in {"count_field", "ngrams", "adjacent"} & job.given.keys():
+    for name in filter(job.has, ("count_field", "ngrams", "adjacent")):
         raise ConfigError(f"Token records have a row for each token. Leave out {name}.")
     names, row = job.columns, job.row
     for name in {"row", *scan.RECORD_SCHEMA} & {*names}:
@@ -144,12 +147,13 @@ def token_records(job: TokenRecordsJob) -> pl.DataFrame:
     return records.hstack(labels if row else labels.drop("row"))
 
 
-def _counted(job: BuildJob, parent: Counted | None, output: Output) -> Counts:
-    """`parent` is what the vocabulary to extend was counted under."""
+def _counted(job: BuildJob, parent: Vocabulary | None, output: Output) -> Counts:
+    made = None if parent is None else Frequency(parent).counted
+    earlier = made.scanning if made else None
 
     def check_parent(asked: ScanConfig) -> None:
-        if parent is not None and parent.kind is CountKind.SCANNED:
-            check_scanner(parent.scanning, asked, "The vocabulary to extend")
+        if made and made.kind is CountKind.SCANNED:
+            check_scanner(made.scanning, asked, "The vocabulary to extend")
 
     def check(part: Counts, name: str) -> None:
         output.check(part.internal.inputs)
@@ -158,33 +162,25 @@ def _counted(job: BuildJob, parent: Counted | None, output: Output) -> Counts:
         if part.internal.counted.is_grouped and is_mix(job):
             raise ConfigError(f"{place_of(name)}: {_UNMIXED}")
 
-    earlier = parent.scanning if parent else None
     if job.records is not None:
         return _of_records(job, scanning(job, earlier, of_records=True))
     if job.counts is None:
-        tally = tally_for(job, earlier)
-        check_parent(tally.config)
+        check_parent((tally := tally_for(job, earlier)).config)
         counts = count_sources(job.source, tally, job, output)
         if parent is None:
             refuse_clauses(counts, job)
         return counts
-    if not _has_corpus(job):
+    if job.source is None and job.manifest is None:
         return add_counts(job.counts, job, check)
-    return _added_to(parts_of(job.counts, check), job, output)
 
-
-def _has_corpus(job: BuildJob) -> bool:
-    return job.source is not None or job.manifest is not None
-
-
-def _added_to(parts: list[NamedCounts], job: BuildJob, output: Output) -> Counts:
-    """Earlier counts together with those of the job's sources, which are counted as they were."""
+    # Earlier counts and new sources, which are counted as those were.
     if is_mix(job):
         raise ConfigError(f"A mix is of sources or of {Flag('counts')}. Count the sources first.")
+    parts = parts_of(job.counts, check)
     known = pl.concat(opened().manifest for _, opened in parts).filter(pl.col("bytes") > 0)
     first = parts[0][1]().internal
-    job = _inheriting(job, first.counted, first.read)
-    new = count_corpus(job.source, tally_for(job, first.counted.scanning), job, output)
+    alike = _counting_like(job, first.counted, first.read)
+    new = count_corpus(job.source, tally_for(alike, first.counted.scanning), alike, output)
     for path in new.manifest.filter(IS_ACCEPTED).join(known, ["path", "sha256"])["path"]:
         raise ConfigError(
             f"{Place(path)} is in the {Flag('counts')} already, and would be counted twice. "
@@ -195,12 +191,12 @@ def _added_to(parts: list[NamedCounts], job: BuildJob, output: Output) -> Counts
 
 
 def _of_records(job: BuildJob, config: ScanConfig) -> Counts:
+    apply = (*FOR_RECORDS, "text_field", "by", "period")
     changed = config.changed().keys() | job.part(ReadConfig).changed().keys()
-    if changed - {*FOR_RECORDS, "text_field", "by", "period"} or job.by_source or is_mix(job):
-        flags = ", ".join(str(Flag(name)) for name in (*FOR_RECORDS, "text_field", "by"))
+    if changed - {*apply} or job.by_source or is_mix(job):
         raise ConfigError(
-            "Token records are counted as they stand, so of the options for reading, scanning "
-            f"and mixing only {flags} and {Flag('period')} apply. Leave the others out."
+            "Token records are counted as they stand, so of the options for reading, scanning and "
+            f"mixing only {', '.join(str(Flag(name)) for name in apply)} apply. Give no others."
         )
     return count_token_records(job.records, config, wants_documents(job), job)
 
@@ -217,29 +213,27 @@ def _parent(extend: Any) -> Vocabulary | None:
     return None if extend is None else as_vocabulary(extend)
 
 
-def _inheriting(job: BuildJob, counted: Counted, more: Mapping[str, Any]) -> BuildJob:
-    """The job over the document counts and groups of an earlier one, and `more` of its options."""
-    earlier = {**more, "documents": counted.documents, **counted.grouping.as_json()}
-    if job.given.keys() & {"by", "by_source"} and job.by != counted.grouping.by:
-        earlier = {name: v for name, v in earlier.items() if name not in GroupConfig.options}
-    return job.of(earlier | job.given)
+def _counting_like(job: BuildJob, counted: Counted, read: Mapping[str, Any]) -> BuildJob:
+    """The job with the document counts, groups and options for reading of earlier counts."""
+    has_others = job.has("by", "by_source") and job.by != counted.grouping.by
+    groups = GroupConfig() if has_others else counted.grouping
+    return job.with_defaults(**{**read, **vars(groups), "documents": counted.documents})
 
 
 def _extending(job: BuildJob, parent: Vocabulary) -> BuildJob:
     """The job over the parent's settings. Those for scanning follow in `scanning`."""
     if not isinstance(method := method_of(parent), Frequency):
         raise ConfigError("Only a vocabulary that `build` made can be extended.")
-    counted, made = method.counted, VocabularyConfig.pick(parent.header["config"])
-    earlier, parts = made.as_json(), job.source if job.counts is None else job.counts
-    if parent.counts and (counted.kind is CountKind.RECORDS) == (job.records is not None):
-        earlier |= parent.counts.internal.read
+    counted, made = method.counted, method.choice
+    parts = job.source if job.counts is None else job.counts
+    is_alike = (counted.kind is CountKind.RECORDS) == (job.records is not None)
+    read = parent.counts.internal.read if parent.counts and is_alike else {}
+    job = _counting_like(job, counted, read).with_defaults(**made.as_json())
     if (mix := counted.mix) and not is_mix(job) and isinstance(parts, list | tuple) and parts[1:]:
-        earlier |= {"weights": mix.weights} if mix.balance is None else {"balance": mix.balance}
-    job = _inheriting(job, counted, earlier)
+        weights = mix.weights if mix.balance is None else None
+        job = job.with_defaults(weights=weights, balance=mix.balance)
     if job.reserved != made.reserved:
-        raise ConfigError(
-            "Other reserved strings would move the IDs of the vocabulary to extend. Leave them out."
-        )
+        raise ConfigError("Other reserved strings would move the IDs that stay. Leave them out.")
     if job.room < len(parent):
         raise ConfigError(
             f"max_size {job.room:,} is below the {len(parent):,} entries of the vocabulary to "

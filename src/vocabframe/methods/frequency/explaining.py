@@ -1,8 +1,8 @@
 """Where a type stands in the ranking, what cut it, and why one entry comes before another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import starmap
-from typing import Any
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from vocabframe.errors import ConfigError
 from vocabframe.methods.frequency.choosing import in_weights
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Explanation, Facts, comes_before, explanation
+from vocabframe.result.result import needed_counts
 from vocabframe.settings import VocabularyConfig
 from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.show.tables import aligned
@@ -23,16 +24,28 @@ from vocabframe.vocabulary import limits
 ABSENT = "does not occur in the corpus"
 
 
-@dataclass(frozen=True)
 class RankExplainer:
-    vocabulary: Vocabulary
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, header = vocabulary, vocabulary.header
+        choice = VocabularyConfig.pick(header["config"])
+        self.config = in_weights(choice, Counted.from_json(header["config"]))
+        # So many entries stand where they do whatever their counts.
+        self.fixed = header["parent"]["size"] if "parent" in header else len(self.config.reserved)
 
     def token(self, token: str) -> Explanation:
-        text = type_of(self.vocabulary, token)
-        if text in self.vocabulary:
-            found = self.id(self.vocabulary.token_to_id[text])
+        text, counts = type_of(self.vocabulary, token), self.vocabulary.counts
+        if (row := self._row(text)) is None:
+            why = why_uncountable(self.vocabulary, text)
+            facts = {"id": None, "text": text, "count": 0, "status": "absent", "countable": not why}
+            found = self._verdict(facts, why or ABSENT)
+        elif row["id"] is None:
+            cut_by, why = self._cut(row)
+            if counts and "npmi" in self.vocabulary.frame.columns and row["kind"] == scan.NGRAM:
+                row["npmi"] = npmi(pl.DataFrame([row]), counts.batches()).item()
+            row |= {"status": "excluded", "cut_by": cut_by}
+            found = self._verdict(row, f"is excluded by {cut_by}: {why}")
         else:
-            found = _explain_type(self.vocabulary, text)
+            found = self.id(row["id"])
         stemming = f"{quote(token)} has the stem {quote(text)}.\n" * (text != token)
         return replace(found, text=stemming + found.text)
 
@@ -41,12 +54,67 @@ class RankExplainer:
             raise ConfigError(f"There is no ID {id}. IDs run from 0 to {len(self.vocabulary) - 1}.")
         entry = self.vocabulary.frame.row(id, named=True)
         role = "a reserved entry" if entry["reserved"] else "an ordinary entry"
-        if not entry["reserved"] and id < _fixed_entries(self.vocabulary):
+        if not entry["reserved"] and id < self.fixed:
             role += ", kept in place from the vocabulary that was extended"
-        return _verdict(self.vocabulary, entry | {"status": "entry"}, f"has ID {id}, {role}")
+        return self._verdict(entry | {"status": "entry"}, f"has ID {id}, {role}")
 
     def order(self, one: str, other: str) -> Explanation:
-        return _explain_order(self.vocabulary, one, other)
+        rows = []
+        for text in (type_of(self.vocabulary, token) for token in (one, other)):
+            if (row := self._row(text)) is None:
+                why = why_uncountable(self.vocabulary, text) or ABSENT
+                raise ConfigError(f"{quote(text)} {why}, so it has no place.")
+            rows.append(row)
+        first, second = sorted(rows, key=lambda r: (r.get("rank", 0), r["id"]))  # entries first
+        a, b, because = first["text"], second["text"], partial(comes_before, first, second)
+        if first.get("reserved"):
+            return because("reserved", "reserved entries come first, as the config lists them")
+        if first["id"] is not None and first["id"] < self.fixed:
+            return because("parent", "the extended vocabulary's entries keep their IDs")
+        if (-_weight(first), a) > (-_weight(second), b):
+            return because("excluded", f"the second is excluded by {self._cut(second)[0]}")
+        if _weight(first) != _weight(second):
+            return because("count", f"it occurs {_times(first)} against {_weight(second):,}")
+        at = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
+        points = [f"U+{ord(text[at]):04X}" if at < len(text) else None for text in (a, b)]
+        lower = f"{points[0]} {quote(a[at])} is below" if points[0] else "the first ends, before"
+        why = f"both occur {_times(first)}, and at character {at + 1} {lower} {points[1]}"
+        return because("text", f"{why} {quote(b[at : at + 1])}", position=at, code_points=points)
+
+    def _verdict(self, facts: Facts, verdict: str) -> Explanation:
+        said = ("id", "text", "reserved", "status", "cut_by", "countable")
+        details = aligned({name: value for name, value in facts.items() if name not in said})
+        lines = [f"{quote(facts['text'], 1000)} {verdict}.", *details]
+        return explanation(self.vocabulary, facts, lines)
+
+    def _row(self, text: str) -> Facts | None:
+        """That of an entry, or else that of the counts with its `rank`."""
+        if text in self.vocabulary:
+            return self.vocabulary.frame.row(self.vocabulary.token_to_id[text], named=True)
+        before, purpose = 0, f"{quote(text)} is no entry. Telling whether it occurred"
+        for counts in needed_counts(self.vocabulary, purpose).batches():
+            if (index := counts["text"].index_of(text)) is not None:
+                return {"id": None, **counts.row(index, named=True), "rank": before + index + 1}
+            before += len(counts)
+        return None
+
+    def _cut(self, row: Facts) -> tuple[str, str]:
+        """The setting that excludes a type, and how."""
+        config, entries = self.config, self.vocabulary.frame
+        documents = self.vocabulary.header.get("total_documents", 0)
+        for name, met in limits(config, documents).items():
+            if not swap_weights(pl.DataFrame([row])).select(met).item():
+                has = f"it occurs {_times(row)}"
+                if name != "min_count":
+                    has = f"it is in {row['documents']:,} of {plural(documents, 'document')}"
+                return name, f"{has}, and the limit is {getattr(config, name)}"
+        if len(entries) < config.room:
+            return "coverage", f"the entries cover {config.coverage} of the non-blank tokens"
+        last, why = entries.row(-1, named=True), f"all {config.room:,} places are taken"
+        if len(entries) > self.fixed:
+            why += f", the last by {quote(last['text'])} with a count of {_weight(last):,}"
+            why += ", which wins the tie by its text" if _weight(last) == _weight(row) else ""
+        return "max_size", why
 
 
 def type_of(vocabulary: Vocabulary, text: str) -> str:
@@ -66,91 +134,6 @@ def type_of(vocabulary: Vocabulary, text: str) -> str:
 
     words = words.select(scan.prepare(pl.col("text"), config))
     return " ".join(starmap(stem, words.with_columns(kept=scan.is_kept(config)).rows()))
-
-
-def _verdict(vocabulary: Vocabulary, facts: Facts, verdict: str) -> Explanation:
-    said = ("id", "text", "reserved", "status", "cut_by", "countable")
-    details = aligned({name: value for name, value in facts.items() if name not in said})
-    return explanation(vocabulary, facts, [f"{quote(facts['text'], 1000)} {verdict}.", *details])
-
-
-def _explain_type(vocabulary: Vocabulary, text: str) -> Explanation:
-    """For a text that is no entry."""
-    found = _counted(vocabulary, text)
-    if found is None:
-        why = why_uncountable(vocabulary, text)
-        facts = {"id": None, "text": text, "count": 0, "status": "absent"}
-        return _verdict(vocabulary, facts | {"countable": why is None}, why or ABSENT)
-    cut_by, why = _cut(vocabulary, found)
-    if "npmi" in vocabulary.frame.columns and found["kind"] == scan.NGRAM and vocabulary.counts:
-        found["npmi"] = npmi(pl.DataFrame([found]), vocabulary.counts.batches()).item()
-    facts = {"id": None, **found, "status": "excluded", "cut_by": cut_by}
-    return _verdict(vocabulary, facts, f"is excluded by {cut_by}: {why}")
-
-
-def _explain_order(vocabulary: Vocabulary, one: str, other: str) -> Explanation:
-    both = (_placed(vocabulary, type_of(vocabulary, text)) for text in (one, other))
-    first, second = sorted(both, key=lambda row: (row.get("rank", 0), row["id"]))  # entries first
-    a, b = first["text"], second["text"]
-    facts: dict[str, Any] = {}
-    if first["id"] is not None and first["id"] < _fixed_entries(vocabulary):
-        rule = "reserved" if first["reserved"] else "parent"
-        why = "reserved entries come first, as the config lists them"
-        why = why if first["reserved"] else "the extended vocabulary's entries keep their IDs"
-    elif (-_weight(first), a) > (-_weight(second), b):
-        rule, why = "excluded", f"the second is excluded by {_cut(vocabulary, second)[0]}"
-    elif _weight(first) != _weight(second):
-        rule, why = "count", f"it occurs {_times(first)} against {_weight(second):,}"
-    else:
-        at = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
-        points = [f"U+{ord(text[at]):04X}" if at < len(text) else None for text in (a, b)]
-        rule, facts = "text", {"position": at, "code_points": points}
-        why = f"both occur {_times(first)}, and at character {at + 1} "
-        why += (
-            f"{points[0]} {quote(a[at])} is below " if points[0] else "the first has ended, before "
-        )
-        why += f"{points[1]} {quote(b[at])}"
-    return comes_before(first, second, rule, why, **facts)
-
-
-def _fixed_entries(vocabulary: Vocabulary) -> int:
-    """How many entries stand where they do whatever their counts."""
-    header = vocabulary.header
-    return int(header.get("parent", {}).get("size", len(header["config"]["reserved"])))
-
-
-def _counted(vocabulary: Vocabulary, text: str) -> dict[str, Any] | None:
-    if vocabulary.counts is None:
-        raise ConfigError(
-            f"{quote(text)} is no entry, and without counts.parquet there is no telling whether "
-            "it occurred. Open the whole folder."
-        )
-    before = 0
-    for counts in vocabulary.counts.batches():
-        if (index := counts["text"].index_of(text)) is not None:
-            return counts.row(index, named=True) | {"rank": before + index + 1}
-        before += len(counts)
-    return None
-
-
-def _cut(vocabulary: Vocabulary, found: dict[str, Any]) -> tuple[str, str]:
-    header = vocabulary.header
-    config, documents = VocabularyConfig.pick(header["config"]), header.get("total_documents", 0)
-    row, counted = swap_weights(pl.DataFrame([found])), Counted.from_json(header["config"])
-    config = in_weights(config, counted)
-    for name, met in limits(config, documents).items():
-        if not row.select(met).item():
-            has = f"it occurs {_times(found)}"
-            if name != "min_count":
-                has = f"it is in {found['documents']:,} of {plural(documents, 'document')}"
-            return name, f"{has}, and the limit is {getattr(config, name)}"
-    if len(vocabulary) < config.room:
-        return "coverage", f"the entries already cover {config.coverage} of the non-blank tokens"
-    last, why = vocabulary.frame.row(-1, named=True), f"all {config.room:,} places are taken"
-    if len(vocabulary) > _fixed_entries(vocabulary):
-        why += f", the last by {quote(last['text'])} with a count of {_weight(last):,}"
-        why += ", which wins the tie by its text" if _weight(last) == _weight(found) else ""
-    return "max_size", why
 
 
 def why_uncountable(vocabulary: Vocabulary, text: str) -> str | None:
@@ -184,18 +167,9 @@ def _why_no_token(counted: Counted, text: str) -> str | None:
     return None
 
 
-def _placed(vocabulary: Vocabulary, text: str) -> dict[str, Any]:
-    if text in vocabulary.token_to_id:
-        return vocabulary.frame.row(vocabulary.token_to_id[text], named=True)
-    if (found := _counted(vocabulary, text)) is None:
-        why = why_uncountable(vocabulary, text) or ABSENT
-        raise ConfigError(f"{quote(text)} {why}, so it has no place.")
-    return {"id": None, **found}
+def _weight(placed: Facts) -> int:
+    return int(placed.get("weighted") or placed["count"])
 
 
-def _weight(placed: dict[str, Any]) -> int:
-    return int(placed.get("weighted", placed["count"]))
-
-
-def _times(placed: dict[str, Any]) -> str:
+def _times(placed: Facts) -> str:
     return plural(_weight(placed), "weighted time" if "weighted" in placed else "time")

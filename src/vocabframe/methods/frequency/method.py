@@ -34,6 +34,10 @@ class Frequency(Method):
     def counted(self) -> Counted:
         return Counted.from_json(self.vocabulary.header["config"])
 
+    @cached_property
+    def choice(self) -> VocabularyConfig:
+        return VocabularyConfig.pick(self.vocabulary.header["config"])
+
     @property
     def scanner(self) -> ScanConfig:
         if self.counted.kind is CountKind.RECORDS:
@@ -62,8 +66,7 @@ class Frequency(Method):
         return huggingface.tokenizer_json(self.vocabulary, self.scanner)
 
     def tokenizer_settings(self) -> Mapping[str, Any]:
-        reserved = self.vocabulary.frame.filter("reserved")["text"]
-        extra = [text for text in reserved if text not in REQUIRED_RESERVED]
+        extra = list(self.choice.reserved[len(REQUIRED_RESERVED) :])
         return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             **{f"{text[1:-1]}_token": text for text in REQUIRED_RESERVED},
@@ -74,23 +77,19 @@ class Frequency(Method):
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
         try:
-            config = VocabularyConfig.pick(header["config"])
-            _ = self.counted.scanning
+            config, _ = self.choice, self.counted.scanning
         except ConfigError as error:
             yield f"its config is refused: {error}"
             return
-        block, parent = entries.head(len(config.reserved)), header.get("parent")
+        fixed, parent = len(config.reserved), header.get("parent")
         if config.limit != header["max_size"]:
             yield "its max_size is not that of its config"
-        if tuple(block["text"]) != config.reserved or block["kind"].is_not_null().any():
-            yield "its first entries are not the reserved strings of its config"
-        if not block["reserved"].all() or entries["reserved"].sum() != len(block):
-            yield "other entries are marked reserved than the reserved block"
-        fixed = len(block)
+        block = [(id, text, None) for id, text in enumerate(config.reserved)]
+        if entries.filter("reserved")["id", "text", "kind"].rows() != block:
+            yield "its first entries, and only they, must be the reserved strings of its config"
         if parent is not None:
-            if type(parent) is not dict or type(fixed := parent.get("size", "")) is not int:
-                yield "its parent has no size"
-            elif vocabulary_id(entries.head(fixed)) != parent.get("vocabulary_id"):
+            is_sized = type(parent) is dict and type(fixed := parent.get("size", "")) is int
+            if not is_sized or vocabulary_id(entries.head(fixed)) != parent.get("vocabulary_id"):
                 yield "its first entries are not those of its parent"
         elif header["ordering"] != ORDERING:
             yield "its ordering is not that of a frequency vocabulary"
@@ -103,10 +102,9 @@ class Frequency(Method):
         if "parent" in header:
             kept = self.vocabulary.frame.head(header["parent"]["size"])
             parent = Vocabulary({"vocabulary_id": vocabulary_id(kept)}, kept)
-        config = VocabularyConfig.pick(header["config"])
         if counts is None:
             return
-        again, entries = from_counts(counts, config, parent), self.vocabulary.frame
+        again, entries = from_counts(counts, self.choice, parent), self.vocabulary.frame
         later = {"n"} - {*entries.columns}  # a column that release 0.4.0 added
         if again.header != header or not entries.equals(again.frame.drop(later, strict=False)):
             yield "counts.parquet and the config do not give what vocabulary.json holds."

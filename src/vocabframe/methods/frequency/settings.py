@@ -1,16 +1,17 @@
-"""From a job to what is counted, and whether earlier counts agree."""
+"""From a job to what is counted, and whether counts are what it asks for."""
 
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import polars as pl
 
 from vocabframe import scan
 from vocabframe.corpus.open.encodings import as_utf8
-from vocabframe.counts.counts import differences
+from vocabframe.counts.counts import Counts, differences
 from vocabframe.engine.scanning import ScanTally
 from vocabframe.engine.sequences import scan_tally
 from vocabframe.errors import ConfigError, Flag, Place, notify, system_reason
@@ -22,6 +23,9 @@ from vocabframe.settings.scanning import STOP_LISTS
 from vocabframe.show.text import quote, some
 from vocabframe.text.stems import stop_list
 
+_CLAUSES = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_text = pl.col("text")
+
 
 def tally_for(job: Job, earlier: ScanConfig | None = None) -> ScanTally:
     return scan_tally(scanning(job, earlier), wants_documents(job), job.part(GroupConfig))
@@ -29,12 +33,14 @@ def tally_for(job: Job, earlier: ScanConfig | None = None) -> ScanTally:
 
 def scanning(job: Job, earlier: ScanConfig | None = None, of_records: bool = False) -> ScanConfig:
     """The job's settings over `earlier` ones. Its stop words are read, and prepared as text is."""
-    asked = {name: value for name, value in job.given.items() if name in ScanConfig.options}
-    if asked.pop("words", False):
-        kinds = (*asked.get("drop_kind", ()), "space", "newline", "symbol")
-        asked = {"lowercase": True} | asked | {"drop_kind": kinds}
-    config = replace(earlier, **asked) if earlier else ScanConfig.pick({"adjacent": True} | asked)
-    if (named := asked.get("stop_words")) is None:
+    config = replace(job.over(earlier or ScanConfig()), words=None)
+    if earlier is None and not job.has("adjacent"):
+        config = replace(config, adjacent=True)
+    if (asked := job.part(ScanConfig)).words:
+        lowercase = asked.lowercase or not job.has("lowercase")
+        kinds = (*asked.drop_kind, "space", "newline", "symbol")
+        config = replace(config, lowercase=lowercase, drop_kind=kinds)
+    if (named := cast(Any, asked.stop_words)) is None:
         return config
     if is_list := isinstance(named, str) and named in STOP_LISTS and not os.path.isfile(named):
         words = stop_list(named)
@@ -57,27 +63,23 @@ def _with_apostrophes(words: Iterable[str]) -> list[str]:
 
 def _prepared(words: list[str], config: ScanConfig, is_quiet: bool) -> list[str]:
     frame = pl.DataFrame({"text": words}).with_row_index("document")
-    prepared = frame.with_columns(scan.prepare(pl.col("text"), config))
+    prepared = frame.with_columns(scan.prepare(_text, config))
     tokens = prepared.join(scan.scan(frame, config.unfiltered), on="document", suffix="_found")
-    cut = tokens.filter(pl.col("text") != pl.col("text_found"))
-    if not is_quiet and (texts := cut["text"].unique().sort().to_list()):
-        named, one = some([quote(text) for text in texts]), len(texts) == 1
-        never = f"word {named} never matches" if one else f"words {named} never match"
-        notify("unused_option", f"the stop {never}, because the scanner makes no such token")
+    cut = tokens.filter(_text != pl.col("text_found"))["text"].unique().sort()
+    if len(cut) and not is_quiet:
+        named = some(list(map(quote, cut)))
+        notify("unused_option", f"the stop words {named} never match a token of this scanner")
     return prepared["text"].to_list()
 
 
 def _lines(path: StrPath) -> list[str]:
     try:
         text = as_utf8(Path(path).read_bytes(), path).decode()
-    except OSError as error:
+    except (OSError, UnicodeDecodeError) as error:
         raise ConfigError(
-            f"{Place(path)}: {system_reason(error)}. The stop words are a file with one a line, a "
-            f"list in Python, or one of: {', '.join(STOP_LISTS)}."
+            f"{Place(path)}: {system_reason(error)}. The stop words are a file in UTF-8 with one a "
+            f"line, a list in Python, or one of: {', '.join(STOP_LISTS)}."
         ) from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{Place(path, line)}: this is not UTF-8. Save it so.") from error
     words = [word for line in re.split("[\r\n]", text) if (word := line.strip())]
     if not words:
         notify("unused_option", f"{Place(path)} holds no stop words")
@@ -86,7 +88,7 @@ def _lines(path: StrPath) -> list[str]:
 
 def wants_documents(job: Job) -> bool:
     """The job file of a `count` may hold the limits of the build that follows it."""
-    return job.part(CountOptions).documents or VocabularyConfig.pick(job.given).needs_documents
+    return job.part(CountOptions).documents or job.part(VocabularyConfig).needs_documents
 
 
 def check_scanner(made: ScanConfig, asked: ScanConfig, name: str) -> None:
@@ -112,3 +114,24 @@ def check_counts(counted: Counted, job: Job, name: str) -> None:
         flag = Flag("by_source", True) if asked.by_source else Flag("by", asked.by)
         period = f" and {Flag('period', asked.period)}" if asked.period else ""
         raise ConfigError(f"{name} was not counted with {flag}{period}. Count again with it.")
+
+
+def refuse_clauses(counts: Counts, job: Job) -> None:
+    """Stop if most of the text is in scripts that the default scanner does not cut into words."""
+    if job.has("scanner", "pattern") or "scanner" not in counts.settings:
+        return
+    kind = "word" if 1 in counts.internal.counted.scanning.lengths else scan.NGRAM
+    size = (pl.col("count").cast(pl.Float64) * _text.str.len_chars()).sum()
+
+    def characters(frames: Iterable[pl.DataFrame]) -> float:
+        return float(sum(frame.filter(kind=kind).select(size).item() for frame in frames))
+
+    is_near = _text.is_between(pl.lit("\u0e00"), pl.lit("\u1800"))  # spares most types the regex
+    near = (frame.filter(is_near) for frame in counts.batches())
+    clauses = characters(frame.filter(_text.str.contains(_CLAUSES)) for frame in near)
+    if clauses and 2 * clauses > characters(counts.batches()):
+        raise ConfigError(
+            "Most of this text is Thai, Lao, Khmer or Burmese, in which the default scanner takes "
+            f"a whole clause for a word. Pass {Flag('scanner', 'unicode')} to find the words, or "
+            f"{Flag('scanner', 'default')} to keep the clauses."
+        )

@@ -15,13 +15,10 @@ from vocabframe.methods.tokenized import TokenizerMethod
 from vocabframe.methods.train import languages, pipelines, slabs, varieties
 from vocabframe.methods.train.replacing import COLUMNS, EntryOptions, train_entries, uses_in
 from vocabframe.methods.train.result import Trained
-from vocabframe.model.original import original_tokenizer
 from vocabframe.result.glossary import meaning
 from vocabframe.result.result import file_bytes
 from vocabframe.settings import RunConfig
-from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
-from vocabframe.settings.jobs import CorpusJob
 from vocabframe.settings.scanning import check_room
 from vocabframe.settings.training import LEVEL, BpeOptions, HarrisConfig
 from vocabframe.tokenizer.codec import ByteCodec
@@ -149,12 +146,6 @@ class Harris(_OverBytes):
         return self.sweep(counts, wanted, self.config)
 
     @classmethod
-    def tally_for(cls, options: Mapping[str, Any]) -> PretokenTally:
-        if scanning := sorted(options.keys() & BuildJob.options - CorpusJob.options.keys()):
-            raise ConfigError(f"Harris takes the text as it is. Leave out {', '.join(scanning)}.")
-        return PretokenTally(Split())
-
-    @classmethod
     def sweep(cls, counts: Counts, wanted: Sequence[int], made: Mapping[str, Any]) -> pl.DataFrame:
         """(segments, size, tokens, bytes_per_token, saving, levelled), learning for each row."""
         if counts.internal.counted.kind is not CountKind.PRETOKENS:
@@ -191,17 +182,10 @@ class _OverWords(_Training):
 
     def verify(self) -> Iterator[str]:
         yield from super().verify()
-        entries, counts, model = self.vocabulary.frame, self.vocabulary.counts, self.spec.model
-        if self.is_retrained:
-            original_tokenizer(self.vocabulary)
-        if model.scores.tolist() != entries["score"].drop_nulls().to_list():
-            yield "tokenizer.json has other scores than vocabulary.json."
-        made = {tuple(parts) for parts in entries["parts"].to_list() if parts}
-        if model.type == "BPE" and not made <= set(model.merges):
-            yield "tokenizer.json has other merges than vocabulary.json."
-        uses = uses_in(self.spec, counts, self.is_retrained) if counts else None
-        if uses is not None and (uses != entries["count"]).any():
-            yield "counts.parquet does not give the counts that vocabulary.json holds."
+        if counts := self.vocabulary.counts:
+            uses = uses_in(self.spec, counts, self.is_retrained)
+            if (uses != self.vocabulary.frame["count"]).any():
+                yield "counts.parquet does not give the counts that vocabulary.json holds."
 
     def introduction(self) -> Iterator[str]:
         if self.is_retrained:
