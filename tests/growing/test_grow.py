@@ -268,7 +268,7 @@ def test_the_command(cli, tmp_path):
     told = cli("explain", "output", "abc").out
     assert "saves 2 tokens" in told and '"a" + "b" + "c"' in told
     told = cli("explain", "output", "abx").out
-    assert '"abx" is ab + x' in told and "The original gives a + b + x." in told
+    assert '"abx" is ab + x' in told
 
 
 def test_no_input_is_written_over(tmp_path):

@@ -90,7 +90,7 @@ def tune(job: TuneJob, console: Console) -> None:
         *aligned({name: f"{figure:.3f}" for name, figure in bits.items()}),
         _verdict(bits["after"] / bits["original"] - 1),
         *written,
-        f"Next, measure it on other text: vocabframe score ORIGINAL {_typed(job.out)} --on SOURCE",
+        f"Next, try other text: vocabframe score ORIGINAL {shlex.quote(str(job.out))} --on SOURCE",
     ]
     console.show(header, "\n".join(lines))
 
@@ -114,10 +114,6 @@ def score(job: ScoreJob, console: Console) -> None:
     if (rows["bytes"] < rows["source_bytes"]).any():
         lines.append("The text is an even sample of each source. A larger --sample scores more.")
     console.show({"rows": rows.to_dicts()}, "\n".join(lines))
-
-
-def _typed(path: Any) -> str:
-    return shlex.quote(str(path))
 
 
 def _counted(counts: dict[str, int]) -> list[str]:
@@ -145,7 +141,7 @@ def _show(
         lines += _compared("Verified the corpus" if checked.whole else "Verified a sample", checked)
     lines += _held_out_lines(result.held_out) if result.held_out else []
     if model and not job.dry_run:
-        old, new = _typed(job.tokenizer), _typed(job.out)
+        old, new = shlex.quote(str(job.tokenizer)), shlex.quote(str(job.out))
         written.append(f"Next, measure what this cost: vocabframe score {old} {new} --on SOURCE")
         if header.get("added"):
             written.append(f"Train a causal model's rows: vocabframe tune {new} SOURCE --out DIR")
@@ -157,13 +153,11 @@ def _held_out_lines(held: HeldOut) -> list[str]:
     if len(held.rows) > 1:
         names = ["source", "documents", *_BY_SOURCE]
         lines += table(pl.DataFrame(held.rows), names, 20, **_BY_SOURCE)
-    lines += ["  the commonest new unks:"] if held.unknown_texts else []
-    lines += [f"  {unk['count']:>9,}  {quote(unk['text'])}" for unk in held.unknown_texts]
-    lines += ["  the commonest words that now break:"] if held.broken_words else []
-    return lines + [
-        f"  {word.count:>9,}  {quote(word.text)}: {' '.join(map(quote, word.pieces))}"
-        for word in held.broken_words
-    ]
+    unks = {quote(unk["text"]): unk["count"] for unk in held.unknown_texts}
+    cut = {f"{quote(w.text)}: {' '.join(map(quote, w.pieces))}": w.count for w in held.broken_words}
+    for what, counts in {"new unks": unks, "words that now break": cut}.items():
+        lines += [f"  the commonest {what}:", *_counted(counts)] if counts else []
+    return lines
 
 
 def _compared(title: str, figures: Figures) -> list[str]:

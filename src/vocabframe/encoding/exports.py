@@ -20,7 +20,7 @@ from vocabframe.formats.gguf.model import Base, Table, write_model
 from vocabframe.formats.locating import TEMPLATES, TOKENIZER
 from vocabframe.methods import method_of
 from vocabframe.model.configs import standalone_settings, with_named_tokens
-from vocabframe.model.original import ORIGINAL, original_json
+from vocabframe.model.original import ORIGINAL, original_tokenizer
 from vocabframe.model.tensors import row_readers
 from vocabframe.result.extra_files import StoredFile, is_as_written, json_in, warn_of_overrides
 from vocabframe.result.result import Vocabulary
@@ -147,7 +147,7 @@ def _resized(
             f"The weights have changed since this result was written ({some(changed)}), and "
             f"{Flag('base')} would keep the original's. Pass {Flag('converter')} in its place."
         )
-    opened = Base.open(base, TokenizerSpec.parse(original_json(ours)))
+    opened = Base.open(base, original_tokenizer(ours))
     for name, content in ours.internal.files.items():
         if new and name.endswith(".safetensors"):
             if not isinstance(content, StoredFile):  # of a result that was not loaded from a folder

@@ -51,20 +51,15 @@ def score(job: ScoreJob) -> pl.DataFrame:
                     figures = {"bits_per_byte": loaded.bits(ids, advance) / size}
                 else:
                     vectors = loaded.vectors(sample.texts, ids, advance)
-                    figures = _cosines(model, firsts.setdefault(source, vectors), vectors)
+                    if (first := firsts.setdefault(source, vectors)).shape != vectors.shape:
+                        model.refuse("its vectors have another length than the first model's")
+                    cosines = (first * vectors).sum(1).clamp(-1, 1).numpy()
+                    figures = {"cosine": cosines.mean(), "lowest_cosine": cosines.min()}
             if not pl.Series(list(figures.values())).is_finite().all():
                 model.refuse(f"its output for {source} is no number")
             rows.append(row | figures)
         del loaded  # before the next one takes as much
     return pl.DataFrame(rows)
-
-
-def _cosines(model: Runnable, first: Any, vectors: Any) -> dict[str, float]:
-    """Of vectors of length 1."""
-    if first.shape != vectors.shape:
-        model.refuse(f"its vectors have {vectors.shape[1]} numbers, the first's {first.shape[1]}")
-    cosines = (first * vectors).sum(1).clamp(-1, 1)
-    return {"cosine": cosines.mean().item(), "lowest_cosine": cosines.min().item()}
 
 
 def _warn_of_losses(what: str, spec: TokenizerSpec, texts: list[str], ids: list[list[int]]) -> None:

@@ -98,3 +98,11 @@ class Resizing:
         cost = measure(self.spec, new, unseen, made.counts, budget) if unseen else None
         result = kind(**vars(made), savings=self.original.savings(rows), held_out=cost, **own)
         return saved(result, self.output)
+
+
+def lacking_characters(spec: TokenizerSpec) -> list[str]:
+    """Those within longer pieces that have no entry. A piece that ends before one makes an unk."""
+    markers = {*spec.added_ids, *spec.byte_ids, spec.unk_id}
+    texts, prefix = (t for id, t in spec.id_to_token.items() if id not in markers), spec.prefix
+    inner = set("".join(t.removeprefix(prefix) if t.startswith(prefix) else t[1:] for t in texts))
+    return sorted(c for c in inner if prefix + c not in spec.token_to_id)

@@ -92,14 +92,10 @@ class Original:
 
 def original_tokenizer(vocabulary: Vocabulary) -> TokenizerSpec:
     """The tokenizer that a trimmed or grown vocabulary was made from."""
-    return TokenizerSpec.from_json(original_json(vocabulary))
-
-
-def original_json(vocabulary: Vocabulary) -> str:
     try:
         content = gzip.decompress(file_bytes(vocabulary, ORIGINAL))
     except (EOFError, OSError, ValueError, zlib.error) as error:
         raise ArtifactError(f"{ORIGINAL} is damaged: {error}. Restore it.") from error
     if hashlib.sha256(content).hexdigest() != vocabulary.header["config"].get("tokenizer_id"):
         raise ArtifactError(f"{ORIGINAL} is not the tokenizer that was started from. Restore it.")
-    return content.decode()
+    return TokenizerSpec.from_json(content.decode())

@@ -122,10 +122,7 @@ class Causal:
         logits = self.logits([row[:-1] for row in rows])
         logits = logits[..., :entries] if entries else logits
         wanted = self.torch.tensor([row[1:] for row in rows], device=logits.device)
-        found = self.torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1), wanted.flatten(), reduction="none"
-        )
-        return found.view_as(wanted)
+        return -logits.log_softmax(-1).gather(-1, wanted[..., None])[..., 0]
 
     def bits(self, texts: list[list[int]], advance: Advance, entries: int | None = None) -> float:
         """Of all the texts, each after the token that starts a text."""

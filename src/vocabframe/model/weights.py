@@ -80,13 +80,10 @@ class Model:
 
     def files(self, rows: Sequence[Row]) -> dict[str, Content]:
         """The new model by file name. Large files are functions that write them."""
-        checkpoint = self.checkpoint
-        files: dict[str, Content] = {
-            name: StoredFile.at(checkpoint.path(name)) for name in self.companions
-        }
-        files |= {name: partial(self._write, name, rows) for name in self.shards}
+        files: dict[str, Content] = {name: partial(self._write, name, rows) for name in self.shards}
+        files |= {name: StoredFile.at(self.checkpoint.path(name)) for name in self.companions}
         if WEIGHTS not in self.shards:
-            index, new = checkpoint.json(_INDEX), self.savings(len(rows))
+            index, new = self.checkpoint.json(_INDEX), self.savings(len(rows))
             totals = {"total_parameters": new.parameters_after, "total_size": new.bytes_after}
             files[_INDEX] = to_json(index | {"metadata": totals})
         return files

@@ -10,11 +10,10 @@ from vocabframe.engine import Tally
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.grow.words import encode_words, word_tally
 from vocabframe.methods.tokenized import TokenizerMethod
-from vocabframe.model.original import original_tokenizer
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import Facts
 from vocabframe.show.text import plural
-from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, joined, quoted
+from vocabframe.tokenizer.explaining import Part, TokenizerExplainer, quoted
 from vocabframe.tokenizer.uses import count_uses
 
 NAMED = ("term", "term_part", "special")  # the reasons of tokens that were not learned
@@ -31,12 +30,6 @@ class GrowExplainer(TokenizerExplainer):
             unit = "weighted token" if "weights" in self.vocabulary.header["config"] else "token"
             lines[0] += f", and saves {plural(entry['saved'], unit)}"
         return {"status": "new"}, [*lines, f"  its parts in the original: {quoted(entry['parts'])}"]
-
-    def cut(self, text: str) -> Part:
-        facts, lines = super().cut(text)
-        original = original_tokenizer(self.vocabulary)
-        was = [original.id_to_token[id] for id in original.encode(text)]
-        return facts, [*lines[:-1], f"  The original gives {joined(was)}.", ""]
 
 
 class Grow(TokenizerMethod):
@@ -60,25 +53,20 @@ class Grow(TokenizerMethod):
     def problems(self) -> Iterator[str]:
         header, entries = self.vocabulary.header, self.vocabulary.frame
         figures = [header.get(name) for name in ("original_size", "added", "tokens_before")]
-        if any(type(n) is not int for n in figures) or {*self.columns} - {
-            "score",
-            *entries.columns,
-        }:
+        lacking = {*self.columns} - {"score", *entries.columns}
+        if lacking or any(type(figure) is not int for figure in figures):
             yield "it lacks the figures or the columns of a grown vocabulary"
             return
-        runs = header.get("tuning", [])
-        if type(runs) is not list or any(
-            type(r) is not dict or type(r.get("tokens")) is not int for r in runs
-        ):
+        if type(header.get("tuning", [])) is not list:
             yield "its record of tuning is not a list of runs"
-        size, id, left, right = header["original_size"], *map(pl.col, ("id", "left", "right"))
+        size, id = header["original_size"], pl.col("id")
         is_old = pl.element().is_in(entries["text"][:size].implode()).fill_null(False)
         is_new = (
             pl.col("old_id").is_null()
             & pl.col("saved").is_not_null()
             & (pl.col("reasons").list.len() > 0)
             & pl.col("parts").list.eval(is_old).list.all()
-            & ((left.is_null() & right.is_null()) | ((left < id) & (right < id)))
+            & (pl.col("left").is_null() | (pl.col("left") < id) & (pl.col("right") < id))
         )
         fits = pl.when(id < size).then(pl.col("old_id") == id).otherwise(is_new).fill_null(False)
         if size + header["added"] != len(entries) or not entries.select(fits.all()).item():
@@ -100,8 +88,8 @@ class Grow(TokenizerMethod):
         added = plural(self.vocabulary.header["added"], "new token")
         yield f"Grown from {self.original_name()} by {added}."
         yield "It leaves out none of the original's tokens, and they keep their IDs."
-        if trained := sum(each["tokens"] for each in self.vocabulary.header.get("tuning", ())):
-            yield f"The model's new rows were tuned on {plural(trained, 'token')}."
+        if self.vocabulary.header.get("tuning"):
+            yield "The model's new rows were tuned."
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens). A smaller growth is the start of a larger one."""

@@ -5,10 +5,9 @@ few rounds of encoding with `tokenizers` those go whose loss would lengthen the 
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import count, islice
-from typing import Any, Self, cast
+from collections.abc import Iterator
+from itertools import chain, count, islice, repeat
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from vocabframe.learners.sampling import sampled
 from vocabframe.learners.unigram import LONGEST, NAT
 from vocabframe.methods.grow.learning import Admits, NewToken
 from vocabframe.methods.grow.words import encode_with
+from vocabframe.methods.resizing import lacking_characters
 from vocabframe.native.encode import Rows
 from vocabframe.native.merge import Words
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -33,27 +33,22 @@ _KEPT = 0.8  # by a round: two pieces that stand in for each other must not both
 _INNER, _ALONE = b"\xfe", b"\xff"
 
 
-@dataclass(frozen=True)
 class Entries:
-    """A model's entries in the order of their IDs. Only Unigram reads their scores."""
+    """A model's entries by ID, and new `pieces` after them. Only Unigram reads their scores."""
 
-    spec: TokenizerSpec
-    scores: Mapping[str, float]
-    lowest: float  # no new score is lower, since that of an unk is counted from here
+    def __init__(self, spec: TokenizerSpec, pieces: dict[str, float]) -> None:
+        self.spec, scores = spec, spec.model.scores.tolist()
+        self.lowest = min(scores, default=0.0)  # no new score is lower: an unk's counts from it
+        padded = chain(scores, repeat(self.lowest))
+        self.scores = dict(zip(spec.token_to_id, padded, strict=False)) | pieces
 
-    @classmethod
-    def of(cls, spec: TokenizerSpec) -> Self:
-        scores = spec.model.scores.tolist() or [0.0]
-        scores += [min(scores)] * (len(spec.token_to_id) - len(scores))
-        return cls(spec, dict(zip(spec.token_to_id, scores, strict=True)), min(scores))
-
-    def plus(self, pieces: Mapping[str, float]) -> Self:
-        return replace(self, scores={**self.scores, **pieces})
+    def plus(self, pieces: dict[str, float]) -> "Entries":
+        return Entries(self.spec, self.scores | pieces)
 
     def encode(self, words: pl.DataFrame) -> Rows:
         spec, old = self.spec, self.spec.model
         model: Any
-        if self.spec.model_type == "Unigram":
+        if spec.model_type == "Unigram":
             model = models.Unigram(list(self.scores.items()), spec.unk_id, old.byte_fallback)
         else:
             model = models.WordPiece(
@@ -103,7 +98,7 @@ def learn_pieces(
     spec: TokenizerSpec, counts: Counts, add: int, min_count: int, admits: Admits, whole: list[str]
 ) -> list[NewToken]:
     """Up to `add` tokens, each one that is admitted. The words in `whole` stay one token."""
-    old, added = Entries.of(spec), [spec.id_to_token[id] for id in spec.added_ids]
+    old, added = Entries(spec, {}), [spec.id_to_token[id] for id in spec.added_ids]
     words = pl.concat(sampled(counts, LEARN_FROM)).filter(~pl.col("text").is_in(added))
     words = words.select("text", "kept", "count", weighted="weight")
     unknown = filter(admits, _characters(spec, words))
@@ -112,7 +107,11 @@ def learn_pieces(
     pieces: dict[str, float] = {}
     if (room := add - len(letters)) and len(words):
         most = room * _PROPOSED
-        found = (*_joined(base, words, most, admits), *_relearned(spec, words, most))
+        found = list(_joined(base, words, most, admits))
+        # What `retrain` would learn is not bound by the edges of today's tokens.
+        size = most + 2 * len({*words["text"].str.join().item()}) + 512
+        entries, _ = learn_entries(spec, [words.rename({"weighted": "weight"})], size)
+        found += [text for text, entry in entries.items() if entry.slab != "letter"]
         texts = [text for text in dict.fromkeys(found) if text not in base.scores and admits(text)]
         pieces = _pruned(base, words, texts, room, min_count)
     terms = pl.DataFrame({"text": whole}).with_columns(count=pl.lit(1, pl.UInt64))
@@ -134,29 +133,21 @@ def _bare(piece: str, prefix: str) -> str:
 
 def _characters(spec: TokenizerSpec, words: pl.DataFrame) -> list[str]:
     """The words' characters that have no entry, the commonest first."""
-    text, found = pl.col("text"), []
+    text, found = pl.col("text"), [words.select("text", "count").clear()]
     marked = pl.when(pl.col("index").is_first_distinct()).then(text).otherwise(spec.prefix + text)
     for part in words.iter_slices(2**16):
         letters = part.select(text.str.split(""), count="weighted").with_row_index()
         found.append(letters.explode("text").group_by(text=marked).agg(pl.sum("count")))
-    counted = pl.concat([words.select("text", "count").clear(), *found]).group_by("text").sum()
-    ranked = counted.sort("count", "text", descending=[True, False])["text"]
-    return [letter for letter in ranked if letter not in spec.token_to_id]
+    ranked = pl.concat(found).group_by("text").sum().sort("count", "text", descending=[True, False])
+    return [letter for letter in ranked["text"] if letter not in spec.token_to_id]
 
 
-def _inner_characters(spec: TokenizerSpec) -> list[str]:
-    """Characters that only longer entries have. A new piece that ended before one made an unk."""
-    alone, prefix = markers_of(spec), spec.prefix
-    texts = (text for text in spec.token_to_id if text not in alone)
-    if spec.model_type == "Unigram":
-        return sorted(set("".join(texts)) - spec.token_to_id.keys())
-    inner = set("".join(t[1:] if _bare(t, prefix) == t else _bare(t, prefix) for t in texts))
-    return [
-        prefix + letter
-        for letter in sorted(inner)
-        if prefix + letter not in spec.token_to_id
-        and any(spec.pretokens(word) == [word] for word in ("a" + letter, letter * 2))
-    ]
+def _inner_characters(spec: TokenizerSpec) -> Iterator[str]:
+    """Those that are lacking, as entries. In WordPiece, only if a word can go on with one."""
+    for letter in lacking_characters(spec):
+        words = ("a" + letter, letter * 2)
+        if spec.model_type == "Unigram" or any(spec.pretokens(word) == [word] for word in words):
+            yield spec.prefix + letter
 
 
 def _joined(base: Entries, words: pl.DataFrame, most: int, admits: Admits) -> Iterator[str]:
@@ -178,13 +169,6 @@ def _joined(base: Entries, words: pl.DataFrame, most: int, admits: Admits) -> It
     opened = Words(ids, np.diff(offsets), words["weighted"])
     merges = learn_merges(opened, spellings, admits=may_join)
     return (text_of(merge.spelling) for merge in islice(merges, most))
-
-
-def _relearned(spec: TokenizerSpec, words: pl.DataFrame, most: int) -> list[str]:
-    """What `retrain` would learn, which the edges of today's tokens do not bind."""
-    size = most + 2 * len({*words["text"].str.join().item()}) + 512
-    entries, _ = learn_entries(spec, [words.rename({"weighted": "weight"})], size)
-    return [text for text, entry in entries.items() if entry.slab != "letter"]
 
 
 def _pruned(

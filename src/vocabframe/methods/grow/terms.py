@@ -117,7 +117,7 @@ def _as_entries(spec: TokenizerSpec, term: str) -> dict[str, Parts]:
         return {} if is_added or unmerged.intersection(first + later) else found
     if _stands_anywhere(term):
         bare = spec.prefix * (len(within) == len(lead)) + bare
-        found[bare] = Entries.of(spec).parts(bare)
+        found[bare] = Entries(spec, {}).parts(bare)
     ids = spec.token_to_id
     return {text: (ids[text],) if text in ids else parts for text, parts in found.items()}
 
@@ -156,9 +156,10 @@ def _scored(spec: TokenizerSpec, pieces: Mapping[str, Parts]) -> list[NewToken]:
     """
     if spec.model_type != "Unigram" or not pieces:
         return [NewToken(text, None, parts, 0, "term") for text, parts in pieces.items()]
-    old = Entries.of(spec)
+    old = Entries(spec, {})
     usual, mark = statistics.median_low(old.scores.values()), spec.pretokens(" a")[-1][:-1][-1:]
-    entries = Entries(spec, known := {**old.scores, **dict.fromkeys(pieces, usual)}, old.lowest)
+    entries = old.plus(dict.fromkeys(pieces, usual))
+    known = entries.scores
     for text in sorted(pieces, key=len):
         rival = sum(known.get(part, old.lowest - 10) for part in entries.cut(text))
         is_forced = text[1:] and text[0] != mark and _stands_anywhere(text)

@@ -42,23 +42,18 @@ def check_growable(spec: TokenizerSpec, learns: bool) -> None:
     """Refuse, by name, a tokenizer that takes no more tokens, or none that are learned."""
     if max(spec.id_to_token) >= len(spec.id_to_token):
         raise ConfigError("The tokenizer's IDs have gaps. A `trim` of it first would close them.")
-    if not learns:
-        return
-    kind, advice = spec.model_type, f"Name its new tokens with {Flag('add_file')}."
-    if kind == "WordLevel":
-        raise ConfigError(f"This is a WordLevel tokenizer, which has no pieces to learn. {advice}")
-    if kind != "BPE":
-        if spec.unk_id is None or (kind == "WordPiece" and len(spec.pretokens("a b")) < 2):
-            lack = "unknown token" if spec.unk_id is None else "pre-tokenizer that splits words"
-            raise ConfigError(f"This {kind} tokenizer has no {lack}. {advice}")
-        return
-    if not spec.byte_ids:
-        raise ConfigError(f"This BPE tokenizer has no tokens for bytes. {advice}")
-    if mark := spec.prefix or ("" if spec.byte_level else spec.suffix):
-        raise ConfigError(f"This BPE tokenizer marks pieces with {mark!r}. {advice}")
-    high_bytes = [id for id, byte in fallback_bytes(spec).items() if byte > 127]
-    if np.isin(spec.model.merge_ids[:, :2], high_bytes).any():
-        raise ConfigError(f"This BPE tokenizer merges fallback bytes. {advice}")
+    kind = spec.model_type
+    if kind == "BPE":
+        high_bytes = [id for id, byte in fallback_bytes(spec).items() if byte > 127]
+        has_marks = spec.prefix or (spec.suffix and not spec.byte_level)
+        fails = any([not spec.byte_ids, has_marks, np.isin(spec.model.merge_ids, high_bytes).any()])
+        why = "has no tokens for bytes, or merges those, or marks its pieces as with ##"
+    else:
+        has_no_words = kind == "WordPiece" and len(spec.pretokens("a b")) < 2
+        fails = kind == "WordLevel" or spec.unk_id is None or has_no_words
+        why = "has no pieces, no unknown token or no pre-tokenizer that splits words"
+    if learns and fails:
+        raise ConfigError(f"This {kind} tokenizer {why}. Name new tokens with {Flag('add_file')}.")
 
 
 def marks_start(spec: TokenizerSpec) -> bool:
@@ -113,9 +108,6 @@ class BpeWordTally(Tally):
         for token_id, byte in fallback_bytes(spec).items():
             spelled[token_id] = bytes([byte])
         self._spelled = pa.array(spelled, pa.large_binary())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return BpeWordTally, (self.spec,)
 
     def kind(self) -> pl.Expr:
         return pl.lit(None, pl.String)

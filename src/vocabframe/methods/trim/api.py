@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from vocabframe.counts.counts import Counts, load_counts
 from vocabframe.errors import ConfigError, Flag, Place, VocabframeError, notify
-from vocabframe.methods.resizing import Resized, Resizing
-from vocabframe.methods.trim.dependencies import can_bypass_dead_ends, dead_ends_in
+from vocabframe.methods.resizing import Resized, Resizing, lacking_characters
+from vocabframe.methods.trim.dependencies import dead_ends_in
 from vocabframe.methods.trim.method import DECISION_COLUMNS, DECISIONS
 from vocabframe.methods.trim.selection import CORPUS, Selection, kept_texts, only, select_tokens
 from vocabframe.methods.trim.settings import SelectionConfig
@@ -67,7 +67,7 @@ def trim(job: TrimJob) -> Trimmed:
     by_id = counts_by_id(spec, counts)
     if job.has_corpus:
         select_tokens(spec, None, config)  # impossible requests are refused before it is read
-        if can_bypass_dead_ends(spec):
+        if spec.model_type == "WordPiece" and lacking_characters(spec):  # trained ones lack none
             work.watches.append(lambda batch: dead_ends.update(dead_ends_in(spec, batch)))
         if counts is None:
             by_id = counts_by_id(spec, counts := work.count(TokenTally(spec)))

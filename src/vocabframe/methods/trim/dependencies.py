@@ -48,21 +48,8 @@ def merge_parts(spec: TokenizerSpec, ids: Iterable[int]) -> Parts:
     return parts
 
 
-def can_bypass_dead_ends(spec: TokenizerSpec) -> bool:
-    """Whether WordPiece with fewer tokens could spell a word that used to be unk.
-
-    It gives up at a character that starts no piece. Only a piece that has such a character
-    further in can get past it, and trained vocabularies have none.
-    """
-    if spec.model_type != "WordPiece":
-        return False
-    inner: set[str] = set()
-    for token_id in spec.id_to_token.keys() - spec.added_ids:
-        inner.update(spec.id_to_token[token_id].removeprefix(spec.prefix)[1:])
-    return any(spec.prefix + character not in spec.token_to_id for character in inner)
-
-
 def dead_ends_in(spec: TokenizerSpec, batch: Batch) -> Iterator[int]:
+    """Without these pieces, WordPiece might get past the character that made a word unk."""
     chunks = count_runs(batch, spec.chunking)
     for part in in_slices(divided(spec, chunks) if spec.cut else chunks):
         texts = part["text"].to_list()

@@ -118,10 +118,9 @@ class Trim(TokenizerMethod):
 
     def verify(self) -> Iterator[str]:
         vocabulary, original = self.vocabulary, original_tokenizer(self.vocabulary)
-        entries, decisions = vocabulary.frame, read_decisions(vocabulary)
-        if decisions.select("old_id", "text").rows() != list(original.id_to_token.items()):
-            yield "decisions.parquet does not list the tokens of the original."
-        elif not self.spec.same_as(original.with_entries(entries["text"])):
+        entries = vocabulary.frame
+        read_decisions(vocabulary)  # which holds them against the entries
+        if not self.spec.same_as(original.with_entries(entries["text"])):
             yield "tokenizer.json is not the original with these entries."
         if vocabulary.counts:
             found = entries.join(vocabulary.counts.frame, on="text", how="left", suffix="ed")

@@ -15,7 +15,7 @@ import polars as pl
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.methods.trim.dependencies import Parts, dead_end_pieces, merge_parts
 from vocabframe.methods.trim.settings import SelectionConfig as SelectionConfig
-from vocabframe.methods.trim.settings import preset_ids
+from vocabframe.methods.trim.settings import matching, preset_ids
 from vocabframe.model.chat import chat_prompts, input_prompts
 from vocabframe.model.configs import needed_ids
 from vocabframe.text.scripts import COMMON, scripts_of
@@ -87,7 +87,7 @@ def select_tokens(
         *((why, spec.find(tokens).values()) for why, tokens in spellings.items()),
         *((why, chain(*spec.encode_all(each))) for why, each in texts.items()),
         *((f"preset:{name}", preset_ids(spec, name)) for name in config.preset),
-        *((f"pattern:{pattern}", _matching(spec, pattern)) for pattern in config.keep_pattern),
+        *((f"pattern:{pattern}", matching(spec, pattern)) for pattern in config.keep_pattern),
         (CORPUS, counts.keys() - limited.keys()),
         (CORPUS_ALPHABET, _corpus_alphabet(spec, counts)),
         (ALPHABET, _alphabet(spec) if alphabet and not spec.byte_ids else ()),
@@ -145,10 +145,6 @@ def _structural_roles(spec: TokenizerSpec) -> dict[int, str]:
     if spec.unk_id is not None:
         roles[spec.unk_id] = "it is the unknown token"
     return roles
-
-
-def _matching(spec: TokenizerSpec, pattern: str) -> list[int]:
-    return [i for i, text in spec.decoded.items() if text and re.search(pattern, text)]
 
 
 def _beyond_limits(counts: Counter[int], config: SelectionConfig) -> dict[int, str]:

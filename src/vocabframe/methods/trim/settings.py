@@ -72,6 +72,11 @@ class SelectionConfig(Requests, Limits):
         return given(values | {"fill": self.fill or None})
 
 
+def matching(spec: TokenizerSpec, pattern: str) -> list[int]:
+    search = re.compile(pattern).search
+    return [i for i, text in spec.decoded.items() if text and search(text)]
+
+
 def preset_ids(spec: TokenizerSpec, name: str) -> Iterable[int]:
     """The tokens that a preset keeps."""
     if name.startswith("script:"):
@@ -84,6 +89,6 @@ def preset_ids(spec: TokenizerSpec, name: str) -> Iterable[int]:
     if name not in PRESETS:
         raise ConfigError(f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
     if pattern := _PRESETS[name][1]:
-        return (i for i, text in spec.decoded.items() if text and re.fullmatch(pattern, text))
+        return matching(spec, rf"\A{pattern}\Z")
     added = spec.special_ids if name == "special_tokens" else spec.added_ids
     return spec.byte_ids if name == "byte_alphabet" else added
