@@ -13,7 +13,7 @@ import pytest
 from support import counted, documents_of, opened, quietly, words, write
 
 import vocabframe as vf
-from vocabframe.corpus.open import files as members
+from vocabframe.corpus.open import streams
 from vocabframe.corpus.open.streams import zstd
 
 _table = io.BytesIO()
@@ -85,8 +85,8 @@ def test_a_packed_tar_is_unpacked_once_for_its_names_and_once_for_its_text(tmp_p
     names = [f"{n}.txt" for n in range(300)]
     random.Random(0).shuffle(names)
     write(tmp_path, {"a.tgz": tar_of(dict.fromkeys(names, b"a"), "w:gz")})
-    passes, unpack = [], members.unpack
-    monkeypatch.setattr(members, "unpack", lambda *a: passes.append(1) or unpack(*a))
+    passes, unpack = [], streams.unpack
+    monkeypatch.setattr(streams, "unpack", lambda *a: passes.append(1) or unpack(*a))
     for _ in range(2):
         assert counted(vf.count(tmp_path / "a.tgz", work_dir=tmp_path / "work")) == [("a", 300)]
     assert len(passes) == 4
@@ -118,7 +118,7 @@ def test_links_and_odd_names(tmp_path, mode):
     ]
     name = "a.tar" if mode == "w" else "a.tar.gz"
     path = write(tmp_path, {name: tar_of(entries, mode)}) / name
-    with pytest.raises(vf.CorpusError, match=r"is a link that leads to no file.*exclude="):
+    with pytest.raises(vf.CorpusError, match=r"is a link that cannot be followed.*exclude="):
         documents_of(path, on_error="skip")
     unresolved = ["soft", "up", "out", "loop"]
     assert documents_of(path, exclude=unresolved) == ["a", "a", "a", "z"]

@@ -264,7 +264,7 @@ def test_typed_parts_in_parquet(tmp_path):
 @pytest.mark.parametrize("field", [None, "text"])
 def test_json_lines_under_another_name_stop_the_run(tmp_path, field):
     write(tmp_path, {"wiki_00": LINES, "code": '{"a" + b}\n'})
-    with pytest.raises(vf.CorpusError, match=r"wiki_00 .*format=.jsonl.*format=.text"):
+    with pytest.raises(vf.CorpusError, match=r"wiki_00: .*format=.jsonl.*format=.text"):
         vf.count(tmp_path, text_field=field, on_error="skip")
     assert vf.count(tmp_path, format="text").total_documents == 2
 

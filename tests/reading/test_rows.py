@@ -56,14 +56,14 @@ def test_columns_keep_their_arrow_types(tmp_path, texts):
     assert part.columns.equals(stored[texts.count(b"\xff") :])
 
 
-def test_json_values_of_several_kinds_come_as_json(tmp_path):
+def test_json_values_of_several_kinds_come_as_text(tmp_path):
     write(tmp_path, {"a.jsonl": '{"text": "a", "x": 1, "y": 0.5}\n\n{"text": "b", "x": "1"}'})
-    assert rows(tmp_path) == [("a", {"x": "1", "y": 0.5}, 1), ("b", {"x": '"1"', "y": None}, 3)]
+    assert rows(tmp_path) == [("a", {"x": "1", "y": 0.5}, 1), ("b", {"x": "1", "y": None}, 3)]
 
 
 def test_a_row_with_several_texts_is_refused():
     for fields in (["text", "tag"], "parts"):
-        with pytest.raises(vf.CorpusError, match=r"row 1 has 2 texts.*text_field="):
+        with pytest.raises(vf.CorpusError, match=r"row 1: it has 2 texts.*text_field="):
             rows(FRAME.with_columns(parts=["a b", "c d"]), text_field=fields)
 
 

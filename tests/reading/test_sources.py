@@ -145,7 +145,7 @@ def test_exclude(tree, source):
 def test_exclude_looks_no_higher_than_the_source(tree):
     assert paths("c/a", exclude="c") == paths("c/a/*", exclude="c") == ["c/a/z.txt"]
     assert paths("c/*/*.txt", exclude="b") == ["c/a/z.txt"]
-    with pytest.raises(vf.CorpusError, match=r"z\.txt \(excluded\)"):
+    with pytest.raises(vf.CorpusError, match=r"c/a \(excluded\)"):
         paths("c/*/*.txt", exclude="a")
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import counted, documents_of, quietly, write
 
 import vocabframe as vf
-from vocabframe.corpus.formats import delimited
+from vocabframe.corpus.formats.delimited import _Dialect
 
 NUMBERED = {"header": "none", "text_field": "2"}
 READ = {
@@ -43,7 +43,6 @@ READ = {
     "short row.csv": ('text,other\n"a,b"\n', {}, ["a,b"]),
     "like rows.tsv": ('id\ttext\n1\t"a\n2\tb"\n3\t"""c"""\n', {}, ["a\n2\tb", '"c"']),
     "text title.csv": ("Text,\nid,text\n5,a\n", {}, ["a"]),
-    "cells.tsv": ('text\tother\n"a\tb"\n', {}, ['"a']),
     "r.tsv": ('"text"\t"n"\n"x"\t"a"\t5\n"y"\t"b"\t3\n', {}, ["a", "b"]),
     "r bare.tsv": ("text\tn\n1\ta\t5\n2\tb\t3\n", {}, ["a", "b"]),
     "r one.csv": ('"text"\n"1","a"\n"2","b"\n', {}, ["a", "b"]),
@@ -74,17 +73,18 @@ REFUSED = {
     "unnamed.csv": (",body\n0,text\n1,b\n", {}, "line 1: .*text_field=.*body"),
     "words.csv": ("apple\nfig\ntext\npear\n", {}, "header=.none"),
     "short.csv": ("id,text\n1,a\n", {"header": 9}, "no row on line 9"),
-    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*whole rows.*quoting="),
+    "cells.tsv": ('text\tother\n"a\tb"\n', {}, "line 2: .*quoting="),
+    "rows.tsv": ('id\ttext\n1\t"a\n2\tb\n3\tc"\n', {}, "line 2: .*quoting="),
     "dated.csv": ("Made,2026-01-01\nkind,text\nx,a\n", {}, "header's line to header="),
     "lacking.csv": ("kind,body\ntext,a\n", {"text_field": "text"}, "one or more of: kind, body"),
     "text title.csv": ("Text\nid,body\n1,a\n", {}, "header's line to header="),
     "place.csv": ('"3","oil","up"\n"4","gas","down"\n', {"text_field": "3"}, "header=.none"),
     "ragged.csv": ("a, b\nc\n", {"header": "none"}, "delimiter="),
-    "needless.tsv": ('id\ttext\n1\t"Stop"\n', {}, "line 2: .*needs none.*quoting="),
+    "needless.tsv": ('id\ttext\n1\t"Stop"\n', {}, "line 2: .*quoting="),
     "late.tsv": (f'id\ttext\n1\t"a,b"\n{PLAIN}2\t"Go" I said\n', {}, "line 303: .*quoting="),
     "spark.csv": ('id,text\n1,"\\"a\\" b"\n', {}, "line 2: .*quoting=.backslash"),
     "spark.tsv": ('id\ttext\n1\t"\\"a\\" b"\n', {}, "line 2: .*quoting=.backslash"),
-    "survey.csv": ("n,text\nAge,How so?\n{},{}\n1,a\n2,b\n", {}, "line 2 .*header=.1-3"),
+    "survey.csv": ("n,text\nAge,How so?\n{},{}\n1,a\n2,b\n", {}, "line 2: .*header=.1-3"),
     "blank labels.csv": ("id,a,b,text\n,,,Response\n1,2,3,x\n", {}, "header=.1-2"),
     "twice.csv": ("id,text,text\n1,a,b\n", {}, "2 columns named 'text'"),
 }
@@ -136,9 +136,9 @@ def test_a_title_is_told_in_the_summary(cli, tmp_path):
 
 
 def test_quotes_that_never_close_are_passed_once(tmp_path, monkeypatch):
-    fed, make = [], delimited._reader
+    fed, make = [], _Dialect.reader
     counting = lambda lines: (fed.append(1) or line for line in lines)  # noqa: E731
-    monkeypatch.setattr(delimited, "_reader", lambda x, *a, **k: make(counting(x), *a, **k))
+    monkeypatch.setattr(_Dialect, "reader", lambda own, x, **k: make(own, counting(x), **k))
     write(tmp_path, {"a.tsv": "text\tstate\n" + 'a pipe of 5"\t"new\n' * 2000})
     assert documents_of(tmp_path, quoting="none") == ['a pipe of 5"'] * 2000
     assert documents_of(tmp_path, quoting="csv", on_error="skip") == []
@@ -216,9 +216,9 @@ def test_the_counts_are_part_of_the_identity(tmp_path):
 
 def test_a_row_of_totals_is_no_text(tmp_path):
     write(tmp_path, {"a.csv": "text,n\ntotal,1\nb,2\n", "b.csv": "text,n\na,1\nb,2\nTotal,3\n"})
-    with pytest.raises(vf.CorpusError, match=r"b\.csv, line 4: this row is the total"):
+    with pytest.raises(vf.CorpusError, match=r"b\.csv: its last row is the total"):
         vf.count(tmp_path, count_field="n")
-    assert documents_of(tmp_path, count_field="n", on_error="skip") == ["total", "b", "a", "b"]
+    assert documents_of(tmp_path / "a.csv", count_field="n") == ["total", "b"]
 
 
 def test_sums_never_wrap(tmp_path):

@@ -34,11 +34,12 @@ def test_counts_documents_and_the_manifest_are_those_of_one_reader(corpus):
 def test_a_slow_source_does_not_hold_up_the_others(corpus, monkeypatch):
     last_begun, read_file = threading.Event(), reader.read_file
 
-    def waiting(source, *rest):
+    def waiting(reading, *rest):
+        source = reading.source
         if source.path.endswith("04.txt"):
             last_begun.set()
         assert not source.path.endswith("00.txt") or last_begun.wait(30)
-        return read_file(source, *rest)
+        return read_file(reading, *rest)
 
     monkeypatch.setattr(reader, "read_file", waiting)
     monkeypatch.setattr("vocabframe.engine.threads._LANE", 0)

@@ -2,15 +2,19 @@
 
 import datetime
 import decimal
+import importlib.util
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+
+from vocabframe.errors import CorpusError
 
 # ISO 8601, with the date as its group. Both `re` and Polars read it.
 _ISO = (
@@ -28,14 +32,10 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal | np.number) and not isinstance(value, bool)
 
 
-def _spelled(value: object) -> bytes:
-    """As it would stand in a CSV file, where nothing stands for null."""
-    if value is None or isinstance(value, bytes):
-        return value or b""
-    value = bool(value) if isinstance(value, np.bool_) else value
-    if isinstance(value, bool | Mapping | list | tuple):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    return str(value).encode(errors="surrogatepass")
+def spelled(value: object) -> str:
+    """As it would stand in a CSV file."""
+    is_json = isinstance(value, bool | Mapping | list | tuple)
+    return json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value)
 
 
 @lru_cache(2**14)
@@ -54,12 +54,13 @@ def part_of(group: pl.Expr, index: int) -> pl.Expr:
 
 def name_of(value: object) -> bytes:
     """The group of a value. Equal numbers have one name, and a missing value has none."""
-    if isinstance(value, str | bytes):
-        return _spelled(value)
-    if str(value) in ("NaT", "<NA>"):
+    if isinstance(value, bytes):
+        return value
+    if value is None or (not isinstance(value, str) and str(value) in ("NaT", "<NA>")):
         return b""
     is_plain = is_number(value) and not isinstance(value, np.timedelta64 | np.complexfloating)
-    return _number(str(value)).encode() if is_plain else _spelled(value)
+    value = bool(value) if isinstance(value, np.bool_) else value
+    return (_number(str(value)) if is_plain else spelled(value)).encode(errors="surrogatepass")
 
 
 def _number(text: str) -> str:
@@ -73,9 +74,7 @@ def _number(text: str) -> str:
 def names_of(column: pl.Series) -> pl.Series:
     """A column of single values as text, such as Polars would write in a CSV file."""
     texts = column.cast(pl.String)
-    if not (column.dtype.is_float() or column.dtype.is_decimal()):
-        return texts
-    return _mapped(texts, {text: _number(text) for text in texts.unique().drop_nulls()})
+    return _mapped(texts, _number) if column.dtype.is_float() or column.dtype.is_decimal() else texts
 
 
 def period_of(text: str, period: str) -> str | None:
@@ -86,8 +85,7 @@ def period_of(text: str, period: str) -> str | None:
 
 def periods_of(texts: pl.Series, period: str) -> pl.Series:
     """`period_of` for each."""
-    dates = texts.str.extract(_ISO)
-    return _mapped(dates, {date: _period(date, period) for date in dates.unique().drop_nulls()})
+    return _mapped(texts.str.extract(_ISO), lambda date: _period(date, period))
 
 
 @lru_cache(2**14)
@@ -104,21 +102,21 @@ def _period(date: str, period: str) -> str | None:
     return day.isoformat()[: {"year": 4, "month": 7, "day": 10}[period]]
 
 
-def _mapped(texts: pl.Series, names: Mapping[str, str | None]) -> pl.Series:
-    return texts.replace_strict(dict(names), default=None, return_dtype=pl.String)
+def _mapped(texts: pl.Series, name: Callable[[str], str | None]) -> pl.Series:
+    names = {text: name(text) for text in texts.unique().drop_nulls()}
+    return texts.replace_strict(names, default=None, return_dtype=pl.String)
 
 
-def with_pandas_names(frame: Any, columns: Collection[str]) -> Any:
-    """A pandas frame with these columns as text, if they hold what Arrow would make numbers of."""
-    from pandas.api.types import infer_dtype  # type: ignore[import-untyped]
-
-    for at, name in enumerate(frame.columns):
-        if name in columns:
-            values = getattr((column := frame.iloc[:, at]).dtype, "categories", column)
-            if infer_dtype(values) in ("period", "interval"):
-                frame = frame.copy(deep=False)
-                frame.isetitem(at, column.astype(object).map(str, na_action="ignore"))
-    return frame
+def with_pandas_names(table: pa.Table, by: Collection[str]) -> pa.Table:
+    """pandas stores its Periods and Intervals as numbers, which only pandas can spell."""
+    for at, field in enumerate(table.schema):
+        if field.name in by and "pandas." in f"{field.type} {field.metadata}":
+            if not importlib.util.find_spec("pandas"):
+                raise CorpusError(f"The column {field.name} is of a type of pandas. Install pandas.")
+            values = table.select([at]).to_pandas().iloc[:, 0].astype(object)
+            names = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+            table = table.set_column(at, field.name, names)
+    return table
 
 
 def natural(name: str | None) -> tuple[Any, ...]:

@@ -15,25 +15,18 @@ from vocabframe.errors import CorpusError, Flag, notify
 from vocabframe.show.text import plural, some
 
 MANIFEST_SCHEMA = pl.Schema(
-    {
-        "path": pl.String(),
-        "sha256": pl.String(),
-        "bytes": pl.UInt64(),
-        "documents": pl.UInt64(),
-        "status": pl.String(),
-        "reason": pl.String(),
-        "reading": pl.String(),
-        "null_rows": pl.UInt64(),
-        "skipped_documents": pl.UInt64(),
-        "replacements": pl.UInt64(),
-        "lines": pl.List(pl.UInt64),
-    }
+    dict.fromkeys(("path", "sha256"), pl.String)
+    | dict.fromkeys(("bytes", "documents"), pl.UInt64)
+    | dict.fromkeys(("status", "reason", "reading"), pl.String)
+    | dict.fromkeys(("null_rows", "skipped_documents", "replacements"), pl.UInt64)
+    | {"lines": pl.List(pl.UInt64)}
 )
 ACCEPTED = ("ok", "partial", "replaced")
 IS_ACCEPTED = pl.col("status").is_in(ACCEPTED)
 _LOSSES = ("skipped_documents", "replacements", "null_rows")
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
+AS_TEXT = "its quotes are text"
 _STRING = r'"(?:[^"\\]|\\.)*"'  # of JSON
 _SCHEMA = {"path": pl.String, "change": pl.String}
 
@@ -80,7 +73,8 @@ def check_weight(weight: int) -> None:
         )
 
 
-def check_skipped(records: Sequence[SourceRecord], most: float | None) -> None:
+def check_totals(records: Sequence[SourceRecord], most: float | None) -> None:
+    check_weight(sum(record.weight for record in records))
     skipped = sum(record.skipped_documents for record in records)
     total = skipped + sum(record.texts for record in records)
     where = [f"{each.path} ({each.reason})" for each in records if each.skipped_documents]
@@ -200,7 +194,8 @@ def _recorded(reading: str | None, reason: str | None) -> Recorded | None:
     form, encoding = [*re.split(r' "| \w+=', reading)[0].split(), None][:2]
     title = re.search(TITLE.format("([0-9]+)"), reason or "")
     form, line = "text" if form == "lines" else form, int(title[1]) if title else None
-    return Recorded(form, encoding, fields_of(reading), line, " keys=" in reading)
+    as_text = AS_TEXT in (reason or "")
+    return Recorded(form, encoding, fields_of(reading), line, as_text, " keys=" in reading)
 
 
 def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -13,20 +13,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.batches import Batch, Piece, pack
-from vocabframe.corpus.files import may_read_small, read_file, read_small
-from vocabframe.corpus.find.paths import find_sources
-from vocabframe.corpus.find.trees import WILDCARD
-from vocabframe.corpus.formats.fields import Choices
+from vocabframe.corpus.batches import Batch, pack
+from vocabframe.corpus.files import Advance, may_read_small, read_file, read_small
+from vocabframe.corpus.find.paths import WILDCARD, find_sources
+from vocabframe.corpus.formats.fields import check_shard
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.formats.signatures import markup_error
-from vocabframe.corpus.manifest import (
-    SourceRecord,
-    check_skipped,
-    check_weight,
-    manifest_frame,
-    warn_losses,
-)
+from vocabframe.corpus.manifest import SourceRecord, check_totals, manifest_frame, warn_losses
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.sources import Source
@@ -38,9 +31,11 @@ from vocabframe.show.text import some
 
 # Paths, globs and URLs; a frame, table or data set; or an iterable of documents.
 CorpusSource = StrPath | Iterable[Any] | pl.DataFrame | pl.LazyFrame
-Advance = Callable[[int], None] | None
+_MEMORY = Source("<documents>", "", None)
 _STORED = ContextVar[pl.DataFrame | None]("stored", default=None)
 _PATH = re.compile(r"\A[^\n]*\.[A-Za-z]\w{1,7}\Z|\A[.~]*/|\A\S*[/*]\S*\Z")
+# Wikipedia's dumps end like pages-articles1.xml-p1p41242.bz2.
+_MARKUP = re.compile(r"x?html?|xml(?:-p\d+p\d+)?|warc|srt|vtt|conllu|rtf")
 _ASSETS = ("css", "js", "mjs", "map", "json", "svg", "xml")  # lie beside saved web pages
 _USERS = {  # the formats that have a use for each option
     **dict.fromkeys(("delimiter", "quoting"), frozenset({"csv", "tsv"})),
@@ -57,13 +52,11 @@ class Rows:
     columns: pa.Table | None  # their types may differ between the parts of a JSON file
     is_chat: bool  # as in `Batch`
     lines: NDArray[Any]
-    untyped: tuple[str, ...]  # columns that are text only because CSV has no types
-    source: Source | None  # None for documents in memory
+    source: Source
     unit: str
 
     def place(self, index: int) -> Place:
-        path = self.source.path if self.source else "<documents>"
-        return Place(path, int(self.lines[index]), self.unit)
+        return Place(self.source.path, int(self.lines[index]), self.unit)
 
 
 @dataclass
@@ -78,7 +71,7 @@ class Corpus:
     chat: str | bool = False  # the field of chats; True takes `messages` where there is no text
     earlier: ReadConfig | None = None  # whose fields are the first guess, where none is named
     is_part: bool = False  # of a mix, where another part may use an option that this one does not
-    choices: Choices = field(default_factory=Choices)
+    shards: dict[str, tuple[str, str]] = field(default_factory=dict)  # as `check_shard` has them
 
     @property
     def size(self) -> int | None:
@@ -90,12 +83,12 @@ class Corpus:
     def batches(self, cut: Cut | None, advance: Advance = None) -> Iterator[Batch]:
         """The documents in manifest order. `advance` hears of the bytes as they are read."""
         self.records = []
-        return pack(self._read(lambda _, pieces: pieces, cut, advance, carried=self.carried))
+        return pack(self._read(cut, advance, self.carried, False))
 
     def rows(self, keep: Sequence[str] | None, advance: Advance = None) -> Iterator[Rows]:
         """Every row with these columns and keys, or without `keep` with all but its text."""
         self.records, carried = [], None if keep is None else tuple(keep)
-        return self._read(_as_rows, None, advance, carried=carried, every_row=True)
+        return self._read(None, advance, carried, True)
 
     def manifest(self) -> pl.DataFrame:
         """What was read, once it all has been. Tells the user of anything left out."""
@@ -103,11 +96,10 @@ class Corpus:
             passed = some([f"{record.path} ({record.reason})" for record in self.records])
             raise CorpusError(f"No file to read. Passed over: {passed}. Name a file to read it.")
         for source, record in zip(self.sources, self.records, strict=False):
-            self.choices.check(source, record)
+            check_shard(self.shards, source, record)
             if source.delta_version is not None:  # a shard may have been kept from an earlier one
                 record.remark = f"version {source.delta_version} of a Delta table"
-        check_weight(sum(record.weight for record in self.records))
-        check_skipped(self.records, self.config.max_skipped)
+        check_totals(self.records, self.config.max_skipped)
         manifest = manifest_frame(self.records)
         warn_losses(manifest)
         if not self.is_part:
@@ -115,53 +107,46 @@ class Corpus:
         return manifest
 
     def _read(
-        self,
-        take: Callable[[Reading, Iterable[Piece]], Iterable[Any]],
-        cut: Cut | None,
-        advance: Advance,
-        **asked: Any,
+        self, cut: Cut | None, advance: Advance, carried: tuple[str, ...] | None, as_rows: bool
     ) -> Iterator[Any]:
-        """What `take` makes of each file's pieces."""
-        config, asked = self.config, asked | {"earlier": self.earlier, "chat": self.chat}
-        reading = Reading(SourceRecord("<documents>"), config, **asked)
-        if self.documents is not None:
-            self.records.append(reading.record)
-            yield from take(reading, read_memory(self.documents, reading, advance))
-        is_plain, block = may_read_small(reading), reading.block
+        reading = Reading(_MEMORY, self.config, cut, carried, self.earlier, self.chat, as_rows)
+        is_plain = may_read_small(reading) and self.documents is None
         with Opener(self.sources) as opener:
-            for source in self.sources:
-                if is_plain and (small := read_small(source, config, block)):
+            for source in self.sources if self.documents is None else [_MEMORY]:
+                if is_plain and (small := read_small(source, self.config, reading.block)):
                     self.records.append(small[0])
                     if advance:
                         advance(len(small[1]))
                     yield small[1]
                     continue
-                reading = Reading(SourceRecord(source.path), config, cut, source, **asked)
+                reading = replace(reading, source=source)
                 self.records.append(reading.record)
-                yield from take(reading, read_file(source, reading, opener, advance))
-                self.choices.check(source, reading.record)
+                if self.documents is None:
+                    batches = read_file(reading, opener, advance)
+                else:
+                    batches = read_memory(self.documents, reading, advance)
+                yield from _as_rows(batches, reading) if as_rows else batches
+                check_shard(self.shards, source, reading.record)
 
 
-def _as_rows(reading: Reading, pieces: Iterable[Piece]) -> Iterator[Rows]:
-    for batch in pack(pieces):
+def _as_rows(batches: Iterable[Batch], reading: Reading) -> Iterator[Rows]:
+    for batch in pack(batches):
         assert batch.lines is not None
-        own = batch.texts, batch.columns, batch.is_chat, batch.lines
-        yield Rows(*own, reading.untyped, reading.source, reading.unit)
+        yield Rows(batch.texts, batch.columns, batch.is_chat, batch.lines, reading.source, reading.unit)
 
 
 def warn_unused(parts: Sequence[Corpus]) -> None:
     """Name the options that none of their files had a use for, once they are read."""
     config = parts[0].config
+    if not any(getattr(config, name) for name in _USERS):
+        return
     passed = {each.path for part in parts for each in part.records if each.status == "ignored"}
     forms = {s.format(config) for part in parts for s in part.sources if s.path not in passed}
     forms |= {"arrow" for part in parts if forms and part.documents is not None}
     for name, users in _USERS.items():
         if getattr(config, name) and forms and not forms & users:
-            notify(
-                "unused_option",
-                f"{Flag(name)} is not used by any source. The suffix tells a file's format, "
-                f"unless {Flag('format')} names it",
-            )
+            advice = f"The suffix tells a file's format, unless {Flag('format')} names it"
+            notify("unused_option", f"{Flag(name)} is not used by any source. {advice}")
 
 
 @contextmanager
@@ -185,15 +170,14 @@ def open_corpus(
             raise CorpusError("A manifest lists files. Give it or the documents, not both.")
         return Corpus([], config, source)
     if not names and manifest is None:
-        raise CorpusError(
-            f"No source was given. Name a file, a folder or a glob, or a {Flag('manifest')}."
-        )
+        raise CorpusError(f"No source was given. Name a file, a folder or a {Flag('manifest')}.")
     sources = find_sources(names, config, manifest, stored := _STORED.get())
-    for at, each in enumerate(sources):
-        if config.format == "html" and not (each.named or each.ignored) and each.suffix in _ASSETS:
-            sources[at] = replace(each, size=0, ignored="not a web page")
-        elif not (config.format or each.ignored) and stored is None and each.is_markup:
-            raise markup_error(each)
+    for at, each in enumerate(sources if config.format in (None, "html") else ()):
+        suffix = "" if each.ignored else each.announced.suffix
+        if config.format and suffix in _ASSETS and not each.named:
+            sources[at] = each._replace(size=0, ignored="not a web page")
+        elif not config.format and stored is None and _MARKUP.fullmatch(suffix):
+            raise markup_error(each.path)
     return Corpus(sources, config)
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -13,21 +13,23 @@ from vocabframe.settings import ReadConfig
 
 STDIN = "-"
 TABLES = ("parquet", "arrow", "excel")  # read by seeking, and not as text
-_COMPRESSIONS = {
-    **{"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"},
-    **{"bz2": "bz2", "xz": "xz"},
-}
+ARCHIVES = ("zip", "tar")
+_COMPRESSIONS = {"gz": "gzip", "zst": "zstd"} | {n: n for n in ("gzip", "zstd", "bz2", "xz")}
 _FORMATS = {
-    **{"jsonl": "json", "ndjson": "json", "json": "json", "csv": "csv", "tsv": "tsv"},
-    **{"parquet": "parquet", "pq": "parquet", "arrow": "arrow", "feather": "arrow", "ipc": "arrow"},
+    **{"jsonl": "json", "ndjson": "json", "pq": "parquet", "feather": "arrow", "ipc": "arrow"},
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
-    **{"wet": "wet", "zip": "zip", "tar": "tar"},
+    **{name: name for name in ("json", "csv", "tsv", "parquet", "arrow", "wet", *ARCHIVES)},
 }
-# Wikipedia's dumps end like pages-articles1.xml-p1p41242.bz2.
-_MARKUP = re.compile(r"x?html?|xml(?:-p\d+p\d+)?|warc|srt|vtt|conllu|rtf")
-_FOLDER = re.compile(r"(?<![^/])[^/=]+=[^/]*(?=/)")
 _PACKED_TARS = {"tgz": "gzip", "tbz": "bz2", "tbz2": "bz2", "txz": "xz", "tzst": "zstd"}
 _PAGE_CODEC = re.compile(r"(?<=\.parquet)\.(?:snappy|lz4|brotli)$")
+
+
+class Announced(NamedTuple):
+    """What a name says of its file."""
+
+    form: str
+    compression: str | None
+    suffix: str  # in lower case; the one before that of the compression
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ class Span:
     by: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """A file's place in an archive."""
 
     archive: "Source"
@@ -51,8 +52,7 @@ class Member:
     check: int  # its CRC, or its tar header's checksum
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(NamedTuple):
     """A field with one value for a whole file, as its folder or a table's log gives it."""
 
     name: str
@@ -60,61 +60,56 @@ class Key:
     kind: pa.DataType
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(NamedTuple):
     """How a file was read for a stored result. It is read so again, and no doubt stops that."""
 
     form: str | None  # None if it was passed over
     encoding: str | None = None
     fields: tuple[str, ...] = ()
     header_line: int | None = None
+    quotes_are_text: bool = False
     has_keys: bool = False  # its folders' keys are part of its identity
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
+    """A tuple, since a corpus may have millions and a frozen dataclass is slow to make."""
+
     path: str  # as the manifest shows it
-    location: str = field(repr=False)  # an absolute path, or a URL with any credentials
+    location: str  # an absolute path, or a URL with any credentials
     size: int | None  # None for a pipe, which can be read only once
-    named: bool = False  # asked for by name, and so never passed over
     ignored: str | None = None  # why it is passed over unread
+    named: bool = False  # asked for by name, and so never passed over
     sha256: str | None = None  # what its content must hash to
     span: Span | None = None
     member: Member | None = None
-    fault: str | None = None  # why an archive, or this part of one, cannot be read
+    fault: str | None = None  # why it cannot be read, if that showed when it was listed
     version: str | None = None  # of an object in a store, when it was listed
     table: str = ""  # files with the same one are shards, and share their text field
     keys: tuple[Key, ...] = ()
     delta_version: int | None = None  # of the Delta table whose log lists it
     recorded: Recorded | None = None
 
-    @property
-    def announced(self) -> tuple[str, str | None]:
-        """The format and the compression that the name announces."""
-        return by_suffix(self._name)
+    def __repr__(self) -> str:
+        return f"Source({self.path!r})"  # without credentials
 
     @property
-    def is_markup(self) -> bool:
-        return _MARKUP.fullmatch(self.suffix) is not None
-
-    @property
-    def suffix(self) -> str:
-        """In lower case, and without that of its compression."""
-        return _announced(_ending(self._name))[2]
-
-    @property
-    def folders(self) -> tuple[str, ...]:
-        """The key=value folders on its path."""
-        return tuple(_FOLDER.findall(self._name))
-
-    @property
-    def _name(self) -> str:
+    def name(self) -> str:
+        """The path, without the other URLs of a chain."""
         chained = "::" in self.path and not self.member and urls.is_url(self.path)
         return urls.parts(self.path)[1] if chained else self.path
 
     @property
-    def is_archive(self) -> bool:
-        return self.announced[0] in ("zip", "tar")
+    def announced(self) -> Announced:
+        return by_suffix(self.name)
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """The key=value folders on its path."""
+        return tuple(re.findall(r"(?<![^/])[^/=]+=[^/]*(?=/)", self.name))
+
+    @property
+    def first_line(self) -> int:
+        return self.span.first_line if self.span else 1
 
     @property
     def stored(self) -> "Source":
@@ -122,10 +117,10 @@ class Source:
         return self.member.archive if self.member else self
 
     def format(self, config: ReadConfig) -> str:
-        named = config.format or (self.recorded and (self.recorded.form or "text"))
         if self.delta_version is not None:
             return "parquet"
-        return _FORMATS.get(named, named) if named else self.announced[0]
+        named = config.format or (self.recorded and (self.recorded.form or "text"))
+        return _FORMATS.get(named, named) if named else self.announced.form
 
 
 def together(sources: Sequence[Source]) -> list[list[int]]:
@@ -136,25 +131,20 @@ def together(sources: Sequence[Source]) -> list[list[int]]:
     """
     groups: dict[object, list[int]] = {}
     for index, source in enumerate(sources):
-        archive = source.member.archive if source.member else None
-        in_one_run = archive and (archive.announced[1] or urls.is_http(archive.location))
-        groups.setdefault(archive.location if archive and in_one_run else index, []).append(index)
+        file = source.stored
+        in_one_run = source.member and (file.announced.compression or urls.is_http(file.location))
+        groups.setdefault(file.location if in_one_run else index, []).append(index)
     return list(groups.values())
 
 
-def by_suffix(path: str) -> tuple[str, str | None]:
-    return _announced(_ending(path))[:2]
-
-
-def _ending(path: str) -> str:
-    return path.rpartition("/")[2].partition(".")[2]
+def by_suffix(path: str) -> Announced:
+    return _announced(path.rpartition("/")[2].partition(".")[2])
 
 
 @lru_cache(1024)  # many files share few endings
-def _announced(ending: str) -> tuple[str, str | None, str]:
-    """The format, the compression and the suffix before that."""
+def _announced(ending: str) -> Announced:
     *_, before, last = _PAGE_CODEC.sub("", f".{ending}".lower()).split(".")
     if last in _PACKED_TARS:
-        return "tar", _PACKED_TARS[last], "tar"
+        return Announced("tar", _PACKED_TARS[last], "tar")
     suffix = before if last in _COMPRESSIONS else last
-    return _FORMATS.get(suffix, "text"), _COMPRESSIONS.get(last), suffix
+    return Announced(_FORMATS.get(suffix, "text"), _COMPRESSIONS.get(last), suffix)

@@ -5,12 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.batches import Part
 from vocabframe.corpus.files import read_file
 from vocabframe.corpus.formats.json import HEAD, is_lines
-from vocabframe.corpus.formats.labels import check_plain
 from vocabframe.corpus.formats.plain import line_blocks, read_document
-from vocabframe.corpus.formats.signatures import checked_as_plain, kind_of
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings
 from vocabframe.corpus.open.files import Opener, open_file
@@ -48,58 +45,42 @@ def split(source: Source, config: ReadConfig, cut: Cut | None, size: int) -> Spa
     """Spans of about `size` bytes, if the source is uncompressed UTF-8 text or JSON Lines."""
     form = source.format(config)
     one_document = form == "text" and not config.per_line
-    in_one_run = source.announced[1] or source.member or urls.is_http(source.location)
-    if form in ("json", "text") and not in_one_run and not (one_document and cut is None):
-        with suppress(CorpusError, OSError):  # reading it whole reports the fault, or skips it
-            return _survey(source, config, cut, size, form, one_document)
+    in_one_run = source.announced.compression or source.member or urls.is_http(source.location)
+    if form not in ("json", "text") or in_one_run or (one_document and cut is None):
+        return Spans([source])
+    with suppress(CorpusError, OSError):  # reading it whole reports the fault, or skips it
+        # Its first documents show that it is text, and settle the fields.
+        settled = Reading(source, replace(config, on_error="fail") if one_document else config, cut)
+        if any(len(batch.texts) for batch in read_file(settled, Opener([source]))):
+            return _survey(settled, size, one_document) or Spans([source])
     return Spans([source])
 
 
-def _survey(
-    source: Source, config: ReadConfig, cut: Cut | None, size: int, form: str, one_document: bool
-) -> Spans:
-    strict = Reading(SourceRecord(source.path), replace(config, on_error="fail"), cut, source)
-    if form == "text":
-        check_plain(strict)
+def _survey(settled: Reading, size: int, one_document: bool) -> Spans | None:
+    source, is_json = settled.source, settled.source.format(settled.config) == "json"
+    # A span takes its fields as given, so the file's start must prove each of several.
+    is_proven = settled.fields and not (settled.record.null_rows and settled.fields[1:])
+    if settled.encoding != "utf-8" or (is_json and not is_proven):
+        return None
+    strict = Reading(source, replace(settled.config, on_error="fail"))
     with open_file(source) as file:
         hashed = HashedBlocks(source_blocks(file, source, strict.block))
-        head, blocks = peek(hashed, encodings.SNIFF)
-        encoding, mark = encodings.detect(head, strict.named_encoding)
-        if encoding != "utf-8" or b"\0" in head or kind_of(head):
-            return Spans([source])
-        data, settled = encodings.to_utf8(blocks, encoding, mark), strict
-        if form == "json":
-            head, data = peek(data, HEAD)
-            if not is_lines(head) or not (settled := _settled(source, config)).fields:
-                return Spans([source])
-        else:
-            data = iter(checked_as_plain(data, source, config))
-        if one_document:
-            parts = (p.data if isinstance(p, Part) else p for p in read_document(data, strict))
-        else:
-            parts = (lines for _, lines in line_blocks(data, strict))
-
-        units, start, end, line, lines, digest = [], mark, mark, 1, 0, hashlib.sha256()
-        for part in parts:
+        head, blocks = peek(hashed, HEAD)
+        start = end = encodings.detect(head, None)[1]
+        if is_json and not is_lines(head[start:]):
+            return None
+        data = encodings.to_utf8(blocks, "utf-8", start)
+        parts = (part for part, _ in read_document(data, strict, settled.cut))
+        units, line, lines, digest = [], 1, 0, hashlib.sha256()
+        for part in parts if one_document else (part for _, part in line_blocks(data, strict)):
             digest.update(part)
             end, lines = end + len(part), lines + line_ends(part)
             if end - start >= size or end == source.size:
                 span = Span(start, end, line, settled.fields, settled.count_field, settled.by)
                 units.append(
-                    replace(source, size=end - start, sha256=digest.hexdigest(), span=span)
+                    source._replace(size=end - start, sha256=digest.hexdigest(), span=span)
                 )
                 start, line, lines, digest = end, line + lines, 0, hashlib.sha256()
         whole = hashed.finish()
-    if not units or start != hashed.size or source.sha256 not in (None, whole):
-        return Spans([source])
-    return Spans(units, whole, one_document)
-
-
-def _settled(source: Source, config: ReadConfig) -> Reading:
-    """With the fields that the file's first records settle, if each of them holds text there."""
-    reading = Reading(SourceRecord(source.path), config, source=source)
-    for _ in read_file(source, reading, Opener([source])):
-        if reading.fields and reading.record.texts >= len(reading.fields):
-            break
-    doubtful = reading.record.null_rows and len(reading.fields) > 1
-    return replace(reading, fields=()) if doubtful else reading
+    is_whole = units and start == hashed.size and source.sha256 in (None, whole)
+    return Spans(units, whole, one_document) if is_whole else None

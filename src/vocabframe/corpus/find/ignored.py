@@ -3,9 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from vocabframe.corpus.open.streams import peek
+from vocabframe.corpus.sources import Source
 from vocabframe.settings import StrPath
 
 OUTPUT_FILES = (
@@ -18,7 +21,6 @@ OUTPUT_FILES = (
 OWN_OUTPUT = "vocabframe's own output"
 METADATA_KEY = b"vocabframe"  # in every Parquet file that we write
 WORK_MARKER = ".vocabframe-work"
-OWN_WORK = "vocabframe's own work folder"
 SHARD, PARTIAL = "[0-9a-f]" * 64 + ".shard", "[0-9a-f]" * 32 + ".partial"  # globs in that folder
 HEAD = 2**20  # of a file, to know it by
 
@@ -36,72 +38,52 @@ _CARD = re.compile(
     rb"(?:dataset_info|configs|task_categories|size_categories|pretty_name|annotations_creators):"
 )
 
-Head = Callable[[str], bytes]  # the start of the folder's file of that name
-
 
 def is_work_folder(names: Collection[str]) -> bool:
     return WORK_MARKER in names and all(map(_WORK_FILE.fullmatch, names))
 
 
-def ignored_among(names: Collection[str], head: Head) -> dict[str, str]:
+def ignored_among(
+    names: Mapping[str, Source | None], head_of: Callable[[Source], bytes]
+) -> dict[str, str]:
     """Those of a folder's names that are passed over, each with the reason."""
-    names = set(names)
-    ignored = dict.fromkeys(_own_files(names, head), OWN_OUTPUT)
+
+    def head(name: str) -> bytes:
+        return head_of(file) if (file := names.get(name)) else b""
+
+    own = _result_files(head("vocabulary.json"))
+    if about := _header(head("private.json")):
+        own += ["private.json", *_extra_files(about)]
+    for name in [name for name in names if f"{name}.json" in names]:
+        if "dtype" in (about := _header(head(f"{name}.json"))):  # a token file's description
+            own += [name, f"{name}.json", *_extra_files(about)]
+    ignored = dict.fromkeys(own, OWN_OUTPUT)
     if WORK_MARKER in names:
         ignored |= dict.fromkeys(filter(_WORK_FILE.fullmatch, names), "vocabframe's own work")
-    if _is_repository(names, head):
+    # Front matter alone makes no dataset card, since notes have it too.
+    is_described = "dataset_infos.json" in names or _CARD.match(head("README.md"))
+    if is_described or _HUB_ATTRIBUTES.search(head(".gitattributes")):
         scripts = [name for name in names if name.endswith(".py") and _SCRIPT.search(head(name))]
         ignored |= dict.fromkeys([*_REPOSITORY_FILES, *scripts], "describes the dataset")
-    if "dataset_dict.json" in names or (
-        "dataset_info.json" in names and any(name.endswith(".arrow") for name in names)
-    ):
-        derived = [name for name in names if name.startswith("cache-") and name.endswith(".arrow")]
+    tables = [name for name in names if name.endswith(".arrow")]
+    if "dataset_dict.json" in names or ("dataset_info.json" in names and tables):
+        derived = [name for name in tables if name.startswith("cache-")]
         ignored |= dict.fromkeys([*_DATASETS_FILES, *derived], "kept by the datasets library")
     ignored |= dict.fromkeys(filter(_SPARK.fullmatch, names), "Spark's marker")
     return ignored | {name: "hidden" for name in names if name.startswith((".", "~$"))}
 
 
-def may_be_marker(name: str) -> bool:
-    """Whether `ignored_among` may ask for this file's head."""
-    return name in ("README.md", ".gitattributes") or name.endswith((".json", ".py"))
-
-
-def is_marker(head: bytes) -> bool:
-    """Whether this head shows that its file, or others beside it, are no part of a corpus."""
-    return any(sign.search(head) for sign in (_OURS, _SCRIPT, _HUB_ATTRIBUTES)) or bool(
-        _CARD.match(head)
-    )
-
-
-def _is_repository(names: Collection[str], head: Head) -> bool:
-    """Front matter alone makes no dataset card, since notes have it too."""
-    return bool(
-        "dataset_infos.json" in names
-        or ("README.md" in names and _CARD.match(head("README.md")))
-        or (".gitattributes" in names and _HUB_ATTRIBUTES.search(head(".gitattributes")))
-    )
-
-
-def _own_files(names: Collection[str], head: Head) -> list[str]:
-    """A result's files, and token files with their descriptions."""
-    files = _result_files(head("vocabulary.json")) if "vocabulary.json" in names else []
-    if "private.json" in names and (about := _header(head("private.json"))):
-        files += ["private.json", *_extra_files(about)]
-    for name in names:
-        if f"{name}.json" in names:
-            about = _header(head(f"{name}.json"))
-            if "dtype" in about:
-                files += [name, f"{name}.json", *_extra_files(about)]
-    return files
+def marking_head(name: str, blocks: Iterable[bytes]) -> bytes:
+    """A file's head, if `ignored_among` could make anything of it."""
+    may_mark = name in ("README.md", ".gitattributes") or name.endswith((".json", ".py"))
+    head = peek(blocks, HEAD)[0] if may_mark else b""
+    return head if any(s.search(head) for s in (_OURS, _SCRIPT, _HUB_ATTRIBUTES, _CARD)) else b""
 
 
 def head_of(path: StrPath) -> bytes:
-    try:
-        if os.path.isfile(path):  # opening a pipe would wait
-            with open(path, "rb") as file:
-                return file.read(HEAD)
-    except OSError:
-        pass
+    if os.path.isfile(path):  # opening a pipe would wait
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(HEAD)
     return b""
 
 

@@ -1,6 +1,5 @@
 """The documents in an Arrow table, taken a column at a time wherever its values are sound."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,92 +8,57 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus.batches import Labelled, Piece, pack
-from vocabframe.corpus.formats.labels import check_beside
-from vocabframe.corpus.formats.records import Records
+from vocabframe.corpus.batches import Batch
+from vocabframe.corpus.formats.fields import check_found
 from vocabframe.corpus.groups import joined, name_of, names_of, periods_of
 from vocabframe.corpus.reading import Reading, is_utf8
+from vocabframe.errors import Flag
 from vocabframe.text.hashing import buffers
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 BINARY_TYPES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def read_table(table: pa.Table, lines: Sequence[int], records: Records) -> Iterator[Piece]:
-    """The next rows of a source whose fields are settled. `lines` has the place of each."""
-    reading, first = records.reading, records.row
-    carried = _carried(table, len(lines), reading) if reading.carries else None
+def used_columns(table: pa.Table, reading: Reading) -> pa.Table:
+    """Those with a text or a label: without dictionaries, and with numbers and times as groups."""
     used = [*reading.fields, reading.count_field or "", *reading.by, *["tools"] * reading.is_chat]
-    names = [n for n in table.column_names if any(f"{u}.".startswith(f"{n}.") for u in used)]
-    table = pa.table({name: _plain(table[name], name, reading) for name in names})
-    piece = at_once(table, lines, records)
-    pieces = _by_row(table, lines, records) if piece is None else [piece]
-    if carried is None:
-        yield from pieces
-        return
-    for batch in pack(pieces):
-        assert batch.rows is not None
-        # By slices, since `take` does not know every type.
-        runs = np.split(batch.rows, np.flatnonzero(np.diff(batch.rows) != 1) + 1)
-        columns = pa.concat_tables(carried.slice(int(run[0]) - first, len(run)) for run in runs)
-        yield replace(batch, columns=columns).as_piece()
-
-
-def _carried(table: pa.Table, size: int, reading: Reading) -> pa.Table | None:
-    for name, key in reading.keys.items():
-        if name not in table.column_names:
-            values = pa.repeat(pa.scalar(key.value, key.kind), size)
-            table = table.append_column(name, values) if table.columns else pa.table({name: values})
     columns = {}
-    for name in reading.carried_among(table.column_names):
-        flat = table
-        for _ in range(name.count(".")):
-            flat = flat if name in flat.column_names else flat.flatten()
-        check_beside(reading, flat.column_names, [name])
-        columns[name] = flat[name]
-    return pa.table(columns) if columns else None
+    for name in (n for n in table.column_names if any(f"{u}.".startswith(f"{n}.") for u in used)):
+        if pa.types.is_dictionary(kind := (column := table[name]).type):
+            inner = pa.large_string() if kind.value_type in TEXT_TYPES else kind.value_type
+            column, kind = column.cast(pa.dictionary(kind.index_type, inner)).cast(inner), inner
+        # A number must not pass for a year.
+        is_fit = pa.types.is_temporal if reading.period_for(name) else pa.types.is_primitive
+        is_group = name in reading.by and is_fit(kind) and not pa.types.is_duration(kind)
+        columns[name] = names_of(pl.Series(column)).to_arrow() if is_group else column
+    return pa.table(columns)
 
 
-def _plain(column: pa.ChunkedArray, name: str, reading: Reading) -> Any:
-    """Without a dictionary, and as the names of groups if it is of single numbers or times."""
-    if pa.types.is_dictionary(kind := column.type):
-        inner = pa.large_string() if kind.value_type in TEXT_TYPES else kind.value_type
-        column, kind = column.cast(pa.dictionary(kind.index_type, inner)).cast(inner), inner
-    # A number must not pass for a year.
-    is_fit = pa.types.is_temporal if reading.period_for(name) else pa.types.is_primitive
-    if name in reading.by and is_fit(kind) and not pa.types.is_duration(kind):
-        return names_of(pl.Series(column)).to_arrow()
-    return column
-
-
-def at_once(table: pa.Table, lines: Sequence[int], records: Records) -> Piece | None:
-    """What `records` would give, if the fields are columns of sound values; else None."""
-    reading, size = records.reading, len(lines)
-    columns = [_texts(table, field, reading) for field in reading.fields]
-    counts = _counts(table, reading.count_field) if reading.count_field else np.ones(size)
-    groups = [_groups(table, field, size, reading) for field in reading.by]
-    if counts is None or any(each is None for each in (*columns, *groups)):
+def at_once(table: pa.Table, lines: Any, reading: Reading) -> Batch | None:
+    """What its rows would give one by one, if the fields are columns of sound values; else None."""
+    columns, size = [_texts(table, field, reading) for field in reading.fields], len(lines)
+    if any(each is None for each in columns) or (columns[1:] and reading.every_row):
         return None
     texts, rows = columns[0], np.arange(size).repeat(len(columns))
-    if len(columns) > 1:
-        if reading.every_row:
-            return None
+    if columns[1:]:
         texts = pa.concat_arrays(columns).take(rows + np.tile(range(len(columns)), size) * size)
-    assert texts is not None
+    return labelled(texts, rows, table, lines, reading)
+
+
+def labelled(texts: Any, rows: Any, table: pa.Table, lines: Any, reading: Reading) -> Batch | None:
+    """Texts from these rows of the table, with their counts and groups. None if one is bad."""
+    counts = _counts(table, reading.count_field) if reading.count_field else np.ones(len(lines))
+    groups: list[Any] = [_groups(table, field, len(lines), reading) for field in reading.by]
+    if any(each is None for each in (counts, *groups)):
+        return None
     reading.record.null_rows += texts.null_count
-    records.found |= {name for name in table.column_names if table[name].null_count < size}
-    first, records.row = records.row, records.row + size
-    if not (reading.beside or reading.carries):
-        return texts.drop_null() if texts.null_count else texts
     kept = pl.Series(counts[rows] > 0) & (reading.every_row or pl.Series(texts.is_valid()))
-    rows = rows[kept.to_numpy()]
-    labels = {"times": counts[rows].tolist()} if reading.count_field else {}
-    if reading.by:
-        names = [each.gather(rows).to_list() for each in groups if each is not None]
-        labels["groups"] = list(map(joined, *names)) if names[1:] else names[0]
-    if reading.carries:
-        labels |= {"rows": (rows + first).tolist(), "lines": np.array(lines)[rows].tolist()}
-    return Labelled(texts if kept.all() else texts.filter(kept.to_arrow()), labels)
+    if not kept.all():
+        texts, rows = texts.filter(kept.to_arrow()), rows[kept.to_numpy()]
+    names = list(map(joined, *groups)) if groups[1:] else next(iter(groups), None)
+    names = pl.Series(names, dtype=pl.String).gather(rows) if groups else None
+    first, reading.row = reading.row, reading.row + len(lines)
+    return reading.batch(texts, counts[rows], names, first + rows, np.asarray(lines)[rows])
 
 
 def _texts(table: pa.Table, name: str, reading: Reading) -> pa.Array | None:
@@ -117,7 +81,7 @@ def _groups(table: pa.Table, name: str, size: int, reading: Reading) -> pl.Serie
     return groups if groups.null_count() == names.null_count() else None
 
 
-def _counts(table: pa.Table, name: str) -> np.ndarray[Any, Any] | None:
+def _counts(table: pa.Table, name: str) -> Any:
     kind = table[name].type if name in table.column_names else pa.null()
     if not (pa.types.is_integer(kind) or (kind in TEXT_TYPES and is_utf8(table[name]))):
         return None
@@ -125,12 +89,32 @@ def _counts(table: pa.Table, name: str) -> np.ndarray[Any, Any] | None:
     return None if counts.has_nulls() else counts.to_numpy()
 
 
-def _by_row(table: pa.Table, lines: Sequence[int], records: Records) -> Iterator[Piece]:
-    sound, dates = all(map(is_utf8, table.columns)), bool(records.reading.by)
+def with_carried(batch: Batch, table: pa.Table, first: int, reading: Reading) -> Batch:
+    """With the columns and keys that are carried. The table begins at the row `first`."""
+    names = reading.carried_among(dict.fromkeys([*table.column_names, *reading.keys]))
+    if not names or batch.rows is None or not len(batch.rows):
+        return batch
+    # By slices, since `take` does not know every type.
+    runs = np.split(batch.rows, np.flatnonzero(np.diff(batch.rows) != 1) + 1)
+    table, columns = pa.concat_tables(table.slice(int(r[0]) - first, len(r)) for r in runs), {}
+    for name in names:
+        flat, key = table, reading.keys.get(name)
+        for _ in range(name.count(".")):
+            flat = flat if name in flat.column_names else flat.flatten()
+        if key and name not in flat.column_names:
+            flat = pa.table({name: pa.repeat(pa.scalar(key.value, key.kind), len(batch.rows))})
+        check_found(reading, [name], flat.column_names)
+        if not is_utf8(column := flat[name]):
+            raise reading.error(f"{name} holds bytes that are not UTF-8. Check {Flag('encoding')}.")
+        columns[name] = column
+    return replace(batch, columns=pa.table(columns))
+
+
+def as_records(table: pa.Table, size: int, reading: Reading) -> list[Any]:
+    sound, dates = all(map(is_utf8, table.columns)), bool(reading.by)
     schema = pa.schema([f.with_type(_for_python(f.type, sound, dates)) for f in table.schema])
-    rows = (table if schema == table.schema else table.cast(schema)).to_pylist()
-    for line, row in zip(lines, rows or [{}] * len(lines), strict=True):
-        yield from records.add(line, _without_nulls(row) if records.reading.is_chat else row)
+    rows = (table if schema == table.schema else table.cast(schema)).to_pylist() or [{}] * size
+    return list(map(_without_nulls, rows)) if reading.is_chat else rows
 
 
 def _without_nulls(value: Any) -> Any:

@@ -1,32 +1,107 @@
-"""CSV and TSV, as programs and spreadsheets write them."""
+"""CSV and TSV. Arrow parses the stretches that are flawless, and Python's `csv` the others."""
 
+import codecs
 import importlib.util
-import io
-import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice, takewhile
 from typing import Any
 
-from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.formats.layout import (
-    ONE_COLUMN,
-    SAMPLE,
-    Layout,
-    Row,
-    find_layout,
-    has_row_names,
-    is_number,
-)
-from vocabframe.corpus.formats.plain import line_blocks
-from vocabframe.corpus.formats.rows import Cells, read_rows
-from vocabframe.corpus.open.streams import look_ahead
-from vocabframe.corpus.reading import Reading
-from vocabframe.errors import CorpusError, Flag, Place
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
-_DROPPED = "\ud801\n"  # stands for a line that was too long
-_NEEDS_QUOTES = re.compile(r"\A\Z|[,\t\r\n]")  # Excel quotes a comma even between tabs
+from vocabframe.corpus.batches import Batch
+from vocabframe.corpus.formats.layout import ONE_COLUMN, SAMPLE, Layout, Row, find_layout, is_number
+from vocabframe.corpus.formats.plain import line_blocks
+from vocabframe.corpus.formats.records import Item
+from vocabframe.corpus.manifest import AS_TEXT
+from vocabframe.corpus.open.streams import CutOffError
+from vocabframe.corpus.reading import Reading, is_line_end, line_ends
+from vocabframe.errors import Flag
+from vocabframe.settings import ReadConfig
+
+_DROPPED = "\udcff\udcfe\n"  # stands for a line that was too long
+_QUOTED = re.compile(r'(?m)(?:^|\t)"[^"\t]*"(?:\t|\r?$)')
+# An empty cell, or one with a tab or a line end. Excel quotes a comma too, even between tabs.
+_RIGHTLY_QUOTED = re.compile(r'(?m)(?:^|\t)"(?:"|[^"]*[,\t\r\n])')
+_DOUBT = (
+    f"its quotes could be read in several ways. Pass {Flag('quoting', 'none')} if they are text, "
+    f"{Flag('quoting', 'csv')} if they wrap cells, or {Flag('quoting', 'backslash')} if they are "
+    'escaped as \\", as by Spark and R.'
+)
+
+
+def read_delimited(blocks: Iterable[bytes], reading: Reading) -> Iterator[Batch]:
+    text, config = _Text(blocks, reading), reading.config
+    stated = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(text.sample()[0][:1]))
+    text.skip_to(2 if stated else 1)
+    has_title = not all(map(_is_blank, text.skip_to(reading.header_line or 1)))
+    while blank := list(takewhile(_is_blank, text.sample()[0])):
+        text.drop(blank)
+    (top, is_all), is_tsv = text.sample(), reading.source.format(config) == "tsv"
+    marks = config.delimiter or (stated and stated[1]) or f",;\t|{ONE_COLUMN}"
+    marks = "\t" if is_tsv and len(marks) > 1 and "\t" in "".join(top) else marks
+    dialects = {mark: _Dialect.of(top, mark, config) for mark in marks}
+    samples = {mark: each.first_rows(top, is_all, text.line) for mark, each in dialects.items()}
+    if layout := find_layout(samples, reading, has_title=has_title):
+        is_quoted = _QUOTED.search("".join(text.skip_to(layout.start) or top[:1]))
+        has_tabs = layout.delimiter in ("\t", ONE_COLUMN * is_tsv)
+        is_open = has_tabs and not (config.quoting or is_quoted)  # tabs often come without quoting
+        yield from layout.documents(_items(text, layout, dialects[layout.delimiter], is_open))
+    if text.cut_off:
+        raise text.cut_off
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip() or line == _DROPPED
+
+
+class _Text:
+    """The whole lines that are read and not yet parsed, the first of which is `line`."""
+
+    def __init__(self, blocks: Iterable[bytes], reading: Reading) -> None:
+        self._blocks = line_blocks(blocks, reading, _DROPPED.encode(errors="surrogateescape"))
+        self._limit = reading.config.max_record_size
+        self.data, self.line, self.has_ended = b"", 1, False
+        self.cut_off: CutOffError | None = None  # belongs after the rows that came before it
+
+    def read_on(self) -> None:
+        """To twice as much, so that a long record is not parsed over and over."""
+        parts, missing = [self.data], min(len(self.data), max(self._limit - len(self.data), 0))
+        try:
+            while missing >= 0:
+                parts.append(next(self._blocks)[1])
+                missing -= len(parts[-1])
+        except StopIteration:
+            self.has_ended = True
+        except CutOffError as error:
+            self.has_ended, self.cut_off = True, error
+        self.data = b"".join(parts)
+
+    def lines(self, start: int = 0, most: int | None = None) -> list[str]:
+        lines = islice(re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|.+", self.data[start:]), most)
+        return [line[0].decode(errors="surrogateescape") for line in lines]
+
+    def sample(self, start: int = 0) -> tuple[list[str], bool]:
+        """The first lines from that byte on, and whether they are all."""
+        while not (self.has_ended or self.lines(start, SAMPLE + 1)[SAMPLE:] or self.data[2**24 :]):
+            self.read_on()
+        lines = self.lines(start, SAMPLE + 1)
+        return lines[:SAMPLE], self.has_ended and len(lines) <= SAMPLE
+
+    def drop(self, lines: list[str]) -> None:
+        self.data = self.data[len("".join(lines).encode(errors="surrogateescape")) :]
+        self.line += len(lines)
+
+    def skip_to(self, line: int) -> list[str]:
+        """Gives the last of the lines that were skipped."""
+        skipped: list[str] = []
+        while self.line < line and (lines := self.sample()[0][: line - self.line]):
+            self.drop(skipped := lines)
+        return skipped
 
 
 @cache
@@ -39,78 +114,88 @@ def _csv(limit: int) -> Any:
     return module
 
 
-def read_delimited(blocks: Iterable[bytes], reading: Reading, *, tabs: bool) -> Iterator[Piece]:
-    config = reading.config
-    lines: Iterator[str] = itertools.chain.from_iterable(_lines(blocks, reading))
-    first, stated, has_title = 1, None, False
-    for line in lines:
-        stated = stated or (first == 1 and re.fullmatch(r'"?sep=([^"\r\n])"?\s*', line)) or None
-        is_blank = not line.strip() or line == _DROPPED or bool(stated and first == 1)
-        if first >= (reading.header_line or 0) and not is_blank:
-            lines = itertools.chain([line], lines)
-            break
-        first, has_title = first + 1, has_title or not is_blank
-    top, lines = look_ahead(lines, SAMPLE, _weight)
-    marks = config.delimiter or (stated and stated[1]) or f",;\t|{ONE_COLUMN}"
-    marks = "\t" if tabs and len(marks) > 1 and any("\t" in line for line in top) else marks
-    samples = {mark: _sample(top, first, mark, reading) for mark in marks}
-    if not (layout := find_layout(samples, reading, has_title=has_title)):
-        return
-    if has_row_names(layout.names, layout.rows, layout.delimiter):
-        layout = replace(layout, names=["", *layout.names])
-    quoting = config.quoting or "csv"
-    header = "".join(top[: layout.start - first]) or top[0]
-    if not config.quoting and layout.delimiter in ("\t", ONE_COLUMN * tabs):
-        quoting = "csv" if re.search(r'(?m)(?:^|\t)"[^"\t]*"(?:\t|\r?$)', header) else ""
-    lines = itertools.islice(lines, layout.start - first, None)
-    parser = _Parser(layout, reading, _is_padded(top, layout.delimiter, reading))
-    yield from read_rows(layout, parser.rows(lines, layout.start, quoting), reading)
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    quoting: str
+    is_padded: bool  # a space follows each delimiter
+    limit: int  # of a record
 
+    @classmethod
+    def of(cls, top: list[str], delimiter: str, config: ReadConfig) -> "_Dialect":
+        line = next((line for line in top if delimiter in line), "")
+        is_spaced = line.count(delimiter) == line.count(f"{delimiter} ") > 0
+        is_padded = is_spaced and not config.delimiter and config.header != "none"
+        return cls(delimiter, config.quoting or "csv", is_padded, config.max_record_size)
 
-def _lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[list[str]]:
-    expected = 1
-    for first, block in line_blocks(blocks, reading):
-        lines = io.StringIO(block.decode(errors="surrogateescape"), newline="").readlines()
-        yield [_DROPPED] * (first - expected) + lines
-        expected = first + len(lines)
+    def first_rows(self, top: list[str], is_all: bool, line: int) -> list[Row]:
+        """Only the layout rests on this lenient reading."""
+        reader, rows, start = self.reader(top), [], 0
+        for cells in reader:
+            if (text := "".join(top[start : reader.line_num])) != _DROPPED and "".join(cells).strip():
+                rows.append(Row(line + start, line + reader.line_num - 1, cells, text))
+            start = reader.line_num
+        return rows if is_all else rows[:-1] or rows
 
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        options = {"delimiter": self.delimiter, "skipinitialspace": self.is_padded}
+        if self.quoting == "backslash":
+            lines, options["escapechar"] = _escaped(lines), "\\"
+        parser, quote = _csv(self.limit if strict else 2**31), '"' * (self.quoting != "none")
+        return parser.reader(lines, quotechar=quote or None, strict=strict, **options)
 
-def _weight(line: str) -> int:
-    """Long lines fill a sample sooner."""
-    return min(1 + len(line) // 2**14, SAMPLE // 5)
+    def records(self, lines: list[str], is_all: bool) -> Iterator[tuple[list[str], Any]]:
+        """Each record's lines and its cells; for a bad one, its first line and the parser's error.
 
+        Unless these are all the lines, a last record whose quote is still open is left out.
+        """
+        start = 0
+        while (first := start) < len(lines):
+            reader = self.reader(map(lines.__getitem__, range(first, len(lines))), strict=True)
+            try:
+                for cells in reader:
+                    yield lines[start : first + reader.line_num], cells
+                    start = first + reader.line_num
+            except _csv(self.limit).Error as error:
+                held = lines[start : first + reader.line_num]
+                is_long = sum(map(len, held)) > self.limit
+                if "end of data" in str(error) and not (is_all or is_long):
+                    return
+                yield held[:1], OverflowError() if is_long else error
+                # What the open quote took in is read a line at a time, or each might take in the
+                # rest. Its last line comes again, since that may begin a sound record.
+                for line in held[1:-1]:
+                    yield from self.records([line], True)
+                start += max(len(held) - 1, 1)
 
-def _is_cut(top: list[str]) -> bool:
-    return sum(map(_weight, top)) >= SAMPLE
-
-
-def _is_padded(top: list[str], delimiter: str, reading: Reading) -> bool:
-    """Whether a space follows every delimiter of the first row that has one."""
-    line = next((line for line in top if delimiter in line), "")
-    is_spaced = line.count(delimiter) == line.count(f"{delimiter} ") > 0
-    return is_spaced and not reading.config.delimiter and reading.config.header != "none"
-
-
-def _sample(top: list[str], first: int, delimiter: str, reading: Reading) -> list[Row]:
-    """Only the layout rests on this lenient reading."""
-    padded, quoting = _is_padded(top, delimiter, reading), reading.config.quoting or "csv"
-    reader, rows, start = _reader(top, delimiter, quoting, padded, 2**31), [], 0
-    for cells in reader:
-        text, last = "".join(top[start : reader.line_num]), first + reader.line_num - 1
-        if "".join(cells).strip() and text != _DROPPED:
-            rows.append(Row(first + start, last, cells, text))
-        start = reader.line_num
-    return rows[:-1] if rows[1:] and _is_cut(top) else rows
-
-
-def _reader(
-    lines: Iterable[str], delimiter: str, quoting: str, padded: bool, limit: int, **options: Any
-) -> Any:
-    if quoting == "backslash":
-        lines, options["escapechar"] = _escaped(lines), "\\"
-    quote = None if quoting == "none" else '"'
-    options |= {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": padded}
-    return _csv(limit).reader(lines, **options)
+    def at_once(self, data: bytes, width: int) -> tuple[pa.Table, Any, int, int] | None:
+        """The whole records, each one's line, and all their bytes and lines. None at any flaw."""
+        mark = "\x1f" if self.delimiter == ONE_COLUMN else self.delimiter
+        is_odd = self.is_padded or not mark.isascii() or data.startswith(codecs.BOM_UTF8)
+        if is_odd or (self.quoting == "backslash" and re.search(rb'\\["\\\r\n]', data)):
+            return None
+        codes, ends = np.frombuffer(data, np.uint8), np.flatnonzero(is_line_end(data)) + 1
+        quotes = np.flatnonzero(codes == 34) if self.quoting != "none" else ends[:0]
+        # Arrow lets anything stand before a quote that opens, and after one that closes.
+        beside = codes.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip")
+        lasts = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)  # the records' last lines
+        if not len(lasts) or not np.isin(beside, [*b'"\r\n', ord(mark)]).all():
+            return None
+        starts, size = np.append(0, ends[lasts[:-1]]), int(ends[lasts[-1]])
+        kinds = {str(at): pa.large_string() for at in range(width)}
+        nulls = {"null_values": [""], "strings_can_be_null": True}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data)[:size],
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=size + 1, column_names=kinds),
+                pyarrow.csv.ParseOptions(delimiter=mark, quote_char=bool(len(quotes)) and '"'),
+                pyarrow.csv.ConvertOptions(**nulls, column_types=kinds),
+            )
+        except (pa.ArrowException, OverflowError):  # a row of another width, or a bad byte
+            return None
+        lines = np.append(0, lasts[:-1] + 1)[~np.isin(codes[starts], [*b"\r\n"])]
+        is_sound = len(table) == len(lines) and np.diff(starts, append=size).max() <= self.limit
+        return (table, lines, size, int(lasts[-1]) + 1) if is_sound else None
 
 
 def _escaped(lines: Iterable[str]) -> Iterator[str]:
@@ -126,109 +211,74 @@ def _escaped(lines: Iterable[str]) -> Iterator[str]:
     return (re.sub(r'\\["\\]?|"', escaped, line) for line in lines)
 
 
-class _Parser:
-    def __init__(self, layout: Layout, reading: Reading, padded: bool) -> None:
-        self._width, self._delimiter = len(layout.names), layout.delimiter
-        self._reading, self._padded, self._limit = reading, padded, reading.config.max_record_size
+def _items(text: _Text, layout: Layout, dialect: _Dialect, is_open: bool) -> Iterator[Item]:
+    """If the quoting `is_open`, the first quotes settle it."""
+    reading, record, guess = layout.reading, layout.reading.record, None
+    while True:
+        if is_open and not guess and (quote := text.data.find(b'"')) >= 0:
+            start = max(text.data.rfind(end, 0, quote) for end in (b"\n", b"\r")) + 1
+            if not (guess := _guess_quoting(*text.sample(start), dialect, layout)):
+                raise reading.error(_DOUBT, text.line + line_ends(text.data[:start]))
+            if reading.recorded.quotes_are_text if reading.recorded else guess == "none":
+                dialect, is_open, guess = replace(dialect, quoting="none"), False, None
+                record.remark = "; ".join(filter(None, (AS_TEXT, record.remark)))
+        if found := guess != "none" and dialect.at_once(text.data, layout.width):
+            table, lines, size, line_count = found
+            yield layout.item(table, lines + text.line)
+            text.data, text.line = text.data[size:], text.line + line_count
+        if not found or text.has_ended:
+            yield from layout.items(_rows(text, layout, dialect, guess))
+        if text.has_ended:
+            return
+        text.read_on()
 
-    def rows(self, lines: Iterator[str], line: int, quoting: str) -> Iterator[Cells]:
-        """Tabs often come without quoting. If that is open, the first quotes settle it."""
-        is_guess = not quoting
-        for text in lines if is_guess else ():
-            if '"' in text:
-                top, lines = look_ahead(itertools.chain([text], lines), SAMPLE, _weight)
-                quoting = self._settle(top, line)
-                break
-            if text != _DROPPED:
-                yield line, text.rstrip("\r\n").split(self._delimiter)
-            line += 1
-        yield from self._parsed(lines, line, quoting, is_guess and quoting == "csv")
 
-    def _records(self, lines: Iterable[str], quoting: str) -> Iterator[tuple[list[str], Any]]:
-        """Each record's lines, with its cells or else the parser's error.
+def _rows(text: _Text, layout: Layout, dialect: _Dialect, guess: str | None) -> Iterator[Item]:
+    """(line, its cells or else an error). Rows are held to any `guess` at their quoting."""
+    lines, done, reading = text.lines(), 0, layout.reading
+    may_doubt = not (reading.config.quoting or reading.recorded)
+    for held, cells in dialect.records(lines, text.has_ended and not text.cut_off):
+        line, done, is_bad = text.line + done, done + len(held), isinstance(cells, Exception)
+        if may_doubt and (not _is_csv(held, cells) if guess else is_bad and '\\"' in held[0]):
+            raise reading.error(_DOUBT, line)
+        # Releases before 0.4 read a row with the other quoting, if only that could read it.
+        is_text = is_bad or (guess == "none" and not any(_is_escaped(held, c) for c in cells))
+        if guess and is_text and _are_rows(held, layout):
+            yield from enumerate(replace(dialect, quoting="none").reader(held), line)
+        elif _DROPPED not in held:
+            yield line, cells
+    text.drop(lines[:done])
 
-        After an error in several lines the last comes again, since it may begin a sound record.
-        """
-        while True:
-            ahead, lines = itertools.tee(lines)
-            reader = _reader(
-                ahead, self._delimiter, quoting, self._padded, self._limit, strict=True
-            )
-            done = 0
-            try:
-                for cells in reader:
-                    yield list(itertools.islice(lines, reader.line_num - done)), cells
-                    done = reader.line_num
-                return
-            except _csv(self._limit).Error as error:
-                held = list(itertools.islice(itertools.tee(lines)[1], reader.line_num - done))
-                list(itertools.islice(lines, max(len(held) - 1, 1)))
-                yield held, error
 
-    def _parsed(
-        self, lines: Iterable[str], line: int, quoting: str, is_guess: bool
-    ) -> Iterator[Cells]:
-        reading, as_text = self._reading, Flag("quoting", "none")
-        may_doubt = not (reading.config.quoting or reading.recorded)
-        for held, cells in self._records(lines, quoting):
-            if not isinstance(cells, Exception):
-                if is_guess and may_doubt and self._has_bare_quote(held, cells):
-                    raise self._doubt(line, "this row has a quote as text, unlike those above")
-                if _DROPPED not in held:
-                    yield line, cells
-                line += len(held)
-                continue
-            if may_doubt and (is_guess or '\\"' in "".join(held)):
-                raise self._doubt(line, "this row is not quoted as CSV is")
-            if is_guess:  # as it was read for a stored result
-                yield line, held[0].rstrip("\r\n").split(self._delimiter)
-            elif "limit" in str(cells):
-                reading.reject_long(line, hint=f"If a quote was left open, pass {as_text}. ")
-            else:
-                advice = f"Double the quotes inside it, pass {as_text} if they are text"
-                reading.reject(line, "a quoted cell is not closed where it should be", advice)
-            # What the open quote took in is read a line at a time, or each might take in the rest.
-            for number, text in enumerate(held[1:-1], line + 1):
-                yield from self._parsed([text], number, quoting, is_guess)
-            line += max(len(held) - 1, 1)
+def _guess_quoting(top: list[str], is_all: bool, dialect: _Dialect, layout: Layout) -> str | None:
+    """csv if these lines are as a program that writes CSV leaves them, and else none.
 
-    def _settle(self, top: list[str], line: int) -> str:
-        """csv if these lines are as a program that writes CSV leaves them, and else none."""
-        doubt, needs_quotes, is_proven = "", False, False
-        for held, cells in self._records(top, "csv"):
-            text, tabs = "".join(held), {each.count(self._delimiter) for each in held}
-            is_whole = tabs == {self._width - 1}  # with quotes as text, each line is a row
-            if _is_cut(top) and isinstance(cells, Exception) and "end of data" in str(cells):
-                needs_quotes |= not is_whole or self._width == 1  # the sample ends within it
-                break
-            if isinstance(cells, Exception) or self._has_bare_quote(held, cells):
-                if re.search(r'(?s)(?:^|\t)".*\\"', text) and not self._reading.recorded:
-                    raise self._doubt(line, "a backslash stands before a quote")
-                return "none"
-            if is_whole and len(cells) < self._width:
-                return "none"
-            is_proven |= any('"' in cell for cell in cells)  # as only CSV has it
-            needs_quotes |= any(_NEEDS_QUOTES.search(c) and f'"{c}"' in text for c in cells)
-            if is_whole and held[1:] and self._width > 1 and _are_alike(held):
-                doubt = "a quoted cell from here on takes in whole rows"
-        doubt = doubt or ("" if needs_quotes else "quotes stand where CSV needs none")
-        if doubt and not (is_proven or self._reading.recorded):
-            raise self._doubt(line, doubt)
+    None in doubt: where CSV would need no quotes, or they take in what could be cells or rows.
+    """
+    records, is_known = list(dialect.records(top, is_all)), layout.reading.recorded
+    if not all(_is_csv(held, cells) for held, cells in records):
+        return "none" if is_known or '\\"' not in "".join(top) else None
+    if is_known or any('"' in cell for _, cells in records for cell in cells):
         return "csv"
-
-    @staticmethod
-    def _has_bare_quote(held: list[str], cells: list[str]) -> bool:
-        quoted = ('"{}"'.format(cell.replace('"', '""')) for cell in cells if '"' in cell)
-        return any(cell not in "".join(held) for cell in quoted)
-
-    def _doubt(self, line: int, problem: str) -> CorpusError:
-        return CorpusError(
-            f"{Place(self._reading.record.path, line)}: {problem}. Pass {Flag('quoting', 'none')} "
-            f"if quotes are text, {Flag('quoting', 'csv')} if they wrap cells, or "
-            f'{Flag("quoting", "backslash")} if they are escaped as \\", as by Spark and R.'
-        )
+    unfinished = top[sum(len(held) for held, _ in records) :]
+    for held, cells in [*records, (unfinished, [])] if layout.width > 1 else ():
+        numbers = {tuple(map(is_number, each.rstrip("\r\n").split("\t"))) for each in held}
+        is_suspect = len(cells) < layout.width or (held[1:] and len(numbers) == 1)
+        if held and is_suspect and _are_rows(held, layout):
+            return None
+    return "csv" if _RIGHTLY_QUOTED.search("".join(top)) else None
 
 
-def _are_alike(lines: list[str]) -> bool:
-    """Whether they have numbers in the same places."""
-    return len({tuple(map(is_number, line.rstrip("\r\n").split("\t"))) for line in lines}) == 1
+def _are_rows(lines: list[str], layout: Layout) -> bool:
+    """Whether, with quotes as text, each has all its cells."""
+    return all(line.count(layout.delimiter) == layout.width - 1 for line in lines)
+
+
+def _is_csv(held: list[str], cells: Any) -> bool:
+    is_parsed = not isinstance(cells, Exception)
+    return is_parsed and all(_is_escaped(held, cell) for cell in cells if '"' in cell)
+
+
+def _is_escaped(held: list[str], cell: str) -> bool:
+    """Whether it has quotes, which these lines write as CSV does."""
+    return '"' in cell and '"{}"'.format(cell.replace('"', '""')) in "".join(held)

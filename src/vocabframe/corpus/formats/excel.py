@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
-from vocabframe.corpus.batches import Piece
+from vocabframe.corpus.batches import Batch
 from vocabframe.corpus.formats.fields import match
 from vocabframe.corpus.formats.layout import SAMPLE, Row, find_layout
-from vocabframe.corpus.formats.rows import read_rows
 from vocabframe.corpus.open.streams import DamagedError
 from vocabframe.corpus.reading import Reading
-from vocabframe.errors import CorpusError, Flag, Place, require
+from vocabframe.errors import Flag, require
 from vocabframe.show.text import some
 
 
-def read_workbook(file: IO[bytes], reading: Reading) -> Iterator[Piece]:
-    fastexcel, reading.unit = require("fastexcel", "excel"), "row"
+def read_workbook(file: IO[bytes], reading: Reading) -> Iterator[Batch]:
+    fastexcel = require("fastexcel", "excel")
     try:
         sheet = _sheet(fastexcel.read_excel(file.read()), reading)
         columns = [column.to_pylist() for column in sheet.to_arrow().columns] if sheet else []
@@ -29,7 +28,7 @@ def read_workbook(file: IO[bytes], reading: Reading) -> Iterator[Piece]:
     has_title = any(map(any, rows[: start - 1]))
     if layout := find_layout({"": top}, reading, has_title=has_title):
         below = enumerate(rows[layout.start - 1 :], layout.start)
-        yield from read_rows(layout, below, reading)
+        yield from layout.documents(layout.items(below))
 
 
 def _sheet(book: Any, reading: Reading) -> Any:
@@ -40,8 +39,6 @@ def _sheet(book: Any, reading: Reading) -> Any:
     sheets = [each for each in loaded if asked or (each.height and each.visible == "visible")]
     if len(sheets) > 1 or not names:
         problem = f"no sheet named {asked!r}" if asked else "several sheets"
-        raise CorpusError(
-            f"{Place(reading.record.path)} has {problem}. Pass {Flag('sheet')} with one of: "
-            f"{some(book.sheet_names, 30)}."
-        )
+        known = some(book.sheet_names, 30)
+        raise reading.error(f"it has {problem}. Pass {Flag('sheet')} with one of: {known}.")
     return sheets[0] if sheets else None

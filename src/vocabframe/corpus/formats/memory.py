@@ -6,11 +6,10 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.corpus.batches import Piece, as_texts, pack
+from vocabframe.corpus.batches import Batch, as_texts
 from vocabframe.corpus.formats.arrow import read_tables
-from vocabframe.corpus.formats.fields import check_distinct, match, settle
-from vocabframe.corpus.formats.records import Records
-from vocabframe.corpus.groups import with_pandas_names
+from vocabframe.corpus.formats.fields import check_distinct, settle
+from vocabframe.corpus.formats.records import Item, documents
 from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError
 from vocabframe.text.hashing import TextHash, buffers
@@ -19,22 +18,19 @@ _ROWS = 2**13
 
 
 def read_memory(
-    documents: Any, reading: Reading, advance: Callable[[int], None] | None = None
-) -> Iterator[Piece]:
+    given: Any, reading: Reading, advance: Callable[[int], None] | None
+) -> Iterator[Batch]:
     """Yield the documents and fill in `reading.record`. Their content alone is their identity."""
-    record, digest = reading.record, TextHash()
-    reading.unit = "row"
-    for batch in pack(map(reading.counted, _pieces(documents, reading))):
-        size = len(buffers(batch.texts)[0])
-        record.bytes += size
+    record, digest, reading.unit = reading.record, TextHash(), "row"
+    for batch in map(reading.counted, documents(_items(given, reading), reading)):
+        record.bytes += (size := len(buffers(batch.texts)[0]))
         if advance:
             advance(size)
-        piece = batch.as_piece()
-        beside = [piece.labels[name] for name in ("times", "groups") if name in piece.labels]
+        beside = [each.tolist() for each in (batch.times, batch.groups) if each is not None]
         spelled = (as_texts([str(value or "").encode() for value in each]) for each in beside)
         texts = batch.texts.fill_null("") if batch.texts.null_count else batch.texts
         digest.update(texts, *spelled)
-        yield piece
+        yield batch
     how = {"with counts": reading.count_field, "in groups": reading.by, "as chats": reading.is_chat}
     how[f'period="{reading.config.period}"'] = reading.config.period
     record.reading = " ".join(["documents", *(words for words, holds in how.items() if holds)])
@@ -61,45 +57,34 @@ def arrow_tables(source: Any) -> Any:
     return pa.RecordBatchReader.from_stream(source)
 
 
-def _pieces(documents: Any, reading: Reading) -> Iterator[Piece]:
-    name = type(documents).__name__
-    if isinstance(documents, pl.Series | pa.Array | pa.ChunkedArray):
-        documents = pa.table({next(iter(reading.asked), "text").removesuffix("[]"): documents})
-    if type(documents).__module__.startswith("pandas") and hasattr(documents, "isna"):
-        yield from _from_pandas(documents, reading)
-        return
+def _items(given: Any, reading: Reading) -> Iterator[Item]:
+    kind = type(given)
+    if isinstance(given, pl.Series | pa.Array | pa.ChunkedArray):
+        given = pa.table({next(iter(reading.asked), "text").removesuffix("[]"): given})
+    elif kind.__module__.startswith("pandas") and hasattr(kind, "isna"):
+        given = _from_pandas(given, reading)
     try:
-        if (tables := arrow_tables(documents)) is not None:
+        if (tables := arrow_tables(given)) is not None:
             yield from read_tables(tables, reading)
             return
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         problem = str(error).strip().partition("\n")[0]
-        raise CorpusError(f"The {name} cannot be read: {problem}. Mend its query.") from error
-    is_other = isinstance(documents, Mapping | bytes) or hasattr(type(documents), "token_to_id")
-    if is_other or not isinstance(documents, Iterable):
-        raise CorpusError(
-            f"A {name} is no corpus. Give paths, a frame, one split of a data set, or an iterable "
-            "of documents."
-        )
-    yield from _from_items(documents, reading)
+        raise CorpusError(f"The {kind.__name__} cannot be read: {problem}.") from error
+    is_other = isinstance(given, Mapping | bytes) or hasattr(kind, "token_to_id")
+    if is_other or not isinstance(given, Iterable):
+        advice = "Give paths, a frame, one split of a data set, or an iterable of documents"
+        raise CorpusError(f"A {kind.__name__} is no corpus. {advice}.")
+    yield from enumerate(given, 1)
 
 
-def _from_pandas(frame: Any, reading: Reading) -> Iterator[Piece]:
+def _from_pandas(frame: Any, reading: Reading) -> Any:
+    """An Arrow table, or else a record for each row."""
     frame = frame.to_frame("text") if frame.ndim == 1 else frame.rename(columns=str)
-    frame = with_pandas_names(frame, [match(name, frame.columns) or "" for name in reading.beside])
     try:
-        table = pa.Table.from_pandas(frame, preserve_index=False)
+        return pa.Table.from_pandas(frame, preserve_index=False)
     except (pa.ArrowException, ValueError):  # mixed or bad values, to be judged row by row
         if not reading.config.text_field:
             settle(reading, {name: kind.kind == "O" for name, kind in frame.dtypes.items()})
         check_distinct(reading, list(frame.columns), [*reading.fields, *reading.asked])
         rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
-        return _from_items((dict(zip(frame.columns, row, strict=True)) for row in rows), reading)
-    return read_tables([table], reading)
-
-
-def _from_items(items: Iterable[Any], reading: Reading) -> Iterator[Piece]:
-    records = Records(reading)
-    for row, item in enumerate(items, 1):
-        yield from records.add(row, item)
-    yield from records.finish()
+        return (dict(zip(frame.columns, row, strict=True)) for row in rows)

@@ -1,33 +1,73 @@
-"""Plain text: a file as one document, or each line as one."""
+"""Plain text and web pages: a file as one document, or each line as one."""
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from vocabframe.corpus.batches import Part, Piece, as_texts
-from vocabframe.corpus.formats.labels import plain_labelled
+from vocabframe.corpus.batches import Batch, as_texts
+from vocabframe.corpus.formats.columns import labelled, with_carried
 from vocabframe.corpus.reading import Reading, is_utf8, line_ends
+from vocabframe.errors import Flag, require
 from vocabframe.native.count import Cut
 
 _LINE_END = re.compile(rb"\r\n?|\n")
+_HIDDEN = ["[hidden]", '[style*="display:none" i]', '[style*="display: none" i]']
 
 
-def read_document(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | Part]:
-    """One document, in parts if it is long. A bad part ends it."""
-    line, held, parts = reading.first_line, None, 0
-    for data in _parts(blocks, reading):
+def read_plain(blocks: Iterable[bytes], reading: Reading) -> Iterator[Batch]:
+    lacking = [name for name in reading.beside if name not in reading.keys]
+    if lacking := lacking + [n for n in (reading.count_field, reading.chat) if isinstance(n, str)]:
+        advice = f"{Flag('by_source', True)} to group by file, " if reading.by else ""
+        raise reading.error(
+            f"it is read as plain text, which has no field {lacking[0]!r}. Pass {advice}"
+            f"{Flag('format')} (as in {Flag('format', 'tsv')}), or {Flag('exclude')} it."
+        )
+    if reading.source.format(reading.config) == "html":
+        extract = require("resiliparse.extract.html2text", "html").extract_plain_text
+        for page, _ in read_document(blocks, reading, None):
+            text = extract(
+                page.decode(), list_bullets=False, alt_texts=False, skip_elements=_HIDDEN
+            )
+            yield _with_keys(as_texts([text.encode()]), [1], reading)
+    elif reading.config.per_line:
+        yield from (_with_keys(*each, reading) for each in _read_lines(blocks, reading))
+    else:
+        for part, more in read_document(blocks, reading, reading.cut):
+            yield replace(_with_keys(as_texts([part]), [1], reading), more=more)
+
+
+def _with_keys(texts: pa.Array, lines: Any, reading: Reading) -> Batch:
+    """A plain file's only fields are its folders' keys, and its rows are its lines."""
+    if not (reading.by or reading.carries):
+        return Batch(texts)
+    if (batch := labelled(texts, np.arange(len(lines)), pa.table({}), lines, reading)) is None:
+        raise reading.error(f"its folder's key is no date. Check {Flag('by')}.")
+    rows = None if batch.lines is None else batch.lines - 1
+    return with_carried(replace(batch, rows=rows), pa.table({}), 0, reading)
+
+
+def read_document(
+    blocks: Iterable[bytes], reading: Reading, cut: Cut | None
+) -> Iterator[tuple[bytes, bool]]:
+    """One document, in parts if it is long, each with whether more follows. A bad part ends it."""
+    line, held = reading.source.first_line, None
+    for data in _parts(blocks, reading, cut):
         line += line_ends(held) if held else 0
         if data is None:
-            reading.reject_long(line, "document" if reading.cut is None else "unbroken run")
+            advice = "Raise" if cut else f"Pass {Flag('per_line', True)}, raise"
+            reading.reject_long(line, "unbroken run" if cut else "document", advice)
             return
         if not is_utf8(data) and (data := _repaired(data, line, reading)) is None:
             return
         if held is not None:
-            yield Part(held, more=True)
-        held, parts = data, parts + 1
-    yield Part(held or b"", more=False) if parts > 1 else held or b""
+            yield held, True
+        held = data
+    yield held or b"", False
 
 
 def _repaired(data: bytes, line: int, reading: Reading) -> bytes | None:
@@ -40,26 +80,26 @@ def _repaired(data: bytes, line: int, reading: Reading) -> bytes | None:
     return b"".join(lines)
 
 
-def _parts(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes | None]:
-    """Blocks cut again where `reading.cut` allows. None stands for a run past the limit."""
+def _parts(blocks: Iterable[bytes], reading: Reading, cut: Cut | None) -> Iterator[bytes | None]:
+    """Blocks cut again where `cut` allows. None stands for a run past the limit."""
     limit = reading.config.max_record_size
     pending: list[bytes] = []
     size = 0
     for block in blocks:
         # A small file is not searched at all.
         if size + len(block) > reading.block:
-            if len(pending) == 1 and (at := last_cut(pending[0], reading.cut)):
+            if len(pending) == 1 and (at := last_cut(pending[0], cut)):
                 yield pending[0][:at]
                 pending, size = [pending[0][at:]], size - at
             before = pending[-1][-4:] if pending else b""
             if size + len(block) > limit:
-                cuts = _cuts(before + block, len(before), reading.cut)
+                cuts = _cuts(before + block, len(before), cut)
                 if size + min(cuts, default=len(before + block)) - len(before) > limit:
                     yield None
                     return
             # A cut is nearly always close to the end, where what came before plays no part.
-            end = next(_cuts(block, max(len(block) - 1024, 4), reading.cut), None)
-            if end is None and (at := last_cut(before + block, reading.cut, len(before))):
+            end = next(_cuts(block, max(len(block) - 1024, 4), cut), None)
+            if end is None and (at := last_cut(before + block, cut, len(before))):
                 end = at - len(before)
             if end is not None:
                 yield b"".join([*pending, memoryview(block)[:end]])
@@ -88,15 +128,18 @@ def _cuts(data: bytes, start: int, cut: Cut | None) -> Iterator[int]:
             yield at
 
 
-def line_blocks(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int, bytes]]:
-    """(number of the first line, whole lines with their ends). Overlong lines are rejected."""
-    line, size, dropping = reading.first_line, 0, False
+def line_blocks(
+    blocks: Iterable[bytes], reading: Reading, stand_in: bytes = b""
+) -> Iterator[tuple[int, bytes]]:
+    """(number of the first line, whole lines). One that is too long is rejected for `stand_in`."""
+    line, size, dropping = reading.source.first_line, 0, False
     pending: list[bytes] = []
     for block in _whole_line_ends(blocks):
         first = _LINE_END.search(block)
         run = first.start() if first else len(block)
         if not dropping and size + run > reading.config.max_record_size:
             reading.reject_long(line)
+            yield line, stand_in
             pending, size, dropping = [], 0, True
         if dropping:
             if not first:
@@ -128,13 +171,14 @@ def with_lf(lines: bytes) -> bytes:
     return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
 
 
-def read_lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
+def _read_lines(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[pa.Array, Any]]:
+    """Texts, and the line of each."""
     for first, block in line_blocks(blocks, reading):
-        if is_utf8(block):
+        if block and is_utf8(block):
             lines = pc.split_pattern(as_texts([with_lf(block)]), "\n").flatten()
             lines = lines[:-1] if block.endswith((b"\n", b"\r")) else lines
-            yield plain_labelled(lines, first, reading)
-            continue
-        for number, line in enumerate(block.splitlines(), first):
-            if (valid := reading.checked(line, number)) is not None:
-                yield plain_labelled(valid, number, reading)
+            yield lines, np.arange(len(lines)) + first
+        else:
+            checked = ((n, reading.checked(x, n)) for n, x in enumerate(block.splitlines(), first))
+            valid = {number: line for number, line in checked if line is not None}
+            yield as_texts([*valid.values()]), [*valid]

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from vocabframe.corpus.formats.json import HEAD, OBJECT, holds_records
+from vocabframe.corpus.formats.json import HEAD, whole_records
 from vocabframe.corpus.open.encodings import has_many_nuls
 from vocabframe.corpus.open.streams import peek
 from vocabframe.corpus.reading import Reading
-from vocabframe.corpus.sources import TABLES, Source
+from vocabframe.corpus.sources import TABLES
 from vocabframe.errors import CorpusError, Flag, Place
-from vocabframe.settings import ReadConfig
 
 _EXTRACT = "Take the text out of it first"
 _WORKBOOK = f"If it is a workbook, pass {Flag('format', 'excel')}; else take its text out first"
@@ -30,11 +29,7 @@ _KINDS = [
     (rb"PK\x03\x04.*word/", "a Word document", _EXTRACT),
     (rb"PK\x03\x04.*ppt/", "a PowerPoint presentation", _EXTRACT),
     (rb"PK\x03\x04.{26}mimetypeapplication/epub", "an EPUB book", _EXTRACT),
-    (
-        rb"PK\x03\x04.{26}(?:mimetype|\[Content_Types|_rels/|docProps/|xl/)",
-        "an Office file",
-        _WORKBOOK,
-    ),
+    (rb"PK\x03\x04.{26}(?:mimetype|\[Content_T|_rels/|docProps/|xl/)", "an Office file", _WORKBOOK),
     (rb"\xd0\xcf\x11\xe0", "a Word or Excel file", _WORKBOOK),
     (rb"PK\x03\x04|.{257}ustar(?:\x0000|  \0)", "an archive", _ARCHIVE),
     (rb"7z\xbc\xaf|Rar!\x1a", "a 7z or RAR archive", "Unpack it first"),
@@ -52,15 +47,15 @@ def kind_of(head: bytes) -> tuple[str, str] | None:
     return _KINDS[int(str(found.lastgroup)[1:])][1:] if found else None
 
 
-def is_text(head: bytes, source: Source, reading: Reading) -> bool:
+def is_text(head: bytes, reading: Reading) -> bool:
     """Of a file without a byte-order mark. If not, it is passed over or rejected."""
-    if source.recorded and source.recorded.form:
+    if (source := reading.source).recorded and source.recorded.form:
         return True
     kind, encoding = kind_of(head), reading.encoding
     is_binary = b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
     is_stated = reading.config.encoding and encoding == "utf-8"
-    is_meant = source.named or source.suffix in _TEXT_SUFFIXES
-    is_meant |= source.announced[0] not in ("text", *TABLES)
+    is_meant = source.named or source.announced.suffix in _TEXT_SUFFIXES
+    is_meant |= source.announced.form not in ("text", *TABLES)
     is_meant |= bool(kind and kind[0] in _TABLES and not reading.config.format)
     if (kind or is_binary) and (source.recorded or not is_meant):
         reading.record.note("ignored", "binary")
@@ -77,26 +72,27 @@ def is_text(head: bytes, source: Source, reading: Reading) -> bool:
     return False
 
 
-def checked_as_plain(data: Iterable[bytes], source: Source, config: ReadConfig) -> Iterable[bytes]:
+def checked_as_plain(data: Iterable[bytes], reading: Reading) -> Iterable[bytes]:
     """The same blocks, unless what only its name makes plain text is markup or JSON Lines."""
-    if config.format or source.recorded:
+    source = reading.source
+    if reading.config.format or source.recorded or source.announced.form != "text":
         return data
     head, data = peek(data, 256)
-    if not source.suffix.isalpha() and _MARKUP.match(head):
-        raise markup_error(source)
-    if OBJECT.match(head):
+    if not source.announced.suffix.isalpha() and _MARKUP.match(head):
+        raise markup_error(source.path)
+    if re.match(rb'\s*\{ *"', head):
         head, data = peek(data, HEAD)
-        if holds_records(head):
-            raise CorpusError(
-                f"{Place(source.path)} is plain text by its name, but its lines are JSON objects. "
+        if all(whole_records(head, 5)):
+            raise reading.error(
+                "it is plain text by its name, but its lines are JSON objects. "
                 f"Pass {Flag('format', 'jsonl')}, or {Flag('format', 'text')} to count them so."
             )
     return data
 
 
-def markup_error(source: Source) -> CorpusError:
+def markup_error(path: str) -> CorpusError:
     return CorpusError(
-        f"{Place(source.path)} holds markup. Pass {Flag('format', 'text')} to count that too, as "
-        f"for source code, or {Flag('format', 'html')} for the text that a web page shows. From "
+        f"{Place(path)} holds markup. Pass {Flag('format', 'text')} to count that too, as for "
+        f"source code, or {Flag('format', 'html')} for the text that a web page shows. From "
         "other markup, take the text out first."
     )

@@ -2,32 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
-from typing import Any
 
-from vocabframe.corpus.batches import Piece
-from vocabframe.corpus.formats.records import Records
+from vocabframe.corpus.formats.records import Item
 from vocabframe.corpus.open.encodings import detect, to_utf8
 from vocabframe.corpus.open.streams import CutOffError, DamagedError, peek
 from vocabframe.corpus.reading import Reading
 
 
-def read_wet(blocks: Iterable[bytes], reading: Reading) -> Iterator[Piece]:
+def read_wet(blocks: Iterable[bytes], reading: Reading) -> Iterator[Item]:
     """A page is a record with its `text`, and with its headers as further fields."""
-    reading.unit, records = "record", Records(reading)
-    reading.encoding = detect(b"", reading.config.encoding)[0]
-    try:
-        for number, page in _pages(blocks, reading):
-            yield from records.add(number, page)
-    except DamagedError:
-        yield from records.flush()
-        raise
-    yield from records.finish()
-
-
-def _pages(blocks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
     from warcio.archiveiterator import WARCIterator
     from warcio.exceptions import ArchiveLoadFailed
 
+    reading.unit, reading.encoding = "record", detect(b"", reading.config.encoding)[0]
     head, blocks = peek(blocks, 5)
     if head not in (b"", b"WARC/"):
         raise DamagedError("this is damaged or not WET (it does not begin with WARC/)")

@@ -8,13 +8,8 @@ from vocabframe.errors import CorpusError, Flag, Place
 
 SNIFF = 8192  # how far "early" reaches
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark begins it
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# UTF-32 comes before UTF-16, whose mark begins its own.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 # What cannot be decoded, and half a surrogate pair, become byte 0xFF, which no UTF-8 holds.
 codecs.register_error(
     "vocabframe",
@@ -67,7 +62,7 @@ def _recoded(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
 
 def detect(head: bytes, named: str | None) -> tuple[str, int]:
     """The encoding and the length of its byte-order mark. A mark outranks `--encoding`."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
+    for encoding in _MARKED:
+        if head.startswith(mark := "\ufeff".encode(encoding)):
             return encoding, len(mark)
     return codecs.lookup(named or "utf-8").name.removesuffix("-sig"), 0

@@ -1,5 +1,6 @@
 """Opens files, pipes, URLs and archives' members. A change during the reading stops the run."""
 
+import copy
 import io
 import os
 import stat
@@ -12,27 +13,16 @@ from functools import lru_cache
 from typing import IO, Any, cast
 
 from vocabframe.corpus import urls
+from vocabframe.corpus.open import streams
 from vocabframe.corpus.open.remote import RemoteFile
-from vocabframe.corpus.open.streams import (
-    UNPACKING_ERRORS,
-    BlockFile,
-    CutOffError,
-    DamagedError,
-    HashedBlocks,
-    blocks_of,
-    changed,
-    peek,
-    spool,
-    unpack,
-    wrong_digest,
-)
-from vocabframe.corpus.sources import STDIN, Member, Source
-from vocabframe.errors import CorpusError, Flag, Place
+from vocabframe.corpus.open.streams import BlockFile, CutOffError, DamagedError, blocks_of, changed
+from vocabframe.corpus.sources import ARCHIVES, STDIN, Member, Source
+from vocabframe.errors import CorpusError, Flag, Place, system_reason
 
 _LFS = b"version https://git-lfs.github.com/spec/v1"
 _STEP = 2**20
 _HEADER = 512  # of a tar's member
-ZIP_ERRORS = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError, *UNPACKING_ERRORS)
+ZIP_ERRORS = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError, *streams.UNPACKING_ERRORS)
 
 
 @contextmanager
@@ -61,25 +51,20 @@ def refuse_pointer(source: Source, head: bytes) -> None:
 
 def _open(source: Source) -> tuple["io.BufferedReader[Any]", Callable[[], bool]]:
     if urls.is_url(source.location):
-        remote = RemoteFile(source)
-        return io.BufferedReader(remote, 2**16 if source.is_archive else 2**23), remote.has_changed
-    if source.location != STDIN:
-        try:
-            file = io.BufferedReader(io.FileIO(source.location))
-        except FileNotFoundError:  # it was listed, perhaps on another node
-            raise changed(source, 0) from None
-    else:
-        try:
-            file = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
-        except (AttributeError, OSError, ValueError):
-            raise CorpusError(
-                "Standard input is closed. Pipe the text in, or name a file."
-            ) from None
-    before = stamp(file.fileno())
+        remote, step = RemoteFile(source), 2**16 if source.announced.form in ARCHIVES else 2**23
+        return io.BufferedReader(remote, step), remote.has_changed
+    is_pipe = source.location == STDIN
+    if is_pipe and sys.stdin is None:
+        raise CorpusError("Standard input is closed. Pipe the text in, or name a file.")
+    try:
+        raw = io.FileIO(sys.stdin.fileno() if is_pipe else source.location, closefd=not is_pipe)
+    except FileNotFoundError:  # it was listed, perhaps on another node
+        raise changed(source, 0) from None
+    before = stamp(raw.fileno())
     if before and source.size not in (None, before[0]) and not source.span:
-        file.close()
+        raw.close()
         raise changed(source, before[0])
-    return file, lambda: stamp(file.fileno()) != before
+    return io.BufferedReader(raw), lambda: stamp(raw.fileno()) != before
 
 
 def stamp(file: int | str) -> tuple[int, ...]:
@@ -92,17 +77,17 @@ def stamp(file: int | str) -> tuple[int, ...]:
 @contextmanager
 def open_archive(archive: Source, *, in_order: bool = True) -> Iterator[IO[bytes]]:
     """Its bytes, unpacked. A stream goes to a temporary file, unless it is a tar read in order."""
-    form, compression = archive.announced
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(open_file(archive))
-        if compression or archive.size is None or urls.is_http(archive.location):
-            blocks = blocks_of(file, _STEP)
-            blocks = unpack(blocks, compression, _STEP) if compression else blocks
-            is_copied = form == "zip" or not in_order
-            file = (
-                stack.enter_context(spool(_up_to_cut(blocks))) if is_copied else BlockFile(blocks)
-            )
-        yield file
+    form, compression, _ = archive.announced
+    with open_file(archive) as file:
+        blocks = blocks_of(file, _STEP)
+        blocks = streams.unpack(blocks, compression, _STEP) if compression else blocks
+        if not (compression or archive.size is None or urls.is_http(archive.location)):
+            yield file
+        elif form == "tar" and in_order:
+            yield cast(IO[bytes], BlockFile(blocks))
+        else:
+            with streams.spool(_up_to_cut(blocks)) as copied:
+                yield copied
 
 
 def _up_to_cut(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -112,24 +97,32 @@ def _up_to_cut(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 @lru_cache(64)
 def _digest(archive: Source, version: object) -> str:
-    return Opener([]).fingerprint(archive)
+    try:
+        return Opener([]).fingerprint(archive)
+    except OSError as error:
+        raise CorpusError(f"{Place(archive.path)}: {system_reason(error)}.") from error
 
 
-def check_digest(archive: Source) -> None:
-    """Once in each process that reads it, since a node may have a copy of its own."""
-    if archive.sha256:
-        is_local = not urls.is_url(archive.location) and os.path.exists(archive.location)
-        if (actual := _digest(archive, is_local and stamp(archive.location))) != archive.sha256:
-            raise wrong_digest(archive, actual, archive.sha256)
+def check_digest(source: Source, actual: str | None = None) -> None:
+    """An archive is hashed once in each process, since a node may have a copy of its own."""
+    if source.sha256 and not actual:
+        actual = _digest(source, os.path.exists(source.location) and stamp(source.location))
+    if source.sha256 not in (None, actual):
+        raise CorpusError(
+            f"{Place(source.path)} has changed: its SHA-256 is {actual}, and {source.sha256} was "
+            "expected. Restore the file, or make the manifest anew."
+        )
 
 
-def zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
+def zip_blocks(archive: zipfile.ZipFile, info: Any) -> Iterator[bytes]:
+    # Of bzip2 and LZMA, zipfile unpacks all that it has read. With bzip2 that may be gigabytes.
+    if is_bzip2 := info.compress_type == zipfile.ZIP_BZIP2:
+        info = copy.copy(info)  # as if it were stored; bzip2 has checksums of its own
+        info.compress_type, info.file_size, info.CRC = zipfile.ZIP_STORED, info.compress_size, None
     try:
         with archive.open(info) as file:
-            # Of bzip2 and LZMA, zipfile unpacks all that it has read, however much that gives.
-            yield from blocks_of(
-                file, _STEP if info.compress_type <= zipfile.ZIP_DEFLATED else 2**12
-            )
+            blocks = blocks_of(file, 2**12 if info.compress_type == zipfile.ZIP_LZMA else _STEP)
+            yield from streams.unpack(blocks, "bz2", _STEP) if is_bzip2 else blocks
     except ZIP_ERRORS as error:
         raise DamagedError(f"this cannot be unpacked ({error})") from error
 
@@ -150,18 +143,18 @@ class Opener(ExitStack):
         """What comes as a stream is copied to a temporary file if it must be `seekable`."""
         with ExitStack() as stack:
             if source.member:
-                head, blocks = peek(self._blocks(source, source.member), 1024)
+                head, blocks = streams.peek(self._blocks(source, source.member), 1024)
                 refuse_pointer(source, head)
                 file = cast(IO[bytes], BlockFile(blocks))
             else:
                 file = stack.enter_context(open_file(source))
             if seekable and (source.member or source.size is None or urls.is_http(source.location)):
-                file = stack.enter_context(spool(blocks_of(file, _STEP)))
+                file = stack.enter_context(streams.spool(blocks_of(file, _STEP)))
             yield file
 
     def fingerprint(self, source: Source) -> str:
         with self.open(source) as file:
-            return HashedBlocks(blocks_of(file, _STEP)).finish()
+            return streams.HashedBlocks(blocks_of(file, _STEP)).finish()
 
     def _blocks(self, source: Source, member: Member) -> Iterator[bytes]:
         # The same archive, if it is named twice, is another value and is opened anew.
@@ -171,7 +164,7 @@ class Opener(ExitStack):
             check_digest(archive)
             file = self.enter_context(open_archive(archive, in_order=places == sorted({*places})))
             try:
-                self._file = zipfile.ZipFile(file) if archive.announced[0] == "zip" else file
+                self._file = zipfile.ZipFile(file) if archive.announced.form == "zip" else file
             except ZIP_ERRORS:  # it could be listed
                 raise changed(archive) from None
             self._archive = archive

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.open.streams import changed
@@ -24,7 +24,7 @@ def system_of(url: str) -> tuple[Any, str]:
 
         client = {
             # Of a .gz file, `Content-Encoding: gzip` tells of its own packing.
-            "auto_decompress": by_suffix(own)[1] != "gzip",
+            "auto_decompress": by_suffix(own).compression != "gzip",
             # Only for a proxy, since it also has the passwords of ~/.netrc sent.
             "trust_env": bool({"http", "https"} & set(getproxies())),
         }
@@ -33,8 +33,7 @@ def system_of(url: str) -> tuple[Any, str]:
         web = {"get_client": _client, "client_kwargs": client, "encoded": encoded}
         options = {own.partition(":")[0]: web}
     with failing_as(url):  # some stores connect at once
-        system, path = fsspec.core.url_to_fs(url, **options)
-    return system, path
+        return cast(tuple[Any, str], fsspec.core.url_to_fs(url, **options))
 
 
 async def _client(**options: Any) -> Any:
@@ -69,6 +68,12 @@ def failing_as(url: str) -> Iterator[None]:
             f"{Place(urls.shown(url))}: {type(cause).__name__}: {problem}. "
             "Check the URL, the connection and your credentials."
         ) from None  # the cause may hold credentials
+
+
+@contextmanager
+def asking(url: str) -> Iterator[tuple[Any, str]]:
+    with failing_as(url):
+        yield system_of(url)
 
 
 class RemoteFile(io.RawIOBase):

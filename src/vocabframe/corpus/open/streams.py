@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Place
@@ -31,7 +31,6 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
         zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
     ),
 }
-T = TypeVar("T", bytes, str)
 _STEP = 2**17
 UNPACKING_ERRORS = (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
 
@@ -52,13 +51,6 @@ def changed(source: Source, size: int | None = None) -> CorpusError:
     return CorpusError(
         f"{Place(source.path)} changed while it was read{found}. Run again once nothing writes to "
         "it, and every copy is whole."
-    )
-
-
-def wrong_digest(source: Source, actual: str | None, expected: str) -> CorpusError:
-    return CorpusError(
-        f"{Place(source.path)} has changed: its SHA-256 is {actual}, and {expected} was expected. "
-        "Restore the file, or make the manifest anew."
     )
 
 
@@ -98,21 +90,14 @@ def blocks_of(file: Any, block: int, length: int = sys.maxsize) -> Iterator[byte
 
 def peek(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     """The first `size` bytes, and the blocks with nothing taken from them."""
-    head, blocks = look_ahead(blocks, size, len)
-    return b"".join([block[:size] for block in head])[:size], blocks
-
-
-def look_ahead(
-    items: Iterable[T], size: int, weight: Callable[[T], int]
-) -> tuple[list[T], Iterator[T]]:
-    rest, head = iter(items), list[T]()
+    rest, head, missing = iter(blocks), [], size
     try:
-        while size > 0 and (item := next(rest, None)) is not None:
-            head.append(item)
-            size -= weight(item)
-    except DamagedError as error:  # belongs after the items that came before it
+        while missing > 0 and (block := next(rest, None)) is not None:
+            head.append(block)
+            missing -= len(block)
+    except DamagedError as error:  # belongs after the blocks that came before it
         rest = _failing(error)
-    return head, itertools.chain(iter(head), rest)
+    return b"".join([block[:size] for block in head])[:size], itertools.chain(iter(head), rest)
 
 
 def _failing(error: Exception) -> Iterator[Any]:
@@ -125,7 +110,7 @@ def spool(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
     """A copy without a name, which can be read more than once."""
     with tempfile.SpooledTemporaryFile(2**22) as file:
         try:
-            for block in blocks:
+            for block in blocks:  # `writelines` would hold them all in memory
                 file.write(block)
         except OSError as error:
             raise CorpusError(
@@ -169,16 +154,11 @@ class HashedBlocks:
 
 def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[bytes]:
     """Every member of a packed file, never more than `size` bytes at a time."""
-    head, blocks = peek(blocks, 1)
-    if not head:
-        return
     packed, step = BlockFile(blocks), min(size, _STEP)
     parts: list[bytes] = []
     missing = size
     try:
-        for data in (
-            _gzip(packed, step) if compression == "gzip" else _streams(packed, compression, step)
-        ):
+        for data in _unpacked(packed, compression, step):
             parts.append(data[:missing])
             if (missing := missing - len(data)) <= 0:
                 yield b"".join(parts)
@@ -193,14 +173,12 @@ def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[byt
     yield b"".join(parts)
 
 
-def _gzip(packed: BlockFile, step: int) -> Iterator[bytes]:
-    with gzip.open(packed) as file:
-        # `read` would lose what it had gathered when it meets a cut.
-        yield from iter(partial(file.read1, step), b"")
-
-
-def _streams(packed: BlockFile, compression: str, step: int) -> Iterator[bytes]:
-    """The modules' own `open` would stop without a word at padding, or at a damaged stream."""
+def _unpacked(packed: BlockFile, compression: str, step: int) -> Iterator[bytes]:
+    if compression == "gzip":
+        with gzip.open(packed) as file:  # `read` would lose what it had gathered at a cut
+            yield from iter(partial(file.read1, step), b"")
+        return
+    # The other modules' `open` would stop without a word at padding, or at a damaged stream.
     data = packed.read(_STEP)
     while data:
         stream = _DECOMPRESSORS[compression]()
