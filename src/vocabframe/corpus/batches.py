@@ -51,7 +51,8 @@ def as_texts(documents: list[bytes]) -> pa.Array:
     """A large_string array of bytes that are not checked again."""
     # `pa.array` would copy a lone document, and import pandas wherever that is installed.
     offsets = np.cumsum([0, *map(len, documents)], dtype=np.int64)
-    parts = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(documents))]
+    data = documents[0] if len(documents) == 1 else b"".join(documents)
+    parts = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(documents), parts)
 
 

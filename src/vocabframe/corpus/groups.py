@@ -74,7 +74,9 @@ def _number(text: str) -> str:
 def names_of(column: pl.Series) -> pl.Series:
     """A column of single values as text, such as Polars would write in a CSV file."""
     texts = column.cast(pl.String)
-    return _mapped(texts, _number) if column.dtype.is_float() or column.dtype.is_decimal() else texts
+    return (
+        _mapped(texts, _number) if column.dtype.is_float() or column.dtype.is_decimal() else texts
+    )
 
 
 def period_of(text: str, period: str) -> str | None:
@@ -112,8 +114,13 @@ def with_pandas_names(table: pa.Table, by: Collection[str]) -> pa.Table:
     for at, field in enumerate(table.schema):
         if field.name in by and "pandas." in f"{field.type} {field.metadata}":
             if not importlib.util.find_spec("pandas"):
-                raise CorpusError(f"The column {field.name} is of a type of pandas. Install pandas.")
-            values = table.select([at]).to_pandas().iloc[:, 0].astype(object)
+                raise CorpusError(
+                    f"The column {field.name} is of a type of pandas. Install pandas."
+                )
+            own = table.select([at])
+            if pa.types.is_dictionary(field.type):
+                own = pa.table({"": own[0].combine_chunks().dictionary_decode()})
+            values = own.to_pandas().iloc[:, 0].astype(object)
             names = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
             table = table.set_column(at, field.name, names)
     return table

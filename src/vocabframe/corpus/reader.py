@@ -132,7 +132,9 @@ class Corpus:
 def _as_rows(batches: Iterable[Batch], reading: Reading) -> Iterator[Rows]:
     for batch in pack(batches):
         assert batch.lines is not None
-        yield Rows(batch.texts, batch.columns, batch.is_chat, batch.lines, reading.source, reading.unit)
+        yield Rows(
+            batch.texts, batch.columns, batch.is_chat, batch.lines, reading.source, reading.unit
+        )
 
 
 def warn_unused(parts: Sequence[Corpus]) -> None:

@@ -167,10 +167,10 @@ def line_ends(data: bytes) -> int:
 
 
 def is_utf8(data: bytes | pa.Array) -> bool:
-    if isinstance(data, bytes) and data.isascii():
+    if (is_raw := isinstance(data, bytes | bytearray)) and data.isascii():
         return True
     try:
-        (as_texts([data]) if isinstance(data, bytes) else data).validate(full=True)
+        (as_texts([data]) if is_raw else data).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True

@@ -132,7 +132,9 @@ class _Dialect:
         """Only the layout rests on this lenient reading."""
         reader, rows, start = self.reader(top), [], 0
         for cells in reader:
-            if (text := "".join(top[start : reader.line_num])) != _DROPPED and "".join(cells).strip():
+            if (text := "".join(top[start : reader.line_num])) != _DROPPED and "".join(
+                cells
+            ).strip():
                 rows.append(Row(line + start, line + reader.line_num - 1, cells, text))
             start = reader.line_num
         return rows if is_all else rows[:-1] or rows
@@ -260,8 +262,8 @@ def _guess_quoting(top: list[str], is_all: bool, dialect: _Dialect, layout: Layo
         return "none" if is_known or '\\"' not in "".join(top) else None
     if is_known or any('"' in cell for _, cells in records for cell in cells):
         return "csv"
-    unfinished = top[sum(len(held) for held, _ in records) :]
-    for held, cells in [*records, (unfinished, [])] if layout.width > 1 else ():
+    records.append((top[sum(len(held) for held, _ in records) :], []))  # one that is unfinished
+    for held, cells in records if layout.width > 1 else ():
         numbers = {tuple(map(is_number, each.rstrip("\r\n").split("\t"))) for each in held}
         is_suspect = len(cells) < layout.width or (held[1:] and len(numbers) == 1)
         if held and is_suspect and _are_rows(held, layout):

@@ -244,7 +244,9 @@ def _check_labels(header: Row, rows: Sequence[Row], reading: Reading) -> None:
         cells = [[(i, c) for i, c in enumerate(row.cells) if i in numbers] for row in rows[:top]]
         broken = [sum(_is_word(c) or (not c and i in whole) for i, c in row) for row in cells]
         if sum(map(len, numbers.values())) > 1 and 2 * min(broken) > len(numbers):
-            last = rows[top - 1].line - sum(row.last - row.line for row in [header, *rows[: top - 1]])
+            last = rows[top - 1].line - sum(
+                row.last - row.line for row in [header, *rows[: top - 1]]
+            )
             raise reading.error(
                 "it has no numbers in the columns that hold them further down. If the header goes "
                 f"on with rows of labels, pass {Flag('header', f'{header.line}-{last}')}; if these "

@@ -80,52 +80,37 @@ def _repaired(data: bytes, line: int, reading: Reading) -> bytes | None:
     return b"".join(lines)
 
 
-def _parts(blocks: Iterable[bytes], reading: Reading, cut: Cut | None) -> Iterator[bytes | None]:
+def _parts(blocks: Iterable[bytes], reading: Reading, cut: Cut | None) -> Iterator[Any]:
     """Blocks cut again where `cut` allows. None stands for a run past the limit."""
-    limit = reading.config.max_record_size
-    pending: list[bytes] = []
-    size = 0
+    held, searched, limit = bytearray(), 0, reading.config.max_record_size
     for block in blocks:
-        # A small file is not searched at all.
-        if size + len(block) > reading.block:
-            if len(pending) == 1 and (at := last_cut(pending[0], cut)):
-                yield pending[0][:at]
-                pending, size = [pending[0][at:]], size - at
-            before = pending[-1][-4:] if pending else b""
-            if size + len(block) > limit:
-                cuts = _cuts(before + block, len(before), cut)
-                if size + min(cuts, default=len(before + block)) - len(before) > limit:
-                    yield None
-                    return
-            # A cut is nearly always close to the end, where what came before plays no part.
-            end = next(_cuts(block, max(len(block) - 1024, 4), cut), None)
-            if end is None and (at := last_cut(before + block, cut, len(before))):
-                end = at - len(before)
-            if end is not None:
-                yield b"".join([*pending, memoryview(block)[:end]])
-                pending, size, block = [], 0, block[end:]
-        pending.append(block)
-        size += len(block)
-    if pending:
-        yield b"".join(pending)
+        if len(held) >= reading.block:  # a small file is not searched at all
+            if at := last_cut(held, cut, searched):
+                part, held = held, held[at:]
+                del part[at:]
+                yield part
+            searched = len(held)
+        held += block
+        if len(held) > limit and np.diff([0, *_cuts(held, cut, searched), len(held)]).max() > limit:
+            yield None
+            return
+    if held:
+        yield held
 
 
-def last_cut(data: bytes, cut: Cut | None, start: int = 0) -> int:
-    """The last place from `start` on where text may be cut, or 0."""
-    near = max(start, len(data) - 1024)
-    return next(_cuts(data, near, cut), 0) or next(_cuts(data, start, cut), 0)
+def last_cut(data: bytes | bytearray, cut: Cut | None, start: int = 0) -> int:
+    """The last place from `start` on where text may be cut, or 0. It is mostly near the end."""
+    places = _cuts(data, cut, max(start, len(data) - 1024)) or _cuts(data, cut, start)
+    return places[-1] if places else 0
 
 
-def _cuts(data: bytes, start: int, cut: Cut | None) -> Iterator[int]:
-    """Places to cut, the last first."""
-    if cut is None:
-        return
+def _cuts(data: bytes | bytearray, cut: Cut | None, start: int) -> list[int]:
+    if cut is None or not data:
+        return []
     # A rule looks back over one character, which must not have begun in an earlier block.
-    first = max(start - 3, 0)
+    first, start = max(start - 3, 0), max(start, 3 * (0x80 <= data[0] < 0xC0))
     places = np.flatnonzero(cut.starts(np.frombuffer(data, np.uint8)[first:])) + first
-    for at in map(int, places[places >= start][::-1]):
-        if at >= 3 or not 0x80 <= data[0] < 0xC0:
-            yield at
+    return list(places[places >= start].tolist())
 
 
 def line_blocks(

@@ -104,20 +104,23 @@ def _frames(
     }
     yield first.select(**columns).clear().collect()
     for table in chain([first], tables):
-        yield from table.select(**columns).collect_batches(chunk_size=_LISTS if has_lists else _ROWS)
+        yield from table.select(**columns).collect_batches(
+            chunk_size=_LISTS if has_lists else _ROWS
+        )
 
 
 def _tables(records: Any, by: tuple[str, ...]) -> Iterator[pl.LazyFrame]:
     """One frame, or a stream's parts in turn."""
-    if type(records).__module__.startswith("pandas") and records.ndim == 2:
-        records = with_pandas_names(pa.Table.from_pandas(records, preserve_index=False), by)
+    if type(records).__module__.startswith("pandas"):
+        frame = records if records.ndim == 2 else records.to_frame("text")
+        records = with_pandas_names(pa.Table.from_pandas(frame, preserve_index=False), by)
     if isinstance(records, str | os.PathLike):
         yield pl.scan_parquet(os.path.abspath(records), glob=False)
     elif isinstance(records, pl.DataFrame | pl.LazyFrame):
         yield records.lazy()
     elif isinstance(records, Mapping | pl.Series | pa.Array | pa.ChunkedArray):
         yield pl.DataFrame(records).lazy()
-    elif getattr(records, "ndim", 2) == 2 and (tables := arrow_tables(records)) is not None:
+    elif (tables := arrow_tables(records)) is not None:
         yield from (pl.DataFrame(table).lazy() for table in tables)
     else:
         items = iter(records)

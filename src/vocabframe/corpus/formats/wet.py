@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from vocabframe.corpus.formats.records import Item
 from vocabframe.corpus.open.encodings import detect, to_utf8
-from vocabframe.corpus.open.streams import CutOffError, DamagedError, peek
+from vocabframe.corpus.open.streams import CutOffError, DamagedError, peek, slices
 from vocabframe.corpus.reading import Reading
 
 
@@ -19,7 +19,7 @@ def read_wet(blocks: Iterable[bytes], reading: Reading) -> Iterator[Item]:
     if head not in (b"", b"WARC/"):
         raise DamagedError("this is damaged or not WET (it does not begin with WARC/)")
     # Small pieces and no waiting for more, so that a cut loses no page that came before it.
-    pieces = (block[at : at + 2**16] for block in blocks for at in range(0, len(block), 2**16))
+    pieces = slices(blocks, 2**16)
     file = SimpleNamespace(read=lambda _: next(pieces, b""))
     entries, number = WARCIterator(file, no_record_parse=True), 0
     try:

@@ -1,7 +1,6 @@
 """Bytes in blocks: hashed as they pass, unpacked, and shown as a file."""
 
 import bz2
-import gzip
 import hashlib
 import io
 import itertools
@@ -24,6 +23,7 @@ else:
     from backports import zstd
 
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "gzip": partial(zlib.decompressobj, 31),
     "bz2": bz2.BZ2Decompressor,
     "xz": lzma.LZMADecompressor,
     # Large dumps are often packed with `zstd --long=31`.
@@ -153,40 +153,33 @@ class HashedBlocks:
 
 
 def unpack(blocks: Iterable[bytes], compression: str, size: int) -> Iterator[bytes]:
-    """Every member of a packed file, never more than `size` bytes at a time."""
-    packed, step = BlockFile(blocks), min(size, _STEP)
-    parts: list[bytes] = []
-    missing = size
+    """Every stream of a packed file, `size` bytes at a time.
+
+    The modules' own `open` would stop without a word at padding, or at a damaged stream.
+    """
+    stream, parts, missing = None, [], size
     try:
-        for data in _unpacked(packed, compression, step):
-            parts.append(data[:missing])
-            if (missing := missing - len(data)) <= 0:
-                yield b"".join(parts)
-                parts, missing = [data[len(data) + missing :]], size + missing
-    except EOFError:
-        yield b"".join(parts)
-        raise CutOffError(f"the {compression} data is cut off") from None
+        for data in slices(blocks, _STEP):
+            while True:
+                if stream is None or stream.eof:
+                    if not (data := data.lstrip(b"\0") if stream else data):
+                        break
+                    stream = _DECOMPRESSORS[compression]()
+                parts.append(stream.decompress(data, missing))
+                data = stream.unused_data if stream.eof else getattr(stream, "unconsumed_tail", b"")
+                if not (missing := missing - len(parts[-1])):
+                    yield b"".join(parts)
+                    parts, missing = [], size
+                elif not data:
+                    break
     except UNPACKING_ERRORS as error:
-        if getattr(error, "errno", None):  # the disk's fault; gzip and bz2 raise a bare OSError
+        if getattr(error, "errno", None):  # the disk's fault; bz2 raises a bare OSError
             raise
         raise DamagedError(f"this is damaged or not {compression} ({error})") from error
     yield b"".join(parts)
+    if stream and not stream.eof:
+        raise CutOffError(f"the {compression} data is cut off")
 
 
-def _unpacked(packed: BlockFile, compression: str, step: int) -> Iterator[bytes]:
-    if compression == "gzip":
-        with gzip.open(packed) as file:  # `read` would lose what it had gathered at a cut
-            yield from iter(partial(file.read1, step), b"")
-        return
-    # The other modules' `open` would stop without a word at padding, or at a damaged stream.
-    data = packed.read(_STEP)
-    while data:
-        stream = _DECOMPRESSORS[compression]()
-        while not stream.eof:
-            if not data and stream.needs_input and not (data := packed.read(_STEP)):
-                raise EOFError
-            yield stream.decompress(data, step)
-            data = b""
-        data = stream.unused_data.lstrip(b"\0")
-        while not data and (more := packed.read(_STEP)):
-            data = more.lstrip(b"\0")
+def slices(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    return (block[at : at + size] for block in blocks for at in range(0, len(block), size))
