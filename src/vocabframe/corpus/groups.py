@@ -117,12 +117,13 @@ def with_pandas_names(table: pa.Table, by: Collection[str]) -> pa.Table:
                 raise CorpusError(
                     f"The column {field.name} is of a type of pandas. Install pandas."
                 )
-            own = table.select([at])
-            if pa.types.is_dictionary(field.type):
-                own = pa.table({"": own[0].combine_chunks().dictionary_decode()})
-            values = own.to_pandas().iloc[:, 0].astype(object)
-            names = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
-            table = table.set_column(at, field.name, names)
+            column, is_coded = table[at].combine_chunks(), pa.types.is_dictionary(field.type)
+            own = pa.table({"": column.dictionary}) if is_coded else table.select([at])
+            values = own.to_pandas().iloc[:, 0].astype(object).map(str, na_action="ignore")
+            names = pa.array(values, pa.string(), from_pandas=True)
+            table = table.set_column(
+                at, field.name, names.take(column.indices) if is_coded else names
+            )
     return table
 
 

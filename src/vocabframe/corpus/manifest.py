@@ -159,13 +159,6 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(changes, _SCHEMA, orient="row")
 
 
-def new_paths(before: Collection[str], after: Collection[str]) -> list[str]:
-    """Those that have come beside the old ones. In another corpus altogether, none is new."""
-    old, new = _by_name(before, after)
-    added = [path for name, path in new.items() if name not in old]
-    return added if len(added) < len(new) else []
-
-
 def _by_name(old: Collection[str], new: Collection[str]) -> list[dict[str, str]]:
     """Each side's paths, by what is left of them once a move of the whole is set aside."""
     moved = set(old).isdisjoint(new)

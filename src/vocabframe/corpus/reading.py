@@ -166,11 +166,12 @@ def line_ends(data: bytes) -> int:
     return int(np.count_nonzero(is_line_end(data)))
 
 
-def is_utf8(data: bytes | pa.Array) -> bool:
-    if (is_raw := isinstance(data, bytes | bytearray)) and data.isascii():
-        return True
+def is_utf8(data: Any) -> bool:
+    """Of bytes, or of an Arrow column."""
+    is_raw = isinstance(data, (bytes, bytearray))
     try:
-        (as_texts([data]) if is_raw else data).validate(full=True)
+        if not (is_raw and data.isascii()):
+            (as_texts([data]) if is_raw else data).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
