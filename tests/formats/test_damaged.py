@@ -62,10 +62,10 @@ def test_files_that_would_hang_or_crash_are_refused(tmp_path):
     cases = [
         (ranks(ranks_file(b"a" * 800_000)), "a token has 800,000 characters"),
         (ranks(ranks_file(*(b"a" * n for n in range(2, 2000)))), "its merges would take more"),
-        (ranks(b"\n \n"), "it has no tokens"),
+        (ranks(b"\n \n"), "each line should have"),
         (ranks(ranks_file(), r"(a+)+b|\S|\s"), "backtracks"),
         (ranks(ranks_file(), r"(?:\s*\s*)*x|\S|\s"), "backtracks"),
-        ({"m.gguf": Header({}, [Tensor("t", (2**60,) * 200_000, 0, 0)]).packed()}, "dimensions"),
+        ({"m.gguf": Header({}, [Tensor("t", (2**60,) * 200_000, 0, 0)]).packed()}, "length 200,000"),
         (unigram("a" * 300_000), "a token has 300,000 characters"),
         (unigram("a" * 8192, TRIE + b"\0"), 0),  # at the limit it loads, and gives unk
         (unigram(charsmap=b""), "cut short"),

@@ -22,7 +22,7 @@ BPE = {"vocab.json": json.dumps(TOKENS), "merges.txt": "#version: 0.2\na b\nĠ a
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_vocab_txt_has_its_case_from_the_config(tmp_path, name, line_end):
     write(tmp_path, {"vocab.txt": WORDS.replace("\n", line_end)})
-    with pytest.warns(vf.VocabframeWarning, match="has no capitals"):
+    with pytest.warns(vf.VocabframeWarning, match="look uncased"):
         assert vf.encode(tmp_path / name, "The ferrys boat") == [2, 5, 6, 7, 8, 3]
     write(tmp_path, {"tokenizer_config.json": '{"do_lower_case": false}'})
     assert vf.encode(tmp_path / name, "The ferrys boat") == [2, 1, 6, 7, 8, 3]
@@ -55,9 +55,9 @@ def test_a_trim_writes_these_files_anew(cli, tmp_path):
     ("files", "said"),
     [
         (BPE | {"merges.txt": "#version: 0.2\na b\n"}, 'no merge makes the token "Ġab"'),
-        (BPE | {"merges.txt": "#version: 0.2\na b\nĠ"}, "merges.txt, line 3"),
+        (BPE | {"merges.txt": "#version: 0.2\na b\nĠ"}, '"Ġ" is no merge'),
         (BPE | {"vocab.json": BPE["vocab.json"][:-9]}, "vocab.json is not valid JSON"),
-        ({"vocab.json": BPE["vocab.json"]}, "Put its merges.txt beside it"),
+        ({"vocab.json": BPE["vocab.json"]}, "merges.txt should lie beside it"),
         ({"vocab.txt": WORDS[:12]}, 'no line "[CLS]"'),
         ({"vocab.txt": WORDS, "config.json": '{"vocab_size": 30522}'}, "9 lines for the model's"),
         ({"a.model": "", "b.model": ""}, "several tokenizer files: a.model"),
@@ -76,10 +76,10 @@ class Trap:
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("tokenizer.model", pickle.dumps(Trap()), "not a whole SentencePiece model"),
+        ("tokenizer.model", pickle.dumps(Trap()), "not a whole .model"),
         ("tokenizer.model", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("tokenizer.model", "", "not a whole SentencePiece model"),
-        ("m.gguf", "<!DOCTYPE html>", "not a whole GGUF"),
+        ("tokenizer.model", "", "not a whole .model"),
+        ("m.gguf", "<!DOCTYPE html>", "not a whole .gguf"),
         ("tokenizer.json.gz", gzip.compress(b"{}", mtime=0), "is no tokenizer"),
         ("model.safetensors", b'\x09\0\0\0\0\0\0\0{"a": {}}', "is no tokenizer"),
         ("pytorch_model.bin", b"PK\3\4", "is no tokenizer"),

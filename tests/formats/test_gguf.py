@@ -52,7 +52,7 @@ def test_an_export_without_llama_cpp_says_so_and_can_be_read(cli, monkeypatch, t
     damaged += [whole.replace(b"ggml.merges", b"ggml.mergez"), whole[:24] + b"\xff" * 99]
     for content in damaged:
         write(tmp_path, {"t.gguf": content})
-        assert "not a whole GGUF file" in cli("audit", "t.gguf", CORPUS).err
+        assert "not a whole .gguf file" in cli("audit", "t.gguf", CORPUS).err
     write(tmp_path, {"t.gguf": whole.replace(b"dbrx", b"nova")})
     assert "the pre-tokenizer nova" in cli("audit", "t.gguf", CORPUS).err
 

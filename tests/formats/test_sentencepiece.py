@@ -111,7 +111,7 @@ def test_a_cut_or_unusual_model_is_refused(sp_model):
     whole = path.read_bytes()
     for size in (*range(1, 40), len(whole) // 2, len(whole) - 1):  # also between two pieces
         path.write_bytes(whole[:size])
-        with pytest.raises(vf.ConfigError, match="not a whole SentencePiece model"):
+        with pytest.raises(vf.ConfigError, match=r"not a whole \.model"):
             vf.Tokenizer(path)
     plain = sp_model("unigram", "plain")
     plain.write_bytes(plain.read_bytes().replace("アパート".encode(), b"\xff" * 12))

@@ -51,9 +51,9 @@ def test_llama_3s_file_takes_its_pattern_from_a_flag_or_a_sidecar(cli, tmp_path)
 @pytest.mark.parametrize(
     ("damage", "said"),
     [
-        (lambda data: data[:-2], "line 257.*twice"),
-        (lambda data: data[:-6], "line 257.*base64"),
-        (lambda data: data.replace(b"QQ==", b"Q=Q="), "line 66.*base64"),
+        (lambda data: data[:-2], "a new rank"),
+        (lambda data: data[:-6], "in base64"),
+        (lambda data: data.replace(b"QQ==", b"Q=Q="), "in base64"),
         (lambda data: data[: data.index(b"QQ==")], "ends at 64"),
     ],
 )

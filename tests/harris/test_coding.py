@@ -78,9 +78,15 @@ def test_ids_that_stop_inside_a_character(tokenizer):
     assert tokenizer.decode(np.array([97, 0xE5], np.uint16)) == "a\ufffd"
 
 
-@pytest.mark.parametrize("ids", [[1, 657], [1, -1], [1, 2**70], np.array([1, -1]), [1, 2.0]])
+@pytest.mark.parametrize("ids", [[1, 657], [1, -1], np.array([1, -1])])
 def test_a_bad_id_is_named(tokenizer, ids):
     with pytest.raises(vf.ConfigError, match=r"at position 2 .* from 0 to 656"):
+        tokenizer.decode(ids)
+
+
+@pytest.mark.parametrize("ids", [[1, 2**70], [1, 2.0], [[1], [1, 2]], [[1]], "1", b"1", 1, [None]])
+def test_what_is_no_list_of_ids(tokenizer, ids):
+    with pytest.raises(vf.ConfigError, match="one list of IDs"):
         tokenizer.decode(ids)
 
 

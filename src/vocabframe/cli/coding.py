@@ -13,15 +13,9 @@ from vocabframe.cli.console import Console
 from vocabframe.corpus import batches
 from vocabframe.corpus.open.encodings import by_mark, to_utf8
 from vocabframe.encoding.api import encode_corpus
-from vocabframe.encoding.framing import (
-    Framing,
-    decode_document,
-    decode_documents,
-    encode_stream,
-    parse_ids,
-)
+from vocabframe.encoding.decoding import decoded, one_document, parse_ids, read_tokens
+from vocabframe.encoding.framing import Framing, encode_stream
 from vocabframe.encoding.opening import open_tokenizer
-from vocabframe.encoding.reading import read_tokens
 from vocabframe.errors import Flag, UsageError
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call
@@ -80,12 +74,11 @@ def _print_ids(job: EncodeJob, console: Console) -> None:
 
 def decode(job: DecodeJob, console: Console) -> None:
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
-    if job.ids != "-" and (stored := read_tokens(Path(job.ids), opened)) is not None:
-        parts = decode_documents(opened.codec, stored)
-    else:
+    if job.ids == "-" or (documents := read_tokens(Path(job.ids), opened)) is None:
         with _open_input(job.ids) as file:
             ids = parse_ids(file.read(), "standard input" if job.ids == "-" else job.ids)
-        parts = decode_document(opened.codec, ids)
+        documents = [one_document(opened.codec, ids)]
+    parts = decoded(opened.codec, documents)
     if console.flags.json:
         console.show({"text": b"".join(parts).decode(errors="replace")}, "")
     else:

@@ -1,28 +1,24 @@
-"""Documents to IDs with their marks, such as BOS and EOS, and written IDs back to numbers."""
+"""Documents to IDs with their marks, such as BOS and EOS."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from vocabframe.corpus.batches import BLOCK
 from vocabframe.corpus.formats.plain import last_cut
-from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.encoding.opening import Opened
 from vocabframe.engine.codec import Codec, Encoded, Ids, encode_around
-from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
+from vocabframe.errors import ConfigError, CorpusError, Flag, notify
 from vocabframe.settings.checks import check_switch
 from vocabframe.show.text import plural, quote, some
 
 _STRAY = re.compile("([\udc80-\udcff])")  # how Python spells bytes that are not UTF-8
-_NOT_AN_ID = re.compile(rb"(?<!\S)(?![0-9]{1,18}(?!\S))\S+")
 _NO_ID = -1
 
 
@@ -114,42 +110,6 @@ class Framing:
         return np.where(at >= offsets[:-1], np.append(ids, 0)[at], _NO_ID if last is None else last)
 
 
-def without_marks(
-    ids: NDArray[Any], offsets: NDArray[np.int64], opening: Sequence[int], closing: Sequence[int]
-) -> Encoded:
-    """Each document less the marks that stand at its two ends. Any others are part of its text."""
-    starts, ends, places = offsets[:-1].copy(), offsets[1:].copy(), [np.empty(0, np.int64)]
-    for edges, step, marks in ((starts, 1, opening), (ends, -1, closing[::-1])):
-        for mark in marks:
-            rows = np.flatnonzero(starts < ends)
-            rows = rows[ids[edges[rows] + min(step, 0)] == mark]
-            places.append(edges[rows] + min(step, 0))
-            edges[rows] += step
-    found = np.concatenate(places)
-    return np.delete(ids, found) if len(found) else ids, np.append(0, (ends - starts).cumsum())
-
-
-def decode_document(codec: Codec, ids: Iterable[int]) -> Iterator[bytes]:
-    """The text of one document's IDs, without the tokenizer's own marks around it."""
-    ids = checked_ids(ids, codec.size)
-    offsets = np.array([0, len(ids)])
-    return codec.decode(without_marks(ids, offsets, codec.opening, codec.closing)[0])
-
-
-def decode_documents(codec: Codec, parts: Sequence[Encoded]) -> Iterator[bytes]:
-    """Their texts, each from a new line. No text comes before all IDs are checked."""
-    for ids, _ in parts:
-        checked_ids(ids, codec.size)
-    between = b""
-    for ids, offsets in parts:
-        for start, end in itertools.pairwise(offsets.tolist()):
-            yield between
-            between = b"\n"
-            for text in filter(None, codec.decode(ids[start:end])):
-                yield text
-                between = b"" if text.endswith(b"\n") else b"\n"
-
-
 def how_to_name(role: str) -> str:
     folder = f"give a folder whose tokenizer_config.json names its {role}_token"
     return f"Train it with {Flag(f'{role}_token')}, or {folder}."
@@ -188,37 +148,3 @@ def encode_stream(framing: Framing, blocks: Iterable[bytes]) -> Iterator[Ids]:
         pending.append(block)
     yield framing.marked(encode_bytes(framing, [b"".join(pending)]), last=last)[0]
     framing.warn_of_dropped()
-
-
-def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
-    """Whole numbers separated by blanks, or as Python and JSON print a list."""
-    data = as_utf8(data, name).translate(bytes.maketrans(b"[],", b"   "))
-    if bad := _NOT_AN_ID.search(data):
-        line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
-        raise CorpusError(
-            f"{Place(name, line)}: {quote(word, 24)} is not an ID. "
-            "Give whole numbers from 0 up, separated by spaces."
-        )
-    parts = (found[0].split() for found in re.finditer(rb"(?s).{1,%d}\S*" % BLOCK, data))
-    return np.fromiter(map(int, itertools.chain.from_iterable(parts)), np.int64)
-
-
-def checked_ids(ids: Iterable[int], size: int) -> NDArray[np.integer[Any]]:
-    """IDs as an array, each of them that of one of `size` entries."""
-    advice = f"This vocabulary's IDs run from 0 to {size - 1}."
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-        raise ConfigError(f"A {type(ids).__name__} cannot be decoded. Give a list of IDs.")
-    if not isinstance(ids, np.ndarray) or ids.dtype.kind not in "iu" or ids.ndim != 1:
-        values = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-        for at, value in enumerate(values, 1):
-            if isinstance(value, bool) or not isinstance(value, int | np.integer):
-                shown = quote(repr(value), 24)
-                raise ConfigError(f"{shown} at position {at} is not an ID. {advice}")
-        ids = np.array(values, np.int64 if max(map(abs, values), default=0) < 2**63 else object)
-    if len(ids) and not 0 <= ids.min() <= ids.max() < size:
-        at = int(np.argmax((ids < 0) | (ids >= size)))
-        raise ConfigError(
-            f"ID {ids[at]} at position {at + 1} is out of range. {advice} "
-            "Decode with the vocabulary that encoded."
-        )
-    return ids

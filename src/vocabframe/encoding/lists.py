@@ -8,7 +8,6 @@ import polars as pl
 from vocabframe.errors import ArtifactError, Flag
 from vocabframe.result.result import Vocabulary
 from vocabframe.show.text import escape, plural, quote, some
-from vocabframe.vocabulary import IS_BLANK
 
 # Loaders differ in where they end a line, and some strip blanks or a BOM from it.
 _UNFIT_FOR_A_LINE = r"[\n\r\x0B\x0C\x1C-\x1F\x{85}\x{2028}\x{2029}]|^\s|\s$"
@@ -58,15 +57,10 @@ def _refuse_unfit(vocabulary: Vocabulary, name: str, pattern: str) -> None:
     if unfit.is_empty():
         return
     named = [f"{quote(text)} (ID {id})" for id, text in unfit.select("id", "text").iter_rows()]
-    ways, is_blank = [], unfit.select(IS_BLANK).to_series()
-    if "tokenizer.json" not in vocabulary.internal.files:  # so a scanner made its entries
-        ways += [f"{Flag('drop_kind', ('space', 'newline'))}"] * is_blank.any()
-        pattern = f"(or a {Flag('pattern')} that leaves the others out)"
-        ways += [f"{Flag('drop_kind', 'symbol')} {pattern}"] * (not is_blank.all())
-    again = f"Build again with {' '.join(ways)}, or export" if ways else "Export"
     raise ArtifactError(
-        f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. "
-        f"Leaving them out would shift the IDs. {again} as huggingface or csv."
+        f"{name} cannot hold {plural(len(unfit), 'entry', 'entries')}: {some(named, 8)}. Leaving "
+        "them out would shift the IDs. Export as huggingface or csv, or build a vocabulary of "
+        f"words without them, as with {Flag('drop_kind', ('space', 'newline'))}."
     )
 
 

@@ -24,7 +24,7 @@ from vocabframe.corpus.open.remote import failing_as, system_of
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.batches import Encoding
 from vocabframe.encoding.chats import describe_lengths
-from vocabframe.encoding.reading import COMPLETE, PART, is_encoded_by
+from vocabframe.encoding.decoding import COMPLETE, PART, is_encoded_by
 from vocabframe.encoding.tables import spooled, survey, write_table
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.cluster import check_shared, connected

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from vocabframe import stored
 from vocabframe.encoding.columns import encode_all, encoded_column
-from vocabframe.encoding.framing import Framing, decode_document, how_to_name
+from vocabframe.encoding.decoding import decoded, one_document
+from vocabframe.encoding.framing import Framing, how_to_name
 from vocabframe.encoding.opening import AnyTokenizer, Opened, open_tokenizer
 from vocabframe.engine.codec import Encoded, matrix
 from vocabframe.errors import ConfigError, require
@@ -171,7 +172,7 @@ class Tokenizer:
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of the IDs, without the tokenizer's own marks around them."""
-        return b"".join(decode_document(self._codec, ids))
+        return b"".join(decoded(self._codec, [one_document(self._codec, ids)]))
 
     def decode(self, ids: Iterable[int]) -> str:
         """`decode_bytes` as text. Bytes that are no whole character become U+FFFD."""

@@ -55,9 +55,10 @@ def templates_in(settings: Mapping[str, Any]) -> dict[str, str]:
     raise ConfigError("chat_template should be a text, or a list of named ones. Mend it first.")
 
 
-def damaged(path: Path, kind: str, why: str, line: int | None = None) -> ConfigError:
-    verdict = f"{': this' if line else ''} is not a whole {kind}: "
-    return ConfigError(f"{Place(path, line)}{verdict}{why}. Fetch it again.")
+def damaged(path: Path, kind: str, error: Exception) -> ConfigError:
+    """A reader's ValueError says why. Any other error comes of values that it trusted."""
+    why = error if isinstance(error, ValueError) else "its parts do not fit together"
+    return ConfigError(f"{Place(path)} is not a whole {kind}: {why}. Fetch it again.")
 
 
 def in_order(spec: TokenizerSpec, consumer: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from vocabframe.corpus.find.ignored import head_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
 from vocabframe.formats import sentencepiece, tiktoken, transformers
+from vocabframe.formats.base import damaged
 from vocabframe.formats.gguf import reading
 from vocabframe.formats.locating import TEKKEN, TOKENIZER, open_checkpoint
 from vocabframe.formats.transformers import MERGES, TOKENS, WORDS
@@ -47,7 +48,10 @@ def load_tokenizer(
     if (reader := _FORMATS[format or TOKENIZER][1]) is None:
         spec = TokenizerSpec.from_json(read_text(path), checkpoint)
     else:
-        read, has_class = reader(checkpoint), checkpoint.present("config.json")
+        try:
+            read, has_class = reader(checkpoint), checkpoint.present("config.json")
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise damaged(path, f"{format} file".removeprefix("*"), error) from None
         usual = {} if has_class else {"tokenizer_class": "PreTrainedTokenizerFast"}
         settings = {**usual, **checkpoint.json(SETTINGS), **read.settings}
         checkpoint = replace(checkpoint, settings=settings)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -11,8 +11,7 @@ from tokenizers import normalizers
 
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats.base import Configured, UnfitError, in_order
-from vocabframe.formats.sample import Difference, any_of
-from vocabframe.formats.sample import sample as usual_sample
+from vocabframe.formats.sample import any_of
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.entries import AddedToken, Json
 from vocabframe.tokenizer.limits import check_charsmap
@@ -153,7 +152,7 @@ class Pieces:
 
     @classmethod
     def of(cls, source: Configured, consumer: str) -> Self:
-        """What the pipeline does with spaces is found by trying it. `sample` checks the rest."""
+        """What the pipeline does with spaces is found by trying it. A sample checks the rest."""
         spec = source.spec
         if spec.byte_level or spec.prefix or spec.suffix or spec.model_type == "WordLevel":
             kind = "is over bytes" if spec.byte_level else f"is a {spec.model_type} over words"
@@ -167,8 +166,9 @@ class Pieces:
         if not _spelled(spec, "a b").endswith(f"a{MARK}b"):
             raise UnfitError(f"{consumer} spells a space {MARK}, and this tokenizer does not.")
         texts, kinds = in_order(spec, consumer), kinds_of(spec)
-        for text in _symbols(spec):
-            kinds[spec.token_to_id[text]] = Kind.USER_DEFINED
+        listed = {id for id, stage in spec.named_ids.items() if stage == "post_processor"}
+        for id in listed.difference(spec.added_ids, *frame_of(spec)):  # as `tokenizer` lists them
+            kinds[id] = Kind.USER_DEFINED
         if spec.byte_ids and not spec.token_to_id.keys() >= set(FALLBACK_BYTES):
             raise UnfitError(f"{consumer} needs a piece for each of the 256 bytes, or for none.")
         for id in spec.byte_ids:
@@ -196,31 +196,6 @@ class Pieces:
             adds_space=_spelled(spec, "a") == f"{MARK}a",
             tidies_spaces=_spelled(spec, "a  b") == _spelled(spec, "a b"),
         )
-
-
-def sample(spec: TokenizerSpec, added: Iterable[AddedToken]) -> list[str]:
-    """With a user's symbols, and with each text that the normalizer replaces."""
-    whole = [
-        token.content if token.special else token.content.replace(MARK, " ") for token in added
-    ]
-    whole += [text.replace(MARK, " ") for text in _symbols(spec)]
-    probes = [f"a{t}b" for t in spec.pipeline.replaced() if ord(t[0]) < _STAND_INS - 2**15]
-    return usual_sample(spec, whole) + probes
-
-
-def blank_ends(spec: TokenizerSpec) -> Iterator[Difference]:
-    """If `spec` itself departs from SentencePiece there, as transformers' Llama 2 does."""
-    bare = _spelled(spec, "a")
-    tidies = _spelled(spec, "a  b") == _spelled(spec, "a b")
-    if _spelled(spec, " a ") != (bare if tidies else f"{MARK}{bare}{MARK}"):
-        yield Difference("text that begins or ends with a blank", str.strip)
-
-
-def _symbols(spec: TokenizerSpec) -> list[str]:
-    """A user's symbols that `Pieces.tokenizer` did not make added tokens."""
-    listed = (id for id, stage in spec.named_ids.items() if stage == "post_processor")
-    passed = spec.added_ids.union(*frame_of(spec))
-    return [spec.id_to_token[id] for id in listed if id not in passed]
 
 
 def _spelled(spec: TokenizerSpec, text: str) -> str:

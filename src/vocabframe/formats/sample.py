@@ -54,8 +54,8 @@ class Difference:
     remove: Callable[[str], str]  # gives a text that is not of that kind
 
 
-def sample(spec: TokenizerSpec, whole: Iterable[str] | None = None) -> list[str]:
-    """With the tokenizer's own tokens in a seeded order, and with added ones among words."""
+def sample(spec: TokenizerSpec) -> list[str]:
+    """With the tokenizer's own tokens in a seeded order, and its whole ones among words."""
     rng, passed = random.Random(0), spec.added_ids | spec.byte_ids | {spec.unk_id}
     ids = [id for id in spec.id_to_token if id not in passed]
     lookalikes = [text for id in ids if _LIKE_A_MARKER.fullmatch(text := spec.id_to_token[id])]
@@ -63,9 +63,11 @@ def sample(spec: TokenizerSpec, whole: Iterable[str] | None = None) -> list[str]
     rng.shuffle(ids)
     words = [text + rng.choice(_GAPS) for id in ids if _is_plain(text := spec.decoded[id] or "")]
     lines = ("".join(words[at : at + 20]) for at in range(0, len(words), 20))
-    added = [token.content for token in spec.added] if whole is None else list(whole)
-    marked = (f"so{t}it {t} is{t}{t}." for t in (*added[-_WORDS:], *lookalikes[-_WORDS:]))
-    return [*TEXTS, *(f"a{line}" for line in lines if _is_plain(line)), *marked]
+    whole = [spec.id_to_token[id] for id in sorted(spec.added_ids | spec.named_ids.keys())]
+    whole = [t if spec.token_to_id[t] in spec.special_ids else t.replace("▁", " ") for t in whole]
+    marked = (f"so{t}it {t} is{t}{t}." for t in (*whole[-_WORDS:], *lookalikes[-_WORDS:]))
+    replaced = (f"a{t}b" for t in spec.pipeline.replaced() if unicodedata.category(t[0]) != "Co")
+    return [*TEXTS, *(f"a{line}" for line in lines if _is_plain(line)), *marked, *replaced]
 
 
 def _is_plain(text: str) -> bool:
@@ -74,11 +76,9 @@ def _is_plain(text: str) -> bool:
     return is_known and "▁" not in text and unicodedata.is_normalized("NFKC", text)
 
 
-def matched_otherwise(
-    source: Configured, consumer: str, ids: Collection[int]
-) -> Iterator[Difference]:
-    """For tokens that the consumer finds in a text by other rules. A new one is refused."""
-    texts = [source.spec.id_to_token[id] for id in sorted(ids)]
+def differences(source: Configured, consumer: str, ids: Collection[int]) -> Iterator[Difference]:
+    """Those that any consumer has. It finds the tokens with these IDs by other rules than ours."""
+    spec, texts = source.spec, [source.spec.id_to_token[id] for id in sorted(ids)]
     if new := [quote(text) for text in texts if text in source.new_tokens]:
         raise UnfitError(
             f"{consumer} would not find the new {some(new)} where this tokenizer does, as within a "
@@ -87,18 +87,18 @@ def matched_otherwise(
     if texts:
         spaced = [text.replace("▁", " ") for text in texts]
         yield Difference(f"text with {some([*map(quote, texts)])}", removing([*texts, *spaced]))
+    if spec.byte_level and spec.pipeline.normalizers:  # which can only be NFC
+        as_nfc = partial(unicodedata.normalize, "NFC")
+        yield Difference("text that is not in NFC, since it does not normalize", as_nfc)
+    elif not spec.byte_level and not spec.prefix:  # transformers' Llama 2 departs from its .model
+        bare, ends, one, two = ("".join(spec.pretokens(t)) for t in ("a", " a ", "a b", "a  b"))
+        if ends != (bare if one == two else f"▁{bare}▁"):
+            yield Difference("text that begins or ends with a blank", str.strip)
 
 
 def with_flags(spec: TokenizerSpec) -> set[int]:
     """The added tokens that take in blanks, or match only whole words."""
     return {token.id for token in spec.added if token.lstrip or token.rstrip or token.single_word}
-
-
-def unnormalized(spec: TokenizerSpec) -> Iterator[Difference]:
-    """For a BPE over bytes, whose only normalizer can be NFC."""
-    if spec.pipeline.normalizers:
-        as_nfc = partial(unicodedata.normalize, "NFC")
-        yield Difference("text that is not in NFC, since it does not normalize", as_nfc)
 
 
 def any_of(texts: Iterable[str]) -> str:
@@ -150,24 +150,20 @@ def compare(spec: TokenizerSpec, consumer: Consumer, texts: Iterable[str]) -> No
             f"{consumer.name} gives other IDs for a sample of text: {theirs_shown or 'nothing'} in "
             f"place of {ours_shown or 'nothing'}."
         )
-    if consumer.decode and spec.pipeline.decoders:
-        _compare_texts(spec, consumer.name, consumer.decode, seen)
-
-
-def _compare_texts(
-    spec: TokenizerSpec, name: str, theirs: Callable[[int], str], ids: set[int]
-) -> None:
-    """Each token is decoded after another, since a decoder may strip the start of a text."""
+    if not (consumer.decode and spec.pipeline.decoders):
+        return
+    # Each token is decoded after another, since a decoder may strip the start of a text.
     decode, first = partial(spec.tokenizer.decode, skip_special_tokens=False), spec.encode("a")
-    for id in sorted(ids - spec.special_ids - spec.byte_ids - {spec.unk_id}):
+    for id in sorted(seen - spec.special_ids - spec.byte_ids - {spec.unk_id}):
         right = {decode([*first, id]).removeprefix(decode(first))}
         if spec.byte_level and id in spec.added_ids:  # whose decoder takes "é" for a byte
             right.add(spec.id_to_token[id])
-        found = theirs(id)
+        found = consumer.decode(id)
         if spec.prefix:  # WordPiece keeps no spaces
             found, right = found.replace(" ", ""), {text.replace(" ", "") for text in right}
         if found not in right:
-            raise UnfitError(f"{name} decodes ID {id} as {quote(found)}, not {quote(min(right))}.")
+            shown = f"{quote(found)}, not {quote(min(right))}"
+            raise UnfitError(f"{consumer.name} decodes ID {id} as {shown}.")
 
 
 def _tie(spec: TokenizerSpec, ours: list[int], theirs: list[int]) -> bool:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from vocabframe.errors import ConfigError, Place, require
-from vocabframe.formats.base import Configured, UnfitError, Written, damaged
-from vocabframe.formats.pieces import Kind, Pieces, blank_ends, sample
-from vocabframe.formats.sample import Consumer, check, matched_otherwise, removing, with_flags
+from vocabframe.formats.base import Configured, UnfitError, Written
+from vocabframe.formats.pieces import Kind, Pieces
+from vocabframe.formats.sample import Consumer, check, differences, removing, sample, with_flags
 from vocabframe.formats.transformers import family_of
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_bytes
 from vocabframe.tokenizer.entries import AddedToken
@@ -30,14 +30,12 @@ def _parsed(path: Path) -> tuple[Any, Any]:
     """The file's message, and an encoder."""
     (message, processor), content = _library(), read_bytes(path)
     try:
-        model = message.FromString(content)
-        if not model.HasField("normalizer_spec"):  # the last thing in the file
-            raise ValueError("it ends before its settings")
-        encoder = processor(model_proto=content)
-        if any(isinstance(piece.piece, bytes) for piece in model.pieces):
-            raise ValueError("a piece is not UTF-8")
+        model, encoder = message.FromString(content), processor(model_proto=content)
     except Exception as error:  # protobuf's and the library's have no base in common
-        raise damaged(path, "SentencePiece model", str(error).strip(" .\n")) from None
+        raise ValueError(str(error).strip(" .\n")) from None
+    is_text = all(isinstance(piece.piece, str) for piece in model.pieces)
+    if not (is_text and model.HasField("normalizer_spec")):  # the last thing in the file
+        raise ValueError("it ends before its settings, or a piece is not UTF-8")
     return model, encoder
 
 
@@ -75,19 +73,13 @@ def read(checkpoint: Checkpoint) -> Configured:
     family = family_of(checkpoint, "sentencepiece")
     settings = roles | family.settings(checkpoint)
     if type(extra_ids := settings.get("extra_ids") or 0) is not int or extra_ids > _MOST_SENTINELS:
-        raise ConfigError(
-            f"{Place(checkpoint.name)}: extra_ids should be a whole number up to "
-            f"{_MOST_SENTINELS:,}. Mend tokenizer_config.json."
-        )
+        raise ValueError(f"its extra_ids should be a whole number up to {_MOST_SENTINELS:,}")
     added = [AddedToken(id, text) for text, id in pieces.named(Kind.CONTROL, Kind.UNKNOWN).items()]
     # T5 counts its sentinels back from the last ID.
     sentinels = [f"<extra_id_{n}>" for n in reversed(range(extra_ids))]
     if sentinels and not declared and sentinels[0] not in pieces.texts:
         added += [AddedToken(id, text) for id, text in enumerate(sentinels, len(pieces.texts))]
-    try:
-        spec = pieces.tokenizer(*family.frame(settings, pieces.texts), added)
-    except (TypeError, ValueError) as error:
-        raise damaged(path, "SentencePiece model", str(error)) from None
+    spec = pieces.tokenizer(*family.frame(settings, pieces.texts), added)
     symbols = pieces.named(Kind.USER_DEFINED).items()
     if lost := [AddedToken(i, t, special=False) for t, i in symbols if i not in spec.added_ids]:
         # A model's own class builds its pipeline anew, and knows only the symbols that are listed.
@@ -122,11 +114,8 @@ def write(source: Configured, like: tuple[Path, TokenizerSpec] | None = None) ->
     def decode(id: int) -> str:
         return str(encoder.decode([*first, id]).removeprefix(encoder.decode(first)))
 
-    known = [
-        *matched_otherwise(source, _NAME, with_flags(spec) - spec.special_ids),
-        *blank_ends(spec),
-    ]
-    texts = sample(spec, (token for token in spec.added if not token.special))
+    known = list(differences(source, _NAME, with_flags(spec) - spec.special_ids))
+    texts = sample(spec)
     if markers := [token.content for token in spec.added if token.special]:
         texts = list(map(removing(markers), texts))  # SentencePiece takes their spelling as text
     check(spec, Consumer(_NAME, encoder.encode, decode), texts, known)

@@ -59,7 +59,7 @@ def written_anew(
                 files |= {TOKENS: vocab.encode(), MERGES: b"#version: 0.2\n" + merges}
             elif name != TOKENS:
                 files[name] = sentencepiece.write(new, (path, original)).content
-        except (UnfitError, MissingExtraError, ConfigError) as error:
+        except (UnfitError, MissingExtraError, ConfigError, ValueError) as error:
             notify("left_out", f"{name} is not written anew. {words_of(error)}")
     return files
 

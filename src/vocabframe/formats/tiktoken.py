@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ from tokenizers import Regex, pre_tokenizers
 from vocabframe.errors import ConfigError, Flag, Place, require
 from vocabframe.formats import ranks as ranking
 from vocabframe.formats import sample, splits
-from vocabframe.formats.base import Configured, UnfitError, Written, damaged
+from vocabframe.formats.base import Configured, UnfitError, Written
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
@@ -21,8 +22,6 @@ from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, spell
 from vocabframe.tokenizer.splits import SPLITS, Split
 
-LINE = re.compile(r"((?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}) (\d{1,9})")
-_KIND = "tiktoken file"
 _AS_LATIN = str.maketrans(BYTE_OF_CHARACTER)
 # Escapes and classes, which stay; and what the two regex engines read differently.
 _DIALECT = re.compile(r"\\[pP]\{\w+\}\+?|\\.|\[(?:\\.|[^\]])*\]|(?<=\d\})\+|[$^]")
@@ -40,22 +39,19 @@ def read(checkpoint: Checkpoint) -> Configured:
             f'{path.name}.json beside it, with "pat_str" and "special_tokens".'
         )
     if not isinstance(special, dict) or any(type(i) is not int or i < 0 for i in special.values()):
-        raise ConfigError(f"{Place(f'{path}.json')}: special_tokens should map texts to IDs.")
+        raise ValueError(f"the special_tokens in {path.name}.json should map texts to IDs")
     last = max(ranks.values())
     if min((id for id in special.values() if id > last), default=0) > last + 2:  # cl100k skips one
-        raise damaged(path, _KIND, f"it ends at {last:,}, far before its special tokens")
+        raise ValueError(f"it ends at {last:,}, far before its special tokens")
     added = {token.content: token for token in checkpoint.declared_tokens()}
     added |= {text: AddedToken(id, text) for text, id in special.items()}
     ids = {text: token.id for text, token in added.items()}
     if len({*ranks.values(), *ids.values()}) < len(ranks | ids):
-        raise ConfigError(f"{Place(path)}: a special token has the ID of another token. Mend that.")
+        raise ValueError("a special token has the ID of another token")
     # tokenizers numbers added tokens in a row, unless the model has them.
     in_a_row = sorted(ids.values()) == list(range(len(ranks), len(ranks) + len(ids)))
     vocab = ranks if in_a_row else ranks | ids
-    try:
-        model = building.bpe(vocab, ranking.merges_for(ranks), ignore_merges=True)
-    except ValueError as error:
-        raise damaged(path, _KIND, str(error)) from None
+    model = building.bpe(vocab, ranking.merges_for(ranks), ignore_merges=True)
     pattern = Split(split=pattern).pattern if pattern in SPLITS else pattern
     ours = _DIALECT.sub(lambda m: {"+": "", "$": r"\z", "^": r"\A"}.get(m[0], m[0]), pattern)
     cutting = splits.pre_tokenizers((ours,))
@@ -74,22 +70,12 @@ def read(checkpoint: Checkpoint) -> Configured:
 
 
 def _ranks(path: Path) -> dict[str, int]:
-    ranks: dict[str, int] = {}
-    taken = set()
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        found = LINE.fullmatch(line.strip())
-        if not found or "=" in found[1].rstrip("="):
-            raise damaged(path, _KIND, "a line should have a token in base64 and its rank", number)
-        text, rank = spell(base64.b64decode(found[1])), int(found[2])
-        if text in ranks or rank in taken:
-            raise damaged(path, _KIND, "this token or its rank stands there twice", number)
-        ranks[text] = rank
-        taken.add(rank)
-    if not ranks:
-        raise damaged(path, _KIND, "it has no tokens")
-    return ranks
+    rows = [line.split() for line in read_text(path).split("\n") if line.strip()]
+    with suppress(ValueError):
+        ranks = {spell(base64.b64decode(text, validate=True)): int(rank) for text, rank in rows}
+        if 0 < len(rows) == len({rank for rank in ranks.values() if 0 <= rank < 10**9}):
+            return ranks
+    raise ValueError("each line should have a new token in base64, and a new rank")
 
 
 def _leaves_gaps(pattern: str) -> bool:
@@ -100,8 +86,7 @@ def _leaves_gaps(pattern: str) -> bool:
 def write(source: Configured) -> Written:
     spec, library = source.spec, require("tiktoken", "tiktoken")
     if spec.model_type != "BPE" or not spec.byte_level:
-        kind = "a BPE over characters" if spec.model_type == "BPE" else f"a {spec.model_type}"
-        raise UnfitError(f"tiktoken follows a list of merges over bytes, and this is {kind}.")
+        raise UnfitError("tiktoken follows a list of merges over bytes, and this has none.")
     pattern = _pattern(spec)
     splits.check_byte_level(spec, "tiktoken")
     made = spec.model.merge_ids[:, 2].tolist()
@@ -136,9 +121,9 @@ def write(source: Configured) -> Written:
         raise UnfitError(f"tiktoken does not take this tokenizer's pattern: {error}.") from None
     encode = partial(encoding.encode, allowed_special="all")
     texts = [t for t in sample.sample(spec) if all(bytes([byte]) in ranks for byte in t.encode())]
-    known = sample.matched_otherwise(source, "tiktoken", sample.with_flags(spec))
+    known = list(sample.differences(source, "tiktoken", sample.with_flags(spec)))
     consumer = sample.Consumer("tiktoken", encode, lambda id: encoding.decode([id]))
-    sample.check(spec, consumer, texts, [*known, *sample.unnormalized(spec)])
+    sample.check(spec, consumer, texts, known)
     lines = b"".join(b"%b %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())
     return Written(lines, {"checked_by": "tiktoken"}, about)
 

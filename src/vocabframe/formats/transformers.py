@@ -10,7 +10,7 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place, notify
 from vocabframe.formats import splits
-from vocabframe.formats.base import Configured, damaged
+from vocabframe.formats.base import Configured
 from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
@@ -84,13 +84,10 @@ def family_of(checkpoint: Checkpoint, format: str) -> Family:
     for family in _FAMILIES:
         if family.format == format and (not named or name in family.names.split()):
             return family
-    alone = (
-        " For SentencePiece's own IDs, name the file alone." if format == "sentencepiece" else ""
-    )
     raise ConfigError(
         f"{Place(checkpoint.name)} has no tokenizer.json, and {named} may number or cut text "
         f"otherwise than {checkpoint.tokenizer_file.name} says. Load it in transformers and call "
-        f"save_pretrained() to make one.{alone}"
+        "save_pretrained() to make one; or for a .model's own IDs, name the file alone."
     )
 
 
@@ -128,24 +125,15 @@ def read_words(checkpoint: Checkpoint) -> Configured:
         vocab[text] = id
     for role in ("unk", "cls", "sep"):
         if (text := spelling(settings[f"{role}_token"])) not in vocab:
-            raise ConfigError(
-                f"{Place(path)} has no line {quote(text)}, so it is cut short, or is no vocab.txt "
-                "of a WordPiece tokenizer. Name the tokenizer first, and the corpus after it."
-            )
+            raise ValueError(f"it has no line {quote(text)}")
     rows = checkpoint.json("config.json").get("vocab_size")
     if type(rows) is int and len(vocab) + len(checkpoint.declared_tokens()) < rows - 128:
-        raise damaged(path, WORDS, f"it has {len(vocab):,} lines for the model's {rows:,} rows")
+        raise ValueError(f"it has {len(vocab):,} lines for the model's {rows:,} rows")
     if not has_configs:
         words = (text for text in vocab if not re.fullmatch(r"\[.*\]|<.*>", text))
         settings["do_lower_case"] = not any(re.search("[A-Z]", text) for text in words)
-        case = (
-            "no capitals, so text is" if settings["do_lower_case"] else "capitals, so text is not"
-        )
-        notify(
-            "assumed",
-            f"{Place(path)} has {case} put in small letters; do_lower_case in a "
-            "tokenizer_config.json beside it would decide",
-        )
+        case = "uncased" if settings["do_lower_case"] else "cased"
+        notify("assumed", f"{Place(path)} has no config beside it, and its tokens look {case}")
         settings["tokenizer_class"] = "BertTokenizer"
     normalizer = steps.bert_normalizer(
         lowercase=settings.get("do_lower_case", True),
@@ -180,25 +168,19 @@ def bert_like(
 def read_merges(checkpoint: Checkpoint) -> Configured:
     checkpoint, has_configs = _with_configs(checkpoint)
     if lacking := {TOKENS, MERGES} - set(checkpoint.present(TOKENS, MERGES)):
-        raise ConfigError(
-            f"{Place(checkpoint.tokenizer_file)} is one half of a BPE tokenizer. "
-            f"Put its {min(lacking)} beside it."
-        )
+        raise ValueError(f"its {min(lacking)} should lie beside it")
     family, vocab = family_of(checkpoint, TOKENS), checkpoint.json(TOKENS)
     settings, path = family.settings(checkpoint), checkpoint.path(MERGES)
-    if not all(type(id) is int for id in vocab.values()):
-        raise damaged(checkpoint.path(TOKENS), TOKENS, "it should map each token to its ID")
     if "Ġ" not in vocab or any(text.endswith("</w>") for text in list(vocab)[:1000]):
         raise ConfigError(
             f"{Place(checkpoint.path(TOKENS))} does not spell bytes as GPT-2 does. "
             "Load it in transformers and call save_pretrained() to make a tokenizer.json."
         )
-    merges = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if line and not (number == 1 and line.startswith("#version")):
-            merges.append(pair := line.split(" "))
-            if len(pair) != 2 or not all(text in vocab for text in (*pair, "".join(pair))):
-                raise damaged(path, MERGES, f"this is no merge of two tokens in {TOKENS}", number)
+    lines = read_text(path).splitlines()
+    merges = [line.split(" ") for line in lines[lines[0].startswith("#version") :] if line]
+    for pair in merges:
+        if len(pair) != 2 or any(type(vocab.get(t)) is not int for t in (*pair, "".join(pair))):
+            raise ValueError(f"{quote(' '.join(pair))} is no merge of two tokens in {TOKENS}")
     if not has_configs:
         family = _ROBERTAS if {"<s>", "</s>", "<mask>"} <= vocab.keys() else family
         name = "RobertaTokenizer" if family.has_cls else "GPT2Tokenizer"
@@ -208,7 +190,7 @@ def read_merges(checkpoint: Checkpoint) -> Configured:
     made = {*map("".join, merges), *BYTE_OF_CHARACTER}
     for text in sorted(vocab.keys() - made - {token.content for token in added}):
         if any(text[:at] in made and text[at:] in made for at in range(1, len(text))):
-            raise damaged(path, MERGES, f"no merge makes the token {quote(text)}")
+            raise ValueError(f"no merge makes the token {quote(text)}")
     opening, closing = family.frame(settings, {*vocab, *(token.content for token in added)})
     spec = building.new_tokenizer(
         building.bpe(vocab, merges),

@@ -15,7 +15,7 @@ from vocabframe.errors import ConfigError, Place, require, system_reason
 from vocabframe.formats.base import damaged
 
 MAGIC = b"GGUF"
-UINT8, UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY = 0, 4, 5, 6, 7, 8, 9
+UINT8, UINT32, INT32, FLOAT32, BOOL, STRING, ARRAY, UINT64 = 0, 4, 5, 6, 7, 8, 9, 10
 _CODES = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))  # struct's, by type
 
 
@@ -70,11 +70,11 @@ class Header:
         """With the padding before the data."""
         parts = [MAGIC, struct.pack("<IQQ", 3, len(self.tensors), len(self.values))]
         for key, (type, data) in self.values.items():
-            is_list = isinstance(data, list)
-            head = (
-                struct.pack("<IIQ", ARRAY, type, len(data)) if is_list else struct.pack("<I", type)
-            )
-            parts += [_packed(STRING, [key]), head, _packed(type, data if is_list else [data])]
+            parts.append(_packed(STRING, [key]))
+            if isinstance(data, list):
+                parts += [struct.pack("<IIQ", ARRAY, type, len(data)), _packed(type, data)]
+            else:
+                parts += [struct.pack("<I", type), _packed(type, [data])]
         for tensor in self.tensors:
             numbers = (len(tensor.shape), *tensor.shape, tensor.type, tensor.offset)
             parts += [_packed(STRING, [tensor.name]), struct.pack(f"<I{numbers[0]}QIQ", *numbers)]
@@ -91,24 +91,15 @@ def _packed(type: int, items: Sequence[Any]) -> bytes:
 def read_header(path: Path) -> Header:
     """Read the header, and check that it describes the file."""
     try:
-        length = path.stat().st_size
         with path.open("rb") as file:
-            header = _parsed(_Cursor(file, length))
-        for tensor in header.tensors:
-            if not tensor.shape or tensor.shape[0] % tensor.block[0]:
-                raise ValueError(f"the quantized blocks of {tensor.name} run across its rows")
-            if header.data_start + tensor.offset + tensor.size > length:
-                raise ValueError(f"it ends before the end of {tensor.name}")
+            return _parsed(_Cursor(file, path.stat().st_size))
     except OSError as error:
         raise ConfigError(f"{Place(path)}: {system_reason(error)}.") from None
     except KeyError as error:
-        raise ConfigError(
-            f"{Place(path)} has the unknown type {error}. "
-            "It is damaged, or needs a newer gguf library."
-        ) from None
-    except (ValueError, TypeError) as error:
-        raise damaged(path, "GGUF file", str(error)) from None
-    return header
+        why = ValueError(f"it has the type {error}, which this gguf library does not know")
+        raise damaged(path, ".gguf file", why) from None
+    except (TypeError, ValueError) as error:
+        raise damaged(path, ".gguf file", error) from None
 
 
 @dataclass
@@ -122,17 +113,15 @@ class _Cursor:
         self.left -= size
         return self.file.read(size)
 
-    def number(self, size: int) -> int:
-        return int.from_bytes(self.take(size), "little")
+    def number(self, size: int, most: float = math.inf) -> int:
+        if (number := int.from_bytes(self.take(size), "little")) > most:
+            raise ValueError(f"its header has the length {number:,} where {most:,} is the most")
+        return number
 
     def text(self) -> str:
-        if (size := self.number(8)) > 2**27:
-            raise ValueError("a string in its header has an impossible length")
-        return self.take(size).decode(errors="surrogateescape")
+        return self.take(self.number(8, 2**27)).decode(errors="surrogateescape")
 
     def items(self, type: int, count: int) -> list[Any]:
-        if count > 2**24:
-            raise ValueError("a list in its header has an impossible length")
         if type == STRING:
             return [self.text() for _ in range(count)]
         layout = f"<{count}{_CODES[type]}"
@@ -140,28 +129,26 @@ class _Cursor:
 
 
 def _parsed(cursor: _Cursor) -> Header:
-    if cursor.take(4) != MAGIC:
-        raise ValueError("it does not begin with GGUF")
-    if (version := cursor.number(4)) not in (2, 3):
-        raise ValueError(f"its version is {version}, and only little-endian 2 and 3 are read")
-    tensor_count, value_count, values = cursor.number(8), cursor.number(8), {}
-    if max(tensor_count, value_count) > 2**20:
-        raise ValueError("its header has an impossible length")
+    if cursor.take(4) != MAGIC or cursor.number(4) not in (2, 3):
+        raise ValueError("it does not begin as a little-endian GGUF of version 2 or 3 does")
+    tensor_count, value_count = cursor.number(8, 2**20), cursor.number(8, 2**20)
+    values, tensors = {}, []
     for _ in range(value_count):
         key, type = cursor.text(), cursor.number(4)
         if type == ARRAY:
             type = cursor.number(4)
-            values[key] = Value(type, cursor.items(type, cursor.number(8)))
+            values[key] = Value(type, cursor.items(type, cursor.number(8, 2**24)))
         else:
             values[key] = Value(type, *cursor.items(type, 1))
-    tensors = []
     for _ in range(tensor_count):
-        name, dimensions = cursor.text(), cursor.number(4)
-        if dimensions > 16:  # llama.cpp takes 4
-            raise ValueError(f"a tensor has {dimensions:,} dimensions")
-        shape = cursor.items(10, dimensions)
+        name, shape = cursor.text(), cursor.items(UINT64, cursor.number(4, 16))  # llama.cpp takes 4
         tensors.append(Tensor(name, tuple(shape), cursor.number(4), cursor.number(8)))
-    end, alignment = cursor.file.tell(), Header(values).alignment
-    if not 0 < alignment <= 2**20:
+    if not 0 < (alignment := Header(values).alignment) <= 2**20:
         raise ValueError(f"its alignment is {alignment}")
-    return Header(values, tensors, end + -end % alignment)
+    padding = -cursor.file.tell() % alignment
+    for tensor in tensors:
+        if not tensor.shape or tensor.shape[0] % tensor.block[0]:
+            raise ValueError(f"the quantized blocks of {tensor.name} run across its rows")
+        if padding + tensor.offset + tensor.size > cursor.left:
+            raise ValueError(f"it ends before the end of {tensor.name}")
+    return Header(values, tensors, cursor.file.tell() + padding)

@@ -5,7 +5,7 @@
 It is a process of its own, since the converter brings its own `gguf` and loads PyTorch.
 """
 
-import importlib.util
+import importlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -24,10 +24,7 @@ def _naming(by_hash: Callable[..., str], name: str) -> Callable[..., str]:
 
 def main(script: str, name: str, *arguments: str) -> None:
     sys.path[0], sys.argv = str(Path(script).parent), [script, *arguments]
-    found = importlib.util.spec_from_file_location("convert_hf_to_gguf", script)
-    assert found and found.loader
-    converter = sys.modules[found.name] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(converter)
+    converter = importlib.import_module(Path(script).stem)
     root = getattr(converter, "ModelBase", None) or converter.Model  # as older ones call it
     for kind in (root, *root.__subclasses__()):
         if by_hash := vars(kind).get("get_vocab_base_pre"):

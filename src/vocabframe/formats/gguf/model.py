@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from vocabframe.errors import ConfigError, Place, require
 from vocabframe.formats.base import Configured, Written
-from vocabframe.formats.gguf.checking import check
 from vocabframe.formats.gguf.file import STRING, Header, Tensor, Value, Values, read_header, typed
 from vocabframe.formats.gguf.reading import PREFIX, TEMPLATE, kinds_in
-from vocabframe.formats.gguf.writing import tokenizer_values
+from vocabframe.formats.gguf.writing import check, tokenizer_values
 from vocabframe.formats.pieces import MARK, Kind
 from vocabframe.show.text import quote
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -45,14 +44,13 @@ class Base:
     @classmethod
     def open(cls, path: Path, original: TokenizerSpec) -> Self:
         header = read_header(path)
-        if header.get("split.count", 1) > 1:
-            raise ConfigError(
-                f"{Place(path)} is one of several parts. Join them with llama-gguf-split first."
-            )
         texts, kinds = header.get(PREFIX + "tokens"), header.get(PREFIX + "token_type")
-        is_whole = isinstance(texts, list) and (kinds is None or np.shape(kinds) == (len(texts),))
-        if not header.tensors or not is_whole:
-            raise ConfigError(f"{Place(path)} is no whole model. Give the original model's GGUF.")
+        has_tokens = isinstance(texts, list) and (kinds is None or np.shape(kinds) == (len(texts),))
+        if not (header.tensors and has_tokens) or header.get("split.count", 1) > 1:
+            raise ConfigError(
+                f"{Place(path)} is no whole model. Give the original model's GGUF, and join one "
+                "in several parts with llama-gguf-split first."
+            )
         if difference := _token_difference(header, original):
             raise ConfigError(
                 f"{Place(path)} does not have the original's tokenizer: {difference}. "
@@ -67,20 +65,18 @@ class Base:
         stated = (v.data for key, v in values if not re.search("^tokenizer|vocab_size$", key))
         sizes = {n for data in stated for n in (data if isinstance(data, list) else [data])}
         is_common = any(type(n) is int and n * k == self.rows for n in sizes for k in (1, 2, 3, 4))
-        found = []
-        for tensor in self.header.tensors:
-            is_named = _OF_TOKENS.search(tensor.name) and "norm" not in tensor.name
-            if not is_named and (is_common or self.rows not in tensor.shape):
-                continue
-            if tensor.shape[-1] != self.rows or (len(tensor.shape) == 1 and tensor.block[0] > 1):
-                raise ConfigError(
-                    f"{Place(self.path)}: {tensor.name} {list(tensor.shape)} does not store one "
-                    f"row for each of its {self.rows:,} tokens, so it cannot be resized. "
-                    "Convert the result anew."
-                )
-            found.append(tensor)
-        if not found:
-            raise ConfigError(f"{Place(self.path)} has no tensor with a row for each token.")
+        found = [
+            t
+            for t in self.header.tensors
+            if (_OF_TOKENS.search(t.name) and "norm" not in t.name)
+            or (self.rows in t.shape and not is_common)
+        ]
+        odd = [t for t in found if t.shape[-1] != self.rows or (not t.shape[1:] and t.block[0] > 1)]
+        if odd or not found:
+            raise ConfigError(
+                f"{Place(self.path)}: {odd[0].name if odd else 'the embedding'} does not store one "
+                f"row for each of its {self.rows:,} tokens, so it cannot be resized."
+            )
         return found
 
     def stored(self, file: BinaryIO, tensor: Tensor, ids: Sequence[int]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 
 from vocabframe.errors import ConfigError, Place
 from vocabframe.formats import splits
-from vocabframe.formats.base import Configured, chat_setting, damaged
+from vocabframe.formats.base import Configured, chat_setting
 from vocabframe.formats.gguf.file import Header, Values, read_header, typed
 from vocabframe.formats.pieces import MARK, WHOLE, Kind, Pieces
 from vocabframe.formats.sample import warn_of_difference
@@ -46,12 +46,7 @@ _CONTROLS = {
 
 
 def read(checkpoint: Checkpoint) -> Configured:
-    path = checkpoint.tokenizer_file
-    header = read_header(path)
-    try:
-        found = tokenizer_in(header, path)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        raise damaged(path, "GGUF file", "the parts of its tokenizer do not fit together") from None
+    found = tokenizer_in(read_header(checkpoint.tokenizer_file), checkpoint.tokenizer_file)
     if found.spec.model_type == "WordPiece":
         warn_of_difference(LLAMA, MARKED_TEXT)
     return Configured(found.spec, {**found.settings, **checkpoint.json(SETTINGS)})
@@ -97,16 +92,14 @@ def tokenizer_in(header: Header, path: Path) -> Configured:
 
     model, name, texts = get("model"), get("pre", "default"), get("tokens")
     if not texts or model not in _MODELS:
-        raise refuse(
-            f"a tokenizer of the kind {model}, which is not read" if texts else "no tokens"
-        )
+        raise refuse(f"no tokenizer of a kind that is read (its kind is {model})")
     pre = next((pre for pre in splits.PRES if name in pre.names.split()), None)
     if model == "gpt2" and pre is None:
         raise refuse(f"the pre-tokenizer {name}, whose IDs in llama.cpp we cannot reproduce")
     kinds, whole = list(kinds_in(header)), matched_whole(header)
     "".join(texts).encode()  # which fails on what was not UTF-8
     if not len(texts) == len(set(texts)) == len(kinds):
-        raise ValueError
+        raise ValueError("a token stands twice, or has no type")
     for id in whole:
         kinds[id] = kinds[id] if kinds[id] in WHOLE else Kind.CONTROL
     if model == "bert":

@@ -1,17 +1,29 @@
-"""A tokenizer as the keys of a GGUF file."""
+"""A tokenizer as the keys of a GGUF file, which llama.cpp tries before they are written."""
 
-from vocabframe.errors import Flag
-from vocabframe.formats import ranks, splits
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from vocabframe.errors import ArtifactError, Flag, Place, notify
+from vocabframe.formats import ranks, sample, splits
 from vocabframe.formats.base import Configured, UnfitError, Written, in_order, templates_in
-from vocabframe.formats.gguf.checking import check
-from vocabframe.formats.gguf.file import Values, typed
+from vocabframe.formats.gguf import reading
+from vocabframe.formats.gguf.file import Header, Values, typed
 from vocabframe.formats.gguf.reading import LLAMA, PREFIX, ROLES, TEMPLATE, alone
-from vocabframe.formats.pieces import MARK, Kind, Pieces, kinds_of
+from vocabframe.formats.pieces import MARK, WHOLE, Kind, Pieces, kinds_of
+from vocabframe.formats.sample import Consumer, Difference
 from vocabframe.settings import given
 from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.entries import Json
 from vocabframe.tokenizer.roles import frame_of
 from vocabframe.tokenizer.spec import TokenizerSpec
+
+_TOKEN = re.compile(rb"(?:\A|'\n) {0,5}(\d+) -> '")  # llama-tokenize prints: 262 -> ' the'
 
 
 def write(source: Configured) -> Written:
@@ -43,11 +55,7 @@ def _byte_level(spec: TokenizerSpec, name: str | None) -> Json:
     if alike and not found and not ranks.unreached(spec):  # then it makes no difference
         found = alike
     if spec.has_superwords and (not found or splits.crosses_phrases(patterns, spec.model.merges)):
-        raise UnfitError(
-            "llama.cpp groups the digits of superwords in threes from the right, and does not cut "
-            "at line ends, which gives this tokenizer other IDs. Learn it without "
-            f"{Flag('digits')} and {Flag('split')}."
-        )
+        found, name = [], None  # llama.cpp cuts superwords in one way only
     if not found and name is None:
         raise UnfitError(
             "llama.cpp cuts text only in ways that it has a name for, and none is known to match "
@@ -117,3 +125,71 @@ def _roles(source: Configured) -> Json:
         ids |= {role: either for role in ("bos", "eos") if ids[role] is None}
     values = {f"{ROLES[role]}_token_id": id for role, id in given(ids).items()}
     return values | {"add_bos_token": bool(opening), "add_eos_token": bool(closing)}
+
+
+def check(source: Configured, own: Values, final: Values) -> Json:
+    """Gives the facts of the export. `own` has our keys, and `final` the file's."""
+    spec, known = source.spec, list(_known_differences(source, own, final))
+    # Each run loads the tokenizer, so the samples go as one text, and one tries blanks at the ends.
+    texts = ["\n".join(sample.sample(spec)).strip(), "  two blanks first and last  "]
+    if (program := shutil.which("llama-tokenize")) is None:
+        if PREFIX + "scores" in own:  # its pipeline was found by trying, so read it back
+            encode = reading.tokenizer_in(Header(final), Path()).spec.encode
+            sample.compare(spec, Consumer(LLAMA, encode), sample.without(known, texts))
+        for difference in known:
+            sample.warn_of_difference(LLAMA, difference.texts)
+        notify("unchecked", "the export was not checked, since llama-tokenize is not on the PATH")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tokenizer.gguf").write_bytes(alone(final))
+            sample.check(spec, _running(program, Path(folder)), texts, known)
+    facts = {name: final[PREFIX + name].data for name in ("model", "pre")}
+    return {"checked_by": program and LLAMA, **facts}
+
+
+def _known_differences(source: Configured, own: Values, final: Values) -> Iterator[Difference]:
+    spec, theirs = source.spec, reading.matched_whole(Header(final))
+    # What we mean llama.cpp to match whole, and in which spelling.
+    texts, kinds = own[PREFIX + "tokens"].data, own[PREFIX + "token_type"].data
+    meant = {id: (texts[id], False, False) for id, kind in enumerate(kinds) if kind in WHOLE}
+    meant |= {t.id: (texts[t.id], t.lstrip, t.rstrip) for t in spec.added if t.id in meant}
+    found = {id: (t.content, t.lstrip, t.rstrip) for id, t in theirs.items() if id < len(texts)}
+    ids = {id for id, _ in meant.items() ^ found.items()}
+    ids |= {token.id for token in spec.added if token.single_word}
+    yield from sample.differences(source, LLAMA, ids)
+    if spec.model_type == "WordPiece":
+        yield Difference(reading.MARKED_TEXT, lambda text: "".join(filter(_is_unmarked, text)))
+        if (most := spec.model.max_word_length or 0) < len(sample.LONG_WORD):
+            words = f"words of more than {most} characters, which it does not take for unknown"
+            yield Difference(words, lambda text: re.sub(rf"\w{{{most // 2 + 1}}}", r"\g<0> ", text))
+    elif spec.pipeline.marks_only_first and spec.added:
+        after = "text that follows an added token, before which it puts a space"
+        yield Difference(after, sample.removing(token.content for token in spec.added))
+
+
+def _is_unmarked(character: str) -> bool:
+    return unicodedata.category(character)[0] != "M" and not "가" <= character <= "힣"
+
+
+def _running(program: str, folder: Path) -> Consumer:
+    printed: dict[int, str] = {}
+
+    def encode(text: str) -> list[int]:
+        (folder / "text").write_bytes(text.encode())
+        files = ["-m", str(folder / "tokenizer.gguf"), "-f", str(folder / "text")]
+        words = [program, *files, "--no-bos", "--no-escape"]
+        done = subprocess.run(words, capture_output=True, stdin=subprocess.DEVNULL)
+        if done.returncode:
+            lines = done.stderr.decode(errors="replace").splitlines() or ["it says nothing"]
+            said = next((line for line in lines if "error" in line.lower()), lines[-1])
+            raise ArtifactError(
+                f"{Place(program)} fails on this tokenizer: {said.strip()}. Upgrade llama.cpp, "
+                "or take it off the PATH to export without the check."
+            )
+        output = done.stdout.replace(os.linesep.encode(), b"\n").removesuffix(b"'\n")
+        parts = _TOKEN.split(output)
+        ids, texts = list(map(int, parts[1::2])), (p.decode(errors="replace") for p in parts[2::2])
+        printed.update(zip(ids, texts, strict=True))
+        return ids
+
+    return Consumer(LLAMA, encode, printed.__getitem__)

@@ -1,23 +1,26 @@
-"""Reads token files back, for `decode`."""
+"""IDs back to text: those of a list, of a file of numbers, or of token files."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vocabframe.corpus.find.ignored import head_of
-from vocabframe.encoding.framing import without_marks
+from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.encoding.layouts import LAYOUTS, TYPES, Flat, Megatron
 from vocabframe.encoding.opening import Opened
 from vocabframe.encoding.token_files import TokenFile
-from vocabframe.engine.codec import Encoded
-from vocabframe.errors import ArtifactError, Place
+from vocabframe.engine.codec import Codec, Encoded
+from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Place
 from vocabframe.result.result import Vocabulary, vocabulary_id
+from vocabframe.show.text import quote
 from vocabframe.storage.parquet import StoredTable, check_version, damaged
 from vocabframe.storage.staging import is_cut_off, replacing
 
@@ -25,10 +28,64 @@ Description = Mapping[str, Any]
 PART = re.compile(r".*-[0-9a-f]{16}\.parquet")  # the name of one in a folder of parts
 COMPLETE = ".vocabframe-complete"  # hidden and empty, or Polars or datasets would read it
 _ALIKE = ("dtype", "tokens", "documents", "vocabulary_id", "corpus_id", "shuffle")
+_NOT_AN_ID = re.compile(rb"(?<!\S)(?![0-9]{1,18}(?!\S))\S+")
 
 
-def read_tokens(path: Path, opened: Opened) -> list[Encoded] | None:
-    """The documents of token files, less the marks that `encode` added. None for any other file."""
+class Documents(NamedTuple):
+    ids: NDArray[Any]
+    offsets: NDArray[np.int64]
+    opening: Sequence[int] = ()  # the marks that `encode` put around each
+    closing: Sequence[int] = ()
+
+
+def decoded(codec: Codec, parts: Sequence[Documents]) -> Iterator[bytes]:
+    """Each document from a new line, without its marks. All IDs are checked before any text."""
+    for ids, *_ in parts:
+        if len(ids) and not 0 <= ids.min() <= ids.max() < codec.size:
+            at = int(np.argmax((ids < 0) | (ids >= codec.size)))
+            raise ConfigError(
+                f"ID {ids[at]} at position {at + 1} is out of range. This vocabulary's IDs run "
+                f"from 0 to {codec.size - 1}. Decode with the one that encoded."
+            )
+    between = b""
+    for ids, offsets, opening, closing in parts:
+        for start, end in itertools.pairwise(offsets.tolist()):
+            for mark in opening:
+                start += bool(start < end and ids[start] == mark)
+            for mark in reversed(closing):
+                end -= bool(start < end and ids[end - 1] == mark)
+            yield between
+            between = b"\n"
+            for text in filter(None, codec.decode(ids[start:end])):
+                yield text
+                between = b"" if text.endswith(b"\n") else b"\n"
+
+
+def one_document(codec: Codec, ids: Any) -> Documents:
+    """From the IDs of a text within the tokenizer's own marks."""
+    with suppress(TypeError, ValueError):  # no iterable, or rows of several lengths
+        if not isinstance(ids, np.ndarray | str | bytes):
+            ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        found = np.asarray(ids, None if len(ids) else np.int64)
+        if found.ndim == 1 and found.dtype.kind in "iu":
+            return Documents(found, np.array([0, len(found)]), codec.opening, codec.closing)
+    raise ConfigError("Give one list of IDs, which are whole numbers, or call decode_batch.")
+
+
+def parse_ids(data: bytes, name: str) -> NDArray[np.int64]:
+    """Whole numbers separated by blanks, or as Python and JSON print a list."""
+    data = as_utf8(data, name).translate(bytes.maketrans(b"[],", b"   "))
+    if bad := _NOT_AN_ID.search(data):
+        line, word = data.count(b"\n", 0, bad.start()) + 1, bad[0].decode(errors="replace")
+        raise CorpusError(
+            f"{Place(name, line)}: {quote(word, 24)} is not an ID. "
+            "Give whole numbers from 0 up, separated by spaces."
+        )
+    return np.fromstring(data.strip(), np.int64, sep=" ")
+
+
+def read_tokens(path: Path, opened: Opened) -> list[Documents] | None:
+    """None for a file that is no token file."""
     if path.is_dir() or head_of(path).startswith(b"PAR1"):
         return list(_read_tables(path, opened))
     if is_cut_off(path.parent, path.name):
@@ -39,7 +96,7 @@ def read_tokens(path: Path, opened: Opened) -> list[Encoded] | None:
         if path.suffix != ".bin" or not (index := megatron.beside(path)[0]).is_file():
             return None
         with suppress(LookupError):
-            return [_indexed(path, megatron.read_dtype(index.read_bytes()), megatron)]
+            return [Documents(*_indexed(path, megatron.read_dtype(index.read_bytes()), megatron))]
         raise damaged(index, f"it does not tell the type of the IDs in {path}")
     _check(file.about, description, opened)
     if "shards" not in description:
@@ -81,7 +138,7 @@ def _check(path: Path, description: Description, opened: Opened) -> None:
         )
 
 
-def _read_tables(path: Path, opened: Opened) -> Iterator[Encoded]:
+def _read_tables(path: Path, opened: Opened) -> Iterator[Documents]:
     if path.is_dir() and not (path / COMPLETE).exists():
         raise ArtifactError(
             f"{Place(path)} is no complete folder of token files, as it lacks {COMPLETE}. "
@@ -97,10 +154,10 @@ def _read_tables(path: Path, opened: Opened) -> Iterator[Encoded]:
         for frame in table.frames():
             lists = frame["input_ids"].drop_nulls().rechunk().to_arrow()
             encoded = lists.flatten().to_numpy(), lists.offsets.to_numpy()
-            yield _unmarked(encoded, table.header, opened)
+            yield _with_marks(encoded, table.header, opened)
 
 
-def _read_file(file: TokenFile, description: Description, opened: Opened) -> Encoded:
+def _read_file(file: TokenFile, description: Description, opened: Opened) -> Documents:
     path, layout = file.ids, LAYOUTS.get(str(description.get("layout", "flat")))
     if str(description["dtype"]) not in TYPES or layout is None:
         raise damaged(file.about, "its dtype or its layout is unknown")
@@ -109,10 +166,10 @@ def _read_file(file: TokenFile, description: Description, opened: Opened) -> Enc
         raise damaged(path, f"it is not as long as {file.about} says")
     has_index = description.get("eos_id") is not None or layout.beside(path)[0].exists()
     if layout.field in description and has_index:
-        return _unmarked(_indexed(path, dtype, layout), description, opened)
+        return _with_marks(_indexed(path, dtype, layout), description, opened)
     ids = np.fromfile(path, dtype)
     offsets = np.union1d(np.flatnonzero(ids == description.get("bos_id")), [0, len(ids)])
-    return _unmarked((ids, offsets), description, opened)
+    return _with_marks((ids, offsets), description, opened)
 
 
 def _indexed(path: Path, dtype: np.dtype[Any], layout: Flat) -> Encoded:
@@ -124,9 +181,9 @@ def _indexed(path: Path, dtype: np.dtype[Any], layout: Flat) -> Encoded:
     raise damaged(index, f"its documents do not end where those of {path} do")
 
 
-def _unmarked(encoded: Encoded, description: Description, opened: Opened) -> Encoded:
+def _with_marks(encoded: Encoded, description: Description, opened: Opened) -> Documents:
     bos, eos = description.get("bos_id"), description.get("eos_id")
     opening, closing = () if bos is None else opened.codec.opening or (bos,), opened.codec.closing
     closing += () if eos is None or closing[-1:] == (eos,) else (eos,)
     added = description.get("marks_added", ["opening", "closing"])
-    return without_marks(*encoded, opening * ("opening" in added), closing * ("closing" in added))
+    return Documents(*encoded, opening * ("opening" in added), closing * ("closing" in added))
