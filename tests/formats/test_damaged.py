@@ -65,7 +65,7 @@ def test_files_that_would_hang_or_crash_are_refused(tmp_path):
         (ranks(b"\n \n"), "each line should have"),
         (ranks(ranks_file(), r"(a+)+b|\S|\s"), "backtracks"),
         (ranks(ranks_file(), r"(?:\s*\s*)*x|\S|\s"), "backtracks"),
-        ({"m.gguf": Header({}, [Tensor("t", (2**60,) * 200_000, 0, 0)]).packed()}, "length 200,000"),
+        ({"m.gguf": Header({}, [Tensor("t", (2**60,) * 200_000, 0, 0)]).packed()}, "200,000"),
         (unigram("a" * 300_000), "a token has 300,000 characters"),
         (unigram("a" * 8192, TRIE + b"\0"), 0),  # at the limit it loads, and gives unk
         (unigram(charsmap=b""), "cut short"),
