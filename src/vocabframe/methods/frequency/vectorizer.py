@@ -1,11 +1,11 @@
 """`Vectorizer`: a build and a document-term matrix, as a step of a scikit-learn pipeline."""
 
-import inspect
 import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from inspect import Parameter, Signature
 from itertools import pairwise
 from typing import Any, Self
 
@@ -187,12 +187,6 @@ def _documents(texts: Any) -> list[bytes | None]:
 
 
 # scikit-learn finds the parameters in the signature.
-vars(Vectorizer.__init__)["__signature__"] = inspect.Signature(
-    [
-        inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
-        *(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for name in _PARAMETERS
-        ),
-    ]
-)
+_SELF = Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)
+_KEYWORDS = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _PARAMETERS]
+vars(Vectorizer.__init__)["__signature__"] = Signature([_SELF, *_KEYWORDS])
