@@ -6,15 +6,16 @@ are themselves waiting for an expression to be encoded.
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from vocabframe.native import kernel
-from vocabframe.native.count import Codes, Mask
+from vocabframe.native.count import Codes, Mask, as_chunks
 from vocabframe.text.hashing import buffers
 
 POINTS = 0x110000
@@ -27,12 +28,17 @@ _ASSIGNED = (0, 0xD800), (0xE000, 0x40000), (0xE0000, 0xE1000)  # the rest is un
 def members(pattern: str, others: bool = False) -> Mask:
     """By code point, whether it matches. Polars is asked, since Python's tables are older."""
     found = np.full(POINTS, others)
-    for start, end in _ASSIGNED:
-        found[start:end] = False
-        every = np.arange(start, end, dtype="<u4").tobytes().decode("utf-32-le")
-        for run in pl.Series([every]).str.extract_all(f"(?:{pattern})+")[0].to_list():
-            found[ord(run[0]) : ord(run[-1]) + 1] = True
+    points, characters = _assigned()
+    found[points] = characters.str.contains(f"^(?:{pattern})").to_numpy()
     return found
+
+
+@cache
+def _assigned() -> tuple[NDArray[np.uint32], pl.Series]:
+    points = np.concatenate([np.arange(*span, dtype="<u4") for span in _ASSIGNED])
+    data = np.frombuffer(points.tobytes().decode("utf-32-le").encode(), np.uint8)
+    starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
+    return points, pl.Series(as_chunks(data, starts))
 
 
 class Finder:

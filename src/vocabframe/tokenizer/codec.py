@@ -198,20 +198,25 @@ class ByteCodec(TokenizerCodec):
 
     def __init__(self, spec: TokenizerSpec, vocabulary: Vocabulary, pretokens: Tally) -> None:
         super().__init__(spec, Roles.of(spec, stored_configs(vocabulary)))
-        self.texts = vocabulary.id_to_token
         if not spec.has_superwords:  # for which the entries tell more than the pre-tokens
             self.cut, self.chunking = pretokens.cut, pretokens.chunking
         self._frame = vocabulary.frame
         self.bos_id = next(iter(self.opening), None)  # an EOS may be spelled as GPT-2's BOS is
+
+    @cached_property
+    def texts(self) -> Mapping[int, str]:  # type: ignore[override]
+        return dict(enumerate(self._frame["text"].to_list()))
+
+    @cached_property
+    def _bytes(self) -> pa.Array:
         spellings = list(map(bytes.fromhex, self._frame["bytes"].to_list()))
         for id in self.opening:  # which is stored without bytes
             spellings[id] = self.texts[id].encode()
-        spelled = as_texts(spellings)
-        self._bytes = spelled.view(pa.large_binary())
+        return as_texts(spellings).view(pa.large_binary())
 
     def allowing_special(self) -> Self:
         twin = super().allowing_special()
-        spellings = [self.spec.id_to_token[id].encode() for id in self.spec.special_ids]
+        spellings = [token.content.encode() for token in self.spec.added]
 
         def spares(cut: cuts.Cut) -> bool:
             return not any(cut.starts(np.frombuffer(data, np.uint8)).any() for data in spellings)
