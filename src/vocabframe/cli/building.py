@@ -6,11 +6,10 @@ from typing import Any, cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.cli.console import Console, need_corpus
+from vocabframe.cli.console import Console
 from vocabframe.corpus.find.ignored import files_of
 from vocabframe.corpus.manifest import IS_ACCEPTED, describe_losses, losses
 from vocabframe.counts.counts import Counts
-from vocabframe.errors import UsageError
 from vocabframe.methods.frequency.choosing import without_room
 from vocabframe.methods.frequency.exclusions import excluded_words
 from vocabframe.result import Vocabulary
@@ -22,8 +21,6 @@ from vocabframe.storage.private import private_among, private_folder
 
 
 def build(job: BuildJob, console: Console) -> None:
-    if bool(job.source or job.manifest or job.counts) == bool(job.records):
-        raise UsageError("give SOURCE (or --manifest), --counts or both; or else --records")
     vocabulary = call(vf.build, job)
     counts = cast(Counts, vocabulary.counts)
     facts, lines = counts_summary(counts)
@@ -53,7 +50,6 @@ def _exclusions(facts: Mapping[str, Any]) -> Iterator[str]:
 
 
 def count(job: CountJob, console: Console) -> None:
-    need_corpus(job)
     facts, lines = counts_summary(call(vf.count, job))
     console.show(facts | {"out": job.out}, "\n".join([*lines, f"Wrote {job.out}."]))
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from vocabframe.errors import GateError, Message, UsageError, spelled, system_reason
+from vocabframe.errors import GateError, Message, spelled, system_reason
 from vocabframe.settings import given
-from vocabframe.settings.jobs import Flags, Job
+from vocabframe.settings.jobs import Flags
 from vocabframe.show.text import printable
 
 _MOST_FAILURES = 20  # that are printed
@@ -73,8 +73,3 @@ def described(error: Exception) -> dict[str, Any]:
     if isinstance(error, MemoryError):
         return {"kind": "memory", "message": "Out of memory. Pass a lower --memory-limit."}
     return {"kind": "library", "message": str(error)}
-
-
-def need_corpus(job: Job) -> None:
-    if all(getattr(job, name, None) is None for name in ("source", "manifest")):
-        raise UsageError("give a SOURCE or a --manifest")

@@ -7,8 +7,7 @@ from typing import cast
 import polars as pl
 
 import vocabframe as vf
-from vocabframe.cli.console import Console, need_corpus
-from vocabframe.errors import UsageError
+from vocabframe.cli.console import Console
 from vocabframe.inspection.keywords import spoken
 from vocabframe.result import Vocabulary
 from vocabframe.settings import inspecting as jobs
@@ -30,14 +29,11 @@ def verify(job: jobs.VerifyJob, console: Console) -> None:
 
 
 def audit(job: jobs.AuditJob, console: Console) -> None:
-    need_corpus(job)
     result = call(vf.audit, job)
     console.show(result.facts if console.flags.json else {}, str(result), result.failures)
 
 
 def compare(job: jobs.CompareJob, console: Console) -> None:
-    if not job.on and job.manifest is None:
-        raise UsageError("give the text after the tokenizers, with --on SOURCE or --manifest")
     result = call(vf.compare, job)
     console.show(result.facts, str(result))
 
@@ -53,7 +49,6 @@ def diff(job: jobs.DiffJob, console: Console) -> None:
 
 
 def sizes(job: jobs.SizesJob, console: Console) -> None:
-    need_corpus(job)
     frame = call(vf.sizes, job)
     saving = ("tokens saved per 1,024 segments", percent)
     lines = table(frame, frame.drop("levelled", strict=False).columns, saving=saving)
@@ -112,7 +107,6 @@ def _show_types(console: Console, rows: pl.DataFrame, **facts: object) -> None:
 
 
 def contexts(job: jobs.ContextsJob, console: Console) -> None:
-    need_corpus(job)
     vocabulary = vf.load(job.vocabulary)
     token = _as_typed(job.token, vocabulary)
     rows = call(vf.contexts, job.replace(vocabulary=vocabulary, token=token))

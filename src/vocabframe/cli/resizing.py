@@ -10,7 +10,7 @@ import polars as pl
 
 import vocabframe as vf
 from vocabframe.cli.building import corpus_summary, counts_summary, vocabulary_summary
-from vocabframe.cli.console import Console, need_corpus
+from vocabframe.cli.console import Console
 from vocabframe.errors import UsageError
 from vocabframe.methods.resizing import Resized
 from vocabframe.methods.trim.settings import PRESETS
@@ -60,8 +60,8 @@ def trim(job: TrimJob, console: Console) -> None:
 
 
 def grow(job: GrowJob, console: Console) -> None:
-    if job.add:
-        need_corpus(job)
+    if job.add and not job.has("source", "manifest"):
+        raise UsageError("--add needs a SOURCE or a --manifest")
     result = call(vf.grow, job)
     facts, lines = corpus_summary(result.counts) if result.counts else ({}, [])
     header = result.header
@@ -78,7 +78,6 @@ def grow(job: GrowJob, console: Console) -> None:
 
 
 def tune(job: TuneJob, console: Console) -> None:
-    need_corpus(job)
     result = call(vf.tune, job)
     header, written = vocabulary_summary(result, job.out, job.private)
     record = header["tuning"][-1]
@@ -105,8 +104,6 @@ def _verdict(change: float) -> str:
 
 
 def score(job: ScoreJob, console: Console) -> None:
-    if not job.on and job.manifest is None:
-        raise UsageError("give the text after the models, with --on SOURCE or --manifest")
     rows = call(vf.score, job)
     names = [name for name in ("source", "model", *_SCORES) if name in rows]
     first_place = pl.col("index").min().over("source")  # so that figures to compare are neighbours

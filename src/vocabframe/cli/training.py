@@ -8,7 +8,7 @@ import polars as pl
 
 import vocabframe as vf
 from vocabframe.cli.building import corpus_summary, vocabulary_summary
-from vocabframe.cli.console import Console, need_corpus
+from vocabframe.cli.console import Console
 from vocabframe.counts.counts import Counts
 from vocabframe.methods.train.slabs import spelled_bytes
 from vocabframe.result import Vocabulary
@@ -26,8 +26,6 @@ def _run(
     notes: Sequence[str] = (),
 ) -> None:
     """`slab` is that of the learned entries, for a tokenizer over bytes."""
-    if not job.counts:
-        need_corpus(job)
     vocabulary = call(train, job)
     counts, entries = cast(Counts, vocabulary.counts), vocabulary.frame
     read, lines = corpus_summary(counts)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 import polars as pl
 
@@ -20,7 +19,6 @@ from vocabframe.result import Vocabulary
 from vocabframe.settings import StrPath, VocabularyConfig
 from vocabframe.settings.inspecting import EACH_GROUP, KeywordsJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.drawing import BLUE, ORANGE, altair, bars, colours, finished, tip
 from vocabframe.show.text import escape, quote, some
 from vocabframe.vocabulary import limits
 
@@ -28,7 +26,6 @@ Group = object  # its name, or a value that the corpus held
 NULL = "null"  # what the group of documents without one is called
 _ROWS = 2**17  # scored at a time
 _TURNS = 8
-_BARS = 8  # on each side
 _LISTED = 8  # groups, when one is mistyped
 
 _count, _group = pl.col("count"), pl.col("group")
@@ -153,26 +150,3 @@ def spoken(text: str) -> str:
     """A type as it is shown, with the spaces of an n-gram left as they are."""
     words = text.split(" ")
     return " ".join(map(escape, words)) if all(words) else escape(text)
-
-
-def chart(vocabulary: Vocabulary, group: Group = None, other: Group = None) -> Any:
-    """Both ends of the ranking. Without a group, that of the largest."""
-    alt, groups = altair(), Groups(vocabulary)
-    name = groups.named(next(iter(groups.sizes), None) if group is None else group)
-    ranked = groups.compared(name, other).filter(pl.col("g2") > 0)
-    rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)
-    sides = {f"more in {quote(name or NULL, 24)}": BLUE, f"more in {rival} ": ORANGE}
-    rows = pl.concat([ranked.filter("is_more").head(_BARS), ranked.remove("is_more").tail(_BARS)])
-    rows = rows.with_columns(
-        pl.col("text").map_elements(spoken, pl.String),
-        side=pl.col("is_more").replace_strict([True, False], list(sides), return_dtype=pl.String),
-        signed=pl.when("is_more").then("g2").otherwise(-pl.col("g2")),
-    )
-    figures = [tip("count"), tip("other_count"), tip("g2", ",.1f"), tip("log_ratio", ".2f")]
-    drawn = bars().encode(
-        alt.X("signed:Q", title="G²", axis={"labelExpr": "format(abs(datum.value), '~s')"}),
-        alt.Y("text:N", sort=None, title=None),
-        colours("side", sides),
-        tooltip=["text:N", *figures],
-    )
-    return finished(drawn, rows, f"Keywords of {quote(name or NULL, 24)}")

@@ -13,20 +13,22 @@ import polars as pl
 
 from vocabframe.counts.counts import by_weight, swap_weights
 from vocabframe.errors import ArtifactError, ConfigError
-from vocabframe.inspection import keywords, trends
 from vocabframe.inspection.figures import running
+from vocabframe.inspection.keywords import NULL, Group, Groups, spoken
+from vocabframe.inspection.trends import trends
 from vocabframe.methods import method_of
 from vocabframe.methods.base import Method
 from vocabframe.result import Vocabulary
 from vocabframe.result.writing import commonest
-from vocabframe.settings import StrPath, given
+from vocabframe.settings import GroupConfig, StrPath, given
 from vocabframe.settings.checks import check_choice
 from vocabframe.show.drawing import BLUE, GREY, ORANGE, WHOLE, altair, bars, colours, finished, tip
-from vocabframe.show.text import escape, printable
+from vocabframe.show.text import escape, printable, quote
 from vocabframe.vocabulary import rank
 
 OVERVIEW = ("rank", "coverage", "lengths", "kinds", "scripts")
 _POINTS = 299  # of a curve, evenly spaced on its logarithmic axis
+_DOTS = 40  # a longer trend hides its dots, which are there for the tooltips
 _BARS = 8
 _TOP = 20
 _TIP = 100  # characters of a text in a tooltip
@@ -39,8 +41,8 @@ def plot(
     kind: str = "rank",
     *,
     word: str | None = None,
-    group: keywords.Group = None,
-    other: keywords.Group = None,
+    group: Group = None,
+    other: Group = None,
     tokens: str | Iterable[str] | None = None,
 ) -> Any:
     """An Altair chart: top, rank, coverage, kinds, scripts, lengths, or one of the method's own.
@@ -49,9 +51,9 @@ def plot(
     Or trends, of `tokens`.
     """
     method = method_of(vocabulary)
-    more: dict[str, Any] = {"keywords": keywords.chart, "trends": trends.chart, **method.plots}
-    check_choice("kind", kind, ["top", *OVERVIEW, *more])
-    draw = partial(more[kind], method.vocabulary) if kind in more else getattr(Charts(method), kind)
+    check_choice("kind", kind, ["top", *OVERVIEW, "keywords", "trends", *method.plots])
+    own = method.plots.get(kind)
+    draw = partial(own, method.vocabulary) if own else getattr(Charts(method), kind)
     options = given({"word": word, "group": group, "other": other, "tokens": tokens})
     try:
         inspect.signature(draw).bind(**options)
@@ -64,7 +66,7 @@ def plot(
 
 @dataclass(frozen=True)
 class Charts:
-    """Those that every vocabulary has. What several of them share is worked out once."""
+    """Those of any method. What several of them share is worked out once."""
 
     method: Method
 
@@ -105,6 +107,53 @@ class Charts:
         y = altair().Y("entries:Q", axis=WHOLE)
         chart = bars().encode(x, y, tooltip=["characters:N", tip("entries")])
         return finished(chart, rows, "Entries by length")
+
+    def keywords(self, group: Group = None, other: Group = None) -> Any:
+        """Both ends of the ranking. Without a group, that of the largest."""
+        alt, groups = altair(), Groups(self.method.vocabulary)
+        name = groups.named(next(iter(groups.sizes), None) if group is None else group)
+        ranked, shown = groups.compared(name, other).remove(g2=0), quote(name or NULL, 24)
+        rival = "the rest" if other is None else quote(groups.named(other) or NULL, 24)
+        sides = {f"more in {shown}": BLUE, f"more in {rival} ": ORANGE}
+        ends = ranked.filter("is_more").head(_BARS), ranked.remove("is_more").tail(_BARS)
+        rows = pl.concat(ends).with_columns(
+            pl.col("text").map_elements(spoken, pl.String),
+            side=pl.col("is_more").replace_strict([True, False], [*sides], return_dtype=pl.String),
+            signed=pl.when("is_more").then("g2").otherwise(-pl.col("g2")),
+        )
+        figures = [tip("count"), tip("other_count"), tip("g2", ",.1f"), tip("log_ratio", ".2f")]
+        chart = bars().encode(
+            alt.X("signed:Q", title="G²", axis={"labelExpr": "format(abs(datum.value), '~s')"}),
+            alt.Y("text:N", sort=None, title=None),
+            colours("side", sides),
+            tooltip=["text:N", *figures],
+        )
+        return finished(chart, rows, f"Keywords of {shown}")
+
+    def trends(self, tokens: str | Iterable[str]) -> Any:
+        """Periods lie on an axis of time, so that a gap shows. Groups with no order get bars."""
+        alt, rows, name = altair(), trends(self.method.vocabulary, tokens), pl.col("group")
+        grouping = GroupConfig.pick(self.method.vocabulary.header["config"])
+        if (period := grouping.period) and len(grouping.by_fields) == 1:
+            day = (name + "-1").str.to_date("%G-W%V-%u") if period == "week" else name + "-01-01"
+            rows = rows.drop_nulls("group").with_columns(day=day.cast(pl.String).str.head(10))
+            axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
+            x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
+        else:
+            title = printable("/".join(grouping.by_fields) or "source")
+            x = alt.X("group:O", sort=None, axis={"labelOverlap": True}, title=title)
+        chart = bars().encode(alt.XOffset("text:N", sort=None))
+        if rows["group"].str.contains(r"^-?[0-9][-0-9.:/ TW]*$").all():  # numbers or dates
+            chart = alt.Chart().mark_line(point=rows["group"].n_unique() <= _DOTS or "transparent")
+        chart = chart.encode(
+            x,
+            alt.Y("per_million:Q", title="per million tokens"),
+            alt.Color("text:N", sort=None, legend={"orient": "bottom", "title": None}),
+            tooltip=["group:N", "text:N", tip("count"), tip("per_million", ",.1f")],
+        )
+        names = name.fill_null(NULL).map_elements(printable, pl.String)
+        texts = pl.col("text").map_elements(spoken, pl.String)
+        return finished(chart, rows.with_columns(names, texts), "Trends")
 
     def _shares(self, column: str) -> Any:
         """Each group's share of the ordinary entries, beside its share of their tokens."""

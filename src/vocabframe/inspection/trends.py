@@ -1,9 +1,7 @@
 """`trends`: how often some tokens occur in each group, such as each year."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import product
-from typing import Any
 
 import polars as pl
 
@@ -12,20 +10,16 @@ from vocabframe.corpus.groups import natural
 from vocabframe.counts.counts import UNCOUNTED, Counts
 from vocabframe.counts.dropping import UNMATCHED
 from vocabframe.errors import ConfigError, notify
-from vocabframe.inspection.keywords import NULL, Groups, spoken
+from vocabframe.inspection.keywords import Groups
 from vocabframe.methods import as_vocabulary
 from vocabframe.methods.frequency.explaining import ABSENT, type_of, why_uncountable
-from vocabframe.result import Vocabulary
-from vocabframe.settings import GroupConfig
 from vocabframe.settings.counted import CountKind
 from vocabframe.settings.inspecting import TrendsJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.drawing import altair, bars, finished, tip
-from vocabframe.show.text import printable, quote
+from vocabframe.show.text import quote
 from vocabframe.vocabulary import IS_BLANK
 
 _NO_TOKENS = ("space", "newline", UNMATCHED)  # among what was dropped, those that no rate counts
-_POINTS = 40  # a longer line hides its dots, which are there for the tooltips
 
 _SCHEMA = {"group": pl.String, "text": pl.String, "count": pl.UInt64, "per_million": pl.Float64}
 _text = pl.col("text")
@@ -72,32 +66,3 @@ def _uncounted(counts: Counts) -> Counter[str | None]:
             "their rates are of the kept tokens; count again for rates of all",
         )
     return sizes
-
-
-def chart(vocabulary: Vocabulary, tokens: str | Iterable[str]) -> Any:
-    """Periods lie on an axis of time, so that a gap shows. Names have no order, and get bars."""
-    alt, rows = altair(), trends(vocabulary, tokens)
-    grouping = GroupConfig.pick(vocabulary.header["config"])
-    if (period := grouping.period) and len(grouping.by_fields) == 1:
-        name = pl.col("group")
-        day = (name + "-1").str.to_date("%G-W%V-%u") if period == "week" else name + "-01-01"
-        rows = rows.drop_nulls("group").with_columns(day=day.cast(pl.String).str.head(10))
-        axis = {"format": {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")}
-        x = alt.X("day:T", scale={"type": "utc"}, axis=axis | {"tickCount": 6}, title=period)
-    else:
-        title = printable("/".join(grouping.by_fields) or "source")
-        x = alt.X("group:O", sort=None, axis={"labelOverlap": True}, title=title)
-    is_ordered = rows["group"].str.contains(r"^-?[0-9][-0-9.:/ TW]*$").all()  # numbers or dates
-    rows = rows.with_columns(
-        pl.col("group").fill_null(NULL).map_elements(printable, pl.String),
-        _text.map_elements(spoken, pl.String),
-    )
-    drawn = alt.Chart().mark_line(point=rows["group"].n_unique() <= _POINTS or "transparent")
-    drawn = drawn if is_ordered else bars().encode(alt.XOffset("text:N", sort=None))
-    drawn = drawn.encode(
-        x,
-        alt.Y("per_million:Q", title="per million tokens"),
-        alt.Color("text:N", sort=None, legend={"orient": "bottom", "title": None}),
-        tooltip=["group:N", "text:N", tip("count"), tip("per_million", ",.1f")],
-    )
-    return finished(drawn, rows, "Trends")

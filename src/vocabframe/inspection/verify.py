@@ -25,7 +25,7 @@ from vocabframe.result.writing import text_table
 from vocabframe.settings import RunConfig
 from vocabframe.settings.inspecting import VerifyJob
 from vocabframe.settings.jobs import takes
-from vocabframe.show.text import plural, quote, some
+from vocabframe.show.text import plural, quote, some, unescape
 from vocabframe.storage.parquet import StoredTable
 from vocabframe.storage.private import MARKER, PRIVATE_FILES
 from vocabframe.storage.staging import reading_folder
@@ -90,8 +90,7 @@ def _parquet(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
 def _table(folder: Path, vocabulary: Vocabulary) -> Iterator[str]:
     # A later Python knows more characters, and so escapes fewer. Padding is no content.
     def plain(table: str) -> str:
-        table = re.sub(" +", " ", table)
-        return re.sub(r"\\u\{(10[0-9A-F]{4}|[0-9A-F]{1,5})\}", lambda m: chr(int(m[1], 16)), table)
+        return unescape(re.sub(" +", " ", table))
 
     parts = text_table(vocabulary.header, vocabulary.frame)
     with (folder / "vocabulary.txt").open(encoding="utf-8", errors="replace") as file:

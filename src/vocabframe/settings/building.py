@@ -16,7 +16,7 @@ from vocabframe.settings.base import (
     texts,
     whole,
 )
-from vocabframe.settings.jobs import FORCE, OUT, SOURCES, CorpusJob, ReadingJob
+from vocabframe.settings.jobs import CORPUS, FORCE, OUT, CorpusJob, ReadingJob
 from vocabframe.settings.scanning import GroupConfig, ScanConfig, VocabularyConfig
 
 SPLITS = ("qwen35", "gpt4", "gpt2", "words")
@@ -71,7 +71,7 @@ class BuildJob(CorpusJob, VocabularyConfig, ScanConfig, CountOptions, MixOptions
       vocabframe build --counts 2025.parquet 2026.parquet --min-count 5
     """
 
-    source: Any = SOURCES
+    source: Any = CORPUS
     out: StrPath | None = OUT
     force: Setting[bool] = FORCE
     records: Any = option("use token records, in Parquet", "FILE", path="file", rivals="input")
@@ -89,13 +89,13 @@ class CountJob(CorpusJob, ScanConfig, CountOptions, SplitOptions, kw_only=False)
     """
 
     file_only: ClassVar = VocabularyConfig.options  # so that it can share a file with `build`
-    source: Any = SOURCES
+    source: Any = CORPUS
     out: StrPath | None = replace(OUT, metavar="FILE", command_default="counts.parquet")
 
 
 class TokenRecordsJob(ReadingJob, ScanConfig, kw_only=False):
     """Of `token_records`, which has no command."""
 
-    source: Any = SOURCES
+    source: Any = CORPUS
     row: Setting[bool] = switch("add the row of the source that each token is from")
     columns: Texts = texts("add these columns of the source", "NAME", checks.check_distinct)

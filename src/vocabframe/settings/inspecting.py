@@ -23,11 +23,11 @@ from vocabframe.settings.base import (
 from vocabframe.settings.building import BuildJob, CountOptions
 from vocabframe.settings.jobs import (
     ANY_TOKENIZER,
+    CORPUS,
     ITS_PRIVATE,
     PAT_STR,
     RESULT,
     REVISION,
-    SOURCES,
     CorpusJob,
     Flags,
     Job,
@@ -80,7 +80,7 @@ class VerifyJob(CorpusJob, kw_only=False):
     """
 
     folder: StrPath = RESULT
-    source: Any = SOURCES
+    source: Any = replace(CORPUS, required=False)
     private: StrPath | None = ITS_PRIVATE
 
     def as_build(self, earlier: Mapping[str, Any]) -> BuildJob:
@@ -100,7 +100,7 @@ class AuditJob(CorpusJob, GroupField, Gates, kw_only=False):
     """
 
     vocabulary: Any = ANY_TOKENIZER
-    source: Any = SOURCES
+    source: Any = CORPUS
     dim: int | None = whole("price the waste in embeddings of this width", 1, "D", common=True)
     rare_below: Setting[int] = whole("a count that is too rare to learn from", default=10)
     revision: str | None = REVISION
@@ -118,7 +118,7 @@ class CompareJob(CorpusJob, GroupField, kw_only=False):
 
     tokenizers: Any = replace(ANY_TOKENIZER, metavar="TOKENIZER", several=True)
     on: Any = replace(
-        SOURCES,
+        CORPUS,
         help="a file, folder, archive, glob or URL; each gets its own rows",
         is_flag=True,
         keys=("on", "sources"),
@@ -173,9 +173,7 @@ class SizesJob(CorpusJob, ScanConfig, kw_only=False):
     """
 
     file_only: ClassVar = VocabularyConfig.options | CountOptions.options  # those of `build`
-    source: Any = replace(
-        SOURCES, help="a result, a counts file, or a corpus", metavar="DIR|SOURCE"
-    )
+    source: Any = replace(CORPUS, help="a result, a counts file, or a corpus", metavar="DIR|SOURCE")
     at: Converted[int | Iterable[int], tuple[int, ...]] = texts(
         "a size, or a number of segments", "N", _sizes, parse=int, common=True
     )
@@ -283,7 +281,7 @@ class ContextsJob(CorpusJob, kw_only=False):
 
     vocabulary: Any = replace(RESULT, help="what build wrote")
     token: str = argument("one token, or several in a row", "TOKEN", checks.check_text)
-    source: Any = SOURCES
+    source: Any = CORPUS
     limit: Setting[int] = whole(
         "the most occurrences to show", default=20, no_limit=sys.maxsize, common=True
     )

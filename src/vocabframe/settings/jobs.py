@@ -44,6 +44,7 @@ SOURCES = argument(
     keys=("sources",),
     rivals="input",
 )
+CORPUS = replace(SOURCES, required=True)
 RESULT = argument("the folder of a vocabulary or tokenizer that vocabframe made", "DIR")
 RESULT = replace(RESULT, path="place", keys=("folder",))
 ANY_TOKENIZER = argument(
@@ -154,7 +155,10 @@ class Job(Settings):
 
     @classmethod
     def lacking(cls, values: Mapping[str, Any]) -> list[str]:
-        return [name for name, each in cls.options.items() if each.required and name not in values]
+        """The required options for which neither a value nor a rival is given."""
+        met = {each.rivals or name for name, each in cls.options.items() if name in values}
+        needed = {name: each.rivals or name for name, each in cls.options.items() if each.required}
+        return [name for name, need in needed.items() if need not in met]
 
 
 class ReadingJob(Job, ReadOptions, RunConfig):

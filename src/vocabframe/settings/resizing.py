@@ -28,6 +28,7 @@ from vocabframe.settings.building import MixOptions
 from vocabframe.settings.inspecting import CompareJob
 from vocabframe.settings.jobs import (
     COPY_KEY,
+    CORPUS,
     FORCE,
     ID_KEY,
     OUT,
@@ -199,7 +200,7 @@ class TuneJob(ModelJob, kw_only=False):
     """
 
     folder: StrPath = replace(RESULT, help="the folder that grow wrote")
-    source: Any = SOURCES
+    source: Any = CORPUS
     tokens: Setting[int] = whole("how many to train on", 2, default=100_000, common=True)
     seed: Setting[int] = whole("of the choice and order of the text", 0, default=0)
     out: StrPath | None = OUT

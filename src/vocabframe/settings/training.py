@@ -26,13 +26,13 @@ from vocabframe.settings.base import (
 from vocabframe.settings.building import COUNTS, MixOptions, SplitOptions
 from vocabframe.settings.jobs import (
     COPY_KEY,
+    CORPUS,
     FORCE,
     ID_KEY,
     OUT,
     PAT_STR,
     PRIVATE,
     REVISION,
-    SOURCES,
     CorpusJob,
     Job,
 )
@@ -124,7 +124,7 @@ class HarrisConfig(Settings):
 
 
 class TrainingJob(CorpusJob, MixOptions, kw_only=False):
-    source: Any = SOURCES
+    source: Any = CORPUS
     out: StrPath | None = OUT
     private: StrPath | None = PRIVATE
     force: Setting[bool] = FORCE

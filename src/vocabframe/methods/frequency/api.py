@@ -25,7 +25,7 @@ from vocabframe.counts.mixing import is_mix
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.scanning import ScanTally
-from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, notify
+from vocabframe.errors import ArtifactError, ConfigError, Flag, Place, UsageError, notify
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.methods.frequency.choosing import from_counts, most_entries, without_room
 from vocabframe.methods.frequency.method import Frequency
@@ -64,7 +64,7 @@ def build(job: BuildJob) -> Vocabulary:
     if isinstance(job.source, Counts) and job.counts is None:
         job = job.replace(source=None, counts=job.source)
     if job.has("source", "manifest", "counts") == job.has("records"):
-        raise ConfigError(
+        raise UsageError(
             f"Give sources (or {Flag('manifest')}), {Flag('counts')} or both; "
             f"or else {Flag('records')}."
         )
