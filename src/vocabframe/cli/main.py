@@ -107,12 +107,9 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     flags = console.flags = kind.flags.pick(values)
     defaults = {name: o.command_default for name, o in options.items() if o.command_default}
     values = defaults | values
-    lacking = [
-        Flag(n).as_flag() if options[n].is_flag else options[n].metavar
-        for n in kind.lacking(values)
-    ]
+    lacking = [parsing.usage(name, options[name]) for name in kind.lacking(values)]
     if lacking and not any(values.get(name) for name, each in options.items() if each.alone):
-        raise UsageError(f"the following arguments are required: {', '.join(map(str, lacking))}")
+        raise UsageError(f"the following arguments are required: {', '.join(lacking)}")
     if "progress" in options:
         values["progress"] = not flags.quiet and (sys.stderr.isatty() or values.get("progress"))
     job = kind.of(values)

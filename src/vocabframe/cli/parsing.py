@@ -77,9 +77,9 @@ def not_known(what: str, word: str, known: Sequence[str]) -> str:
 def help_text(command: str, job: type[Job], *, is_whole: bool) -> str:
     """All the options, or for -h the common ones."""
     options, sections = options_of(job), by_heading(job, job.flags)
-    needed = [_usage(name, o) for name, o in options.items() if o.required or not o.is_flag]
-    usage = f"vocabframe {command} {' '.join(needed)} [options]"
-    parser = _Parser(None, usage, inspect.getdoc(job), formatter_class=_LAYOUT, add_help=False)
+    needed = [usage(name, o) for name, o in options.items() if o.required or not o.is_flag]
+    line = f"vocabframe {command} {' '.join(needed)} [options]"
+    parser = _Parser(None, line, inspect.getdoc(job), formatter_class=_LAYOUT, add_help=False)
     if not is_whole and len(options) > 12:
         common = {name: o for name, o in options.items() if o.common or not o.is_flag}
         sections = [("common options", common)]
@@ -94,6 +94,6 @@ def help_text(command: str, job: type[Job], *, is_whole: bool) -> str:
     return parser.format_help().rstrip()
 
 
-def _usage(name: str, each: Option) -> str:
+def usage(name: str, each: Option) -> str:
     spelled = " ".join([*flags_of(name, each), f"{each.metavar}{'...' * each.several}"])
     return spelled if each.required and each.command_default is None else f"[{spelled}]"

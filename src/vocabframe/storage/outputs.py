@@ -120,8 +120,8 @@ class Output:
             above = next(filter(os.path.exists, path.absolute().parents))
             if os.path.isdir(path) or not (above.is_dir() and os.access(above, os.W_OK)):
                 raise ArtifactError(
-                    f"{Place(path)} cannot be written: it is a folder, or {above} is not one that "
-                    "you may write in. Name another place."
+                    f"{Place(path)} cannot be written: {path if os.path.isdir(path) else above} is "
+                    "in the way, or is read-only. Name another place."
                 )
 
     def _targets(self, folder: Path) -> dict[str, Path]:
