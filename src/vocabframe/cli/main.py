@@ -107,7 +107,7 @@ def _run(command: str, values: dict[str, Any], console: Console, *, is_process: 
     flags = console.flags = kind.flags.pick(values)
     defaults = {name: o.command_default for name, o in options.items() if o.command_default}
     values = defaults | values
-    lacking = [parsing.usage(name, options[name]) for name in kind.lacking(values)]
+    lacking = [parsing.usage(name, options[name]).strip("[]") for name in kind.lacking(values)]
     if lacking and not any(values.get(name) for name, each in options.items() if each.alone):
         raise UsageError(f"the following arguments are required: {', '.join(lacking)}")
     if "progress" in options:
