@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # "as" marks each as public
     from vocabframe.errors import MissingExtraError as MissingExtraError
     from vocabframe.errors import VocabframeError as VocabframeError
     from vocabframe.errors import VocabframeWarning as VocabframeWarning
-    from vocabframe.formats.public import TokenizerSpec as TokenizerSpec
+    from vocabframe.formats.formats import TokenizerSpec as TokenizerSpec
     from vocabframe.inspection.audit import audit as audit
     from vocabframe.inspection.compare import compare as compare
     from vocabframe.inspection.contexts import contexts as contexts
@@ -64,7 +64,7 @@ _HOMES = {
     ),
     "result": ("Vocabulary",),
     "counts.counts": ("Counts", "load_counts"),
-    "formats.public": ("TokenizerSpec",),
+    "formats.formats": ("TokenizerSpec",),
     "methods": ("load",),
     "methods.frequency.api": ("build", "count", "token_records"),
     "methods.frequency.vectorizer": ("Vectorizer",),

@@ -16,7 +16,7 @@ from vocabframe.encoding.api import encode_corpus
 from vocabframe.encoding.decoding import decoded, one_document, parse_ids, read_tokens
 from vocabframe.encoding.framing import Framing, encode_stream
 from vocabframe.encoding.opening import open_tokenizer
-from vocabframe.errors import Flag, UsageError
+from vocabframe.errors import UsageError
 from vocabframe.settings.coding import DecodeJob, EncodeJob, ExportJob
 from vocabframe.settings.jobs import call
 from vocabframe.show.text import plural
@@ -24,12 +24,7 @@ from vocabframe.show.text import plural
 
 def encode(job: EncodeJob, console: Console) -> None:
     if job.out is None:
-        if len(job.source or ()) > 1:
-            raise UsageError("several sources need --out")
-        for name in job.for_files:
-            raise UsageError(f"{Flag(name)} needs --out")
-        _print_ids(job, console)
-        return
+        return _print_ids(job, console)
     work: dict[str, int] = {}
     facts = encode_corpus(job if job.source or job.manifest else job.replace(source="-"), work)
     lines = [f"Wrote {_amount(facts)} to {job.out}."]
@@ -55,16 +50,18 @@ def _amount(facts: dict[str, Any]) -> str:
 
 
 def _print_ids(job: EncodeJob, console: Console) -> None:
+    name, *others = job.source or ["-"]
+    if others:
+        raise UsageError("several sources need --out")
+    job.check_for_one_text()
     opened = open_tokenizer(job.vocabulary, job.revision, job.pat_str)
     framing = Framing.of(opened, job.bos, job.eos, job.allow_special)
     lead, gap = ('{"ids": [', ", ") if console.flags.json else ("", " ")
-    with _open_input(job.source[0] if job.source else "-") as file:
+    with _open_input(name) as file:
         head, rest = file.read(batches.BLOCK), iter(lambda: file.read(batches.BLOCK), b"")
         blocks: Iterable[bytes] = itertools.chain([head], rest)
         if not opened.codec.is_lossless:
-            blocks = to_utf8(
-                blocks, *by_mark(head, job.source[0] if job.source else "standard input")
-            )
+            blocks = to_utf8(blocks, *by_mark(head, "standard input" if name == "-" else name))
         between = ""
         for ids in encode_stream(framing, blocks):
             sys.stdout.write(lead + between * bool(len(ids)) + gap.join(map(str, ids.tolist())))

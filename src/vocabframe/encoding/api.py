@@ -22,8 +22,7 @@ def encode(job: EncodeJob) -> Any:
     """
     if job.out is not None:
         return encode_corpus(job, {})
-    for name in job.for_files:
-        raise ConfigError(f"{name} is for reading a corpus. Give `out` too, or leave it out.")
+    job.check_for_one_text()
     return Tokenizer(job.vocabulary, revision=job.revision, pat_str=job.pat_str).encode(
         job.source, bos=job.bos, eos=bool(job.eos), allow_special=bool(job.allow_special)
     )
@@ -31,8 +30,6 @@ def encode(job: EncodeJob) -> Any:
 
 def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     """`work` gets the numbers of shards, which the description must not depend on."""
-    from vocabframe.encoding.parts import write_parquet
-
     if job.count_field is not None:
         raise ConfigError(f"{Flag('count_field')} is for counting. Leave it out.")
     out = os.fspath(job.out or "")
@@ -52,6 +49,8 @@ def encode_corpus(job: EncodeJob, work: dict[str, int]) -> dict[str, Any]:
     framing = Framing.of(opened, job.bos, eos, job.allow_special)
     encoding = Encoding(opened, framing, job.replace(vocabulary=None, source=None, layout=layout))
     if layout == "parquet":
+        from vocabframe.encoding.parts import write_parquet  # which token files do without
+
         description = write_parquet(encoding, job)
     else:
         description = write_tokens(encoding, job.replace(layout=layout), work)

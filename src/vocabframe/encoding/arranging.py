@@ -52,15 +52,6 @@ class Part:
         return {"source": self.name, "weight": float(self.weight), **self.written, **others}
 
 
-def undivided(batches: Iterable[IdBatch]) -> Iterator[Chunk]:
-    """For a single file. A long document's length comes after its IDs, so that it need not wait."""
-    earlier = 0
-    for batch in batches:
-        lengths = np.diff(batch.offsets) + earlier
-        yield 0, batch.ids, lengths[:0] if batch.more else lengths
-        earlier = lengths[0] if batch.more else 0
-
-
 def distributed(
     batches: Iterable[IdBatch], part: Part, share: float, folder: Path
 ) -> Iterator[Chunk]:
@@ -69,7 +60,7 @@ def distributed(
     with tempfile.TemporaryFile(dir=folder) as held:
         for batch in batches:
             ids, lengths = batch.ids, np.diff(batch.offsets)
-            # A long document waits on disk, since its hash is known only at its end.
+            # A long document waits on disk, since its hash and length are known only at its end.
             if is_long := batch.more or held.tell() > 0:
                 held.write(ids.data)
                 lengths = np.array([held.tell() // ids.itemsize])

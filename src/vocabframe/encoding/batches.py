@@ -94,7 +94,7 @@ class Encoding:
 
     def describe(self) -> dict[str, Any]:
         """Call it once the documents have their marks."""
-        return {
+        found: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "layout": self.job.layout,
             "bos_id": next(iter(self.framing.opening), None),
@@ -104,6 +104,11 @@ class Encoding:
             "vocabulary_size": self.opened.codec.size,
             "vocabulary_id": self.opened.vocabulary_id,
         }
+        if self.lengths:  # what helps to choose `max_length`
+            lengths, chats = zip(*self.lengths.items(), strict=True)
+            marks = np.quantile(lengths, [0.5, 0.95, 1], weights=chats, method="inverted_cdf")
+            found["lengths"] = dict(zip(("median", "p95", "longest"), marks.tolist(), strict=True))
+        return found
 
     def batches(self, corpus: Corpus, advance: Advance) -> Iterator[IdBatch]:
         def encode(batch: Batch) -> tuple[pa.Array, IdBatch]:

@@ -144,12 +144,3 @@ class Chats:
     @cached_property
     def _compiled(self) -> dict[str, Any]:
         return {name: sandbox().from_string(text) for name, text in self.opened.templates.items()}
-
-
-def describe_lengths(lengths: Mapping[int, int]) -> dict[str, Any]:
-    """From how many chats have each length, what helps to choose `max_length`."""
-    if not lengths:
-        return {}
-    weights = list(lengths.values())
-    found = np.quantile(list(lengths), [0.5, 0.95, 1], weights=weights, method="inverted_cdf")
-    return {"lengths": dict(zip(("median", "p95", "longest"), found.tolist(), strict=True))}

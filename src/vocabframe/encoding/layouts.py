@@ -29,7 +29,7 @@ class Flat:
         return [Path(f"{ids}.offsets")]
 
     def convert(self, ids: Path, offsets: Path, dtype: np.dtype[Any], tokenizer: str) -> None:
-        """Write the files `beside` the IDs, from the flat offsets."""
+        """Replace the flat offsets by the files `beside` the IDs."""
 
     def read_index(self, data: bytes) -> Offsets:
         """Raises a ValueError or LookupError for what is no such index."""
@@ -65,6 +65,7 @@ class Megatron(Flat):
             file.writelines((block[:-1] * dtype.itemsize).astype("<i8").data for block in blocks())
             for start in range(0, count + 1, _BLOCK):
                 file.write(np.arange(start, min(start + _BLOCK, count + 1), dtype="<i8").data)
+        offsets.unlink()
 
     def read_index(self, data: bytes) -> Offsets:
         """Megatron's own tools may write several sequences to a document."""
@@ -94,6 +95,7 @@ class Datatrove(Flat):
         with offsets.open("rb") as source, index.open("wb") as file:
             source.seek(8)
             shutil.copyfileobj(source, file)
+        offsets.unlink()
         digits, exponent = f"{tokens:.2e}".split("e")
         power, shift = divmod(int(exponent), 3)
         rounded = f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTPE'[power].strip()}T"

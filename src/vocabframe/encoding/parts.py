@@ -5,7 +5,6 @@ import json
 import os
 import re
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -23,7 +22,6 @@ from vocabframe.corpus.manifest import SourceRecord, corpus_id
 from vocabframe.corpus.open.remote import failing_as, system_of
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.batches import Encoding
-from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.decoding import COMPLETE, PART, is_encoded_by
 from vocabframe.encoding.tables import spooled, survey, write_table
 from vocabframe.engine.budget import Budget
@@ -60,7 +58,7 @@ def write_parquet(encoding: Encoding, job: EncodeJob) -> Description:
     place = out.rstrip("/") if urls.is_url(out) else os.path.abspath(out)
     with ExitStack() as stack:
         if is_folder:
-            found = _write_parts(place, corpus, encoding, stack)
+            parts, more = _write_parts(place, corpus, encoding, stack)
         else:
             inputs = (*corpus.sources, *files_named(*job.files), *encoding.opened.inputs)
             Output.file(out).check(inputs)
@@ -69,11 +67,15 @@ def write_parquet(encoding: Encoding, job: EncodeJob) -> Description:
                 columns, rows = spooled(rows, stack.enter_context(tempfile.TemporaryFile()))
             else:
                 columns = survey(corpus, keep, in_threads)
-            source = partial(_source_of, corpus)
-            found = _store(place, partial(write_table, encoding, columns, rows, source))
-    encoding.framing.dropped.update(found.pop("dropped"))
-    lengths = {int(length): chats for length, chats in found.pop("chat_lengths").items()}
-    return found | describe_lengths(lengths)
+            write = partial(write_table, encoding, columns, rows, partial(_source_of, corpus))
+            parts = [_store(place, write)]
+            more = {"corpus_id": parts[0]["corpus_id"]}
+    for each in parts:
+        encoding.framing.dropped.update(each["dropped"])
+        encoding.framing.added.update(each["marks_added"])
+        encoding.lengths.update(dict(each["chat_lengths"]))
+    sums = {key: sum(each[key] for each in parts) for key in ("tokens", "documents", "rows")}
+    return encoding.describe() | sums | more
 
 
 def _source_of(corpus: Corpus) -> Description:
@@ -135,7 +137,11 @@ def _remove(folder: str, name: str) -> None:
             Path(folder, parent).rmdir()
 
 
-def _write_parts(folder: str, corpus: Corpus, encoding: Encoding, stack: ExitStack) -> Description:
+def _write_parts(
+    folder: str, corpus: Corpus, encoding: Encoding, stack: ExitStack
+) -> tuple[list[Description], Description]:
+    """Gives the description of each part, and what there is to say of the whole."""
+
     def refuse_strangers(names: Collection[str]) -> None:
         if names and not job.force:
             raise ArtifactError(
@@ -190,15 +196,8 @@ def _write_parts(folder: str, corpus: Corpus, encoding: Encoding, stack: ExitSta
     for name in (*stale, *filter(_UNFINISHED.fullmatch, there)):
         _remove(folder, name)
     _store(f"{folder}/{COMPLETE}", lambda _: {})
-    whole: Description = {**encoding.describe(), **source, "parts": names}
-    for key in ("tokens", "documents", "rows", "unknown", "reused_shards"):
-        whole[key] = sum(each[key] for each in parts)
-    for key in ("dropped", "chat_lengths"):
-        whole[key] = Counter[str]()
-        for each in parts:
-            whole[key].update(each[key])
-    marks = sorted({mark for each in parts for mark in each["marks_added"]})
-    return whole | {"marks_added": marks, "removed_shards": len(stale)}
+    reused = sum("is_reused" in each for each in parts)
+    return parts, source | {"parts": names, "reused_shards": reused, "removed_shards": len(stale)}
 
 
 def _map_on(ray: Any, work: Callable[[Any], Any], items: Any) -> Any:
@@ -239,7 +238,7 @@ class _PartWriter:
         for name, unit in units.items():
             found = {} if unit.ignored else _description(self.folder, name)
             if found.get("settings_id") == settings_id and self._is_current(found, unit):
-                parts[name] = found | {"reused_shards": 1}
+                parts[name] = found | {"is_reused": True}
                 records[name] = replace(SourceRecord(**found["record"]), path=unit.path)
                 if advance:
                     advance(unit.size or 0)
@@ -254,7 +253,7 @@ class _PartWriter:
         batches = rest.rows(self.encoding.job.keep or None, advance)
         for name, rows in itertools.groupby(batches, lambda rows: name_of(rows.source)):
             write = partial(write_table, self.encoding, self.columns, rows, partial(about, name))
-            parts[name] = _store(f"{self.folder}/{name}", write) | {"reused_shards": 0}
+            parts[name] = _store(f"{self.folder}/{name}", write)
         records |= dict(zip(places, rest.records, strict=True))
         corpus.records = [records[name] for name in units]
         written = [json.dumps(parts[name]) for name in units if name in parts]

@@ -76,7 +76,7 @@ def write_table(
             writer.write_table(pa.concat_tables(group))
         description = own.describe() | amounts | more()
         description["dropped"] = dict(sorted(framing.dropped.items()))
-        description["chat_lengths"] = dict(sorted(own.lengths.items()))
+        description["chat_lengths"] = sorted(own.lengths.items())
         writer.add_key_value_metadata({METADATA_KEY: json.dumps(description)})
     return description
 

@@ -1,18 +1,20 @@
 """Token files by their names: what a run owns, and what it may replace."""
 
+import glob
 import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from vocabframe.corpus import Corpus, urls
+from vocabframe.corpus.find.ignored import head_of
 from vocabframe.corpus.sources import Source
 from vocabframe.encoding.layouts import LAYOUTS
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
+from vocabframe.result.extra_files import json_in
 from vocabframe.settings.coding import EncodeJob
 from vocabframe.storage.outputs import Output, refuse_foreign, spare_inputs
 
@@ -51,11 +53,9 @@ class TokenFile:
         return Path(f"{self.ids}.tokenizer")
 
     def description(self) -> dict[str, Any] | None:
-        with suppress(OSError, ValueError, RecursionError):
-            found = json.loads(self.about.read_bytes()) if self.about.is_file() else None
-            if isinstance(found, dict) and {"dtype", "vocabulary_id"} <= found.keys():
-                return found
-        return None
+        may_be_ours = b'"vocabulary_id"' in head_of(self.about)  # and not a corpus in JSON
+        found = json_in(self.about) if may_be_ours else {}
+        return found if {"dtype", "vocabulary_id"} <= found.keys() else None
 
     def owned(self) -> list[Path]:
         """What an earlier run left here. A description that was copied or renamed owns no more."""
@@ -108,18 +108,13 @@ class TokenFile:
             Output.file(path).check()
         for path in sorted(there):
             if path.is_symlink() or not path.is_file():
-                raise ConfigError(
-                    f"{Place(path)} is a link or is not a file. Give {Flag('out')} the real name "
-                    "of a file, such as tokens.bin."
-                )
+                raise ConfigError(f"{Place(path)} is a link or no file. Give {Flag('out')} a file.")
         refuse_foreign(there - owned - {self.ids}, job.force)
-        words = self.ids.name.split(".")
-        stems = [".".join(words[:end]) for end in range(1, len(words))]
-        for name in [*(f"{stem}.{suffix}" for stem in stems for suffix in (*words, "bin")), *stems]:
-            other = TokenFile(self.ids.parent / name)
-            if name.strip(".") and other != self and self.ids in other.owned():
+        alike = self.ids.parent.glob(f"{glob.escape(self.ids.name.split('.')[0])}*.json")
+        for about in sorted(alike) if self.ids.exists() else ():
+            if (other := TokenFile(about.with_suffix(""))) != self and self.ids in other.owned():
                 raise ArtifactError(
-                    f"{Place(self.ids)} is a part of {name}, which would be damaged. "
+                    f"{Place(self.ids)} is a part of {other.ids.name}, which would be damaged. "
                     f"Choose another {Flag('out')}."
                 )
 

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from vocabframe.corpus import open_corpus, urls
 from vocabframe.corpus.manifest import corpus_id
 from vocabframe.counts.mixing import exact_weights
-from vocabframe.encoding.arranging import Chunk, Part, distributed, nothing, shuffled, undivided
+from vocabframe.encoding.arranging import Chunk, Part, distributed, nothing, shuffled
 from vocabframe.encoding.batches import Encoding, IdBatch
-from vocabframe.encoding.chats import describe_lengths
 from vocabframe.encoding.exports import export
 from vocabframe.encoding.layouts import LAYOUTS, Flat
 from vocabframe.encoding.token_files import TokenFile
@@ -68,16 +67,15 @@ def write_tokens(encoding: Encoding, job: EncodeJob, work: dict[str, int]) -> di
         corpus.records = [record for part in parts for record in part.corpus.records]
         shared = encoding.describe() | {"corpus_id": corpus_id(corpus.manifest())}
         shared |= given({"shuffle": seed, "shard_tokens": job.shard_tokens})
-        description = sides[0].finish(shared) | describe_lengths(encoding.lengths)
+        description = sides[0].finish(shared)
         for aside in sides[1:]:
-            aside.whole.describe(held := aside.finish(shared))
-            name, own = aside.whole.ids.name, [] if job.shard_tokens else [aside.whole.ids.name]
-            description["files"] += [*held["files"], *own, aside.whole.about.name]
-            description["validation"] = {"share": job.validation, "file": name, **aside.amount}
+            aside.whole.describe(aside.finish(shared))
+            held = {"share": job.validation, "file": aside.whole.ids.name}
+            description["validation"] = held | aside.amount
         if job.weights is not None:
             description["sources"] = [part.describe() for part in parts]
-        copies = sorted(staged.tokenizer.glob("*"))
-        description["files"] += [path.relative_to(folder).as_posix() for path in copies]
+        files = sorted(path for path in folder.rglob("*") if path.is_file() and path != staged.ids)
+        description["files"] = [path.relative_to(folder).as_posix() for path in files]
         staged.describe(description)
         target.check(job, inputs)
         # No trainer may meet old and new files side by side, or a description without its files.
@@ -112,7 +110,6 @@ def _chunks(
     encoding: Encoding, parts: list[Part], size: int | None, folder: Path, work: dict[str, int]
 ) -> Generator[Chunk, None, None]:
     job = encoding.job
-    dividing = (job.validation, job.weights, job.shard_tokens, job.shuffle)
     with ExitStack() as stack:
         if any(sharded := [is_sharded(part.corpus, job) for part in parts]):
             shards = stack.enter_context(sharding(encoding, parts[0].corpus.config, job, work))
@@ -120,13 +117,10 @@ def _chunks(
         for part, by_shards in zip(parts, sharded, strict=True):
             if by_shards:
                 frames = shards(part.corpus, advance)
-                batches = encoding.marked(IdBatch.of(frame, encoding.dtype) for frame in frames)
+                batches: Any = (IdBatch.of(frame, encoding.dtype) for frame in frames)
             else:
-                batches = encoding.marked(encoding.batches(part.corpus, advance))
-            if all(each is None for each in dividing):
-                yield from undivided(batches)
-            else:
-                yield from distributed(batches, part, job.validation or 0, folder)
+                batches = encoding.batches(part.corpus, advance)
+            yield from distributed(encoding.marked(batches), part, job.validation or 0, folder)
     stage("writing")
 
 

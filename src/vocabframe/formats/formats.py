@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from vocabframe.corpus.find.ignored import head_of
 from vocabframe.errors import ArtifactError, ConfigError, Flag, Place
@@ -12,9 +13,9 @@ from vocabframe.formats.gguf import reading
 from vocabframe.formats.locating import TEKKEN, TOKENIZER, open_checkpoint
 from vocabframe.formats.transformers import MERGES, TOKENS, WORDS
 from vocabframe.settings import StrPath
+from vocabframe.tokenizer import spec as model
 from vocabframe.tokenizer.checkpoint import read_text
 from vocabframe.tokenizer.roles import SETTINGS
-from vocabframe.tokenizer.spec import TokenizerSpec
 
 # By the usual name of a format's file: a regex for its first bytes, and its reader.
 _FORMATS = {
@@ -28,9 +29,20 @@ _FORMATS = {
 }
 
 
+class TokenizerSpec(model.TokenizerSpec):
+    """A tokenizer. Make one with `TokenizerSpec.load` or `TokenizerSpec.from_json`."""
+
+    @classmethod
+    def load(cls, source: StrPath, revision: str | None = None, pat_str: str | None = None) -> Self:
+        """Load a tokenizer of any format from a name on the hub, a folder or a file."""
+        loaded = cls.__new__(cls)
+        vars(loaded).update(vars(load_tokenizer(source, revision, pat_str)))
+        return loaded
+
+
 def load_tokenizer(
     source: StrPath, revision: str | None = None, pat_str: str | None = None
-) -> TokenizerSpec:
+) -> model.TokenizerSpec:
     checkpoint = replace(open_checkpoint(source, revision), pat_str=pat_str)
     path, format = checkpoint.tokenizer_file, format_of(checkpoint.tokenizer_file)
     if (head := head_of(path)).startswith(b"version https://git-lfs"):
@@ -46,7 +58,7 @@ def load_tokenizer(
     if pat_str is not None and format != "*.tiktoken":
         raise ConfigError(f"{Place(path)} is no tiktoken file. Leave out {Flag('pat_str')}.")
     if (reader := _FORMATS[format or TOKENIZER][1]) is None:
-        spec = TokenizerSpec.from_json(read_text(path), checkpoint)
+        spec = model.TokenizerSpec.from_json(read_text(path), checkpoint)
     else:
         try:
             read, has_class = reader(checkpoint), checkpoint.present("config.json")

@@ -9,11 +9,9 @@ import polars as pl
 
 from vocabframe.corpus.manifest import source_changes
 from vocabframe.counts.counts import Counts
-from vocabframe.encoding.opening import Opened, ours_or_foreign
+from vocabframe.encoding.opening import Opened, open_tokenizer
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.inspection.figures import scored, side_by_side
-from vocabframe.methods import method_of
-from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import identities
 from vocabframe.result.result import ENTRY_SCHEMA
 from vocabframe.settings import FORMAT_VERSION, RunConfig, StrPath
@@ -36,30 +34,29 @@ _FOREIGN = "foreign"  # in place of a method
 @takes(DiffJob)
 def diff(job: DiffJob) -> "Diff":
     """Compare two vocabularies of any method, or Hugging Face tokenizers."""
-    both = ours_or_foreign(job.old), ours_or_foreign(job.new)
-    old, new = (_Side(each, any(isinstance(one, Opened) for one in both)) for each in both)
+    both = open_tokenizer(job.old), open_tokenizer(job.new)
+    old, new = (_Side(each, any(one.vocabulary is None for one in both)) for each in both)
     return Diff(old, new, job)
 
 
 class _Side:
     """Beside a foreign tokenizer, a result of ours stands as its tokenizer.json if it has one."""
 
-    def __init__(self, given: Vocabulary | Opened, any_is_foreign: bool) -> None:
-        if isinstance(given, Opened):
-            self.counts, self.inputs, method = None, given.inputs, _FOREIGN
+    def __init__(self, given: Opened, any_is_foreign: bool) -> None:
+        self.inputs = given.inputs
+        if (ours := given.vocabulary) is None:
+            self.counts, method = None, _FOREIGN
             ids = {"corpus_id": None, "config_id": None, "vocabulary_id": given.vocabulary_id}
             self.entries = pl.DataFrame(schema=ENTRY_SCHEMA).select("id", "text", "count")
         else:
-            self.counts, self.inputs, ids = given.counts, given.internal.inputs, identities(given)
-            self.settings, method = given.header["config"], given.header["method"]
-            self.entries = given.frame.select("id", "text", "count")
-        if any_is_foreign:
-            codec = given.codec if isinstance(given, Opened) else method_of(given).codec()
-            if isinstance(codec, TokenizerCodec):
-                schema = self.entries.drop("count").schema
-                texts = pl.DataFrame(list(codec.spec.id_to_token.items()), schema, orient="row")
-                self.entries = texts.join(self.entries.drop("text"), on="id", how="left")
-                self.settings = rules_of(codec.spec)
+            self.counts, ids = ours.counts, identities(ours)
+            self.settings, method = ours.header["config"], ours.header["method"]
+            self.entries = ours.frame.select("id", "text", "count")
+        if any_is_foreign and isinstance(given.codec, TokenizerCodec):
+            schema = self.entries.drop("count").schema
+            texts = pl.DataFrame(list(given.spec.id_to_token.items()), schema, orient="row")
+            self.entries = texts.join(self.entries.drop("text"), on="id", how="left")
+            self.settings = rules_of(given.spec)
         self.about = {"method": method, "size": len(self.entries)} | ids
 
 

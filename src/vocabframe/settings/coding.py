@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from vocabframe.errors import Flag, UsageError
 from vocabframe.settings.base import (
     Setting,
     StrPath,
@@ -95,11 +96,10 @@ class EncodeJob(CorpusJob, kw_only=False):
     pat_str: str | None = PAT_STR
     force: Setting[bool] = FORCE
 
-    @property
-    def for_files(self) -> list[str]:
-        """The options that were given, and mean nothing without `out`."""
+    def check_for_one_text(self) -> None:
         own = ("validation", "layout", "shard_tokens", "shuffle", "weights", "keep", "chat")
-        return sorted(self.given.keys() & {*ReadingJob.options, *own} - {"progress"})
+        for name in sorted(self.given.keys() & {*ReadingJob.options, *own} - {"progress"}):
+            raise UsageError(f"{Flag(name)} needs {Flag('out')}, since it is for a corpus.")
 
 
 class DecodeJob(Job, kw_only=False):

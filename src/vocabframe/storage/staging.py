@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -46,8 +47,8 @@ def replacing(folder: Path, name: str = "") -> Iterator[Path]:
 def commit(staging: Path, new: Sequence[str], gone: Sequence[str], state: str = READY) -> None:
     """From here on the change is certain: `gone` are removed, and then `new` moved in, in order."""
     (staging / _PLAN).write_text(json.dumps({"new": new, "gone": gone}))
-    for name in (*new, _PLAN):
-        _sync(staging / name)
+    with ThreadPoolExecutor(16) as pool:  # a disk takes many small files together far sooner
+        list(pool.map(_sync, (staging / name for name in (*new, _PLAN))))
     staging.rename(staging.with_name(state))
 
 
