@@ -201,7 +201,7 @@ def test_explain_a_foreign_tokenizer(cli):
         facts = cli("explain", "pieces.json", *asked, "--json").json
         assert (facts["id"], facts["merge"], facts["parts"]) == (257, 2, ["Ġ", "ab"])
     assert vf.explain(pieces(), "ab abc").facts["pieces"] == ["ab", "Ġab", "c"]
-    assert "merge 1, and the other is merge 2" in cli("explain", "pieces.json", " ab", "ab").out
+    assert "the merges 1 and 2" in cli("explain", "pieces.json", " ab", "ab").out
     assert vf.explain("words.json", id=0).facts["role"] == "unk"
     assert "no ID 258" in cli("explain", "pieces.json", "--id", 258).err
     assert "not an entry" in cli("explain", "pieces.json", "ab", "abc").err

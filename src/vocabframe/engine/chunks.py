@@ -13,6 +13,7 @@ from vocabframe.native.count import as_chunks, open_table
 from vocabframe.text.hashing import buffers
 
 _NAME = 512  # bytes of the table's limit for each group's name, which Python holds
+_ENCODED = 2**18  # bytes for tokenizers at a time, which takes a hundred times a text's size
 
 
 class ChunkCounter:
@@ -70,7 +71,7 @@ def cut_runs(batch: Batch, cut: Cut) -> tuple[pa.Array, npt.NDArray[np.int64]]:
     return as_chunks(data, offsets), offsets
 
 
-def in_slices(texts: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+def in_slices(texts: pl.DataFrame, size: int = _ENCODED) -> Iterator[pl.DataFrame]:
     """About `size` bytes of `text` at a time. A longer text comes first in its slice."""
     ends = (texts["text"].str.len_bytes().cast(pl.UInt64) + 16).cum_sum() // size
     start = 0

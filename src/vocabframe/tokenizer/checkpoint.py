@@ -7,13 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vocabframe.errors import (
-    ConfigError,
-    Flag,
-    Place,
-    require,
-    system_reason,
-)
+from vocabframe.errors import ConfigError, Flag, Place, require, system_reason
 from vocabframe.tokenizer.entries import AddedToken
 
 
@@ -55,10 +49,8 @@ class Checkpoint:
         if self.commit is None:
             return self.present("*")
         hub = require("huggingface_hub", "trim")
-        with hub_errors(
-            self.name,
-            f"Its weights are not in the cache; {Flag('model', False)} does without. ",
-        ):
+        advice = f"Its weights are not in the cache; {Flag('model', False)} does without. "
+        with hub_errors(self.name, advice):
             return list(hub.list_repo_files(self.name, revision=self.commit))
 
     def path(self, name: str) -> Path:

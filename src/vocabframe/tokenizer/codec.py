@@ -75,10 +75,8 @@ class TokenizerCodec(Codec):
         self._encoder.budget = budget
         if budget.limit:
             entries, kernel = len(self.spec.model), None if measuring else self._encoder.kernel
-            size = _WORKING + entries * (
-                _PER_ENTRY if kernel and kernel.encode_words else _WITH_LIBRARY
-            )
-            budget.require(size, f"A tokenizer of {entries:,} entries")
+            each = _PER_ENTRY if kernel and kernel.encode_words else _WITH_LIBRARY
+            budget.require(_WORKING + entries * each, f"A tokenizer of {entries:,} entries")
 
     @cached_property
     def entries(self) -> pl.DataFrame:
@@ -93,7 +91,7 @@ class TokenizerCodec(Codec):
 
     def dropped(self, texts: pa.Array) -> Counter[str]:
         found = Counter[str]()
-        if self.spec.unk_id is not None or not self._losses.may_lack:
+        if self.spec.unk_id is not None or not self._losses.gaps:
             return found
         texts = texts.take(self._losses.suspects(texts))
         chunks = texts if self.cut is None else cut_runs(Batch(texts), self.chunking)[0]
@@ -130,49 +128,40 @@ class TokenizerCodec(Codec):
         return chunks if self.cut is None else divided(self._encoder.spec, chunks)
 
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        ids, offsets = self._encoder.encode_distinct(chunks["text"].rechunk().to_arrow())
+        texts, lost = chunks["text"].rechunk().to_arrow(), []
+        ids, offsets = self._encoder.encode_distinct(texts)
         numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
         tokens = pl.DataFrame({"chunk": numbers, "id": ids})
         lacks = pl.col("id").is_in(list(self._lacking))
         # Offsets cost time, so only the chunks that need them are encoded again.
         again = chunks.join(tokens.filter(lacks), on="chunk", how="semi")
         plain = tokens.filter(~lacks).with_columns(missing=pl.lit(None, pl.String), opens=False)
-        missing, unknown = self._missing(again)
-        gone, losses = self._lost(chunks, unknown)
-        return pl.concat([plain, missing, gone]), losses
+        rows, unknown = self._missing(again)
 
-    def _lost(
-        self, chunks: pl.DataFrame, unknown: dict[int, set[int]]
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The rows of dropped characters, and the losses. `unknown` has the unks' places."""
-        texts = chunks["text"].rechunk().to_arrow()
         removed, unspelled = self._losses.removed(texts), self._losses.unspelled(texts)
         # A BPE puts an unk after the fallback bytes that follow it, which shifts its offsets.
-        unknown = {} if self._losses.may_lack else unknown
-        rows, lost = [], []
-        for row, (chunk, text) in enumerate(
-            chunks.rows() if removed or unspelled or unknown else ()
-        ):
-            if row in removed or row in unspelled or chunk in unknown:
-                gone, lacked = removed.get(row, set()), unspelled.get(row, set())
-                every = gone | lacked | unknown.get(chunk, set())
-                lost.append((chunk, "".join(text[place] for place in every)))
-                dropped = gone if self.unk_id is not None else every
-                rows += [(chunk, None, text[place], True) for place in dropped]
+        lacked = unspelled if self._losses.gaps else unknown
+        for chunk in removed.keys() | lacked.keys():
+            text, gone = texts[chunk].as_py(), removed.get(chunk, set())
+            every = gone | lacked.get(chunk, set())
+            lost.append((chunk, "".join(text[place] for place in every)))
+            rows += [
+                (chunk, None, text[at], True) for at in (every if self.unk_id is None else gone)
+            ]
         spelled = pl.DataFrame(lost, {"chunk": pl.UInt32, "lost": pl.String}, orient="row")
         losses = chunks.join(spelled, on="chunk", how="left").select(
             "chunk",
             characters=non_blank(pl.col("text")),
             lost_characters=non_blank(pl.col("lost")).fill_null(0),
         )
-        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), losses
+        return pl.concat([plain, pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row")]), losses
 
     @cached_property
     def _lacking(self) -> frozenset[int]:
         partial = self.entries.filter(pl.col("decoded").is_null())["id"]
         return frozenset([*partial, *([] if self.unk_id is None else [self.unk_id])])
 
-    def _missing(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, set[int]]]:
+    def _missing(self, chunks: pl.DataFrame) -> tuple[list[Any], dict[int, set[int]]]:
         """The tokens that are unk or a part of a character, and by chunk the places of the unks."""
         unknown = defaultdict[int, set[int]](set)
         texts, lacking, rows = chunks["text"].to_list(), self._lacking, []
@@ -188,7 +177,7 @@ class TokenizerCodec(Codec):
                         end -= 1
                     rows.append((chunk, id, text[end - 1 : end], end != last))
                     last = end
-        return pl.DataFrame(rows, _TOKEN_SCHEMA, orient="row"), unknown
+        return rows, unknown
 
 
 class ByteCodec(TokenizerCodec):

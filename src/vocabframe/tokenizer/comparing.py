@@ -14,7 +14,7 @@ from vocabframe.corpus import passages as sampling
 from vocabframe.corpus.passages import BYTES
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
-from vocabframe.engine.chunks import longest
+from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.engine.threads import path_and_group
 from vocabframe.errors import notify
 from vocabframe.settings import RunConfig
@@ -24,7 +24,6 @@ from vocabframe.tokenizer.encoder import ENCODING
 from vocabframe.tokenizer.explaining import readable
 from vocabframe.tokenizer.pieces import pieces
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.tally import in_slices
 from vocabframe.tokenizer.usage import Usage, UsageTally, measured
 from vocabframe.vocabulary import rank
 

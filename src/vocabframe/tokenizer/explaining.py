@@ -17,7 +17,7 @@ from vocabframe.result.glossary import meaning
 from vocabframe.show.tables import aligned, number, table
 from vocabframe.show.text import escape, printable, quote
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, shown
+from vocabframe.tokenizer.spelling import shown
 
 Part = tuple[Facts, list[str]]  # of an explanation: its facts, and the lines that say the same
 
@@ -57,23 +57,18 @@ class TokenizerExplainer:
         return explanation(self.vocabulary, *self._entry(id))
 
     def order(self, one: str, other: str) -> Explanation:
-        ids = set()
-        for text in (one, other):
-            if (id := self.find(text)) is None:
-                raise ConfigError(
-                    f"{quote(text)} is not an entry, so it has no place. Explain it alone."
-                )
-            ids.add(id)
-        if len(ids) == 1:
-            raise ConfigError(f"Both are the entry with ID {min(ids)}. Give two different ones.")
-        first, second = (self._entry(id)[0] for id in sorted(ids))
+        ids = {text: self.find(text) for text in (one, other)}
+        found = sorted({id for id in ids.values() if id is not None})
+        if len(found) < 2:
+            absent = [f"{quote(text)} is not an entry" for text, id in ids.items() if id is None]
+            fault = absent[0] if absent else f"Both are the entry with ID {found[0]}"
+            raise ConfigError(f"{fault}. Give two different entries, or explain one alone.")
+        first, second = (self._entry(id)[0] for id in found)
+        rule, why = "listed", "tokenizer.json lists them so, and holds no counts"
         if self.vocabulary is not None:
             rule, why = "ordering", f"the order is: {self.vocabulary.header['ordering']}"
         elif first["merge"] and first["merge"] < (second["merge"] or 0):
-            rule = "merge"
-            why = f"it is merge {first['merge']:,}, and the other is merge {second['merge']:,}"
-        else:
-            rule, why = "listed", "tokenizer.json lists them so, and holds no counts"
+            rule, why = "merge", f"they are the merges {first['merge']:,} and {second['merge']:,}"
         return comes_before(first, second, rule, why)
 
     def find(self, token: str) -> int | None:
@@ -157,18 +152,12 @@ class TokenizerExplainer:
                 for at in range(len(word)):
                     if word[at : at + 2] == [left, right]:
                         word[at : at + 2] = [id]
-            row = self._row(id)
-            steps.append(
-                {
-                    "rank": rank,
-                    "id": id,
-                    "count": row.get("pair_count"),
-                    **{name: row[name] for name in ("stage", "language") if name in row},
-                    "left": self.texts[left],
-                    "right": self.texts[right],
-                    "pieces": [self.texts[each] for word in words for each in word],
-                }
-            )
+            row, pieces = self._row(id), [self.texts[each] for word in words for each in word]
+            step = {"rank": rank, "id": id, "count": row.get("pair_count")}
+            step |= {name: row[name] for name in ("stage", "language") if name in row}
+            steps += [
+                step | {"left": self.texts[left], "right": self.texts[right], "pieces": pieces}
+            ]
         return steps if [id for word in words for id in word] == ids else []
 
     def _letters(self, word: str) -> Iterator[int]:
@@ -214,11 +203,7 @@ class TokenizerExplainer:
 
 def readable(spec: TokenizerSpec, token: str) -> str:
     """The text of a token, with <0xC3> for a byte that is only a part of a character."""
-    text = spec.decoded.get(spec.token_to_id.get(token, -1), token)
-    if text is None and spec.byte_level:
-        bare = token.removeprefix(spec.prefix).removesuffix(spec.suffix)
-        return shown(bytes(map(BYTE_OF_CHARACTER.__getitem__, bare)))
-    return token if text is None else text
+    return shown(spec.bytes_of(spec.token_to_id[token])) if token in spec.token_to_id else token
 
 
 def named(text: str, decoded: str | None) -> str:

@@ -32,7 +32,7 @@ def pieces(spec: TokenizerSpec, text: str, size: int | None = None) -> Iterator[
     def is_safe(at: int) -> bool:
         left, right = text[max(at - reach, 0) : at], text[at : at + reach]
         if spec.has_superwords:
-            if spec.is_spanned(text, at):
+            if spec.spans.cross(text, at):
                 return False
         elif spec.pretokens(left + right) != spec.pretokens(left) + spec.pretokens(right):
             return False

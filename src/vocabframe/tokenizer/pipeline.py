@@ -13,7 +13,6 @@ from vocabframe.engine import cuts
 from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.pretokens import GPT2, Patterns
-from vocabframe.tokenizer.pretokens import WORDS as WORDS
 from vocabframe.tokenizer.steps import Step, metaspace, split
 
 _NO_ENTRIES = {"type": "BPE", "vocab": {}, "merges": []}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import gc
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -21,13 +21,14 @@ from tokenizers import Tokenizer
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place, VocabframeError
-from vocabframe.tokenizer import exact_json, superwords
+from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_vocabulary
 from vocabframe.tokenizer.limits import check_limits
 from vocabframe.tokenizer.pipeline import Pipeline, renumbered, sequence, steps
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER, BYTE_TEXTS, FALLBACK_BYTES, whole
 from vocabframe.tokenizer.steps import Step
+from vocabframe.tokenizer.superwords import Spans
 
 _REPEATED = " (repeated as "
 _MOST_IDS = 2**26  # for arrays by ID
@@ -66,9 +67,8 @@ class TokenizerSpec:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The library's, built on first use, with truncation, padding and dropout switched off."""
-        has_twins = pc.any(pc.match_substring(self.model.arrow, _REPEATED)).as_py()
+        is_changed = self.hidden or pc.any(pc.match_substring(self.model.arrow, _REPEATED)).as_py()
         with _loading(self.checkpoint):
-            is_changed = has_twins or self.hidden
             text = exact_json.dumps(_parsed(self.text, self.hidden)) if is_changed else self.text
             tokenizer = Tokenizer.from_str(text)
         tokenizer.no_truncation()
@@ -296,13 +296,26 @@ class TokenizerSpec:
 
         None for a token whose bytes are only a part of a character.
         """
-        return {i: self._decode(token, i) for i, token in self.id_to_token.items()}
+        return {id: whole(self.bytes_of(id)) for id in self.id_to_token}
+
+    def bytes_of(self, id: int) -> bytes:
+        """What a token stands for."""
+        token = self.id_to_token[id]
+        if id in self.byte_ids and token in FALLBACK_BYTES:
+            return bytes([FALLBACK_BYTES.index(token)])
+        if id in self.added_ids and id not in self.byte_ids:
+            return token.encode()
+        token = token.removeprefix(self.prefix) or token
+        token = token.removesuffix(self.suffix) or token
+        if self.byte_level and BYTE_OF_CHARACTER.keys() >= set(token):
+            return bytes(map(BYTE_OF_CHARACTER.__getitem__, token))
+        return (token if self.byte_level else token.replace(self.pipeline.space_mark, " ")).encode()
 
     @cached_property
     def cut(self) -> cuts.Cut | None:
         """Where a text may be cut to be encoded in pieces."""
         if self.has_superwords:
-            return superwords.cut_for(self._spelled, self.added)
+            return self.spans.cut
         return cuts.BEFORE_SPACES if self.pipeline.cuts_at_spaces(self.added) else None
 
     @cached_property
@@ -314,14 +327,8 @@ class TokenizerSpec:
         return is_plain and is_bare and bool(patterns and patterns.are_phrases)
 
     @cached_property
-    def is_spanned(self) -> Callable[[str, int], bool]:
-        """Whether a token of this byte-level BPE could lie across a place in a text."""
-        return superwords.spanning(self._spelled)
-
-    @property
-    def _spelled(self) -> list[bytes]:
-        tokens, added = self.model.texts.to_list(), [t.content.encode() for t in self.added]
-        return added + [bytes(BYTE_OF_CHARACTER.get(c, 0) for c in token) for token in tokens]
+    def spans(self) -> Spans:
+        return Spans(self.model.texts.to_list(), self.added)
 
     @property
     def chunking(self) -> cuts.Cut:
@@ -348,42 +355,27 @@ class TokenizerSpec:
 
     def encode_all(self, texts: list[str]) -> list[list[int]]:
         """`encode` for many texts."""
-        try:
+        advice = "It must be valid Unicode, and what a tokenizer lacks needs an unknown token"
+        with _refusing(f"The tokenizer cannot encode this text. {advice}"):
             encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        except (KeyboardInterrupt, SystemExit, VocabframeError):
-            raise
-        except BaseException as error:  # a regex that gives up is a Rust panic
-            raise ConfigError(
-                f"The tokenizer cannot encode this text: {error}. The text must be valid Unicode, "
-                "and a tokenizer that lacks some of its characters needs an unknown token."
-            ) from None
         return [encoding.ids for encoding in encodings]
 
-    def _decode(self, token: str, token_id: int) -> str | None:
-        if token_id in self.byte_ids and token in FALLBACK_BYTES:
-            return whole(bytes([FALLBACK_BYTES.index(token)]))
-        if token_id in self.added_ids and token_id not in self.byte_ids:
-            return token
-        token = token.removeprefix(self.prefix) or token
-        token = token.removesuffix(self.suffix) or token
-        if not self.byte_level:
-            return token.replace(self.pipeline.space_mark, " ")
-        if not BYTE_OF_CHARACTER.keys() >= set(token):
-            return token
-        return whole(bytes(map(BYTE_OF_CHARACTER.__getitem__, token)))
+
+def _loading(checkpoint: Checkpoint | None) -> AbstractContextManager[None]:
+    where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
+    kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
+    return _refusing(f"{where} is not a {kind} that tokenizers can load")
 
 
 @contextmanager
-def _loading(checkpoint: Checkpoint | None) -> Iterator[None]:
+def _refusing(fault: str) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit, VocabframeError):
         raise
     except BaseException as error:  # some faults come as a Rust panic, which is no Exception
-        where = Place(checkpoint.tokenizer_file) if checkpoint else "The text"
-        kind = "tokenizer" if checkpoint and checkpoint.settings else "tokenizer.json"
         why = f"it lacks the key {error}" if isinstance(error, KeyError) else error
-        raise ConfigError(f"{where} is not a {kind} that tokenizers can load: {why}") from None
+        raise ConfigError(f"{fault}: {why}") from None
 
 
 @contextmanager

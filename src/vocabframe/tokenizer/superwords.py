@@ -5,7 +5,8 @@ No merge crosses a place that no token spans. That gives back some of the spaces
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from vocabframe.engine import cuts
 from vocabframe.native.encode import Ids, Merges, Rows
 from vocabframe.tokenizer.entries import AddedToken
 from vocabframe.tokenizer.known import KnownChunks
+from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 
 STOPS = " ,、。，"  # before which a long line is cut, and at which `grow` ends a word
 _TABLE = 80 * 10**6  # bytes of words that are remembered
@@ -48,33 +50,31 @@ def _within_words(of_byte: Ids, merges: Ids) -> int:
     return len(merges)
 
 
-def cut_for(tokens: Iterable[bytes], added: Iterable[AddedToken]) -> cuts.Cut | None:
-    """After line ends, and at a space after a byte that no token has before one."""
-    for token in added:
-        if (
-            token.lstrip
-            or token.rstrip
-            or token.single_word
-            or re.search(r"[\r\n][^\r\n]", token.content)
-        ):
-            return None
-    data = np.frombuffer(b"\n".join(tokens), np.uint8)
-    joined = frozenset(np.unique(data[:-1][data[1:] == _SPACE]).tolist())
-    ((solid, space),) = cuts.BEFORE_WORDS.pairs
-    return cuts.Cut((*cuts.AFTER_LINES.pairs, (solid - joined, space)))
+class Spans:
+    """The places in a text across which one of these tokens could lie."""
 
+    def __init__(self, entries: Iterable[str], added: Sequence[AddedToken]) -> None:
+        self._tokens = [bytes(BYTE_OF_CHARACTER.get(c, 0) for c in entry) for entry in entries]
+        self._tokens += [token.content.encode() for token in added]
+        data = np.frombuffer(b"\n".join(self._tokens), np.uint8)
+        joined = frozenset(np.unique(data[:-1][data[1:] == _SPACE]).tolist())
+        ((solid, space),) = cuts.BEFORE_WORDS.pairs
+        # After line ends, and at a space after a byte that no token has before one.
+        cut = cuts.Cut((*cuts.AFTER_LINES.pairs, (solid - joined, space)))
+        looks_around = any(t.lstrip or t.rstrip or t.single_word for t in added)
+        has_lines = any(re.search(r"[\r\n][^\r\n]", token.content) for token in added)
+        self.cut = None if looks_around or has_lines else cut
+        self._reach = max(map(len, self._tokens))
 
-def spanning(tokens: Iterable[bytes]) -> Callable[[str, int], bool]:
-    """A test of whether some token could lie across a place in a text."""
-    rests = defaultdict[bytes, list[bytes]](list)
-    for token in tokens:
-        for at in range(1, len(token)):
-            rests[token[:at]].append(token[at:])
-    reach = max(map(len, rests), default=0)
+    def cross(self, text: str, at: int) -> bool:
+        left, right = (text[max(a, 0) : a + self._reach].encode() for a in (at - self._reach, at))
+        starts = (left[-size:] for size in range(1, min(self._reach, len(left)) + 1))
+        return any(right.startswith(tuple(self._rests.get(start, ()))) for start in starts)
 
-    def is_spanned(text: str, at: int) -> bool:
-        left, right = text[max(at - reach, 0) : at].encode(), text[at : at + reach].encode()
-        starts = (left[-size:] for size in range(1, min(reach, len(left)) + 1))
-        return any(right.startswith(tuple(rests.get(start, ()))) for start in starts)
-
-    return is_spanned
+    @cached_property
+    def _rests(self) -> dict[bytes, list[bytes]]:
+        rests = defaultdict(list)
+        for token in self._tokens:
+            for at in range(1, len(token)):
+                rests[token[:at]].append(token[at:])
+        return rests

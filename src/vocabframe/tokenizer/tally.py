@@ -1,6 +1,5 @@
 """Count any Hugging Face tokenizer's tokens over a corpus."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -8,8 +7,7 @@ import polars as pl
 from vocabframe.corpus import Batch
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
-from vocabframe.engine.chunks import count_runs, longest
-from vocabframe.engine.chunks import in_slices as slices_of
+from vocabframe.engine.chunks import count_runs, in_slices, longest
 from vocabframe.engine.codec import kinds_of
 from vocabframe.errors import ConfigError
 from vocabframe.settings.counted import Counted, CountKind
@@ -79,11 +77,6 @@ def token_kind(spec: TokenizerSpec) -> pl.Expr:
     kinds = kinds_of(pl.Series([spec.decoded[i] for i in ids], dtype=pl.String))
     tokens = pl.Series([spec.id_to_token[i] for i in ids], dtype=pl.String)
     return pl.col("text").replace_strict(tokens, kinds, default=None, return_dtype=pl.String)
-
-
-def in_slices(texts: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """About 256 kB of `text` at a time, since an encoding is a hundred times its text's size."""
-    return slices_of(texts, 2**18)
 
 
 def _joined(chunks: pl.DataFrame, drops_blanks: bool) -> pl.DataFrame:

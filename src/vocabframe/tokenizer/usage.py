@@ -34,7 +34,6 @@ KEYS = ("corpus", "path", "group")
 _HIGH = 2**32  # tokens are also counted in these units, which shows whether their sum wrapped round
 _MOST_MISSING = 100
 RENYI_ORDER = 2.5
-_SLICE = 2**18  # bytes of distinct chunks that are encoded at a time
 _WORDS = ScanTally(ScanConfig(normalize="none"))
 _A_WORD = np.frombuffer("a'a'é'éa".encode(), np.uint8)
 
@@ -67,7 +66,7 @@ class UsageTally(Tally):
     def types(self, chunks: pl.DataFrame) -> pl.DataFrame:
         distinct = self.codec.divided(chunks.group_by("text").agg("group", "count"))
         rows = [self.schema.to_frame()]
-        for part in in_slices(distinct, _SLICE):
+        for part in in_slices(distinct):
             part = part.with_row_index("chunk")
             rows += self.rows(part["chunk", "text"], part.drop("text").explode("group", "count"))
         return _total(rows, "group", "what", "text")

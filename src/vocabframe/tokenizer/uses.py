@@ -50,7 +50,7 @@ def by_model(
             is_hard = Finder(kernel.unsure_strings, kernel.unsure).find(texts)
             yield from encoded(kernel.encode, [frame.filter(~is_hard)])
             frame = frame.filter(is_hard)
-        for part in in_slices(frame, 2**18):
+        for part in in_slices(frame):
             # tokenizers pays more for a text than for a word, so words of one count go together.
             lists = part.group_by(*_COUNTS, part=pl.int_range(pl.len()) // 256).agg("text")
             bare = Tokenizer(spec.tokenizer.model)

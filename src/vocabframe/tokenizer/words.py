@@ -41,26 +41,22 @@ _NO_PIECES = {"type": "Unigram", "unk_id": 0, "vocab": [[UNSPELLED, 0]]}
 
 def check_pipeline(spec: TokenizerSpec) -> None:
     """Refuse, by the name of its step, a pipeline for which no entries can be learned."""
-
-    def refuse(step: str, why: str) -> ConfigError:
-        return ConfigError(
-            f"This tokenizer cannot be retrained: its {step} {why}. Learn a new one with "
-            "`vocabframe bpe`, `unigram` or `wordpiece`."
-        )
-
+    kind, needs_unk = spec.model_type, spec.model_type in ("WordPiece", "WordLevel")
+    names = " + ".join(step["type"] for step in spec.pipeline.pre_tokenizers) or "null"
     if any(step.get("type") == "CTC" for step in spec.pipeline.decoders):
-        raise refuse("decoder CTC", "takes each token for a sound, and joins those that repeat")
-    if spec.has_superwords:
-        raise refuse("pre_tokenizer Split", "is for superwords, which are learned in two stages")
-    needs_unk = spec.model_type in ("WordPiece", "WordLevel")
-    if needs_unk and spec.unk_id is None:
-        raise refuse(f"model {spec.model_type}", "has no unknown token among its entries")
-    if _splits_no_words(spec) and (needs_unk or spec.byte_level or spec.prefix or spec.suffix):
-        names = " + ".join(step["type"] for step in spec.pipeline.pre_tokenizers)
-        raise refuse(
-            f"pre_tokenizer {names or 'null'}",
-            f"does not split text into the words that its {spec.model_type} model needs",
-        )
+        why = "decoder CTC takes each token for a sound, and joins those that repeat"
+    elif spec.has_superwords:
+        why = "pre_tokenizer Split is for superwords, which are learned in two stages"
+    elif needs_unk and spec.unk_id is None:
+        why = f"model {kind} has no unknown token among its entries"
+    elif _splits_no_words(spec) and (needs_unk or spec.byte_level or spec.prefix or spec.suffix):
+        why = f"pre_tokenizer {names} does not split text into the words that a {kind} model needs"
+    else:
+        return
+    raise ConfigError(
+        f"This tokenizer cannot be retrained: its {why}. Learn a new one with `vocabframe bpe`, "
+        "`unigram` or `wordpiece`."
+    )
 
 
 def _splits_no_words(spec: TokenizerSpec) -> bool:
@@ -143,7 +139,7 @@ class WordTally(TokenTally):
         is_hard = self._are_hard(chunks)
         found = [
             *map(self._own_words, in_slices(chunks.filter(~is_hard), 2**21)),
-            *map(self._words, in_slices(self._texts(chunks.filter(is_hard)), 2**18)),
+            *map(self._words, in_slices(self._texts(chunks.filter(is_hard)))),
         ]
         return pl.concat([self.schema.to_frame(), *found]).group_by("text").sum()
 

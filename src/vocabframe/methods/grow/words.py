@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from vocabframe.engine import Tally
-from vocabframe.engine.chunks import longest
+from vocabframe.engine.chunks import in_slices, longest
 from vocabframe.errors import ConfigError, Flag
 from vocabframe.native.encode import Rows
 from vocabframe.settings.counted import Counted, CountKind
@@ -27,7 +27,6 @@ from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import FALLBACK_BYTES, spell
 from vocabframe.tokenizer.superwords import STOPS
-from vocabframe.tokenizer.tally import in_slices
 from vocabframe.tokenizer.words import WordTally
 
 Ids = NDArray[np.uint32]

@@ -33,8 +33,7 @@ from vocabframe.settings.training import (
 )
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.tokenizer.markers import BERTS, FOR_MODELS, Markers
-from vocabframe.tokenizer.pipeline import WORDS
-from vocabframe.tokenizer.pretokens import PretokenTally
+from vocabframe.tokenizer.pretokens import WORDS, PretokenTally
 from vocabframe.tokenizer.roles import SETTINGS
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.splits import USUAL, Phrases

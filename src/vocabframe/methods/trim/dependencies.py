@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from vocabframe.corpus import Batch
-from vocabframe.engine.chunks import count_runs
+from vocabframe.engine.chunks import count_runs, in_slices
 from vocabframe.tokenizer.pieces import divided
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.tally import in_slices
 
 Parts = dict[int, frozenset[int]]  # for a token, those that it is merged from
 
