@@ -246,7 +246,7 @@ def test_llama_cpp_gives_the_same_ids(tmp_path):
 
 
 def test_digits_from_the_left_are_refused_for_llama_cpp(tmp_path):
-    with pytest.raises(vf.VocabframeError, match="threes from the right"):
+    with pytest.raises(vf.VocabframeError, match="leave out split"):
         vf.export(bpe(TEXTS, split="gpt4"), format="gguf", out=tmp_path / "t.gguf")
 
 

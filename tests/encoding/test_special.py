@@ -117,7 +117,7 @@ def test_an_id_that_no_token_has():
     gapped = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "b": 2}, "a"))
     gapped = tokenizers.Tokenizer.from_str(gapped.to_str())
     assert vf.decode(gapped, [2]) == "b"
-    with pytest.raises(vf.ConfigError, match="No token has ID 1"):
+    with pytest.raises(vf.ConfigError, match="ID 1 at position 2 is no token"):
         vf.decode(gapped, [0, 1])
 
 

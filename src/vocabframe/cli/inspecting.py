@@ -9,7 +9,6 @@ import polars as pl
 import vocabframe as vf
 from vocabframe.cli.console import Console
 from vocabframe.inspection.keywords import spoken
-from vocabframe.result import Vocabulary
 from vocabframe.settings import inspecting as jobs
 from vocabframe.settings.jobs import call
 from vocabframe.settings.training import LEVEL
@@ -63,13 +62,13 @@ def sizes(job: jobs.SizesJob, console: Console) -> None:
 
 
 def explain(job: jobs.ExplainJob, console: Console) -> None:
-    from vocabframe.encoding.opening import ours_or_foreign, spec_of
+    from vocabframe.encoding.opening import open_tokenizer
 
     given = job.vocabulary if job.private is None else vf.load(job.vocabulary, job.private)
-    vocabulary = ours_or_foreign(given)
-    known = vocabulary if isinstance(vocabulary, Vocabulary) else spec_of(vocabulary)
-    token, other = (text and _as_typed(text, known.token_to_id) for text in (job.token, job.other))
-    explanation = call(vf.explain, job.replace(vocabulary=vocabulary, token=token, other=other))
+    known = (opened := open_tokenizer(given)).source.token_to_id
+    token, other = (text and _as_typed(text, known) for text in (job.token, job.other))
+    job = job.replace(vocabulary=opened, private=None, token=token, other=other)
+    explanation = call(vf.explain, job)
     console.show(explanation.facts, explanation.text)
 
 

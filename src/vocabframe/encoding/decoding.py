@@ -41,10 +41,12 @@ class Documents(NamedTuple):
 def decoded(codec: Codec, parts: Sequence[Documents]) -> Iterator[bytes]:
     """Each document from a new line, without its marks. All IDs are checked before any text."""
     for ids, *_ in parts:
-        if len(ids) and not 0 <= ids.min() <= ids.max() < codec.size:
-            at = int(np.argmax((ids < 0) | (ids >= codec.size)))
+        is_wrong = (ids < 0) | (ids >= codec.size)
+        if len(codec.texts) < codec.size:  # a foreign tokenizer may leave gaps
+            is_wrong = ~np.isin(ids, list(codec.texts))
+        for at in np.flatnonzero(is_wrong)[:1]:
             raise ConfigError(
-                f"ID {ids[at]} at position {at + 1} is out of range. This vocabulary's IDs run "
+                f"ID {ids[at]} at position {at + 1} is no token's. This vocabulary's IDs run "
                 f"from 0 to {codec.size - 1}. Decode with the one that encoded."
             )
     between = b""

@@ -82,6 +82,8 @@ class Opened:
 
 def open_tokenizer(given: Any, revision: str | None = None, pat_str: str | None = None) -> Opened:
     """A result of ours, or any other tokenizer: an object, a file, a folder or a hub name."""
+    if isinstance(given, Opened):
+        return given
     is_named = isinstance(given, str | os.PathLike)
     if is_named and not _is_ours(Path(given)):
         return open_foreign(given, revision, pat_str)
@@ -111,15 +113,6 @@ def open_foreign(name: StrPath, revision: str | None = None, pat_str: str | None
     files = map(checkpoint.path, checkpoint.present("*.json", "merges.txt", "*.jinja"))
     configs = {name: checkpoint.json(name) for name in ROLE_FILES}
     return Opened(spec, configs, files_named(checkpoint.tokenizer_file, *files), checkpoint.folder)
-
-
-def ours_or_foreign(given: Any) -> Vocabulary | Opened:
-    opened = given if isinstance(given, Opened) else open_tokenizer(given)
-    return opened if opened.vocabulary is None else opened.vocabulary
-
-
-def spec_of(opened: Opened) -> TokenizerSpec:
-    return opened.spec
 
 
 def _is_ours(path: Path) -> bool:

@@ -18,7 +18,6 @@ from vocabframe.corpus.manifest import corpus_id
 from vocabframe.counts.mixing import exact_weights
 from vocabframe.encoding.arranging import Chunk, Part, distributed, nothing, shuffled
 from vocabframe.encoding.batches import Encoding, IdBatch
-from vocabframe.encoding.exports import export
 from vocabframe.encoding.layouts import LAYOUTS, Flat
 from vocabframe.encoding.token_files import TokenFile
 from vocabframe.engine.run import is_sharded, sharding
@@ -126,6 +125,8 @@ def _chunks(
 
 def _loadable_name(job: EncodeJob, target: TokenFile, staged: TokenFile) -> str:
     """What nanotron can pass to `AutoTokenizer`: a hub name, a folder, or else a copy's folder."""
+    from vocabframe.encoding.exports import export  # which other layouts do without
+
     if isinstance(named := job.vocabulary, str | os.PathLike):
         if not os.path.exists(named) and job.revision is None:
             return os.fspath(named)

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from vocabframe.encoding.opening import Opened, ours_or_foreign, spec_of
+from vocabframe.encoding.opening import open_tokenizer
 from vocabframe.errors import ConfigError
 from vocabframe.methods import as_vocabulary, method_of
 from vocabframe.result.explanation import Explainer, Explanation
@@ -17,13 +17,13 @@ from vocabframe.tokenizer.explaining import TokenizerExplainer
 def explain(job: ExplainJob) -> Explanation:
     """Trace a token or an ID, or with two tokens say why one comes before the other."""
     given = job.vocabulary if job.private is None else as_vocabulary(job.vocabulary, job.private)
-    subject, token, other = ours_or_foreign(given), job.token, job.other
+    subject, token, other = open_tokenizer(given), job.token, job.other
     check_texts("token", [text for text in (token, other) if text is not None])
     explainer: Explainer
-    if isinstance(subject, Opened):
-        explainer = TokenizerExplainer(spec_of(subject))
+    if subject.vocabulary is None:
+        explainer = TokenizerExplainer(subject.spec)
     else:
-        explainer = method_of(subject).explainer()
+        explainer = method_of(subject.vocabulary).explainer()
     if token is None:
         return explainer.id(cast(int, job.id))
     if token == other:
