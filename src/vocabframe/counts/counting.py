@@ -56,7 +56,7 @@ def count_corpus(
 ) -> Counts:
     """Read and count a corpus. An `output` that would harm anything is refused first."""
     corpus = open_corpus(source, job, job.manifest)
-    check_work_dir(job.work_dir, source, corpus.sources)
+    check_work_dir(job.work_dir, corpus.sources)
     return _count(corpus, tally, job, output, watch)
 
 
@@ -123,13 +123,13 @@ def counted_apart(
         output.check([file for corpus in corpora for file in corpus.sources])
     spill = SpillFile(Budget.of(job).folder)
 
-    def set_aside(corpus: Corpus, each: Any) -> Callable[[], Counts]:
-        check_work_dir(job.work_dir, each, corpus.sources)
+    def set_aside(corpus: Corpus) -> Callable[[], Counts]:
+        check_work_dir(job.work_dir, corpus.sources)
         counts = _count(corpus, tally, job, output, watch)
         places = [spill.write(frame) for frame in counts.batches()]
         return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
 
-    parts = list(zip(names, map(set_aside, corpora, sources), strict=True))
+    parts = list(zip(names, map(set_aside, corpora), strict=True))
     warn_unused(corpora)
     yield parts
     spill.close()

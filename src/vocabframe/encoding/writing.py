@@ -43,7 +43,7 @@ def write_tokens(encoding: Encoding, job: EncodeJob, work: dict[str, int]) -> di
     parts = _parts(job, target := TokenFile.of(job))
     corpus = replace(parts[0].corpus, sources=[s for part in parts for s in part.corpus.sources])
     inputs = (*corpus.sources, *files_named(*job.files), *encoding.opened.inputs)
-    check_work_dir(job.work_dir, job.source, corpus.sources)
+    check_work_dir(job.work_dir, corpus.sources)
     seed = job.shuffle if isinstance(job.shuffle, int) else None
     if job.shuffle is None and any(part.weight > 1 for part in parts):
         seed = 0  # or a document's copies would follow each other

@@ -113,7 +113,7 @@ def audit(job: AuditJob) -> Audit:
     config = opened.vocabulary.header["config"] if opened.vocabulary else {}
     codec, dim = audited_codec(opened), job.dim
     corpus, run = open_corpus(job.source, job, job.manifest), job.part(RunConfig)
-    check_work_dir(run.work_dir, job.source, corpus.sources)
+    check_work_dir(run.work_dir, corpus.sources)
     runs = Counted.from_json(config).scanning if "ngrams" in config else None
     tally = RunUsageTally(codec, runs) if runs else UsageTally(codec)
     usage = Usage(corpus, tally, run, "The corpus", rare_below=job.rare_below)

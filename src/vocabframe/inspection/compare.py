@@ -234,10 +234,10 @@ def named_corpora(job: CompareJob | ScoreJob, passes: int = 1) -> dict[str, Corp
     corpora, work_dir = {}, job.part(RunConfig).work_dir
     if job.manifest is not None:
         corpus = corpora[printable(os.fspath(job.manifest))] = open_corpus(None, job, job.manifest)
-        check_work_dir(work_dir, None, corpus.sources)
+        check_work_dir(work_dir, corpus.sources)
     for name, source in by_name([] if job.on is None else job.on, "source").items():
         corpus = corpora[name] = open_corpus(source, job)
-        check_work_dir(work_dir, source, corpus.sources)
+        check_work_dir(work_dir, corpus.sources)
     if not corpora:
         raise CorpusError("No source was given. Name the text to compare the tokenizers on.")
     for name, corpus in corpora.items():

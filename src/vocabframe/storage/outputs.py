@@ -236,7 +236,7 @@ def _refuse_published(option: str, place: StrPath | None, out: StrPath | None = 
             )
 
 
-def check_work_dir(folder: StrPath | None, named: object, sources: Sequence[Source]) -> None:
+def check_work_dir(folder: StrPath | None, sources: Sequence[Source]) -> None:
     """Shards may lie above a corpus or in a folder of their own, but not among its files."""
     _refuse_published("work_dir", folder)
     homes = {os.path.dirname(s.stored.location) for s in sources if folder and not s.ignored}
