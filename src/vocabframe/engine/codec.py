@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.corpus.batches import as_texts
@@ -17,14 +17,13 @@ from vocabframe.engine.budget import Budget
 from vocabframe.engine.cuts import Cut
 from vocabframe.errors import ConfigError, require
 from vocabframe.settings import ScanConfig
-from vocabframe.text.hashing import buffers
 from vocabframe.text.scripts import scripts_of
 
 Ids = NDArray[np.uint32]
 Encoded = tuple[Ids, NDArray[np.int64]]  # the IDs of several texts, and where each text's begin
 
 PARTIAL = "partial"  # the kind and script of an entry that is only a part of a character
-_SLICE = 1 << 20  # IDs decoded at a time
+_SLICE = 1 << 16  # IDs decoded at a time
 
 
 class Codec(ABC):
@@ -116,8 +115,8 @@ class Codec(ABC):
         """The ID for a byte that is not UTF-8."""
 
     @abstractmethod
-    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
-        """The text of IDs that are in range, in parts. `starts` tells where documents begin."""
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+        """The text of one document's IDs, in parts. Each ID is that of an entry."""
 
 
 def encode_around(
@@ -153,9 +152,9 @@ def matrix(codec: Codec, parts: Iterable[Encoded], first: int = 0) -> Any:
     return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
 
 
-def look_up(table: pa.Array, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+def look_up(table: list[bytes], ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
     for start in range(0, len(ids), _SLICE):
-        yield buffers(table.take(ids[start : start + _SLICE]))[0].tobytes()
+        yield b"".join([table[id] for id in ids[start : start + _SLICE].tolist()])
 
 
 def non_blank(text: pl.Expr) -> pl.Expr:

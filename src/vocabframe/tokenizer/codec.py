@@ -1,6 +1,5 @@
 """Encoding and decoding with a `tokenizer.json`."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,15 +10,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from vocabframe.corpus import Batch
-from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import Tally, cuts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import cut_runs
 from vocabframe.engine.codec import Codec, Encoded, describe, look_up, non_blank
-from vocabframe.errors import ConfigError, CorpusError, Flag
+from vocabframe.errors import CorpusError, Flag
 from vocabframe.result import Vocabulary
 from vocabframe.tokenizer.encoder import Encoder
 from vocabframe.tokenizer.losses import Losses
@@ -112,12 +110,8 @@ class TokenizerCodec(Codec):
             f"Convert the input, or pass {Flag('out')} with {Flag('encoding')}."
         )
 
-    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
-        if len(self.texts) < self.size and len(unused := np.setdiff1d(ids, list(self.texts))):
-            raise ConfigError(f"No token has ID {unused[0]}. Decode with the one that encoded.")
-        for start, end in itertools.pairwise(np.union1d(starts, [0, len(ids)]).astype(int)):
-            text = self.spec.tokenizer.decode(ids[start:end].tolist(), skip_special_tokens=False)
-            yield text.encode()
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
+        yield self.spec.tokenizer.decode(ids.tolist(), skip_special_tokens=False).encode()
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -197,11 +191,11 @@ class ByteCodec(TokenizerCodec):
         return dict(enumerate(self._frame["text"].to_list()))
 
     @cached_property
-    def _bytes(self) -> pa.Array:
+    def _bytes(self) -> list[bytes]:
         spellings = list(map(bytes.fromhex, self._frame["bytes"].to_list()))
         for id in self.opening:  # which is stored without bytes
             spellings[id] = self.texts[id].encode()
-        return as_texts(spellings).view(pa.large_binary())
+        return spellings
 
     def allowing_special(self) -> Self:
         twin = super().allowing_special()
@@ -221,5 +215,5 @@ class ByteCodec(TokenizerCodec):
     def stray(self, byte: int) -> int:
         return byte
 
-    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
         return look_up(self._bytes, ids)

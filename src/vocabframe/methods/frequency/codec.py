@@ -10,11 +10,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from vocabframe import scan
 from vocabframe.corpus import Batch
-from vocabframe.corpus.batches import as_texts
 from vocabframe.engine.codec import Codec, Encoded, Ids, describe, encode_around, look_up, non_blank
 from vocabframe.engine.forks import is_forked, with_polars
 from vocabframe.engine.runs import Numbers
@@ -161,7 +160,7 @@ class ScanCodec(Codec):
     def stray(self, byte: int) -> int:
         return _UNK
 
-    def decode(self, ids: NDArray[np.integer[Any]], starts: ArrayLike = ()) -> Iterator[bytes]:
+    def decode(self, ids: NDArray[np.integer[Any]]) -> Iterator[bytes]:
         ids = ids.astype(np.int64)
         if (sorts := self._sorts) is not None:
             meets = (sorts[ids[1:]] == sorts[ids[:-1]]) & (sorts[ids[1:]] > 0)
@@ -171,10 +170,10 @@ class ScanCodec(Codec):
         yield from parts
 
     @cached_property
-    def _spelled(self) -> pa.Array:
+    def _spelled(self) -> list[bytes]:
         """By ID, and then a space."""
         texts = [(self._gap + text).encode() for text in self._vocabulary.token_to_id]
-        return as_texts([*texts, b" "])
+        return [*texts, b" "]
 
     @cached_property
     def _sorts(self) -> NDArray[np.uint8] | None:
