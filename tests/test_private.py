@@ -188,13 +188,13 @@ def test_the_counts_of_a_result_that_was_moved_away_stay(tmp_path):
     assert vf.verify(tmp_path / "tok", iter(["new new"]))
 
 
-def test_a_run_works_again_once_its_folder_is_removed(tmp_path):
-    learned(out=tmp_path / "tok"), learned(out=tmp_path / "twin")
-    write(tmp_path, {"tok.private/notes.txt": "mine"})
-    shutil.rmtree(tmp_path / "tok")
-    learned("new new", out=tmp_path / "tok")
-    assert vf.verify(tmp_path / "tok", iter(["new new"]))
-    assert {*contents(tmp_path / "tok.private")} == PRIVATE | {"notes.txt"}
+def test_the_counts_of_a_result_that_went_to_another_folder_stay(tmp_path):
+    learned(out=tmp_path / "runs/tok")
+    shutil.move(tmp_path / "runs/tok", tmp_path / "kept")
+    before = contents(tmp_path)
+    with pytest.raises(vf.ArtifactError, match="holds the counts of a result that is not in"):
+        learned("new new", out=tmp_path / "runs/tok")
+    assert contents(tmp_path) == before
 
 
 def test_the_earlier_counts_go_with_their_result_unless_they_are_its_input(tmp_path):

@@ -149,12 +149,8 @@ class Output:
         advice = f"Name another folder with {Flag('private')}"
         if owned_files(private):
             raise ArtifactError(f"{Place(private)} holds a result of its own. {advice}.")
-        if self.force or not private_files(private) or belongs(private, header_in(folder)):
-            return
-        # OUT.private goes the way of OUT, unless its result was only renamed and still needs it.
-        beside = [path.parent for path in folder.parent.glob("*/vocabulary.json")]
-        bare = (header_in(each) for each in beside if not private_files(Path(f"{each}.private")))
-        if self.private is not None or any(belongs(private, header) for header in bare):
+        # A result that is gone may have been moved, and still need its counts.
+        if private_files(private) and not (self.force or belongs(private, header_in(folder))):
             raise ArtifactError(
                 f"{Place(private)} holds the counts of a result that is not in {folder}. {advice}, "
                 f"move this one along with that result, or pass {Flag('force', True)}."
