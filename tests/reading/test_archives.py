@@ -6,6 +6,7 @@ import io
 import os
 import random
 import tarfile
+import tracemalloc
 import zipfile
 
 import polars as pl
@@ -161,6 +162,33 @@ def test_members_keep_to_the_limits_and_to_exclude(tmp_path):
     with pytest.raises(vf.CorpusError, match=r"a\.zip/d/b\.txt, line 1: .*max_record_size="):
         vf.count(path, max_record_size=1000)
     assert documents_of(path, exclude="d") == ["a"]
+
+
+def long_header():
+    info = tarfile.TarInfo("a")
+    info.type, info.size = tarfile.XHDTYPE, 40_000_000
+    return zstd.compress(info.tobuf() + b"a" * info.size)
+
+
+HUGE = {
+    "bzip2.zip": (lambda: zip_of({"a": "a" * 40_000_000}, zipfile.ZIP_BZIP2), "max_record_size="),
+    "header.tar.zst": (long_header, "headers are far too long"),
+    "names.tar.zst": (
+        lambda: zstd.compress(tar_of([("a" * 400_000, b"")] * 100)),
+        "headers are far too long",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HUGE)
+def test_a_small_archive_of_something_huge_is_not_held_whole(tmp_path, name):
+    path = write(tmp_path, {name: HUGE[name][0]()}) / name
+    tracemalloc.start()
+    with pytest.raises(vf.CorpusError, match=HUGE[name][1]):
+        documents_of(path, max_record_size="1MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000_000
 
 
 def test_an_archive_is_read_only_when_it_is_asked_for(tmp_path):

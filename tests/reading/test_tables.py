@@ -129,6 +129,24 @@ def test_what_the_standard_library_writes_comes_back(
     assert documents_of(write(tmp_path, {"a.csv": sink.getvalue()})) == texts
 
 
+@settings(max_examples=150)
+@given(
+    text=st.text(st.sampled_from('aa,,""\n\n\r é\\'), max_size=14),
+    quoting=st.sampled_from(["csv", "none", "backslash"]),
+)
+def test_arrow_and_python_parse_alike(read, tmp_path, monkeypatch, text, quoting):
+    def parsed():
+        options = {"quoting": quoting, "header": 1, "on_error": "skip"}
+        texts, manifest = read(tmp_path, text_field=["a", "b"], **options)
+        return texts, manifest.rows()
+
+    write(tmp_path, {"a.csv": f"a,b\nx,y\n{text}\nx,y\n"})
+    with monkeypatch.context() as patch:
+        patch.setattr(_Dialect, "at_once", lambda *_: None)
+        expected = parsed()
+    assert parsed() == expected
+
+
 def test_a_title_is_told_in_the_summary(cli, tmp_path):
     write(tmp_path, {"a.csv": "Survey\n\nid;text\n1;a\n", "b.csv": "Survey\nid,text\n1,a\n2,b,c\n"})
     assert "left out 2 lines as a title" in cli("build", "a.csv").out

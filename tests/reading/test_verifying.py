@@ -72,7 +72,7 @@ def test_a_results_manifest_names_the_files_to_count_again(cli, tmp_path, monkey
     assert "from no file" in cli("verify", "memory", "--manifest", "memory/manifest.parquet").err
 
 
-@pytest.mark.parametrize("name", ["guessed", "listed", "delta"])
+@pytest.mark.parametrize("name", ["guessed", "listed", "delta", "mixed"])
 def test_what_an_earlier_release_guessed_is_read_so_again(tmp_path, name):
     """Each of these files stops a build today, or is read in another way."""
     stored = FIXTURES / "formats/v1/readings"
@@ -81,3 +81,18 @@ def test_what_an_earlier_release_guessed_is_read_so_again(tmp_path, name):
         assert vf.verify(stored / name, moved).problems == ()
         write(moved, {"new.html": "<p>"})
         assert f"{moved}/new.html: added." in vf.verify(stored / name, moved).problems
+
+
+def test_a_link_that_an_earlier_release_followed_is_no_fault_of_the_result(tmp_path):
+    stored = FIXTURES / "formats/v1/readings"
+    moved = shutil.copy(stored / "corpus/linked.zip", tmp_path)
+    with pytest.raises(vf.CorpusError, match=r"b\.txt .*cannot be counted again.*Unpack"):
+        vf.verify(stored / "linked", moved)
+    unpacked = write(tmp_path / "c", {"b.txt": "red fox", "d/a.txt": "red fox"})
+    assert vf.verify(stored / "linked", unpacked).problems == ()
+
+
+def test_quotes_that_were_text_are_so_again(tmp_path):
+    path = write(tmp_path, {"a.tsv": 'id\ttext\n1\t5" nail\n2\t"a ""b"""\n'}) / "a.tsv"
+    assert vf.build(path, out=tmp_path / "out").counts.frame.filter(text='"')["count"].item() == 7
+    assert vf.verify(tmp_path / "out", path).problems == ()

@@ -93,7 +93,7 @@ def _runs(batches: Iterable[Batch | bytes]) -> Iterator[list[Any]]:
 
 def _slices(batches: Iterable[Batch | bytes]) -> Iterator[Batch | bytes]:
     for batch in batches:
-        if isinstance(batch, bytes):
+        if isinstance(batch, bytes) or (len(batch.texts) and batch.texts.nbytes <= BLOCK):
             yield batch
             continue
         offsets, start = buffers(batch.texts)[1], 0

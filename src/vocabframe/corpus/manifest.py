@@ -21,14 +21,13 @@ MANIFEST_SCHEMA = pl.Schema(
     | dict.fromkeys(("null_rows", "skipped_documents", "replacements"), pl.UInt64)
     | {"lines": pl.List(pl.UInt64)}
 )
-ACCEPTED = ("ok", "partial", "replaced")
-IS_ACCEPTED = pl.col("status").is_in(ACCEPTED)
+IS_ACCEPTED = pl.col("status").is_in(("ok", "partial", "replaced"))
 _LOSSES = ("skipped_documents", "replacements", "null_rows")
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
 AS_TEXT = "its quotes are text"
 _STRING = r'"(?:[^"\\]|\\.)*"'  # of JSON
-_SCHEMA = {"path": pl.String, "change": pl.String}
+_IDENTITY = ("sha256", "reading", "skipped_documents")
 
 
 @dataclass
@@ -103,7 +102,7 @@ def corpus_id(manifest: pl.DataFrame) -> str:
     """A SHA-256 over one JSON line for each accepted source."""
     digest, accepted = hashlib.sha256(), manifest.filter(IS_ACCEPTED)
     lines = pl.col("lines").cast(pl.List(pl.String)).list.join(",")
-    rows = accepted.select("sha256", "reading", "skipped_documents", lines).iter_rows()
+    rows = accepted.select(*_IDENTITY, lines).iter_rows()
     for sha256, reading, skipped, numbers in rows:
         digest.update(f"[{_dump(sha256)},{_dump(reading)},{skipped},[{numbers}]]\n".encode())
     return digest.hexdigest()
@@ -145,7 +144,8 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
 
     A corpus that was moved as a whole, or a file that was only renamed, is no change.
     """
-    old, new = _rows(before), _rows(after)
+    sides = (m.filter(IS_ACCEPTED).select("path", *_IDENTITY).iter_rows() for m in (before, after))
+    old, new = ({row[0]: row[1:] for row in rows} for rows in sides)
     old_names, new_names = _by_name(old, new)
     changes = []
     for name, path in new_names.items():
@@ -156,14 +156,14 @@ def source_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     renamed = {old[path] for path in gone} & {new[path] for path in come}
     changes += [(path, "removed") for path in gone if old[path] not in renamed]
     changes += [(path, "added") for path in come if new[path] not in renamed]
-    return pl.DataFrame(changes, _SCHEMA, orient="row")
+    return pl.DataFrame(changes, {"path": pl.String, "change": pl.String}, orient="row")
 
 
 def _by_name(old: Collection[str], new: Collection[str]) -> list[dict[str, str]]:
     """Each side's paths, by what is left of them once a move of the whole is set aside."""
-    moved = set(old).isdisjoint(new)
-    sides = [(paths, _root(paths) if moved else "") for paths in (old, new)]
-    return [{path.removeprefix(root): path for path in paths} for paths, root in sides]
+    is_moved = set(old).isdisjoint(new)
+    sides = [(paths, posixpath.commonprefix([*paths]) if is_moved else "") for paths in (old, new)]
+    return [{path[root.rfind("/") + 1 :]: path for path in paths} for paths, root in sides]
 
 
 def fields_of(reading: str) -> tuple[str, ...]:
@@ -189,13 +189,3 @@ def _recorded(reading: str | None, reason: str | None) -> Recorded | None:
     form, line = "text" if form == "lines" else form, int(title[1]) if title else None
     as_text = AS_TEXT in (reason or "")
     return Recorded(form, encoding, fields_of(reading), line, as_text, " keys=" in reading)
-
-
-def _rows(manifest: pl.DataFrame) -> dict[str, tuple[object, ...]]:
-    rows = manifest.filter(IS_ACCEPTED).select("path", "sha256", "reading", "skipped_documents")
-    return {path: tuple(rest) for path, *rest in rows.iter_rows()}
-
-
-def _root(paths: Collection[str]) -> str:
-    shared = posixpath.commonprefix(list(paths))
-    return shared[: shared.rfind("/") + 1]

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Batch, pack
@@ -44,14 +42,11 @@ _USERS = {  # the formats that have a use for each option
 }
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Some rows of one file, in order, but for those that were skipped."""
+@dataclass(frozen=True, kw_only=True)
+class Rows(Batch):
+    """Some rows of one file. A text may be null, and in JSON the columns' types may vary."""
 
-    texts: pa.Array  # large_string, null where a row has no text
-    columns: pa.Table | None  # their types may differ between the parts of a JSON file
-    is_chat: bool  # as in `Batch`
-    lines: NDArray[Any]
+    lines: Any
     source: Source
     unit: str
 
@@ -125,16 +120,9 @@ class Corpus:
                     batches = read_file(reading, opener, advance)
                 else:
                     batches = read_memory(self.documents, reading, advance)
-                yield from _as_rows(batches, reading) if as_rows else batches
+                rows = (Rows(**vars(b), source=source, unit=reading.unit) for b in pack(batches))
+                yield from rows if as_rows else batches
                 check_shard(self.shards, source, reading.record)
-
-
-def _as_rows(batches: Iterable[Batch], reading: Reading) -> Iterator[Rows]:
-    for batch in pack(batches):
-        assert batch.lines is not None
-        yield Rows(
-            batch.texts, batch.columns, batch.is_chat, batch.lines, reading.source, reading.unit
-        )
 
 
 def warn_unused(parts: Sequence[Corpus]) -> None:
@@ -187,21 +175,19 @@ def _as_paths(source: Any) -> list[StrPath] | None:
     """The paths, or None for documents. Strings in a list could be either."""
     if isinstance(source, str | os.PathLike):
         return [source]
-    is_list = isinstance(source, list | tuple)
-    if not is_list or not all(isinstance(item, str | os.PathLike) for item in source):
+    kinds = {*map(type, source)} if isinstance(source, list | tuple) else {object}
+    if not all(issubclass(kind, str | os.PathLike) for kind in kinds):
         return None
-    if not source or any(isinstance(item, os.PathLike) for item in source):
+    if any(issubclass(kind, os.PathLike) for kind in kinds):
         return list(source)
     items = source[:1000]
     exists = [item == "-" or os.path.exists(item) for item in items]
-    unbroken = [not re.search(r"\s", item) for item in items]
-    patterns = [
-        urls.is_url(item) or bool(WILDCARD.search(item) and _PATH.search(item)) for item in items
-    ]
-    if all(e or (u and p) for e, u, p in zip(exists, unbroken, patterns, strict=True)):
+    unbroken = [item for item in items if not re.search(r"\s", item)]
+    patterns = {i for i in unbroken if urls.is_url(i) or (WILDCARD.search(i) and _PATH.search(i))}
+    if all(is_there or item in patterns for item, is_there in zip(items, exists, strict=True)):
         return list(source)
     alike = [item for item in items if len(item) < 1024 and _PATH.search(item)]
-    if 2 * max(len(alike), sum(exists)) >= len(items) or (any(exists) and all(unbroken)):
+    if 2 * max(len(alike), sum(exists)) >= len(items) or (any(exists) and unbroken == [*items]):
         raise CorpusError(
             "This list of strings could be paths or documents, and no file is named "
             f"{items[exists.index(False)][:200]!r}. Check that path, and give Path objects for "

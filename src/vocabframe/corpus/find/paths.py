@@ -13,10 +13,9 @@ from pathlib import Path
 import polars as pl
 
 from vocabframe.corpus import urls
-from vocabframe.corpus.find import tables
-from vocabframe.corpus.find.archives import LINK, ArchiveTree
+from vocabframe.corpus.find import tables, trees
 from vocabframe.corpus.find.ignored import head_of, ignored_among, is_work_folder
-from vocabframe.corpus.find.trees import LocalTree, RemoteTree, Tree, unreadable, web_file
+from vocabframe.corpus.find.trees import LINK, ArchiveTree, LocalTree, RemoteTree, Tree
 from vocabframe.corpus.manifest import IS_ACCEPTED, recorded
 from vocabframe.corpus.open.encodings import as_utf8
 from vocabframe.corpus.open.files import check_digest
@@ -122,7 +121,7 @@ class _Finder:
         if name == STDIN:
             return [Source(STDIN, STDIN, None, named=True)]
         if urls.is_url(name) and urls.is_http(urls.parts(name)[1]):
-            return self._named(web_file(name), digest)
+            return self._named(trees.web_file(name), digest)
         tree = RemoteTree(name) if urls.is_url(name) else LocalTree()
         path = tree.root if isinstance(tree, RemoteTree) else name.replace(os.sep, "/")
         shown, exists = tree.passed(path, "").path, tree.exists(path)
@@ -264,7 +263,7 @@ def _read_list(manifest: Path) -> list[tuple[int, str, str | None]]:
     try:
         lines = re.split(r"\r*\n|\r", os.fsdecode(as_utf8(manifest.read_bytes(), manifest)))
     except OSError as error:
-        raise unreadable(manifest, error) from error
+        raise trees.unreadable(manifest, error) from error
     rows = [(number, *_parse(line)) for number, line in enumerate(lines, 1) if line.strip()]
     base = _best_base([os.path.dirname(manifest), ""], [path for _, path, _ in rows])
     listed = [

@@ -33,24 +33,18 @@ _TYPES: list[tuple[Callable[[str], Any], pa.DataType]] = [
 
 def with_keys(sources: list[Source]) -> list[Source]:
     """Each with the keys of its folders, in the type that all the values of a key fit."""
-    keyed = {
-        at: dict(map(_unquoted, each.folders))
-        for at, each in enumerate(sources)
-        if "=" in each.path and not (each.ignored or each.delta_version is not None)
-    }
+    keyed: dict[int, dict[str, str]] = defaultdict(dict)
     texts = defaultdict(set)
-    for pairs in keyed.values():
-        for name, text in pairs.items():
-            texts[name].add(text)
+    for at, each in enumerate(sources):
+        is_keyed = "=" in each.path and not each.ignored and each.delta_version is None
+        for folder in each.folders if is_keyed else ():
+            name, _, text = folder.partition("=")
+            keyed[at][name := unquote(name)] = unquote(text, errors="backslashreplace")
+            texts[name].add(keyed[at][name])
     keys = {name: _typed(name, values) for name, values in texts.items()}
     for at, pairs in keyed.items():
         sources[at] = sources[at]._replace(keys=tuple(keys[n][text] for n, text in pairs.items()))
     return sources
-
-
-def _unquoted(folder: str) -> tuple[str, str]:
-    name, _, value = folder.partition("=")
-    return unquote(name), unquote(value, errors="backslashreplace")
 
 
 def _typed(name: str, texts: set[str]) -> dict[str, Key]:

@@ -1,6 +1,7 @@
 """Parquet files, Arrow files and any other stream of Arrow tables."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def _ipc(file: IO[bytes]) -> Any:
     return map(reader.get_batch, range(reader.num_record_batches)) if has_footer else reader
 
 
-def _parquet(file: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
+def _parquet(file: IO[bytes], reading: Reading) -> Iterator[pa.Table]:
     parquet = pq.ParquetFile(
         file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
     )
@@ -57,7 +58,10 @@ def _parquet(file: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
             is_coded = any(group.column(i).has_dictionary_page for i in range(group.num_columns))
             rows = max(group.num_rows * reading.block // max(group.total_byte_size, 1), 1)
             rows = min(rows, 2**10 if is_coded else _MOST_ROWS)
-            yield from parquet.iter_batches(rows, [index], columns, use_threads=False)
+            batches = parquet.iter_batches(rows, [index], columns, use_threads=False)
+            for first in batches:  # small ones are gathered, since each table has a fixed cost
+                more = min(reading.block // (first.nbytes + 1), 16) * (len(first) <= 2**10)
+                yield pa.Table.from_batches([first, *islice(batches, more)])
 
 
 def _settle(schema: pa.Schema, reading: Reading) -> list[str]:

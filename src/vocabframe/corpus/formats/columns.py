@@ -47,6 +47,10 @@ def at_once(table: pa.Table, lines: Any, reading: Reading) -> Batch | None:
 
 def labelled(texts: Any, rows: Any, table: pa.Table, lines: Any, reading: Reading) -> Batch | None:
     """Texts from these rows of the table, with their counts and groups. None if one is bad."""
+    if not (reading.beside or reading.carries):
+        reading.record.null_rows += texts.null_count
+        reading.row += len(lines)
+        return Batch(texts.drop_null() if texts.null_count else texts)
     counts = _counts(table, reading.count_field) if reading.count_field else np.ones(len(lines))
     groups: list[Any] = [_groups(table, field, len(lines), reading) for field in reading.by]
     if any(each is None for each in (counts, *groups)):

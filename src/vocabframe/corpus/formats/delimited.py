@@ -2,6 +2,7 @@
 
 import codecs
 import importlib.util
+import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -82,8 +83,8 @@ class _Text:
         self.data = b"".join(parts)
 
     def lines(self, start: int = 0, most: int | None = None) -> list[str]:
-        lines = islice(re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|.+", self.data[start:]), most)
-        return [line[0].decode(errors="surrogateescape") for line in lines]
+        file = io.BytesIO(self.data[start:])
+        return list(islice(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""), most))
 
     def sample(self, start: int = 0) -> tuple[list[str], bool]:
         """The first lines from that byte on, and whether they are all."""
@@ -132,9 +133,8 @@ class _Dialect:
         """Only the layout rests on this lenient reading."""
         reader, rows, start = self.reader(top), [], 0
         for cells in reader:
-            if (text := "".join(top[start : reader.line_num])) != _DROPPED and "".join(
-                cells
-            ).strip():
+            text = "".join(top[start : reader.line_num])
+            if text != _DROPPED and "".join(cells).strip():
                 rows.append(Row(line + start, line + reader.line_num - 1, cells, text))
             start = reader.line_num
         return rows if is_all else rows[:-1] or rows
@@ -240,7 +240,7 @@ def _rows(text: _Text, layout: Layout, dialect: _Dialect, guess: str | None) -> 
     lines, done, reading = text.lines(), 0, layout.reading
     may_doubt = not (reading.config.quoting or reading.recorded)
     for held, cells in dialect.records(lines, text.has_ended and not text.cut_off):
-        line, done, is_bad = text.line + done, done + len(held), isinstance(cells, Exception)
+        line, done, is_bad = text.line + done, done + len(held), type(cells) is not list
         if may_doubt and (not _is_csv(held, cells) if guess else is_bad and '\\"' in held[0]):
             raise reading.error(_DOUBT, line)
         # Releases before 0.4 read a row with the other quoting, if only that could read it.

@@ -65,18 +65,19 @@ class Layout:
 
     def items(self, rows: Iterable[tuple[int, Any]]) -> Iterator[Item]:
         """Of (line, cells), where bad bytes are lone surrogates. An error may stand for cells."""
-        filled = (row for row in rows if isinstance(row[1], Exception) or "".join(row[1]).strip())
+        filled = (row for row in rows if type(row[1]) is not list or "".join(row[1]).strip())
         for fits, alike in itertools.groupby(filled, self._fits):
-            if fits:
-                lines, run = zip(*alike, strict=True)
-                yield lines, pa.table({name: _column(run, at) for name, at in self._places.items()})
-            else:
-                for line, cells in alike:
-                    self._reject(line, cells)
+            # A few at a time, since many lists keep Python's garbage collector busy.
+            while run := list(itertools.islice(alike, 2**10 if fits else 1)):
+                if fits:
+                    columns = {name: _column(run, at) for name, at in self._places.items()}
+                    yield [line for line, _ in run], pa.table(columns)
+                else:
+                    self._reject(*run[0])
 
     def _fits(self, row: tuple[int, Any]) -> bool:
-        is_enough = not isinstance(cells := row[1], Exception) and len(cells) >= self._needed
-        return is_enough and not "".join(cells[self.width :]).strip()
+        is_enough = type(cells := row[1]) is list and len(cells) >= self._needed
+        return is_enough and (len(cells) <= self.width or not "".join(cells[self.width :]).strip())
 
     def _reject(self, line: int, cells: Any) -> None:
         reading, as_text = self.reading, Flag("quoting", "none")
@@ -93,9 +94,10 @@ class Layout:
             reading.reject(line, problem, advice)
 
 
-def _column(rows: Sequence[Sequence[str]], at: int) -> pa.Array:
-    cells = ["".join(row[at : at + 1]).encode(errors="surrogateescape") or None for row in rows]
-    return pl.Series(cells, dtype=pl.Binary).to_arrow().view(pa.large_string())
+def _column(rows: Sequence[Item], at: int) -> pa.Array:
+    cells = (row[at] if at < len(row) else "" for _, row in rows)
+    data = [cell.encode("utf-8", "surrogateescape") or None for cell in cells]
+    return pl.Series(data, dtype=pl.Binary).to_arrow().view(pa.large_string())
 
 
 # A table's first rows that are not empty, as each possible delimiter would cut them.

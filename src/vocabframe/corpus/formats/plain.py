@@ -43,8 +43,6 @@ def read_plain(blocks: Iterable[bytes], reading: Reading) -> Iterator[Batch]:
 
 def _with_keys(texts: pa.Array, lines: Any, reading: Reading) -> Batch:
     """A plain file's only fields are its folders' keys, and its rows are its lines."""
-    if not (reading.by or reading.carries):
-        return Batch(texts)
     if (batch := labelled(texts, np.arange(len(lines)), pa.table({}), lines, reading)) is None:
         raise reading.error(f"its folder's key is no date. Check {Flag('by')}.")
     rows = None if batch.lines is None else batch.lines - 1

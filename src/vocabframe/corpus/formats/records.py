@@ -36,7 +36,7 @@ def documents(items: Iterable[Item], reading: Reading) -> Iterator[Batch]:
     try:
         for line, item in items:
             if not isinstance(line, int):
-                yield from (records.take(), records.of_table(item, line))
+                yield from records.of_table(item, line)
             elif records.add(line, item):
                 yield records.take()
         records.flush()
@@ -54,11 +54,11 @@ class _Records:
     """Gathers texts, and settles the fields on the first records if their format has not."""
 
     def __init__(self, reading: Reading) -> None:
-        self.reading, self._size = reading, 0
+        self.reading, self._size, self._limit = reading, 0, reading.config.max_record_size
         self._keys = {name: key.value for name, key in reading.keys.items()}
         self._is_labelled = bool(reading.beside or reading.carries)
         self._sample: list[tuple[int, int, Any]] = []
-        self._found: set[str] | None = None  # the paths seen so far, if a sample settled the fields
+        self._found, self._is_sampled = {*self._keys}, False  # a sample need not show every path
         self._texts: list[Any] = []
         self._labels: list[tuple[Any, ...]] = []  # (times, group, row, line, carried) for each
 
@@ -66,7 +66,9 @@ class _Records:
         """Whether a batch is now full."""
         reading = self.reading
         row, reading.row = reading.row, reading.row + 1
-        if reading.fields or not (self._sample or isinstance(record, Mapping)):
+        if type(record) is str and not (self._sample or self._is_labelled):  # far quicker
+            self._add_text(line, "", record)
+        elif reading.fields or not (self._sample or isinstance(record, Mapping)):
             self._add(line, row, record)
         else:
             self._sample.append((line, row, record))
@@ -80,7 +82,7 @@ class _Records:
             paths[path] = paths.get(path, False) or isinstance(value, str | bytes)
         if sample:
             settle(self.reading, paths, complete=False)
-            self._found = {*paths, *self._keys}
+            self._found, self._is_sampled = {*self._found, *paths}, True
         for each in sample:
             self._add(*each)
 
@@ -93,49 +95,45 @@ class _Records:
         batch = self.reading.batch(array, *labels)
         return replace(batch, columns=pa.table(columns)) if columns else batch
 
-    def of_table(self, table: pa.Table, lines: Sequence[int]) -> Batch:
+    def of_table(self, table: pa.Table, lines: Sequence[int]) -> Iterator[Batch]:
+        if self._texts:
+            yield self.take()
         reading, first, used = self.reading, self.reading.row, used_columns(table, self.reading)
-        self._see(name for name in used.column_names if used[name].null_count < len(lines))
+        self._found |= {name for name in used.column_names if used[name].null_count < len(lines)}
         if (batch := at_once(used, lines, reading)) is None:
             for line, record in zip(lines, as_records(used, len(lines), reading), strict=True):
                 self.add(int(line), record)
             batch = self.take(with_columns=False)
-        return with_carried(batch, table, first, reading)
+        yield with_carried(batch, table, first, reading)
 
     def check(self) -> None:
         """Once all are read."""
         reading = self.reading
         reading.check_items()
-        if self._found is not None:
-            check_found(reading, [*reading.fields, *reading.beside], sorted(self._found))
-        elif reading.row and not reading.fields:  # each record is a bare text
-            check_found(reading, reading.beside, self._keys)
-
-    def _see(self, paths: Iterable[str]) -> None:
-        if self._found is not None:
-            self._found.update(paths)
+        if self._is_sampled or (reading.row and not reading.fields):
+            check_found(reading, [*reading.fields, *reading.beside], sorted(self._found - {""}))
 
     def _add(self, line: int, row: int, record: Any) -> None:
         reading = self.reading
         inner = next((name for name in reading.by if "." in name), None) if reading.by else None
         for item in _items(record, inner, reading.fields) if inner else [record]:
-            texts = [text for each in self._values(line, item) for text in self._text(line, *each)]
-            if reading.every_row and len(texts) > 1:
+            before = len(self._texts)
+            for field, value in self._values(line, item):
+                self._add_text(line, field, value)
+            if (number := len(self._texts) - before) > 1 and reading.every_row:
                 advice = f"A table needs one in each row: give one {Flag('text_field')} that is"
-                raise reading.error(f"it has {len(texts)} texts. {advice} no list.", line)
-            if self._is_labelled:
-                labels = self._labels_of(line, row, item, bool(texts))
-                texts = texts if labels else []
-                self._labels += [labels] * len(texts)
-            self._texts += texts
-            self._size += sum(map(len, filter(None, texts)))
+                raise reading.error(f"it has {number} texts. {advice} no list.", line)
+            if self._is_labelled and (labels := self._labels_of(line, row, item, number > 0)):
+                self._labels += [labels] * number
+            elif self._is_labelled:
+                del self._texts[before:]
 
     def _labels_of(self, line: int, row: int, record: Any, has_text: bool) -> tuple[Any, ...]:
         """Empty if the record is skipped, or counts 0 times."""
         reading, own = self.reading, record if isinstance(record, Mapping) else {}
         own = {**own, **{k: v for k, v in self._keys.items() if k not in own}}
         values = {name: _value_at(own, name) for name in reading.beside}
-        self._see(name for name, value in values.items() if value is not None)
+        self._found |= {name for name, value in values.items() if value is not None}
         times, names = int(has_text), []
         if has_text and reading.count_field:
             times = _count(values[reading.count_field], reading, line) or 0
@@ -182,23 +180,21 @@ class _Records:
         key = _first_key(value, path)
         return [None] if key is None else self._follow(value[key], path[len(key) + 1 :], field)
 
-    def _text(self, line: int, field: str, value: Any) -> list[bytes | None]:
-        """Empty for a value that gives no document."""
+    def _add_text(self, line: int, field: str, value: Any) -> None:
         reading = self.reading
         if value is None:
             reading.record.null_rows += 1
-            return [None] * reading.every_row
-        if not isinstance(value, (str, bytes)):
+            self._texts += [None] * reading.every_row
+        elif not isinstance(value, (str, bytes)):
             what = _KINDS.get(type(value), type(value).__name__)
             problem = f"{field or 'the record'} is {what}, not text"
             reading.reject(line, problem, f"Check {Flag('text_field')}")
-            return []
-        if self._found is not None:
-            self._found.add(field)
-        if (data := reading.checked(value, line)) and len(data) > reading.config.max_record_size:
+        elif (data := reading.checked(value, line)) and len(data) > self._limit:
             reading.reject_long(line)
-            return []
-        return [] if data is None else [data]
+        elif data is not None:
+            self._found.add(field)
+            self._texts.append(data)
+            self._size += len(data)
 
 
 def _group(field: str, value: object, reading: Reading, line: int) -> str | None:
