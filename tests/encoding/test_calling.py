@@ -33,7 +33,6 @@ def test_rows_are_cut_and_padded_to_max_length(tokenizer):
         (["a"], {"padding": "max_length"}, "Pass max_length"),
         (["a"], {"truncation": True}, "Pass max_length"),
         (["a"], {"padding": "max"}, "max_length"),
-        (["a", "a b"], {"return_tensors": "np"}, "padding=True"),
         ({"text": ["a"]}, {}, "one of its columns"),
     ],
 )
@@ -57,10 +56,6 @@ def test_each_option_has_transformers_meaning(name):
         if options["truncation"] or options["padding"] is not True:  # else transformers warns
             options["max_length"] = 8
         assert ours(texts, **options) == theirs(texts, return_token_type_ids=False, **options).data
-    for texts, kind in itertools.product([LINES, LINES[0]], ["np", "pt"]):
-        a, b = (each(texts, padding=True, return_tensors=kind) for each in (ours, theirs))
-        assert type(a["input_ids"]) is type(b["input_ids"])
-        assert a["input_ids"].tolist() == b["input_ids"].tolist()
 
 
 @pytest.mark.torch

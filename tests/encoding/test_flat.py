@@ -11,6 +11,7 @@ import pytest
 from support import CORPUS, FIXTURES, contents, documents_of, quietly, words, write
 
 import vocabframe as vf
+from vocabframe.encoding import token_files
 
 TEXTS = [words(seed, seed % 13) for seed in range(40)]
 MARKED = [text + "<|turn|> <eos>" * (n % 3) for n, text in enumerate(TEXTS)]
@@ -112,6 +113,15 @@ def test_a_rerun_removes_what_it_owns_and_no_more(learned, tmp_path):
     assert sorted(os.listdir(tmp_path))[:6] == PLAIN + SPLIT
     vf.encode(learned, iter(TEXTS), out=tmp_path / "t.bin")
     assert sorted(os.listdir(tmp_path)) == [*PLAIN, "u.bin", "u.bin.json", "u.bin.offsets"]
+
+
+def test_a_corpus_that_is_named_like_the_output_is_not_loaded(letters, tmp_path, monkeypatch):
+    loaded, real = [], token_files.json_in
+    monkeypatch.setattr(token_files, "json_in", lambda path: loaded.append(path.name) or real(path))
+    write(tmp_path, {"t.json": '[{"text": "a b"}]'})
+    for _ in range(2):
+        vf.encode(letters, tmp_path / "t.json", out=tmp_path / "t.bin")
+    assert set(loaded) == {"t.bin.json"}
 
 
 def unread():

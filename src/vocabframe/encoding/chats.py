@@ -21,7 +21,7 @@ from vocabframe.errors import ConfigError, CorpusError, Place, VocabframeError
 from vocabframe.model.chat import sandbox
 from vocabframe.tokenizer.codec import TokenizerCodec
 from vocabframe.tokenizer.encoder import joined
-from vocabframe.tokenizer.roles import SETTINGS, spelling
+from vocabframe.tokenizer.roles import settings_in, spelling
 
 _REASONING = ("reasoning_content", "thinking", "reasoning")  # transformers takes them as one
 # It is put into each marker that a message spells, and taken out once the template's markers have
@@ -38,9 +38,8 @@ class Chats:
     @cached_property
     def settings(self) -> tuple[Mapping[str, str], dict[str, str]]:
         """The templates by name, and the tokens that they may use, such as eos_token."""
-        configs = self.opened.configs
-        named = {**configs.get("special_tokens_map.json", {}), **configs.get(SETTINGS, {})}
-        tokens = {key: spelling(v) for key, v in named.items() if key.endswith("_token") and v}
+        named = settings_in(self.opened.configs).items()
+        tokens = {key: spelling(token) for key, token in named if key.endswith("_token") and token}
         return self.opened.templates, tokens
 
     def encode(

@@ -13,7 +13,7 @@ from vocabframe.encoding.decoding import decoded, one_document
 from vocabframe.encoding.framing import Framing, how_to_name
 from vocabframe.encoding.opening import AnyTokenizer, Opened, open_tokenizer
 from vocabframe.engine.codec import Encoded, matrix
-from vocabframe.errors import ConfigError, require
+from vocabframe.errors import ConfigError
 from vocabframe.result import Vocabulary
 from vocabframe.settings.checks import check_choice, check_switch, check_whole, plain
 from vocabframe.tokenizer.encoder import joined
@@ -77,7 +77,6 @@ class Tokenizer:
         padding: bool | str = False,
         truncation: bool | None = None,
         add_special_tokens: bool = True,
-        return_tensors: str | None = None,
         pad_id: int | None = None,
         eos: bool = False,
         allow_special: bool = False,
@@ -103,13 +102,7 @@ class Tokenizer:
                 mask += [0] * (width - len(row))
                 row += [pad_id] * (width - len(row))
         found = {"input_ids": rows, "attention_mask": masks}
-        if return_tensors is None:
-            return {k: v[0] for k, v in found.items()} if isinstance(texts, str) else found
-        if len(set(map(len, rows))) > 1:
-            raise ConfigError("Rows of several lengths make no tensor. Pass padding=True.")
-        is_numpy = check_choice("return_tensors", return_tensors, ("np", "pt")) == "np"
-        convert = np.asarray if is_numpy else require("torch", "torch").from_numpy
-        return {name: convert(np.array(each, np.int64)) for name, each in found.items()}
+        return {key: each[0] for key, each in found.items()} if isinstance(texts, str) else found
 
     def encode_padded(
         self,

@@ -11,6 +11,7 @@ from vocabframe.errors import ConfigError, Flag, MissingExtraError, Place, requi
 from vocabframe.settings import StrPath
 from vocabframe.show.text import some
 from vocabframe.tokenizer.checkpoint import Checkpoint, download, hub_errors
+from vocabframe.tokenizer.roles import ROLE_FILES
 
 TOKENIZER, TEKKEN = "tokenizer.json", "tekken.json"
 TEMPLATES = ("chat_template.jinja", "additional_chat_templates/*.jinja")
@@ -37,13 +38,7 @@ COMPANIONS = (
 SENTENCE_CONFIG = "config_sentence_transformers.json"
 SENTENCE_FILES = ("modules.json", SENTENCE_CONFIG, "sentence_*_config.json")
 # Those that decide the IDs and roles. A cache that `AutoTokenizer` filled has no others.
-_ESSENTIAL = (
-    TOKENIZER,
-    "added_tokens.json",
-    "config.json",
-    "special_tokens_map.json",
-    "tokenizer_config.json",
-)
+_ESSENTIAL = (TOKENIZER, "added_tokens.json", *ROLE_FILES[:3])
 # Where a folder has no tokenizer.json, the first of these that it has.
 _OTHERS = ("merges.txt", "vocab.txt", "*.model", "*.tiktoken", "vocab.json", "*.gguf", TEKKEN)
 _SUFFIXES = (".json", ".txt", ".model", ".tiktoken", ".gguf")  # of files, and not of repositories

@@ -15,7 +15,7 @@ from vocabframe.show.text import quote
 from vocabframe.tokenizer import building, steps
 from vocabframe.tokenizer.checkpoint import Checkpoint, read_text
 from vocabframe.tokenizer.entries import AddedToken, Json
-from vocabframe.tokenizer.roles import spelling
+from vocabframe.tokenizer.roles import ROLE_FILES, settings_in, spelling
 from vocabframe.tokenizer.spec import TokenizerSpec
 from vocabframe.tokenizer.spelling import BYTE_OF_CHARACTER
 
@@ -37,10 +37,7 @@ class Family:
     pattern: str = splits.GPT2
 
     def settings(self, checkpoint: Checkpoint) -> Json:
-        stated = checkpoint.json("tokenizer_config.json")
-        if "added_tokens_decoder" not in stated:
-            stated |= checkpoint.json("special_tokens_map.json")
-        return {**self.defaults, **stated}
+        return {**self.defaults, **settings_in({n: checkpoint.json(n) for n in ROLE_FILES[:2]})}
 
     def frame(self, settings: Json, known: Collection[str]) -> tuple[list[str], list[str]]:
         """The tokens before a text, and those after it."""

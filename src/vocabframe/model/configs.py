@@ -20,7 +20,7 @@ from vocabframe.model.keys import ID_KEY, LABEL_KEYS, is_size, renumbered, token
 from vocabframe.tokenizer import steps
 from vocabframe.tokenizer.checkpoint import NO_FILES, Checkpoint
 from vocabframe.tokenizer.entries import AddedToken
-from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles, spelling
+from vocabframe.tokenizer.roles import ROLE_FILES, SETTINGS, Configs, Roles, settings_in, spelling
 from vocabframe.tokenizer.spec import TokenizerSpec
 
 Config = dict[str, Any]
@@ -75,7 +75,7 @@ def vocabulary_sizes(config: Config) -> list[int]:
 
 def named_tokens(checkpoint: Checkpoint) -> dict[str, list[AddedToken]]:
     """What transformers calls `eos_token`, `additional_special_tokens` and so on, in its order."""
-    stored, named = _settings({name: checkpoint.json(name) for name in ROLE_FILES[:2]}), {}
+    stored, named = settings_in({name: checkpoint.json(name) for name in ROLE_FILES[:2]}), {}
     singles = [*_ROLES, *(key for key in stored if key.endswith("_token"))]
     several = ["extra_special_tokens", *(key for key in stored if key.endswith("_special_tokens"))]
     for key in singles + several:
@@ -109,7 +109,7 @@ def with_lowercase(spec: TokenizerSpec) -> TokenizerSpec:
 
 def standalone_settings(spec: TokenizerSpec, configs: Configs) -> Config:
     """A tokenizer_config.json that also says what transformers would take from the other files."""
-    settings, config = _settings(configs), configs.get("config.json", {})
+    settings, config = settings_in(configs), configs.get("config.json", {})
     by_type = (name for name in CLASSES if config.get("model_type") in CLASSES[name]["types"])
     name = settings.get("tokenizer_class") or config.get("tokenizer_class") or next(by_type, None)
     name, roles = name or PLAIN_CLASS, Roles.of(spec, configs)
@@ -118,13 +118,6 @@ def standalone_settings(spec: TokenizerSpec, configs: Configs) -> Config:
     defaults = CLASSES.get(str(name).removesuffix("Fast"), {}).get("tokens", {})
     implied |= {key: text for key, text in defaults.items() if text in spec.token_to_id}
     return implied | settings | {"tokenizer_class": name}
-
-
-def _settings(configs: Configs) -> Config:
-    """special_tokens_map.json overrides settings of the older kind, and is else not read."""
-    settings = dict(configs.get(SETTINGS, {}))
-    is_older = "added_tokens_decoder" not in settings
-    return settings | dict(configs.get("special_tokens_map.json", {}) if is_older else {})
 
 
 def full_config(checkpoint: Checkpoint, rows: int | None = None) -> Config:

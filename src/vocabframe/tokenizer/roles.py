@@ -59,6 +59,13 @@ def _named(role: str, spec: TokenizerSpec, configs: Configs) -> Iterator[int]:
                 yield id
 
 
+def settings_in(configs: Configs) -> dict[str, Any]:
+    """special_tokens_map.json overrides settings of the older kind, and is else not read."""
+    settings = dict(configs.get(SETTINGS, {}))
+    is_older = "added_tokens_decoder" not in settings
+    return settings | dict(configs.get("special_tokens_map.json", {}) if is_older else {})
+
+
 def spelling(token: Any) -> str:
     """Of a token in tokenizer_config.json. It is empty for none."""
     text = token.get("content") if isinstance(token, dict) else token
