@@ -1,8 +1,7 @@
 """Runs the engine: from a corpus, token records or earlier counts to `Counts`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,7 +25,7 @@ from vocabframe.counts.dropping import Sieve
 from vocabframe.counts.groups import with_totals
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.holding import rank_held
-from vocabframe.engine.ranking import Ranking, rank_parts
+from vocabframe.engine.ranking import rank_parts
 from vocabframe.engine.run import count_types
 from vocabframe.engine.sequences import NgramTally
 from vocabframe.engine.store import CountStore, SpillFile
@@ -54,19 +53,55 @@ def count_corpus(
     output: Output | None = None,
     watch: Watch | None = None,
 ) -> Counts:
-    """Read and count a corpus. An `output` that would harm anything is refused first."""
-    corpus = open_corpus(source, job, job.manifest)
-    check_work_dir(job.work_dir, corpus.sources)
-    return _count(corpus, tally, job, output, watch)
+    """Count a corpus, or with an option for mixing, a mix of its sources.
+
+    An `output` that would harm anything is refused first.
+    """
+    if not mixing.is_mix(mix := job.part(MixOptions)):
+        (corpus,) = _opened([source], job, output)
+        return _count(corpus, tally, job, watch)
+    if job.manifest is not None:
+        raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    mixing.asked_weights(mix, len(sources))
+    return mixing.mix(counted_apart(sources, tally, job, output, watch), mix, job)
 
 
-def _count(
-    corpus: Corpus, tally: Tally, job: ReadingJob, output: Output | None, watch: Watch | None
-) -> Counts:
-    run, inputs = job.part(RunConfig), (*corpus.sources, *files_named(job.manifest))
+def counted_apart(
+    sources: Sequence[Any],
+    tally: Tally,
+    job: ReadingJob,
+    output: Output | None,
+    watch: Watch | None = None,
+) -> list[NamedCounts]:
+    """Each source's own counts, which wait on disk."""
+    corpora = [replace(each, is_part=True) for each in _opened(sources, job, output)]
+    spill = SpillFile(Budget.of(job).folder)
+
+    def set_aside(corpus: Corpus) -> Callable[[], Counts]:
+        counts = _count(corpus, tally, job, watch)
+        places = [spill.write(frame) for frame in counts.batches()]
+        return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
+
+    names = [_name(each) or f"source {number}" for number, each in enumerate(sources, 1)]
+    parts = list(zip(names, map(set_aside, corpora), strict=True))
+    warn_unused(corpora)
+    return parts
+
+
+def _opened(sources: Sequence[Any], job: ReadingJob, output: Output | None) -> list[Corpus]:
+    """All at once, so that a fault in the last is found before the first is counted."""
+    corpora = [open_corpus(each, job, job.manifest) for each in sources]
+    files = [file for corpus in corpora for file in corpus.sources]
+    check_work_dir(job.work_dir, files)
     if output is not None:
-        output.check(inputs)
-    sieve, work, ranking = Sieve(tally.counted.scanning), dict[str, int](), None
+        output.check([*files, *files_named(job.manifest)])
+    return corpora
+
+
+def _count(corpus: Corpus, tally: Tally, job: ReadingJob, watch: Watch | None) -> Counts:
+    run, sieve = job.part(RunConfig), Sieve(tally.counted.scanning)
+    work, ranking = dict[str, int](), None
 
     def with_kinds(rows: pl.DataFrame) -> pl.DataFrame:
         columns = ["^(form|group)$", "text", tally.kind().alias("kind"), "count", "^documents$"]
@@ -85,60 +120,14 @@ def _count(
         tables=sieve.tables,
         read=corpus.config.changed(),
         work=work,
-        inputs=inputs,
+        inputs=(*corpus.sources, *files_named(job.manifest)),
     )
-
-
-def count_sources(
-    source: CorpusSource | None,
-    tally: Tally,
-    job: ReadingJob,
-    output: Output | None = None,
-    watch: Watch | None = None,
-) -> Counts:
-    """`count_corpus`, or with an option for mixing, a mix of the sources."""
-    if not mixing.is_mix(mix := job.part(MixOptions)):
-        return count_corpus(source, tally, job, output, watch)
-    if job.manifest is not None:
-        raise ConfigError("A manifest is not mixed. Name the sources, or mix counts files.")
-    sources = list(source) if isinstance(source, list | tuple) else [source]
-    mixing.asked_weights(mix, len(sources))
-    with counted_apart(sources, tally, job, output, watch) as parts:
-        return mixing.mix(parts, mix, partial(summed, run=job))
-
-
-@contextmanager
-def counted_apart(
-    sources: Sequence[Any],
-    tally: Tally,
-    job: ReadingJob,
-    output: Output | None = None,
-    watch: Watch | None = None,
-) -> Iterator[list[NamedCounts]]:
-    """Each source's own counts, which wait on disk."""
-    names = [_name(each) or f"source {number}" for number, each in enumerate(sources, 1)]
-    # All at once, so that a fault in the last is found before the first is counted.
-    corpora = [replace(open_corpus(each, job), is_part=True) for each in sources]
-    if output is not None:
-        output.check([file for corpus in corpora for file in corpus.sources])
-    spill = SpillFile(Budget.of(job).folder)
-
-    def set_aside(corpus: Corpus) -> Callable[[], Counts]:
-        check_work_dir(job.work_dir, corpus.sources)
-        counts = _count(corpus, tally, job, output, watch)
-        places = [spill.write(frame) for frame in counts.batches()]
-        return partial(replace, with_internal(counts, ranking=lambda: map(spill.read, places)))
-
-    parts = list(zip(names, map(set_aside, corpora), strict=True))
-    warn_unused(corpora)
-    yield parts
-    spill.close()
 
 
 def add_counts(counts: AnyCounts, job: ReadingJob, check: Callable[[Counts, str], None]) -> Counts:
     """Counts or their files as one: their sum, or with an option for mixing, their mix."""
-    parts, total, mix = parts_of(counts, check), partial(summed, run=job), job.part(MixOptions)
-    return mixing.mix(parts, mix, total) if mixing.is_mix(mix) else merge(parts, total)
+    parts, mix = parts_of(counts, check), job.part(MixOptions)
+    return mixing.mix(parts, mix, job) if mixing.is_mix(mix) else merge(parts, job)
 
 
 def _name(source: object) -> str:
@@ -159,13 +148,6 @@ def parts_of(counts: AnyCounts, check: Callable[[Counts, str], None]) -> list[Na
 
     names = [f"counts {n}" if isinstance(c, Counts) else str(c) for n, c in enumerate(items, 1)]
     return [(n, partial(opened, c, n)) for c, n in zip(items, names, strict=True)]
-
-
-def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
-    store = CountStore(budget := Budget.of(run))
-    for frame in frames:
-        store.add(frame)
-    return rank_parts(map(with_totals, store.parts()), budget)
 
 
 def count_token_records(

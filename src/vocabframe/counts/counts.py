@@ -17,12 +17,14 @@ from vocabframe.corpus import manifest as manifests
 from vocabframe.corpus.manifest import IS_ACCEPTED
 from vocabframe.corpus.sources import Source
 from vocabframe.counts.groups import beside, stored_rows, totals, with_totals, without_totals
+from vocabframe.engine.budget import Budget
 from vocabframe.engine.forks import refuse_if_forked
-from vocabframe.engine.ranking import Ranking
+from vocabframe.engine.ranking import Ranking, rank_parts
+from vocabframe.engine.store import sums
 from vocabframe.errors import ConfigError, Flag, Place, notify
-from vocabframe.settings import FORMAT_VERSION, StrPath
+from vocabframe.settings import FORMAT_VERSION, RunConfig, StrPath
 from vocabframe.settings.base import FrozenDict
-from vocabframe.settings.counted import Counted
+from vocabframe.settings.counted import Counted, Mix
 from vocabframe.show.text import some
 from vocabframe.storage.outputs import Output, files_named
 from vocabframe.storage.parquet import StoredTable, damaged, write_parquet
@@ -37,7 +39,7 @@ from vocabframe.stored import (
     from_lists,
     pickled,
 )
-from vocabframe.vocabulary import merge_counts, rank
+from vocabframe.vocabulary import merge_counts
 
 COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
@@ -118,40 +120,32 @@ class Counts:
         write_file(path, partial(write_counts, self, rows=self.internal.rows))
 
     def __add__(self, other: "Counts") -> "Counts":
-        """In memory. `build(counts=[...])` adds within a limit."""
+        """`build(counts=[...])` also adds, and takes a limit on memory."""
         if not isinstance(other, Counts):
             return NotImplemented
-
         parts = [("the left counts", lambda: self), ("the right counts", lambda: other)]
-        return merge(parts, lambda frames: partial(iter, [rank(with_totals(merge_counts(frames)))]))
+        return merge(parts, RunConfig())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        internal = self.internal
         return pickled(
             Counts,
             slices=list(map(as_arrow_file, self.batches())),
-            groups=internal.groups and list(map(as_arrow_file, internal.rows())),
-            manifest=as_lists(internal.manifest),
-            settings=internal.counted.as_json(),
-            dropped=dict(internal.dropped),
-            read=dict(internal.read),
-            tables={name: as_lists(table) for name, table in internal.tables.items()},
-            total_types=self.total_types,
-            total_tokens=self.total_tokens,
+            groups=self.internal.groups and list(map(as_arrow_file, self.internal.rows())),
+            manifest=as_lists(self.internal.manifest),
+            tables={name: as_lists(table) for name, table in self.internal.tables.items()},
+            **_facts(self),
         )
 
     def __setstate__(self, state: State) -> None:
         state = current("Counts", state)
-        internal = Internal(
+        counts = _restored(
+            state,
             partial(map, pl.read_ipc, state["slices"]),
             from_lists(state["manifest"]),
-            Counted.from_json(state["settings"]),
-            state["dropped"],
-            state["read"],
             groups=state["groups"] and partial(map, pl.read_ipc, state["groups"]),
             tables={name: from_lists(each) for name, each in state.get("tables", {}).items()},
         )
-        Counts.__init__(self, internal, state["total_types"], state["total_tokens"])
+        vars(self).update(vars(counts))
 
     def __repr__(self) -> str:
         return f"<Counts of {self.total_types:,} types, {self.total_tokens:,} tokens>"
@@ -199,16 +193,25 @@ def _mapped(step: Callable[[pl.DataFrame], pl.DataFrame], frames: Ranking) -> Ra
     return lambda: map(step, frames())
 
 
-def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> None:
-    header = {
-        "format_version": FORMAT_VERSION,
-        "corpus_id": counts.corpus_id,
-        "settings": dict(counts.settings),
+def _facts(counts: Counts) -> dict[str, Any]:
+    """What a file and a pickle hold beside the tables."""
+    return {
+        "settings": counts.internal.counted.as_json(),
         "total_types": counts.total_types,
         "total_tokens": counts.total_tokens,
         "dropped": dict(counts.internal.dropped),
         **({"read": dict(counts.internal.read)} if counts.internal.read else {}),
     }
+
+
+def _restored(facts: State, ranking: Ranking, manifest: pl.DataFrame, **more: Any) -> Counts:
+    more |= {"dropped": dict(facts["dropped"]), "read": dict(facts.get("read", {}))}
+    internal = Internal(ranking, manifest, Counted.from_json(facts["settings"]), **more)
+    return Counts(internal, int(facts["total_types"]), int(facts["total_tokens"]))
+
+
+def write_counts(counts: Counts, path: Path, rows: Ranking | None = None) -> None:
+    header = {"format_version": FORMAT_VERSION, "corpus_id": counts.corpus_id, **_facts(counts)}
     tables = {"manifest": counts.manifest, **counts.internal.tables}
     packed = {f"vocabframe.{name}".encode(): _packed(table) for name, table in tables.items()}
     write_parquet(path, (rows or counts.batches)(), header, packed)
@@ -226,8 +229,8 @@ def _unpacked(data: bytes) -> pl.DataFrame:
 
 def summed_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
     found = {name: [part[name] for part in parts if name in part] for name in (FORMS, UNCOUNTED)}
-    sums = {name: merge_counts(each) for name, each in found.items() if any(map(len, each))}
-    return {name: table.sort(table.columns) for name, table in sums.items()}
+    tables = {name: merge_counts(each) for name, each in found.items() if any(map(len, each))}
+    return {name: table.sort(table.columns) for name, table in tables.items()}
 
 
 def load_counts(path: StrPath) -> Counts:
@@ -250,36 +253,27 @@ def open_counts(path: Path) -> Counts:
     if _MANIFEST_KEY not in stored.metadata:
         raise ConfigError(f"{Place(path)} is not a counts file. {advice}")
     with stored.reporting():
-        header = stored.header
         packed = {n: stored.metadata.get(f"vocabframe.{n}".encode()) for n in (FORMS, UNCOUNTED)}
-        counted = Counted.from_json(header["settings"])
-        ranking, groups = _readers(stored, counted)
-        internal = Internal(
-            ranking,
-            _unpacked(stored.metadata[_MANIFEST_KEY]),
-            counted,
-            dict(header["dropped"]),
-            dict(header.get("read", {})),
-            inputs=files_named(path, renewable=True),
-            groups=groups,
-            tables={name: _unpacked(data) for name, data in packed.items() if data},
+        tables = {name: _unpacked(data) for name, data in packed.items() if data}
+        manifest, (ranking, groups) = _unpacked(stored.metadata[_MANIFEST_KEY]), _readers(stored)
+        inputs = files_named(path, renewable=True)
+        counts = _restored(
+            stored.header, ranking, manifest, groups=groups, tables=tables, inputs=inputs
         )
-        counts = Counts(internal, int(header["total_types"]), int(header["total_tokens"]))
-        if counts.manifest.schema != manifests.MANIFEST_SCHEMA:
-            raise damaged(path, "its manifest has other columns")
-        if counts.corpus_id != header["corpus_id"]:
+        is_manifest = manifest.schema == manifests.MANIFEST_SCHEMA
+        if not is_manifest or counts.corpus_id != stored.header["corpus_id"]:
             raise damaged(path, "its manifest does not give its corpus_id")
     return counts
 
 
-def _readers(stored: StoredTable, counted: Counted) -> tuple[Ranking, Ranking | None]:
+def _readers(stored: StoredTable) -> tuple[Ranking, Ranking | None]:
     """Of the plain counts, and of any groups: a result keeps those beside them, `count` within."""
+    counted = Counted.from_json(stored.header["settings"])
     schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
     schema |= {"weighted": pl.UInt64} if counted.mix else {}
     if "group" not in stored.columns:
         plain = partial(_checked, stored, schema, stored.frames)
-        corpus = stored.header["corpus_id"]
-        return plain, beside(stored.path, corpus, schema, plain) if counted.is_grouped else None
+        return plain, beside(stored, schema, plain) if counted.is_grouped else None
     rows = partial(stored_rows, stored, schema)
     plain = partial(_checked, stored, schema, _mapped(totals, rows))
     return plain, lambda: (frame for frame, _ in zip(rows(), plain(), strict=True))
@@ -308,10 +302,14 @@ def _exact_sum(counts: pl.DataFrame) -> int:
     return int(counts["count"].cast(pl.Int128).sum())
 
 
-def merge(
-    parts: Sequence[NamedCounts], total: Callable[[Iterable[pl.DataFrame]], Ranking]
-) -> Counts:
-    """The counts of the parts' corpora, one after the other. `total` sums and ranks rows.
+def summed(frames: Iterable[pl.DataFrame], run: RunConfig) -> Ranking:
+    """Counts whose texts may repeat, summed and ranked within the limit on memory."""
+    parts = sums(map(swap_weights, frames), budget := Budget.of(run))
+    return _mapped(swap_weights, rank_parts(map(with_totals, parts), budget))
+
+
+def merge(parts: Sequence[NamedCounts], run: RunConfig, mix: Mix | None = None) -> Counts:
+    """The counts of the parts' corpora, one after the other, and with a `mix` each weighed.
 
     One part is open at a time, since a process may hold only so many files.
     """
@@ -336,26 +334,28 @@ def merge(
     _warn_of_repeats(heads)
 
     def frames() -> Iterator[pl.DataFrame]:
-        for head, (name, opened) in zip(heads, parts, strict=True):
-            part = opened()
+        for at, (name, opened) in enumerate(parts):
+            part, head = opened(), heads[at]
             if part.corpus_id != head.corpus_id or part.internal.counted != head.internal.counted:
-                raise ConfigError(
-                    f"{place_of(name)} changed while it was read. Run the command again."
-                )
+                raise ConfigError(f"{place_of(name)} changed while it was read. Try again.")
+            weighted = (
+                {"weighted": pl.col("count") * pl.lit(mix.weights[at], pl.UInt64)} if mix else {}
+            )
             for frame in part.internal.rows():
-                yield frame if all(documents) else frame.drop("documents", strict=False)
+                frame = frame if all(documents) else frame.drop("documents", strict=False)
+                yield frame.with_columns(**weighted)
 
-    read = {name: value for head in heads for name, value in head.internal.read.items()}
+    each = [head.internal for head in heads]
+    read = {name: value for part in each for name, value in part.read.items()}
+    dropped = sum((Counter(part.dropped) for part in each), Counter[str]())
     return from_ranking(
-        total(frames()),
-        pl.concat(head.manifest for head in heads),
-        replace(heads[0].internal.counted, documents=all(documents)),
-        dropped=dict(
-            sorted(sum((Counter(head.internal.dropped) for head in heads), Counter()).items())
-        ),
-        read={n: v for n, v in read.items() if all(h.internal.read.get(n, v) == v for h in heads)},
-        inputs=tuple(file for head in heads for file in head.internal.inputs),
-        tables=summed_tables([head.internal.tables for head in heads]),
+        summed(frames(), run),
+        pl.concat(part.manifest for part in each),
+        replace(each[0].counted, documents=all(documents), mix=mix),
+        dropped=dict(sorted(dropped.items())),
+        read={n: v for n, v in read.items() if all(part.read.get(n, v) == v for part in each)},
+        inputs=tuple(file for part in each for file in part.inputs),
+        tables=summed_tables([part.tables for part in each]),
     )
 
 

@@ -37,12 +37,9 @@ def without_totals(ranking: Ranking) -> Iterator[pl.DataFrame]:
 
 def totals(rows: pl.DataFrame) -> pl.DataFrame:
     """The plain counts of rows that hold whole types."""
-    last = _text.ne_missing(_text.shift(-1))
-    running = pl.col("^(count|documents)$").cum_sum()
-    ends = rows.drop("group").with_columns(running).filter(last)
-    return ends.with_columns(
-        pl.col(name) - pl.col(name).shift(fill_value=0) for name in ends.columns[2:]
-    )
+    sums, is_last = pl.col("^(count|documents)$"), _text.ne_missing(_text.shift(-1))
+    running = rows.drop("group").with_columns(sums.cum_sum()).filter(is_last)
+    return running.with_columns(sums - sums.shift(fill_value=0))
 
 
 def whole_types(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -57,19 +54,14 @@ def whole_types(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield held
 
 
-def with_fields(rows: pl.DataFrame, by: str | Sequence[str] | None) -> pl.DataFrame:
-    """With a column after `group` for each field, if there are several."""
-    fields = () if isinstance(by, str) else by or ()
-    parts = (
-        part_of(pl.col("group"), index).alias(f"by_{name}" if name in _OWN else name)
-        for index, name in enumerate(fields)
-    )
-    return rows.select("group", *parts, pl.exclude("group"))
-
-
 def write_groups(rows: Ranking, corpus_id: str, by: str | Sequence[str] | None, path: Path) -> None:
-    header = {"format_version": FORMAT_VERSION, "corpus_id": corpus_id}
-    write_parquet(path, (with_fields(frame.drop("kind"), by) for frame in rows()), header)
+    """With a column after `group` for each field, if there are several."""
+    fields = [
+        part_of(pl.col("group"), index).alias(f"by_{name}" if name in _OWN else name)
+        for index, name in enumerate(() if isinstance(by, str) else by or ())
+    ]
+    frames = (frame.select("group", *fields, pl.exclude("group", "kind")) for frame in rows())
+    write_parquet(path, frames, {"format_version": FORMAT_VERSION, "corpus_id": corpus_id})
 
 
 def stored_rows(stored: StoredTable, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
@@ -86,34 +78,26 @@ def stored_rows(stored: StoredTable, schema: dict[str, Any]) -> Iterator[pl.Data
     return whole_types(frames())
 
 
-def beside(path: Path, corpus_id: str, schema: dict[str, Any], counts: Ranking) -> Ranking:
+def beside(file: StoredTable, schema: dict[str, Any], counts: Ranking) -> Ranking:
     """The rows of the groups.parquet beside a counts file. Only their reader misses that file."""
-    path = path.with_name(GROUPS)
+    path = file.path.with_name(GROUPS)
     opened = StoredTable(path) if path.exists() else None
-    own = {name: dtype for name, dtype in schema.items() if name != "kind"}
 
     def rows() -> Iterator[pl.DataFrame]:
-        stored = opened or StoredTable(path)
-        if stored.header.get("corpus_id") != corpus_id:
+        """Walks both files in step, which gives the kinds and shows that they agree."""
+        stored, ahead, held = opened or StoredTable(path), counts(), pl.DataFrame(schema=schema)
+        if stored.header.get("corpus_id") != file.header["corpus_id"]:
             raise damaged(path, "it is of another corpus than counts.parquet")
-        return _with_kinds(stored_rows(stored, own), counts(), pl.DataFrame(schema=schema), path)
+        problem = damaged(path, "its rows do not add up to counts.parquet")
+        for frame in stored_rows(stored, held.drop("kind").schema):
+            sums = totals(frame)
+            while len(held) < len(sums) and (more := next(ahead, None)) is not None:
+                held = pl.concat([held, more])
+            types, held = held[: len(sums)], held[len(sums) :]
+            if not types.drop("kind").equals(sums):
+                raise problem
+            yield frame.insert_column(2, types["kind"].gather(frame["text"].rle_id()))
+        if len(held) or any(map(len, ahead)):
+            raise problem
 
     return rows
-
-
-def _with_kinds(
-    frames: Iterable[pl.DataFrame], counts: Iterator[pl.DataFrame], held: pl.DataFrame, path: Path
-) -> Iterator[pl.DataFrame]:
-    """Walks both files in step, which also shows that they agree."""
-    problem = damaged(path, "its rows do not add up to counts.parquet")
-    for frame in frames:
-        rows = frame.insert_column(2, pl.lit(None, pl.String).alias("kind"))
-        sums = totals(rows).drop("kind")
-        while len(held) < len(sums) and (more := next(counts, None)) is not None:
-            held = pl.concat([held, more])
-        types, held = held[: len(sums)], held[len(sums) :]
-        if not types.drop("kind").equals(sums):
-            raise problem
-        yield rows.with_columns(types["kind"].gather(rows["text"].rle_id()))
-    if len(held) or any(map(len, counts)):
-        raise problem

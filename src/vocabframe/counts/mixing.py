@@ -9,18 +9,16 @@ ranked by `weighted`, and `count` stays the true count.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
-from functools import partial
 from numbers import Real
 
 import polars as pl
 
-from vocabframe.counts.counts import Counts, NamedCounts, merge, swap_weights, with_internal
-from vocabframe.engine.ranking import Ranking
+from vocabframe.counts.counts import Counts, NamedCounts, merge, with_internal
 from vocabframe.errors import ConfigError
+from vocabframe.settings import RunConfig
 from vocabframe.settings.building import MixOptions
 from vocabframe.settings.counted import Mix
 from vocabframe.show.text import plural
@@ -89,12 +87,8 @@ def _rounded(weights: Sequence[Fraction]) -> list[int]:
     return _whole([Fraction(round(weight / min(weights) * _STEPS)) for weight in weights])
 
 
-def mix(
-    parts: Sequence[NamedCounts],
-    options: MixOptions,
-    summed: Callable[[Iterable[pl.DataFrame]], Ranking],
-) -> Counts:
-    """The parts as one, under the options for mixing. `summed` sums and ranks rows."""
+def mix(parts: Sequence[NamedCounts], options: MixOptions, run: RunConfig) -> Counts:
+    """The parts as one, under the options for mixing."""
     asked = asked_weights(options, len(parts))
     sizes = [_text_size(opened()) for _, opened in parts]
     if 0 in sizes:
@@ -110,26 +104,8 @@ def mix(
             "As whole numbers, these weights take the counts past 2^63. Give weights with fewer "
             "digits, or as fractions such as 1/3."
         )
-
-    def with_weight(opened: Callable[[], Counts], weight: int) -> Counts:
-        part, weighted = opened(), pl.col("count") * pl.lit(weight, pl.UInt64)
-        return with_internal(
-            part, ranking=lambda: (f.with_columns(weighted=weighted) for f in part.batches())
-        )
-
-    def total(frames: Iterable[pl.DataFrame]) -> Ranking:
-        ranking = summed(map(swap_weights, frames))
-        return lambda: map(swap_weights, ranking())
-
-    named = [
-        (n, partial(with_weight, opened, w)) for (n, opened), w in zip(parts, weights, strict=True)
-    ]
-    merged = merge(named, total)
-    mixed = Mix(tuple(weights), options.balance)
     described = tuple((name, size) for (name, _), size in zip(parts, sizes, strict=True))
-    return with_internal(
-        merged, counted=replace(merged.internal.counted, mix=mixed), parts=described
-    )
+    return with_internal(merge(parts, run, Mix(tuple(weights), options.balance)), parts=described)
 
 
 def _text_size(counts: Counts) -> int:

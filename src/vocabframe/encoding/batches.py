@@ -67,8 +67,6 @@ class Encoding:
     job: EncodeJob  # without its tokenizer and sources, since workers get it
     lengths: Counter[int] = field(default_factory=Counter)  # of the chats that were marked
 
-    cut = None
-    in_order = True
     schema = pl.Schema({"ids": bytes, "offsets": bytes, "hashes": bytes, "facts": str})
 
     @cached_property

@@ -24,9 +24,8 @@ from vocabframe.corpus.sources import Source
 from vocabframe.encoding.batches import Encoding
 from vocabframe.encoding.decoding import COMPLETE, PART, is_encoded_by
 from vocabframe.encoding.tables import spooled, survey, write_table
-from vocabframe.engine.budget import Budget
 from vocabframe.engine.cluster import check_shared, connected
-from vocabframe.engine.run import sharding
+from vocabframe.engine.shards import Task, sharding
 from vocabframe.engine.threads import Advance, in_threads
 from vocabframe.engine.work import is_unchanged
 from vocabframe.errors import ArtifactError, ConfigError, CorpusError, Flag, Place
@@ -173,12 +172,12 @@ def _write_parts(
         raise CorpusError("A file is among the sources twice, and can have one part. Name it once.")
     ray = stack.enter_context(connected(job.ray)) if job.ray is not None else None
     if ray and is_local:
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as probe:
-            check_shared(ray, Path(probe.name))
+        check_shared(ray, folder)
     columns = survey(corpus, job.keep or None, partial(_map_on, ray) if ray else in_threads)
     if COMPLETE in there:
         _remove(folder, COMPLETE)
-    task = _PartWriter(encoding, columns, folder, is_short)
+    writer = _PartWriter(encoding, columns, folder, is_short)
+    task = Task(writer.frames, writer.schema, writer.settings)
     shards = stack.enter_context(sharding(task, corpus.config, job, {}))
     advance = stack.enter_context(progress(corpus.size, shown=job.progress))
     parts = [json.loads(each) for frame in shards(corpus, advance) for each in frame["part"]]
@@ -206,20 +205,14 @@ def _map_on(ray: Any, work: Callable[[Any], Any], items: Any) -> Any:
 
 @dataclass(frozen=True)
 class _PartWriter:
-    """A task for the engine. It writes a shard's parts, and its frame holds their descriptions."""
+    """Writes a shard's parts, and gives a frame of their descriptions."""
 
     encoding: Encoding
     columns: pa.Schema
     folder: str
     has_short_names: bool
 
-    cut = None
-    in_order = True
     schema = pl.Schema({"part": pl.String})
-
-    @property
-    def budget(self) -> Budget:
-        return self.encoding.budget
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -17,8 +17,7 @@ from vocabframe.corpus import Corpus, Rows
 from vocabframe.corpus.find.ignored import METADATA_KEY
 from vocabframe.corpus.sources import TABLES, Source, together
 from vocabframe.encoding.batches import Encoding, IdBatch
-from vocabframe.engine.shards import Mapper
-from vocabframe.engine.threads import in_threads
+from vocabframe.engine.threads import Mapper, in_threads
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place
 
 _IDS, _LENGTH = pa.field("input_ids", pa.list_(pa.uint32())), pa.field("length", pa.uint32())

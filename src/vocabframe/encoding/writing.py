@@ -20,7 +20,7 @@ from vocabframe.encoding.arranging import Chunk, Part, distributed, nothing, shu
 from vocabframe.encoding.batches import Encoding, IdBatch
 from vocabframe.encoding.layouts import LAYOUTS, Flat
 from vocabframe.encoding.token_files import TokenFile
-from vocabframe.engine.run import is_sharded, sharding
+from vocabframe.engine.shards import Task, is_sharded, sharding
 from vocabframe.errors import ConfigError, Flag, Place, notify
 from vocabframe.formats.locating import TOKENIZER
 from vocabframe.settings import given
@@ -111,7 +111,8 @@ def _chunks(
     job = encoding.job
     with ExitStack() as stack:
         if any(sharded := [is_sharded(part.corpus, job) for part in parts]):
-            shards = stack.enter_context(sharding(encoding, parts[0].corpus.config, job, work))
+            task = Task(encoding.frames, encoding.schema, encoding.settings)
+            shards = stack.enter_context(sharding(task, parts[0].corpus.config, job, work))
         advance = stack.enter_context(progress(size, shown=job.progress))
         for part, by_shards in zip(parts, sharded, strict=True):
             if by_shards:

@@ -19,9 +19,10 @@ from unittest.mock import patch
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.engine.shards import Finished, Job, Shard
-from vocabframe.engine.store import CountStore, partition
-from vocabframe.engine.work import behaviour
+from vocabframe.engine.shards import Job
+from vocabframe.engine.store import partition, sums
+from vocabframe.engine.threads import Advance
+from vocabframe.engine.work import Shard, behaviour
 from vocabframe.errors import ConfigError, Flag, VocabframeError, VocabframeWarning, require, warn
 
 _WAVE = 256  # shards whose counts are folded into the partitions at a time
@@ -29,51 +30,43 @@ _RETRIES = 10
 _BYTES_A_PARTITION = 64 * 2**20  # of the corpus
 _MOST_PARTITIONS = 1024
 
-Report = tuple[list[Finished], list[Warning | str]]  # of one shard, with its notices
 _WORKER_ENV = {"POLARS_MAX_THREADS": "1", "RAYON_NUM_THREADS": "1"}  # a task has one core
 _TOKEN = secrets.token_hex(32)  # one for the process, since Ray reads it only once
 
 
-@contextmanager
-def join_cluster(address: str, job: Job) -> Iterator["Cluster"]:
-    with connected(address) as ray:
-        if job.work:
-            with job.work.probe() as probe:
-                check_shared(ray, probe)
-        yield Cluster(ray, job)
-
-
-def check_shared(ray: Any, probe: Path) -> None:
-    """Refuse a folder unless every node that may get a task sees this new file in it."""
+def check_shared(ray: Any, folder: str) -> None:
+    """Refuse a folder unless every node that may get a task sees a new file in it."""
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-    sees = ray.remote(num_cpus=0)(lambda: os.path.exists(probe))
-    asked = (sees.options(scheduling_strategy=on_node(n["NodeID"], False)).remote() for n in nodes)
-    for node, is_seen in zip(nodes, ray.get(list(asked)), strict=True):
+    sees = ray.remote(num_cpus=0)(lambda path: os.path.exists(path))
+    tasks = [sees.options(scheduling_strategy=on_node(node["NodeID"], False)) for node in nodes]
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=".vocabframe-probe") as probe:
+        answers = ray.get([task.remote(probe.name) for task in tasks])
+    for node, is_seen in zip(nodes, answers, strict=True):
         if not is_seen:
             raise ConfigError(
                 f"The Ray node {node['NodeName']} ({node['NodeManagerHostname']}) does not share "
-                f"the folder {probe.parent}. Name one that every node mounts at the same path."
+                f"the folder {folder}. Name one that every node mounts at the same path."
             )
 
 
 class Cluster:
     def __init__(self, ray: Any, job: Job) -> None:
+        if job.budget.folder is not None:
+            check_shared(ray, job.budget.folder)
         self._ray, self._behaviour = ray, behaviour()
         self._job = [ray.put(job)]  # in a list, so that Ray leaves the fetching to `_fetched`
         remote = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")
         self._task, self._stream = remote(_checked), remote(_streamed)
 
     def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        return list(self._ray.get([self._submit(work, item) for item in items]))
+        return list(self._ray.get([self._task.remote(self._behaviour, work, i) for i in items]))
 
-    def in_order(
-        self, shards: Sequence[Shard], finished: list[Finished], advance: Callable[[int], None]
-    ) -> Iterator[pl.DataFrame]:
+    def in_order(self, shards: Sequence[Shard], advance: Advance) -> Iterator[pl.DataFrame]:
         """The shards' frames. Those that wait for their turn lie in Ray's store, so few may."""
         running: deque[Any] = deque()
         waiting = deque(shards)
-        while waiting or running:
+        for shard in shards:
             cores = self._ray.cluster_resources().get("CPU", 0)
             while waiting and len(running) <= 2 * cores:
                 running.append(self._stream.remote(self._behaviour, self._job, waiting.popleft()))
@@ -81,34 +74,39 @@ class Cluster:
                 if isinstance(found, pa.Table):
                     yield pl.DataFrame(found)
                 else:
-                    _take(found, finished, advance)
+                    _finish(shard, found, advance)
 
-    def summed(
-        self, shards: Sequence[Shard], finished: list[Finished], advance: Callable[[int], None]
-    ) -> Iterator[pl.DataFrame]:
+    def summed(self, shards: Sequence[Shard], advance: Advance) -> Iterator[pl.DataFrame]:
         """Waits for every shard. Of the counts, the driver then holds a partition at a time."""
         size = sum(shard.size for shard in shards)
         parts = min(max(size // _BYTES_A_PARTITION, 8), _MOST_PARTITIONS)
-        sums: list[list[Any]] = [[] for _ in range(parts)]
-        waiting = []
+        totals: list[Any] = [[]] * parts
+        waiting: dict[Any, Shard] = {}
         for start in range(0, len(shards), _WAVE):
-            for shard in shards[start : start + _WAVE]:
-                report, *pieces = self._submit(
-                    _count_shard, self._job, shard, parts, returns=parts + 1
-                )
-                waiting.append(report)
-                for inputs, piece in zip(sums, pieces, strict=True):
-                    inputs.append(piece)
-            sums = [[self._submit(_sum_partition, self._job, *inputs)] for inputs in sums]
+            wave = shards[start : start + _WAVE]
+            results = [self._submit(_count_shard, each, parts, returns=parts + 1) for each in wave]
+            reports, *partitions = zip(*results, strict=True)
+            waiting |= dict(zip(reports, wave, strict=True))
+            pairs = zip(totals, partitions, strict=True)
+            totals = [self._submit(_sum_partition, total, *pieces) for total, pieces in pairs]
 
         while waiting:
-            ready, waiting = self._ray.wait(waiting)
-            _take(self._ray.get(ready[0]), finished, advance)
-        return (pl.DataFrame(table) for (total,) in sums for table in self._ray.get(total))
+            (ready,), _ = self._ray.wait(list(waiting))
+            _finish(waiting.pop(ready), self._ray.get(ready), advance)
+        return (pl.DataFrame(table) for total in totals for table in self._ray.get(total))
 
     def _submit(self, work: Callable[..., Any], *arguments: Any, returns: int = 1) -> Any:
         task = self._task.options(num_returns=returns, name=work.__name__)
-        return task.remote(self._behaviour, work, *arguments)
+        return task.remote(self._behaviour, work, self._job, *arguments)
+
+
+def _finish(shard: Shard, report: tuple[Any, ...], advance: Advance) -> None:
+    """Take over what a worker made of its copy of the shard, and repeat its notices."""
+    shard.records, shard.kept, caught = report
+    if advance:
+        advance(shard.size)
+    for notice in caught:
+        warn(notice)
 
 
 def _checked(expected: str, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -127,47 +125,32 @@ def _fetched(reference: Any) -> Job:
     return job
 
 
-@contextmanager
-def _report() -> Iterator[Report]:
-    """For a worker to fill in. Its notices are added."""
-    report: Report = [], []
+def _worked(job: list[Any], shard: Shard) -> Iterator[Any]:
+    """The shard's frames, and last the report for `_finish`."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", VocabframeWarning)
-        yield report
-    report[1].extend(each.message for each in caught if each.category is VocabframeWarning)
+        yield from _fetched(*job).frames(shard)
+    yield shard.records, shard.kept, [w.message for w in caught if w.category is VocabframeWarning]
 
 
-def _take(report: Report, finished: list[Finished], advance: Callable[[int], None]) -> None:
-    finished += report[0]
-    advance(finished[-1][0].size)
-    for notice in report[1]:
-        warn(notice)
-
-
-def _streamed(expected: str, job: list[Any], shard: Shard) -> Iterator[pa.Table | Report]:
-    with _report() as report:
-        for frame in _checked(expected, _fetched, *job).frames(shard, report[0]):
-            yield frame.to_arrow()
-    yield report
+def _streamed(expected: str, job: list[Any], shard: Shard) -> Iterator[Any]:
+    for found in _checked(expected, _worked, job, shard):
+        yield found.to_arrow() if isinstance(found, pl.DataFrame) else found
 
 
 def _count_shard(job: list[Any], shard: Shard, parts: int) -> list[Any]:
+    """The report, and the counts of each partition."""
     pieces: list[list[pa.Table]] = [[] for _ in range(parts)]
-    with _report() as report:
-        for frame in _fetched(*job).frames(shard, report[0]):
-            for index, piece in partition(frame, parts).items():
+    for found in _worked(job, shard):
+        if isinstance(found, pl.DataFrame):
+            for index, piece in partition(found, parts).items():
                 pieces[index].append(piece.to_arrow())
-    return [report, *pieces]
+    return [found, *pieces]
 
 
 def _sum_partition(job: list[Any], *inputs: list[pa.Table]) -> list[pa.Table]:
-    task = _fetched(*job).task
-    store = CountStore(task.budget)
-    store.add(task.schema.to_frame())
-    for tables in inputs:
-        for table in tables:
-            store.add(pl.DataFrame(table))
-    return [part.to_arrow() for part in store.parts()]
+    frames = (pl.DataFrame(table) for tables in inputs for table in tables)
+    return [part.to_arrow() for part in sums(frames, _fetched(*job).budget)]
 
 
 @contextmanager

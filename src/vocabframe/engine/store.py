@@ -46,6 +46,14 @@ def _has_many_texts(counts: pl.DataFrame) -> bool:
     return any(part.n_unique() > few for part in (texts.head(1000), texts))
 
 
+def sums(frames: Iterable[pl.DataFrame], budget: Budget, level: int = 1) -> Iterator[pl.DataFrame]:
+    """Counts whose texts may repeat, to frames that share no text."""
+    store = CountStore(budget, level)
+    for frame in frames:
+        store.add(frame)
+    return store.parts()
+
+
 class CountStore:
     def __init__(self, budget: Budget, level: int = 1) -> None:
         self._budget, self._level = budget, level
@@ -80,10 +88,7 @@ class CountStore:
         self._spill(pl.concat(self._take()))
         for places in self._spilled.values():
             # A partition that is itself too large is partitioned again, by another hash.
-            inner = CountStore(self._budget, self._level + 1)
-            for counts in self._file.read_all(places):
-                inner.add(counts)
-            yield from inner.parts()
+            yield from sums(self._file.read_all(places), self._budget, self._level + 1)
         self._file.close()
 
     def _require_groups(self) -> None:

@@ -5,9 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TypeVar
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +22,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 Advance = Callable[[int], None] | None
 Watch = Callable[[Batch], None]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # on threads, or on Ray
 
 _LANE = 8 * 2**20  # bytes of small files that share a lane, so that its batches are full
 
@@ -65,10 +68,14 @@ class Turn:
     part: int
 
 
-def turns(corpus: Corpus, tally: Tally, advance: Advance, lane: int = 0) -> Iterator[Turn]:
+def turns(
+    corpus: Corpus, tally: Tally, advance: Advance, watch: Watch | None = None, lane: int = 0
+) -> Iterator[Turn]:
     """A corpus's batches in order, each with all that a thread needs to count it."""
     batches, part = corpus.batches(tally.cut, advance), 0
     for batch in tally.linked(with_sources(corpus, batches) if tally.by_source else batches):
+        if watch:
+            watch(batch)
         yield Turn(batch, (lane, batch.first) if part or batch.more else None, part)
         part = part + 1 if batch.more else 0
 
@@ -93,78 +100,50 @@ def path_and_group(joined: pl.Expr) -> pl.Expr:
     return joined.str.splitn("\0", 2).struct.rename_fields(["path", "group"]).struct.unnest()
 
 
-@dataclass(frozen=True, eq=False)
-class _Lane:
-    number: int
-    turns: Iterator[Turn]
-    lock: threading.Lock
-
-
-class Lanes:
-    """A further lane opens only when a thread finds all the open ones busy."""
-
-    def __init__(self, corpus: Corpus, tally: Tally, advance: Advance) -> None:
-        self._corpus, self._indexes = corpus, list(bundles(corpus.sources, _LANE))
-        self._parts = [
-            replace(corpus, sources=[corpus.sources[i] for i in run]) for run in self._indexes
-        ]
-        self._waiting = (
-            _Lane(number, turns(part, tally, advance, number), threading.Lock())
-            for number, part in enumerate(self._parts)
-        )
-        self._open: list[_Lane] = []
-        self._lock, self._is_done = threading.Lock(), False
-        self._failures: dict[int, Exception] = {}
-
-    def tasks(self) -> Iterator[Callable[[], Turn | None]]:
-        while not self._is_done:
-            yield self._take
-
-    def finish(self) -> None:
-        """Raise the fault that one reader would have met first, or put the records in order."""
-        if self._failures:
-            raise self._failures[min(self._failures)]
-        found = {
-            index: record
-            for run, part in zip(self._indexes, self._parts, strict=True)
-            for index, record in zip(run, part.records, strict=True)
-        }
-        self._corpus.records = [found[index] for index in sorted(found)]
-
-    def _take(self) -> Turn | None:
-        while lane := self._choose():
-            with lane.lock:
-                try:
-                    return next(lane.turns)
-                except Exception as error:
-                    self._close(lane, None if isinstance(error, StopIteration) else error)
-        return None
-
-    def _choose(self) -> _Lane | None:
-        with self._lock:
-            if idle := next((lane for lane in self._open if not lane.lock.locked()), None):
-                return idle
-            if not self._failures and (new := next(self._waiting, None)):
-                self._open.append(new)
-            self._is_done = not self._open
-            return self._open[-1] if self._open else None
-
-    def _close(self, lane: _Lane, failure: Exception | None) -> None:
-        with self._lock:
-            if failure:
-                self._failures[lane.number] = failure
-            last = min(self._failures, default=len(self._parts))
-            self._open = [each for each in self._open if each is not lane and each.number < last]
-
-
-def in_order(
+def readers(
     corpus: Corpus, tally: Tally, advance: Advance, watch: Watch | None
 ) -> Iterator[Callable[[], Turn | None]]:
-    """Tasks whose batches the calling thread has read: a user's iterator may insist on that."""
-    for turn in turns(corpus, tally, advance):
-        if watch:
-            watch(turn.batch)
-        yield partial(replace, turn)
+    """Functions for the pool, each of which gives a batch, or None near the end."""
+    if watch or corpus.size is None:  # on the calling thread: a user's iterator may insist on that
+        yield from (partial(replace, turn) for turn in turns(corpus, tally, advance, watch))
+        return
+    runs = list(bundles(corpus.sources, _LANE))
+    parts = [replace(corpus, sources=[corpus.sources[index] for index in run]) for run in runs]
+    lanes = _Lanes(turns(part, tally, advance, lane=number) for number, part in enumerate(parts))
+    while lanes.unfinished:
+        yield lanes.take
+    if lanes.failure:
+        raise lanes.failure
+    found = dict(zip(chain(*runs), (r for part in parts for r in part.records), strict=True))
+    corpus.records = [found[index] for index in sorted(found)]
+
+
+class _Lanes:
+    """A thread takes from the first lane that is free, so a further one opens only at need."""
+
+    def __init__(self, lanes: Iterable[Iterator[Turn]]) -> None:
+        self.unfinished = [(lane, threading.Lock()) for lane in lanes]
+        self.failure: Exception | None = None  # the one that a single reader would have met
+        self._lock = threading.Lock()
+
+    def take(self) -> Turn | None:
+        while True:
+            with self._lock:
+                if not self.unfinished:
+                    return None
+                free = (each for each in self.unfinished if not each[1].locked())
+                lane, lock = chosen = next(free, self.unfinished[-1])
+            with lock:
+                try:
+                    return next(lane)
+                except Exception as error:
+                    with self._lock, suppress(ValueError):  # another thread may have removed it
+                        at = self.unfinished.index(chosen)
+                        if isinstance(error, StopIteration):
+                            del self.unfinished[at]
+                        else:  # the later lanes no longer matter
+                            self.failure = error
+                            del self.unfinished[at:]
 
 
 def bundles(sources: Sequence[Source], most: int, done: Container[int] = ()) -> Iterator[list[int]]:

@@ -4,13 +4,11 @@ import hashlib
 import json
 import os
 import uuid
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, astuple, dataclass
-from importlib.metadata import version
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -22,9 +20,32 @@ from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open.files import Opener
 from vocabframe.corpus.open.streams import DamagedError
 from vocabframe.corpus.sources import Source
+from vocabframe.engine.threads import Mapper
 from vocabframe.errors import ArtifactError, CorpusError, Place, notify, system_reason
 from vocabframe.settings import identity
 from vocabframe.storage.staging import locked
+
+
+@dataclass
+class Shard:
+    units: dict[str, Source]  # files, and spans of large ones, as `keyed` names them
+    records: list[SourceRecord] = field(default_factory=list)  # of the units, once it is done
+    kept: Path | None = None  # its file, if an earlier run finished it
+
+    @property
+    def size(self) -> int:
+        return sum(unit.size or 0 for unit in self.units.values())
+
+
+def keyed(units: Iterable[Source]) -> dict[str, Source]:
+    """By all that decides how each is read, its content apart. Those that are alike get numbers."""
+    found, seen = {}, Counter[str]()
+    for unit in units:
+        span, how = unit.span and astuple(unit.span), repr((unit.keys, unit.recorded))
+        key = json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span, how])
+        seen[key] += 1
+        found[f"{key} {seen[key]}"] = unit
+    return found
 
 
 @dataclass(frozen=True)
@@ -44,116 +65,57 @@ class WorkDir:
                     partial.unlink(missing_ok=True)
             yield
 
-    @contextmanager
-    def probe(self) -> Iterator[Path]:
-        """A new file, which only those see who share this very folder."""
-        path = self.folder / f"{uuid.uuid4().hex}.partial"
-        with self._writing():
-            path.touch()
-        try:
-            yield path
-        finally:
-            path.unlink(missing_ok=True)
+    def unchanged(self, units: Mapping[str, Source], mapper: Mapper) -> Iterator[Shard]:
+        """The kept shards of these units. One whose sources have changed is deleted."""
+        found = {p: s for p in sorted(self.folder.glob(SHARD)) if (s := self._shard(p, units))}
+        checks = (
+            [(unit, r.sha256) for unit, r in zip(each.units.values(), each.records, strict=True)]
+            for each in found.values()
+        )
+        for path, is_same in zip(found, mapper(is_unchanged, checks), strict=True):
+            if is_same:
+                yield found[path]
+            else:
+                path.unlink(missing_ok=True)
 
-    def reusable(
-        self, units: Sequence[Source], mapper: Callable[[Any, Any], Iterable[Any]], in_order: bool
-    ) -> dict[str, list[int]]:
-        """Kept shards whose sources are all among `units` and unchanged, with their indexes.
-
-        With `in_order`, a shard's sources must still follow each other.
-        """
-        free = defaultdict(list)
-        for index, unit in enumerate(units):
-            free[_key(unit)].append(index)
-        names = sorted(path.name for path in self.folder.glob(SHARD))
-        about = {name: found for name in names if (found := self._about(name))}
-        matching = [name for name in about if all(key in free for key in about[name]["units"])]
-        # URLs that differ in their query alone have one key, so each of them must be unchanged.
-        checks = [
-            [
-                (units[index], record["sha256"])
-                for key, record in zip(about[name]["units"], about[name]["records"], strict=True)
-                for index in free[key]
-            ]
-            for name in matching
-        ]
-        reused = {}
-        for name, unchanged in zip(matching, mapper(is_unchanged, checks), strict=True):
-            keys = about[name]["units"]
-            if not unchanged:
-                (self.folder / name).unlink(missing_ok=True)
-            elif all(len(free[key]) >= count for key, count in Counter(keys).items()):
-                start = free[keys[0]][0]
-                indexes = [free[key].pop(0) for key in keys]
-                if in_order and indexes != list(range(start, start + len(keys))):
-                    for key, index in zip(keys[::-1], indexes[::-1], strict=True):
-                        free[key].insert(0, index)
-                else:
-                    reused[name] = indexes
-        return reused
-
-    def read(self, name: str) -> tuple[list[SourceRecord], Iterator[pl.DataFrame]] | None:
-        """A kept shard, or None if it is not to the byte what was written."""
-        path = self.folder / name
-        if _digest(path) != path.stem or not (about := self._about(name)):
-            self._discard(name)
-            return None
-        return [SourceRecord(**record) for record in about["records"]], _frames(path)
+    def read(self, path: Path) -> Iterator[pl.DataFrame] | None:
+        """A kept shard's frames, or None if it is not to the byte what was written."""
+        if _digest(path) == path.stem:
+            return _frames(path)
+        _discard(path)
+        return None
 
     def keep(
-        self, corpus: Corpus, frames: Iterable[pl.DataFrame], schema: pl.Schema
+        self, keys: list[str], corpus: Corpus, frames: Iterable[pl.DataFrame], schema: pl.Schema
     ) -> Iterator[pl.DataFrame]:
         """Store the frames that a shard's corpus gives, and give them back."""
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
         columns = schema.to_frame().to_arrow().schema
         # IDs, which come as bytes, would hardly shrink.
         packed = {name: "none" if kind == pl.Binary else "snappy" for name, kind in schema.items()}
-        with self._writing():
-            try:
-                with (
-                    _open(partial, "w") as file,
-                    pq.ParquetWriter(
-                        file,
-                        columns,
-                        compression=packed,
-                        use_dictionary=False,
-                        write_statistics=False,
-                    ) as writer,
-                ):
-                    for frame in frames:
-                        writer.write_table(frame.to_arrow(), 2**17)
-                    about = {
-                        "settings_id": self.settings_id,
-                        "units": [_key(unit) for unit in corpus.sources],
-                        "records": [asdict(record) for record in corpus.records],
-                    }
-                    writer.add_key_value_metadata({METADATA_KEY: json.dumps(about)})
-                path = self.folder / f"{_digest(partial)}.shard"
-                os.replace(partial, path)
-            finally:
-                partial.unlink(missing_ok=True)
-        return _frames(path)
+        options = {"compression": packed, "use_dictionary": False, "write_statistics": False}
+        with self._writing(), ExitStack() as cleanup:
+            cleanup.callback(partial.unlink, missing_ok=True)
+            with _open(partial, "w") as file, pq.ParquetWriter(file, columns, **options) as writer:
+                for frame in frames:
+                    writer.write_table(frame.to_arrow(), 2**17)
+                records = dict(zip(keys, map(asdict, corpus.records), strict=True))
+                about = {"settings_id": self.settings_id, "records": records}
+                writer.add_key_value_metadata({METADATA_KEY: json.dumps(about)})
+            return _frames(partial.replace(self.folder / f"{_digest(partial)}.shard"))
 
-    def _about(self, name: str) -> dict[str, Any] | None:
+    def _shard(self, path: Path, units: Mapping[str, Source]) -> Shard | None:
+        """What a file holds, if it was made of these units and under these settings."""
         try:
-            with _open(self.folder / name) as file:
-                about: dict[str, Any] = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
-            if about["settings_id"] != self.settings_id:
-                return None
-            pairs = zip(about["units"], about["records"], strict=True)
-            if all(isinstance(key, str) and SourceRecord(**record) for key, record in pairs):
-                return about
-        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
-            pass
-        self._discard(name)
+            with _open(path) as file:
+                about = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
+            if about["settings_id"] == self.settings_id:
+                records = {key: SourceRecord(**each) for key, each in about["records"].items()}
+                if records and records.keys() <= units.keys():
+                    return Shard({key: units[key] for key in records}, [*records.values()], path)
+        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, AttributeError):
+            _discard(path)
         return None
-
-    def _discard(self, name: str) -> None:
-        notify(
-            "damaged_shard",
-            f"{Place(self.folder / name)} is damaged, so its sources are read again",
-        )
-        (self.folder / name).unlink(missing_ok=True)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -166,11 +128,9 @@ class WorkDir:
             ) from error
 
 
-def _key(unit: Source) -> str:
-    """All that decides how a unit is read, its content apart."""
-    span = unit.span and astuple(unit.span)
-    how = repr((unit.keys, unit.recorded))
-    return json.dumps([unit.path, unit.named, unit.ignored, unit.fault, span, how])
+def _discard(path: Path) -> None:
+    notify("damaged_shard", f"{Place(path)} is damaged, so its sources are read again")
+    path.unlink(missing_ok=True)
 
 
 def is_unchanged(check: list[tuple[Source, str | None]]) -> bool:
@@ -212,5 +172,7 @@ def _frames(path: Path) -> Iterator[pl.DataFrame]:
 
 def behaviour() -> str:
     """Covers the Unicode tables, which come with these releases, and the partitioning hash."""
+    from importlib.metadata import version  # which is slow to load
+
     releases = {name: version(name) for name in ("vocabframe", "polars", "tokenizers")}
     return identity({**releases, "hash": pl.Series(["", "type", "é" * 40]).hash(0).to_list()})

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from vocabframe.counts.counting import count_sources
+from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.codec import Codec, describe
@@ -39,7 +39,7 @@ class Method(ABC):
             raise ConfigError(
                 f"This is a mix of {len(weights)} parts. Give a SOURCE for each, in their order."
             )
-        return count_sources(source, self.tally(), job.replace(weights=weights))
+        return count_corpus(source, self.tally(), job.replace(weights=weights))
 
     @abstractmethod
     def codec(self) -> Codec: ...

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from vocabframe.corpus import Batch, open_corpus
-from vocabframe.counts.counting import count_sources
+from vocabframe.counts.counting import count_corpus
 from vocabframe.counts.counts import Counts
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
@@ -67,7 +67,7 @@ class Resizing:
 
     def count(self, tally: Tally) -> Counts:
         see = self._see if self.watches else None
-        return count_sources(self.job.source, tally, self.job, self.output, see)
+        return count_corpus(self.job.source, tally, self.job, self.output, see)
 
     def read(self) -> None:
         """In place of `count`, for a corpus whose counts are not needed."""

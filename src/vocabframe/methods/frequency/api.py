@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -15,10 +14,8 @@ from vocabframe.counts.counting import (
     FOR_RECORDS,
     add_counts,
     count_corpus,
-    count_sources,
     count_token_records,
     parts_of,
-    summed,
 )
 from vocabframe.counts.counts import Counts, differences, merge, place_of, with_internal
 from vocabframe.counts.mixing import is_mix
@@ -166,7 +163,7 @@ def _counted(job: BuildJob, parent: Vocabulary | None, output: Output) -> Counts
         return _of_records(job, scanning(job, earlier, of_records=True))
     if job.counts is None:
         check_parent((tally := tally_for(job, earlier)).config)
-        counts = count_sources(job.source, tally, job, output)
+        counts = count_corpus(job.source, tally, job, output)
         if parent is None:
             refuse_clauses(counts, job)
         return counts
@@ -186,7 +183,7 @@ def _counted(job: BuildJob, parent: Vocabulary | None, output: Output) -> Counts
             f"{Place(path)} is in the {Flag('counts')} already, and would be counted twice. "
             "Give only the sources that are new."
         )
-    total = merge([*parts, ("the new sources", lambda: new)], partial(summed, run=job))
+    total = merge([*parts, ("the new sources", lambda: new)], job)
     return with_internal(total, work=new.internal.work)
 
 

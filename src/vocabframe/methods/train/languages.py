@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from vocabframe.counts.counting import count_corpus, counted_apart, parts_of, summed
+from vocabframe.counts.counting import count_corpus, counted_apart, parts_of
 from vocabframe.counts.counts import Counts, NamedCounts, merge, with_internal
 from vocabframe.errors import ConfigError, CorpusError, Flag, Place, notify
 from vocabframe.learners import sampling
@@ -53,13 +51,9 @@ def count_languages(
             raise ConfigError(f"{name} is a mix. Give the counts of each language.")
 
     parallel = _count_parallel(job, tally)
-    with (
-        counted_apart(sources, tally, job, output)
-        if given_counts(job) is None
-        else nullcontext(parts_of(sources, check))
-    ) as parts:
-        counts = merge(parts, partial(summed, run=job))
-        content = _written(parts, parallel, job.learn_from)
+    is_counted = given_counts(job) is not None
+    parts = parts_of(sources, check) if is_counted else counted_apart(sources, tally, job, output)
+    counts, content = merge(parts, job), _written(parts, parallel, job.learn_from)
     inputs = sum((each.internal.inputs for each in parallel.values()), counts.internal.inputs)
     identities = [each.corpus_id for each in parallel.values()]
     return with_internal(counts, inputs=inputs), content, identities

@@ -8,8 +8,8 @@ from itertools import chain
 import polars as pl
 
 from vocabframe.corpus import Batch
-from vocabframe.counts.counting import AnyCounts, add_counts, count_sources, parts_of, summed
-from vocabframe.counts.counts import Counts, differences, from_ranking, swap_weights
+from vocabframe.counts.counting import AnyCounts, add_counts, count_corpus, parts_of
+from vocabframe.counts.counts import Counts, differences, from_ranking, summed
 from vocabframe.engine import Tally
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import ChunkCounter, in_slices
@@ -51,7 +51,7 @@ def split_for(job: SplittingJob, usual: str, kind: type[Split] = Split) -> Split
 
 def counted_words(job: TrainingJob, tally: Tally, output: Output) -> Counts:
     if (given := given_counts(job)) is None:
-        return count_sources(job.source, tally, job, output)
+        return count_corpus(job.source, tally, job, output)
     return add_counts(given, job, partial(check_counts, tally.counted, output))
 
 
@@ -84,9 +84,8 @@ def words_in(phrases: Counts, run: RunConfig) -> Counts:
         found = (tally.types(part) for frame in chunks(column) for part in in_slices(frame, _SLICE))
         return chain([tally.schema.to_frame()], found)
 
-    frames, zero = types(phrases.internal.ranked_by), pl.lit(0, pl.UInt64)
-    if mix := phrases.internal.counted.mix:  # which is ranked with its two numbers swapped
-        true = (each.with_columns(count=zero, weighted="count") for each in types("count"))
-        frames = chain((each.with_columns(weighted=zero) for each in frames), true)
-    ranking, counted = summed(frames, run), replace(tally.counted, mix=mix)
-    return from_ranking(lambda: map(swap_weights, ranking()), phrases.manifest, counted)
+    frames, zero = types("count"), pl.lit(0, pl.UInt64)
+    if mix := phrases.internal.counted.mix:
+        weighed = (each.with_columns(count=zero, weighted="count") for each in types("weighted"))
+        frames = chain((each.with_columns(weighted=zero) for each in frames), weighed)
+    return from_ranking(summed(frames, run), phrases.manifest, replace(tally.counted, mix=mix))
