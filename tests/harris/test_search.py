@@ -42,7 +42,7 @@ def test_paths_gains_and_losses_match_brute_force(seed):
     def cost(held):
         return sum(cheapest(text, steps[n], held) for n, text in enumerate(texts))
 
-    now, laid = cost(segments), pieces.lay_out(block).packed()()
+    now, laid = cost(segments), pieces.lay_out(block).packed()
     best, edges, _ = laid.viterbi(laid.costs(pieces.prices))
     assert best[block.lasts].sum() == laid.costs(pieces.prices)[edges].sum() == now
 

@@ -5,27 +5,26 @@ import math
 import polars as pl
 import pytest
 
-from vocabframe.learners.harris import affixes, evidence, variety
-from vocabframe.learners.harris.sample import sample
+from vocabframe.learners.harris import affixes, guided, variety
+from vocabframe.learners.harris.sample import sample, word_of
 
 READ = pl.Series(["read", "reader", "reading", "reads", "real"])
 STEMS = [f"{a}{b}{c}t" for a in "bdfgh" for b in "aeiou" for c in "lmnr"]  # 100 of them
 
 
 def cuts(known, word, *kinds):
-    found = evidence.find_cuts(pl.Series(sorted(known)), pl.Series([word]))
+    found = guided.find_cuts(pl.Series(sorted(known)), pl.Series([word]))
     return sorted(set(found.filter(pl.col("evidence").is_in(kinds))["at"]))
 
 
 def test_variety_counts_the_end_of_a_word_as_a_letter():
-    table = variety.successors(variety.splits(READ))
-    found = variety.spikes(variety.splits(pl.Series(["readers"])), table)
+    found = variety.profile(READ, pl.Series(["readers"]))
     assert found["variety"].to_list() == [1, 1, 2, 4, 1, 1, 0]
     assert found.filter("spike")["prefix"].to_list() == ["read"]
 
 
 def test_entropy_is_over_word_types():
-    entropy = dict(variety.successors(variety.splits(READ)).select("prefix", "entropy").rows())
+    entropy = dict(variety.successors(READ).select("prefix", "entropy").rows())
     assert entropy["re"] == 0
     assert entropy["rea"] == round(-1000 * (0.8 * math.log(0.8) + 0.2 * math.log(0.2)))
     assert entropy["read"] == round(1000 * math.log(4))
@@ -33,7 +32,7 @@ def test_entropy_is_over_word_types():
 
 def test_reliability_is_the_smoothed_share_of_stems_that_are_words():
     words = pl.Series(STEMS[:30] + [stem + "ing" for stem in STEMS[:40]])
-    learned = affixes.learn_endings(words, refine=False)
+    learned = affixes.Endings(words, refine=False)
     assert learned.reliable.rows() == [("ing", pytest.approx(30 / (40 + 20)))]
 
 
@@ -57,7 +56,7 @@ def test_marks_do_not_move_the_cuts_of_beginnings():
 
 def test_word_of_a_pretoken():
     texts = pl.DataFrame({"text": [" The", "ÉTÉ", " हिन्दी", " 12", "'s", " ", " İz"]})
-    words = texts.select(evidence.word_of(pl.col("text"))).to_series()
+    words = texts.select(word_of(pl.col("text"))).to_series()
     assert words.to_list() == ["the", "été", "हिन्दी", None, None, None, None]
 
 

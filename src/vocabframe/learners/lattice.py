@@ -6,15 +6,18 @@ character. Costs are integers, so that the same path wins on every machine.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vocabframe.engine.threads import in_threads
 from vocabframe.learners.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
 
 Longs = NDArray[np.int64]
+Amounts = tuple[Indices | Ints, Floats]  # pieces, and something to add up for each
 
 LONGEST_TEXT = 256  # characters, so that the depth at which a piece starts fits in a byte
 UNIT = 1024  # the cost of one token
@@ -58,6 +61,14 @@ def ranges(starts: Indices | Ints | int, sizes: Indices) -> Indices:
     return found
 
 
+def totals(measure: Callable[[Any], Amounts], parts: Sequence[Any], size: int) -> Floats:
+    """By piece, the sum of its amounts in all the parts."""
+    sums = np.zeros(size)
+    for numbers, amounts in in_threads(measure, parts):
+        np.add.at(sums, numbers, amounts)
+    return sums
+
+
 def chains(longest: Ints, shorter: Ints) -> Iterator[tuple[Indices, Ints]]:
     """(places, candidates): the longest at each place, then the next longest, and so on."""
     places, found = np.arange(len(longest)), longest
@@ -72,7 +83,7 @@ class Lattice:
     """The edges of a block."""
 
     block: Block
-    pieces: Indices
+    pieces: Indices | Ints
     start: Indices
     end: Indices
     ranks: Sequence[slice]  # the edges that start at each depth
@@ -112,16 +123,10 @@ class Lattice:
             texts, winners = texts[going], winners[going]
         return best >> _LOW_BITS, np.concatenate(edges), np.concatenate(owners)
 
-    def packed(self) -> Callable[[], "Lattice"]:
-        """A function that gives this lattice again, and keeps it in a third of the room."""
-        block, ranks = self.block, self.ranks
-        edges = self.pieces.astype(np.int32), *np.array([self.start, self.end], np.uint16)
-
-        def unpack() -> Lattice:
-            pieces, start, end = (column.astype(np.intp) for column in edges)
-            return Lattice(block, pieces, start, end, ranks)
-
-        return unpack
+    def packed(self) -> "Lattice":
+        """The same in a third of the room."""
+        start, end = np.array([self.start, self.end], np.uint16)
+        return replace(self, pieces=self.pieces.astype(np.int32), start=start, end=end)
 
     def _least(
         self, costs: Longs, origins: Indices, tail: Indices, head: Indices, ranks: Sequence[slice]

@@ -95,17 +95,19 @@ def evenly(counts: Counts, most: int) -> tuple[pl.DataFrame, dict[str, int]]:
 
     step, frames = bisect_left(range(2**63 - 1), True, 1, key=fits), weighted(counts)
     if step > 1:
-        marked = thinned(map(_in_parts, frames), _weight.clip(None, step), step, most)
+        parts = (chopped(frame, _PART) for frame in frames)
+        marked = thinned(parts, _weight.clip(None, step), step, most)
         frames = (compact(frame.filter("kept")) for frame in marked)
     texts = pl.concat(frames).select("text", "count", _weight.clip(step))
     taken, whole = texts.select(_size.sum()).item(), sum(size for _, size in sizes)
     return texts, {"one_in": step, "bytes": taken, "of_bytes": whole}
 
 
-def _in_parts(frame: pl.DataFrame) -> pl.DataFrame:
-    if (long := frame.with_row_index().filter(_size > _PART)).is_empty():
+def chopped(frame: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The rows in order, with one for each part of a `text` of more than `most` characters."""
+    if (long := frame.with_row_index().filter(_size > most)).is_empty():
         return frame
-    parts = [[text[at : at + _PART] for at in range(0, len(text), _PART)] for text in long["text"]]
+    parts = [[text[at : at + most] for at in range(0, len(text), most)] for text in long["text"]]
     long = long.with_columns(text=pl.Series(parts)).explode("text")
-    rows = pl.concat([frame.with_row_index().filter(_size <= _PART), long])
+    rows = pl.concat([frame.with_row_index().filter(_size <= most), long])
     return rows.sort("index", maintain_order=True).drop("index")

@@ -12,10 +12,9 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from vocabframe.engine.threads import in_threads
 from vocabframe.learners import selection
-from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, number_pieces
-from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Block, Inventory, Longs
+from vocabframe.learners.candidates import Candidates, Flags, number_pieces
+from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Amounts, Block, Inventory, Longs, totals
 from vocabframe.learners.merging import learn_merges
 from vocabframe.native.merge import Words
 
@@ -113,9 +112,7 @@ def _blocks(runs: pl.DataFrame, candidates: Candidates) -> list[Block]:
 def _costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Longs:
     """The negative log-probabilities of the characters and the chosen, in their order."""
     pieces, spellings = Inventory(candidates, chosen), selection.spellings(candidates, chosen)
-    uses = np.full(len(pieces.numbers), UNUSED)
-    for numbers, counts in in_threads(partial(_shortest, pieces), [*blocks, *spellings]):
-        np.add.at(uses, numbers, counts)
+    uses = totals(partial(_shortest, pieces), [*blocks, *spellings], len(pieces.numbers)) + UNUSED
     # Rounded at once, since the last bit of a logarithm differs between processors.
     costs: Longs = np.rint(NAT * np.log(math.fsum(uses[1:]) / uses)).astype(np.int64)
 
@@ -130,7 +127,7 @@ def _costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Lo
     return (costs[1:] + max(excess, 0)).clip(1)
 
 
-def _shortest(pieces: Inventory, block: Block) -> tuple[Indices, Floats]:
+def _shortest(pieces: Inventory, block: Block) -> Amounts:
     """The pieces of each text's shortest cutting, with the text's count."""
     laid = pieces.lay_out(block)
     _, edges, texts = laid.viterbi(laid.costs(pieces.prices))

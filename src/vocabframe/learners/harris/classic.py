@@ -11,8 +11,7 @@ _text, _weight, _end = pl.col("text"), pl.col("weight"), pl.col("end")
 
 def learn(types: pl.DataFrame, size: int, min_count: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII pieces."""
-    splits = variety.splits(words_in(types))
-    cuts = variety.spikes(splits, variety.successors(splits)).filter("spike")
+    cuts = variety.profile(words := words_in(types), words).filter("spike")
     pieces = _count_pieces(in_parts(types, LONGEST_WORD), cuts)
     pieces = pieces.filter((pl.col("count") >= min_count) | (_text.str.len_chars() == 1))
     pieces = pieces.sort("weight", "text", descending=[True, False])
@@ -29,8 +28,7 @@ def _count_pieces(types: pl.DataFrame, cuts: pl.DataFrame) -> pl.DataFrame:
     types, columns = types.with_row_index("row").with_columns(weight), ("count", "weight")
     end = (pl.col("at") + _text.str.starts_with(" ")).cast(pl.Int64)
     inner = types.join(cuts, on="word").select("row", "text", *columns, end=end)
-    ends = pl.concat([inner, types.select("row", "text", *columns, end="length")]).sort(
-        "row", "end"
-    )
+    ends = pl.concat([inner, types.select("row", "text", *columns, end="length")])
     start = pl.when(pl.col("row") == pl.col("row").shift()).then(_end.shift()).otherwise(0)
-    return ends.select(_text.str.slice(start, _end - start), *columns).group_by("text").sum()
+    pieces = ends.sort("row", "end").select(_text.str.slice(start, _end - start), *columns)
+    return pieces.group_by("text").sum()

@@ -10,11 +10,12 @@ import math
 import numpy as np
 import polars as pl
 
-from vocabframe.learners import selection
-from vocabframe.learners.candidates import Candidates, Floats, Ints, number_substrings
-from vocabframe.learners.harris import evidence, scoring
+from vocabframe.learners.candidates import Floats, Ints, number_substrings
+from vocabframe.learners.harris import affixes, variety
 from vocabframe.learners.harris.sample import in_parts, words_in
+from vocabframe.learners.harris.scoring import PASSES, TRIAL_PASSES, Scores
 from vocabframe.learners.lattice import LONGEST_TEXT, UNIT, Block
+from vocabframe.learners.selection import Search, once
 
 PENALTY = 0.5  # for a cut without evidence; the strongest affix earns 1
 SPIKE = 0.3
@@ -35,27 +36,30 @@ _spaced = _text.str.starts_with(" ")
 
 def learn(types: pl.DataFrame, size: int, morphology: float, min_count: int) -> pl.DataFrame:
     """A sample of pre-tokens to (text, cost): up to `size` segments, and the ASCII seen."""
-    blocks, candidates = _lay_out(types, size, morphology, min_count)
-    search = selection.Search(blocks, candidates)
+    search = _lay_out(types, size, morphology, min_count)
     chosen = search.select(size + int(size * SPARE))
     if chosen.sum() > size:
         # Some segments mislead the encoder so often that they are priced out of use.
-        chosen &= scoring.taken(blocks, candidates, chosen)
+        chosen &= Scores(search, chosen, TRIAL_PASSES).taken()
         chosen = search.fill(search.prune(chosen, size), size)
-    costs = scoring.fit_costs(blocks, candidates, chosen)
-    entries = np.flatnonzero(chosen | (candidates.widths == 1))
-    return pl.DataFrame({"text": candidates.texts(entries), "cost": costs[entries]})
+    return Scores(search, chosen, PASSES).entries()
 
 
-def _lay_out(
-    types: pl.DataFrame, size: int, morphology: float, min_count: int
-) -> tuple[list[Block], Candidates]:
+def find_cuts(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
+    """The cuts in the distinct words `asked`, by the statistics of the words `known`.
+
+    Columns: word, at (letters before the cut), evidence ("ending", "beginning" or
+    "two-way spike") and strength. A cut with several kinds of evidence has a row for each.
+    """
+    return pl.concat([variety.peaks(known, asked), affixes.cuts(known, asked)])
+
+
+def _lay_out(types: pl.DataFrame, size: int, morphology: float, min_count: int) -> Search:
     """The pre-tokens in blocks, with the evidence turned into the costs of their steps."""
-    words = words_in(types)
-    rewards = _rewards(evidence.find_cuts(words, words))
+    rewards = _rewards(find_cuts(words := words_in(types), words))
     types = in_parts(types, LONGEST_TEXT)
     counts = (types["weight"] * types["stands_for"]).round().to_numpy()
-    counts = counts / selection.once(counts)
+    counts = counts / once(counts)
     weights = _cut_weights(types, counts, morphology)
     steps = _steps(types, rewards, weights / (counts + weights))
 
@@ -66,19 +70,17 @@ def _lay_out(
     is_proof = min_count == 1 or (counts * min_count <= occurrences * least).all()
     floor = None if is_proof else (occurrences, min_count)
     candidates = number_substrings(types["text"], counts, least, floor)
-    return Block(candidates.longest, steps, sizes, counts + weights, counts).divided(), candidates
+    block = Block(candidates.longest, steps, sizes, counts + weights, counts)
+    return Search(block.divided(), candidates)
 
 
 def _rewards(cuts: pl.DataFrame) -> pl.DataFrame:
     """Evidence (word, at, evidence, strength) to one reward a cut (word, at, reward)."""
     strength = pl.col("strength") * pl.when(_kind == "beginning").then(BEGINNING).otherwise(1.0)
     affix = (3 * (strength - 0.1)).clip(0, 1)
-    reward = pl.when(_kind == evidence.TWO_WAY_SPIKE).then(SPIKE).otherwise(affix)
-    return (
-        cuts.with_columns(reward=reward)
-        .group_by("word", "at")
-        .agg(pl.col("reward").max() + AGREEMENT * (_kind.n_unique() > 1))
-    )
+    reward = pl.when(_kind == variety.TWO_WAY_SPIKE).then(SPIKE).otherwise(affix)
+    agreement = AGREEMENT * (_kind.n_unique() > 1)
+    return cuts.with_columns(reward=reward).group_by("word", "at").agg(pl.max("reward") + agreement)
 
 
 def _cut_weights(types: pl.DataFrame, counts: Floats, morphology: float) -> Floats:
@@ -104,9 +106,7 @@ def _steps(types: pl.DataFrame, rewards: pl.DataFrame, share: Floats) -> Ints:
     cut = np.full(sizes.sum(), PENALTY)
     cut[starts[placed["spaced"].to_numpy()] + 1] = 0  # a word's edges are neither right nor wrong
     cut[starts + sizes - 1] = 0
-    found = placed.join(rewards, on="word").select(
-        "reward", place=pl.col("start") + pl.col("spaced") + pl.col("at")
-    )
-    cut[found["place"].to_numpy()] = -found["reward"].to_numpy()
+    found = placed.join(rewards, on="word")
+    cut[(found["start"] + found["spaced"] + found["at"]).to_numpy()] = -found["reward"].to_numpy()
     steps: Ints = np.rint(UNIT * (1 + np.repeat(share, sizes) * (cut - 1))).astype(np.int32)
     return steps

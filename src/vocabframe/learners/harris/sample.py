@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from vocabframe.learners.harris.evidence import word_of
-from vocabframe.learners.sampling import thinned, tiers
+from vocabframe.learners.sampling import chopped, thinned, tiers
 
 Ranking = Callable[[], Iterable[pl.DataFrame]]  # gives slices of (text, count, weight), each time
 
@@ -33,15 +32,24 @@ def with_tails(ranking: Ranking, budget: int = BUDGET) -> pl.DataFrame:
 
     def tails() -> Iterable[pl.DataFrame]:
         for part in ranking():
-            yield _chop(part.filter(_length > _HEAD).with_columns(_text.str.slice(_HEAD)), 240)
+            yield chopped(part.filter(_length > _HEAD).with_columns(_text.str.slice(_HEAD)), 240)
 
     return pl.concat([sample(ranking, budget), _thin(tails, budget // 4)], how="diagonal")
 
 
 def in_parts(types: pl.DataFrame, longest: int) -> pl.DataFrame:
     """A sample with its longer texts cut into parts, and sorted by the new column `length`."""
-    parts = [types.filter(_length <= longest), _chop(types.filter(_length > longest), longest)]
+    parts = [types.filter(_length <= longest), chopped(types.filter(_length > longest), longest)]
     return pl.concat(parts).with_columns(length=_length).sort("length", "text", maintain_order=True)
+
+
+def word_of(text: pl.Expr) -> pl.Expr:
+    """The lower-cased word in a pre-token (" The" gives "the"), or null if it holds none."""
+    letters = text.str.strip_prefix(" ")
+    word = letters.str.to_lowercase()
+    # "İ" grows when lower-cased, which would put every later cut in the wrong place.
+    same_length = word.str.len_chars() == letters.str.len_chars()
+    return pl.when(same_length & letters.str.contains(r"^[\p{L}\p{M}]+$")).then(word)
 
 
 def words_in(types: pl.DataFrame) -> pl.Series:
@@ -58,8 +66,3 @@ def _thin(ranking: Ranking, budget: int) -> pl.DataFrame:
     kept = pl.concat(part.filter("kept") for part in thinned(ranking(), share, floor))
     numbers = pl.col("count", "weight").cast(pl.Float64)
     return kept.select(_text, numbers, stands_for=float(floor) / share.cast(pl.Float64))
-
-
-def _chop(types: pl.DataFrame, longest: int) -> pl.DataFrame:
-    parts = _text.str.extract_all(f"(?s).{{1,{longest}}}")
-    return types.with_columns(parts).explode("text").drop_nulls("text")

@@ -5,16 +5,15 @@ the encoder off the guided paths, and cheaper the ones that it should have taken
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from vocabframe.engine.threads import in_threads
-from vocabframe.learners.candidates import Candidates, Flags, Floats, Indices, Ints
-from vocabframe.learners.lattice import UNIT, Block, Inventory, Lattice, Longs
-from vocabframe.learners.selection import spellings
+from vocabframe.learners.candidates import Flags
+from vocabframe.learners.lattice import UNIT, Amounts, Block, Inventory, Longs, totals
+from vocabframe.learners.selection import Search, spellings
 
 NAT = 1024  # costs are whole 1024ths of a nat, which floats add exactly on every machine
 BYTE_COST = 16 * NAT  # of a byte that the corpus never shows as a character
@@ -26,88 +25,66 @@ MEMORY = 0.9  # of the earlier passes' corrections, by which a segment's step is
 # that only just wins in the words seen is lost in the next ones.
 MARGIN = 3
 
-Amounts = tuple[Indices | Ints, Floats]  # pieces, and something to add up for each
 
-
-@dataclass(frozen=True)
-class _Lesson:
-    """A lattice, and the guided paths through it."""
-
-    laid: Callable[[], Lattice]
-    least: Longs  # each text's guided cost
-    pieces: Ints  # of the paths, with the text of each
-    texts: Ints
-
-
-def fit_costs(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Ints:
+class Scores:
     """The encoder's cost for each character and each chosen candidate."""
-    pieces, costs = Inventory(candidates, chosen), np.zeros(len(chosen), np.int32)
-    lessons = _lessons(pieces, [*blocks, *spellings(candidates, chosen)])
-    costs[pieces.numbers] = _fit(pieces, lessons, PASSES)
-    return costs
+
+    def __init__(self, search: Search, chosen: Flags, passes: int) -> None:
+        self.candidates, self.chosen = search.candidates, chosen
+        pieces = self.pieces = Inventory(self.candidates, chosen)
+        blocks, size = [*search.blocks, *spellings(self.candidates, chosen)], len(pieces.numbers)
+        lessons = self.lessons = list(in_threads(partial(_Lesson, pieces), blocks))
+
+        uses, energy = totals(_Lesson.uses, lessons, size) + 0.1, np.zeros(size)
+        # Rounded at once, since the last bit of a logarithm differs between processors.
+        self._fitted = np.rint(NAT * np.log(math.fsum(uses) / uses))
+        for done in range(passes):
+            push = totals(partial(_Lesson.mistakes, costs=self.costs), lessons, size)
+            energy = MEMORY * energy + push * push
+            self._fitted += NAT * RATE * (1 - done / passes) * push / np.sqrt(energy + 1)
+            self._fitted = np.clip(np.rint(self._fitted), NAT // 8, 2 * BYTE_COST - 1)
+
+    @property
+    def costs(self) -> Longs:
+        """By piece. A character that was not chosen costs its bytes."""
+        in_bytes = self.pieces.widths * BYTE_COST
+        return np.where(self.pieces.prices == 0, self._fitted, in_bytes).astype(np.int64)
+
+    def taken(self) -> Flags:
+        """Which candidates the encoder would ever take."""
+        costs, found = self.costs, np.zeros_like(self.chosen)
+        for laid in (lesson.laid for lesson in self.lessons):
+            edges = laid.viterbi(costs.take(laid.pieces))[1]
+            found[self.pieces.numbers[laid.pieces[edges]]] = True
+        return found
+
+    def entries(self) -> pl.DataFrame:
+        """(text, cost) of the chosen, and of the ASCII seen."""
+        is_entry = self.chosen[self.pieces.numbers] | (self.pieces.widths == 1)
+        texts = self.candidates.texts(self.pieces.numbers[is_entry])
+        return pl.DataFrame({"text": texts, "cost": self.costs[is_entry].astype(np.int32)})
 
 
-def taken(blocks: Sequence[Block], candidates: Candidates, chosen: Flags) -> Flags:
-    """Which candidates the encoder would ever take, if these were chosen."""
-    pieces, found = Inventory(candidates, chosen), np.zeros_like(chosen)
-    lessons = _lessons(pieces, [*blocks, *spellings(candidates, chosen)])
-    costs = _fit(pieces, lessons, TRIAL_PASSES)
+class _Lesson:
+    """A block's lattice, and the guided paths through it."""
 
-    def path(lesson: _Lesson) -> Indices:
-        laid = lesson.laid()
-        return laid.pieces[laid.viterbi(costs.take(laid.pieces))[1]]
-
-    for used in in_threads(path, lessons):
-        found[pieces.numbers[used]] = True
-    return found
-
-
-def _lessons(pieces: Inventory, blocks: Sequence[Block]) -> list[_Lesson]:
-    def lesson(block: Block) -> _Lesson:
+    def __init__(self, pieces: Inventory, block: Block) -> None:
         laid = pieces.lay_out(block)
         best, edges, texts = laid.viterbi(laid.costs(pieces.prices))
-        path = laid.pieces[edges].astype(np.int32)
-        return _Lesson(laid.packed(), best[block.lasts], path, texts.astype(np.int32))
+        self.laid, self.prices, self.least = laid.packed(), pieces.prices, best[block.lasts]
+        self.path, self.texts = self.laid.pieces[edges], texts.astype(np.int32)
 
-    return list(in_threads(lesson, blocks))
+    def uses(self) -> Amounts:
+        return self.path, np.sqrt(self.laid.block.counts)[self.texts]
 
-
-def _fit(pieces: Inventory, lessons: Sequence[_Lesson], passes: int) -> Longs:
-    def total(measure: Callable[[_Lesson], Amounts]) -> Floats:
-        sums = np.zeros(len(pieces.numbers))
-        for numbers, amounts in in_threads(measure, lessons):
-            np.add.at(sums, numbers, amounts)
-        return sums
-
-    def as_encoded(costs: Floats) -> Longs:
-        return np.where(pieces.prices == 0, costs, pieces.widths * BYTE_COST).astype(np.int64)
-
-    uses = total(_uses) + 0.1
-    # Rounded at once, since the last bit of a logarithm differs between processors.
-    costs = np.rint(NAT * np.log(math.fsum(uses) / uses))
-    energy = np.zeros(len(uses))
-    for done in range(passes):
-        push = total(partial(_mistakes, as_encoded(costs), pieces.prices))
-        energy = MEMORY * energy + push * push
-        costs += NAT * RATE * (1 - done / passes) * push / np.sqrt(energy + 1)
-        costs = np.clip(np.rint(costs), NAT // 8, 2 * BYTE_COST - 1)
-    return as_encoded(costs)
-
-
-def _uses(lesson: _Lesson) -> Amounts:
-    return lesson.pieces, np.sqrt(lesson.laid().block.counts)[lesson.texts]
-
-
-def _mistakes(costs: Longs, prices: Longs, lesson: _Lesson) -> Amounts:
-    """The pieces taken and, negated, those that should have been, each weighed by the harm done."""
-    laid = lesson.laid()
-    steps = laid.block.steps.take(laid.end)
-    handicap = steps * (-MARGIN * NAT // UNIT)  # which favours the worse paths
-    _, edges, texts = laid.viterbi(costs.take(laid.pieces) + handicap)
-    pieces = laid.pieces.take(edges)
-    paid = np.bincount(texts, steps.take(edges) + prices.take(pieces))
-    harm = (paid - lesson.least) * laid.block.weights / UNIT
-    return (
-        np.concatenate([pieces, lesson.pieces]),
-        np.concatenate([harm.take(texts), -harm.take(lesson.texts)]),
-    )
+    def mistakes(self, costs: Longs) -> Amounts:
+        """The pieces taken and, negated, those that should have been, each weighed by the harm."""
+        laid = self.laid
+        steps = laid.block.steps.take(laid.end)
+        handicap = steps * (-MARGIN * NAT // UNIT)  # which favours the worse paths
+        _, edges, texts = laid.viterbi(costs.take(laid.pieces) + handicap)
+        pieces = laid.pieces.take(edges)
+        paid = np.bincount(texts, steps.take(edges) + self.prices.take(pieces))
+        harm = (paid - self.least) * laid.block.weights / UNIT
+        amounts = np.append(harm.take(texts), -harm.take(self.texts))
+        return np.concatenate([pieces, self.path]), amounts

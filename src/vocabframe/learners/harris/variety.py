@@ -10,7 +10,9 @@ Polars adds floats in no fixed order, so whatever is summed is first rounded to 
 """
 
 import polars as pl
+import pyarrow.compute as pc
 
+TWO_WAY_SPIKE = "two-way spike"
 PEAK = 1.0  # standard deviations, both directions summed, that make a peak a cut
 _MILLI = 1000
 
@@ -32,11 +34,17 @@ def splits(words: pl.Series) -> pl.LazyFrame:
     )
 
 
-def successors(known: pl.LazyFrame) -> pl.DataFrame:
-    """From the known words' splits: prefix, words, variety, entropy (in thousandths of a nat)."""
+def mirror(words: pl.Series) -> pl.Series:
+    """Not by str.reverse, which keeps a letter and its marks together and so moves the cuts."""
+    return pl.Series(pc.utf8_reverse(words.to_arrow()))
+
+
+def successors(known: pl.Series) -> pl.DataFrame:
+    """Of the known words' prefixes: prefix, words, variety, entropy (in thousandths of a nat)."""
     words = pl.col("words")
     return (
-        known.group_by("prefix", "next")
+        splits(known)
+        .group_by("prefix", "next")
         .agg(words=pl.len().cast(pl.Int64))
         .with_columns(mass=(words * words.log() * _MILLI).round().cast(pl.Int64))
         .group_by("prefix")
@@ -47,13 +55,12 @@ def successors(known: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def surprise(asked: pl.Series, known: pl.Series) -> pl.Series:
+def _surprise(asked: pl.Series, known: pl.Series) -> pl.Series:
     """For each split of the asked words, its entropy's z-score among known prefixes as long.
 
     Entropy falls with depth in any word, so only a prefix's standing among its peers tells.
     """
-    words, entropy = pl.col("words"), pl.col("entropy")
-    table = successors(splits(known))
+    table, words, entropy = successors(known), pl.col("words"), pl.col("entropy")
     mean, square = pl.col("sum") / words, pl.col("squares") / words
     norms = (
         table.group_by(at=pl.col("prefix").str.len_chars().cast(pl.Int32))
@@ -71,45 +78,26 @@ def surprise(asked: pl.Series, known: pl.Series) -> pl.Series:
     )
 
 
-def spikes(asked: pl.LazyFrame, table: pl.DataFrame) -> pl.DataFrame:
-    """The textbook rule: the asked splits with their `variety`, and whether it is a `spike`.
+def profile(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
+    """The textbook rule, for the splits of the asked words: word, at, prefix, variety, spike.
 
     A spike rises above the variety before it and is no lower than the one after it.
     """
-    variety = pl.col("variety")
-    inner = (_at > 1) & (pl.col("next") != "")
-    return (
-        asked.collect()
-        .join(table.select("prefix", "variety"), "prefix", how="left", maintain_order="left")
-        .with_columns(variety.fill_null(0))
-        .with_columns(spike=inner & (variety > variety.shift(1)) & (variety >= variety.shift(-1)))
-    )
-
-
-def profile(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
-    """The asked words among the known ones: word, at, prefix, variety, spike."""
     # Only words with the same first letter share a prefix.
-    kin = known.filter(known.str.head(1).is_in(asked.str.head(1).implode()))
-    return spikes(splits(asked), successors(splits(kin))).drop("next")
+    table = successors(known.filter(known.str.head(1).is_in(asked.str.head(1).implode())))
+    rows = splits(asked).join(table.lazy(), "prefix", how="left", maintain_order="left")
+    variety, is_inner = pl.col("variety").fill_null(0), (_at > 1) & (pl.col("next") != "")
+    spike = is_inner & (variety > variety.shift(1)) & (variety >= variety.shift(-1))
+    return rows.select("word", "at", "prefix", variety, spike=spike).collect()
 
 
-def peaks(asked: pl.Series, ahead: pl.Series, behind: pl.Series) -> pl.DataFrame:
-    """Where the surprise of both directions together peaks: word, at, height.
-
-    `ahead` belongs to the splits of `asked`, and `behind` to those of the same words mirrored
-    and in the opposite order, so that reversing it lines the two up but for one row.
-    """
-    height, floor = pl.col("height"), float("-inf")
-    both = ahead + behind.reverse().shift(-1)
-    return (
-        splits(asked)
-        .select("word", "at", inner=pl.col("next") != "")
-        .collect()
-        .with_columns(height=pl.when("inner").then(both).otherwise(floor))
-        .filter(
-            height > PEAK,
-            height >= height.shift(1, fill_value=floor),
-            height >= height.shift(-1, fill_value=floor),
-        )
-        .select("word", "at", "height")
-    )
+def peaks(known: pl.Series, asked: pl.Series) -> pl.DataFrame:
+    """Where the surprise of both directions together peaks: word, at, evidence, strength."""
+    # The splits of the mirrored words, read from the last, line up with these but for one row.
+    behind = _surprise(mirror(asked).reverse(), mirror(known)).reverse().shift(-1)
+    both, height, floor = _surprise(asked, known) + behind, pl.col("strength"), float("-inf")
+    rows = splits(asked).select("word", "at", inner=pl.col("next") != "").collect()
+    rows = rows.with_columns(strength=pl.when("inner").then(both).otherwise(floor))
+    around = (height >= height.shift(step, fill_value=floor) for step in (1, -1))
+    found = rows.filter(height > PEAK, *around)
+    return found.select("word", "at", evidence=pl.lit(TWO_WAY_SPIKE), strength=height)

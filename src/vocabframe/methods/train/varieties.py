@@ -9,8 +9,9 @@ from typing import Any
 import polars as pl
 
 from vocabframe.errors import ConfigError
-from vocabframe.learners.harris import evidence, variety
-from vocabframe.learners.harris.sample import sample, words_in
+from vocabframe.learners.harris import variety
+from vocabframe.learners.harris.guided import find_cuts
+from vocabframe.learners.harris.sample import sample, word_of, words_in
 from vocabframe.learners.sampling import weighted
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import needed_counts
@@ -37,7 +38,7 @@ def known_words(vocabulary: Vocabulary) -> pl.Series:
 def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
     """For each prefix of a word, seen or not: at, prefix (in lower case), variety, spike."""
     check_texts("word", [word])
-    lowered = pl.select(word=evidence.word_of(pl.lit(word))).to_series()
+    lowered = pl.select(word=word_of(pl.lit(word))).to_series()
     if lowered.has_nulls():
         raise ConfigError(f"{quote(word)} is not one word. Give a run of letters.")
     return variety.profile(known_words(vocabulary), lowered).drop("word")
@@ -78,7 +79,7 @@ class HarrisExplainer(TokenizerExplainer):
         split = Split.from_json(self.vocabulary.header["config"])
         found = PretokenTally(split).patterns.counted(pl.DataFrame({"text": [text], "count": 1}))
         is_short = pl.col("text").str.strip_prefix(" ").str.len_chars() <= _LONGEST
-        found = found.select("text", word=pl.when(is_short).then(evidence.word_of(pl.col("text"))))
+        found = found.select("text", word=pl.when(is_short).then(word_of(pl.col("text"))))
         prefixes = self._prefixes(found["word"].drop_nulls().unique(maintain_order=True))
         new, self._charted = [word for word in prefixes if word not in self._charted], prefixes
         charts = [line for word in new for line in _chart(word, prefixes[word])]
@@ -97,7 +98,7 @@ class HarrisExplainer(TokenizerExplainer):
         """By word, a row for each prefix: prefix, variety, spike, and all evidence for a cut."""
         guided, rows = defaultdict(set), defaultdict(list)
         if self.vocabulary.header["config"]["method"] == "guided":
-            for word, at, kind, _ in evidence.find_cuts(self._known, words).iter_rows():
+            for word, at, kind, _ in find_cuts(self._known, words).iter_rows():
                 guided[word, at].add(kind)
         for word, at, prefix, count, spike in variety.profile(self._known, words).iter_rows():
             why = sorted(guided[word, at] | ({"spike"} if spike else set()))
