@@ -121,11 +121,20 @@ class TokenizerCodec(Codec):
     def divided(self, chunks: pl.DataFrame) -> pl.DataFrame:
         return chunks if self.cut is None else divided(self._encoder.spec, chunks)
 
+    def tokens(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """(chunk, text) to (chunk, id), in order."""
+        ids, offsets = self._encoder.encode_distinct(chunks["text"].rechunk().to_arrow())
+        return pl.DataFrame(
+            {"chunk": chunks["chunk"].to_numpy().repeat(np.diff(offsets)), "id": ids}
+        )
+
+    def unknown(self, chunks: pl.DataFrame) -> pl.DataFrame:
+        """(chunk, text) to the (chunk, text) of each unk."""
+        rows = pl.DataFrame(self._missing(chunks)[0], _TOKEN_SCHEMA, orient="row")
+        return rows.filter(pl.col("id").eq_missing(self.unk_id)).select("chunk", text="missing")
+
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        texts, lost = chunks["text"].rechunk().to_arrow(), []
-        ids, offsets = self._encoder.encode_distinct(texts)
-        numbers = chunks["chunk"].to_numpy().repeat(np.diff(offsets))
-        tokens = pl.DataFrame({"chunk": numbers, "id": ids})
+        tokens, texts, lost = self.tokens(chunks), chunks["text"].rechunk().to_arrow(), []
         lacks = pl.col("id").is_in(list(self._lacking))
         # Offsets cost time, so only the chunks that need them are encoded again.
         again = chunks.join(tokens.filter(lacks), on="chunk", how="semi")
@@ -139,9 +148,8 @@ class TokenizerCodec(Codec):
             text, gone = texts[chunk].as_py(), removed.get(chunk, set())
             every = gone | lacked.get(chunk, set())
             lost.append((chunk, "".join(text[place] for place in every)))
-            rows += [
-                (chunk, None, text[at], True) for at in (every if self.unk_id is None else gone)
-            ]
+            dropped = every if self.unk_id is None else gone
+            rows += [(chunk, None, text[place], True) for place in dropped]
         spelled = pl.DataFrame(lost, {"chunk": pl.UInt32, "lost": pl.String}, orient="row")
         losses = chunks.join(spelled, on="chunk", how="left").select(
             "chunk",

@@ -15,16 +15,18 @@ from vocabframe.corpus.passages import BYTES
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import Budget
 from vocabframe.engine.chunks import in_slices, longest
+from vocabframe.engine.cuts import NOWHERE
 from vocabframe.engine.threads import path_and_group
 from vocabframe.errors import notify
 from vocabframe.settings import RunConfig
 from vocabframe.show.text import byte_size, quote, some
+from vocabframe.text.scripts import COMMON
 from vocabframe.tokenizer.codec import TokenizerCodec
 from vocabframe.tokenizer.encoder import ENCODING
 from vocabframe.tokenizer.explaining import readable
 from vocabframe.tokenizer.pieces import pieces
 from vocabframe.tokenizer.spec import TokenizerSpec
-from vocabframe.tokenizer.usage import Usage, UsageTally, measured
+from vocabframe.tokenizer.usage import Usage, UsageTally, as_rows
 from vocabframe.vocabulary import rank
 
 _WORD = r" ?(?:[\p{L}\p{M}\p{N}]{1,64}|[^\s\p{L}\p{M}\p{N}]{1,64})"
@@ -186,8 +188,10 @@ class _ChangeTally(UsageTally):
 
     def __init__(self, old: TokenizerSpec, new: TokenizerSpec) -> None:
         self._old, self._new = codecs = TokenizerCodec(old), TokenizerCodec(new)
-        super().__init__(max(codecs, key=lambda codec: codec.size))  # its cuts hold for the other
-        self.cut = self.cut or old.cut  # a new term with a space would have files read whole
+        larger = max(codecs, key=lambda codec: codec.size)  # its cuts hold for the other too
+        super().__init__(larger if larger.cut else self._old)
+        if not larger.cut:  # a new term has a space, so only a long text is cut, and seldom
+            self.chunking = NOWHERE
         self._old_ids, self._lanes = pl.Series("id", _old_ids(old, new)), count()
         self._lost = [id for token, id in old.token_to_id.items() if token not in new.token_to_id]
 
@@ -202,32 +206,36 @@ class _ChangeTally(UsageTally):
     def rows(self, chunks: pl.DataFrame, places: pl.DataFrame) -> list[pl.DataFrame]:
         places = places.with_columns(path_and_group(pl.col("group")))
         in_files = places.group_by("chunk", group="path").agg(pl.sum("count"))
-        (before, old_sums), (after, new_sums) = (
-            measured(codec, chunks, in_files.with_columns(pl.col("group") + f"\0{side}"))
-            for codec, side in ((self._old, "before"), (self._new, "after"))
-        )
-        before = before.drop_nulls("id").cast({"id": pl.Int64})
-        after = after.drop_nulls("id").with_columns(pl.lit(self._old_ids).gather("id"))
+        before = self._old.tokens(chunks).cast({"id": pl.Int64})
+        after = self._new.tokens(chunks).with_columns(pl.lit(self._old_ids).gather("id"))
+        rows, sizes = [], chunks.select("chunk", script=pl.lit(COMMON), bytes=BYTES)
+        for side, tokens in {"before": before, "after": after}.items():
+            sums = sizes.join(tokens.group_by("chunk").len("tokens"), "chunk", "left")
+            sums = sums.join(in_files, "chunk").with_columns(pl.col("group") + f"\0{side}")
+            rows.append(as_rows(sums))
+
         # A chunk that has not changed gives two equal rows.
-        changed = pl.concat(side.group_by("chunk").agg("id") for side in (before, after))
+        changed = pl.concat(tokens.group_by("chunk").agg("id") for tokens in (before, after))
         documents = places.join(changed.unique(keep="none"), "chunk", "semi")
-        rows = [documents.select("count", group="path", text="group", what=pl.lit("changed"))]
+        rows.append(documents.select("count", group="path", text="group", what=pl.lit("changed")))
 
         broken = chunks.join(before.filter(pl.col("id").is_in(self._lost)), "chunk", "semi")
         words = broken.with_columns(pl.col("text").str.extract_all(_WORD), times=1).explode("text")
-        signed = pl.concat([before.with_columns(times=-1), after.with_columns(times=1)])
-        unks = signed.filter(pl.col("id").eq_missing(self._old.unk_id)).rename({"missing": "text"})
-        more = _gains(unks.with_columns(text=pl.lit("")))
-        texts = _gains(unks.join(more, "chunk", "semi"))
+        is_unk = pl.col("id").eq_missing(self._old.unk_id)
+        more = _gains(*(t.filter(is_unk).select("chunk", text=pl.lit("")) for t in (before, after)))
+        again = chunks.join(more, "chunk", "semi")
+        texts = _gains(self._old.unknown(again), self._new.unknown(again))
         for what, found in {"broken": words, "new_unknowns": more, "unknown": texts}.items():
             times = pl.col("count") * pl.col("times").cast(pl.UInt64)
             found = found.drop_nulls("text").join(in_files, "chunk")
             rows.append(found.select("group", "text", times, what=pl.lit(what)))
-        return [old_sums, new_sums, *rows]
+        return rows
 
 
-def _gains(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.group_by("chunk", "text").agg(pl.sum("times")).filter(pl.col("times") > 0)
+def _gains(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """The rows (chunk, text) that are commoner afterwards, and by how many `times`."""
+    signed = pl.concat([before.with_columns(times=-1), after.with_columns(times=1)])
+    return signed.group_by("chunk", "text").agg(pl.sum("times")).filter(pl.col("times") > 0)
 
 
 def measure(

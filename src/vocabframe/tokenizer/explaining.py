@@ -155,9 +155,8 @@ class TokenizerExplainer:
             row, pieces = self._row(id), [self.texts[each] for word in words for each in word]
             step = {"rank": rank, "id": id, "count": row.get("pair_count")}
             step |= {name: row[name] for name in ("stage", "language") if name in row}
-            steps += [
-                step | {"left": self.texts[left], "right": self.texts[right], "pieces": pieces}
-            ]
+            step |= {"left": self.texts[left], "right": self.texts[right], "pieces": pieces}
+            steps.append(step)
         return steps if [id for word in words for id in word] == ids else []
 
     def _letters(self, word: str) -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -56,7 +55,7 @@ class TokenizerSpec:
     @classmethod
     def parse(cls, text: str, checkpoint: Checkpoint | None = None) -> Self:
         """`from_json`, but the library checks the text only when it is first needed."""
-        with _loading(checkpoint), _without_collecting():
+        with _loading(checkpoint):
             return cls(text, *_parts(_parsed(text)), checkpoint=checkpoint)
 
     @classmethod
@@ -376,18 +375,6 @@ def _refusing(fault: str) -> Iterator[None]:
     except BaseException as error:  # some faults come as a Rust panic, which is no Exception
         why = f"it lacks the key {error}" if isinstance(error, KeyError) else error
         raise ConfigError(f"{fault}: {why}") from None
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Python would search the file's many lists for cycles, which takes longer than parsing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _parsed(text: str, hidden: frozenset[str] = frozenset()) -> Json:

@@ -72,12 +72,14 @@ class UsageTally(Tally):
         return _total(rows, "group", "what", "text")
 
     def rows(self, chunks: pl.DataFrame, places: pl.DataFrame) -> list[pl.DataFrame]:
-        """For distinct (chunk, text), which occur as (chunk, group, count) say."""
-        found, sums = measured(self.codec, chunks, places)
-        uses = found.drop_nulls("id").join(places, on="chunk").select("group", "count", text="id")
+        """For distinct (chunk, text), numbered from 0, which occur as (chunk, group, count) say."""
+        found, losses = self.codec.measured(chunks)
+        tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
+        each = [_token_sums(self.codec, tokens), *_text_sums(chunks), losses]
+        uses = tokens.join(places, on="chunk").select("group", "count", text="id")
         missing = found.filter("opens").join(places, on="chunk").select("count", text="missing")
         return [
-            sums,
+            as_rows(_total(each, "chunk", "script").join(places, on="chunk")),
             _total([uses], "group", "text").with_columns(_text.cast(str), what=pl.lit("entry")),
             _total([missing], "text").with_columns(what=pl.lit("missing")),
         ]
@@ -112,7 +114,7 @@ class RunUsageTally(UsageTally):
         texts = batch.counted().with_columns(group=pl.Series(batch.groups)).with_row_index("chunk")
         sizes = _total(_text_sums(texts), "chunk", "script").join(texts, on="chunk")
         uses = rows.select("group", "count", text=near["id"].cast(str), what=pl.lit("entry"))
-        found = [self.schema.to_frame(), _as_rows(tokens), _as_rows(sizes), uses.filter(~lacks)]
+        found = [self.schema.to_frame(), as_rows(tokens), as_rows(sizes), uses.filter(~lacks)]
         return pl.concat(found, how="diagonal")
 
 
@@ -179,17 +181,7 @@ class Usage:
             raise CorpusError(f"{place} has no tokens. Check the sources and {Flag('text_field')}.")
 
 
-def measured(
-    codec: Codec, chunks: pl.DataFrame, places: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The chunks' tokens, as `Codec.measured` gives them, and the tally's rows of their sums."""
-    found, losses = codec.measured(chunks)
-    tokens, losses = found.drop_nulls("id"), losses.with_columns(script=pl.lit(COMMON))
-    each = [_token_sums(codec, tokens), *_text_sums(chunks), losses]
-    return found, _as_rows(_total(each, "chunk", "script").join(places, on="chunk"))
-
-
-def _as_rows(sums: pl.DataFrame) -> pl.DataFrame:
+def as_rows(sums: pl.DataFrame) -> pl.DataFrame:
     """(group, script, count), with figures for one occurrence, to the tally's rows for all."""
     figures = pl.col([name for name in _SUMS if name in sums.columns]).cast(pl.UInt64) * _count
     high = pl.col("^tokens$").cast(pl.UInt64).mul(_count // _HIGH).alias("high")
