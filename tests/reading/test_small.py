@@ -29,5 +29,5 @@ def test_the_same_documents_and_manifest(tmp_path, monkeypatch, options):
 
     write(tmp_path, FILES)
     quick = read()
-    monkeypatch.setattr("vocabframe.corpus.reader.may_read_small", lambda _: False)
+    monkeypatch.setattr("vocabframe.corpus.reader.read_small", lambda *_: None)
     assert read() == quick

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from support import contents, counted, quietly, write
+from support import contents, counted, documents_of, quietly, write
 
 import vocabframe as vf
 from vocabframe.corpus.open.streams import zstd
@@ -27,6 +27,12 @@ def test_order_is_by_argument_then_by_code_point(tree):
     assert paths("c") == by_code_point
     assert paths(["c/b.txt", "c/a", "c/*.md"]) == ["c/b.txt", "c/a/z.txt", "c/B.md"]
     assert paths("c/**/[a-z].txt") == paths("**/[a-z].txt") == ["c/a.txt", "c/a/z.txt", "c/b.txt"]
+
+
+def test_two_dots_after_a_link_are_as_the_system_takes_them(tree):
+    write(tree, {"b.txt": "another"})
+    (tree / "link").symlink_to("c/a")
+    assert documents_of("link/../b.txt") == documents_of("link/../b.*") == ["c/b.txt"]
 
 
 def test_a_name_with_brackets_is_a_file_before_it_is_a_glob(tree):

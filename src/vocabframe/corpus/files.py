@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import IO
@@ -21,13 +21,12 @@ from vocabframe.corpus.formats.wet import read_wet
 from vocabframe.corpus.manifest import SourceRecord
 from vocabframe.corpus.open import encodings, streams
 from vocabframe.corpus.open.files import Opener, check_digest, stamp
-from vocabframe.corpus.open.streams import CutOffError, DamagedError, peek, source_blocks
+from vocabframe.corpus.open.streams import Advance, CutOffError, DamagedError, peek, source_blocks
 from vocabframe.corpus.reading import Reading, is_utf8, without_surrogates
 from vocabframe.corpus.sources import TABLES, Source
 from vocabframe.errors import system_reason
 from vocabframe.settings import ReadConfig
 
-Advance = Callable[[int], None] | None
 # A byte-order mark, a Git LFS pointer, a PDF, or what may be markup or JSON Lines.
 _NEEDS_A_LOOK = re.compile(rb"\xef\xbb\xbf|version https|%PDF|WARC|\s*[{<]")
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -157,18 +156,16 @@ def _text(blocks: Iterable[bytes], reading: Reading) -> Iterator[Batch]:
         reading.count_field, reading.by = span.count_field, span.by
     else:
         head, data = peek(data, encodings.SNIFF)
-        reading.encoding, mark = encodings.detect(head, reading.named_encoding)
+        named, recorded = reading.config.encoding, reading.recorded
+        is_open = named in (None, "utf-16", "utf-32")  # a manifest has the byte order too
+        named = recorded.encoding if recorded and is_open else named
+        reading.encoding, mark = encodings.detect(head, named)
         if not mark and not signatures.is_text(head, reading):
             return iter(())
         data = signatures.checked_as_plain(encodings.to_utf8(data, reading.encoding, mark), reading)
     if form == "json":
         return documents(read_json(data, reading), reading)
     return (read_delimited if form in ("csv", "tsv") else read_plain)(data, reading)
-
-
-def may_read_small(reading: Reading) -> bool:
-    is_labelled = reading.beside or reading.carries or isinstance(reading.chat, str)
-    return not (is_labelled or reading.config.encoding or reading.config.per_line)
 
 
 def read_small(source: Source, config: ReadConfig, block: int) -> tuple[SourceRecord, bytes] | None:

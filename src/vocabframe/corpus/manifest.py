@@ -22,7 +22,12 @@ MANIFEST_SCHEMA = pl.Schema(
     | {"lines": pl.List(pl.UInt64)}
 )
 IS_ACCEPTED = pl.col("status").is_in(("ok", "partial", "replaced"))
-_LOSSES = ("skipped_documents", "replacements", "null_rows")
+_LOSSES = {  # how much each source has of it, and how to tell of it
+    "ignored_files": (pl.col("status") == "ignored", "passed over", "file"),
+    "skipped_documents": (pl.col("skipped_documents"), "skipped", "bad document"),
+    "replacements": (pl.col("replacements"), "replaced", "bad character"),
+    "null_rows": (pl.col("null_rows"), "left out", "null row"),
+}
 _dump = json.JSONEncoder().encode
 TITLE = "the header is on line {}; what stands above is a title"
 AS_TEXT = "its quotes are text"
@@ -58,7 +63,7 @@ class SourceRecord:
 
     def absorb(self, later: "SourceRecord") -> None:
         """Add what a later span of the same file gave."""
-        for name in ("documents", "texts", "weight", *_LOSSES, "lines"):
+        for name in ("documents", "texts", "weight", "lines", *_LOSSES.keys() & MANIFEST_SCHEMA):
             setattr(self, name, getattr(self, name) + getattr(later, name))
         self.note(later.status, later.reason or "")
 
@@ -110,23 +115,14 @@ def corpus_id(manifest: pl.DataFrame) -> str:
 
 def losses(manifest: pl.DataFrame) -> dict[str, int]:
     """How much was not read as it stood."""
-    return {
-        "ignored_files": int((manifest["status"] == "ignored").sum()),
-        **{name: int(manifest[name].sum()) for name in _LOSSES},
-    }
+    return {name: manifest.select(loss[0].sum()).item() for name, loss in _LOSSES.items()}
 
 
 def describe_losses(manifest: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """For each kind of loss, a phrase and the sources that had it."""
-    totals = losses(manifest)
-    for name, verb, noun, where in (
-        ("ignored_files", "passed over", "file", pl.col("status") == "ignored"),
-        ("skipped_documents", "skipped", "bad document", pl.col("skipped_documents") > 0),
-        ("replacements", "replaced", "bad character", pl.col("replacements") > 0),
-        ("null_rows", "left out", "null row", pl.col("null_rows") > 0),
-    ):
-        if totals[name]:
-            yield f"{verb} {plural(totals[name], noun)}", manifest.filter(where)
+    for amount, verb, noun in _LOSSES.values():
+        if total := manifest.select(amount.sum()).item():
+            yield f"{verb} {plural(total, noun)}", manifest.filter(amount.cast(pl.Boolean))
     # A stored manifest has a title only as this remark, so its wording is part of the format.
     line = pl.col("reason").str.extract(f"{TITLE.format('([0-9]+)')}$").cast(pl.Int64)
     if lines := manifest.select((line - 1).sum()).item():

@@ -1,13 +1,14 @@
 """An even sample of a corpus's running text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
+from vocabframe.corpus.open.streams import Advance
 from vocabframe.corpus.reader import Corpus
 from vocabframe.native.count import Cut
 
@@ -55,11 +56,7 @@ def byte_count(texts: list[str]) -> int:
 
 
 def sample_passages(
-    corpus: Corpus,
-    size: int,
-    longest: int,
-    seed: int = 0,
-    advance: Callable[[int], None] | None = None,
+    corpus: Corpus, size: int, longest: int, seed: int = 0, advance: Advance = None
 ) -> Passages:
     """Passages of up to `longest` bytes, cut alike for every tokenizer, that fill `size` bytes."""
     sample, passages, first = Sample(size), _passages(corpus, longest, advance), seed * 2**32 + 1
@@ -70,19 +67,15 @@ def sample_passages(
     return Passages(sample.passages["text"].to_list(), sample.seen_bytes)
 
 
-def _passages(
-    corpus: Corpus, longest: int, advance: Callable[[int], None] | None
-) -> Iterator[bytes]:
+def _passages(corpus: Corpus, longest: int, advance: Advance) -> Iterator[bytes]:
     """Joined, they give the documents. None is empty, or spans two."""
     rest = b""  # of a document that goes on in the next batch
     for batch in corpus.batches(_BEFORE_BLANKS, advance):
         for document in batch.texts.to_pylist():
             text, start = rest + document.encode(), 0
             while len(text) - start > longest:
-                tries = (
-                    cut.match(text, start + longest // 2, start + longest + 1) for cut in _CUTS
-                )
-                end = next(filter(None, tries)).end()
+                window = start + longest // 2, start + longest + 1
+                end = next(filter(None, (cut.match(text, *window) for cut in _CUTS))).end()
                 yield text[start:end]
                 start = end
             rest = text[start:] if batch.more else b""

@@ -12,13 +12,14 @@ import polars as pl
 
 from vocabframe.corpus import urls
 from vocabframe.corpus.batches import Batch, pack
-from vocabframe.corpus.files import Advance, may_read_small, read_file, read_small
+from vocabframe.corpus.files import read_file, read_small
 from vocabframe.corpus.find.paths import WILDCARD, find_sources
 from vocabframe.corpus.formats.fields import check_shard
 from vocabframe.corpus.formats.memory import read_memory
 from vocabframe.corpus.formats.signatures import markup_error
 from vocabframe.corpus.manifest import SourceRecord, check_totals, manifest_frame, warn_losses
 from vocabframe.corpus.open.files import Opener
+from vocabframe.corpus.open.streams import Advance
 from vocabframe.corpus.reading import Reading
 from vocabframe.corpus.sources import Source
 from vocabframe.errors import CorpusError, Flag, Place, notify
@@ -72,8 +73,7 @@ class Corpus:
     def size(self) -> int | None:
         """The bytes to read, or None if the corpus can be read only once and by this process."""
         sizes = [source.size for source in self.sources]
-        known = [size for size in sizes if size is not None]
-        return sum(known) if self.documents is None and len(known) == len(sizes) else None
+        return None if self.documents is not None or None in sizes else sum(filter(None, sizes))
 
     def batches(self, cut: Cut | None, advance: Advance = None) -> Iterator[Batch]:
         """The documents in manifest order. `advance` hears of the bytes as they are read."""
@@ -105,7 +105,8 @@ class Corpus:
         self, cut: Cut | None, advance: Advance, carried: tuple[str, ...] | None, as_rows: bool
     ) -> Iterator[Any]:
         reading = Reading(_MEMORY, self.config, cut, carried, self.earlier, self.chat, as_rows)
-        is_plain = may_read_small(reading) and self.documents is None
+        is_labelled = reading.beside or reading.carries or isinstance(self.chat, str)
+        is_plain = not (is_labelled or self.config.encoding or self.config.per_line)
         with Opener(self.sources) as opener:
             for source in self.sources if self.documents is None else [_MEMORY]:
                 if is_plain and (small := read_small(source, self.config, reading.block)):

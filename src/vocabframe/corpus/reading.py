@@ -51,12 +51,6 @@ class Reading:
         self._items: dict[str, list[bool]] = {}  # by field, whether each has several words
 
     @property
-    def named_encoding(self) -> str | None:
-        """A manifest has the byte order too, which `utf-16` leaves open."""
-        is_open = self.config.encoding in (None, "utf-16", "utf-32")
-        return self.recorded.encoding if self.recorded and is_open else self.config.encoding
-
-    @property
     def beside(self) -> list[str]:
         """The fields that are named besides the text."""
         return [name for name in (self.count_field, *self.by, *(self.carried or ())) if name]

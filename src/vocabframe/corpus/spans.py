@@ -77,9 +77,8 @@ def _survey(settled: Reading, size: int, one_document: bool) -> Spans | None:
             end, lines = end + len(part), lines + line_ends(part)
             if end - start >= size or end == source.size:
                 span = Span(start, end, line, settled.fields, settled.count_field, settled.by)
-                units.append(
-                    source._replace(size=end - start, sha256=digest.hexdigest(), span=span)
-                )
+                sha256 = digest.hexdigest()
+                units.append(source._replace(size=end - start, sha256=sha256, span=span))
                 start, line, lines, digest = end, line + lines, 0, hashlib.sha256()
         whole = hashed.finish()
     is_whole = units and start == hashed.size and source.sha256 in (None, whole)

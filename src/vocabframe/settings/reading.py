@@ -124,9 +124,8 @@ class ReadConfig(GroupField, ReadOptions):
     @property
     def label_rows(self) -> int:
         """The header's rows after the one that names the columns."""
-        return (
-            int(str(self.header).rpartition("-")[2]) - self.header_line if self.header_line else 0
-        )
+        first, _, last = str(self.header).partition("-")
+        return int(last) - int(first) if last else 0
 
 
 class RunConfig(Settings):

@@ -42,11 +42,11 @@ class LocalTree:
     exists = staticmethod(os.path.lexists)
 
     def entries(self, folder: str) -> Iterator[Entry]:
-        place = os.path.join(os.path.abspath(folder), "")
+        place = os.path.join(_absolute(folder), "")
         try:
             with suppress(FileNotFoundError, NotADirectoryError), os.scandir(place) as found:
                 yield from ((entry.name, self._file(folder + entry.name, entry)) for entry in found)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise unreadable(folder, error) from error
 
     def _file(self, path: str, entry: os.DirEntry[str]) -> Source | None:
@@ -67,7 +67,7 @@ class LocalTree:
             size = os.stat(path).st_size
         except (OSError, ValueError) as error:
             raise unreadable(path, error) from error
-        file = Source(readable(path), os.path.abspath(path), size if os.path.isfile(path) else None)
+        file = Source(readable(path), _absolute(path), size if os.path.isfile(path) else None)
         return None if os.path.isdir(path) else file
 
     def passed(self, path: str, reason: str) -> Source:
@@ -75,6 +75,11 @@ class LocalTree:
 
     def head(self, file: Source) -> bytes:
         return head_of(file.location)
+
+
+def _absolute(path: str) -> str:
+    """After a link, `..` is the folder above the one that it leads to."""
+    return os.path.realpath(path) if ".." in path.split("/") else os.path.abspath(path)
 
 
 def _leads_back(link: Path) -> bool:

@@ -1,6 +1,6 @@
 """Documents that a Python program holds: frames, tables, data sets and iterables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -10,6 +10,7 @@ from vocabframe.corpus.batches import Batch, as_texts
 from vocabframe.corpus.formats.arrow import read_tables
 from vocabframe.corpus.formats.fields import check_distinct, settle
 from vocabframe.corpus.formats.records import Item, documents
+from vocabframe.corpus.open.streams import Advance
 from vocabframe.corpus.reading import Reading
 from vocabframe.errors import CorpusError
 from vocabframe.text.hashing import TextHash, buffers
@@ -17,9 +18,7 @@ from vocabframe.text.hashing import TextHash, buffers
 _ROWS = 2**13
 
 
-def read_memory(
-    given: Any, reading: Reading, advance: Callable[[int], None] | None
-) -> Iterator[Batch]:
+def read_memory(given: Any, reading: Reading, advance: Advance) -> Iterator[Batch]:
     """Yield the documents and fill in `reading.record`. Their content alone is their identity."""
     record, digest, reading.unit = reading.record, TextHash(), "row"
     for batch in map(reading.counted, documents(_items(given, reading), reading)):

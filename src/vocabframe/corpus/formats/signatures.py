@@ -38,20 +38,14 @@ _KINDS = [
     (rb"SQLite format 3\0|.{8}DUCK.\0", "a database", _CONVERT),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.*\0|RIFF.{4}WEBP", "a picture", "Name files of text"),
 ]
-_ANY = re.compile(b"|".join(b"(?P<_%d>%b)" % (n, k[0]) for n, k in enumerate(_KINDS)), re.DOTALL)
-
-
-def kind_of(head: bytes) -> tuple[str, str] | None:
-    """What a file that is no text is, and what to do with it."""
-    found = _ANY.match(head)
-    return _KINDS[int(str(found.lastgroup)[1:])][1:] if found else None
 
 
 def is_text(head: bytes, reading: Reading) -> bool:
     """Of a file without a byte-order mark. If not, it is passed over or rejected."""
     if (source := reading.source).recorded and source.recorded.form:
         return True
-    kind, encoding = kind_of(head), reading.encoding
+    kind = next((rest for sign, *rest in _KINDS if re.match(sign, head, re.DOTALL)), None)
+    encoding = reading.encoding
     is_binary = b"\0" in head and not encoding.startswith(("utf-16", "utf-32"))
     is_stated = reading.config.encoding and encoding == "utf-8"
     is_meant = source.named or source.announced.suffix in _TEXT_SUFFIXES

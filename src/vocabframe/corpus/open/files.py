@@ -8,7 +8,7 @@ import sys
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import IO, Any, cast
 
@@ -86,13 +86,8 @@ def open_archive(archive: Source, *, in_order: bool = True) -> Iterator[IO[bytes
         elif form == "tar" and in_order:
             yield cast(IO[bytes], BlockFile(blocks))
         else:
-            with streams.spool(_up_to_cut(blocks)) as copied:
+            with streams.spool(blocks, CutOffError) as copied:  # which the listing has told of
                 yield copied
-
-
-def _up_to_cut(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    with suppress(CutOffError):  # which was met when the archive was listed
-        yield from blocks
 
 
 @lru_cache(64)

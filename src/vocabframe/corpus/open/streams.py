@@ -31,6 +31,7 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
         zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
     ),
 }
+Advance = Callable[[int], None] | None  # hears of bytes as they are read
 _STEP = 2**17
 UNPACKING_ERRORS = (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
 
@@ -106,12 +107,14 @@ def _failing(error: Exception) -> Iterator[Any]:
 
 
 @contextmanager
-def spool(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    """A copy without a name, which can be read more than once."""
+def spool(blocks: Iterable[bytes], *ends: type[Exception]) -> Iterator[IO[bytes]]:
+    """A copy without a name, which can be read more than once. It goes up to any of `ends`."""
     with tempfile.SpooledTemporaryFile(2**22) as file:
         try:
             for block in blocks:  # `writelines` would hold them all in memory
                 file.write(block)
+        except ends:
+            pass
         except OSError as error:
             raise CorpusError(
                 f"A source could not be copied to a temporary file: {error.strerror or error}. "
@@ -133,9 +136,7 @@ def source_blocks(file: IO[bytes], source: Source, block: int) -> Iterator[bytes
 class HashedBlocks:
     """Blocks that leave their size and SHA-256."""
 
-    def __init__(
-        self, blocks: Iterator[bytes], advance: Callable[[int], None] | None = None
-    ) -> None:
+    def __init__(self, blocks: Iterator[bytes], advance: Advance = None) -> None:
         self._blocks, self._advance, self._hash, self.size = blocks, advance, hashlib.sha256(), 0
 
     def __iter__(self) -> Iterator[bytes]:
