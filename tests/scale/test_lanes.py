@@ -65,7 +65,7 @@ def test_an_audit_is_resumed_and_keeps_its_sources_apart(corpus, tmp_path):
     with pytest.warns(vf.VocabframeWarning, match="named twice"):
         plain = vf.audit(vocabulary, [corpus, corpus / "01.txt"])
     lengths = [len(reference.tokens(text)) for text in TEXTS.values()][:8]
-    assert plain.by_source["tokens"].to_list() == [*lengths, lengths[1]]
+    assert plain.by_source["tokens"].to_list() == [lengths[0], 2 * lengths[1], *lengths[2:]]
     plain, work = vf.audit(vocabulary, corpus), tmp_path / "work"
     for _ in range(2):
         assert vf.audit(vocabulary, corpus, work_dir=work).facts == plain.facts

@@ -77,6 +77,12 @@ def test_a_held_out_document_in_many_parts_changes_once(tmp_path):
     assert (cost.documents, cost.changed_documents, cost.new_unknowns) == (2, 2, 1_500_001)
 
 
+def test_a_new_term_with_a_space_is_found_in_held_out_text(tmp_path):
+    held = iter(["a b a", "b a"])
+    cost = vf.grow(stored(tmp_path, words("a", "b")), add_token="a b", held_out=held).held_out
+    assert (cost.tokens_before, cost.tokens_after, cost.changed_documents) == (5, 4, 1)
+
+
 def test_a_piece_of_a_character_is_shown_as_its_bytes(tmp_path):
     cost = vf.trim(folder_of(tmp_path), keep_token="a", held_out=iter([" мир"])).held_out
     assert cost.broken_words[0].pieces == (" ", *(f"<0x{byte:X}>" for byte in "мир".encode()))

@@ -101,7 +101,7 @@ class Codec(ABC):
 
     @abstractmethod
     def measured(self, chunks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """(chunk, text) to its tokens and its losses, each in any order.
+        """(chunk, text), numbered from 0, to its tokens and its losses, each in any order.
 
         A token is (chunk, id, missing, opens). `missing` is the text behind an unk, or the
         character of which a token is only a part. `opens` is true for one token of each such

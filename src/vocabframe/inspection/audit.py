@@ -48,8 +48,8 @@ _GATED = {
 }
 _ROWS, _GROUPS = 8, 30  # that are printed
 _SHOWN = (
-    *("tokens", "bytes_per_token", "tokens_per_word"),
-    *("unknown_rate", "byte_fallback_rate", "unused_share"),
+    *("tokens", "unused_share", "unknown_rate", "byte_fallback_rate"),
+    *("bytes_per_token", "tokens_per_word"),
 )
 
 
@@ -191,8 +191,7 @@ def _by_script(usage: Usage, entries: pl.DataFrame, rare_below: int) -> pl.DataF
         rare_entries=count.is_between(1, rare_below - 1).sum(),
     )
     return (
-        usage.by("text")
-        .rename({"text": "script"})
+        usage.by("script")
         .join(waste, on="script", how="full", coalesce=True)
         .with_columns(pl.exclude("script").fill_null(0).cast(pl.Int128))
         .sort("tokens", "ordinary_entries", "script", descending=[True, True, False])

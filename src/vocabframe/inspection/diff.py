@@ -23,7 +23,6 @@ from vocabframe.storage.outputs import Output
 from vocabframe.storage.parquet import write_parquet
 from vocabframe.storage.staging import write_file
 from vocabframe.tokenizer.codec import TokenizerCodec
-from vocabframe.tokenizer.explaining import rules_of
 
 _ROWS = 8
 _MOST_SHIFTED = 100
@@ -56,7 +55,7 @@ class _Side:
             schema = self.entries.drop("count").schema
             texts = pl.DataFrame(list(given.spec.id_to_token.items()), schema, orient="row")
             self.entries = texts.join(self.entries.drop("text"), on="id", how="left")
-            self.settings = rules_of(given.spec)
+            self.settings = given.spec.rules
         self.about = {"method": method, "size": len(self.entries)} | ids
 
 

@@ -26,7 +26,6 @@ Pair = tuple[str, str]
 _HEADING = "#version"  # of merges.txt, which older files copied in among their merges
 _FLAGS = ("normalized", "single_word", "lstrip", "rstrip", "special")
 _POWERS = np.array([float(10**n) for n in range(23)])
-_OPTIONS = ("type", "unk_token", "prefix", "suffix", "byte_fallback", "fuse_unk", "ignore_merges")
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,6 @@ class Model:
     prefix: str
     suffix: str
     byte_fallback: bool
-    fuse_unk: bool
     ignore_merges: bool  # a pre-token that is an entry is taken whole
     max_word_length: int | None  # WordPiece gives unk for a word of more characters
 
@@ -86,18 +84,8 @@ class Model:
             prefix,
             suffix=model.get("end_of_word_suffix") or "",
             byte_fallback=bool(model.get("byte_fallback")),
-            fuse_unk=bool(model.get("fuse_unk")),
             ignore_merges=bool(model.get("ignore_merges")),
             max_word_length=model.get("max_input_chars_per_word"),
-        )
-
-    def same_rules(self, other: "Model") -> bool:
-        """Whether the options, merges and scores agree. Either may list further entries last."""
-        shared = min(len(self.scores), len(other.scores))
-        return (
-            all(getattr(self, name) == getattr(other, name) for name in _OPTIONS)
-            and np.array_equal(self.merge_ids, other.merge_ids)
-            and np.array_equal(self.scores[:shared], other.scores[:shared])
         )
 
     @cached_property

@@ -1,8 +1,6 @@
 """Explains any tokenizer: what an entry is, and how a text is cut. A method adds its reason."""
 
-import hashlib
 import heapq
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations, pairwise
@@ -218,21 +216,3 @@ def joined(pieces: list[str]) -> str:
 
 def quoted(pieces: list[str]) -> str:
     return " + ".join(map(quote, pieces))
-
-
-def rules_of(spec: TokenizerSpec) -> dict[str, Any]:
-    """All that decides its IDs but the entries, as the library writes it whatever the file did."""
-    document = json.loads(spec.tokenizer.to_str())
-    model = document["model"]
-    lists = {"merges": model.pop("merges", None), "added_tokens": document["added_tokens"]}
-    if isinstance(vocab := model.pop("vocab"), list):
-        # The library's reading of a float may be off in the last digit.
-        lists["scores"] = [f"{score:.9g}" for _, score in vocab]
-    steps = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
-    digests = {name: _digest(items) for name, items in lists.items() if items}
-    return {name: document[name] for name in steps} | digests | {"model": model}
-
-
-def _digest(items: list[Any]) -> str:
-    digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
-    return f"{len(items):,}, hashing to {digest[:16]}"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
@@ -20,6 +21,7 @@ from tokenizers import Tokenizer
 from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
 from vocabframe.errors import ConfigError, Place, VocabframeError
+from vocabframe.settings import identity
 from vocabframe.tokenizer import exact_json
 from vocabframe.tokenizer.checkpoint import Checkpoint
 from vocabframe.tokenizer.entries import AddedToken, Json, Model, Pair, with_vocabulary
@@ -161,9 +163,22 @@ class TokenizerSpec:
 
     def same_as(self, other: TokenizerSpec) -> bool:
         """Whether the two files state one tokenizer, however each is laid out."""
-        stages = [list(map(steps, astuple(spec.pipeline))) for spec in (self, other)]
-        same_tokens = self.token_to_id == other.token_to_id and self.added == other.added
-        return same_tokens and stages[0] == stages[1] and self.model.same_rules(other.model)
+        ours, theirs = ((s.token_to_id, s.rules, s.pipeline.padding) for s in (self, other))
+        return ours == theirs
+
+    @property
+    def rules(self) -> Json:
+        """All that decides its IDs but the entries, as the library writes it."""
+        document = json.loads(self.tokenizer.to_str())
+        model = document["model"]
+        lists = {"merges": model.pop("merges", None), "added_tokens": document["added_tokens"]}
+        if isinstance(vocab := model.pop("vocab"), list):
+            # The library's reading of a float may be off in the last digit.
+            scores = (score for id, (_, score) in enumerate(vocab) if id not in self.added_ids)
+            lists["scores"] = [f"{score:.9g}" for score in scores]
+        digests = {k: f"{len(v):,}, hash {identity({k: v})[:16]}" for k, v in lists.items() if v}
+        stages = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+        return {name: document[name] for name in stages} | digests | {"model": model}
 
     def __reduce__(self) -> tuple[Any, ...]:
         flags = {"markers_as_text": self.markers_as_text, "hidden": self.hidden}

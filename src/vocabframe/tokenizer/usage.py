@@ -154,8 +154,9 @@ class Usage:
         self.manifest = corpus.manifest()
 
     def by(self, key: str) -> pl.DataFrame:
-        """The sums by one of `KEYS`, with what `_add_uses` counts; or by a script's `text`."""
+        """The sums by one of `KEYS`, with what `_add_uses` counts; or by "script"."""
         count, rows = _count.cast(pl.Int128), self.rows.filter(_what.is_in(_ALL))
+        rows = rows.rename({"text": "script"})
         sums = rows.group_by(key).agg(count.filter(_what == n).sum().alias(n) for n in _ALL)
         return sums.join(self._used[key], key, "left", nulls_equal=True) if key in KEYS else sums
 
