@@ -38,11 +38,6 @@ IS_BLANK = pl.col("text").str.strip_chars() == ""
 NON_BLANK = pl.when(IS_BLANK).then(0).otherwise("count").cast(pl.UInt64)  # what coverage counts
 
 
-def count_records(records: pl.DataFrame) -> pl.DataFrame:
-    """Token records (text, kind) to counts (text, kind, count)."""
-    return merge_counts([records.select("^group$", "text", "kind", count=pl.lit(1, pl.UInt64))])
-
-
 def merge_counts(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Sum frames of (text, count) by text, and by any further column of texts, such as `group`.
 

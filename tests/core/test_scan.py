@@ -11,7 +11,7 @@ from support import counted, quietly, write
 import vocabframe as vf
 from vocabframe.scan import _INERT_IN_NFC
 from vocabframe.text.patterns import stops_at_blanks
-from vocabframe.vocabulary import count_records, rank
+from vocabframe.vocabulary import rank
 
 
 def tokens(text, **options):
@@ -146,7 +146,9 @@ def test_fast_path_equals_group_by_and_counter(tmp_path, monkeypatch, block, doc
         fast, records = vf.count(files, **scanner | options), vf.token_records(files, **options)
     del options["encoding"]
     assert counted(fast) == reference.ranking(documents, **options)
-    assert fast.frame.equals(rank(count_records(records)))
+    assert fast.frame.equals(
+        rank(records.group_by("text", "kind").agg(count=pl.len().cast(pl.UInt64)))
+    )
     if "pattern" not in options:
         scanner = options.get("scanner", "default")
         assert all(reference.kind(t, scanner) == k for t, k, _ in fast.frame.iter_rows())

@@ -19,6 +19,8 @@ from vocabframe.counts.counts import (
     from_ranking,
     load_counts,
     merge,
+    summed,
+    summed_tables,
     with_internal,
 )
 from vocabframe.counts.dropping import Sieve
@@ -28,7 +30,7 @@ from vocabframe.engine.holding import rank_held
 from vocabframe.engine.ranking import rank_parts
 from vocabframe.engine.run import count_types
 from vocabframe.engine.sequences import NgramTally
-from vocabframe.engine.store import CountStore, SpillFile
+from vocabframe.engine.store import SpillFile, sums
 from vocabframe.engine.tally import Tally
 from vocabframe.engine.threads import Watch
 from vocabframe.errors import ConfigError
@@ -38,12 +40,13 @@ from vocabframe.settings.counted import Counted, CountKind
 from vocabframe.settings.jobs import ReadingJob
 from vocabframe.storage.outputs import Output, check_work_dir, files_named
 from vocabframe.text.ngrams import width, with_runs
-from vocabframe.vocabulary import count_records
+from vocabframe.vocabulary import merge_counts
 
 AnyCounts = Counts | StrPath | Sequence[Counts | StrPath]
 
 FOR_RECORDS = ("drop_kind", "stop_words", "ngrams", "adjacent")  # of the settings for scanning
 _DEFAULTS = ReadingJob.of({})
+_ONE = pl.lit(1, pl.UInt64)
 
 
 def count_corpus(
@@ -116,8 +119,8 @@ def _count(corpus: Corpus, tally: Tally, job: ReadingJob, watch: Watch | None) -
         ranking,
         corpus.manifest(),
         tally.counted,
-        dropped=sieve.dropped,
-        tables=sieve.tables,
+        dropped=dict(sorted(sieve.dropped.items())),
+        tables=summed_tables(sieve.tables),
         read=corpus.config.changed(),
         work=work,
         inputs=(*corpus.sources, *files_named(job.manifest)),
@@ -154,31 +157,27 @@ def count_token_records(
     records: Any, config: ScanConfig, documents: bool, job: ReadingJob
 ) -> Counts:
     """Of the `config`, only `FOR_RECORDS` apply, which leave the tokens as they stand."""
-    read, budget, record = job.part(ReadConfig), Budget.of(job), SourceRecord("<records>")
-    store, sieve = CountStore(budget), Sieve(config)
-    pairs = CountStore(budget)  # each (type, document), spelled as one text
-    zero, one = pl.lit(0, pl.UInt64), pl.lit(1, pl.UInt64)
+    read, record, sieve = job.part(ReadConfig), SourceRecord("<records>"), Sieve(config)
     frames = read_records(records, record, read, documents=documents, in_order=bool(config.ngrams))
     distance = {"distance": width(sieve.why.is_null()).cum_sum()} if config.adjacent else {}
-    ones = (frame.with_columns(count=one, **distance) for frame in frames)
-    for tokens in map(sieve.kept, ones):
-        rows = with_runs(tokens, config)
-        counted = count_records(rows)
-        store.add(counted.with_columns(documents=zero) if documents else counted)
-        if documents:
-            text = pl.concat_str(pl.col("document").str.encode("hex"), "text", separator=" ")
-            pairs.add(rows.select("^group$", text.alias("text"), "kind", "count"))
-    for part in pairs.parts():
-        text = pl.col("text").str.splitn(" ", 2).struct[1].alias("text")
-        store.add(part.select("^group$", text, "kind", count=zero, documents=one))
+    tokens = (sieve.kept(frame.with_columns(count=_ONE, **distance)) for frame in frames)
+    runs = (with_runs(each, config) for each in tokens)
+    if documents:  # each pair of a document and a type is summed first, spelled as one text
+        pair = pl.concat_str(pl.col("document").str.encode("hex"), "text", separator=" ")
+        pairs = (rows.select("^group$", pair.alias("text"), "kind", "count") for rows in runs)
+        text = pl.col("text").str.splitn(" ", 2).struct[1]
+        counts = (p.with_columns(text=text, documents=_ONE) for p in sums(pairs, Budget.of(job)))
+    else:
+        counts = (merge_counts([rows.select("^group$", "text", "kind", "count")]) for rows in runs)
+    ranking = summed(counts, job)  # by now the sieve and the record are whole
     rules = {name: value for name, value in config.as_json().items() if name in FOR_RECORDS}
     rules = {"scanner": "records", **rules, **job.part(GroupConfig).as_json()}
     return from_ranking(
-        rank_parts(map(with_totals, store.parts()), budget),
+        ranking,
         manifest_frame([record]),
         Counted(CountKind.RECORDS, rules, documents),
-        dropped=sieve.dropped,
-        tables=sieve.tables,
+        dropped=dict(sorted(sieve.dropped.items())),
+        tables=summed_tables(sieve.tables),
         read=read.changed(),
         inputs=files_named(records),
     )

@@ -227,9 +227,9 @@ def _unpacked(data: bytes) -> pl.DataFrame:
     return pl.DataFrame(pq.ParquetFile(pa.BufferReader(base64.b64decode(data))).read())
 
 
-def summed_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
-    found = {name: [part[name] for part in parts if name in part] for name in (FORMS, UNCOUNTED)}
-    tables = {name: merge_counts(each) for name, each in found.items() if any(map(len, each))}
+def summed_tables(parts: Sequence[tuple[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+    names = sorted({name for name, part in parts if len(part)})
+    tables = {name: merge_counts(part for of, part in parts if of == name) for name in names}
     return {name: table.sort(table.columns) for name, table in tables.items()}
 
 
@@ -355,7 +355,7 @@ def merge(parts: Sequence[NamedCounts], run: RunConfig, mix: Mix | None = None) 
         dropped=dict(sorted(dropped.items())),
         read={n: v for n, v in read.items() if all(part.read.get(n, v) == v for part in each)},
         inputs=tuple(file for part in each for file in part.inputs),
-        tables=summed_tables([part.tables for part in each]),
+        tables=summed_tables([table for part in each for table in part.tables.items()]),
     )
 
 

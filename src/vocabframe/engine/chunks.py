@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from vocabframe.corpus import Batch
 from vocabframe.engine.cuts import Cut
-from vocabframe.native.count import as_chunks, open_table
+from vocabframe.native.count import as_chunks, edges_of, open_table
 from vocabframe.text.hashing import buffers
 
 _NAME = 512  # bytes of the table's limit for each group's name, which Python holds
@@ -65,9 +65,7 @@ def count_runs(batch: Batch, cut: Cut) -> pl.DataFrame:
 def cut_runs(batch: Batch, cut: Cut) -> tuple[pa.Array, npt.NDArray[np.int64]]:
     """The chunks in order, and their offsets. One begins with each document and at each cut."""
     data, documents = buffers(batch.texts)
-    edges = np.append(cut.starts(data), True)
-    edges[documents] = True
-    offsets = np.flatnonzero(edges).astype(np.int64, copy=False)
+    offsets = np.flatnonzero(edges_of(data, documents, cut)).astype(np.int64, copy=False)
     return as_chunks(data, offsets), offsets
 
 

@@ -4,9 +4,9 @@ A rule looks at the two bytes that meet at a place, so it needs no decoding, and
 answer wherever a block of text begins. Fewer cuts are always safe; they only cost time.
 """
 
-from vocabframe.native.count import Bytes, Cut, Mask
+from vocabframe.native.count import Bytes, Cut
 
-__all__ = ["Cut", "Mask"]
+__all__ = ["Cut"]
 
 
 def _span(first: int, last: int) -> Bytes:

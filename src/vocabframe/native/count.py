@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -72,18 +72,12 @@ def _among(codes: Codes, values: Bytes) -> Mask:
     return found
 
 
-class Table(Protocol):
-    """Gives frames of (group, text, count), in no order. It serves one thread at a time."""
+def open_table(cut: Cut, limit: int) -> "KernelTable | PlainTable":
+    """A table that holds about `limit` bytes at most, and serves one thread at a time.
 
-    def add(self, texts: pa.Array, times: Times, groups: Groups) -> Iterator[pl.DataFrame]:
-        """Count each text's chunks `times` over, and give up what there is no room to hold."""
-
-    def drain(self) -> Iterator[pl.DataFrame]:
-        """Give up the rest."""
-
-
-def open_table(cut: Cut, limit: int) -> Table:
-    """A table that holds about `limit` bytes at most."""
+    `add` counts each text's chunks `times` over, and gives up what there is no room to hold.
+    `drain` gives up the rest. Both give frames of (group, text, count), in no order.
+    """
     module = kernel("count")
     return PlainTable(cut) if module is None else KernelTable(cut, limit, module)
 
@@ -118,7 +112,7 @@ class PlainTable:
 
     def add(self, texts: pa.Array, times: Times, groups: Groups) -> Iterator[pl.DataFrame]:
         data, offsets = _checked(texts, self.cut)
-        edges = _edges(data, offsets, self.cut)
+        edges = edges_of(data, offsets, self.cut)
         stops = [at + int(edges[at:].argmax()) for at in range(0, len(data), _WINDOW)]
         for start, end in itertools.pairwise(sorted({*stops, len(data)})):
             places = np.flatnonzero(edges[start : end + 1])
@@ -154,16 +148,15 @@ class Numbering:
         """Each chunk's number, the offsets of each text's among these, and the new chunks."""
         data, offsets = _checked(texts, cut)
         if self._module is None:
-            places = np.flatnonzero(_edges(data, offsets, cut))
+            places = np.flatnonzero(edges_of(data, offsets, cut))
             coded = as_chunks(data, places).dictionary_encode()
             known, before = self._known, len(self._known)
             found = [known.setdefault(each, len(known)) for each in coded.dictionary.to_pylist()]
             numbers = np.array(found, np.uint32)
             new = coded.dictionary.filter(numbers >= before) if len(numbers) else coded.dictionary
             return numbers[coded.indices.to_numpy()], np.searchsorted(places, offsets), new
-        if len(self._room[0]) <= len(
-            data
-        ):  # for a chunk at every byte; kept, as new pages are slow
+        # Room for a chunk at every byte. It is kept, since new pages are slow.
+        if len(self._room[0]) <= len(data):
             self._room = [np.empty(len(data) * 5 // 4 + 1, each.dtype) for each in self._room]
         numbers, text, ends = (
             room[: len(data) + more] for room, more in zip(self._room, (0, 0, 1), strict=True)
@@ -180,7 +173,7 @@ def _start(module: ModuleType, cut: Cut, limit: int) -> Any:
     return module.start(*_as_bits(cut), cut.joins, cut.spares_wide_blanks, limit, *seeds)
 
 
-def _edges(data: Codes, offsets: npt.NDArray[np.int64], cut: Cut) -> Mask:
+def edges_of(data: Codes, offsets: npt.NDArray[np.int64], cut: Cut) -> Mask:
     """For each byte, and for the end, whether a chunk begins or ends there."""
     edges = np.append(cut.starts(data), True)
     edges[offsets] = True
@@ -190,7 +183,7 @@ def _edges(data: Codes, offsets: npt.NDArray[np.int64], cut: Cut) -> Mask:
 def _checked(texts: pa.Array, cut: Cut) -> tuple[Codes, npt.NDArray[np.int64]]:
     """The bytes and offsets of texts that have no chunk too long to count."""
     data, offsets = buffers(texts)
-    edges = _edges(data, offsets, cut) if len(data) > _LONGEST else None
+    edges = edges_of(data, offsets, cut) if len(data) > _LONGEST else None
     if edges is not None and np.diff(np.flatnonzero(edges)).max() > _LONGEST:
         raise CorpusError(
             "The corpus has a run of 4 GiB or more that cannot be cut, which is too long to "

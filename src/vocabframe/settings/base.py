@@ -95,14 +95,13 @@ def whole(help: str, least: int = 1, metavar: str = "N", **more: Any) -> Any:
     return option(help, metavar, partial(checks.check_whole, least=least), parse=int, **more)
 
 
-def number(help: str, most: float, wanted: str, metavar: str = "F", **more: Any) -> Any:
-    """From 0 to `most`. `wanted` says so in an error."""
-    check = partial(checks.check_number, most=most, wanted=wanted)
+def number(help: str, most: float, metavar: str = "F", *, zero: bool = True, **more: Any) -> Any:
+    check = partial(checks.check_number, most=most, zero=zero)
     return option(help, metavar, check, parse=float, **more)
 
 
 def share(help: str, *, zero: bool = False, **more: Any) -> Any:
-    return option(help, "F", partial(checks.check_share, zero=zero), parse=float, **more)
+    return number(help, 1, zero=zero, **more)
 
 
 def size(help: str, **more: Any) -> Any:

@@ -29,11 +29,7 @@ class MixOptions(Settings):
         "multiply the counts of each source or counts file", "W,W,...", rivals="weights"
     )
     balance: float | None = number(
-        "give each source a share by its size to the power A",
-        1,
-        "a power from 0 to 1, such as 0.5",
-        "A",
-        rivals="weights",
+        "give each source a share by its size to the power A", 1, "A", rivals="weights"
     )
     shares: str | Sequence[float | str] | None = option(
         "each source's share of the mix, together 1", "S,S,...", rivals="weights"

@@ -3,7 +3,7 @@
 import codecs
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from vocabframe.errors import ConfigError
@@ -25,18 +25,13 @@ def check_whole(name: str, value: object, least: int) -> int:
     return value
 
 
-def check_number(name: str, value: object, most: float, wanted: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
-        raise ConfigError(f"{name} is {value!r}. Give {wanted}.")
-    return float(value)
-
-
-def check_share(name: str, value: object, *, zero: bool = False) -> float:
-    share = value if isinstance(value, int | float) and not isinstance(value, bool) else -1
-    if 0 < share <= 1 or (zero and share == 0):
-        return float(share)
-    wanted = "from 0 to 1, such as 0.01" if zero else "above 0 and up to 1, such as 0.95"
-    raise ConfigError(f"{name} is {value!r}. Give a share {wanted}.")
+def check_number(name: str, value: object, most: float = 1, *, zero: bool = True) -> float:
+    """From 0 to `most`. Without `zero` it must be above 0."""
+    number = value if isinstance(value, int | float) and not isinstance(value, bool) else -1
+    if not 0 <= number <= most or not (number or zero):
+        least = "from 0" if zero else "above 0"
+        raise ConfigError(f"{name} is {value!r}. Give a number {least} and up to {most:g}.")
+    return float(number)
 
 
 def check_switch(name: str, value: object) -> bool:
@@ -51,30 +46,32 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     return value
 
 
-def check_texts(name: str, value: object) -> tuple[str, ...]:
-    """One text or several, as a tuple."""
-    texts = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
-    for text in texts:
-        if not isinstance(text, str) or not text or re.search("[\ud800-\udfff]", text):
-            raise ConfigError(f"{name} holds {text!r}. Give valid text that is not empty.")
-    return tuple(map(str, texts))
-
-
-def check_distinct(name: str, value: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(check_texts(name, value)))
-
-
-def check_each(name: str, items: object, types: tuple[type, ...]) -> tuple[Any, ...]:
+def check_each(name: str, items: Any, types: tuple[type, ...]) -> tuple[Any, ...]:
     """One value of these types, or any iterable of them."""
-    values = (
-        tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
-    )
-    for value in (values := tuple(map(plain, values))):
+    is_one = isinstance(items, str | Mapping) or not isinstance(items, Iterable)
+    values = tuple(map(plain, [items] if is_one else items))
+    for value in values:
         if not isinstance(value, types) or isinstance(value, bool):
             raise ConfigError(f"{name} holds {value!r}. Give values of type {types[0].__name__}.")
         if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
             raise ConfigError(f"{name}: {value!r} is not valid Unicode. Pass it as UTF-8.")
     return values
+
+
+def check_texts(name: str, value: object) -> tuple[str, ...]:
+    if "" in (texts := check_each(name, value, (str,))):
+        raise ConfigError(f"{name} holds ''. Give text that is not empty.")
+    return tuple(map(str, texts))
+
+
+def check_in_order(name: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, set | frozenset):
+        raise ConfigError(f"{name} is a set, and its order would give the IDs. Give a list.")
+    return check_texts(name, value)
+
+
+def check_distinct(name: str, value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(check_texts(name, value)))
 
 
 def check_text(name: str, value: object) -> str:

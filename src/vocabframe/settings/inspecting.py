@@ -39,7 +39,7 @@ EACH_GROUP = ...  # no group was named, where None names that of the documents w
 
 
 def _most(help: str) -> Any:
-    return number(help, 1, "a share from 0 to 1, such as 0.05", common=True)
+    return number(help, 1, common=True)
 
 
 def _sizes(name: str, value: object) -> tuple[int, ...]:
@@ -55,9 +55,7 @@ class Gates(Settings):
     max_unknown: float | None = _most("the share of tokens that are unk")
     max_lost: float | None = _most("the share of non-blank characters that are dropped or unk")
     max_byte_fallback: float | None = _most("the share of tokens that are a part of a character")
-    min_bytes_per_token: float | None = number(
-        "the least mean length", sys.float_info.max, "a number, 0 or more, such as 3.5", "B"
-    )
+    min_bytes_per_token: float | None = number("the least mean length", 1000, "B")
     each_source: Setting[bool] = switch("hold every file and group to the limits, too")
 
     def _settle(self) -> None:
@@ -156,9 +154,7 @@ class DiffJob(Job, kw_only=False):
     old: Any = replace(ANY_TOKENIZER, metavar="OLD")
     new: Any = argument("the one to hold against it", "NEW")
     stable_ids: Setting[bool] = switch("exit with 1 if an old entry is removed or moved")
-    max_drift: float | None = number(
-        "exit with 1 if the corpora's counts diverge by more bits", 1, "0 to 1 bits, such as 0.05"
-    )
+    max_drift: float | None = number("exit with 1 if the corpora's counts diverge by more bits", 1)
 
 
 class SizesJob(CorpusJob, ScanConfig, kw_only=False):

@@ -48,10 +48,8 @@ def _kinds(name: str, value: object) -> tuple[str, ...]:
 
 
 def _words_or_file(name: str, value: object) -> object:
-    if isinstance(value, str | os.PathLike):
-        return value
-    words = list(value) if isinstance(value, Iterable) else value
-    return tuple(sorted(checks.check_distinct(name, words)))
+    is_file = isinstance(value, str | os.PathLike)
+    return value if is_file else tuple(sorted(checks.check_distinct(name, value)))
 
 
 def _lengths(name: str, value: object) -> int | str:
@@ -68,9 +66,7 @@ def _lengths(name: str, value: object) -> int | str:
 
 def _reserved(name: str, value: object) -> tuple[str, ...]:
     """A list that holds none of the four follows them."""
-    if isinstance(value, set | frozenset):
-        raise ConfigError(f"{name} is a set, and its order would give the IDs. Give a list.")
-    texts = checks.check_texts(name, value)
+    texts = checks.check_in_order(name, value)
     return texts if {*texts} & {*REQUIRED_RESERVED} else (*REQUIRED_RESERVED, *texts)
 
 

@@ -46,15 +46,9 @@ _MORPHOLOGY = 0.5
 _MIN_COUNT = whole("learn no entry from rarer text, but for single characters", default=2)
 
 
-def _in_order(name: str, value: object) -> tuple[str, ...]:
-    if isinstance(value, set | frozenset):
-        raise ConfigError(f"{name} is a set, and its order would give the IDs. Give a list.")
-    return checks.check_texts(name, value)
-
-
 class MarkerOptions(Settings):
     heading = "markers"
-    reserved: Texts = texts("reserve this after BOS", "TEXT", _in_order)
+    reserved: Texts = texts("reserve this after BOS", "TEXT", checks.check_in_order)
     bos_token: str | None = text("begin a document with this in place of <bos>", "TEXT|none")
     eos_token: str | None = text(
         "reserve this to end a document (default: <eos> for bpe and unigram)", "TEXT|none"
@@ -101,7 +95,6 @@ class HarrisConfig(Settings):
     morphology: float | None = number(
         f"the weight of true cuts against fewer tokens; 0 only compresses (default: {_MORPHOLOGY})",
         100,
-        "a number from 0 to 100, such as 1",
         common=True,
     )
     min_count: Setting[int] = _MIN_COUNT

@@ -22,7 +22,7 @@ from vocabframe.engine.sequences import NgramTally, numbered
 from vocabframe.errors import ConfigError, Flag, notify
 from vocabframe.result import Vocabulary
 from vocabframe.result.explanation import identities
-from vocabframe.settings import REQUIRED_RESERVED, ScanConfig
+from vocabframe.settings.scanning import REQUIRED_RESERVED, ScanConfig
 from vocabframe.text import ngrams
 from vocabframe.text.hashing import buffers
 from vocabframe.text.short import ShortScanner, short_scanner

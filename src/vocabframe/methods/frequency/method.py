@@ -19,9 +19,10 @@ from vocabframe.methods.frequency.codec import ASSUMED, RecordsCodec, ScanCodec
 from vocabframe.result import Vocabulary
 from vocabframe.result.result import vocabulary_id
 from vocabframe.result.writing import coverage
-from vocabframe.settings import REQUIRED_RESERVED, SCANNER_RULES, ScanConfig, VocabularyConfig
+from vocabframe.settings import ScanConfig, VocabularyConfig
 from vocabframe.settings.building import BuildJob
 from vocabframe.settings.counted import Counted, CountKind
+from vocabframe.settings.scanning import REQUIRED_RESERVED, SCANNER_RULES
 from vocabframe.show.text import plural
 from vocabframe.vocabulary import ORDERING
 

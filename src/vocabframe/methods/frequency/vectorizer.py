@@ -25,7 +25,7 @@ from vocabframe.methods.frequency.method import Frequency
 from vocabframe.settings import ScanConfig, VocabularyConfig, given
 from vocabframe.settings.base import FrozenDict
 from vocabframe.settings.building import BuildJob
-from vocabframe.settings.checks import check_known, check_share, check_whole, plain
+from vocabframe.settings.checks import check_known, check_number, check_whole, plain
 from vocabframe.settings.scanning import NO_LIMIT
 from vocabframe.text.hashing import buffers
 
@@ -166,7 +166,7 @@ class Vectorizer(*_BASES):  # type: ignore[misc]
 def _in_documents(name: str, limit: object, documents: int) -> float:
     """A float is a share of the documents, and an int a number of them."""
     if isinstance(limit := plain(limit), float):
-        return check_share(name, limit, zero=True) * documents
+        return check_number(name, limit) * documents
     return check_whole(name, limit, 1)
 
 
