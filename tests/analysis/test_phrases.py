@@ -97,8 +97,9 @@ SCANNERS = [
     {"scanner": "chars", "normalize": "none", "drop_kind": ["word", "number"]},
     {"pattern": r"\w+(?:['’]\w+)*", "normalize": "nfd"},
     {"pattern": r"(?u)\b\w\w+\b", "lowercase": True},
-    {"pattern": r"[\p{L}&&[^a]]{1,2}?('s)?|\s*\d+|[[:punct:]].", "drop_kind": ["number"]},
-    {"pattern": r"\s+|\pL+|\x41", "drop_kind": ["newline"]},
+    {"pattern": r"[\p{L}&&[^a]]{1,2}(?:'\w)?|\s\d+|[[:punct:]]\S", "drop_kind": ["number"]},
+    {"pattern": r"\b[\p{Ll}\\b]{2,}\b|#?\d+"},
+    {"pattern": r"\s+|\pL+|\x{2B}", "drop_kind": ["newline"]},
 ]
 
 
@@ -120,9 +121,24 @@ def test_re_scans_as_polars_does(options):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"(\w+)+x", r"(a\w+)*x", "(?i)a", "^a", "a$", r"\b{start}a", "a++", ".*x", "[]a]"]
+    "pattern",
+    [
+        r"(\w+)+x",
+        r"(a\w+)*x",
+        "(?i)a",
+        "^a",
+        "a$",
+        r"\b{start}a",
+        "a++",
+        r"[a]+(?:[a][a]+)*\b",
+        ".*x",
+        "[]a]",
+        "[^][a]]",
+        r"\[a]",
+        r"\w*",
+    ],
 )
 def test_a_pattern_that_re_might_read_otherwise_is_left_to_polars(pattern):
     assert short.short_scanner(ScanConfig(pattern=pattern)) is None
     with quietly():
-        assert vf.Tokenizer(vf.build(iter(["ax a"]), pattern=pattern)).tokenize("ax a")
+        assert vf.Tokenizer(vf.build(iter(["ax [a] a"]), pattern=pattern)).tokenize("ax [a] a")

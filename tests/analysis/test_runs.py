@@ -63,7 +63,7 @@ def test_lengths_are_a_column_and_size_has_no_limit(cli, tmp_path):
     assert Counter(vocabulary.frame["n"]) == {None: 4, 2: 29_999, 3: 29_998}
     assert vocabulary.header["config"]["ngrams"] == "2-3" and vocabulary.header["max_size"] is None
     assert vf.build(counts="output") == vocabulary
-    assert "is a single token, and ngrams is 2-3" in vf.explain(vocabulary, "7").text
+    assert "is a run of 1 token, and ngrams is 2-3" in vf.explain(vocabulary, "7").text
     assert "is a run of 4 tokens" in vf.explain(vocabulary, "1 2 3 4").text
     assert vf.build(iter(["a"]), ngrams="1-2") == vf.build(iter(["a"]), ngrams=2)
 

@@ -3,6 +3,7 @@ import random
 import shutil
 from collections import Counter
 
+import polars as pl
 import pytest
 import regex
 from hypothesis import given
@@ -12,7 +13,6 @@ from support import CORPUS, FIXTURES, contents, counted, quietly, run, words, wr
 import vocabframe as vf
 from vocabframe.counts.counting import count_corpus
 from vocabframe.methods import method_of
-from vocabframe.methods.train.varieties import successor_variety
 from vocabframe.tokenizer.pretokens import PretokenTally
 
 BLANK = r" \t\n\r\v\f"
@@ -27,7 +27,7 @@ def pieces(vocabulary, text):
 
 
 def test_classic_cuts_the_textbook_word_at_its_spikes(textbook):
-    found = successor_variety(textbook, "Unbelievably")
+    found = pl.DataFrame(vf.explain(textbook, "Unbelievably").facts["prefixes"])
     assert found["variety"].to_list() == [1, 4, 1, 1, 1, 1, 1, 3, 1, 1, 2, 1]
     assert found.filter("spike")["prefix"].to_list() == ["un", "unbeliev", "unbelievabl"]
     assert pieces(textbook, "unbelievably") == ["un", "believ", "abl", "y"]

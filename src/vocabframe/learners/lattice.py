@@ -17,7 +17,7 @@ from vocabframe.engine.threads import in_threads
 from vocabframe.learners.candidates import NOTHING, Candidates, Flags, Floats, Indices, Ints
 
 Longs = NDArray[np.int64]
-Amounts = tuple[Indices | Ints, Floats]  # pieces, and something to add up for each
+Amounts = tuple[NDArray[Any], Floats]  # pieces, and something to add up for each
 
 LONGEST_TEXT = 256  # characters, so that the depth at which a piece starts fits in a byte
 UNIT = 1024  # the cost of one token
@@ -83,7 +83,7 @@ class Lattice:
     """The edges of a block."""
 
     block: Block
-    pieces: Indices | Ints
+    pieces: Indices
     start: Indices
     end: Indices
     ranks: Sequence[slice]  # the edges that start at each depth

@@ -1,9 +1,12 @@
 """What can be told of a user's regular expression from its parts."""
 
 import re
-from collections.abc import Iterator
 
 import polars as pl
+
+# A class, which may hold other classes that hold none.
+CLASS = r"\[(?:\\.|[^][\\]|\[(?:\\.|[^][\\])+\])+\]"
+_ATOM = re.compile(rf"{CLASS}|\\[pPxuU]\{{[^}}]*\}}|\\[pP].|\\x..|\\u....|\\.|.", re.DOTALL)
 
 
 def stops_at_blanks(pattern: str) -> bool:
@@ -15,7 +18,7 @@ def stops_at_blanks(pattern: str) -> bool:
     if re.search(r"\(\?[a-zA-Z-]*(?:x|-[a-zA-Z]*u)|\[\^?\]", pattern):
         return False
     blanks = pl.Series(list(" \t\n\r\v\f"))
-    for atom in atoms(pattern):
+    for atom in _ATOM.findall(pattern):
         if atom in ("^", "$", r"\A", r"\z"):
             return False
         if atom not in (r"\b", *"()|?*+{}"):
@@ -23,14 +26,3 @@ def stops_at_blanks(pattern: str) -> bool:
             if matches.fill_null(True).any():
                 return False
     return True
-
-
-def atoms(regex: str) -> Iterator[str]:
-    r"""Characters, escapes and whole classes: `a[b[c]]\p{L}` gives `a`, `[b[c]]`, `\p{L}`."""
-    atom, depth = "", 0
-    for piece in re.findall(r"\\[pPxuU]\{[^}]*\}|\\[pP].|\\x..|\\u....|\\.|.", regex, re.DOTALL):
-        atom += piece
-        depth = max(depth + (piece == "[") - (piece == "]"), 0)
-        if not depth:
-            yield atom
-            atom = ""

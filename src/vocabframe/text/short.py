@@ -2,7 +2,7 @@ r"""Scans a short text with Python's `re`, in less time than Polars takes to sta
 
 The two engines read classes such as `\w` differently. So Polars is asked once which characters of
 an alphabet each class holds, and the pattern is spelled out with those. A text with any other
-character, and a pattern that the engines might match differently, are left to Polars.
+character, and any but a simple pattern, are left to Polars.
 """
 
 import re
@@ -18,26 +18,21 @@ import polars as pl
 from vocabframe import scan
 from vocabframe.settings import ScanConfig
 from vocabframe.text.ngrams import APART
-from vocabframe.text.patterns import atoms
+from vocabframe.text.patterns import CLASS
 from vocabframe.text.stems import stems
 
-_REPEAT = r"(?:[?*+]|\{[0-9]+(?:,[0-9]*)?\})\??"
-_SYNTAX = re.compile(rf"\(\?:|\((?!\?)|[)|]|{_REPEAT}(?![?*+{{])")
-_UNSURE = re.compile(r"[(?*+{}^$]|\\[ABz<>]")
+_CLASS = re.compile(rf"{CLASS}|\\[wWdDsS]|\\[pPx]\{{[^}}]*\}}|\\[pP].")
+# With c for each class, the alternatives that never match nothing, nor make `re` go far back.
+_RUN = r"([c#@-]\?)?[c#@'’-]+(\+|\{[1-9][0-9]*,[0-9]*\})?"
+_SIMPLE = re.compile(rf"(\\b)?{_RUN}(\\b|\(\?:[c'’-]+\+?\)[*?])?")
+_QUICKER = {r"\b\w\w+\b": r"\w\w+"}  # scikit-learn's pattern, and one with the same matches
 
 
 class ShortScanner:
-    def __init__(self, config: ScanConfig, parts: list[str]) -> None:
-        def compiled(boundary: str) -> re.Pattern[str]:
-            own = {"(": "(?:", r"\b": boundary}
-            spelled = (own.get(p) or (p if _SYNTAX.fullmatch(p) else _spelled(p)) for p in parts)
-            return re.compile("".join(spelled))
-
-        self.config, word = config, _spelled(r"\w")
-        self.regex = compiled(f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))")
-        # `re`'s own \b is quicker, and the same unless only one engine takes a character for \w.
-        self.quick = compiled(r"\b")
-        self.unlike = re.compile(_spelled(r"[\w~~[\p{L}\p{N}_]]") if r"\b" in parts else r"\A(?!)")
+    def __init__(self, config: ScanConfig, pattern: str) -> None:
+        word, spelled = _spelled(r"\w"), _CLASS.sub(lambda found: _spelled(found[0]), pattern)
+        boundary = f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+        self.config, self.regex = config, re.compile(spelled.replace(r"\b", boundary))
         self.foreign = re.compile(f"[^{_spelled('(?s:.)')[1:]}")  # outside the alphabet
         self.blanks = "".join(_members(r"\s")["text"])
         self.stop_words = frozenset(config.stop_words or ())
@@ -52,10 +47,7 @@ class ShortScanner:
         prepared = _prepared(text, config.normalize, config.lowercase)
         if not text.isascii() and self.foreign.search(text + prepared):
             return None
-        regex = self.quick if prepared.isascii() or not self.unlike.search(prepared) else self.regex
-        tokens = regex.findall(prepared)
-        if "" in tokens:  # after an empty match, the engines go on in different ways
-            return None
+        tokens = self.regex.findall(prepared)
         kept = [t for t in tokens if self._is_kept(t)] if self.dropped else tokens
         kept = [t for t in kept if t not in self.stop_words] if self.stop_words else kept
         types = stems(kept, config) if config.stem else kept
@@ -64,7 +56,7 @@ class ShortScanner:
         solid = [token for token in types if token.strip(self.blanks)]
         if " " in "".join(solid):
             return None
-        starts = self._starts(regex.finditer(prepared), set(kept)) if config.adjacent else [0]
+        starts = self._starts(prepared, set(kept)) if config.adjacent else [0]
         return (types if 1 in config.lengths else []) + [
             " ".join(solid[at : at + n])
             for start, end in pairwise([*starts, len(solid)])
@@ -77,11 +69,11 @@ class ShortScanner:
         first = token.lstrip(self.blanks)[:1] or ("\n" if token == "\n" else " ")
         return first not in self.dropped
 
-    def _starts(self, matches: Iterator[re.Match[str]], kept: set[str]) -> Iterator[int]:
+    def _starts(self, text: str, kept: set[str]) -> Iterator[int]:
         """Among the kept tokens that are not blank, those into which no run goes on."""
-        end = 0
+        end, matches = 0, self.regex.finditer(text)
         for at, match in enumerate(m for m in matches if m[0] in kept and m[0].strip(self.blanks)):
-            between, end = match.string[end : match.start()], match.end()
+            between, end = text[end : match.start()], match.end()
             if not at or between.strip(self.blanks) or between.count("\n") >= APART:
                 yield at
 
@@ -94,39 +86,12 @@ def _prepared(text: str, form: str, lowercase: bool) -> str:
 @lru_cache(16)
 def short_scanner(config: ScanConfig) -> ShortScanner | None:
     """None unless both engines are sure to match the pattern alike."""
-    if config.scanner == "unicode":
+    pattern = scan.pattern(config).removeprefix("(?u)")
+    pattern = _QUICKER.get(pattern, pattern)
+    is_simple = all(map(_SIMPLE.fullmatch, _CLASS.sub("c", pattern).split("|")))
+    if config.scanner == "unicode" or (config.pattern is not None and not is_simple):
         return None
-    parts, rest = [], scan.pattern(config).removeprefix("(?u)")
-    while rest:
-        syntax = _SYNTAX.match(rest)
-        parts.append(part := syntax[0] if syntax else next(atoms(rest), ""))
-        rest = rest[len(part) :]
-        if not syntax and not (part == r"\b" and rest[:1] != "{") and not _is_class(part):
-            return None
-        is_repeated = config.pattern is not None and rest.startswith(("*", "+", "{"))
-        if is_repeated and _may_take_long(parts):
-            return None
-    return ShortScanner(config, parts)
-
-
-def _is_class(atom: str) -> bool:
-    if not atom or _UNSURE.fullmatch(atom) or re.search(r"\[\^?\]|^\\b", atom):
-        return False
-    return not pl.Series([""]).str.contains(atom, strict=False).has_nulls()
-
-
-def _may_take_long(parts: list[str]) -> bool:
-    r"""Whether a repeat of the last part could make `re` go back over the text many times.
-
-    `.*` and `(\w+)+` can. `(?:'\w+)*` cannot, as each turn begins with what the rest never takes.
-    """
-    match parts:
-        case [*_, "(" | "(?:", first, other, "+", ")"] if _is_class(first) and _is_class(other):
-            return bool(_members(first)["text"].str.contains(other).any())
-        case [*_, last] if _is_class(last):
-            found = _members(last)["text"]
-            return " " in found and bool(found.str.contains(r"\w").any())
-    return True
+    return ShortScanner(config, pattern)
 
 
 @cache

@@ -86,5 +86,4 @@ class _Lesson:
         pieces = laid.pieces.take(edges)
         paid = np.bincount(texts, steps.take(edges) + self.prices.take(pieces))
         harm = (paid - self.least) * laid.block.weights / UNIT
-        amounts = np.append(harm.take(texts), -harm.take(self.texts))
-        return np.concatenate([pieces, self.path]), amounts
+        return np.append(pieces, self.path), np.append(harm.take(texts), -harm.take(self.texts))

@@ -140,16 +140,12 @@ def why_uncountable(vocabulary: Vocabulary, text: str) -> str | None:
     """What keeps a text out of the counts of any corpus, as words that follow it in a sentence."""
     counted = Counted.from_json(vocabulary.header["config"])
     config, words = counted.scanning, text.split(" ")
-    why = _why_no_token(counted, text)
-    if len(words) == 1 or not all(words) or not (why or config.ngrams):  # a token may hold spaces
-        if why or 1 in config.lengths:
-            return why
-        return f"is a single token, and ngrams is {config.ngrams}"
+    words = words if config.ngrams and all(words) else [text]  # only then does a space part tokens
     for word in words:
         if word not in vocabulary and (why := _why_no_token(counted, word)):
-            return f"holds {quote(word)}, which {why}"
+            return why if word == text else f"holds {quote(word)}, which {why}"
     if len(words) not in config.lengths:
-        return f"is a run of {len(words)} tokens, and ngrams is {config.ngrams or 1}"
+        return f"is a run of {plural(len(words), 'token')}, and ngrams is {config.ngrams}"
     return None
 
 

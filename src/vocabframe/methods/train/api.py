@@ -166,7 +166,8 @@ def _train(
     memory.check_entries(job, None, most, start, size)
     counts = counted_words(job, tally, output)
     memory.check_entries(job, counts, most, start, size)
-    options = EntryOptions(most, job.min_count, isinstance(job, FormsJob) and job.inner_forms)
+    inner_forms = isinstance(job, FormsJob) and job.inner_forms
+    options = EntryOptions(learn_from=most, min_count=job.min_count, inner_forms=inner_forms)
     is_retrained = isinstance(job, RetrainJob)
     trained = train_entries(start, kept_ids(start), counts, size, options, is_retrained)
-    return trained, counts, options.as_json() | {"learner_rules": LEARNER_RULES, "max_size": size}
+    return trained, counts, options.changed() | {"learner_rules": LEARNER_RULES, "max_size": size}

@@ -197,8 +197,7 @@ class _OverWords(_Training):
 
     def sizes(self, counts: Counts, wanted: Sequence[int]) -> pl.DataFrame:
         """(size, merges, tokens, unknown, tokens_per_word). Each size is learned anew."""
-        own, rows, config = self.vocabulary.frame, [], self.config
-        options = EntryOptions(**{n: config[n] for n in EntryOptions._fields if n in config})
+        own, rows, options = self.vocabulary.frame, [], EntryOptions.pick(self.config)
         kept = own.filter(pl.col("slab").is_in(["kept", "byte"]))["id"].to_list()
         for size in sorted(wanted or {len(own) >> halvings for halvings in range(4)}):
             made = Trained(self.spec, own, "", self.vocabulary.header)

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from vocabframe.counts.counts import Counts
 from vocabframe.engine.budget import release_unused
 from vocabframe.learners import sampling
-from vocabframe.learners.families import learn_entries, markers_of
-from vocabframe.learners.letters import Entry
+from vocabframe.learners.families import Entry, learn_entries, markers_of
 from vocabframe.methods.train.result import Trained
 from vocabframe.model.configs import needed_ids, reads_last_ids
+from vocabframe.settings.base import Setting, Settings, switch, whole
 from vocabframe.settings.counted import CountKind
 from vocabframe.show.progress import stage
 from vocabframe.tokenizer.spec import TokenizerSpec
@@ -31,15 +31,12 @@ _ORDERING = "kept tokens in their places, and around them the learned ones, as t
 _SENTINEL = re.compile(r"<extra_id_\d+>")  # T5's, which programs count back from the last ID
 
 
-class EntryOptions(NamedTuple):
-    """A stored config leaves out those that have their value here."""
+class EntryOptions(Settings):
+    """What a result over words was learned with. Its config has those that are `changed`."""
 
-    learn_from: int
-    min_count: int = 1
-    inner_forms: bool = False
-
-    def as_json(self) -> dict[str, Any]:
-        return {n: v for n, v in self._asdict().items() if v != self._field_defaults.get(n)}
+    learn_from: Setting[int] = whole("", 0)
+    min_count: Setting[int] = whole("", default=1)
+    inner_forms: Setting[bool] = switch("")
 
 
 def kept_ids(spec: TokenizerSpec) -> list[int]:
@@ -60,7 +57,7 @@ def train_entries(
     stage("learning")
     old_ids = {start.id_to_token[id]: id for id in kept}
     words = _spelled(counts, sampling.sampled(counts, options.learn_from))
-    _, min_count, inner_forms = options
+    min_count, inner_forms = options.min_count, options.inner_forms
     learned, merges = learn_entries(start, words, size, old_ids, min_count, inner_forms)
     release_unused()
     texts = [text for text in learned if text not in old_ids]

@@ -35,15 +35,6 @@ def known_words(vocabulary: Vocabulary) -> pl.Series:
     return words_in(sample(lambda: weighted(counts)))
 
 
-def successor_variety(vocabulary: Vocabulary, word: str) -> pl.DataFrame:
-    """For each prefix of a word, seen or not: at, prefix (in lower case), variety, spike."""
-    check_texts("word", [word])
-    lowered = pl.select(word=word_of(pl.lit(word))).to_series()
-    if lowered.has_nulls():
-        raise ConfigError(f"{quote(word)} is not one word. Give a run of letters.")
-    return variety.profile(known_words(vocabulary), lowered).drop("word")
-
-
 def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
     """By default of the commonest long entry. Any other word would give the corpus's text away."""
     if word is None:
@@ -51,8 +42,11 @@ def plot(vocabulary: Vocabulary, word: str | None = None) -> Any:
         if not (words and vocabulary.counts):
             return None
         word = max(words, key=lambda word: min(len(word), 8))
-    alt = drawing.altair()
-    rows = successor_variety(vocabulary, word).with_columns(
+    check_texts("word", [word])
+    if (lowered := pl.select(word_of(pl.lit(word))).to_series()).has_nulls():
+        raise ConfigError(f"{quote(word)} is not one word. Give a run of letters.")
+    alt, rows = drawing.altair(), variety.profile(known_words(vocabulary), lowered).drop("word")
+    rows = rows.with_columns(
         pl.col("prefix").map_elements(escape, pl.String),
         mark=pl.when("spike").then(pl.lit("spike")).otherwise(pl.lit("no spike")),
     )
