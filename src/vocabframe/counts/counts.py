@@ -41,7 +41,6 @@ from vocabframe.stored import (
 )
 from vocabframe.vocabulary import merge_counts
 
-COUNT_SCHEMA = {"text": pl.String, "kind": pl.String, "count": pl.UInt64}
 _MANIFEST_KEY = b"vocabframe.manifest"
 # Tables that lie in a counts file's metadata, where they have rows.
 FORMS = "forms"  # (text, form, count): the words behind each stem
@@ -99,9 +98,7 @@ class Counts:
     @property
     def groups(self) -> pl.DataFrame | None:
         """(group, text, count) and perhaps `documents`, if they were counted by group."""
-        return (
-            None if self.internal.groups is None else pl.concat(self.internal.rows()).drop("kind")
-        )
+        return pl.concat(self.internal.rows()).drop("kind") if self.internal.groups else None
 
     @property
     def manifest(self) -> pl.DataFrame:
@@ -269,27 +266,24 @@ def open_counts(path: Path) -> Counts:
 def _readers(stored: StoredTable) -> tuple[Ranking, Ranking | None]:
     """Of the plain counts, and of any groups: a result keeps those beside them, `count` within."""
     counted = Counted.from_json(stored.header["settings"])
-    schema = COUNT_SCHEMA | ({"documents": pl.UInt64} if counted.documents else {})
-    schema |= {"weighted": pl.UInt64} if counted.mix else {}
-    if "group" not in stored.columns:
-        plain = partial(_checked, stored, schema, stored.frames)
-        return plain, beside(stored, schema, plain) if counted.is_grouped else None
-    rows = partial(stored_rows, stored, schema)
-    plain = partial(_checked, stored, schema, _mapped(totals, rows))
-    return plain, lambda: (frame for frame, _ in zip(rows(), plain(), strict=True))
+    numbers = ["count", *["documents"] * counted.documents, *["weighted"] * bool(counted.mix)]
+    schema = {"text": pl.String, "kind": pl.String, **dict.fromkeys(numbers, pl.UInt64)}
+    has_groups = "group" in stored.columns
 
+    def rows() -> Iterator[pl.DataFrame]:
+        types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
+        for frame in stored_rows(stored, schema, has_groups):
+            plain = totals(frame) if has_groups else frame
+            if not is_ranked(pl.concat([last, plain])):
+                raise damaged(stored.path, "its rows are not in the order of the ranking")
+            types, tokens, last = types + len(plain), tokens + _exact_sum(plain), plain.tail(1)
+            yield frame
+        if (types, tokens) != (stored.header["total_types"], stored.header["total_tokens"]):
+            raise damaged(stored.path, "its rows do not add up to its totals")
 
-def _checked(stored: StoredTable, schema: Any, frames: Ranking) -> Iterator[pl.DataFrame]:
-    types, tokens, last = 0, 0, pl.DataFrame(schema=schema)
-    for frame in frames():
-        if frame.schema != schema or frame.select("text", "count").null_count().row(0) != (0, 0):
-            raise damaged(stored.path, "its columns are not those of counts")
-        if not is_ranked(pl.concat([last, frame])):
-            raise damaged(stored.path, "its rows are not in the order of the ranking")
-        types, tokens, last = types + len(frame), tokens + _exact_sum(frame), frame.tail(1)
-        yield frame
-    if (types, tokens) != (stored.header["total_types"], stored.header["total_tokens"]):
-        raise damaged(stored.path, "its rows do not add up to its totals")
+    if has_groups:
+        return _mapped(totals, rows), rows
+    return rows, beside(stored, schema, rows) if counted.is_grouped else None
 
 
 def is_ranked(counts: pl.DataFrame) -> bool:

@@ -64,18 +64,19 @@ def write_groups(rows: Ranking, corpus_id: str, by: str | Sequence[str] | None, 
     write_parquet(path, frames, {"format_version": FORMAT_VERSION, "corpus_id": corpus_id})
 
 
-def stored_rows(stored: StoredTable, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
-    """Rows of `group` and these columns, in frames of whole types."""
+def stored_rows(stored: StoredTable, schema: Any, has_groups: bool) -> Iterator[pl.DataFrame]:
+    """A file's rows of these columns. With `group` before them, a frame holds whole types."""
+    wanted = pl.Schema({"group": pl.String, **schema} if has_groups else schema)
 
-    def frames() -> Iterator[pl.DataFrame]:
-        for whole in stored.frames():
-            frame = whole.select(name for name in whole.columns if name in _OWN)
-            required = frame.drop("group", "kind", strict=False).null_count()
-            if frame.schema != pl.Schema({"group": pl.String, **schema}) or any(required.row(0)):
-                raise damaged(stored.path, "its columns are not those of counts by group")
-            yield frame
+    def checked(frame: pl.DataFrame) -> pl.DataFrame:
+        own = frame.select(name for name in frame.columns if name in _OWN or not has_groups)
+        nulls = own.drop("group", "kind", strict=False).null_count()
+        if own.schema != wanted or any(nulls.row(0)):
+            raise damaged(stored.path, "its columns are not those of counts")
+        return own
 
-    return whole_types(frames())
+    frames = map(checked, stored.frames())
+    return whole_types(frames) if has_groups else frames
 
 
 def beside(file: StoredTable, schema: dict[str, Any], counts: Ranking) -> Ranking:
@@ -89,7 +90,7 @@ def beside(file: StoredTable, schema: dict[str, Any], counts: Ranking) -> Rankin
         if stored.header.get("corpus_id") != file.header["corpus_id"]:
             raise damaged(path, "it is of another corpus than counts.parquet")
         problem = damaged(path, "its rows do not add up to counts.parquet")
-        for frame in stored_rows(stored, held.drop("kind").schema):
+        for frame in stored_rows(stored, held.drop("kind").schema, has_groups=True):
             sums = totals(frame)
             while len(held) < len(sums) and (more := next(ahead, None)) is not None:
                 held = pl.concat([held, more])

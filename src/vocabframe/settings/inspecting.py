@@ -55,7 +55,7 @@ class Gates(Settings):
     max_unknown: float | None = _most("the share of tokens that are unk")
     max_lost: float | None = _most("the share of non-blank characters that are dropped or unk")
     max_byte_fallback: float | None = _most("the share of tokens that are a part of a character")
-    min_bytes_per_token: float | None = number("the least mean length", 1000, "B")
+    min_bytes_per_token: float | None = number("the least mean length", 10**6, "B")
     each_source: Setting[bool] = switch("hold every file and group to the limits, too")
 
     def _settle(self) -> None:
