@@ -13,7 +13,7 @@ from vocabframe.corpus.batches import as_texts
 from vocabframe.engine import cuts
 from vocabframe.errors import CorpusError
 from vocabframe.native import SWITCH, kernel
-from vocabframe.native.count import Cut, KernelTable, PlainTable
+from vocabframe.native.count import Cut, KernelTable, Numbering, PlainTable
 
 RULES = [rule for rule in vars(cuts).values() if isinstance(rule, Cut)]
 WIDE_BLANKS = "".join(c for c in map(chr, range(0x80, 0x3001)) if c.isspace())
@@ -134,6 +134,15 @@ def test_the_command_tells_how_to_leave_out_a_chunk_too_long(cli, tmp_path, monk
 
 
 @needs_kernel
+def test_a_table_that_has_grown_in_place_knows_every_chunk():
+    texts = as_texts([b"%d" % n for n in range(400_000)])
+    for _ in range(4):  # each has its own seed, so that some have keys that wrap round
+        numbering = Numbering()
+        assert len(numbering.number(texts, Cut(()))[2]) == len(texts)
+        numbers, _, new = numbering.number(texts, Cut(()))
+        assert len(new) == 0 and (numbers == np.arange(len(texts))).all()
+
+
 def test_a_table_gives_up_its_counts_at_its_limit():
     text = as_texts([" ".join(map(str, range(50_000))).encode()])
     small, large = (KernelTable(cuts.AROUND_WORDS, n, kernel("count")) for n in (2**18, 2**30))

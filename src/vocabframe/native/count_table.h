@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #endif
 
-enum { INLINE = 16, FIRST_BITS = 10, HUGE_PAGE = 2 << 20 };
+enum { INLINE = 16, FIRST_BITS = 10, HUGE_PAGE = 2 << 20, RESERVES_AT = 4 << 20, RESERVED = 128 << 20 };
 
 typedef struct {
     /* A chunk of up to INLINE bytes, padded with zeros. Else its hash and its place in `arena`. */
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     Slot *slots;
     void *allocation;
+    size_t reserved; /* bytes from `slots` on, which take memory only once they are written */
     int bits; /* there are 2^bits slots */
     size_t used;
     uint8_t *arena;
@@ -80,23 +81,49 @@ static bool is_crowded(const Table *table, size_t more) {
     return (table->used + more) * 10 > (size_t)7 << table->bits;
 }
 
+static inline void settle(Table *table, Slot slot) {
+    size_t last = ((size_t)1 << table->bits) - 1, place = home_of(table, &slot.key);
+    while (table->slots[place].key.tag) place = (place + 1) & last;
+    table->slots[place] = slot;
+}
+
+/* Fresh pages are most of what growing costs, and this takes half as many. A home h becomes 2h or
+ * 2h + 1. So the slots are spread out, and then each settles among those before it. The first run
+ * of slots waits aside, since it may hold keys whose home is at the end. */
+static bool double_in_place(Table *table) {
+    const Slot empty = {{{0, 0}, 0}, 0};
+    Slot *slots = table->slots;
+    size_t size = (size_t)1 << table->bits, run = 0;
+    while (slots[run].key.tag) run++;
+    Slot *aside = malloc((run + 1) * sizeof *aside);
+    if (!aside) return false;
+    for (size_t i = 0; i < run; i++) aside[i] = slots[i], slots[i] = empty;
+    for (size_t i = size; i--;) slots[2 * i + 1] = slots[i], slots[2 * i] = empty;
+    table->bits++;
+    for (size_t i = 1; i < 2 * size; i += 2) {
+        Slot slot = slots[i];
+        if (slot.key.tag) slots[i] = empty, settle(table, slot);
+    }
+    for (size_t i = 0; i < run; i++) settle(table, aside[i]);
+    free(aside);
+    return true;
+}
+
+/* To its first size, or to twice the slots. */
 static bool resize(Table *table, int bits) {
     Table old = *table;
     size_t size = sizeof(Slot) << bits, alignment = size < HUGE_PAGE ? sizeof(Slot) : HUGE_PAGE;
-    uint8_t *allocation = calloc(1, size + alignment);
+    if (size <= table->reserved) return double_in_place(table);
+    size_t reserved = size == RESERVES_AT ? RESERVED : size;
+    uint8_t *allocation = calloc(1, reserved + alignment);
     if (!allocation) return false;
-    table->allocation = allocation, table->bits = bits;
+    table->allocation = allocation, table->reserved = reserved, table->bits = bits;
     table->slots = (Slot *)(allocation + (-(uintptr_t)allocation & (alignment - 1)));
 #if defined(MADV_HUGEPAGE) /* with small pages, most probes would miss the address cache */
-    if (alignment == HUGE_PAGE) madvise(table->slots, size, MADV_HUGEPAGE);
+    if (alignment == HUGE_PAGE) madvise(table->slots, reserved, MADV_HUGEPAGE);
 #endif
-    size_t last = ((size_t)1 << bits) - 1;
-    for (size_t i = 0; old.slots && i < (size_t)1 << old.bits; i++) {
-        if (!old.slots[i].key.tag) continue;
-        size_t place = home_of(table, &old.slots[i].key);
-        while (table->slots[place].key.tag) place = (place + 1) & last;
-        table->slots[place] = old.slots[i];
-    }
+    for (size_t i = 0; old.slots && i < (size_t)1 << old.bits; i++)
+        if (old.slots[i].key.tag) settle(table, old.slots[i]);
     free(old.allocation);
     return true;
 }
