@@ -29,8 +29,8 @@ def check_number(name: str, value: object, most: float = 1, *, zero: bool = True
     """From 0 to `most`. Without `zero` it must be above 0."""
     number = value if isinstance(value, int | float) and not isinstance(value, bool) else -1
     if not 0 <= number <= most or not (number or zero):
-        least = "from 0" if zero else "above 0"
-        raise ConfigError(f"{name} is {value!r}. Give a number {least} and up to {most:,}.")
+        least = "from 0" if zero else "above 0 and up"
+        raise ConfigError(f"{name} is {value!r}. Give a number {least} to {most:,}.")
     return float(number)
 
 
