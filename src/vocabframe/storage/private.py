@@ -5,14 +5,13 @@ That lies beside a tokenizer's own, and has the files that hold its corpus's tex
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vocabframe.corpus.find.ignored import files_of, head_of
+from vocabframe.corpus.find.ignored import files_of, head_of, header_of
 from vocabframe.errors import ArtifactError, Place
 from vocabframe.settings import FORMAT_VERSION, StrPath
 from vocabframe.storage.parquet import StoredTable
@@ -26,18 +25,10 @@ _IDENTITIES = ("vocabulary_id", "corpus_id", "config_id")
 
 def header_in(folder: Path) -> dict[str, Any]:
     """The header of the result in a folder, or nothing. Either copy of it may be damaged."""
-    header = _fields(folder / "vocabulary.json")
+    header = header_of(head_of(folder / "vocabulary.json"))
     with suppress(ArtifactError):
         header = header or StoredTable(folder / "vocabulary.parquet").header
     return header if "vocabulary_id" in header else {}
-
-
-def _fields(path: Path) -> dict[str, Any]:
-    """Those before any entries, if this is a JSON file of ours."""
-    with suppress(ValueError, TypeError, RecursionError):
-        fields = dict(json.loads(re.sub(rb'(?s),\s*"entries":.*', b"}", head_of(path))))
-        return fields if "vocabulary_id" in fields else {}
-    return {}
 
 
 def owned_files(folder: Path) -> list[str]:
@@ -48,7 +39,7 @@ def owned_files(folder: Path) -> list[str]:
 
 def private_files(private: Path) -> list[str]:
     """The files of ours in a private folder, the marker last."""
-    if not isinstance(listed := _fields(private / MARKER).get("files"), list):
+    if not isinstance(listed := header_of(head_of(private / MARKER)).get("files"), list):
         return []
     return [*(name for name in PRIVATE_FILES if name in listed), MARKER]
 
@@ -74,7 +65,7 @@ def marker(header: Mapping[str, Any], names: list[str]) -> bytes:
 
 
 def belongs(private: Path, header: Mapping[str, Any]) -> bool:
-    found = _fields(private / MARKER)
+    found = header_of(head_of(private / MARKER))
     return bool(found) and all(found.get(name) == header.get(name) for name in _IDENTITIES)
 
 

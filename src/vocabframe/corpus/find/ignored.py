@@ -31,6 +31,7 @@ _SPARK = re.compile(
     r"_SUCCESS|_temporary|_(?:common_|spark_)?metadata|_(?:started|committed)_\w*\d"
 )
 _OURS = re.compile(rb'"vocabulary_id"')
+_ENTRIES = re.compile(rb'(?s),\s*"entries":\s*\[.*')
 _SCRIPT = re.compile(rb"\nclass \w+\([\w.]*BasedBuilder\)")
 _HUB_ATTRIBUTES = re.compile(rb"\*\.parquet filter=lfs")
 _CARD = re.compile(
@@ -51,11 +52,12 @@ def ignored_among(
     def head(name: str) -> bytes:
         return head_of(file) if (file := names.get(name)) else b""
 
-    own = _result_files(head("vocabulary.json"))
-    if about := _header(head("private.json")):
+    # A result is known by its content, so that it is passed over whichever build wrote it.
+    own = files_of(about) if (about := header_of(head("vocabulary.json"))) else []
+    if about := header_of(head("private.json")):
         own += ["private.json", *_extra_files(about)]
     for name in [name for name in names if f"{name}.json" in names]:
-        if "dtype" in (about := _header(head(f"{name}.json"))):  # a token file's description
+        if "dtype" in (about := header_of(head(f"{name}.json"))):  # a token file's description
             own += [name, f"{name}.json", *_extra_files(about)]
     ignored = dict.fromkeys(own, OWN_OUTPUT)
     if WORK_MARKER in names:
@@ -87,27 +89,12 @@ def head_of(path: StrPath) -> bytes:
     return b""
 
 
-def output_files(folder: StrPath) -> list[str]:
-    """The files of the result that lies in a folder, if one does.
-
-    A result is known by its content, so that it is passed over whichever build wrote it.
-    """
-    return _result_files(head_of(os.path.join(folder, "vocabulary.json")))
-
-
-def _result_files(head: bytes) -> list[str]:
-    start, found, _ = head.partition(b'\n  "entries": [')
-    header = _header(start.rstrip(b",") + b"}") if found else {}
-    return files_of(header) if header else []
-
-
-def _header(data: bytes) -> dict[str, Any]:
-    """The JSON object, if it is one of ours."""
-    try:
-        header = json.loads(data) if _OURS.search(data) else None
-    except (ValueError, RecursionError):
-        return {}
-    return header if isinstance(header, dict) and "vocabulary_id" in header else {}
+def header_of(head: bytes) -> dict[str, Any]:
+    """The fields before any entries, if this begins a JSON file of ours."""
+    with suppress(ValueError, TypeError, RecursionError):
+        fields = dict(json.loads(_ENTRIES.sub(b"}", head))) if _OURS.search(head) else {}
+        return fields if "vocabulary_id" in fields else {}
+    return {}
 
 
 def files_of(header: Mapping[str, Any]) -> list[str]:
