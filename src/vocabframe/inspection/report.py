@@ -95,7 +95,10 @@ def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
     else:
         missed = header.get("unknown_tokens", header["excluded_tokens"])
         yield "of all tokens covered", percent(1 - missed / tokens)
-    yield "entries never seen", number(len(entries.filter(count=0, reserved=False)))
+    if header["method"] == "frequency":
+        yield "types excluded", number(header["excluded_types"])
+    else:
+        yield "entries never seen", number(len(entries.filter(count=0, reserved=False)))
 
 
 def _in_place_of_absent(method: Method) -> str:

@@ -74,7 +74,8 @@ class TrimExplainer(TokenizerExplainer):
     def _why_removed(self, facts: Facts) -> str:
         cause, count, asked = facts["removed_by"], facts["count"], ", ".join(facts["requested"])
         if cause == "unused":
-            return "no corpus has it, nothing asked for it, and no kept token needs it"
+            absent = "it does not occur in the corpus, " * bool(self.vocabulary.header["corpus_id"])
+            return f"{absent}nothing asked for it, and no kept token needs it"
         limit = f"--{cause.replace('_', '-')} {self.vocabulary.header['config'].get(cause)}"
         why = f"{limit} leaves it out" + (f", although it was asked for ({asked})" if asked else "")
         return why if count is None else f"it occurs {plural(count, 'time')}, and {why}"
