@@ -16,6 +16,7 @@ import vocabframe as vf
 WORDS = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nthe\nferry\n##s\nboat\n"
 TOKENS = {text: id for id, text in enumerate(["a", "b", "Ġ", "ab", "Ġab", "<|endoftext|>"])}
 BPE = {"vocab.json": json.dumps(TOKENS), "merges.txt": "#version: 0.2\na b\nĠ ab\n"}
+PEER = pytest.mark.peer  # sentencepiece judges the file
 
 
 @pytest.mark.parametrize("name", ["", "vocab.txt"])
@@ -76,9 +77,9 @@ class Trap:
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("tokenizer.model", pickle.dumps(Trap()), "not a whole .model"),
+        pytest.param("tokenizer.model", pickle.dumps(Trap()), "not a whole .model", marks=PEER),
         ("tokenizer.model", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("tokenizer.model", "", "not a whole .model"),
+        pytest.param("tokenizer.model", "", "not a whole .model", marks=PEER),
         ("m.gguf", "<!DOCTYPE html>", "not a whole .gguf"),
         ("tokenizer.json.gz", gzip.compress(b"{}", mtime=0), "is no tokenizer"),
         ("model.safetensors", b'\x09\0\0\0\0\0\0\0{"a": {}}', "is no tokenizer"),
