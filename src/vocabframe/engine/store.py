@@ -18,7 +18,7 @@ from vocabframe.vocabulary import merge_counts
 
 PARTITIONS = 64
 _MERGE_AT = 128 * 2**20
-_BUCKETS, _BUCKETS_AT = 16, 8 * 2**20  # small sums take less room
+_BUCKETS, _BUCKETS_AT = 16, 8 * 2**20  # small sums are faster, and take less room
 Extent = tuple[int, int]  # offset and length
 _MANY_ROWS = 2**14
 _SAMPLED = 256  # one in so many groups is remembered
@@ -27,9 +27,7 @@ _THREADS = 2  # each holds a frame
 
 
 def partition(counts: pl.DataFrame, parts: int, seed: int = 0) -> dict[int, pl.DataFrame]:
-    """A text always falls in the same part. Of several, empty parts are left out."""
-    if parts == 1:
-        return {0: counts}
+    """A text always falls in the same part. Empty parts are left out."""
     keyed = counts.with_columns(part=pl.col("text").hash(seed) % parts)
     found = keyed.partition_by("part", as_dict=True, include_key=False)
     return {key[0]: frame for key, frame in found.items()}
@@ -58,11 +56,16 @@ class CountStore:
     def __init__(self, budget: Budget, level: int = 1) -> None:
         self._budget, self._level = budget, level
         self._held: list[pl.DataFrame] = []
+        self._buckets: dict[int, list[pl.DataFrame]] = defaultdict(list)  # in place of `_held`
         self._size = self._merged = 0
         self._file: SpillFile | None = None
         self._unmerged = 0  # spills to come that skip the summing, since it last gained nothing
         self._spilled: dict[int, list[Extent]] = defaultdict(list)
         self._groups: set[str] = set()  # a sample
+
+    @property
+    def has_spilled(self) -> bool:
+        return self._file is not None
 
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
@@ -70,20 +73,28 @@ class CountStore:
             groups = counts["group"].drop_nulls()
             self._groups.update(groups.filter(groups.hash() % _SAMPLED == 0).unique())
         size = size_of(counts)
+        is_first = self._file is None and self._level == 1  # a partition is small enough as it is
+        is_roomy = is_first and _BUCKETS_AT < self._size + size < self._budget.size // 2
+        if is_roomy and not self._buckets:
+            self._merged = self._size  # which puts the summing off
         most = max(self._budget.size, self._merged * 3 // 2)  # more, if it could not be spilled
         if self._size + size > min(most, self._merged * 3 // 2 + _MERGE_AT):
-            self._merge()
+            (self._merge_buckets if is_roomy and self._buckets else self._merge)()
         self._held.append(counts)
         self._size += size
+        while self._held and (is_roomy or self._buckets):
+            for bucket, part in partition(self._held.pop(), _BUCKETS, self._level).items():
+                self._buckets[bucket].append(part)
 
     def parts(self) -> Iterator[pl.DataFrame]:
         """The sums, in frames that share no text. It empties the store."""
         self._require_groups()
         if self._file is None:
-            buckets = _BUCKETS if self._level == 1 and self._size > _BUCKETS_AT else 1
-            parts = partition(pl.concat(self._take()), buckets) if self._held else {}
-            while parts:
-                yield merge_counts([parts.popitem()[1]])
+            if self._held:
+                yield merge_counts(self._take())
+            while self._buckets:
+                yield merge_counts(self._buckets.popitem()[1])
+            self._take()
             return
         self._spill(pl.concat(self._take()))
         for places in self._spilled.values():
@@ -98,8 +109,14 @@ class CountStore:
         self._budget.require(size, f"Counting by about {about:,} groups")
 
     def _take(self) -> list[pl.DataFrame]:
-        held, self._held, self._size, self._merged = self._held, [], 0, 0
+        held = self._held + [part for parts in self._buckets.values() for part in parts]
+        self._held, self._buckets, self._size, self._merged = [], defaultdict(list), 0, 0
         return held
+
+    def _merge_buckets(self) -> None:
+        for parts in self._buckets.values():
+            parts[:] = [compact(merge_counts(parts))]
+        self._size = self._merged = sum(size_of(parts[0]) for parts in self._buckets.values())
 
     def _merge(self) -> None:
         if not self._size:
