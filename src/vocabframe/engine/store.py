@@ -63,10 +63,6 @@ class CountStore:
         self._spilled: dict[int, list[Extent]] = defaultdict(list)
         self._groups: set[str] = set()  # a sample
 
-    @property
-    def has_spilled(self) -> bool:
-        return self._file is not None
-
     def add(self, counts: pl.DataFrame) -> None:
         """Take (text, count) and perhaps `kind` and `documents`. Texts may repeat."""
         if self._level == 1 and self._budget.limit and "group" in counts.columns:

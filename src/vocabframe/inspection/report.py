@@ -95,7 +95,7 @@ def _figures(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
     else:
         missed = header.get("unknown_tokens", header["excluded_tokens"])
         yield "of all tokens covered", percent(1 - missed / tokens)
-    if header["method"] == "frequency":
+    if header["excluded_types"]:
         yield "types excluded", number(header["excluded_types"])
     else:
         yield "entries never seen", number(len(entries.filter(count=0, reserved=False)))
