@@ -80,7 +80,7 @@ def test_the_command_shows_the_totals_and_repeats_its_bytes(
     show, cli, tmp_path, bundled, monkeypatch
 ):
     vf.build(iter(["a a a b"]), max_size=5, drop_kind="space").save("v")
-    assert show("v").locator("#figures dd").all_text_contents() == ["5", "4", "75.00%", "0"]
+    assert show("v").locator("#figures dd").all_text_contents() == ["5", "4", "75.00%", "1"]
     monkeypatch.setattr("vl_convert.javascript_bundle", bundled)  # whose bytes must repeat too
     assert cli("report", "v", "--out", "again.html").status == 0
     assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()
