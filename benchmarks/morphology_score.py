@@ -21,9 +21,9 @@ def open_model(path: Path) -> Measurer:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(str(path))
-        # A byte-level token has one character for each of its bytes.
+        is_byte_level = "ByteLevel" in str(tokenizer.pre_tokenizer)  # a character for each byte
         return lambda texts: [
-            [len(token) for token in encoding.tokens]
+            [len(token) if is_byte_level else _size(token) for token in encoding.tokens]
             for encoding in tokenizer.encode_batch(texts, add_special_tokens=False)
         ]
 
@@ -35,6 +35,10 @@ def open_model(path: Path) -> Measurer:
         for id in range(len(model))
     ]
     return lambda texts: [[sizes[id] for id in ids] for ids in model.encode(texts)]
+
+
+def _size(token: str) -> int:
+    return 1 if re.fullmatch("<0x[0-9A-F]{2}>", token) else len(token.encode())
 
 
 def boundary_f1(measure: Measurer, words: list[Word]) -> float | None:
